@@ -1,0 +1,47 @@
+#ifndef AETHERGRAPH_ENGINE_BASE_BUFFER_H_
+#define AETHERGRAPH_ENGINE_BASE_BUFFER_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace aethergraph {
+
+// Bytes together with a share in whatever keeps them valid: a heap block, a
+// mapping or a pool. Copies refer to the same bytes.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(std::shared_ptr<const void> owner, std::span<std::byte> bytes)
+      : owner_(std::move(owner)), bytes_(bytes) {}
+
+  // Bytes that the caller keeps alive and that nobody will write.
+  template <class T>
+  static Buffer Borrow(std::span<const T> values) {
+    return {nullptr, std::as_writable_bytes(std::span(
+                         const_cast<T*>(values.data()), values.size()))};
+  }
+
+  std::byte* data() const { return bytes_.data(); }
+  size_t size() const { return bytes_.size(); }
+  bool empty() const { return bytes_.empty(); }
+  std::span<std::byte> bytes() const { return bytes_; }
+
+  template <class T>
+  std::span<T> As() const {
+    return {reinterpret_cast<T*>(data()), size() / sizeof(T)};
+  }
+
+  Buffer Slice(size_t offset, size_t size) const {
+    return {owner_, bytes_.subspan(offset, size)};
+  }
+
+ private:
+  std::shared_ptr<const void> owner_;
+  std::span<std::byte> bytes_;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_BASE_BUFFER_H_

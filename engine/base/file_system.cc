@@ -1,0 +1,96 @@
+#include "engine/base/file_system.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+class RealFile final : public WritableFile {
+ public:
+  RealFile(Descriptor file, Path path)
+      : file_(std::move(file)), path_(std::move(path)) {}
+
+  absl::Status Append(std::span<const std::byte> bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t written =
+          TEMP_FAILURE_RETRY(write(file_.get(), bytes.data(), bytes.size()));
+      if (written < 0) return SystemError("cannot write ", path_.native());
+      bytes = bytes.subspan(written);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Sync() override {
+    if (fdatasync(file_.get()) == 0) return absl::OkStatus();
+    return SystemError("cannot sync ", path_.native());
+  }
+
+ private:
+  const Descriptor file_;
+  const Path path_;
+};
+
+absl::StatusOr<Descriptor> OpenDirectory(const Path& path) {
+  Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory.valid()) return SystemError("cannot open ", path.native());
+  return directory;
+}
+
+}  // namespace
+
+FileSystem& FileSystem::Real() {
+  static absl::NoDestructor<FileSystem> real;
+  return *real;
+}
+
+absl::StatusOr<std::unique_ptr<WritableFile>> FileSystem::Create(
+    const Path& path) {
+  Descriptor file(
+      open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file.valid()) return SystemError("cannot create ", path.native());
+  return std::make_unique<RealFile>(std::move(file), path);
+}
+
+absl::Status FileSystem::CreateDirectory(const Path& path) {
+  if (mkdir(path.c_str(), 0777) == 0) return absl::OkStatus();
+  return SystemError("cannot create ", path.native());
+}
+
+absl::Status FileSystem::Rename(const Path& from, const Path& to) {
+  if (std::rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
+  return SystemError("cannot write ", to.native());
+}
+
+absl::Status FileSystem::Remove(const Path& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  if (!error) return absl::OkStatus();
+  return absl::ErrnoToStatus(error.value(), "cannot remove " + path.native());
+}
+
+absl::Status FileSystem::SyncDirectory(const Path& path) {
+  AG_ASSIGN_OR_RETURN(const Descriptor directory, OpenDirectory(path));
+  if (fsync(directory.get()) == 0) return absl::OkStatus();
+  return SystemError("cannot sync ", path.native());
+}
+
+absl::StatusOr<Descriptor> LockDirectory(const Path& path) {
+  AG_ASSIGN_OR_RETURN(Descriptor directory, OpenDirectory(path));
+  if (flock(directory.get(), LOCK_EX | LOCK_NB) == 0) return directory;
+  if (errno != EWOULDBLOCK) return SystemError("cannot lock ", path.native());
+  return absl::FailedPreconditionError(path.native() +
+                                       " is already open for writing");
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,52 @@
+// Every change that the engine makes on disk goes through this interface, so
+// that tests can fail any one call or drop what was not synced. Errors name the
+// path.
+
+#ifndef AETHERGRAPH_ENGINE_BASE_FILE_SYSTEM_H_
+#define AETHERGRAPH_ENGINE_BASE_FILE_SYSTEM_H_
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/base/descriptor.h"
+
+namespace aethergraph {
+
+using Path = std::filesystem::path;
+
+class WritableFile {
+ public:
+  virtual ~WritableFile() = default;
+
+  virtual absl::Status Append(std::span<const std::byte> bytes) = 0;
+  virtual absl::Status Sync() = 0;
+};
+
+// The base class is the real one.
+class FileSystem {
+ public:
+  static FileSystem& Real();
+  virtual ~FileSystem() = default;
+
+  // Fails if the file exists.
+  virtual absl::StatusOr<std::unique_ptr<WritableFile>> Create(
+      const Path& path);
+  virtual absl::Status CreateDirectory(const Path& path);
+  virtual absl::Status Rename(const Path& from, const Path& to);
+  // A file, or a directory with its contents. A missing one is no error.
+  virtual absl::Status Remove(const Path& path);
+  // Makes creations, renames and removals in the directory durable.
+  virtual absl::Status SyncDirectory(const Path& path);
+};
+
+// The right to change a directory, held until the descriptor is closed or the
+// process ends. Fails at once if someone else has it.
+absl::StatusOr<Descriptor> LockDirectory(const Path& path);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_BASE_FILE_SYSTEM_H_

@@ -1,0 +1,60 @@
+// Chooses vector code at run time.
+
+#ifndef AETHERGRAPH_ENGINE_BASE_ISA_H_
+#define AETHERGRAPH_ENGINE_BASE_ISA_H_
+
+#include <cstddef>
+#include <type_traits>
+
+namespace aethergraph {
+
+enum class Isa { kPortable, kAvx2, kAvx512 };
+
+// The widest that this processor has.
+Isa SupportedIsa();
+
+// The one that kernels use: the widest, unless LimitIsa or the environment
+// (AETHERGRAPH_ISA=portable or avx2) asks for less.
+Isa ActiveIsa();
+void LimitIsa(Isa limit);
+
+template <class T, size_t kCount>
+using Vector [[gnu::vector_size(sizeof(T) * kCount)]] = T;
+
+template <size_t kBytes>
+using VectorWidth = std::integral_constant<size_t, kBytes>;
+
+namespace internal {
+
+[[gnu::flatten]] auto RunPortable(auto& kernel) {
+  return kernel(VectorWidth<16>());
+}
+
+#ifdef __x86_64__
+[[gnu::flatten, gnu::target("avx2")]] auto RunAvx2(auto& kernel) {
+  return kernel(VectorWidth<32>());
+}
+
+[[gnu::flatten, gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] auto
+RunAvx512(auto& kernel) {
+  return kernel(VectorWidth<64>());
+}
+#endif
+
+}  // namespace internal
+
+// Calls `kernel(width)`, compiled for the active instruction set, whose
+// registers hold `width` bytes. A kernel is written once, on Vector, and must
+// give the same result at every width. What it calls must be always_inline to
+// be compiled the same way, and must not pass a Vector by value.
+auto Vectorized(auto kernel) {
+#ifdef __x86_64__
+  if (ActiveIsa() == Isa::kAvx512) return internal::RunAvx512(kernel);
+  if (ActiveIsa() == Isa::kAvx2) return internal::RunAvx2(kernel);
+#endif
+  return internal::RunPortable(kernel);
+}
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_BASE_ISA_H_

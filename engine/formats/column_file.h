@@ -1,0 +1,26 @@
+// One array in a file: AETHFEAT for the matrices that it can hold, AETHCOLM for
+// all others. See docs/formats.md.
+
+#ifndef AETHERGRAPH_ENGINE_FORMATS_COLUMN_FILE_H_
+#define AETHERGRAPH_ENGINE_FORMATS_COLUMN_FILE_H_
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/base/array.h"
+#include "engine/base/file_system.h"
+#include "engine/formats/read_options.h"
+
+namespace aethergraph {
+
+// Whether it is a matrix of float32, float16 or bfloat16.
+bool FitsFeatureFile(const Array& array);
+
+absl::StatusOr<Array> ReadColumnFile(const Path& path, Storage storage);
+
+// Creates and syncs the file.
+absl::Status WriteColumnFile(FileSystem& files, const Path& path,
+                             const Array& array);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_FORMATS_COLUMN_FILE_H_

@@ -1,0 +1,28 @@
+// Loads and saves a graph by path. A path that ends in ".bin" is one bare AETH
+// file; any other is a data directory.
+
+#ifndef AETHERGRAPH_ENGINE_FORMATS_GRAPH_IO_H_
+#define AETHERGRAPH_ENGINE_FORMATS_GRAPH_IO_H_
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/base/file_system.h"
+#include "engine/formats/data_directory.h"
+#include "engine/formats/read_options.h"
+
+namespace aethergraph {
+
+inline bool IsBareFile(const Path& path) { return path.extension() == ".bin"; }
+
+absl::StatusOr<StoredGraph> LoadGraph(const Path& path,
+                                      const ReadOptions& options = {});
+
+// Atomic. A bare file holds out-edges and their float32 weights, whatever
+// `indexes` says, and refuses a graph that has more.
+absl::Status SaveGraph(const Path& path, const StoredGraph& stored,
+                       Indexes indexes = Indexes::kBoth,
+                       FileSystem& files = FileSystem::Real());
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_FORMATS_GRAPH_IO_H_

@@ -1,0 +1,133 @@
+#include "engine/formats/manifest.h"
+
+#include <string_view>
+#include <utility>
+
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr std::string_view kMagic = "AETHMANI";
+constexpr uint32_t kVersion = 1;
+
+void Put(Encoder& out, const Manifest::Column& column) {
+  out.Text(column.file);
+  out.U32(column.checksum);
+}
+
+void Put(Encoder& out, const Manifest::Index& index) {
+  out.Text(index.file);
+  Put(out, index.edge_ids);
+}
+
+void Put(Encoder& out, const Manifest& manifest, TypeId type) {
+  const TypeInfo& info = manifest.schema[type];
+  out.Text(info.name);
+  out.U64(info.count);
+  out.U32(info.attributes.size());
+  for (size_t i = 0; i < info.attributes.size(); ++i) {
+    out.Text(info.attributes[i].name);
+    out.U32(std::to_underlying(info.attributes[i].dtype));
+    out.Dimensions(info.attributes[i].row_shape);
+    Put(out, manifest.columns.at(type)[i]);
+  }
+  if (type.kind == Kind::kNode) return;
+  out.U32(manifest.schema.edge_types[type.index].src);
+  out.U32(manifest.schema.edge_types[type.index].dst);
+  out.U32(manifest.edges[type.index].symmetric);
+  Put(out, manifest.edges[type.index].in);
+  Put(out, manifest.edges[type.index].out);
+}
+
+std::string GetFileName(Decoder& in) {
+  std::string name = in.Text("a file name");
+  if (name.contains('/') || name.contains('\0')) {
+    in.Fail(
+        absl::StrCat("the file ", Quote(name), " is not inside the directory"));
+  }
+  return name;
+}
+
+Manifest::Column GetColumn(Decoder& in) {
+  return {GetFileName(in), in.U32("a checksum")};
+}
+
+Manifest::Index GetIndex(Decoder& in) {
+  return {GetFileName(in), GetColumn(in)};
+}
+
+void Get(Decoder& in, Manifest& manifest, TypeId type) {
+  TypeInfo& info = manifest.schema[type];
+  info.name = in.Text("a type's name");
+  info.count = in.U64("a type's count");
+  info.attributes.resize(in.AtMost(kMaxAttributes, "the number of attributes"));
+  for (AttributeInfo& attribute : info.attributes) {
+    attribute = {in.Text("an attribute's name"), in.ElementType(),
+                 in.Dimensions("a row's shape")};
+    manifest.columns[type].push_back(GetColumn(in));
+  }
+  if (type.kind == Kind::kNode) return;
+  EdgeTypeInfo& edge_type = manifest.schema.edge_types[type.index];
+  for (uint32_t* end : {&edge_type.src, &edge_type.dst}) {
+    *end = in.U32("a node type");
+    if (*end >= manifest.schema.node_types.size())
+      in.Fail("an edge type names no node type");
+  }
+  const Manifest::Edges& edges = manifest.edges.emplace_back(Manifest::Edges{
+      in.AtMost(1, "the symmetry flag") != 0, GetIndex(in), GetIndex(in)});
+  const bool can_be_symmetric =
+      edge_type.src == edge_type.dst && !edges.out.file.empty();
+  if ((edges.in.file.empty() && edges.out.file.empty()) ||
+      (edges.symmetric && !can_be_symmetric)) {
+    in.Fail("an edge type lacks its index");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Manifest::files() const {
+  std::vector<std::string> names;
+  for (const Edges& type : edges) {
+    names.insert(names.end(), {type.in.file, type.in.edge_ids.file,
+                               type.out.file, type.out.edge_ids.file});
+  }
+  for (const auto& [type, stored] : columns) {
+    for (const Column& column : stored) names.push_back(column.file);
+  }
+  std::erase(names, "");
+  return names;
+}
+
+Encoder EncodeManifest(const Manifest& manifest) {
+  Encoder out;
+  out.Raw(kMagic);
+  out.U32(kVersion);
+  out.U64(manifest.generation);
+  out.U64(manifest.epoch);
+  out.U32(manifest.schema.node_types.size());
+  out.U32(manifest.schema.edge_types.size());
+  for (const TypeId type : manifest.schema.types()) Put(out, manifest, type);
+  out.U32(Crc32c(out.bytes()));
+  return out;
+}
+
+absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
+  Decoder in(bytes);
+  in.Magic(kMagic, "a manifest");
+  in.Version(kVersion);
+  Manifest manifest = {
+      in.U64("the generation"), in.U64("the epoch"), {}, {}, {}};
+  manifest.schema.node_types.resize(
+      in.AtMost(kMaxTypes, "the number of node types"));
+  manifest.schema.edge_types.resize(
+      in.AtMost(kMaxTypes, "the number of edge types"));
+  for (const TypeId type : manifest.schema.types()) Get(in, manifest, type);
+  const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
+  if (in.U32("the checksum") != actual)
+    in.Fail("the contents do not match the checksum");
+  AG_RETURN_IF_ERROR(in.status());
+  return manifest;
+}
+
+}  // namespace aethergraph

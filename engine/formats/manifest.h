@@ -1,0 +1,50 @@
+// The MANIFEST of a data directory: its schema, and which files hold it. See
+// docs/formats.md.
+
+#ifndef AETHERGRAPH_ENGINE_FORMATS_MANIFEST_H_
+#define AETHERGRAPH_ENGINE_FORMATS_MANIFEST_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/base/buffer.h"
+#include "engine/formats/coding.h"
+#include "engine/graph/schema.h"
+
+namespace aethergraph {
+
+struct Manifest {
+  struct Column {
+    std::string file;       // Empty for none.
+    uint32_t checksum = 0;  // CRC32C of the data.
+  };
+
+  struct Index {
+    std::string file;  // Empty if this direction is not stored.
+    Column edge_ids;
+  };
+
+  struct Edges {
+    bool symmetric = false;  // `out` serves both directions.
+    Index in;
+    Index out;
+  };
+
+  uint64_t generation = 0;  // Rises with each manifest of a directory.
+  uint64_t epoch = 0;
+  Schema schema;
+  std::vector<Edges> edges;                       // By edge type.
+  std::map<TypeId, std::vector<Column>> columns;  // In the schema's order.
+
+  std::vector<std::string> files() const;
+};
+
+Encoder EncodeManifest(const Manifest& manifest);
+absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_FORMATS_MANIFEST_H_

@@ -1,0 +1,40 @@
+#ifndef AETHERGRAPH_ENGINE_FORMATS_READ_OPTIONS_H_
+#define AETHERGRAPH_ENGINE_FORMATS_READ_OPTIONS_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "engine/base/buffer.h"
+#include "engine/base/file_system.h"
+
+namespace aethergraph {
+
+enum class Storage { kMmap, kMemory };
+
+// How much of a file is read when it is opened. What is not checked then is
+// checked where it is used.
+enum class Validation {
+  kHeaderOnly,   // That every section fits in the file.
+  kOffsetsOnly,  // And that the offsets ascend.
+  kFull,         // And checksums, and every id.
+  kAuto,         // kFull for a file of up to 512 MiB, else kOffsetsOnly.
+};
+
+struct ReadOptions {
+  Storage storage = Storage::kMmap;
+  Validation validation = Validation::kAuto;
+
+  // From the names that users give, such as "auto" and "header_only".
+  static absl::StatusOr<ReadOptions> Parse(std::string_view storage,
+                                           std::string_view validation);
+
+  // Never kAuto.
+  Validation ValidationFor(uint64_t file_size) const;
+};
+
+absl::StatusOr<Buffer> ReadFile(const Path& path, Storage storage);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_FORMATS_READ_OPTIONS_H_

@@ -1,0 +1,103 @@
+#include "engine/graph/edge_input.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+#include "engine/graph/csr_builder.h"
+
+namespace aethergraph {
+namespace {
+
+// A private copy, so that the caller's threads cannot change an id between the
+// check and the use.
+template <class Id>
+absl::StatusOr<Buffer> Narrow(std::span<const Id> ids, uint64_t count,
+                              std::string_view role) {
+  AG_ASSIGN_OR_RETURN(Buffer narrow, AllocateFor<NodeId>(ids.size()));
+  const std::span<NodeId> out = narrow.As<NodeId>();
+  for (size_t edge = 0; edge < ids.size(); ++edge) {
+    const Id id = ids[edge];
+    if (static_cast<uint64_t>(id) >= count) {
+      return OutOfRange("edge ", edge, " has ", role, " ", id,
+                        ", which is out of range: there are ", count, " nodes");
+    }
+    out[edge] = static_cast<NodeId>(id);
+  }
+  return narrow;
+}
+
+absl::StatusOr<Buffer> NodeIds(const Array& ids, uint64_t count,
+                               std::string_view role) {
+  AG_RETURN_IF_ERROR(CheckNodeCount(count));
+  if (ids.dtype == DType::kInt64)
+    return Narrow<int64_t>(ids.As<int64_t>(), count, role);
+  if (ids.dtype == DType::kUInt32)
+    return Narrow<uint32_t>(ids.As<uint32_t>(), count, role);
+  return Invalid("ids must be int64 or uint32, not ", NameOf(ids.dtype));
+}
+
+bool RowsAscend(const Csr& csr) {
+  const std::span<const uint64_t> offsets = csr.offsets.As<uint64_t>();
+  const NodeId* neighbors = csr.neighbors.As<NodeId>().data();
+  for (uint64_t row = 0; row < csr.num_rows(); ++row) {
+    if (!std::is_sorted(neighbors + offsets[row], neighbors + offsets[row + 1]))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<Topology::Parts> IndexEdges(uint64_t num_src, uint64_t num_dst,
+                                           const Array& src, const Array& dst,
+                                           Direction direction) {
+  AG_ASSIGN_OR_RETURN(Buffer rows, NodeIds(src, num_src, "source"));
+  AG_ASSIGN_OR_RETURN(Buffer columns, NodeIds(dst, num_dst, "destination"));
+  CsrLayout layout = {num_src, num_dst, rows.As<NodeId>().size(), {}};
+  if (rows.size() != columns.size()) {
+    return Invalid("there are ", layout.num_edges, " sources but ",
+                   columns.As<NodeId>().size(), " destinations");
+  }
+  if (direction == Direction::kIn) {
+    std::swap(rows, columns);
+    std::swap(layout.num_rows, layout.num_columns);
+  }
+  Topology::Parts parts;
+  AG_ASSIGN_OR_RETURN((direction == Direction::kIn ? parts.in : parts.out),
+                      BuildCsr(layout, [&](auto visit) {
+                        for (uint64_t id = 0; id < layout.num_edges; ++id) {
+                          visit(rows.As<NodeId>()[id], columns.As<NodeId>()[id],
+                                id);
+                        }
+                      }));
+  return parts;
+}
+
+absl::StatusOr<Topology::Parts> IndexCsr(const Array& offsets,
+                                         const Array& neighbors,
+                                         bool symmetric) {
+  if (offsets.dtype != DType::kInt64 || offsets.data.empty()) {
+    return Invalid(
+        "offsets must be int64, with one entry more than there are nodes");
+  }
+  Csr csr;
+  AG_ASSIGN_OR_RETURN(csr.offsets, CopyOf(offsets.data.bytes()));
+  csr.num_columns = csr.num_rows();
+  AG_ASSIGN_OR_RETURN(csr.neighbors,
+                      NodeIds(neighbors, csr.num_columns, "destination"));
+  if (const absl::Status status = csr.CheckOffsets(); !status.ok())
+    return Invalid(status.message());
+  if (symmetric && !csr.IsSymmetric()) {
+    return Invalid("the graph is not symmetric: some edge lacks its reverse");
+  }
+  csr.sorted = RowsAscend(csr);
+  if (!csr.sorted) {
+    AG_ASSIGN_OR_RETURN(csr, Resort(csr, {}));
+  }
+  return Topology::Parts{.out = std::move(csr), .symmetric = symmetric};
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,95 @@
+#include "engine/graph/schema.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+
+uint64_t AttributeInfo::row_bytes() const {
+  uint64_t bytes = SizeOf(dtype);
+  for (const uint64_t extent : row_shape) bytes *= extent;
+  return bytes;
+}
+
+std::optional<size_t> TypeInfo::Find(std::string_view attribute) const {
+  const auto found =
+      std::ranges::find(attributes, attribute, &AttributeInfo::name);
+  if (found == attributes.end()) return std::nullopt;
+  return found - attributes.begin();
+}
+
+absl::StatusOr<size_t> TypeInfo::Require(std::string_view attribute) const {
+  if (const std::optional<size_t> index = Find(attribute)) return *index;
+  const std::string known = absl::StrJoin(
+      attributes, ", ", [](std::string* out, const AttributeInfo& info) {
+        out->append(Quote(info.name));
+      });
+  return Invalid("there is no attribute ", Quote(attribute), "; type ",
+                 Quote(name), " has ", known.empty() ? "none" : known);
+}
+
+bool EdgeTypeInfo::timed() const {
+  const std::optional<size_t> index = Find(kTimeAttribute);
+  return index && attributes[*index].dtype == DType::kInt64 &&
+         attributes[*index].row_shape.empty();
+}
+
+std::vector<TypeId> Schema::types() const {
+  std::vector<TypeId> all;
+  all.reserve(node_types.size() + edge_types.size());
+  for (uint32_t i = 0; i < node_types.size(); ++i)
+    all.push_back({Kind::kNode, i});
+  for (uint32_t i = 0; i < edge_types.size(); ++i)
+    all.push_back({Kind::kEdge, i});
+  return all;
+}
+
+absl::Status Schema::Check(TypeId type) const {
+  const size_t count =
+      type.kind == Kind::kNode ? node_types.size() : edge_types.size();
+  if (type.index < count) return absl::OkStatus();
+  return Invalid("there is no ", NameOf(type.kind), " type ", type.index,
+                 ": the graph has ", count);
+}
+
+const TypeInfo& Schema::operator[](TypeId type) const {
+  return type.kind == Kind::kNode ? node_types[type.index]
+                                  : edge_types[type.index];
+}
+
+TypeInfo& Schema::operator[](TypeId type) {
+  return const_cast<TypeInfo&>(std::as_const(*this)[type]);
+}
+
+absl::Status CheckName(std::string_view name) {
+  if (name.empty() || name.size() > kMaxNameBytes ||
+      std::ranges::any_of(name, absl::ascii_iscntrl)) {
+    return Invalid("the name ", Quote(name), " must have 1 to ", kMaxNameBytes,
+                   " bytes and no control characters");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNodeCount(uint64_t count) {
+  if (count <= kMaxNodes) return absl::OkStatus();
+  return Invalid(
+      count,
+      " nodes are too many: node ids have 32 bits, so a type has at most ",
+      kMaxNodes);
+}
+
+absl::Status CheckIds(std::span<const int64_t> ids, uint64_t count,
+                      std::string_view role, Kind kind) {
+  const auto bad = std::ranges::find_if(
+      ids, [count](int64_t id) { return static_cast<uint64_t>(id) >= count; });
+  if (bad == ids.end()) return absl::OkStatus();
+  return OutOfRange(role, " ", *bad, " (at position ", bad - ids.begin(),
+                    ") is out of range: there are ", count, " ", NameOf(kind),
+                    "s");
+}
+
+}  // namespace aethergraph

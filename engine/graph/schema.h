@@ -1,0 +1,117 @@
+// What a graph holds, without the data. A homogeneous graph has one node type
+// and one edge type. Types are known by their position, which never changes.
+
+#ifndef AETHERGRAPH_ENGINE_GRAPH_SCHEMA_H_
+#define AETHERGRAPH_ENGINE_GRAPH_SCHEMA_H_
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/base/array.h"
+
+namespace aethergraph {
+
+using NodeId = uint32_t;  // Within a node type.
+
+inline constexpr uint64_t kMaxNodes = uint64_t{1} << 32;
+inline constexpr size_t kMaxTypes = 255;
+inline constexpr size_t kMaxAttributes = 1024;  // Of one type.
+inline constexpr size_t kMaxNameBytes = 255;
+
+// Edge attributes with a meaning.
+inline constexpr std::string_view kTimeAttribute = "time";
+inline constexpr std::string_view kWeightAttribute = "edge_weight";
+
+// Which of a node's edges: those that end at it, or those that start at it.
+enum class Direction : uint8_t { kIn, kOut };
+
+constexpr Direction Opposite(Direction direction) {
+  return direction == Direction::kIn ? Direction::kOut : Direction::kIn;
+}
+
+enum class Kind : uint8_t { kNode, kEdge };
+
+constexpr std::string_view NameOf(Kind kind) {
+  return kind == Kind::kNode ? "node" : "edge";
+}
+
+// A node type or an edge type.
+struct TypeId {
+  Kind kind = Kind::kNode;
+  uint32_t index = 0;
+
+  auto operator<=>(const TypeId&) const = default;
+};
+
+struct AttributeInfo {
+  std::string name;
+  DType dtype = DType::kFloat32;
+  Shape row_shape;  // Empty for one number a row.
+
+  uint64_t row_bytes() const;
+  bool operator==(const AttributeInfo&) const = default;
+};
+
+struct TypeInfo {
+  std::string name;  // Of an edge type, the relation.
+  uint64_t count = 0;
+  std::vector<AttributeInfo> attributes;
+
+  std::optional<size_t> Find(std::string_view attribute) const;
+  // As Find, with an error that lists the attributes that there are.
+  absl::StatusOr<size_t> Require(std::string_view attribute) const;
+
+  bool operator==(const TypeInfo&) const = default;
+};
+
+struct EdgeTypeInfo : TypeInfo {
+  uint32_t src = 0;  // Node types.
+  uint32_t dst = 0;
+
+  // Walking in `direction`: the type of the node at hand, and of its neighbors.
+  uint32_t row_type(Direction direction) const {
+    return direction == Direction::kOut ? src : dst;
+  }
+  uint32_t neighbor_type(Direction direction) const {
+    return row_type(Opposite(direction));
+  }
+
+  // Whether it has an attribute `time` of one int64 an edge. Its rows are then
+  // in time order.
+  bool timed() const;
+
+  bool operator==(const EdgeTypeInfo&) const = default;
+};
+
+struct Schema {
+  std::vector<TypeInfo> node_types;
+  std::vector<EdgeTypeInfo> edge_types;
+
+  // Node types first.
+  std::vector<TypeId> types() const;
+  absl::Status Check(TypeId type) const;
+  const TypeInfo& operator[](TypeId type) const;
+  TypeInfo& operator[](TypeId type);
+
+  bool operator==(const Schema&) const = default;
+};
+
+// For the names of types and attributes.
+absl::Status CheckName(std::string_view name);
+
+absl::Status CheckNodeCount(uint64_t count);
+
+// Checks that each of `ids` is below `count`. The error calls it `role`.
+absl::Status CheckIds(std::span<const int64_t> ids, uint64_t count,
+                      std::string_view role, Kind kind = Kind::kNode);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_GRAPH_SCHEMA_H_

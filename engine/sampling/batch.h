@@ -1,0 +1,59 @@
+#ifndef AETHERGRAPH_ENGINE_SAMPLING_BATCH_H_
+#define AETHERGRAPH_ENGINE_SAMPLING_BATCH_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/container/inlined_vector.h"
+#include "engine/base/array.h"
+#include "engine/graph/schema.h"
+
+namespace aethergraph {
+
+// The int64 arrays of a sampled batch. For each node type:
+inline constexpr std::string_view kNodeIds = "n_id";  // Seeds first.
+// For each edge type:
+inline constexpr std::string_view kEdgeIndex =
+    "edge_index";  // (2, edges), as positions in n_id.
+inline constexpr std::string_view kEdgeIds = "e_id";
+// For both: how many each hop added. For nodes, the seeds count as hop 0.
+inline constexpr std::string_view kHopCounts = "hop_counts";
+// From a loader, for the seeds' type: each seed's position in the loader's.
+inline constexpr std::string_view kInputIds = "input_id";
+
+// The one array that answers any other query.
+inline constexpr std::string_view kResult = "result";
+
+struct Field {
+  TypeId type;
+  std::string name;
+  bool is_attribute = false;  // Attributes have a namespace of their own.
+  Array array;
+};
+
+// The answer to any query: a small table of flat arrays. Each array is
+// writable, owns its memory apart from the others, and outlives whatever made
+// it.
+struct Batch {
+  uint64_t epoch = 0;  // Of the snapshot that was read.
+  absl::InlinedVector<Field, 12> fields;
+
+  // Null if absent.
+  const Array* Find(TypeId type, std::string_view name,
+                    bool is_attribute = false) const {
+    const auto found = std::ranges::find_if(fields, [&](const Field& field) {
+      return field.type == type && field.name == name &&
+             field.is_attribute == is_attribute;
+    });
+    return found == fields.end() ? nullptr : &found->array;
+  }
+  const Array* FindAttribute(TypeId type, std::string_view name) const {
+    return Find(type, name, true);
+  }
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_SAMPLING_BATCH_H_

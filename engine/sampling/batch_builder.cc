@@ -1,0 +1,96 @@
+#include "engine/sampling/batch_builder.h"
+
+#include <algorithm>
+#include <string>
+
+#include "engine/base/isa.h"
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+#include "engine/base/stream_copy.h"
+
+namespace aethergraph {
+namespace {
+
+// How much is gathered between two looks at the cancellation flag.
+constexpr size_t kSliceBytes = size_t{32} << 20;
+
+template <size_t kWidth, class Id>
+[[gnu::always_inline]] inline void Widen(std::span<const Id> ids,
+                                         StreamWriter<kWidth>& writer) {
+  constexpr size_t kPiece =
+      StreamWriter<kWidth>::kLargestPiece / sizeof(uint64_t);
+  for (size_t begin = 0; begin < ids.size(); begin += kPiece) {
+    const size_t count = std::min(kPiece, ids.size() - begin);
+    auto* __restrict out = reinterpret_cast<uint64_t*>(writer.Next());
+    for (size_t i = 0; i < count; ++i) out[i] = ids[begin + i];
+    writer.Commit(count * sizeof(uint64_t));
+  }
+}
+
+}  // namespace
+
+absl::Status ReadContext::Admit(ByteCount bytes) const {
+  if (bytes <= max_bytes) return absl::OkStatus();
+  return OverLimit(
+      "the reply would take at least ",
+      static_cast<uint64_t>(std::min<ByteCount>(bytes, UINT64_MAX)),
+      " bytes, over the limit of ", max_bytes,
+      ": ask for fewer ids, neighbors or attributes");
+}
+
+absl::StatusOr<Buffer> BatchBuilder::Add(TypeId type, std::string_view name,
+                                         DType dtype, Shape shape) {
+  AG_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(dtype, shape));
+  AG_ASSIGN_OR_RETURN(Buffer block, context_.pool.Allocate(size));
+  batch_.fields.push_back(
+      {type, std::string(name), false, {dtype, std::move(shape), block}});
+  return block;
+}
+
+template <class Id>
+absl::Status BatchBuilder::AddIds(
+    TypeId type, std::string_view name,
+    std::initializer_list<std::span<const Id>> rows) {
+  const uint64_t length = rows.begin()->size();
+  AG_ASSIGN_OR_RETURN(
+      const Buffer out,
+      Add(type, name, DType::kInt64,
+          rows.size() == 1 ? Shape{length} : Shape{rows.size(), length}));
+  Vectorized([&](auto width) {
+    StreamWriter<width()> writer(out.bytes());
+    for (const std::span<const Id> row : rows) Widen(row, writer);
+  });
+  return absl::OkStatus();
+}
+
+template <class Id>
+absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
+                                        std::span<const Id> ids) {
+  const AttributeInfo& info = snapshot_.schema()[type].attributes[attribute];
+  AG_ASSIGN_OR_RETURN(
+      const Buffer out,
+      Add(type, info.name, info.dtype, WithRows(ids.size(), info.row_shape)));
+  batch_.fields.back().is_attribute = true;
+  if (out.empty()) return absl::OkStatus();
+  const size_t row_bytes = info.row_bytes();
+  // Each slice starts on a cache line.
+  const size_t slice = RoundUp(kSliceBytes / row_bytes + 1, kCacheLine);
+  for (size_t begin = 0; begin < ids.size(); begin += slice) {
+    AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
+    const size_t count = std::min(slice, ids.size() - begin);
+    snapshot_.Gather(type, attribute, ids.subspan(begin, count),
+                     out.bytes().subspan(begin * row_bytes, count * row_bytes));
+  }
+  return absl::OkStatus();
+}
+
+template absl::Status BatchBuilder::AddIds(
+    TypeId, std::string_view, std::initializer_list<std::span<const uint32_t>>);
+template absl::Status BatchBuilder::AddIds(
+    TypeId, std::string_view, std::initializer_list<std::span<const uint64_t>>);
+template absl::Status BatchBuilder::AddAttribute(TypeId, size_t,
+                                                 std::span<const uint32_t>);
+template absl::Status BatchBuilder::AddAttribute(TypeId, size_t,
+                                                 std::span<const uint64_t>);
+
+}  // namespace aethergraph

@@ -1,0 +1,66 @@
+#ifndef AETHERGRAPH_ENGINE_SAMPLING_BATCH_BUILDER_H_
+#define AETHERGRAPH_ENGINE_SAMPLING_BATCH_BUILDER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/base/block_pool.h"
+#include "engine/base/cancel.h"
+#include "engine/sampling/batch.h"
+#include "engine/store/snapshot.h"
+
+namespace aethergraph {
+
+// Wide enough for any count times any row size.
+using ByteCount = __uint128_t;
+
+// Where one answer goes, and within what bounds.
+struct ReadContext {
+  BlockPool& pool;
+  uint64_t max_bytes;
+  Cancelled cancelled;
+
+  // Whether an answer of this size is allowed. Ask before allocating it.
+  absl::Status Admit(ByteCount bytes) const;
+};
+
+// Fills a Batch with arrays from the context's pool. The pool may be memory
+// that a client can write, so nothing is ever read back from it.
+class BatchBuilder {
+ public:
+  BatchBuilder(const Snapshot& snapshot, const ReadContext& context)
+      : snapshot_(snapshot),
+        context_(context),
+        batch_{.epoch = snapshot.epoch()} {}
+
+  // Adds an array for the caller to fill.
+  absl::StatusOr<Buffer> Add(TypeId type, std::string_view name, DType dtype,
+                             Shape shape);
+
+  // Adds an int64 array of one row or, given several of one length, a matrix.
+  template <class Id>
+  absl::Status AddIds(TypeId type, std::string_view name,
+                      std::initializer_list<std::span<const Id>> rows);
+
+  // Adds the attribute's rows for `ids`, which exist.
+  template <class Id>
+  absl::Status AddAttribute(TypeId type, size_t attribute,
+                            std::span<const Id> ids);
+
+  Batch Finish() && { return std::move(batch_); }
+
+ private:
+  const Snapshot& snapshot_;
+  const ReadContext& context_;
+  Batch batch_;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_SAMPLING_BATCH_BUILDER_H_

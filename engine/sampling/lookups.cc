@@ -1,0 +1,140 @@
+#include "engine/sampling/lookups.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr size_t kBlock = 1024;
+
+// Checks that the edge type exists and that `nodes` have rows in it.
+absl::Status CheckRows(const Schema& schema, uint32_t edge_type,
+                       Direction direction, std::span<const int64_t> nodes) {
+  AG_RETURN_IF_ERROR(schema.Check({Kind::kEdge, edge_type}));
+  return CheckIds(
+      nodes,
+      schema.node_types[schema.edge_types[edge_type].row_type(direction)].count,
+      "node");
+}
+
+// A batch of `count` results, which `fill(begin, block)` writes block by block.
+template <class T>
+absl::StatusOr<Batch> Results(const Snapshot& snapshot,
+                              const ReadContext& context, uint32_t edge_type,
+                              uint64_t count, const auto& fill) {
+  AG_RETURN_IF_ERROR(context.Admit(ByteCount{count} * sizeof(T)));
+  BatchBuilder batch(snapshot, context);
+  const DType dtype = std::is_same_v<T, bool> ? DType::kBool : DType::kInt64;
+  AG_ASSIGN_OR_RETURN(const Buffer out, batch.Add({Kind::kEdge, edge_type},
+                                                  kResult, dtype, {count}));
+  for (uint64_t begin = 0; begin < count; begin += kBlock) {
+    AG_RETURN_IF_ERROR(CheckCancelled(context.cancelled));
+    AG_RETURN_IF_ERROR(fill(
+        begin, out.As<T>().subspan(begin, std::min(kBlock, count - begin))));
+  }
+  return std::move(batch).Finish();
+}
+
+}  // namespace
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const NeighborsQuery& query,
+                             const ReadContext& context) {
+  AG_RETURN_IF_ERROR(CheckRows(snapshot.schema(), query.edge_type,
+                               query.direction, {&query.node, 1}));
+  AG_ASSIGN_OR_RETURN(const Adjacency edges,
+                      snapshot.Edges(query.edge_type, query.direction));
+  const auto node = static_cast<NodeId>(query.node);
+  Row row;
+  AG_RETURN_IF_ERROR(edges.Locate({&node, 1}, &row));
+  return Results<int64_t>(
+      snapshot, context, query.edge_type, row.degree,
+      [&](uint64_t begin, std::span<int64_t> out) {
+        std::array<uint64_t, kBlock> positions;
+        std::array<NodeId, kBlock> neighbors;
+        std::iota(positions.begin(), positions.begin() + out.size(),
+                  row.first + begin);
+        AG_RETURN_IF_ERROR(
+            edges.Resolve({positions.data(), out.size()}, neighbors.data()));
+        std::copy_n(neighbors.begin(), out.size(), out.begin());
+        return absl::OkStatus();
+      });
+}
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const DegreesQuery& query,
+                             const ReadContext& context) {
+  AG_RETURN_IF_ERROR(CheckRows(snapshot.schema(), query.edge_type,
+                               query.direction, query.nodes));
+  AG_ASSIGN_OR_RETURN(const Adjacency edges,
+                      snapshot.Edges(query.edge_type, query.direction));
+  return Results<int64_t>(
+      snapshot, context, query.edge_type, query.nodes.size(),
+      [&](uint64_t begin, std::span<int64_t> out) {
+        std::array<NodeId, kBlock> nodes;
+        std::array<Row, kBlock> rows;
+        std::copy_n(&query.nodes[begin], out.size(), nodes.begin());
+        AG_RETURN_IF_ERROR(
+            edges.Locate({nodes.data(), out.size()}, rows.data()));
+        for (size_t i = 0; i < out.size(); ++i)
+          out[i] = static_cast<int64_t>(rows[i].degree);
+        return absl::OkStatus();
+      });
+}
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const HasEdgesQuery& query,
+                             const ReadContext& context) {
+  AG_RETURN_IF_ERROR(CheckRows(snapshot.schema(), query.edge_type,
+                               Direction::kOut, query.src));
+  AG_RETURN_IF_ERROR(
+      CheckRows(snapshot.schema(), query.edge_type, Direction::kIn, query.dst));
+  if (query.src.size() != query.dst.size()) {
+    return Invalid("there are ", query.src.size(), " sources but ",
+                   query.dst.size(), " destinations");
+  }
+  // Either index can answer, so none is built for this.
+  const bool out_edges =
+      snapshot.base().topology(query.edge_type).Built(Direction::kOut) !=
+      nullptr;
+  AG_ASSIGN_OR_RETURN(
+      const Adjacency edges,
+      snapshot.Edges(query.edge_type,
+                     out_edges ? Direction::kOut : Direction::kIn));
+  const std::span<const int64_t> nodes = out_edges ? query.src : query.dst;
+  const std::span<const int64_t> neighbors = out_edges ? query.dst : query.src;
+  return Results<bool>(
+      snapshot, context, query.edge_type, nodes.size(),
+      [&](uint64_t begin, std::span<bool> out) {
+        for (size_t i = 0; i < out.size(); ++i) {
+          AG_ASSIGN_OR_RETURN(
+              out[i], edges.Contains(nodes[begin + i], neighbors[begin + i]));
+        }
+        return absl::OkStatus();
+      });
+}
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const FeaturesQuery& query,
+                             const ReadContext& context) {
+  AG_RETURN_IF_ERROR(snapshot.schema().Check(query.type));
+  const TypeInfo& info = snapshot.schema()[query.type];
+  AG_ASSIGN_OR_RETURN(const size_t attribute, info.Require(query.name));
+  AG_RETURN_IF_ERROR(CheckIds(query.ids, info.count, NameOf(query.type.kind),
+                              query.type.kind));
+  AG_RETURN_IF_ERROR(context.Admit(ByteCount{query.ids.size()} *
+                                   info.attributes[attribute].row_bytes()));
+  BatchBuilder batch(snapshot, context);
+  AG_RETURN_IF_ERROR(batch.AddAttribute(
+      query.type, attribute,
+      std::span(reinterpret_cast<const uint64_t*>(query.ids.data()),
+                query.ids.size())));
+  return std::move(batch).Finish();
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,27 @@
+// The queries that involve no sampling. Each batch has one field.
+
+#ifndef AETHERGRAPH_ENGINE_SAMPLING_LOOKUPS_H_
+#define AETHERGRAPH_ENGINE_SAMPLING_LOOKUPS_H_
+
+#include "absl/status/statusor.h"
+#include "engine/sampling/batch_builder.h"
+#include "engine/sampling/query.h"
+
+namespace aethergraph {
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const NeighborsQuery& query,
+                             const ReadContext& context);
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const DegreesQuery& query,
+                             const ReadContext& context);
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const HasEdgesQuery& query,
+                             const ReadContext& context);
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const FeaturesQuery& query,
+                             const ReadContext& context);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_SAMPLING_LOOKUPS_H_

@@ -1,0 +1,86 @@
+"""Small graphs and probes for the Python tests."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from http.client import HTTPConnection
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def graph_of(num_nodes, edges, **attributes):
+    """`edges` is such as "0>1 2>1"."""
+    pairs = np.array([edge.split(">") for edge in edges.split()], dtype=int).reshape(-1, 2)
+    graph = ag.Graph.from_edges(num_nodes, *pairs.T)
+    for name, values in attributes.items():
+        graph.set_features(name, values)
+    return graph
+
+
+def ring(count, **attributes):
+    return graph_of(count, " ".join(f"{i}>{(i + 1) % count}" for i in range(count)), **attributes)
+
+
+def random_graph(nodes=2000, edges=20_000, dim=64):
+    rng = np.random.default_rng(0)
+    graph = ag.Graph.from_edges(nodes, *rng.integers(nodes, size=(2, edges)))
+    graph.set_features("x", rng.standard_normal((nodes, dim), dtype=np.float32))
+    graph.set_features("y", np.arange(nodes))
+    return graph
+
+
+def one_batch(graph, fanout, seeds, **options):
+    (batch,) = NeighborLoader(graph, fanout, seeds, batch_size=len(seeds), **options)
+    return batch
+
+
+def global_edges(batch):
+    return sorted(map(tuple, batch.n_id[batch.edge_index].T.tolist()))
+
+
+def as_bytes(batches):
+    return [{name: np.asarray(value).tobytes() for name, value in batch} for batch in batches]
+
+
+def metric(daemon, name):
+    connection = HTTPConnection(daemon.addresses["metrics"], timeout=10)
+    try:
+        connection.request("GET", "/metrics")
+        text = connection.getresponse().read().decode()
+    finally:
+        connection.close()
+    return float(re.search(rf"^aethergraph_{re.escape(name)} (\S+)$", text, re.MULTILINE)[1])
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def resources(pid=None):
+    """MiB of memory, threads and descriptors."""
+    process = psutil.Process(pid or os.getpid())
+    return np.array([process.memory_info().rss >> 20, process.num_threads(), process.num_fds()])
+
+
+def run(*command, **options):
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=300, **options
+    )
+
+
+def run_python(*arguments):
+    result = run(sys.executable, *arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
