@@ -1,0 +1,27 @@
+#ifndef AETHERGRAPH_SERVER_ENDPOINT_H_
+#define AETHERGRAPH_SERVER_ENDPOINT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace aethergraph {
+
+// An address to listen on, resolved once so that what is checked is what is
+// bound.
+struct Endpoint {
+  // From HOST:PORT, where an IPv6 address is in brackets.
+  static absl::StatusOr<Endpoint> Resolve(std::string_view address);
+
+  std::string ToString() const;
+
+  std::string host;  // Numeric.
+  uint16_t port = 0;
+  bool loopback = false;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_SERVER_ENDPOINT_H_

@@ -1,0 +1,136 @@
+#include "server/graph_service.h"
+
+#include <chrono>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "engine/base/status.h"
+#include "proto/wire.h"
+#include "server/reply_stream.h"
+#include "spdlog/spdlog.h"
+
+namespace aethergraph {
+
+grpc::Status GraphService::GetSchema(Context*, const v1::GetSchemaRequest*,
+                                     v1::GetSchemaResponse* response) {
+  return Handle("GetSchema", [&] {
+    *response = wire::Encode(Describe(*parts_.store.Pin()));
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::GetSharedMemory(
+    Context*, const v1::GetSharedMemoryRequest*,
+    v1::GetSharedMemoryResponse* response) {
+  return Handle("GetSharedMemory", [&] {
+    response->set_socket(parts_.hub.socket_id());
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::Sample(Context* context,
+                                  const v1::SampleRequest* request,
+                                  Writer* writer) {
+  SamplingOptions sampling;
+  return Read("Sample", *context, wire::Decode(*request, sampling),
+              request->options(), *writer);
+}
+
+grpc::Status GraphService::GetNeighbors(Context* context,
+                                        const v1::GetNeighborsRequest* request,
+                                        Writer* writer) {
+  return Read("GetNeighbors", *context, wire::Decode(*request),
+              request->options(), *writer);
+}
+
+grpc::Status GraphService::GetDegrees(Context* context,
+                                      const v1::GetDegreesRequest* request,
+                                      Writer* writer) {
+  return Read("GetDegrees", *context, wire::Decode(*request),
+              request->options(), *writer);
+}
+
+grpc::Status GraphService::HasEdges(Context* context,
+                                    const v1::HasEdgesRequest* request,
+                                    Writer* writer) {
+  return Read("HasEdges", *context, wire::Decode(*request), request->options(),
+              *writer);
+}
+
+grpc::Status GraphService::GetFeatures(Context* context,
+                                       const v1::GetFeaturesRequest* request,
+                                       Writer* writer) {
+  return Read("GetFeatures", *context, wire::Decode(*request),
+              request->options(), *writer);
+}
+
+grpc::Status GraphService::Handle(const char* method,
+                                  absl::FunctionRef<absl::Status()> work) {
+  const auto start = std::chrono::steady_clock::now();
+  const absl::Status status = work();
+  parts_.metrics.CountCall(method, status,
+                           std::chrono::steady_clock::now() - start);
+  if (!status.ok()) {
+    // Damage is the operator's business; a bad request is the client's.
+    spdlog::log(
+        absl::IsDataLoss(status) ? spdlog::level::err : spdlog::level::debug,
+        "{}: {}", method, status.message());
+  }
+  return wire::Encode(status);
+}
+
+grpc::Status GraphService::Read(const char* method, const Context& context,
+                                const absl::StatusOr<Query>& query,
+                                const v1::ReadOptions& options,
+                                Writer& writer) {
+  return Handle(method, [&] {
+    AG_RETURN_IF_ERROR(query.status());
+    const v1::SharedMemoryState& state = options.shared_memory();
+    const auto session = options.has_shared_memory()
+                             ? parts_.hub.Find(state.session())
+                             : nullptr;
+    if (session != nullptr) session->Settle(state);
+    AG_ASSIGN_OR_RETURN(
+        const Batch batch,
+        Answer(context, *query,
+               session != nullptr ? session->pool() : parts_.pool));
+
+    v1::ReplyHeader header;
+    header.set_epoch(batch.epoch);
+    header.set_unknown_session(options.has_shared_memory() &&
+                               session == nullptr);
+    std::vector<Buffer> streamed;
+    for (const Field& field : batch.fields) {
+      v1::ArrayHeader& array = *header.add_arrays() = wire::Encode(field);
+      const Buffer& data = field.array.data;
+      if (const auto offset = session != nullptr
+                                  ? session->Lend(state.call(), data)
+                                  : std::nullopt) {
+        array.set_shared_offset(*offset);
+      } else {
+        streamed.push_back(data);
+      }
+      parts_.metrics.CountSent(data.size(), array.has_shared_offset());
+    }
+    return StreamReply(std::move(header), streamed, writer);
+  });
+}
+
+absl::StatusOr<Batch> GraphService::Answer(const Context& context,
+                                           const Query& query,
+                                           BlockPool& pool) {
+  const auto cancelled = [&] {
+    return context.IsCancelled();
+  };  // Or past its deadline.
+  // Held only until the answer is ready, so a slow reader delays no one else.
+  AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
+                      parts_.slots.Acquire(cancelled));
+  absl::StatusOr<Batch> batch = reader_.Read(
+      *parts_.store.Pin(), query, {pool, parts_.max_reply_bytes, cancelled});
+  if (batch.ok() && std::holds_alternative<SampleQuery>(query))
+    parts_.metrics.CountSample(*batch);
+  return batch;
+}
+
+}  // namespace aethergraph

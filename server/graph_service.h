@@ -1,0 +1,68 @@
+#ifndef AETHERGRAPH_SERVER_GRAPH_SERVICE_H_
+#define AETHERGRAPH_SERVER_GRAPH_SERVICE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "engine/base/block_pool.h"
+#include "engine/sampling/reader.h"
+#include "engine/store/store.h"
+#include "proto/graph.grpc.pb.h"
+#include "server/metrics.h"
+#include "server/shared_memory_hub.h"
+#include "server/work_slots.h"
+
+namespace aethergraph {
+
+// Turns calls into queries, and their answers into replies.
+class GraphService final : public v1::GraphService::Service {
+ public:
+  // All outlive the service.
+  struct Parts {
+    Store& store;
+    BlockPool& pool;  // For clients without shared memory.
+    SharedMemoryHub& hub;
+    WorkSlots& slots;
+    Metrics& metrics;
+    uint64_t max_reply_bytes;
+  };
+
+  explicit GraphService(const Parts& parts) : parts_(parts) {}
+
+ private:
+  using Context = grpc::ServerContext;
+  using Writer = grpc::ServerWriter<v1::Reply>;
+
+  grpc::Status GetSchema(Context*, const v1::GetSchemaRequest*,
+                         v1::GetSchemaResponse*) override;
+  grpc::Status GetSharedMemory(Context*, const v1::GetSharedMemoryRequest*,
+                               v1::GetSharedMemoryResponse*) override;
+  grpc::Status Sample(Context*, const v1::SampleRequest*, Writer*) override;
+  grpc::Status GetNeighbors(Context*, const v1::GetNeighborsRequest*,
+                            Writer*) override;
+  grpc::Status GetDegrees(Context*, const v1::GetDegreesRequest*,
+                          Writer*) override;
+  grpc::Status HasEdges(Context*, const v1::HasEdgesRequest*, Writer*) override;
+  grpc::Status GetFeatures(Context*, const v1::GetFeaturesRequest*,
+                           Writer*) override;
+
+  // Every call goes through this, to be counted and logged.
+  grpc::Status Handle(const char* method,
+                      absl::FunctionRef<absl::Status()> work);
+
+  grpc::Status Read(const char* method, const Context& context,
+                    const absl::StatusOr<Query>& query,
+                    const v1::ReadOptions& options, Writer& writer);
+  absl::StatusOr<Batch> Answer(const Context& context, const Query& query,
+                               BlockPool& pool);
+
+  const Parts parts_;
+  Reader reader_;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_SERVER_GRAPH_SERVICE_H_

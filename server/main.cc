@@ -1,0 +1,116 @@
+// The AetherGraph daemon. Once it is serving, it prints one line to stdout:
+//
+//   ready grpc=127.0.0.1:50051 metrics=127.0.0.1:9464
+//
+// Logs go to stderr.
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "absl/log/initialize.h"
+#include "engine/base/status.h"
+#include "server/server.h"
+#include "spdlog/sinks/stdout_color_sinks.h"
+#include "spdlog/spdlog.h"
+
+namespace aethergraph {
+namespace {
+
+struct Flags {
+  std::string path;
+  std::string storage = "auto";
+  std::string validation = "auto";
+  std::string log_level = "info";
+  bool read_only = false;
+  ServerOptions server;
+};
+
+void Declare(CLI::App& app, Flags& flags) {
+  ServerOptions& server = flags.server;
+  const CLI::AsSizeValue size(/*kb_is_1000=*/false);
+  app.option_defaults()->always_capture_default();
+  app.add_option("PATH", flags.path, "A data directory, or a .bin file")
+      ->required();
+  app.add_option("--listen", server.listen,
+                 "HOST:PORT for gRPC; port 0 picks a free one");
+  app.add_option("--metrics", server.metrics,
+                 "HOST:PORT for /metrics, or off [127.0.0.1:9464, or a free "
+                 "port if --listen picks one]");
+  app.add_flag("--insecure", server.insecure,
+               "Allow addresses beyond loopback, in plain text");
+  app.add_flag("--read-only", flags.read_only, "Never change PATH");
+  app.add_option("--threads", server.threads, "Calls that may compute at once")
+      ->check(CLI::Range(1, 4096));
+  app.add_option("--queue", server.queue_length,
+                 "Calls that may wait for their turn")
+      ->check(CLI::Range(0, 4096));
+  app.add_option("--pool-size", server.pool_bytes,
+                 "Memory kept for replies: for all TCP clients, and for each "
+                 "shared-memory client")
+      ->transform(size)
+      ->check(CLI::Range(size_t{4096}, size_t{1} << 40).description(""))
+      ->default_str("4G");
+  app.add_option("--max-reply", server.max_reply_bytes, "The largest reply")
+      ->transform(size)
+      ->default_str("4G");
+  app.add_option("--storage", flags.storage, "auto, mmap or memory");
+  app.add_option("--validation", flags.validation,
+                 "auto, header_only, offsets_only or full");
+  app.add_option("--log-level", flags.log_level)
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+}
+
+std::string MetricsAddress(const ServerOptions& given) {
+  if (given.metrics == "off") return "";
+  if (!given.metrics.empty()) return given.metrics;
+  return given.listen.ends_with(":0") ? "127.0.0.1:0" : "127.0.0.1:9464";
+}
+
+absl::Status Run(Flags flags) {
+  AG_ASSIGN_OR_RETURN(const ReadOptions read_options,
+                      ReadOptions::Parse(flags.storage, flags.validation));
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store,
+                      Store::Load(flags.path, read_options));
+
+  // Blocked before any thread starts, so that only sigwait receives them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGINT);
+  sigaddset(&stop_signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+
+  flags.server.metrics = MetricsAddress(flags.server);
+  AG_ASSIGN_OR_RETURN(const auto server, Server::Start(store, flags.server));
+  spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
+               server->address(), flags.server.threads);
+  std::cout << "ready grpc=" << server->address();
+  if (!server->metrics_address().empty())
+    std::cout << " metrics=" << server->metrics_address();
+  std::cout << '\n' << std::flush;
+
+  int received = 0;
+  sigwait(&stop_signals, &received);
+  spdlog::info("stopping on signal {}", received);
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace aethergraph
+
+int main(int argc, char** argv) {
+  CLI::App app("Serves a graph for sampling over gRPC.", "aethergraphd");
+  aethergraph::Flags flags;
+  aethergraph::Declare(app, flags);
+  CLI11_PARSE(app, argc, argv);
+
+  std::signal(SIGPIPE, SIG_IGN);  // Whoever reads our output may leave.
+  absl::InitializeLog();
+  spdlog::set_default_logger(spdlog::stderr_color_mt("aethergraphd"));
+  spdlog::set_level(spdlog::level::from_str(flags.log_level));
+  const absl::Status status = aethergraph::Run(flags);
+  if (!status.ok()) spdlog::error("{}", status.message());
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}

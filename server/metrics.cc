@@ -1,0 +1,70 @@
+#include "server/metrics.h"
+
+#include "absl/base/no_destructor.h"
+
+namespace aethergraph {
+namespace {
+
+auto& Register(auto builder, prometheus::Registry& registry,
+               const std::string& name, const std::string& help) {
+  return builder.Name("aethergraph_" + name).Help(help).Register(registry);
+}
+
+}  // namespace
+
+using prometheus::BuildCounter;
+
+Metrics::Metrics()
+    : registry_(std::make_shared<prometheus::Registry>()),
+      calls_(Register(BuildCounter(), *registry_, "rpc_calls_total",
+                      "Finished calls")),
+      call_seconds_(Register(prometheus::BuildHistogram(), *registry_,
+                             "rpc_duration_seconds",
+                             "Time from a request to the end of its reply")),
+      batches_(Register(BuildCounter(), *registry_, "sampler_batches_total",
+                        "Batches sampled")
+                   .Add({})),
+      nodes_(Register(BuildCounter(), *registry_, "sampler_nodes_total",
+                      "Nodes in sampled batches")
+                 .Add({})),
+      edges_(Register(BuildCounter(), *registry_, "sampler_edges_total",
+                      "Edges in sampled batches")
+                 .Add({})),
+      sent_bytes_(Register(BuildCounter(), *registry_,
+                           "transport_sent_bytes_total",
+                           "Bytes of arrays in replies")),
+      tcp_bytes_(sent_bytes_.Add({{"transport", "tcp"}})),
+      shm_bytes_(sent_bytes_.Add({{"transport", "shm"}})),
+      sessions_(Register(prometheus::BuildGauge(), *registry_,
+                         "transport_shm_sessions",
+                         "Clients that hold shared memory")
+                    .Add({})) {}
+
+void Metrics::CountCall(const std::string& method, const absl::Status& status,
+                        std::chrono::duration<double> time) {
+  static const absl::NoDestructor<prometheus::Histogram::BucketBoundaries>
+      kBuckets({0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025,
+                0.05, 0.1, 0.25, 0.5, 1, 2.5, 10});
+  calls_
+      .Add({{"method", method},
+            {"code", absl::StatusCodeToString(status.code())}})
+      .Increment();
+  call_seconds_.Add({{"method", method}}, *kBuckets).Observe(time.count());
+}
+
+void Metrics::CountSample(const Batch& batch) {
+  batches_.Increment();
+  for (const Field& field : batch.fields) {
+    if (field.is_attribute) continue;
+    if (field.name == kNodeIds)
+      nodes_.Increment(static_cast<double>(field.array.rows()));
+    if (field.name == kEdgeIds)
+      edges_.Increment(static_cast<double>(field.array.rows()));
+  }
+}
+
+void Metrics::CountSent(size_t bytes, bool shared) {
+  (shared ? shm_bytes_ : tcp_bytes_).Increment(static_cast<double>(bytes));
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,134 @@
+#include "server/server.h"
+
+#include <chrono>
+#include <exception>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/grpcpp.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "prometheus/exposer.h"
+#include "server/endpoint.h"
+#include "server/graph_service.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr std::chrono::seconds kShutdownGrace{3};
+
+// Beside those that work or queue, calls that are sending their replies.
+constexpr size_t kSendingThreads = 256;
+
+absl::StatusOr<Endpoint> AllowedEndpoint(std::string_view flag,
+                                         const std::string& address,
+                                         bool insecure) {
+  AG_ASSIGN_OR_RETURN(Endpoint endpoint, At(flag, Endpoint::Resolve(address)));
+  if (endpoint.loopback || insecure) return endpoint;
+  return Invalid(flag, " ", address,
+                 " is beyond loopback, where traffic would be neither "
+                 "encrypted nor authenticated; pass --insecure to allow that");
+}
+
+class RunningServer final : public Server {
+ public:
+  RunningServer(std::shared_ptr<Store> store, const ServerOptions& options)
+      : store_(std::move(store)),
+        options_(options),
+        slots_(options.threads, options.queue_length) {}
+
+  ~RunningServer() override {
+    if (grpc_ == nullptr) return;
+    grpc_->GetHealthCheckService()->Shutdown();
+    grpc_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  }
+
+  absl::Status Start() {
+    AG_ASSIGN_OR_RETURN(endpoint_, AllowedEndpoint("--listen", options_.listen,
+                                                   options_.insecure));
+    if (!options_.metrics.empty()) AG_RETURN_IF_ERROR(ServeMetrics());
+    AG_ASSIGN_OR_RETURN(pool_, BlockPool::Create(options_.pool_bytes));
+    AG_ASSIGN_OR_RETURN(
+        hub_, SharedMemoryHub::Start(options_.pool_bytes,
+                                     metrics_.shared_memory_sessions()));
+    service_ = std::make_unique<GraphService>(GraphService::Parts{
+        *store_, *pool_, *hub_, slots_, metrics_, options_.max_reply_bytes});
+    return ServeGrpc();
+  }
+
+  std::string address() const override { return endpoint_.ToString(); }
+  std::string metrics_address() const override { return metrics_address_; }
+
+ private:
+  absl::Status ServeMetrics() {
+    AG_ASSIGN_OR_RETURN(
+        Endpoint endpoint,
+        AllowedEndpoint("--metrics", options_.metrics, options_.insecure));
+    try {
+      exposer_ = std::make_unique<prometheus::Exposer>(endpoint.ToString());
+    } catch (const std::exception&) {
+      return CannotListen("--metrics", endpoint);
+    }
+    exposer_->RegisterCollectable(metrics_.registry());
+    endpoint.port = exposer_->GetListeningPorts().front();
+    metrics_address_ = endpoint.ToString();
+    return absl::OkStatus();
+  }
+
+  absl::Status ServeGrpc() {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    // With gRPC's default, a second daemon on this port would start without an
+    // error and take a share of the connections.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.SetMaxReceiveMessageSize(v1::LIMIT_MESSAGE_BYTES);
+    builder.SetMaxSendMessageSize(v1::LIMIT_MESSAGE_BYTES);
+    // Each call has a thread. Past this many, gRPC answers RESOURCE_EXHAUSTED.
+    builder.SetResourceQuota(
+        grpc::ResourceQuota().SetMaxThreads(static_cast<int>(
+            options_.threads + options_.queue_length + kSendingThreads)));
+    builder.RegisterService(service_.get());
+    int port = 0;
+    builder.AddListeningPort(endpoint_.ToString(),
+                             grpc::InsecureServerCredentials(), &port);
+    grpc_ = builder.BuildAndStart();
+    if (grpc_ == nullptr) return CannotListen("--listen", endpoint_);
+    endpoint_.port = port;
+    grpc_->GetHealthCheckService()->SetServingStatus(
+        v1::GraphService::service_full_name(), true);
+    return absl::OkStatus();
+  }
+
+  static absl::Status CannotListen(std::string_view flag,
+                                   const Endpoint& endpoint) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot listen on ", endpoint.ToString(),
+                     ": the port is in use or the address is not this host's; "
+                     "choose another with ",
+                     flag));
+  }
+
+  const std::shared_ptr<Store> store_;
+  const ServerOptions options_;
+  Endpoint endpoint_;
+  std::string metrics_address_;
+  Metrics metrics_;
+  WorkSlots slots_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::unique_ptr<BlockPool> pool_;
+  std::unique_ptr<SharedMemoryHub> hub_;
+  std::unique_ptr<GraphService> service_;
+  std::unique_ptr<grpc::Server> grpc_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(
+    std::shared_ptr<Store> store, const ServerOptions& options) {
+  auto server = std::make_unique<RunningServer>(std::move(store), options);
+  AG_RETURN_IF_ERROR(server->Start());
+  return server;
+}
+
+}  // namespace aethergraph

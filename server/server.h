@@ -1,0 +1,42 @@
+#ifndef AETHERGRAPH_SERVER_SERVER_H_
+#define AETHERGRAPH_SERVER_SERVER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "engine/base/block_pool.h"
+#include "engine/base/process.h"
+#include "engine/store/store.h"
+
+namespace aethergraph {
+
+struct ServerOptions {
+  std::string listen = "127.0.0.1:50051";
+  std::string metrics;    // Empty for none.
+  bool insecure = false;  // Allows addresses beyond loopback.
+  size_t threads = AvailableCores();
+  size_t queue_length = 256;
+  size_t pool_bytes =
+      kDefaultPoolBytes;  // For TCP clients together, and for each other.
+  uint64_t max_reply_bytes = uint64_t{4} << 30;
+};
+
+// Serves a store until it is destroyed. Calls in progress then have a few
+// seconds to finish before they are cancelled.
+class Server {
+ public:
+  static absl::StatusOr<std::unique_ptr<Server>> Start(
+      std::shared_ptr<Store> store, const ServerOptions& options);
+  virtual ~Server() = default;
+
+  // HOST:PORT as bound. The second is empty if there are no metrics.
+  virtual std::string address() const = 0;
+  virtual std::string metrics_address() const = 0;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_SERVER_SERVER_H_
