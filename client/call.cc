@@ -1,0 +1,41 @@
+#include "client/call.h"
+
+#include <chrono>
+
+#include "absl/time/clock.h"
+#include "proto/wire.h"
+
+namespace aethergraph {
+
+Call::Call(absl::Duration timeout, Cancelled cancelled)
+    : cancelled_(cancelled) {
+  context_.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+}
+
+Call::~Call() {
+  queue_.Shutdown();
+  void* tag = nullptr;
+  for (bool ok = false; queue_.Next(&tag, &ok);) {
+  }
+}
+
+bool Call::Await() {
+  void* tag = nullptr;
+  bool ok = false;
+  do {
+    if (!gave_up_ && cancelled_()) {
+      gave_up_ = true;
+      context_.TryCancel();
+    }
+  } while (
+      queue_.AsyncNext(
+          &tag, &ok, std::chrono::system_clock::now() + kCancelPollInterval) ==
+      grpc::CompletionQueue::TIMEOUT);
+  return ok;
+}
+
+absl::Status Call::Outcome() const {
+  return gave_up_ ? CheckCancelled([] { return true; }) : wire::Decode(status_);
+}
+
+}  // namespace aethergraph

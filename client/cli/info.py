@@ -1,0 +1,43 @@
+"""Shows a graph's size, types and attributes."""
+
+import argparse
+import json
+from dataclasses import asdict
+
+from aethergraph import TypeInfo
+
+from .target import declare, open_graph
+
+__all__ = ["declare", "run"]
+
+
+def run(arguments: argparse.Namespace) -> None:
+    schema = open_graph(arguments).schema
+    nodes, edges = schema.node_types, schema.edge_types
+    totals = {
+        "num_nodes": sum(info.count for info in nodes.values()),
+        "num_edges": sum(info.count for info in edges.values()),
+        "epoch": schema.epoch,
+    }
+    if arguments.json:
+        types = {
+            "node_types": [{"name": name, **asdict(info)} for name, info in nodes.items()],
+            "edge_types": [
+                {"src": src, "relation": relation, "dst": dst, **asdict(info)}
+                for (src, relation, dst), info in edges.items()
+            ],
+        }
+        print(json.dumps(totals | types, indent=2))
+        return
+    for name, value in totals.items():
+        print(f"{name}: {value}")
+    for name, info in nodes.items():
+        _print_type(f"node type {name}", info)
+    for triple, info in edges.items():
+        _print_type(f"edge type ({', '.join(triple)})", info)
+
+
+def _print_type(title: str, info: TypeInfo) -> None:
+    print(f"{title}: {info.count}")
+    for name, attribute in info.attributes.items():
+        print(f"  {name}: {attribute.dtype} {[info.count, *attribute.shape]}")

@@ -1,0 +1,56 @@
+"""Shows a graph's degree distribution, isolated nodes and bytes."""
+
+import argparse
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .target import declare, open_graph
+
+__all__ = ["declare", "run"]
+
+
+def distribution(degrees: NDArray[np.int64]) -> dict[str, Any]:
+    """A summary, and the number of nodes with degree 0, 1, 2 to 3, 4 to 7 and so on."""
+    counts = np.bincount(np.frexp(degrees)[1])
+    sample = degrees if degrees.size else np.zeros(1, np.int64)
+    low, median, p90, p99, high = np.percentile(
+        sample, [0, 50, 90, 99, 100], method="inverted_cdf"
+    ).tolist()
+    return {
+        "min": low,
+        "mean": float(sample.mean()),
+        "median": median,
+        "p90": p90,
+        "p99": p99,
+        "max": high,
+        "histogram": [
+            {"from": 2**bits // 2, "to": 2**bits - 1, "nodes": count}
+            for bits, count in enumerate(counts.tolist())
+        ],
+    }
+
+
+def run(arguments: argparse.Namespace) -> None:
+    graph = open_graph(arguments)
+    size = graph.schema.bytes  # Before a missing index is built.
+    out_degrees, in_degrees = graph.degrees(direction="out"), graph.degrees(direction="in")
+    totals = {
+        "num_nodes": out_degrees.size,
+        "num_edges": int(out_degrees.sum()),
+        "isolated_nodes": int(np.count_nonzero(out_degrees + in_degrees == 0)),
+        "bytes": size,
+    }
+    degrees = {"out_degree": distribution(out_degrees), "in_degree": distribution(in_degrees)}
+    if arguments.json:
+        print(json.dumps(totals | degrees, indent=2))
+        return
+    for name, value in totals.items():
+        print(f"{name}: {value}")
+    for name, summary in degrees.items():
+        histogram = summary.pop("histogram")
+        print(f"{name}:", ", ".join(f"{key} {round(value, 2)}" for key, value in summary.items()))
+        for bucket in histogram:
+            print(f"  {bucket['from']:>10} to {bucket['to']:<10} {bucket['nodes']:>10}")

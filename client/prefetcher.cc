@@ -1,0 +1,116 @@
+#include "client/prefetcher.h"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "engine/base/status.h"
+
+namespace aethergraph {
+
+// Invariant: taken_ <= claimed_ <= taken_ + ring_.size(), and batch i, once
+// made and until taken, is in ring_[i % ring_.size()].
+class Prefetcher::Workers {
+ public:
+  Workers(size_t count, Make make, size_t threads, size_t depth)
+      : count_(count), make_(std::move(make)), ring_(threads * depth) {
+    for (size_t i = 0; i < std::min(threads, count); ++i)
+      threads_.emplace_back([this] { Work(); });
+  }
+
+  ~Workers() {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+    room_.notify_all();
+  }
+
+  absl::StatusOr<std::optional<Batch>> Next(Cancelled cancelled) {
+    std::unique_lock lock(mutex_);
+    while (!made_.wait_for(lock, kCancelPollInterval, [&] {
+      return taken_ == count_ || Slot(taken_).has_value();
+    })) {
+      lock.unlock();  // `cancelled` may take the GIL.
+      AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
+      lock.lock();
+    }
+    if (taken_ == count_) return std::nullopt;
+    std::optional<absl::StatusOr<Batch>> batch =
+        std::exchange(Slot(taken_++), std::nullopt);
+    room_.notify_one();
+    return *std::move(
+        batch);  // NOLINT(bugprone-unchecked-optional-access): waited for.
+  }
+
+ private:
+  std::optional<absl::StatusOr<Batch>>& Slot(size_t index) {
+    return ring_[index % ring_.size()];
+  }
+
+  void Work() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      room_.wait(lock, [&] {
+        return stopping_ || claimed_ == count_ ||
+               claimed_ < taken_ + ring_.size();
+      });
+      if (stopping_ || claimed_ == count_) return;
+      const size_t index = claimed_++;
+      lock.unlock();
+      absl::StatusOr<Batch> batch =
+          make_(index, [&] { return stopping_.load(); });
+      lock.lock();
+      Slot(index) = std::move(batch);
+      made_.notify_all();
+    }
+  }
+
+  const size_t count_;
+  const Make make_;
+
+  std::mutex mutex_;
+  std::condition_variable room_;
+  std::condition_variable made_;
+  std::vector<std::optional<absl::StatusOr<Batch>>> ring_;
+  size_t claimed_ = 0;
+  size_t taken_ = 0;
+  std::atomic<bool> stopping_ = false;
+
+  std::vector<std::jthread> threads_;  // Last, so that they are joined first.
+};
+
+absl::Status PrefetchOptions::Check() const {
+  if (threads > kMaxThreads)
+    return Invalid("a loader has at most ", kMaxThreads, " threads, not ",
+                   threads);
+  if (depth < 1 || depth > kMaxDepth)
+    return Invalid("the prefetch depth must be from 1 to ", kMaxDepth, ", not ",
+                   depth);
+  return absl::OkStatus();
+}
+
+Prefetcher::Prefetcher(size_t count, Make make, const PrefetchOptions& options)
+    : workers_(std::make_unique<Workers>(
+          count, std::move(make),
+          options.threads > 0 ? options.threads : std::min(AvailableCores(), 8),
+          options.depth)) {}
+
+Prefetcher::~Prefetcher() {
+  if (home_.forked())
+    std::ignore = workers_.release();  // There are none to join.
+}
+
+absl::StatusOr<std::optional<Batch>> Prefetcher::Next(Cancelled cancelled) {
+  if (home_.forked()) {
+    return absl::FailedPreconditionError(
+        "this pass was started before a fork: start a new one in the child, "
+        "with iter(loader)");
+  }
+  return workers_->Next(cancelled);
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,54 @@
+#ifndef AETHERGRAPH_CLIENT_PREFETCHER_H_
+#define AETHERGRAPH_CLIENT_PREFETCHER_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "engine/base/cancel.h"
+#include "engine/base/process.h"
+#include "engine/sampling/batch.h"
+
+namespace aethergraph {
+
+struct PrefetchOptions {
+  static constexpr size_t kMaxThreads = 256;
+  static constexpr size_t kMaxDepth = 1024;
+
+  // Zero: one for each core, up to eight, by when memory bandwidth is the
+  // limit.
+  size_t threads = 0;
+  size_t depth = 2;  // Batches made ahead, for each thread.
+
+  absl::Status Check() const;
+};
+
+// Makes batches 0 to count - 1 on threads of its own, a bounded number ahead of
+// the consumer, and yields them in order. Destroying it cancels what is under
+// way.
+class Prefetcher {
+ public:
+  using Make =
+      std::function<absl::StatusOr<Batch>(size_t index, Cancelled cancelled)>;
+
+  // `options` have been checked.
+  Prefetcher(size_t count, Make make, const PrefetchOptions& options);
+  ~Prefetcher();
+
+  // Nothing after the last batch. An error stands in for its batch, and the
+  // ones after it still come. Cancelling the wait skips none.
+  absl::StatusOr<std::optional<Batch>> Next(
+      Cancelled cancelled = NeverCancelled);
+
+ private:
+  class Workers;
+
+  const HomeProcess home_;
+  std::unique_ptr<Workers> workers_;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_CLIENT_PREFETCHER_H_

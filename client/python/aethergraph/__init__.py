@@ -1,0 +1,57 @@
+"""Feeds graph neural networks from large graphs, in this process or from aethergraphd.
+
+The loaders for PyTorch Geometric are in `aethergraph.pytorch`; nothing here imports torch.
+"""
+
+from aethergraph.connection import Connection, connect
+from aethergraph.daemon import Daemon
+from aethergraph.errors import (
+    AccessError,
+    CorruptDataError,
+    DeadlineError,
+    Error,
+    InvalidArgumentError,
+    LimitError,
+    NotFoundError,
+    OutOfRangeError,
+    StateError,
+    UnavailableError,
+)
+from aethergraph.features import FeatureStore, FeatureTelemetry, save_features
+from aethergraph.graph import Graph
+from aethergraph.sampling import (
+    NeighborSampler,
+    ParallelBatchSampler,
+    SampledSubgraph,
+    SamplingConfig,
+)
+from aethergraph.schema import Attribute, Schema, TypeInfo
+from aethergraph.view import GraphView
+
+__all__ = [
+    "AccessError",
+    "Attribute",
+    "Connection",
+    "CorruptDataError",
+    "Daemon",
+    "DeadlineError",
+    "Error",
+    "FeatureStore",
+    "FeatureTelemetry",
+    "Graph",
+    "GraphView",
+    "InvalidArgumentError",
+    "LimitError",
+    "NeighborSampler",
+    "NotFoundError",
+    "OutOfRangeError",
+    "ParallelBatchSampler",
+    "SampledSubgraph",
+    "SamplingConfig",
+    "Schema",
+    "StateError",
+    "TypeInfo",
+    "UnavailableError",
+    "connect",
+    "save_features",
+]

@@ -1,0 +1,83 @@
+"""Between users' arrays, tensors and lists, and the native module's arrays."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aethergraph.errors import InvalidArgumentError, OutOfRangeError
+
+if TYPE_CHECKING:
+    from aethergraph._native import TypedArray
+
+# A NumPy array, a torch tensor or a sequence.
+type ArrayLike = Any
+
+_INT64 = np.iinfo(np.int64)
+
+
+def typed(values: ArrayLike) -> TypedArray:
+    """A dense array in host memory, and the name of its element type."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(values, torch.Tensor):
+        values = values.detach().cpu().to_dense()
+        if values.dtype == torch.bfloat16:
+            return values.contiguous().view(torch.uint16).numpy(), "bfloat16"
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise InvalidArgumentError(f"expected an array of numbers or bools, not of {array.dtype}")
+    return np.require(array, array.dtype.newbyteorder("="), "CA"), array.dtype.name
+
+
+def to_numpy(array: TypedArray) -> NDArray[Any]:
+    """The array as NumPy can hold it: bfloat16 is widened, exactly, to float32."""
+    values, dtype = array
+    return (values.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else values
+
+
+def to_bfloat16(values: NDArray[Any]) -> TypedArray:
+    """Rounds to nearest, ties to even."""
+    bits = values.astype(np.float32, copy=False).view(np.uint32)
+    rounded = (bits + np.uint32(0x7FFF) + ((bits >> 16) & 1)) >> 16
+    return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16), "bfloat16"
+
+
+def integers(values: ArrayLike, name: str) -> NDArray[np.int64]:
+    """A flat int64 array. Nothing is rounded or wrapped on the way."""
+    if isinstance(values, list | tuple) and values and isinstance(values[0], int):
+        for extreme in (min(values), max(values)):
+            if isinstance(extreme, int):
+                integer(extreme, name)
+    array = to_numpy(typed(values))
+    if array.ndim > 1:
+        raise InvalidArgumentError(f"{name} must have one dimension, not shape {array.shape}")
+    if array.size and array.dtype.kind not in "iu":
+        raise InvalidArgumentError(f"{name} must be integers, not {array.dtype}")
+    if array.size and array.dtype == np.uint64:
+        integer(array.max(), name)
+    return array.astype(np.int64, copy=False).reshape(-1)
+
+
+def node_ids(values: ArrayLike, name: str) -> TypedArray:
+    """As `integers`, but a large uint32 array is not widened."""
+    if isinstance(values, np.ndarray) and values.dtype == np.uint32 and values.ndim == 1:
+        return typed(values)
+    return typed(integers(values, name))
+
+
+def integer(value: SupportsIndex, name: str) -> int:
+    number = operator.index(value)
+    if not _INT64.min <= number <= _INT64.max:
+        raise OutOfRangeError(f"{name}: {number} is out of range")
+    return number
+
+
+def count(value: SupportsIndex, name: str, least: int = 0) -> int:
+    number = integer(value, name)
+    if number < least:
+        raise InvalidArgumentError(f"{name} must be at least {least}, not {number}")
+    return number

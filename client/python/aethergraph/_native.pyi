@@ -1,0 +1,103 @@
+import enum
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+type _Path = str | PathLike[str]
+type _Ids = NDArray[np.int64]
+type TypedArray = tuple[NDArray[Any], str]
+# (is_edge, type, name, is_attribute, array)
+type RawField = tuple[bool, int, str, bool, TypedArray]
+type RawBatch = tuple[int, list[RawField]]
+# (name, count, [(name, dtype, row shape)])
+type RawType = tuple[str, int, list[tuple[str, str, list[int]]]]
+
+DEFAULT_POOL_BYTES: int
+
+class Direction(enum.Enum):
+    IN = 0
+    OUT = 1
+
+class Kind(enum.Enum):
+    NODE = 0
+    EDGE = 1
+
+class Source:
+    def describe(self) -> tuple[list[RawType], list[tuple[RawType, int, int]], int, int]: ...
+    def neighbors(self, type: int, direction: Direction, node: int, /) -> TypedArray: ...
+    def degrees(self, type: int, direction: Direction, nodes: _Ids, /) -> TypedArray: ...
+    def has_edges(self, type: int, src: _Ids, dst: _Ids, /) -> TypedArray: ...
+    def features(self, kind: Kind, type: int, name: str, ids: _Ids, /) -> TypedArray: ...
+
+class RemoteSource(Source):
+    @staticmethod
+    def connect(
+        address: str, transport: str, timeout: float, pool_bytes: int, /
+    ) -> RemoteSource: ...
+    @property
+    def transport(self) -> str: ...
+
+class Store:
+    @staticmethod
+    def from_edges(num_nodes: int, src: TypedArray, dst: TypedArray, /) -> Store: ...
+    @staticmethod
+    def from_csr(offsets: TypedArray, neighbors: TypedArray, symmetric: bool, /) -> Store: ...
+    @staticmethod
+    def from_edge_list(
+        path: _Path, columns: str | None, undirected: bool, dedupe: bool, min_nodes: int
+    ) -> tuple[Store, list[str]]: ...
+    @staticmethod
+    def from_feature_file(path: _Path, name: str, storage: str, /) -> Store: ...
+    @staticmethod
+    def load(path: _Path, storage: str, validation: str, /) -> Store: ...
+    def set_attribute(self, kind: Kind, type: int, name: str, values: TypedArray, /) -> None: ...
+    def load_attribute(self, name: str, path: _Path, storage: str, /) -> None: ...
+    def save(self, path: _Path, index: str, /) -> None: ...
+    def source(self, pool_bytes: int, /) -> Source: ...
+
+class SamplingOptions:
+    def __init__(
+        self,
+        fanouts: Sequence[Sequence[int]],
+        direction: Direction,
+        replace: bool,
+        seed_type: int,
+        attributes: Sequence[str] | None,
+    ) -> None: ...
+
+class Prefetcher:
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> RawBatch: ...
+
+class Loader:
+    @staticmethod
+    def create(
+        source: Source,
+        sampling: SamplingOptions,
+        seeds: _Ids,
+        batch_size: int,
+        shuffle: bool,
+        drop_last: bool,
+        threads: int,
+        depth: int,
+        /,
+    ) -> Loader: ...
+    def __len__(self) -> int: ...
+    def start(self, seed: int, epoch: int, /) -> Prefetcher: ...
+
+def sample(
+    source: Source, options: SamplingOptions, seeds: _Ids, seed: int, index: int, /
+) -> RawBatch: ...
+def sample_each(
+    source: Source,
+    options: SamplingOptions,
+    seeds: Sequence[_Ids],
+    seed: int,
+    first_index: int,
+    threads: int,
+    /,
+) -> Prefetcher: ...
+def save_features(path: _Path, values: TypedArray, /) -> None: ...

@@ -1,0 +1,91 @@
+"""Feature files on their own, without a graph."""
+
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aethergraph import _arrays, _native
+from aethergraph._arrays import ArrayLike
+from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.graph import Path
+from aethergraph.view import GraphView, pool_bytes
+
+_SHORT_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+
+
+def save_features(path: Path, x: ArrayLike, dtype: object = None) -> None:
+    """Writes a matrix as an AETHFEAT file. All or nothing.
+
+    Args:
+        dtype: "f32", "f16" or "bf16", or NumPy's or torch's type. By default that of `x`, or
+            float32 if it is none of these.
+    """
+    values = _arrays.typed(x)
+    if dtype is None:
+        dtype = values[1] if values[1] in _SHORT_NAMES.values() else "float32"
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    name = _SHORT_NAMES.get(name, name)
+    if name not in _SHORT_NAMES.values():
+        raise InvalidArgumentError(f"dtype must be f32, f16 or bf16, not {dtype!r}")
+    if name != values[1]:
+        numbers = _arrays.to_numpy(values)
+        values = (
+            _arrays.to_bfloat16(numbers) if name == "bfloat16" else (numbers.astype(name), name)
+        )
+    _native.save_features(path, values)
+
+
+@dataclass(frozen=True)
+class FeatureTelemetry:
+    """What a `FeatureStore` has been asked for so far."""
+
+    batches: int = 0
+    rows: int = 0
+    bytes: int = 0
+    seconds: float = 0.0
+
+    def summary(self) -> str:
+        rate = self.bytes / self.seconds / 1e6 if self.seconds else 0.0
+        work = f"{self.batches} batches, {self.rows} rows, {self.bytes} bytes"
+        return f"{work} in {self.seconds:.3f} s ({rate:.0f} MB/s)"
+
+
+class FeatureStore:
+    """The rows of one feature file. Open it with `load`."""
+
+    def __init__(self, store: _native.Store, telemetry: bool) -> None:
+        self._view = GraphView(store.source(pool_bytes()))
+        (nodes,) = self._view.schema.node_types.values()
+        self.num_nodes = nodes.count
+        self.dtype = nodes.attributes["x"].dtype
+        self.feature_dim = int(np.prod(nodes.attributes["x"].shape))
+        self._telemetry = FeatureTelemetry() if telemetry else None
+        self._lock = threading.Lock()
+
+    @classmethod
+    def load(cls, path: Path, telemetry: bool = False, storage: str = "auto") -> Self:
+        return cls(_native.Store.from_feature_file(path, "x", storage), telemetry)
+
+    def get_batch(self, ids: ArrayLike) -> NDArray[Any]:
+        """As `Graph.get_features`."""
+        start = time.perf_counter()
+        rows = self._view.get_features("x", ids)
+        seconds = time.perf_counter() - start
+        with self._lock:
+            if (old := self._telemetry) is not None:
+                self._telemetry = FeatureTelemetry(
+                    old.batches + 1,
+                    old.rows + len(rows),
+                    old.bytes + rows.nbytes,
+                    old.seconds + seconds,
+                )
+        return rows
+
+    def telemetry(self) -> FeatureTelemetry:
+        if self._telemetry is None:
+            raise StateError("telemetry is off: use FeatureStore.load(path, telemetry=True)")
+        return self._telemetry

@@ -1,0 +1,138 @@
+// Building, loading and saving graphs in this process.
+
+#include <optional>
+
+#include "client/local_source.h"
+#include "client/python/native/support.h"
+#include "engine/base/memory.h"
+#include "engine/base/staged_write.h"
+#include "engine/base/status.h"
+#include "engine/formats/column_file.h"
+#include "engine/graph/edge_input.h"
+#include "engine/import/edge_list_reader.h"
+
+namespace aethergraph::python {
+namespace {
+
+using StorePtr = std::shared_ptr<Store>;
+
+StorePtr StoreOf(StaticGraph graph) {
+  return std::make_shared<Store>(StoredGraph{std::move(graph)});
+}
+
+absl::StatusOr<StorePtr> StoreOf(absl::StatusOr<Topology::Parts> edges) {
+  AG_RETURN_IF_ERROR(edges.status());
+  AG_ASSIGN_OR_RETURN(StaticGraph graph,
+                      StaticGraph::Homogeneous(*std::move(edges)));
+  return StoreOf(std::move(graph));
+}
+
+StorePtr FromEdges(uint64_t num_nodes, const TypedArray& src,
+                   const TypedArray& dst) {
+  return Run([&, src = Borrow(src), dst = Borrow(dst)](Cancelled) {
+    return StoreOf(IndexEdges(num_nodes, num_nodes, src, dst));
+  });
+}
+
+StorePtr FromCsr(const TypedArray& offsets, const TypedArray& neighbors,
+                 bool symmetric) {
+  return Run(
+      [&, offsets = Borrow(offsets), neighbors = Borrow(neighbors)](Cancelled) {
+        return StoreOf(IndexCsr(offsets, neighbors, symmetric));
+      });
+}
+
+std::pair<StorePtr, std::vector<std::string>> FromEdgeList(
+    const Path& path, const std::optional<std::string>& list, bool undirected,
+    bool dedupe, uint64_t min_nodes) {
+  const std::optional<Columns> columns =
+      list ? std::optional(Unwrap(Columns::FromList(*list))) : std::nullopt;
+  ParsedEdgeList parsed = Run([&](Cancelled cancelled) {
+    return ReadEdgeList(path, columns, cancelled);
+  });
+  if (undirected) Run([&](Cancelled) { return parsed.edges.AddReverses(); });
+  if (dedupe)
+    Run([&](Cancelled) { return At(path.native(), parsed.edges.Dedupe()); });
+  return {StoreOf(Run([&](Cancelled) {
+            return At(path.native(), parsed.edges.ToGraph(min_nodes));
+          })),
+          std::move(parsed.notes)};
+}
+
+StorePtr Load(const Path& path, std::string_view storage,
+              std::string_view validation) {
+  const ReadOptions options = Unwrap(ReadOptions::Parse(storage, validation));
+  return Run([&](Cancelled) { return Store::Load(path, options); });
+}
+
+Array ReadFeatures(const Path& path, std::string_view storage) {
+  const ReadOptions options = Unwrap(ReadOptions::Parse(storage, "auto"));
+  return Run([&](Cancelled) { return ReadColumnFile(path, options.storage); });
+}
+
+// Nodes without edges, whose attribute `name` is the file.
+StorePtr FromFeatureFile(const Path& path, const std::string& name,
+                         std::string_view storage) {
+  const Array column = ReadFeatures(path, storage);
+  StaticGraph graph;
+  Unwrap(graph.AddNodeType(kDefaultNodeType, column.rows()));
+  Unwrap(graph.SetAttribute(kNodes, name, column));
+  return StoreOf(std::move(graph));
+}
+
+void SetAttribute(Store& store, Kind kind, uint32_t type,
+                  const std::string& name, const TypedArray& values) {
+  Array column = Borrow(values);
+  Run([&](Cancelled) {
+    AG_ASSIGN_OR_RETURN(column.data, CopyOf(column.data.bytes()));
+    return store.SetAttribute({kind, type}, name, column);
+  });
+}
+
+void SaveFeatures(const Path& path, const TypedArray& values) {
+  const Array column = Borrow(values);
+  if (!FitsFeatureFile(column))
+    Raise(Invalid(
+        "a feature file holds a matrix of float32, float16 or bfloat16"));
+  FileSystem& files = FileSystem::Real();
+  Run([&](Cancelled) {
+    return WriteAtomically(files, path, [&](const Path& staged) {
+      return WriteColumnFile(files, staged, column);
+    });
+  });
+}
+
+}  // namespace
+
+void BindGraphs(nb::module_& module) {
+  using nb::literals::operator""_a;
+  nb::class_<Store>(module, "Store")
+      .def_static("from_edges", FromEdges)
+      .def_static("from_csr", FromCsr)
+      .def_static("from_edge_list", FromEdgeList, "path"_a, "columns"_a.none(),
+                  "undirected"_a, "dedupe"_a, "min_nodes"_a)
+      .def_static("from_feature_file", FromFeatureFile)
+      .def_static("load", Load)
+      .def("set_attribute", SetAttribute)
+      .def("load_attribute",
+           [](Store& store, const std::string& name, const Path& path,
+              std::string_view storage) {
+             Unwrap(At(path.native(),
+                       store.SetAttribute(kNodes, name,
+                                          ReadFeatures(path, storage))));
+           })
+      .def("save",
+           [](const Store& store, const Path& path, std::string_view index) {
+             Run([&, indexes = Unwrap(ParseIndexes(index))](Cancelled) {
+               return store.Save(path, indexes);
+             });
+           })
+      .def("source",
+           [](const StorePtr& store,
+              size_t pool_bytes) -> std::shared_ptr<Source> {
+             return Unwrap(LocalSource::Create(store, pool_bytes));
+           });
+  module.def("save_features", SaveFeatures);
+}
+
+}  // namespace aethergraph::python

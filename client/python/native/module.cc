@@ -1,0 +1,12 @@
+// The aethergraph._native module. Keep _native.pyi in step with it.
+
+#include "client/python/native/support.h"
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's signature.
+NB_MODULE(_native, module) {
+  // Objects that a traceback or a daemon thread holds at exit are no leak.
+  nanobind::set_leak_warnings(false);
+  aethergraph::python::BindSources(module);
+  aethergraph::python::BindGraphs(module);
+  aethergraph::python::BindLoaders(module);
+}

@@ -1,0 +1,89 @@
+// Reading a graph, wherever it is.
+
+#include "client/python/native/support.h"
+#include "client/remote_source.h"
+#include "client/source.h"
+
+namespace aethergraph::python {
+namespace {
+
+nb::tuple TypeToPython(const TypeInfo& type) {
+  nb::list attributes;
+  for (const AttributeInfo& attribute : type.attributes) {
+    attributes.append(nb::make_tuple(
+        attribute.name, NameOf(attribute.dtype),
+        std::vector(attribute.row_shape.begin(), attribute.row_shape.end())));
+  }
+  return nb::make_tuple(type.name, type.count, attributes);
+}
+
+nb::tuple Describe(Source& source) {
+  const Description graph =
+      Run([&](Cancelled cancelled) { return source.Describe(cancelled); });
+  nb::list nodes;
+  nb::list edges;
+  for (const TypeInfo& type : graph.schema.node_types)
+    nodes.append(TypeToPython(type));
+  for (const EdgeTypeInfo& type : graph.schema.edge_types)
+    edges.append(nb::make_tuple(TypeToPython(type), type.src, type.dst));
+  return nb::make_tuple(nodes, edges, graph.epoch, graph.bytes);
+}
+
+nb::tuple LookUp(Source& source, const Query& query) {
+  const Batch batch =
+      Run([&](Cancelled cancelled) { return source.Read(query, cancelled); });
+  if (batch.fields.size() != 1)
+    Raise(absl::DataLossError("the reply is not one array"));
+  return ToPython(batch.fields[0].array);
+}
+
+std::shared_ptr<RemoteSource> Connect(const std::string& address,
+                                      std::string_view transport,
+                                      double timeout, size_t pool_bytes) {
+  const ConnectOptions options = {Unwrap(ParseTransport(transport)),
+                                  absl::Seconds(timeout), pool_bytes};
+  return Run([&](Cancelled cancelled) {
+    return RemoteSource::Connect(address, options, cancelled);
+  });
+}
+
+}  // namespace
+
+void BindSources(nb::module_& module) {
+  nb::enum_<Direction>(module, "Direction")
+      .value("IN", Direction::kIn)
+      .value("OUT", Direction::kOut);
+  nb::enum_<Kind>(module, "Kind")
+      .value("NODE", Kind::kNode)
+      .value("EDGE", Kind::kEdge);
+  module.attr("DEFAULT_POOL_BYTES") = kDefaultPoolBytes;
+
+  nb::class_<Source>(module, "Source")
+      .def("describe", Describe)
+      .def(
+          "neighbors",
+          [](Source& source, uint32_t type, Direction direction, int64_t node) {
+            return LookUp(source, NeighborsQuery{type, direction, node});
+          })
+      .def("degrees",
+           [](Source& source, uint32_t type, Direction direction,
+              const Ids& nodes) {
+             return LookUp(source, DegreesQuery{type, direction, Copy(nodes)});
+           })
+      .def("has_edges",
+           [](Source& source, uint32_t type, const Ids& src, const Ids& dst) {
+             return LookUp(source, HasEdgesQuery{type, Copy(src), Copy(dst)});
+           })
+      .def("features", [](Source& source, Kind kind, uint32_t type,
+                          const std::string& name, const Ids& ids) {
+        return LookUp(source, FeaturesQuery{{kind, type}, name, Copy(ids)});
+      });
+
+  nb::class_<RemoteSource, Source>(module, "RemoteSource")
+      .def_static("connect", Connect)
+      .def_prop_ro("transport", [](const RemoteSource& source) {
+        return source.transport() == Transport::kSharedMemory ? "shm" : "tcp";
+      });
+}
+
+}  // namespace aethergraph::python

@@ -1,0 +1,84 @@
+#include "client/python/native/support.h"
+
+#include <memory>
+#include <thread>
+
+#include "engine/base/status.h"
+
+namespace aethergraph::python {
+namespace {
+
+nb::dlpack::dtype NumpyType(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = Code::UInt;  // Also for the bits of a bfloat16.
+  if (NameOf(dtype).starts_with("float")) code = Code::Float;
+  if (NameOf(dtype).starts_with("int")) code = Code::Int;
+  if (dtype == DType::kBool) code = Code::Bool;
+  return {std::to_underlying(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
+}
+
+}  // namespace
+
+void Raise(const absl::Status& status) {
+  const nb::bytes message(status.message().data(), status.message().size());
+  const nb::object error =
+      nb::module_::import_("aethergraph.errors")
+          .attr("from_status")(absl::StatusCodeToString(status.code()),
+                               message);
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+  throw nb::python_error();
+}
+
+void WithoutGil::Retake() {
+  try {
+    PyEval_RestoreThread(thread_);
+  } catch (...) {
+    // Python is exiting, and ends its daemon threads with pthread_exit, which
+    // would abort the process on unwinding our destructors.
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+bool WithoutGil::Interrupted() {
+  const auto now = std::chrono::steady_clock::now();
+  if (!raised_ && now - last_ >= kCancelPollInterval) {
+    last_ = now;
+    Retake();
+    raised_ = PyErr_CheckSignals() != 0;
+    thread_ = PyEval_SaveThread();
+  }
+  return raised_;
+}
+
+Array Borrow(const TypedArray& array) {
+  const auto& [values, dtype] = array;
+  return {Unwrap(DTypeFromName(dtype)),
+          Shape(values.shape_ptr(), values.shape_ptr() + values.ndim()),
+          Buffer::Borrow(std::span(static_cast<const std::byte*>(values.data()),
+                                   values.nbytes()))};
+}
+
+nb::tuple ToPython(const Array& array) {
+  auto share = std::make_unique<Buffer>(array.data);
+  const nb::capsule owner(
+      share.get(), [](void* p) noexcept { delete static_cast<Buffer*>(p); });
+  // NumPy wants an address even for no elements.
+  void* const data =
+      array.data.empty() ? static_cast<void*>(share.get()) : array.data.data();
+  std::ignore = share.release();
+  nb::ndarray<nb::numpy> values(data, array.shape.size(), array.shape.data(),
+                                owner, nullptr, NumpyType(array.dtype));
+  return nb::make_tuple(values.cast(), NameOf(array.dtype));
+}
+
+nb::tuple ToPython(const Batch& batch) {
+  nb::list fields;
+  for (const Field& field : batch.fields) {
+    fields.append(nb::make_tuple(field.type.kind == Kind::kEdge,
+                                 field.type.index, field.name,
+                                 field.is_attribute, ToPython(field.array)));
+  }
+  return nb::make_tuple(batch.epoch, fields);
+}
+
+}  // namespace aethergraph::python

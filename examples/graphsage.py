@@ -1,0 +1,63 @@
+"""Two-layer GraphSAGE for node classification: ordinary PyG, but for one import."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+from torch_geometric.nn import GraphSAGE
+from tqdm import tqdm
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader  # Was: from torch_geometric.loader
+
+
+@dataclass(frozen=True)
+class Result:
+    accuracy: float
+    batches_per_second: float
+
+    def __str__(self) -> str:
+        return f"test accuracy {self.accuracy:.3f}, {self.batches_per_second:.0f} batches a second"
+
+
+def train(graph: ag.GraphView, epochs: int, seed: int = 0) -> Result:
+    """The graph has the node attributes x, y, train_mask and test_mask."""
+    torch.manual_seed(seed)
+    nodes = np.arange(graph.num_nodes)
+    train_loader, test_loader = (
+        NeighborLoader(
+            graph,
+            num_neighbors=[10, 10],
+            input_nodes=graph.get_features(mask, nodes),
+            batch_size=64,
+            shuffle=True,
+            attrs=["x", "y"],
+        )
+        for mask in ("train_mask", "test_mask")
+    )
+    classes = int(graph.get_features("y", nodes).max()) + 1
+    model = GraphSAGE(graph.get_features("x", [0]).size, 64, 2, classes, dropout=0.5)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
+
+    start = time.perf_counter()
+    with tqdm(total=epochs * len(train_loader), desc="training", unit="batch") as progress:
+        for _ in range(epochs):
+            for batch in train_loader:
+                scores = model(batch.x.float(), batch.edge_index)[: batch.batch_size]
+                loss = cross_entropy(scores, batch.y[: batch.batch_size].long().view(-1))
+                optimizer.zero_grad()
+                torch.autograd.backward(loss)
+                optimizer.step()
+                progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+                progress.update()
+    rate = epochs * len(train_loader) / (time.perf_counter() - start)
+
+    model.eval()
+    hits = []
+    with torch.no_grad():
+        for batch in test_loader:
+            guesses = model(batch.x.float(), batch.edge_index).argmax(dim=1)
+            hits.append((guesses == batch.y.view(-1))[: batch.batch_size])
+    return Result(torch.cat(hits).float().mean().item(), rate)

@@ -1,0 +1,77 @@
+#include "client/loader.h"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <string>
+#include <thread>
+
+#include "client/local_source.h"
+#include "tests/support/graphs.h"
+
+namespace aethergraph {
+namespace {
+
+std::vector<Batch> Drain(Prefetcher& pass) {
+  std::vector<Batch> batches;
+  while (std::optional<Batch> batch = Must(pass.Next()))
+    batches.push_back(*std::move(batch));
+  return batches;
+}
+
+TEST(LoaderTest, GivesEachSeedOnceAndTheSameBytesAtAnyThreadCount) {
+  const auto source = Must(LocalSource::Create(
+      std::make_shared<Store>(StoredGraph{RandomGraph(500, 5000, 4)})));
+  Ids seeds(500);
+  std::ranges::iota(seeds, 0);
+  const auto pass = [&](size_t threads, uint64_t epoch) {
+    const Loader loader = Must(Loader::Create(
+        source, seeds, {{{{3, 3}}}, 16, true, false, {threads}}));
+    std::string bytes;
+    Ids seen;
+    for (const Batch& batch : Drain(*loader.Start(9, epoch))) {
+      bytes += BytesOf(batch);
+      const Ids positions = IdsOf(batch, kNodes, kInputIds);
+      seen.insert(seen.end(), positions.begin(), positions.end());
+    }
+    EXPECT_TRUE(seen != seeds && std::ranges::is_permutation(seen, seeds));
+    return bytes;
+  };
+  EXPECT_TRUE(pass(1, 0) == pass(8, 0));
+  EXPECT_FALSE(pass(1, 0) == pass(1, 1));
+}
+
+TEST(PrefetcherTest, StaysABoundedWayAheadAndPutsErrorsInTheirPlace) {
+  std::atomic<size_t> asked_for = 0;
+  Prefetcher pass(200,
+                  [&](size_t index, Cancelled) -> absl::StatusOr<Batch> {
+                    EXPECT_LT(index, asked_for + 6);
+                    if (index == 7) return absl::InternalError("seven");
+                    return Batch{.epoch = index};
+                  },
+                  {.threads = 3, .depth = 2});
+  for (size_t i = 0; i < 200; ++i) {
+    ++asked_for;
+    const auto batch = pass.Next();
+    if (i == 7) {
+      EXPECT_THAT(batch, Fails(StatusCode::kInternal, "seven"));
+    } else {
+      EXPECT_THAT(Must(batch),
+                  testing::Optional(testing::Field(&Batch::epoch, i)));
+    }
+  }
+  EXPECT_FALSE(Must(pass.Next()).has_value());
+}
+
+TEST(PrefetcherTest, AWaitAndTheWorkCanBeCancelled) {
+  Prefetcher pass(10,
+                  [](size_t, Cancelled cancelled) {
+                    while (!cancelled()) std::this_thread::yield();
+                    return Batch();
+                  },
+                  {});
+  EXPECT_THAT(pass.Next([] { return true; }), Fails(StatusCode::kCancelled));
+}
+
+}  // namespace
+}  // namespace aethergraph

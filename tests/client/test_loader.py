@@ -1,0 +1,211 @@
+"""NeighborLoader against PyG's."""
+
+import inspect
+
+import numpy as np
+import pytest
+import torch
+import torch_geometric.loader
+from support import as_bytes, global_edges, graph_of, one_batch, random_graph, ring
+from torch_geometric.data import Data
+from torch_geometric.transforms import ToSparseTensor
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+
+def random_data(seed):
+    torch.manual_seed(seed)
+    return Data(
+        x=torch.randn(60, 3),
+        y=torch.arange(60),
+        edge_index=torch.randint(60, (2, 150)),
+        edge_attr=torch.randn(150, 2),
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_full_fanout_equals_pyg(host, seed):
+    data = random_data(seed)
+    arguments = {
+        "num_neighbors": [-1] * (seed + 1),
+        "input_nodes": torch.randperm(60),
+        "batch_size": 7,
+    }
+    ours = NeighborLoader(host(ag.Graph.from_pyg(data)), **arguments)
+    theirs = torch_geometric.loader.NeighborLoader(data, **arguments)
+    assert len(ours) == len(theirs)
+    for batch, expected in zip(ours, theirs, strict=True):
+        assert set(batch.keys()) >= set(expected.keys())
+        assert global_edges(batch) == global_edges(expected)
+        assert sorted(batch.e_id.tolist()) == sorted(expected.e_id.tolist())
+        for name in ("batch_size", "num_sampled_nodes", "num_sampled_edges", "num_nodes"):
+            assert getattr(batch, name) == getattr(expected, name)
+        assert batch.input_id.equal(expected.input_id)
+        assert batch.n_id[: batch.batch_size].equal(expected.n_id[: batch.batch_size])
+        assert batch.n_id[batch.edge_index].equal(data.edge_index[:, batch.e_id])
+        assert batch.x.equal(data.x[batch.n_id])
+        assert batch.edge_attr.equal(data.edge_attr[batch.e_id])
+        assert batch.validate()
+
+
+def test_sampled_edges_are_real_and_respect_the_fanout(host):
+    data = random_data(0)
+    degree = data.edge_index[1].bincount(minlength=60)
+    batch = one_batch(host(ag.Graph.from_pyg(data)), [2, 2], [0, 1, 2, 3, 4])
+    assert batch.n_id[batch.edge_index].equal(data.edge_index[:, batch.e_id])
+    assert len(batch.e_id.unique()) == batch.num_edges
+    expanded = sum(batch.num_sampled_nodes[:2])
+    assert (
+        batch.edge_index[1]
+        .bincount(minlength=expanded)
+        .equal(degree[batch.n_id[:expanded]].clamp(max=2))
+    )
+
+
+def test_takes_pygs_arguments_in_pygs_order():
+    theirs = list(inspect.signature(torch_geometric.loader.NeighborLoader).parameters)[:-1]
+    assert list(inspect.signature(NeighborLoader).parameters)[: len(theirs)] == theirs
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [{"disjoint": True}, {"subgraph_type": "induced"}, {"time_attr": "t"}, {"sampler": [0]}],
+)
+def test_an_argument_that_is_not_honoured_is_an_error(argument):
+    with pytest.raises((NotImplementedError, TypeError), match=next(iter(argument))):
+        NeighborLoader(ring(3), [1], **argument)
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ({"batch_size": 0}, "batch_size"),
+        ({"num_threads": 10**6}, "threads"),
+        ({"direction": "up"}, "direction"),
+        ({"attrs": ["z"]}, 'no attribute "z"'),
+        ({"attrs": "x"}, "list of names"),
+        ({"input_nodes": [0.5]}, "integers"),
+        ({"input_nodes": [True, False]}, "3 nodes"),
+    ],
+)
+def test_bad_arguments_name_their_cause(argument, cause):
+    with pytest.raises(ValueError, match=cause):
+        NeighborLoader(ring(3), [1], **argument)
+
+
+def test_attributes_that_a_graph_cannot_hold_still_follow_their_nodes():
+    data = random_data(0)
+    data.name, data.title = "mine", [f"paper {i}" for i in range(60)]
+    data.embedding = torch.nn.Parameter(torch.randn(60, 2))
+    data.n_id = torch.arange(60) + 100
+    batch = one_batch(data, [3], [5, 6])
+    assert batch.name == "mine"
+    assert batch.n_id.equal(batch.y + 100)
+    assert batch.title == [f"paper {i}" for i in batch.y]
+    batch.embedding.sum().backward()
+    assert data.embedding.grad[batch.y].all()
+
+
+def test_shuffle_drop_last_and_len():
+    for drop_last, sizes in ((False, [4, 4, 2]), (True, [4, 4])):
+        loader = NeighborLoader(
+            ring(10), [1], batch_size=4, shuffle=True, drop_last=drop_last, seed=1
+        )
+        batches = list(loader)
+        assert (len(loader), [batch.batch_size for batch in batches]) == (len(sizes), sizes)
+        seeds = torch.cat([batch.n_id[: batch.batch_size] for batch in batches]).tolist()
+        assert len(set(seeds)) == sum(sizes)
+        assert seeds != sorted(seeds)
+    assert list(NeighborLoader(ring(10), [1], [])) == []
+
+
+def test_without_a_seed_torch_decides_and_set_epoch_replays():
+    graph = random_graph(200, 2000, 1)
+
+    def first_pass(torch_seed):
+        torch.manual_seed(torch_seed)
+        return as_bytes(NeighborLoader(graph, [2], batch_size=50))
+
+    assert first_pass(1) == first_pass(1) != first_pass(2)
+    loader = NeighborLoader(graph, [2], batch_size=50, seed=5)
+    _, second = as_bytes(loader), as_bytes(loader)
+    loader.set_epoch(1)
+    assert as_bytes(loader) == second
+
+
+def test_transform_and_attrs(host):
+    graph = host(random_graph(50, 200, 2))
+    batch = one_batch(graph, [-1], [1, 2, 3], attrs=["y"], transform=ToSparseTensor())
+    assert batch.x is None
+    assert batch.y.equal(batch.n_id)
+    assert batch.adj_t.shape == (batch.num_nodes, batch.num_nodes)
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        torch.float16,
+        torch.bfloat16,
+        torch.float64,
+        torch.int8,
+        torch.uint8,
+        torch.int32,
+        torch.bool,
+    ],
+)
+def test_attributes_come_in_their_stored_type(host, dtype):
+    x = torch.arange(24).view(4, 2, 3).to(dtype)
+    batch = one_batch(host(graph_of(4, "3>1", x=x)), [1], [1])
+    assert batch.x.dtype == dtype
+    assert batch.x.equal(x[[1, 3]])
+
+
+def test_pin_memory():
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    assert one_batch(random_graph(), [2], [0], pin_memory=True).x.is_pinned()
+
+
+def test_pin_memory_without_a_gpu_warns(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.warns(UserWarning, match="no GPU"):
+        assert one_batch(ring(3), [1], [1], pin_memory=True).n_id.tolist() == [1, 0]
+
+
+def test_samplers_agree_with_each_other(host):
+    graph = host(random_graph(200, 2000, 2))
+    config = ag.SamplingConfig([3, 2], seed=4, attrs=["y"], deterministic=False)
+    seeds = [[1, 2], [], np.arange(50), [1, 2]]
+    one_by_one = map(ag.NeighborSampler(graph, config).sample_neighbors, seeds)
+    together = ag.ParallelBatchSampler(graph, config).sample_batches(seeds)
+    for given, first, second in zip(seeds, one_by_one, together, strict=True):
+        assert first.seeds.tolist() == list(given)
+        np.testing.assert_array_equal(first.edge_index, second.edge_index)
+        np.testing.assert_array_equal(first.n_id, second.attrs["y"])
+    assert together[0].e_id.tolist() != together[3].e_id.tolist()
+
+
+def test_pygs_idioms():
+    class Citations(Data):
+        pass
+
+    loader = NeighborLoader(
+        Citations(**random_data(0).to_dict()), [2], batch_size=25, sampler=None, timeout=0
+    )
+    assert (len(loader.dataset), len(iter(loader))) == (60, 3)
+    del loader.data.x
+    loader.data.num_nodes, loader.data.z = 60, torch.ones(60)
+    batch = next(iter(loader))
+    assert (type(batch), batch.x, batch.z.sum()) == (Citations, None, batch.num_nodes)
+    loader.data.z += 1
+    assert next(iter(loader)).z[0] == 2
+
+
+def test_from_pyg_keeps_every_numeric_attribute_and_names_the_rest():
+    data = random_data(0)
+    data.x.requires_grad_()
+    data.node_index, data.title = torch.arange(60), ["a"] * 60
+    with pytest.warns(UserWarning, match="title"):
+        graph = ag.Graph.from_pyg(data)
+    assert set(graph.schema.node_types["node"].attributes) == {"x", "y", "node_index"}

@@ -1,0 +1,55 @@
+"""Fixtures for the Python tests, which run the real programs from PATH."""
+
+import contextlib
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+import aethergraph as ag
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a daemon on a graph or a path, and stops it after the test."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as daemons:
+
+        def start(graph, *flags):
+            path = graph
+            if not isinstance(graph, Path):
+                graph.save(path := tmp_path / f"served-{next(numbers)}")
+            return daemons.enter_context(ag.Daemon(path, *flags))
+
+        yield start
+
+
+@pytest.fixture(params=["embedded", "shm", "tcp"])
+def host(request, serve):
+    """Gives a graph or a path back as the test should see it: in this process, or served."""
+
+    def place(graph, validation="auto"):
+        if request.param != "embedded":
+            return ag.connect(serve(graph, f"--validation={validation}").address, request.param)
+        return ag.Graph.load(graph, validation=validation) if isinstance(graph, Path) else graph
+
+    return place
+
+
+@pytest.fixture
+def public_data():
+    path = Path(os.environ.get("AETHERGRAPH_DATA", ROOT.parent / "shared/data"))
+    if not path.is_dir():
+        pytest.skip("the public graphs are absent; set AETHERGRAPH_DATA to their folder")
+    return path
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, only a test that needs a GPU may skip."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and "GPU" not in str(report.longrepr):
+        report.outcome = "failed"
+    return report

@@ -1,0 +1,40 @@
+"""The examples run, and learn."""
+
+import re
+import sys
+
+from support import ROOT, random_graph, ring, run, run_python
+
+
+def accuracy(script, *arguments):
+    return float(
+        re.search(r"test accuracy (\S+),", run_python(ROOT / "examples" / script, *arguments))[1]
+    )
+
+
+def test_the_demo_learns_from_the_edges():
+    assert accuracy("demo.py", "--epochs=1") > 0.8  # Its features alone give about 0.5.
+
+
+def test_the_demo_says_what_a_users_graph_lacks(tmp_path):
+    ring(3).save(tmp_path)
+    assert (
+        "no node attribute x or y"
+        in run(sys.executable, ROOT / "examples/demo.py", tmp_path).stderr
+    )
+
+
+def test_graphsage_learns_cora_through_the_daemon(public_data):
+    assert accuracy("cora.py", public_data / "cora") >= 0.77
+
+
+def test_the_cpp_client(serve):
+    assert re.fullmatch(
+        r"(\d+ nodes, \d+ edges\n){2}", run("sample_batches", serve(random_graph()).address).stdout
+    )
+
+
+def test_the_readmes_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert "Data(" in run_python("-c", "\n".join(blocks))
