@@ -30,7 +30,7 @@ def typed(values: ArrayLike) -> TypedArray:
     array = np.asarray(values)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise InvalidArgumentError(f"expected an array of numbers or bools, not of {array.dtype}")
-    return np.require(array, array.dtype.newbyteorder("="), "CA"), array.dtype.name
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"]), array.dtype.name
 
 
 def to_numpy(array: TypedArray) -> NDArray[Any]:

@@ -69,7 +69,7 @@ TEST(StaticGraphTest, RefusesBadInput) {
   EXPECT_THAT(IndexCsr(Int64s({0, 1, 1}), Int64s({1}), true),
               Fails(StatusCode::kInvalidArgument, "not symmetric"));
   EXPECT_THAT(IndexCsr(Int64s({0, 2, 1}), Int64s({1}), false),
-              Fails(StatusCode::kInvalidArgument, "node 0"));
+              Fails(StatusCode::kInvalidArgument, "node 1"));
   EXPECT_THAT(IndexEdges(6, 6, Int64s({0, 1}), Int64s({1, 6})),
               Fails(StatusCode::kOutOfRange, "edge 1", "destination 6"));
   EXPECT_THAT(IndexEdges(6, 6, Int64s({0, 1}), Int64s({1})),

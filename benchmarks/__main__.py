@@ -1,0 +1,51 @@
+"""Runs each benchmark beside its baseline, and prints the ratio with its target."""
+
+import argparse
+import os
+import subprocess
+import sys
+
+from . import harness, kernels, sampling, serving
+from .workload import Workload
+
+BENCHMARKS = {
+    "sampling": sampling.sampling_only,
+    "embedded": sampling.embedded,
+    "shm": sampling.shared_memory,
+    "tcp": sampling.tcp,
+    "small": sampling.small_batches,
+    "threads": sampling.two_threads,
+    "open": serving.open_time,
+    "memory": serving.peak_memory,
+    "kernels": kernels.kernels,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__)
+    parser.add_argument(
+        "names", metavar="NAME", nargs="*", help=f"of {', '.join(BENCHMARKS)} [all]"
+    )
+    parser.add_argument(
+        "--scale", type=float, default=1.0, help="of the workload; targets are for 1"
+    )
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {', '.join(unknown)}")
+
+    if len(arguments.names) == 1:
+        run = harness.Run(
+            Workload(arguments.scale), arguments.rounds, sorted(os.sched_getaffinity(0))
+        )
+        BENCHMARKS[arguments.names[0]](run)
+        return
+    print(harness.hardware(), flush=True)
+    # A process each, so that none inherits another's memory, threads or pinning.
+    options = [f"--scale={arguments.scale}", f"--rounds={arguments.rounds}"]
+    for name in arguments.names or BENCHMARKS:
+        subprocess.run([sys.executable, "-m", "benchmarks", name, *options], check=True)
+
+
+if __name__ == "__main__":
+    main()

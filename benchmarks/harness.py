@@ -1,0 +1,73 @@
+"""The method for every ratio: one command, pinned cores, alternating rounds, the median."""
+
+import contextlib
+import os
+import re
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from .workload import Workload
+
+# Does one round's work and returns how much that was, such as (nodes, edges).
+type Work = Callable[[], Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Run:
+    workload: Workload
+    rounds: int
+    cores: list[int]
+
+    def pin(self, count: int = 1) -> None:
+        """Confines every thread of this process, and what it starts later, to `count` cores."""
+        for thread in psutil.Process().threads():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, self.cores[-count:])
+
+    def compare(self, title: str, ours: Work, baseline: Work, target: str, per: int = 1) -> None:
+        """Reports how many times faster `ours` is. `per` is the number of items in a round."""
+        for done, expected in zip(ours(), baseline(), strict=True):  # Also the warm-up.
+            if abs(done - expected) > 0.02 * expected:
+                raise SystemExit(f"{title}: the two sides did {done} and {expected} of the work")
+        times = [(seconds(ours), seconds(baseline)) for _ in range(self.rounds)]
+        ours_ms, baseline_ms = (
+            1e3 * statistics.median(side) / per for side in zip(*times, strict=True)
+        )
+        report(
+            title,
+            [theirs / mine for mine, theirs in times],
+            target,
+            f"{ours_ms:.3g} ms against {baseline_ms:.3g} ms",
+        )
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def report(title: str, ratios: Sequence[float], target: str, detail: str) -> None:
+    """`target` is such as ">= 8" or "<= 1.2", or empty."""
+    ratio = statistics.median(ratios)
+    verdict = ""
+    if target:
+        bound = float(target[2:])
+        met = ratio >= bound if target.startswith(">=") else ratio <= bound
+        verdict = f"; target {target}: {'met' if met else 'MISSED'}"
+    print(
+        f"{title}: {ratio:.2f}x ({min(ratios):.2f} to {max(ratios):.2f}), {detail}{verdict}",
+        flush=True,
+    )
+
+
+def hardware() -> str:
+    cpu = Path("/proc/cpuinfo").read_text()
+    model = re.findall(r"model name\s*: (.*)", cpu)[0]
+    vectors = "AVX-512" if " avx512f" in cpu else "AVX2" if " avx2" in cpu else "no AVX2"
+    return f"{model}, {os.cpu_count()} cores, {vectors}, {psutil.virtual_memory().total >> 30} GiB"

@@ -1,0 +1,128 @@
+"""Batches a second, against pyg-lib and PyG."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import pyg_lib
+import torch
+import torch_geometric.loader
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+from .harness import Run, Work
+
+BATCH_SIZE = 1024
+FANOUT = [15, 10, 5]
+BATCHES = 12
+
+
+def whole_pass(loader: Iterable[Any]) -> Work:
+    """From `iter()` to the end, so that prefetching hides nothing."""
+
+    def work() -> tuple[int, int]:
+        nodes = edges = 0
+        for batch in loader:
+            nodes += len(batch.n_id if batch.x is None else batch.x)
+            edges += batch.edge_index.shape[1]
+        return nodes, edges
+
+    return work
+
+
+def on_one_core(run: Run) -> None:
+    run.pin()
+    torch.set_num_threads(1)
+
+
+def sampling_only(run: Run) -> None:
+    on_one_core(run)
+    seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
+    offsets, neighbors = run.workload.tensor("offsets"), run.workload.tensor("neighbors")
+
+    def baseline() -> tuple[int, int]:
+        nodes = edges = 0
+        for batch in torch.split(seeds, BATCH_SIZE):
+            row, _, node, *_ = pyg_lib.sampler.neighbor_sample(
+                offsets, neighbors, batch, FANOUT, csc=True
+            )
+            nodes += len(node)
+            edges += len(row)
+        return nodes, edges
+
+    ours = NeighborLoader(
+        ag.Graph.load(run.workload.path), FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[]
+    )
+    run.compare("Sampling only, against pyg-lib", whole_pass(ours), baseline, ">= 8", BATCHES)
+
+
+def against_pyg(
+    run: Run,
+    title: str,
+    graph: ag.GraphView,
+    target: str,
+    fanout: list[int] = FANOUT,
+    batch_size: int = BATCH_SIZE,
+    batches: int = BATCHES,
+) -> None:
+    seeds = run.workload.seeds(batches * batch_size)
+    ours = NeighborLoader(graph, fanout, seeds, batch_size=batch_size)
+    theirs = torch_geometric.loader.NeighborLoader(
+        run.workload.data, fanout, seeds, batch_size=batch_size, is_sorted=True
+    )
+    run.compare(f"{title}, against PyG", whole_pass(ours), whole_pass(theirs), target, batches)
+
+
+def embedded(run: Run) -> None:
+    on_one_core(run)
+    against_pyg(run, "Batches with x, embedded", ag.Graph.load(run.workload.path), ">= 5")
+
+
+def small_batches(run: Run) -> None:
+    on_one_core(run)
+    graph = ag.Graph.load(run.workload.path)
+    against_pyg(run, "Batch 128, fanout [15, 10], with x", graph, ">= 3", [15, 10], 128, 200)
+
+
+def through_daemon(run: Run, transport: Literal["shm", "tcp"], target: str) -> None:
+    on_one_core(run)
+    with ag.Daemon(run.workload.path, "--log-level=warning") as daemon:
+        against_pyg(
+            run, f"Batches with x, {transport}", ag.connect(daemon.address, transport), target
+        )
+
+
+def shared_memory(run: Run) -> None:
+    through_daemon(run, "shm", ">= 4")
+
+
+def tcp(run: Run) -> None:
+    through_daemon(run, "tcp", ">= 1")
+
+
+def two_threads(run: Run) -> None:
+    if len(run.cores) < 2:
+        print("Two threads: skipped, there is one core")
+        return
+    on_one_core(run)
+    graph = ag.Graph.load(run.workload.path)
+    batches = 2 * BATCHES
+    seeds = run.workload.seeds(batches * BATCH_SIZE)
+
+    def on(threads: int, attrs: list[str]) -> Work:
+        work = whole_pass(
+            NeighborLoader(
+                graph, FANOUT, seeds, batch_size=BATCH_SIZE, num_threads=threads, attrs=attrs
+            )
+        )
+
+        def pinned() -> Any:
+            run.pin(threads)
+            return work()
+
+        return pinned
+
+    for title, attrs in (("with x", ["x"]), ("sampling only", [])):
+        run.compare(
+            f"Two threads against one, {title}", on(2, attrs), on(1, attrs), ">= 1.6", batches
+        )

@@ -1,0 +1,60 @@
+"""What it costs to open a graph and to serve it."""
+
+import re
+import statistics
+from pathlib import Path
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+from .harness import Run, report, seconds
+from .sampling import BATCH_SIZE, FANOUT, whole_pass
+from .workload import Workload
+
+
+def open_time(run: Run) -> None:
+    run.pin()
+    opens = 200
+
+    def time_of(workload: Workload) -> float:
+        def work() -> None:
+            for _ in range(opens):
+                ag.Graph.load(workload.path, storage="mmap", validation="header_only")
+
+        return seconds(work) / opens
+
+    small = Workload(run.workload.scale / 10)
+    times = [(time_of(run.workload), time_of(small)) for _ in range(run.rounds)]
+    large_us, small_us = (1e6 * statistics.median(side) for side in zip(*times, strict=True))
+    report(
+        "Time to open, against a tenth of the scale",
+        [large / tenth for large, tenth in times],
+        "<= 2",
+        f"{large_us:.0f} us against {small_us:.0f} us",
+    )
+
+
+def status_bytes(pid: int, field: str) -> int:
+    return (
+        int(re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0]) << 10
+    )
+
+
+def peak_memory(run: Run) -> None:
+    """With shared memory, the batch pool is what the kernel counts as RssShmem."""
+    files = sum(file.stat().st_size for file in run.workload.path.iterdir())
+    with ag.Daemon(run.workload.path, "--log-level=warning") as daemon:
+        graph = ag.connect(daemon.address, "shm")
+        whole_pass(
+            NeighborLoader(
+                graph, FANOUT, run.workload.seeds(96 * BATCH_SIZE), batch_size=BATCH_SIZE
+            )
+        )()
+        pool = status_bytes(daemon.process.pid, "RssShmem")
+        peak = status_bytes(daemon.process.pid, "VmHWM") - pool
+    report(
+        "Peak memory of the daemon, against its files",
+        [peak / files],
+        "<= 1.2",
+        f"{peak >> 20} MiB against {files >> 20} MiB, and {pool >> 20} MiB of pool",
+    )

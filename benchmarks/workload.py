@@ -1,0 +1,53 @@
+"""The reference graph, made once and kept in ./dev's cache, in our form and in PyG's."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch_geometric.data import Data
+
+import aethergraph as ag
+
+_GENERATOR = Path(__file__).with_name("make_graph.py")
+
+
+class Workload:
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+        version = hashlib.sha256(_GENERATOR.read_bytes()).hexdigest()[:8]
+        self._directory = Path(os.environ["AETHERGRAPH_CACHE"], "workloads", f"{version}-{scale:g}")
+        self.path = self._directory / "graph"
+        if not self.path.exists():
+            subprocess.run([sys.executable, _GENERATOR, self._directory, str(scale)], check=True)
+            graph = ag.Graph.from_csr(
+                self.array("offsets"), self.array("neighbors"), symmetric=True
+            )
+            graph.set_features("x", self.array("x"))
+            graph.save(self.path)
+
+    def array(self, name: str) -> NDArray[Any]:
+        array: NDArray[Any] = np.load(self._directory / f"{name}.npy")
+        return array
+
+    def tensor(self, name: str) -> torch.Tensor:
+        array = self.array(name)
+        return torch.from_numpy(array if name == "x" else array.astype(np.int64, copy=False))
+
+    def seeds(self, count: int) -> torch.Tensor:
+        return torch.from_numpy(np.resize(self.array("seeds"), count))
+
+    @cached_property
+    def data(self) -> Data:
+        """Sorted by destination, which PyG can use as it is."""
+        offsets = self.tensor("offsets")
+        destinations = torch.repeat_interleave(offsets.diff())
+        return Data(
+            x=self.tensor("x"), edge_index=torch.stack([self.tensor("neighbors"), destinations])
+        )
