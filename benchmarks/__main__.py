@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from . import harness, kernels, sampling, serving
+from . import harness, kernels, live, sampling, serving
 from .workload import Workload
 
 BENCHMARKS = {
@@ -17,6 +17,13 @@ BENCHMARKS = {
     "threads": sampling.two_threads,
     "open": serving.open_time,
     "memory": serving.peak_memory,
+    "inserts": live.inserts,
+    "durable": live.durable,
+    "delta": live.delta,
+    "writer": live.under_writes,
+    "freshness": live.freshness,
+    "latency": live.latency,
+    "churn": live.churn,
     "kernels": kernels.kernels,
 }
 

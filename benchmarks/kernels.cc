@@ -59,8 +59,9 @@ void GatherRow(benchmark::State& state) {
   RandomIds(ids, kRows, random);
   const Buffer out = *Allocate(ids.size() * kRowBytes);
   std::ranges::fill(out.As<uint8_t>(), 1);
-  while (state.KeepRunningBatch(std::ssize(ids)))
+  while (state.KeepRunningBatch(std::ssize(ids))) {
     GatherRows<NodeId>(column, ids, out.bytes());
+  }
 }
 BENCHMARK(GatherRow)->ArgNames({"isa"})->ArgsProduct({Isas()});
 
@@ -76,8 +77,9 @@ void NumberNode(benchmark::State& state) {
     CHECK_OK(table.Start(num_nodes, {}));
     CHECK_OK(table.Assign(ids));
   };
-  for (size_t done = 0; done < 100'000; done += ids.size())
+  for (size_t done = 0; done < 100'000; done += ids.size()) {
     batch();  // Fault the table in.
+  }
   while (state.KeepRunningBatch(std::ssize(ids))) batch();
 }
 BENCHMARK(NumberNode)

@@ -6,15 +6,15 @@ from pathlib import Path
 from .harness import Run
 
 
-def run_program(run: Run, name: str, *arguments: str) -> None:
-    """Builds a C++ benchmark of this folder, and runs it on one core."""
+def run_program(run: Run, name: str, *arguments: str) -> str:
+    """Builds a C++ benchmark of this folder, runs it on one core, and returns its output."""
     root = Path(__file__).parent.parent
     subprocess.run(
         [root / "dev", "bazel", "build", f"//benchmarks:{name}"], check=True, capture_output=True
     )
     run.pin()
-    subprocess.run([root / "bazel-bin/benchmarks" / name, *arguments], check=True)
+    return subprocess.check_output([root / "bazel-bin/benchmarks" / name, *arguments], text=True)
 
 
 def kernels(run: Run) -> None:
-    run_program(run, "kernels")
+    print(run_program(run, "kernels"))

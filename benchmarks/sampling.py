@@ -86,7 +86,7 @@ def small_batches(run: Run) -> None:
 
 def through_daemon(run: Run, transport: Literal["shm", "tcp"], target: str) -> None:
     on_one_core(run)
-    with ag.Daemon(run.workload.path, "--log-level=warning") as daemon:
+    with ag.Daemon(run.workload.path, "--read-only", "--log-level=warning") as daemon:
         against_pyg(
             run, f"Batches with x, {transport}", ag.connect(daemon.address, transport), target
         )

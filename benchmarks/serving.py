@@ -43,7 +43,7 @@ def status_bytes(pid: int, field: str) -> int:
 def peak_memory(run: Run) -> None:
     """With shared memory, the batch pool is what the kernel counts as RssShmem."""
     files = sum(file.stat().st_size for file in run.workload.path.iterdir())
-    with ag.Daemon(run.workload.path, "--log-level=warning") as daemon:
+    with ag.Daemon(run.workload.path, "--read-only", "--log-level=warning") as daemon:
         graph = ag.connect(daemon.address, "shm")
         whole_pass(
             NeighborLoader(

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "absl/time/clock.h"
+#include "engine/base/status.h"
 #include "proto/wire.h"
 
 namespace aethergraph {
@@ -35,7 +36,12 @@ bool Call::Await() {
 }
 
 absl::Status Call::Outcome() const {
-  return gave_up_ ? CheckCancelled([] { return true; }) : wire::Decode(status_);
+  AG_RETURN_IF_ERROR(CheckCancelled([&] { return gave_up_; }));
+  // Not by us, so by a daemon that is stopping.
+  if (status_.error_code() == grpc::StatusCode::CANCELLED) {
+    return absl::UnavailableError("it is stopping");
+  }
+  return wire::Decode(status_);
 }
 
 }  // namespace aethergraph

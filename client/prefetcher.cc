@@ -19,8 +19,9 @@ class Prefetcher::Workers {
  public:
   Workers(size_t count, Make make, size_t threads, size_t depth)
       : count_(count), make_(std::move(make)), ring_(threads * depth) {
-    for (size_t i = 0; i < std::min(threads, count); ++i)
+    for (size_t i = 0; i < std::min(threads, count); ++i) {
       threads_.emplace_back([this] { Work(); });
+    }
   }
 
   ~Workers() {
@@ -39,11 +40,8 @@ class Prefetcher::Workers {
       lock.lock();
     }
     if (taken_ == count_) return std::nullopt;
-    std::optional<absl::StatusOr<Batch>> batch =
-        std::exchange(Slot(taken_++), std::nullopt);
     room_.notify_one();
-    return *std::move(
-        batch);  // NOLINT(bugprone-unchecked-optional-access): waited for.
+    return std::exchange(Slot(taken_++), std::nullopt).value_or(Batch());
   }
 
  private:
@@ -84,12 +82,14 @@ class Prefetcher::Workers {
 };
 
 absl::Status PrefetchOptions::Check() const {
-  if (threads > kMaxThreads)
+  if (threads > kMaxThreads) {
     return Invalid("a loader has at most ", kMaxThreads, " threads, not ",
                    threads);
-  if (depth < 1 || depth > kMaxDepth)
+  }
+  if (depth < 1 || depth > kMaxDepth) {
     return Invalid("the prefetch depth must be from 1 to ", kMaxDepth, ", not ",
                    depth);
+  }
   return absl::OkStatus();
 }
 
@@ -100,8 +100,9 @@ Prefetcher::Prefetcher(size_t count, Make make, const PrefetchOptions& options)
           options.depth)) {}
 
 Prefetcher::~Prefetcher() {
-  if (home_.forked())
+  if (home_.forked()) {
     std::ignore = workers_.release();  // There are none to join.
+  }
 }
 
 absl::StatusOr<std::optional<Batch>> Prefetcher::Next(Cancelled cancelled) {

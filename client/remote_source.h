@@ -2,6 +2,7 @@
 #define AETHERGRAPH_CLIENT_REMOTE_SOURCE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,7 +15,7 @@
 namespace aethergraph {
 
 // How large arrays travel. Requests always go by gRPC.
-enum class Transport {
+enum class Transport : uint8_t {
   kAuto,  // Shared memory if the daemon is on this host, else TCP.
   kSharedMemory,
   kTcp,

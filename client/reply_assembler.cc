@@ -14,10 +14,12 @@ absl::Status ReplyAssembler::Add(const v1::Reply& reply) {
     return Corrupt("a reply must have one header, in its first message");
   }
   if (reply.has_header()) batch_.epoch = reply.header().epoch();
-  for (const v1::ArrayHeader& array : reply.header().arrays())
+  for (const v1::ArrayHeader& array : reply.header().arrays()) {
     AG_RETURN_IF_ERROR(AddArray(array));
-  for (const std::string_view bytes : reply.chunk().Chunks())
+  }
+  for (const std::string_view bytes : reply.chunk().Chunks()) {
     AG_RETURN_IF_ERROR(AddBytes(bytes));
+  }
   return absl::OkStatus();
 }
 
@@ -26,8 +28,9 @@ absl::Status ReplyAssembler::AddArray(const v1::ArrayHeader& header) {
   AG_ASSIGN_OR_RETURN(const uint64_t size,
                       ByteSize(field.array.dtype, field.array.shape));
   if (header.has_shared_offset()) {
-    if (region_ == nullptr)
+    if (region_ == nullptr) {
       return Corrupt("the reply uses shared memory that was not offered");
+    }
     AG_ASSIGN_OR_RETURN(field.array.data,
                         region_->Take(header.shared_offset(), size, pool_));
   } else if (size > 0) {
@@ -40,8 +43,9 @@ absl::Status ReplyAssembler::AddArray(const v1::ArrayHeader& header) {
 
 absl::Status ReplyAssembler::AddBytes(std::string_view bytes) {
   while (!bytes.empty()) {
-    if (filling_ == unfilled_.size())
+    if (filling_ == unfilled_.size()) {
       return Corrupt("the reply is longer than its header says");
+    }
     std::span<std::byte>& rest = unfilled_[filling_];
     const size_t size = std::min(bytes.size(), rest.size());
     std::memcpy(rest.data(), bytes.data(), size);
@@ -53,8 +57,9 @@ absl::Status ReplyAssembler::AddBytes(std::string_view bytes) {
 }
 
 absl::StatusOr<Batch> ReplyAssembler::Finish() && {
-  if (!started_ || filling_ < unfilled_.size())
+  if (!started_ || filling_ < unfilled_.size()) {
     return Corrupt("the reply ended early");
+  }
   return std::move(batch_);
 }
 

@@ -34,8 +34,8 @@ class ReplyAssembler {
   SharedRegion* const region_;
   bool started_ = false;
   Batch batch_;
-  std::vector<std::span<std::byte>>
-      unfilled_;  // What is left of each streamed array.
+  // What is left of each streamed array.
+  std::vector<std::span<std::byte>> unfilled_;
   size_t filling_ = 0;
 };
 

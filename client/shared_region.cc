@@ -14,9 +14,9 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> SharedRegion::Attach(
   AG_ASSIGN_OR_RETURN(Descriptor socket, ConnectLocal(socket_id, timeout));
   AG_ASSIGN_OR_RETURN(const LabelledDescriptor memory,
                       ReceiveDescriptor(socket));
-  AG_ASSIGN_OR_RETURN(Buffer region, MapSharedMemory(memory.descriptor));
+  AG_ASSIGN_OR_RETURN(const Buffer region, MapSharedMemory(memory.descriptor));
   return std::make_shared<SharedRegion>(std::move(socket), memory.label,
-                                        std::move(region));
+                                        region);
 }
 
 v1::SharedMemoryState SharedRegion::OpenCall() {

@@ -24,10 +24,8 @@ class SharedRegion {
   static absl::StatusOr<std::shared_ptr<SharedRegion>> Attach(
       uint64_t socket_id, absl::Duration timeout);
 
-  SharedRegion(Descriptor socket, uint64_t session, Buffer region)
-      : socket_(std::move(socket)),
-        session_(session),
-        blocks_(std::move(region)) {}
+  SharedRegion(Descriptor socket, uint64_t session, const Buffer& region)
+      : socket_(std::move(socket)), session_(session), blocks_(region) {}
 
   // Bracket a call. Between the two, what it is lent stays put.
   v1::SharedMemoryState OpenCall();

@@ -1,14 +1,17 @@
 #ifndef AETHERGRAPH_CLIENT_SOURCE_H_
 #define AETHERGRAPH_CLIENT_SOURCE_H_
 
+#include <memory>
+
 #include "absl/status/statusor.h"
 #include "engine/base/cancel.h"
 #include "engine/sampling/batch.h"
 #include "engine/sampling/query.h"
+#include "engine/store/write_batch.h"
 
 namespace aethergraph {
 
-// A graph to read from, in this process or in a daemon. Both give the same
+// A graph, in this process or in a daemon. Both give the same
 // bytes and the same errors. Thread-safe.
 class Source {
  public:
@@ -17,6 +20,33 @@ class Source {
   virtual absl::StatusOr<Description> Describe(Cancelled cancelled) = 0;
   virtual absl::StatusOr<Batch> Read(const Query& query,
                                      Cancelled cancelled) = 0;
+
+  // A write that is cancelled or times out may still be applied. To send it
+  // again safely, give it a key.
+  virtual absl::StatusOr<WriteResult> Write(const WriteBatch& batch,
+                                            Cancelled cancelled) = 0;
+  virtual absl::Status Checkpoint(Cancelled cancelled) = 0;
+
+  // A read-only source that stays at the newest epoch for as long as it lives.
+  virtual absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) = 0;
+};
+
+// The base of what Pin returns.
+class PinnedSource : public Source,
+                     public std::enable_shared_from_this<PinnedSource> {
+ public:
+  absl::StatusOr<WriteResult> Write(const WriteBatch&, Cancelled) final {
+    return ReadOnly();
+  }
+  absl::Status Checkpoint(Cancelled) final { return ReadOnly(); }
+  absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled) final {
+    return shared_from_this();
+  }
+
+ private:
+  static absl::Status ReadOnly() {
+    return absl::FailedPreconditionError("a snapshot is read-only");
+  }
 };
 
 }  // namespace aethergraph

@@ -10,24 +10,35 @@ namespace {
 
 static_assert(std::to_underlying(DType::kBool) == v1::DType_MAX);
 
-template <class T>
-std::span<const T> View(const google::protobuf::RepeatedField<T>& values) {
-  return {values.data(), static_cast<size_t>(values.size())};
-}
-
-void Fill(auto* field, const auto& values) {
-  field->Assign(values.begin(), values.end());
-}
-
 v1::Direction Encode(Direction direction) {
   return direction == Direction::kIn ? v1::DIRECTION_IN : v1::DIRECTION_OUT;
 }
 
 absl::StatusOr<Direction> Decode(v1::Direction direction) {
-  if (!v1::Direction_IsValid(direction))
+  if (!v1::Direction_IsValid(direction)) {
     return Invalid("unknown direction ", direction);
+  }
   return direction == v1::DIRECTION_IN ? Direction::kIn : Direction::kOut;
 }
+
+void Put(const TypeInfo& info, v1::Type& type) {
+  type.set_name(info.name);
+  type.set_count(info.count);
+  for (const AttributeInfo& attribute : info.attributes) {
+    *type.add_attributes() = wire::Encode(attribute);
+  }
+}
+
+absl::StatusOr<TypeInfo> Decode(const v1::Type& type) {
+  TypeInfo info = {.name = type.name(), .count = type.count()};
+  for (const v1::Attribute& attribute : type.attributes()) {
+    AG_ASSIGN_OR_RETURN(info.attributes.emplace_back(),
+                        wire::Decode(attribute));
+  }
+  return info;
+}
+
+}  // namespace
 
 v1::TypeId Encode(TypeId type) {
   v1::TypeId message;
@@ -37,36 +48,33 @@ v1::TypeId Encode(TypeId type) {
 }
 
 absl::StatusOr<TypeId> Decode(const v1::TypeId& type) {
-  if (!v1::Kind_IsValid(type.kind()))
+  if (!v1::Kind_IsValid(type.kind())) {
     return Invalid("unknown kind ", type.kind());
+  }
   return TypeId{type.kind() == v1::KIND_NODE ? Kind::kNode : Kind::kEdge,
                 type.index()};
 }
 
-void Put(const TypeInfo& info, v1::Type& type) {
-  type.set_name(info.name);
-  type.set_count(info.count);
-  for (const AttributeInfo& attribute : info.attributes) {
-    v1::Attribute& message = *type.add_attributes();
-    message.set_name(attribute.name);
-    message.set_dtype(static_cast<v1::DType>(attribute.dtype));
-    Fill(message.mutable_row_shape(), attribute.row_shape);
-  }
+v1::Attribute Encode(const AttributeInfo& attribute) {
+  v1::Attribute message;
+  message.set_name(attribute.name);
+  message.set_dtype(static_cast<v1::DType>(attribute.dtype));
+  Fill(message.mutable_row_shape(), attribute.row_shape);
+  return message;
 }
 
-absl::StatusOr<TypeInfo> Decode(const v1::Type& type) {
-  TypeInfo info = {.name = type.name(), .count = type.count()};
-  for (const v1::Attribute& attribute : type.attributes()) {
-    AG_ASSIGN_OR_RETURN(const DType dtype, DTypeFromNumber(attribute.dtype()));
-    info.attributes.push_back(
-        {attribute.name(),
-         dtype,
-         {attribute.row_shape().begin(), attribute.row_shape().end()}});
-  }
-  return info;
+absl::StatusOr<AttributeInfo> Decode(const v1::Attribute& attribute) {
+  AG_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(attribute.dtype()));
+  return AttributeInfo{
+      attribute.name(),
+      dtype,
+      {attribute.row_shape().begin(), attribute.row_shape().end()}};
 }
 
-}  // namespace
+absl::StatusOr<DType> DecodeDType(v1::DType dtype) {
+  if (!v1::DType_IsValid(dtype)) return Invalid("unknown element type ", dtype);
+  return static_cast<DType>(dtype);
+}
 
 // The two libraries number their codes alike.
 grpc::Status Encode(const absl::Status& status) {
@@ -83,13 +91,16 @@ absl::Status Decode(const grpc::Status& status) {
 
 v1::GetSchemaResponse Encode(const Description& description) {
   v1::GetSchemaResponse response;
-  for (const TypeInfo& info : description.schema.node_types)
+  for (const TypeInfo& info : description.schema.node_types) {
     Put(info, *response.add_node_types());
+  }
   for (const EdgeTypeInfo& info : description.schema.edge_types) {
     v1::Type& type = *response.add_edge_types();
     Put(info, type);
     type.set_src(info.src);
     type.set_dst(info.dst);
+    type.set_id_bound(info.ids.bound);
+    type.set_partial_ids(info.ids.partial);
   }
   response.set_epoch(description.epoch);
   response.set_bytes(description.bytes);
@@ -107,7 +118,10 @@ absl::StatusOr<Description> Decode(const v1::GetSchemaResponse& response) {
     AG_RETURN_IF_ERROR(
         schema.Check({Kind::kNode, std::max(type.src(), type.dst())}));
     AG_ASSIGN_OR_RETURN(TypeInfo info, Decode(type));
-    schema.edge_types.push_back({std::move(info), type.src(), type.dst()});
+    schema.edge_types.push_back({std::move(info),
+                                 type.src(),
+                                 type.dst(),
+                                 {type.id_bound(), type.partial_ids()}});
   }
   return description;
 }
@@ -117,13 +131,15 @@ v1::SampleRequest Encode(const SampleQuery& query) {
   v1::SampleRequest request;
   Fill(request.mutable_seeds(), query.seeds);
   request.set_seed_type(options.seed_type);
-  for (const auto& hops : options.fanouts)
+  for (const auto& hops : options.fanouts) {
     Fill(request.add_fanouts()->mutable_hops(), hops);
+  }
   request.set_direction(Encode(options.direction));
   request.set_replace(options.replace);
   request.set_random_seed(query.random_seed);
-  if (options.attributes)
+  if (options.attributes) {
     Fill(request.mutable_attributes()->mutable_names(), *options.attributes);
+  }
   return request;
 }
 
@@ -206,7 +222,7 @@ v1::ArrayHeader Encode(const Field& field) {
 absl::StatusOr<Field> Decode(const v1::ArrayHeader& header) {
   Field field = {.name = header.name(), .is_attribute = header.is_attribute()};
   AG_ASSIGN_OR_RETURN(field.type, Decode(header.type()));
-  AG_ASSIGN_OR_RETURN(field.array.dtype, DTypeFromNumber(header.dtype()));
+  AG_ASSIGN_OR_RETURN(field.array.dtype, DecodeDType(header.dtype()));
   field.array.shape.assign(header.shape().begin(), header.shape().end());
   return field;
 }

@@ -4,6 +4,8 @@
 #ifndef AETHERGRAPH_PROTO_WIRE_H_
 #define AETHERGRAPH_PROTO_WIRE_H_
 
+#include <span>
+
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/sampling/batch.h"
@@ -12,6 +14,22 @@
 #include "proto/graph.pb.h"
 
 namespace aethergraph::wire {
+
+template <class T>
+std::span<const T> View(const google::protobuf::RepeatedField<T>& values) {
+  return {values.data(), static_cast<size_t>(values.size())};
+}
+
+void Fill(auto* field, const auto& values) {
+  field->Assign(values.begin(), values.end());
+}
+
+v1::TypeId Encode(TypeId type);
+absl::StatusOr<TypeId> Decode(const v1::TypeId& type);
+
+v1::Attribute Encode(const AttributeInfo& attribute);
+absl::StatusOr<AttributeInfo> Decode(const v1::Attribute& attribute);
+absl::StatusOr<DType> DecodeDType(v1::DType dtype);
 
 grpc::Status Encode(const absl::Status& status);
 absl::Status Decode(const grpc::Status& status);

@@ -47,8 +47,9 @@ absl::StatusOr<Endpoint> Endpoint::Resolve(std::string_view address) {
 
   // IPv4 where the name has both, since that is what most clients try.
   const addrinfo* chosen = found;
-  while (chosen != nullptr && chosen->ai_family != AF_INET)
+  while (chosen != nullptr && chosen->ai_family != AF_INET) {
     chosen = chosen->ai_next;
+  }
   if (chosen == nullptr) chosen = found;
   char host[NI_MAXHOST] = {};
   getnameinfo(chosen->ai_addr, chosen->ai_addrlen, host, sizeof(host), nullptr,

@@ -7,15 +7,19 @@
 
 #include "engine/base/status.h"
 #include "proto/wire.h"
+#include "proto/wire_writes.h"
 #include "server/reply_stream.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {
 
-grpc::Status GraphService::GetSchema(Context*, const v1::GetSchemaRequest*,
+grpc::Status GraphService::GetSchema(Context*,
+                                     const v1::GetSchemaRequest* request,
                                      v1::GetSchemaResponse* response) {
   return Handle("GetSchema", [&] {
-    *response = wire::Encode(Describe(*parts_.store.Pin()));
+    AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
+                        SnapshotFor(request->lease()));
+    *response = wire::Encode(Describe(*snapshot));
     return absl::OkStatus();
   });
 }
@@ -65,6 +69,77 @@ grpc::Status GraphService::GetFeatures(Context* context,
               request->options(), *writer);
 }
 
+grpc::Status GraphService::Write(Context* context,
+                                 const v1::WriteRequest* request,
+                                 v1::WriteResponse* response) {
+  return Handle("Write", [&] { return Commit(*context, *request, *response); });
+}
+
+grpc::Status GraphService::WriteStream(
+    Context* context,
+    grpc::ServerReaderWriter<v1::WriteResponse, v1::WriteRequest>* stream) {
+  return Handle("WriteStream", [&] {
+    v1::WriteResponse response;
+    for (v1::WriteRequest request; stream->Read(&request);) {
+      AG_RETURN_IF_ERROR(Commit(*context, request, response));
+      if (!stream->Write(response)) {
+        return absl::CancelledError("the client went away");
+      }
+    }
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::Checkpoint(Context*, const v1::CheckpointRequest*,
+                                      v1::CheckpointResponse*) {
+  return Handle("Checkpoint", [&] { return parts_.store.Checkpoint(); });
+}
+
+grpc::Status GraphService::Pin(Context*, const v1::PinRequest*,
+                               v1::Lease* lease) {
+  return Handle("Pin", [&] {
+    const PinnedSnapshot snapshot = parts_.store.Pin();
+    AG_ASSIGN_OR_RETURN(const uint64_t id, parts_.leases.Grant(snapshot));
+    lease->set_id(id);
+    lease->set_epoch(snapshot->epoch());
+    lease->set_milliseconds(parts_.leases.term().count());
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::Renew(Context*, const v1::Lease* lease,
+                                 v1::Lease* renewed) {
+  *renewed = *lease;
+  return Handle("Renew",
+                [&] { return parts_.leases.Use(lease->id()).status(); });
+}
+
+grpc::Status GraphService::Release(Context*, const v1::Lease* lease,
+                                   v1::ReleaseResponse*) {
+  return Handle("Release", [&] {
+    parts_.leases.Release(lease->id());
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<PinnedSnapshot> GraphService::SnapshotFor(uint64_t lease) {
+  if (lease == 0) return parts_.store.Pin();
+  return parts_.leases.Use(lease);
+}
+
+absl::Status GraphService::Commit(const Context& context,
+                                  const v1::WriteRequest& request,
+                                  v1::WriteResponse& response) {
+  AG_ASSIGN_OR_RETURN(
+      const WorkSlots::Slot slot,
+      parts_.write_slots.Acquire([&] { return context.IsCancelled(); }));
+  AG_ASSIGN_OR_RETURN(const WriteBatch batch, wire::Decode(request));
+  AG_ASSIGN_OR_RETURN(const WriteResult result, parts_.store.Write(batch));
+  parts_.metrics.CountWrite();
+  response = wire::Encode(result);
+  return absl::OkStatus();
+}
+
 grpc::Status GraphService::Handle(const char* method,
                                   absl::FunctionRef<absl::Status()> work) {
   const auto start = std::chrono::steady_clock::now();
@@ -93,7 +168,7 @@ grpc::Status GraphService::Read(const char* method, const Context& context,
     if (session != nullptr) session->Settle(state);
     AG_ASSIGN_OR_RETURN(
         const Batch batch,
-        Answer(context, *query,
+        Answer(context, *query, options.lease(),
                session != nullptr ? session->pool() : parts_.pool));
 
     v1::ReplyHeader header;
@@ -118,18 +193,19 @@ grpc::Status GraphService::Read(const char* method, const Context& context,
 }
 
 absl::StatusOr<Batch> GraphService::Answer(const Context& context,
-                                           const Query& query,
+                                           const Query& query, uint64_t lease,
                                            BlockPool& pool) {
-  const auto cancelled = [&] {
-    return context.IsCancelled();
-  };  // Or past its deadline.
+  // Also true past the deadline.
+  const auto cancelled = [&] { return context.IsCancelled(); };
   // Held only until the answer is ready, so a slow reader delays no one else.
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
                       parts_.slots.Acquire(cancelled));
-  absl::StatusOr<Batch> batch = reader_.Read(
-      *parts_.store.Pin(), query, {pool, parts_.max_reply_bytes, cancelled});
-  if (batch.ok() && std::holds_alternative<SampleQuery>(query))
+  AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, SnapshotFor(lease));
+  absl::StatusOr<Batch> batch =
+      reader_.Read(*snapshot, query, {pool, parts_.max_reply_bytes, cancelled});
+  if (batch.ok() && std::holds_alternative<SampleQuery>(query)) {
     parts_.metrics.CountSample(*batch);
+  }
   return batch;
 }
 

@@ -11,13 +11,14 @@
 #include "engine/sampling/reader.h"
 #include "engine/store/store.h"
 #include "proto/graph.grpc.pb.h"
+#include "server/leases.h"
 #include "server/metrics.h"
 #include "server/shared_memory_hub.h"
 #include "server/work_slots.h"
 
 namespace aethergraph {
 
-// Turns calls into queries, and their answers into replies.
+// Turns calls into queries and writes, and their results into replies.
 class GraphService final : public v1::GraphService::Service {
  public:
   // All outlive the service.
@@ -26,6 +27,8 @@ class GraphService final : public v1::GraphService::Service {
     BlockPool& pool;  // For clients without shared memory.
     SharedMemoryHub& hub;
     WorkSlots& slots;
+    WorkSlots& write_slots;
+    Leases& leases;
     Metrics& metrics;
     uint64_t max_reply_bytes;
   };
@@ -49,6 +52,18 @@ class GraphService final : public v1::GraphService::Service {
   grpc::Status GetFeatures(Context*, const v1::GetFeaturesRequest*,
                            Writer*) override;
 
+  grpc::Status Write(Context*, const v1::WriteRequest*,
+                     v1::WriteResponse*) override;
+  grpc::Status WriteStream(
+      Context*,
+      grpc::ServerReaderWriter<v1::WriteResponse, v1::WriteRequest>*) override;
+  grpc::Status Checkpoint(Context*, const v1::CheckpointRequest*,
+                          v1::CheckpointResponse*) override;
+  grpc::Status Pin(Context*, const v1::PinRequest*, v1::Lease*) override;
+  grpc::Status Renew(Context*, const v1::Lease*, v1::Lease*) override;
+  grpc::Status Release(Context*, const v1::Lease*,
+                       v1::ReleaseResponse*) override;
+
   // Every call goes through this, to be counted and logged.
   grpc::Status Handle(const char* method,
                       absl::FunctionRef<absl::Status()> work);
@@ -57,7 +72,10 @@ class GraphService final : public v1::GraphService::Service {
                     const absl::StatusOr<Query>& query,
                     const v1::ReadOptions& options, Writer& writer);
   absl::StatusOr<Batch> Answer(const Context& context, const Query& query,
-                               BlockPool& pool);
+                               uint64_t lease, BlockPool& pool);
+  absl::Status Commit(const Context& context, const v1::WriteRequest& request,
+                      v1::WriteResponse& response);
+  absl::StatusOr<PinnedSnapshot> SnapshotFor(uint64_t lease);
 
   const Parts parts_;
   Reader reader_;

@@ -24,7 +24,9 @@ struct Flags {
   std::string storage = "auto";
   std::string validation = "auto";
   std::string log_level = "info";
+  std::string index;
   bool read_only = false;
+  LiveOptions live;
   ServerOptions server;
 };
 
@@ -32,7 +34,8 @@ void Declare(CLI::App& app, Flags& flags) {
   ServerOptions& server = flags.server;
   const CLI::AsSizeValue size(/*kb_is_1000=*/false);
   app.option_defaults()->always_capture_default();
-  app.add_option("PATH", flags.path, "A data directory, or a .bin file")
+  app.add_option("PATH", flags.path,
+                 "A data directory, new or not, or a .bin file")
       ->required();
   app.add_option("--listen", server.listen,
                  "HOST:PORT for gRPC; port 0 picks a free one");
@@ -41,7 +44,22 @@ void Declare(CLI::App& app, Flags& flags) {
                  "port if --listen picks one]");
   app.add_flag("--insecure", server.insecure,
                "Allow addresses beyond loopback, in plain text");
-  app.add_flag("--read-only", flags.read_only, "Never change PATH");
+  app.add_flag("--read-only", flags.read_only,
+               "Refuse writes, and never change PATH");
+  app.add_option("--index", flags.index,
+                 "The directions to keep: in, out or both [those stored]");
+  app.add_option(
+         "--checkpoint-size", flags.live.checkpoint_bytes,
+         "Checkpoint when the log outgrows this and an eighth of the graph")
+      ->transform(size)
+      ->default_str("32M");
+  app.add_option_function<int>(
+         "--lease-seconds",
+         [&](int seconds) {
+           server.lease_term = std::chrono::seconds(seconds);
+         },
+         "How long a silent client's snapshot stays pinned [15]")
+      ->check(CLI::Range(1, 86400));
   app.add_option("--threads", server.threads, "Calls that may compute at once")
       ->check(CLI::Range(1, 4096));
   app.add_option("--queue", server.queue_length,
@@ -69,12 +87,29 @@ std::string MetricsAddress(const ServerOptions& given) {
   return given.listen.ends_with(":0") ? "127.0.0.1:0" : "127.0.0.1:9464";
 }
 
-absl::Status Run(Flags flags) {
-  AG_ASSIGN_OR_RETURN(const ReadOptions read_options,
+absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
+  LiveOptions options = flags.live;
+  AG_ASSIGN_OR_RETURN(options.read,
                       ReadOptions::Parse(flags.storage, flags.validation));
-  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store,
-                      Store::Load(flags.path, read_options));
+  if (flags.read_only || IsBareFile(flags.path)) {
+    return Store::Load(flags.path, options.read);
+  }
+  if (!flags.index.empty()) {
+    AG_ASSIGN_OR_RETURN(options.indexes, ParseIndexes(flags.index));
+  }
+  options.on_checkpoint = [](const absl::Status& status) {
+    spdlog::log(status.ok() ? spdlog::level::info : spdlog::level::err,
+                "checkpoint: {}", status.ok() ? "done" : status.message());
+  };
+  absl::StatusOr<std::shared_ptr<Store>> store =
+      Store::Open(flags.path, options);
+  if (absl::IsFailedPrecondition(store.status())) {
+    return At("without --read-only", store.status());
+  }
+  return store;
+}
 
+absl::Status Run(Flags flags) {
   // Blocked before any thread starts, so that only sigwait receives them.
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
@@ -82,13 +117,15 @@ absl::Status Run(Flags flags) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store, OpenStore(flags));
   flags.server.metrics = MetricsAddress(flags.server);
   AG_ASSIGN_OR_RETURN(const auto server, Server::Start(store, flags.server));
   spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
                server->address(), flags.server.threads);
   std::cout << "ready grpc=" << server->address();
-  if (!server->metrics_address().empty())
+  if (!server->metrics_address().empty()) {
     std::cout << " metrics=" << server->metrics_address();
+  }
   std::cout << '\n' << std::flush;
 
   int received = 0;

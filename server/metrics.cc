@@ -38,7 +38,13 @@ Metrics::Metrics()
       sessions_(Register(prometheus::BuildGauge(), *registry_,
                          "transport_shm_sessions",
                          "Clients that hold shared memory")
-                    .Add({})) {}
+                    .Add({})),
+      writes_(Register(BuildCounter(), *registry_, "store_writes_total",
+                       "Acknowledged batches")
+                  .Add({})),
+      leases_(Register(prometheus::BuildGauge(), *registry_, "store_leases",
+                       "Snapshots that clients have pinned")
+                  .Add({})) {}
 
 void Metrics::CountCall(const std::string& method, const absl::Status& status,
                         std::chrono::duration<double> time) {
@@ -56,10 +62,12 @@ void Metrics::CountSample(const Batch& batch) {
   batches_.Increment();
   for (const Field& field : batch.fields) {
     if (field.is_attribute) continue;
-    if (field.name == kNodeIds)
+    if (field.name == kNodeIds) {
       nodes_.Increment(static_cast<double>(field.array.rows()));
-    if (field.name == kEdgeIds)
+    }
+    if (field.name == kEdgeIds) {
       edges_.Increment(static_cast<double>(field.array.rows()));
+    }
   }
 }
 

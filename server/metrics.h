@@ -25,8 +25,11 @@ class Metrics {
   }
   prometheus::Gauge& shared_memory_sessions() { return sessions_; }
 
+  prometheus::Gauge& leases() { return leases_; }
+
   void CountCall(const std::string& method, const absl::Status& status,
                  std::chrono::duration<double> time);
+  void CountWrite() { writes_.Increment(); }
   void CountSample(const Batch& batch);
   void CountSent(size_t bytes, bool shared);
 
@@ -41,6 +44,8 @@ class Metrics {
   prometheus::Counter& tcp_bytes_;
   prometheus::Counter& shm_bytes_;
   prometheus::Gauge& sessions_;
+  prometheus::Counter& writes_;
+  prometheus::Gauge& leases_;
 };
 
 }  // namespace aethergraph

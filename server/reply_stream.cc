@@ -20,8 +20,9 @@ absl::Status StreamReply(v1::ReplyHeader header, std::span<const Buffer> parts,
   while (rest.size() > v1::LIMIT_CHUNK_BYTES) {
     reply.set_chunk(rest.Subcord(0, v1::LIMIT_CHUNK_BYTES));
     rest.RemovePrefix(v1::LIMIT_CHUNK_BYTES);
-    if (!writer.Write(reply))
+    if (!writer.Write(reply)) {
       return absl::CancelledError("the client went away");
+    }
     reply.clear_header();
   }
   reply.set_chunk(rest);

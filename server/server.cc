@@ -17,6 +17,9 @@ namespace {
 
 constexpr std::chrono::seconds kShutdownGrace{3};
 
+// So many can share a sync.
+constexpr size_t kWritesAtOnce = 64;
+
 // Beside those that work or queue, calls that are sending their replies.
 constexpr size_t kSendingThreads = 256;
 
@@ -35,7 +38,9 @@ class RunningServer final : public Server {
   RunningServer(std::shared_ptr<Store> store, const ServerOptions& options)
       : store_(std::move(store)),
         options_(options),
-        slots_(options.threads, options.queue_length) {}
+        slots_(options.threads, options.queue_length),
+        write_slots_(kWritesAtOnce, options.queue_length),
+        leases_(options.lease_term, metrics_.leases()) {}
 
   ~RunningServer() override {
     if (grpc_ == nullptr) return;
@@ -51,8 +56,9 @@ class RunningServer final : public Server {
     AG_ASSIGN_OR_RETURN(
         hub_, SharedMemoryHub::Start(options_.pool_bytes,
                                      metrics_.shared_memory_sessions()));
-    service_ = std::make_unique<GraphService>(GraphService::Parts{
-        *store_, *pool_, *hub_, slots_, metrics_, options_.max_reply_bytes});
+    service_ = std::make_unique<GraphService>(
+        GraphService::Parts{*store_, *pool_, *hub_, slots_, write_slots_,
+                            leases_, metrics_, options_.max_reply_bytes});
     return ServeGrpc();
   }
 
@@ -85,9 +91,9 @@ class RunningServer final : public Server {
     builder.SetMaxReceiveMessageSize(v1::LIMIT_MESSAGE_BYTES);
     builder.SetMaxSendMessageSize(v1::LIMIT_MESSAGE_BYTES);
     // Each call has a thread. Past this many, gRPC answers RESOURCE_EXHAUSTED.
-    builder.SetResourceQuota(
-        grpc::ResourceQuota().SetMaxThreads(static_cast<int>(
-            options_.threads + options_.queue_length + kSendingThreads)));
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
+        static_cast<int>(options_.threads + kWritesAtOnce +
+                         2 * options_.queue_length + kSendingThreads)));
     builder.RegisterService(service_.get());
     int port = 0;
     builder.AddListeningPort(endpoint_.ToString(),
@@ -115,6 +121,8 @@ class RunningServer final : public Server {
   std::string metrics_address_;
   Metrics metrics_;
   WorkSlots slots_;
+  WorkSlots write_slots_;
+  Leases leases_;
   std::unique_ptr<prometheus::Exposer> exposer_;
   std::unique_ptr<BlockPool> pool_;
   std::unique_ptr<SharedMemoryHub> hub_;

@@ -1,6 +1,7 @@
 #ifndef AETHERGRAPH_SERVER_SERVER_H_
 #define AETHERGRAPH_SERVER_SERVER_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -19,8 +20,9 @@ struct ServerOptions {
   bool insecure = false;  // Allows addresses beyond loopback.
   size_t threads = AvailableCores();
   size_t queue_length = 256;
-  size_t pool_bytes =
-      kDefaultPoolBytes;  // For TCP clients together, and for each other.
+  // For TCP clients together, and for each other.
+  size_t pool_bytes = kDefaultPoolBytes;
+  std::chrono::milliseconds lease_term = std::chrono::seconds(15);
   uint64_t max_reply_bytes = uint64_t{4} << 30;
 };
 

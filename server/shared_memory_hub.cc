@@ -82,16 +82,17 @@ void SharedMemoryHub::Serve(const std::stop_token& stop) {
 
 absl::Status SharedMemoryHub::Admit() {
   AG_ASSIGN_OR_RETURN(Descriptor socket, AcceptLocal(listener_));
-  if (clients_.size() == kMaxSessions)
+  if (clients_.size() == kMaxSessions) {
     return OverLimit("all ", kMaxSessions, " sessions are in use");
+  }
   AG_ASSIGN_OR_RETURN(const Descriptor memory,
                       CreateSharedMemory(region_bytes_));
-  AG_ASSIGN_OR_RETURN(Buffer region, MapSharedMemory(memory));
+  AG_ASSIGN_OR_RETURN(const Buffer region, MapSharedMemory(memory));
   const uint64_t id = Unpredictable();
   // The lock keeps the client's first call from arriving before its session.
   const std::scoped_lock lock(mutex_);
   AG_RETURN_IF_ERROR(SendDescriptor(socket, id, memory));
-  sessions_[id] = std::make_shared<SharedMemorySession>(std::move(region));
+  sessions_[id] = std::make_shared<SharedMemorySession>(region);
   const int key = socket.get();
   clients_[key] = {std::move(socket), id};
   return absl::OkStatus();

@@ -29,8 +29,8 @@ namespace aethergraph {
 // Thread-safe.
 class SharedMemorySession {
  public:
-  explicit SharedMemorySession(Buffer region)
-      : pool_(std::move(region), BlockPool::IdlePages::kKeep) {}
+  explicit SharedMemorySession(const Buffer& region)
+      : pool_(region, BlockPool::IdlePages::kKeep) {}
 
   BlockPool& pool() { return pool_; }
 

@@ -38,6 +38,24 @@ def host(request, serve):
     return place
 
 
+@pytest.fixture(params=["static", "live"])
+def host_edges(request, host):
+    """As `host`, and again with all the edges inserted into a live graph's delta."""
+
+    def place(graph):
+        if request.param == "static":
+            return host(graph)
+        nodes = range(graph.num_nodes)
+        edges = [(u, v) for u in nodes for v in graph.neighbors(u)]
+        live = host(graph)
+        live = ag.DynamicGraph.from_graph(live) if live is graph else live
+        live.delete_edges(*zip(*edges, strict=True))
+        live.insert_edges(*zip(*edges, strict=True))
+        return live
+
+    return place
+
+
 @pytest.fixture
 def public_data():
     path = Path(os.environ.get("AETHERGRAPH_DATA", ROOT.parent / "shared/data"))

@@ -27,6 +27,7 @@ def library(name, deps = [], **kwargs):
         srcs = native.glob([name + ".cc"], allow_empty = True),
         hdrs = [name + ".h"],
         deps = deps + ["@conda//:abseil"],
+        linkstatic = True,
         **kwargs
     )
 

@@ -114,13 +114,13 @@ class BlockPool::Region : public std::enable_shared_from_this<Region> {
   bool closed_ = false;
 };
 
-BlockPool::BlockPool(Buffer region, IdlePages idle)
+BlockPool::BlockPool(const Buffer& region, IdlePages idle)
     : region_(std::make_shared<Region>(
           region.Slice(0, region.size() / kCacheLine * kCacheLine), idle)) {}
 
 absl::StatusOr<std::unique_ptr<BlockPool>> BlockPool::Create(size_t budget) {
-  AG_ASSIGN_OR_RETURN(Buffer region, At("batch pool", Reserve(budget)));
-  return std::make_unique<BlockPool>(std::move(region));
+  AG_ASSIGN_OR_RETURN(const Buffer region, At("batch pool", Reserve(budget)));
+  return std::make_unique<BlockPool>(region);
 }
 
 BlockPool::~BlockPool() {

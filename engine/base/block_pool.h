@@ -30,10 +30,11 @@ class BlockPool {
 
   // Whether a destroyed pool discards its idle pages. The lender of shared
   // memory must not: the borrower may still be reading them.
-  enum class IdlePages { kDiscard, kKeep };
+  enum class IdlePages : uint8_t { kDiscard, kKeep };
 
   // `region` comes from Reserve or MapSharedMemory.
-  explicit BlockPool(Buffer region, IdlePages idle = IdlePages::kDiscard);
+  explicit BlockPool(const Buffer& region,
+                     IdlePages idle = IdlePages::kDiscard);
   static absl::StatusOr<std::unique_ptr<BlockPool>> Create(size_t budget);
 
   BlockPool(const BlockPool&) = delete;

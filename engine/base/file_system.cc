@@ -79,6 +79,12 @@ absl::Status FileSystem::Remove(const Path& path) {
   return absl::ErrnoToStatus(error.value(), "cannot remove " + path.native());
 }
 
+absl::Status FileSystem::SyncFile(const Path& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return SystemError("cannot open ", path.native());
+  return RealFile(std::move(file), path).Sync();
+}
+
 absl::Status FileSystem::SyncDirectory(const Path& path) {
   AG_ASSIGN_OR_RETURN(const Descriptor directory, OpenDirectory(path));
   if (fsync(directory.get()) == 0) return absl::OkStatus();

@@ -39,6 +39,8 @@ class FileSystem {
   virtual absl::Status Rename(const Path& from, const Path& to);
   // A file, or a directory with its contents. A missing one is no error.
   virtual absl::Status Remove(const Path& path);
+  // For a file that another process wrote, and may not have synced.
+  virtual absl::Status SyncFile(const Path& path);
   // Makes creations, renames and removals in the directory durable.
   virtual absl::Status SyncDirectory(const Path& path);
 };

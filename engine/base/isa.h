@@ -4,11 +4,12 @@
 #define AETHERGRAPH_ENGINE_BASE_ISA_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 namespace aethergraph {
 
-enum class Isa { kPortable, kAvx2, kAvx512 };
+enum class Isa : uint8_t { kPortable, kAvx2, kAvx512 };
 
 // The widest that this processor has.
 Isa SupportedIsa();

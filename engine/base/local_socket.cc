@@ -90,8 +90,9 @@ absl::Status SendDescriptor(const Descriptor& socket, uint64_t label,
   control->cmsg_len = CMSG_LEN(sizeof(int));
   const int fd = descriptor.get();
   std::memcpy(CMSG_DATA(control), &fd, sizeof(fd));
-  if (sendmsg(socket.get(), &message.header, MSG_NOSIGNAL) >= 0)
+  if (sendmsg(socket.get(), &message.header, MSG_NOSIGNAL) >= 0) {
     return absl::OkStatus();
+  }
   return SystemError("cannot send a descriptor");
 }
 

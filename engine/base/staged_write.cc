@@ -23,8 +23,9 @@ absl::Status WriteAtomically(
   std::error_code error;
   Path target = std::filesystem::weakly_canonical(
       std::filesystem::absolute(path, error), error);
-  if (error)
+  if (error) {
     return absl::ErrnoToStatus(error.value(), "cannot write " + path.native());
+  }
   if (!target.has_filename()) target = target.parent_path();
   if (!std::filesystem::is_directory(target.parent_path(), error)) {
     return absl::NotFoundError(absl::StrCat("cannot write ", path.native(),

@@ -1,6 +1,7 @@
 #include "engine/formats/coding.h"
 
 #include "absl/crc/crc32c.h"
+#include "engine/base/memory.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -24,6 +25,13 @@ void Encoder::Text(std::string_view text) {
 void Encoder::Dimensions(const Shape& shape) {
   U32(shape.size());
   for (const uint64_t extent : shape) U64(extent);
+}
+
+void Encoder::Data(const Array& array) {
+  U32(std::to_underlying(array.dtype));
+  Dimensions(array.shape);
+  PadTo(RoundUp(out_.size(), sizeof(uint64_t)));
+  Raw(AsText(array.data.bytes()));
 }
 
 bool Decoder::Advance(uint64_t count, uint64_t size, std::string_view what) {
@@ -65,6 +73,15 @@ DType Decoder::ElementType() {
   const absl::StatusOr<DType> dtype = DTypeFromNumber(U32("the element type"));
   if (!dtype.ok()) Fail(dtype.status().message());
   return dtype.value_or(DType::kUInt8);
+}
+
+Array Decoder::Data(std::string_view what) {
+  Array array = {ElementType(), Dimensions(what), {}};
+  const absl::StatusOr<uint64_t> size = ByteSize(array.dtype, array.shape);
+  if (!size.ok()) Fail(size.status().message());
+  Section(1, -offset_ % sizeof(uint64_t), "padding");
+  array.data = Section(1, size.value_or(0), what);
+  return array;
 }
 
 bool Decoder::StartsWith(std::string_view magic) const {

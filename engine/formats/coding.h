@@ -27,6 +27,7 @@ class Encoder {
   void Raw(std::string_view bytes) { out_.append(bytes); }
   void Text(std::string_view text);     // After its length.
   void Dimensions(const Shape& shape);  // After their count.
+  void Data(const Array& array);  // After its type and shape, aligned to 8.
   void PadTo(size_t size) { out_.resize(size); }
 
   std::span<const std::byte> bytes() const {
@@ -55,6 +56,7 @@ class Decoder {
   std::string Text(std::string_view what);
   Shape Dimensions(std::string_view what);
   DType ElementType();
+  Array Data(std::string_view what);  // In place.
 
   // The next `count` items of `size` bytes, in place.
   Buffer Section(uint64_t count, uint64_t size, std::string_view what);
@@ -75,8 +77,9 @@ class Decoder {
   template <class T>
   T Get(std::string_view what) {
     T value = 0;
-    if (Advance(1, sizeof(T), what))
+    if (Advance(1, sizeof(T), what)) {
       std::memcpy(&value, input_.data() + field_, sizeof(T));
+    }
     return value;
   }
 

@@ -6,7 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "engine/base/memory.h"
 #include "engine/base/staged_write.h"
 #include "engine/base/status.h"
@@ -21,6 +22,7 @@ namespace {
 constexpr char kManifest[] = "MANIFEST";
 // Files that start so are ours to delete; users may keep others beside them.
 constexpr char kPrefix[] = "aeth-";
+constexpr char kLogPrefix[] = "aeth-log-";
 
 absl::StatusOr<Manifest> ReadManifest(const Path& directory) {
   const Path path = directory / kManifest;
@@ -43,7 +45,7 @@ class GenerationReader {
       return Corrupt(directory_.native(),
                      ": the files do not match the manifest");
     }
-    return StoredGraph{std::move(graph_), manifest_.epoch};
+    return StoredGraph{std::move(graph_), manifest_.epoch, manifest_.receipts};
   }
 
  private:
@@ -59,8 +61,9 @@ class GenerationReader {
       const EdgeTypeInfo& edges = manifest_.schema.edge_types[type.index];
       AG_ASSIGN_OR_RETURN(Topology::Parts parts,
                           Edges(edges, manifest_.edges[type.index]));
-      if (edges.timed())
+      if (edges.timed()) {
         parts.times = columns[*edges.Require(kTimeAttribute)].data;
+      }
       AG_RETURN_IF_ERROR(Fits(graph_.AddEdgeType(edges.src, edges.name,
                                                  edges.dst, std::move(parts))));
     }
@@ -92,11 +95,11 @@ class GenerationReader {
     graph_.Defer(file.rest_of_validation);
     Csr& csr = file.csr;
     csr.sorted = !info.timed();
+    csr.id_space = info.ids;
     if (stored.edge_ids.file.empty()) return csr;
     AG_ASSIGN_OR_RETURN(const Array ids, Column(stored.edge_ids));
     if (ids.shape.size() != 1 ||
-        ids.data.size() !=
-            csr.num_edges() * Csr::EdgeIdBytes(csr.num_edges())) {
+        ids.data.size() != csr.num_edges() * csr.id_bytes()) {
       return Fits(
           Invalid(stored.edge_ids.file, " does not hold one id for each edge"));
     }
@@ -144,7 +147,8 @@ class GenerationWriter {
     const StaticGraph& graph = stored.graph;
     Manifest manifest = {.generation = generation_,
                          .epoch = stored.epoch,
-                         .schema = graph.schema()};
+                         .schema = graph.schema(),
+                         .receipts = stored.receipts};
     for (const TypeId type : graph.schema().types()) {
       const std::string stem = absl::StrCat(kPrefix, generation_, "-",
                                             NameOf(type.kind), type.index);
@@ -169,8 +173,9 @@ class GenerationWriter {
                                         Indexes indexes) const {
     Manifest::Edges edges = {.symmetric = topology.symmetric()};
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
-      if (!Includes(edges.symmetric ? Indexes::kOut : indexes, direction))
+      if (!Includes(edges.symmetric ? Indexes::kOut : indexes, direction)) {
         continue;
+      }
       AG_ASSIGN_OR_RETURN(const Csr* index, topology.Index(direction));
       // The rows of a bare file may be in any order.
       AG_ASSIGN_OR_RETURN(const Csr csr,
@@ -188,8 +193,7 @@ class GenerationWriter {
     AG_RETURN_IF_ERROR(
         WriteGraphFile(files_, directory_ / index.file, {.csr = csr}));
     if (csr.edge_ids.empty()) return index;
-    const DType dtype = Csr::EdgeIdBytes(csr.num_edges()) == 4 ? DType::kUInt32
-                                                               : DType::kUInt64;
+    const DType dtype = csr.id_bytes() == 4 ? DType::kUInt32 : DType::kUInt64;
     AG_ASSIGN_OR_RETURN(
         index.edge_ids,
         Column(stem + "-ids", {dtype, {csr.num_edges()}, csr.edge_ids}));
@@ -214,6 +218,16 @@ bool IsOurs(const std::string& name) {
          (name.starts_with(kManifest) && name.ends_with(".tmp"));
 }
 
+// Of a log, or of one that is being created.
+std::optional<uint64_t> LogNumber(std::string_view name) {
+  uint64_t number = 0;
+  if (absl::ConsumePrefix(&name, kLogPrefix) &&
+      absl::SimpleAtoi(name.substr(0, name.find('.')), &number)) {
+    return number;
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<std::vector<std::string>> List(const Path& directory) {
   std::vector<std::string> names;
   std::error_code error;
@@ -221,9 +235,10 @@ absl::StatusOr<std::vector<std::string>> List(const Path& directory) {
        entry != end; entry.increment(error)) {
     names.push_back(entry->path().filename());
   }
-  if (error)
+  if (error) {
     return absl::ErrnoToStatus(error.value(),
                                "cannot list " + directory.native());
+  }
   return names;
 }
 
@@ -242,7 +257,10 @@ absl::StatusOr<Manifest> Sweep(FileSystem& files, const Path& directory) {
   }
   const std::vector<std::string> live = manifest.files();
   for (const std::string& name : names) {
-    if (!IsOurs(name) || std::ranges::contains(live, name)) continue;
+    if (!IsOurs(name) || std::ranges::contains(live, name) ||
+        LogNumber(name) >= manifest.first_log) {
+      continue;
+    }
     // A manifest's rename must be durable before what it replaced is deleted.
     AG_RETURN_IF_ERROR(files.SyncDirectory(directory));
     AG_RETURN_IF_ERROR(files.Remove(directory / name));
@@ -250,13 +268,81 @@ absl::StatusOr<Manifest> Sweep(FileSystem& files, const Path& directory) {
   return manifest;
 }
 
+// The numbers of the logs from `first` on, in order.
+absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory,
+                                               uint64_t first) {
+  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
+  std::vector<uint64_t> numbers;
+  for (const std::string& name : names) {
+    const std::optional<uint64_t> number = LogNumber(name);
+    if (number && *number >= first && !name.ends_with(".tmp")) {
+      numbers.push_back(*number);
+    }
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+absl::StatusOr<DirectoryContents> ReadGeneration(const Path& directory,
+                                                 const Manifest& manifest,
+                                                 const ReadOptions& options) {
+  DirectoryContents contents = {.next_log = manifest.first_log};
+  // Listed before they are mapped, so that all but the last are complete.
+  AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers,
+                      ListLogs(directory, manifest.first_log));
+  for (const uint64_t number : numbers) {
+    const Path path = LogPath(directory, number);
+    AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
+    contents.logs.push_back({path, std::move(bytes)});
+    contents.next_log = number + 1;
+  }
+  // A writer deletes logs only after it has replaced the manifest.
+  AG_ASSIGN_OR_RETURN(const Manifest now, ReadManifest(directory));
+  if (now.generation != manifest.generation) {
+    return absl::NotFoundError("replaced");
+  }
+  AG_ASSIGN_OR_RETURN(contents.stored,
+                      GenerationReader(directory, manifest, options).Read());
+  return contents;
+}
+
+}  // namespace
+
+Path LogPath(const Path& directory, uint64_t number) {
+  return directory / absl::StrCat(kLogPrefix, number);
+}
+
+bool IsDataDirectory(const Path& path) {
+  std::error_code error;
+  return std::filesystem::exists(path / kManifest, error);
+}
+
+absl::StatusOr<DirectoryContents> ReadDataDirectory(
+    const Path& directory, const ReadOptions& options) {
+  AG_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(directory));
+  while (true) {
+    absl::StatusOr<DirectoryContents> contents =
+        ReadGeneration(directory, manifest, options);
+    if (!absl::IsNotFound(contents.status())) return contents;
+    // A writer may have replaced the generation under us.
+    const uint64_t generation = manifest.generation;
+    AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
+    if (manifest.generation == generation) return contents;
+  }
+}
+
 absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
-                               const StoredGraph& stored, Indexes indexes) {
+                               const StoredGraph& stored, Indexes indexes,
+                               std::optional<uint64_t> first_log) {
   AG_ASSIGN_OR_RETURN(const Manifest old, Sweep(files, directory));
+  AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> logs,
+                      ListLogs(directory, old.first_log));
   const absl::Status status = [&] {
-    AG_ASSIGN_OR_RETURN(const Manifest manifest,
+    AG_ASSIGN_OR_RETURN(Manifest manifest,
                         GenerationWriter(files, directory, old.generation + 1)
                             .Write(stored, indexes));
+    manifest.first_log =
+        first_log.value_or(logs.empty() ? old.first_log : logs.back() + 1);
     return WriteAtomically(
         files, directory / kManifest, [&](const Path& staged) {
           return WriteFile(files, staged, {EncodeManifest(manifest).bytes()});
@@ -264,22 +350,6 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
   }();
   Sweep(files, directory).IgnoreError();  // Or else the next write does it.
   return status;
-}
-
-}  // namespace
-
-absl::StatusOr<StoredGraph> ReadDataDirectory(const Path& directory,
-                                              const ReadOptions& options) {
-  AG_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(directory));
-  while (true) {
-    absl::StatusOr<StoredGraph> stored =
-        GenerationReader(directory, manifest, options).Read();
-    if (!absl::IsNotFound(stored.status())) return stored;
-    // A writer may have replaced the generation under us.
-    const uint64_t generation = manifest.generation;
-    AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
-    if (manifest.generation == generation) return stored;
-  }
 }
 
 absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,

@@ -6,10 +6,13 @@
 #define AETHERGRAPH_ENGINE_FORMATS_DATA_DIRECTORY_H_
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/file_system.h"
+#include "engine/formats/manifest.h"
 #include "engine/formats/read_options.h"
 #include "engine/graph/static_graph.h"
 
@@ -18,15 +21,39 @@ namespace aethergraph {
 struct StoredGraph {
   StaticGraph graph;
   uint64_t epoch = 0;
+  std::vector<Receipt> receipts = {};
 };
 
-absl::StatusOr<StoredGraph> ReadDataDirectory(const Path& directory,
-                                              const ReadOptions& options);
+struct MappedLog {
+  Path path;
+  Buffer bytes;
+};
+
+struct DirectoryContents {
+  StoredGraph stored;
+  std::vector<MappedLog> logs;  // The writes since, in order.
+  uint64_t next_log = 0;        // The number for a new one.
+};
+
+Path LogPath(const Path& directory, uint64_t number);
+
+// Whether the path is a directory with a manifest.
+bool IsDataDirectory(const Path& path);
+
+// One consistent state, even while another process writes.
+absl::StatusOr<DirectoryContents> ReadDataDirectory(const Path& directory,
+                                                    const ReadOptions& options);
 
 // Creates the directory, or replaces the graph in it. Refuses a directory that
 // holds something else.
 absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,
                                 const StoredGraph& stored, Indexes indexes);
+
+// As WriteDataDirectory, for whoever holds the directory's lock. The logs
+// before `first_log`, by default all of them, are obsolete, and are deleted.
+absl::Status ReplaceGeneration(
+    FileSystem& files, const Path& directory, const StoredGraph& stored,
+    Indexes indexes, std::optional<uint64_t> first_log = std::nullopt);
 
 }  // namespace aethergraph
 

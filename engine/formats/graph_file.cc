@@ -18,8 +18,9 @@ constexpr uint32_t kVersion = 1;
 uint32_t Fnv1a(const Csr& csr) {
   uint32_t hash = 0x811c9dc5;
   for (const Buffer* part : {&csr.offsets, &csr.neighbors}) {
-    for (const uint8_t byte : part->As<uint8_t>())
+    for (const uint8_t byte : part->As<uint8_t>()) {
       hash = (hash ^ byte) * 0x01000193;
+    }
   }
   return hash;
 }
@@ -28,8 +29,9 @@ uint32_t Crc32(const Csr& csr) {
   uLong crc = 0;
   for (const Buffer* part : {&csr.offsets, &csr.neighbors}) {
     // Given a null pointer, zlib would start again.
-    if (!part->empty())
+    if (!part->empty()) {
       crc = crc32_z(crc, part->As<Bytef>().data(), part->size());
+    }
   }
   return crc;
 }
@@ -42,8 +44,9 @@ absl::Status Validate(const Csr& csr, uint32_t checksum, Validation level) {
       At(absl::StrCat("in the section at offset ", 32 + csr.offsets.size()),
          csr.CheckEntries()));
   // Both kinds of checksum have been written under this version.
-  if (checksum == 0 || checksum == Fnv1a(csr) || checksum == Crc32(csr))
+  if (checksum == 0 || checksum == Fnv1a(csr) || checksum == Crc32(csr)) {
     return absl::OkStatus();
+  }
   return Corrupt("the contents do not match the checksum at offset 28");
 }
 
@@ -54,18 +57,21 @@ absl::StatusOr<GraphFile> Read(const Path& path, const ReadOptions& options,
   in.Magic(kMagic, "an AETH graph file");
   in.Version(kVersion);
   const uint64_t nodes = in.U64("the node count");
-  if (const absl::Status status = CheckNodeCount(nodes); !status.ok())
+  if (const absl::Status status = CheckNodeCount(nodes); !status.ok()) {
     in.Fail(status.message());
+  }
   const uint64_t edges = in.U64("the edge count");
   const bool has_weights = in.AtMost(1, "the weights flag") != 0;
   const uint32_t checksum = in.U32("the checksum");
 
   GraphFile graph;
+  graph.csr.id_space.bound = edges;
   graph.csr.num_columns = num_columns.value_or(nodes);
   graph.csr.offsets = in.Section(nodes + 1, sizeof(uint64_t), "the offsets");
   graph.csr.neighbors = in.Section(edges, sizeof(NodeId), "the neighbors");
-  if (has_weights)
+  if (has_weights) {
     graph.weights = in.Section(edges, sizeof(float), "the weights");
+  }
   AG_RETURN_IF_ERROR(in.status());
   const Validation level = options.ValidationFor(file.size());
   AG_RETURN_IF_ERROR(Validate(graph.csr, checksum, level));

@@ -11,8 +11,8 @@
 namespace aethergraph {
 namespace {
 
-absl::StatusOr<StoredGraph> LoadBareFile(const Path& path,
-                                         const ReadOptions& options) {
+absl::StatusOr<DirectoryContents> LoadBareFile(const Path& path,
+                                               const ReadOptions& options) {
   AG_ASSIGN_OR_RETURN(const GraphFile file, ReadGraphFile(path, options));
   StoredGraph stored;
   AG_ASSIGN_OR_RETURN(stored.graph,
@@ -23,7 +23,7 @@ absl::StatusOr<StoredGraph> LoadBareFile(const Path& path,
         kEdges, std::string(kWeightAttribute),
         {DType::kFloat32, {file.csr.num_edges()}, *file.weights}));
   }
-  return stored;
+  return DirectoryContents{.stored = std::move(stored)};
 }
 
 absl::Status CheckFitsBareFile(const Schema& schema) {
@@ -53,15 +53,16 @@ absl::StatusOr<GraphFile> ToBareFile(const StaticGraph& graph) {
   AG_ASSIGN_OR_RETURN(const Buffer weights,
                       AllocateFor<float>(csr->num_edges()));
   const std::span<const float> by_id = graph.column(kEdges, 0).As<float>();
-  for (uint64_t i = 0; i < csr->num_edges(); ++i)
+  for (uint64_t i = 0; i < csr->num_edges(); ++i) {
     weights.As<float>()[i] = by_id[csr->EdgeId(i)];
+  }
   return GraphFile{*csr, weights};
 }
 
 }  // namespace
 
-absl::StatusOr<StoredGraph> LoadGraph(const Path& path,
-                                      const ReadOptions& options) {
+absl::StatusOr<DirectoryContents> LoadGraph(const Path& path,
+                                            const ReadOptions& options) {
   if (IsBareFile(path)) return LoadBareFile(path, options);
   if (std::error_code error; std::filesystem::is_regular_file(path, error)) {
     return Invalid(path.native(),
@@ -74,8 +75,9 @@ absl::StatusOr<StoredGraph> LoadGraph(const Path& path,
 absl::Status SaveGraph(const Path& path, const StoredGraph& stored,
                        Indexes indexes, FileSystem& files) {
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
-  if (!IsBareFile(path))
+  if (!IsBareFile(path)) {
     return WriteDataDirectory(files, path, stored, indexes);
+  }
   AG_ASSIGN_OR_RETURN(const GraphFile file, ToBareFile(stored.graph));
   return WriteAtomically(files, path, [&](const Path& staged) {
     return WriteGraphFile(files, staged, file);

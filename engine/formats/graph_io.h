@@ -14,8 +14,9 @@ namespace aethergraph {
 
 inline bool IsBareFile(const Path& path) { return path.extension() == ".bin"; }
 
-absl::StatusOr<StoredGraph> LoadGraph(const Path& path,
-                                      const ReadOptions& options = {});
+// A bare file has no logs. Store::Load replays a directory's.
+absl::StatusOr<DirectoryContents> LoadGraph(const Path& path,
+                                            const ReadOptions& options = {});
 
 // Atomic. A bare file holds out-edges and their float32 weights, whatever
 // `indexes` says, and refuses a graph that has more.

@@ -35,6 +35,8 @@ void Put(Encoder& out, const Manifest& manifest, TypeId type) {
   if (type.kind == Kind::kNode) return;
   out.U32(manifest.schema.edge_types[type.index].src);
   out.U32(manifest.schema.edge_types[type.index].dst);
+  out.U64(manifest.schema.edge_types[type.index].ids.bound);
+  out.U32(manifest.schema.edge_types[type.index].ids.partial);
   out.U32(manifest.edges[type.index].symmetric);
   Put(out, manifest.edges[type.index].in);
   Put(out, manifest.edges[type.index].out);
@@ -57,6 +59,15 @@ Manifest::Index GetIndex(Decoder& in) {
   return {GetFileName(in), GetColumn(in)};
 }
 
+Receipt GetReceipt(Decoder& in) {
+  Receipt receipt = {.key = in.Text("a key"), .epoch = in.U64("an epoch")};
+  for (uint32_t left = in.U32("the number of ids");
+       left > 0 && in.status().ok(); --left) {
+    receipt.first_nodes.push_back(in.U64("a node id"));
+  }
+  return receipt;
+}
+
 void Get(Decoder& in, Manifest& manifest, TypeId type) {
   TypeInfo& info = manifest.schema[type];
   info.name = in.Text("a type's name");
@@ -71,9 +82,12 @@ void Get(Decoder& in, Manifest& manifest, TypeId type) {
   EdgeTypeInfo& edge_type = manifest.schema.edge_types[type.index];
   for (uint32_t* end : {&edge_type.src, &edge_type.dst}) {
     *end = in.U32("a node type");
-    if (*end >= manifest.schema.node_types.size())
+    if (*end >= manifest.schema.node_types.size()) {
       in.Fail("an edge type names no node type");
+    }
   }
+  edge_type.ids = {in.U64("the bound of the edge ids"),
+                   in.AtMost(1, "the flag for edges without ids") != 0};
   const Manifest::Edges& edges = manifest.edges.emplace_back(Manifest::Edges{
       in.AtMost(1, "the symmetry flag") != 0, GetIndex(in), GetIndex(in)});
   const bool can_be_symmetric =
@@ -105,9 +119,17 @@ Encoder EncodeManifest(const Manifest& manifest) {
   out.U32(kVersion);
   out.U64(manifest.generation);
   out.U64(manifest.epoch);
+  out.U64(manifest.first_log);
   out.U32(manifest.schema.node_types.size());
   out.U32(manifest.schema.edge_types.size());
   for (const TypeId type : manifest.schema.types()) Put(out, manifest, type);
+  out.U32(manifest.receipts.size());
+  for (const Receipt& receipt : manifest.receipts) {
+    out.Text(receipt.key);
+    out.U64(receipt.epoch);
+    out.U32(receipt.first_nodes.size());
+    for (const uint64_t id : receipt.first_nodes) out.U64(id);
+  }
   out.U32(Crc32c(out.bytes()));
   return out;
 }
@@ -116,16 +138,22 @@ absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
   Decoder in(bytes);
   in.Magic(kMagic, "a manifest");
   in.Version(kVersion);
-  Manifest manifest = {
-      in.U64("the generation"), in.U64("the epoch"), {}, {}, {}};
+  Manifest manifest = {.generation = in.U64("the generation"),
+                       .epoch = in.U64("the epoch"),
+                       .first_log = in.U64("the first log")};
   manifest.schema.node_types.resize(
       in.AtMost(kMaxTypes, "the number of node types"));
   manifest.schema.edge_types.resize(
       in.AtMost(kMaxTypes, "the number of edge types"));
   for (const TypeId type : manifest.schema.types()) Get(in, manifest, type);
+  for (uint32_t left = in.U32("the number of receipts");
+       left > 0 && in.status().ok(); --left) {
+    manifest.receipts.push_back(GetReceipt(in));
+  }
   const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
-  if (in.U32("the checksum") != actual)
+  if (in.U32("the checksum") != actual) {
     in.Fail("the contents do not match the checksum");
+  }
   AG_RETURN_IF_ERROR(in.status());
   return manifest;
 }

@@ -16,6 +16,13 @@
 
 namespace aethergraph {
 
+// What a write with an idempotency key returned, kept to answer a retry.
+struct Receipt {
+  std::string key;
+  uint64_t epoch = 0;
+  std::vector<uint64_t> first_nodes;  // For each AddNodes, its first id.
+};
+
 struct Manifest {
   struct Column {
     std::string file;       // Empty for none.
@@ -35,9 +42,11 @@ struct Manifest {
 
   uint64_t generation = 0;  // Rises with each manifest of a directory.
   uint64_t epoch = 0;
+  uint64_t first_log = 0;  // Logs from this number on hold the later epochs.
   Schema schema;
   std::vector<Edges> edges;                       // By edge type.
   std::map<TypeId, std::vector<Column>> columns;  // In the schema's order.
+  std::vector<Receipt> receipts;                  // Oldest first.
 
   std::vector<std::string> files() const;
 };

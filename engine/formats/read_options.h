@@ -10,11 +10,11 @@
 
 namespace aethergraph {
 
-enum class Storage { kMmap, kMemory };
+enum class Storage : uint8_t { kMmap, kMemory };
 
 // How much of a file is read when it is opened. What is not checked then is
 // checked where it is used.
-enum class Validation {
+enum class Validation : uint8_t {
   kHeaderOnly,   // That every section fits in the file.
   kOffsetsOnly,  // And that the offsets ascend.
   kFull,         // And checksums, and every id.

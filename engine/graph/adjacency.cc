@@ -1,6 +1,7 @@
 #include "engine/graph/adjacency.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/base/memory.h"
 #include "engine/base/status.h"
@@ -10,34 +11,83 @@ namespace {
 
 constexpr size_t kAhead = 64;
 
-// Sets out[i] to table[indexes[i]]; the two may be one array. Returns the first
-// i whose value is not below `bound`, or the count.
-template <class Value, class Out>
-size_t Fetch(const Value* table, std::span<const uint64_t> indexes,
-             uint64_t bound, Out* out) {
+// With a delta, a position is an index into LiveRows and a rank in that row.
+constexpr int kRankBits = 32;
+
+// Calls `take(i)` for each i in turn, with the `width` bytes at indexes[i] of
+// the table prefetched, until it returns false. Returns that i, or the count.
+size_t Fetch(const Buffer& table, size_t width,
+             std::span<const uint64_t> indexes, const auto& take) {
+  const std::byte* const items = table.data();
   const size_t count = indexes.size();
-  for (size_t i = 0; i < std::min(kAhead, count); ++i)
-    Prefetch(table + indexes[i]);
+  for (size_t i = 0; i < std::min(kAhead, count); ++i) {
+    Prefetch(items + indexes[i] * width);
+  }
   for (size_t i = 0; i < count; ++i) {
-    if (i + kAhead < count) Prefetch(table + indexes[i + kAhead]);
-    const Value value = table[indexes[i]];
-    if (value >= bound) [[unlikely]]
+    if (i + kAhead < count) Prefetch(items + indexes[i + kAhead] * width);
+    if (!take(i)) [[unlikely]] {
       return i;
-    out[i] = value;
+    }
   }
   return count;
 }
 
 }  // namespace
 
-absl::Status Adjacency::Locate(std::span<const NodeId> nodes, Row* rows) const {
-  const uint64_t* offsets = base_->offsets.As<uint64_t>().data();
-  const uint64_t num_edges = base_->num_edges();
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    if (i + kAhead < nodes.size()) {
-      Prefetch(offsets + nodes[i + kAhead]);
-      Prefetch(offsets + nodes[i + kAhead] + 1);
+absl::Status Adjacency::Locate(std::span<const NodeId> nodes, Row* rows,
+                               LiveRows& live) const {
+  if (!changed()) return LocateInBase(nodes, rows);
+  AG_RETURN_IF_ERROR(live.Resize(nodes.size()));
+  for (size_t begin = 0; begin < nodes.size(); begin += kLiveBlock) {
+    const size_t end = std::min(begin + kLiveBlock, nodes.size());
+    AG_RETURN_IF_ERROR(Open(nodes.subspan(begin, end - begin), &live[begin]));
+    for (size_t i = begin; i < end; ++i) {
+      const LiveRow& row = live[i];
+      rows[i] = {i << kRankBits, row.base.degree -
+                                     TreeSize(*arena_, row.deleted) +
+                                     TreeSize(*arena_, row.inserted)};
+      if (std::max(rows[i].degree, row.base.degree) >> kRankBits != 0)
+          [[unlikely]] {
+        return OverLimit("node ", nodes[i],
+                         " has 2^32 edges or more, too many for a live graph");
+      }
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Adjacency::Open(std::span<const NodeId> nodes,
+                             LiveRow* rows) const {
+  std::array<Row, kLiveBlock> base;
+  std::array<Handle, kLiveBlock> inserted = {};
+  std::array<Handle, kLiveBlock> deleted = {};
+  AG_RETURN_IF_ERROR(LocateInBase(nodes, base.data()));
+  if (!delta_.inserted.empty()) {
+    delta_.inserted.Find(*arena_, nodes, inserted.data());
+  }
+  if (!delta_.deleted.empty()) {
+    delta_.deleted.Find(*arena_, nodes, deleted.data());
+  }
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    rows[i] = {base[i], inserted[i], deleted[i]};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Adjacency::LocateInBase(std::span<const NodeId> nodes,
+                                     Row* rows) const {
+  const uint64_t* offsets = base_->offsets.As<uint64_t>().data();
+  const uint64_t num_rows = base_->num_rows();
+  const uint64_t num_edges = base_->num_edges();
+  const auto prefetch = [&](size_t i) {
+    Prefetch(offsets + nodes[i]);
+    Prefetch(offsets + nodes[i] + 1);
+  };
+  for (size_t i = 0; i < std::min(kAhead, nodes.size()); ++i) prefetch(i);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (i + kAhead < nodes.size()) prefetch(i + kAhead);
+    rows[i] = {};
+    if (nodes[i] >= num_rows) continue;
     const uint64_t* bounds = offsets + nodes[i];
     if (bounds[0] > bounds[1] || bounds[1] > num_edges) [[unlikely]] {
       return base_->RowOf(nodes[i]).status();
@@ -48,27 +98,110 @@ absl::Status Adjacency::Locate(std::span<const NodeId> nodes, Row* rows) const {
 }
 
 absl::Status Adjacency::Resolve(std::span<uint64_t> positions,
-                                NodeId* neighbors) const {
+                                NodeId* neighbors, const LiveRows& live) const {
+  if (!changed()) return ResolveInBase(positions, neighbors);
+  for (size_t begin = 0; begin < positions.size(); begin += kLiveBlock) {
+    const std::span<uint64_t> block = positions.subspan(
+        begin, std::min(kLiveBlock, positions.size() - begin));
+    AG_RETURN_IF_ERROR(WithEntryType(kind_, [&]<class Entry>() {
+      return ResolveLive<Entry>(block, neighbors + begin, live);
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Adjacency::ResolveInBase(std::span<uint64_t> positions,
+                                      NodeId* neighbors) const {
   const Csr& csr = *base_;
-  size_t done = Fetch(csr.neighbors.As<NodeId>().data(), positions,
-                      csr.num_columns, neighbors);
+  const NodeId* const table = csr.neighbors.As<NodeId>().data();
+  size_t done = Fetch(csr.neighbors, sizeof(NodeId), positions,
+                      [=, bound = csr.num_columns](size_t i) {
+                        return (neighbors[i] = table[positions[i]]) < bound;
+                      });
   if (done == positions.size() && !csr.edge_ids.empty()) {
-    done = Csr::EdgeIdBytes(csr.num_edges()) == 4
-               ? Fetch(csr.edge_ids.As<uint32_t>().data(), positions,
-                       csr.num_edges(), positions.data())
-               : Fetch(csr.edge_ids.As<uint64_t>().data(), positions,
-                       csr.num_edges(), positions.data());
+    done = Fetch(csr.edge_ids, csr.id_bytes(), positions, [&](size_t i) {
+      const uint64_t id = csr.EdgeId(positions[i]);
+      if (!csr.id_space.Contains(id)) return false;
+      positions[i] = id;
+      return true;
+    });
   }
   return done == positions.size() ? absl::OkStatus()
                                   : csr.BadEntry(positions[done]);
 }
 
-absl::StatusOr<bool> Adjacency::Contains(NodeId node, NodeId neighbor) const {
-  AG_ASSIGN_OR_RETURN(const Row row, base_->RowOf(node));
-  const auto neighbors =
-      base_->neighbors.As<NodeId>().subspan(row.first, row.degree);
-  return base_->sorted ? std::ranges::binary_search(neighbors, neighbor)
-                       : std::ranges::contains(neighbors, neighbor);
+template <class Entry>
+absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
+                                    NodeId* neighbors,
+                                    const LiveRows& live) const {
+  // Sort the positions into those of the base and those of the delta, without a
+  // branch on which, since that cannot be predicted.
+  struct Inserted {
+    uint32_t index;
+    Handle tree;
+    uint32_t rank;
+  };
+  std::array<Inserted, kLiveBlock> in_delta;
+  std::array<uint32_t, kLiveBlock> base_index;
+  std::array<uint64_t, kLiveBlock> in_base;
+  size_t delta_count = 0;
+  size_t base_count = 0;
+  for (uint32_t i = 0; i < positions.size(); ++i) {
+    const LiveRow& row = live[positions[i] >> kRankBits];
+    const auto rank = static_cast<uint32_t>(positions[i]);
+    uint32_t kept = row.base.degree;
+    uint32_t offset = rank;
+    if (row.deleted != kNull) {
+      kept -= TreeSize(*arena_, row.deleted);
+      offset =
+          CTree<uint32_t>(*arena_).Absent(row.deleted, std::min(rank, kept));
+    }
+    in_delta[delta_count] = {i, row.inserted, rank - kept};
+    base_index[base_count] = i;
+    in_base[base_count] = row.base.first + offset;
+    delta_count += rank >= kept;
+    base_count += rank < kept;
+  }
+
+  for (size_t j = 0; j < delta_count; ++j) arena_->Prefetch(in_delta[j].tree);
+  std::array<NodeId, kLiveBlock> base_neighbors;
+  AG_RETURN_IF_ERROR(
+      ResolveInBase({in_base.data(), base_count}, base_neighbors.data()));
+  for (size_t j = 0; j < base_count; ++j) {
+    neighbors[base_index[j]] = base_neighbors[j];
+    positions[base_index[j]] = in_base[j];
+  }
+  for (const auto& [i, tree, rank] : std::span(in_delta).first(delta_count)) {
+    const Entry& entry = CTree<Entry>(*arena_).At(tree, rank);
+    neighbors[i] = entry.neighbor;
+    positions[i] = entry.id;
+  }
+  return absl::OkStatus();
+}
+
+bool Adjacency::Contains(const LiveRow& row, NodeId neighbor) const {
+  // Copies of a pair are deleted together, so the first speaks for all.
+  const std::span<const NodeId> base = BaseNeighbors(row);
+  const auto found = base_->sorted ? std::ranges::lower_bound(base, neighbor)
+                                   : std::ranges::find(base, neighbor);
+  if (found != base.end() && *found == neighbor &&
+      (row.deleted == kNull ||
+       CTree<uint32_t>(*arena_).Find(row.deleted, found - base.begin()) ==
+           nullptr)) {
+    return true;
+  }
+  if (row.inserted == kNull) return false;
+  return WithEntryType(kind_, [&]<class Entry>() {
+    const CTree<Entry> tree(*arena_);
+    if (kind_ != EntryKind::kTimed) {
+      return tree.Find(row.inserted, Entry::Of(neighbor, 0, 0)) != nullptr;
+    }
+    bool any = false;
+    tree.ForEach(row.inserted, [&](const Entry& entry) {
+      any |= entry.neighbor == neighbor;
+    });
+    return any;
+  });
 }
 
 }  // namespace aethergraph

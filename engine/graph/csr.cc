@@ -29,8 +29,9 @@ absl::Status Csr::CheckOffsets() const {
 absl::Status Csr::CheckEntries() const {
   const std::span<const NodeId> columns = neighbors.As<NodeId>();
   for (uint64_t i = 0; i < columns.size(); ++i) {
-    if (columns[i] >= num_columns || EdgeId(i) >= columns.size())
+    if (columns[i] >= num_columns || !id_space.Contains(EdgeId(i))) {
       return BadEntry(i);
+    }
   }
   return absl::OkStatus();
 }
@@ -42,7 +43,7 @@ absl::Status Csr::BadEntry(uint64_t position) const {
                    " is out of range: there are ", num_columns, " nodes");
   }
   return Corrupt("edge id ", EdgeId(position), " at position ", position,
-                 " is out of range: there are ", num_edges(), " edges");
+                 " is out of range: ids are below ", id_space.bound);
 }
 
 bool Csr::IsSymmetric() const {

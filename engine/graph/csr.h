@@ -25,14 +25,14 @@ struct Row {
 struct Csr {
   Buffer offsets;    // uint64[rows + 1]
   Buffer neighbors;  // NodeId[edges]
-  Buffer edge_ids;   // By position, EdgeIdBytes each. Empty if the id is the
-                     // position.
+  // By position, of id_bytes() each; all ones is kNoEdgeId. Empty if each id is
+  // its position.
+  Buffer edge_ids;
+  EdgeIdSpace id_space;
   uint64_t num_columns = 0;  // Neighbors are below this.
   bool sorted = false;       // Rows are known to ascend by neighbor.
 
-  static size_t EdgeIdBytes(uint64_t num_edges) {
-    return num_edges <= kMaxNodes ? 4 : 8;
-  }
+  size_t id_bytes() const { return id_space.bound <= UINT32_MAX ? 4 : 8; }
 
   uint64_t num_rows() const { return offsets.size() / sizeof(uint64_t) - 1; }
   uint64_t num_edges() const { return neighbors.size() / sizeof(NodeId); }
@@ -42,8 +42,9 @@ struct Csr {
 
   uint64_t EdgeId(uint64_t position) const {
     if (edge_ids.empty()) return position;
-    return EdgeIdBytes(num_edges()) == 4 ? edge_ids.As<uint32_t>()[position]
-                                         : edge_ids.As<uint64_t>()[position];
+    if (id_bytes() == 8) return edge_ids.As<uint64_t>()[position];
+    const uint32_t id = edge_ids.As<uint32_t>()[position];
+    return id == UINT32_MAX ? kNoEdgeId : id;
   }
 
   // `node` is below num_rows().

@@ -15,17 +15,16 @@ void SortRowsOf(std::span<const int64_t> times, Csr& csr) {
   const std::span<const uint64_t> offsets = csr.offsets.As<uint64_t>();
   const std::span<NodeId> neighbors = csr.neighbors.As<NodeId>();
   const std::span<Id> ids = csr.edge_ids.As<Id>();
-  std::vector<std::tuple<int64_t, NodeId, Id>> entries;
+  std::vector<std::tuple<int64_t, Id, NodeId>> entries;
   bool ids_are_positions = true;
   for (uint64_t row = 0; row < csr.num_rows(); ++row) {
     entries.clear();
     for (uint64_t i = offsets[row]; i < offsets[row + 1]; ++i) {
-      entries.emplace_back(times.empty() ? 0 : times[ids[i]], neighbors[i],
-                           ids[i]);
+      entries.emplace_back(times.empty() ? neighbors[i] : times[ids[i]], ids[i],
+                           neighbors[i]);
     }
     if (!std::ranges::is_sorted(entries)) std::ranges::sort(entries);
-    for (uint64_t i = offsets[row];
-         const auto& [time, neighbor, id] : entries) {
+    for (uint64_t i = offsets[row]; const auto& [key, id, neighbor] : entries) {
       neighbors[i] = neighbor;
       ids[i] = id;
       ids_are_positions &= id == i++;
@@ -44,17 +43,18 @@ absl::Status CheckAll(const Csr& csr) {
 namespace internal {
 
 absl::StatusOr<Csr> AllocateCsr(const CsrLayout& layout) {
-  Csr csr = {.num_columns = layout.num_columns, .sorted = layout.times.empty()};
+  Csr csr = {.id_space = layout.id_space,
+             .num_columns = layout.num_columns,
+             .sorted = layout.times.empty()};
   AG_ASSIGN_OR_RETURN(csr.offsets, AllocateFor<uint64_t>(layout.num_rows + 1));
   AG_ASSIGN_OR_RETURN(csr.neighbors, AllocateFor<NodeId>(layout.num_edges));
-  AG_ASSIGN_OR_RETURN(
-      csr.edge_ids,
-      Allocate(layout.num_edges * Csr::EdgeIdBytes(layout.num_edges)));
+  AG_ASSIGN_OR_RETURN(csr.edge_ids,
+                      Allocate(layout.num_edges * csr.id_bytes()));
   return csr;
 }
 
 void SortRows(std::span<const int64_t> times, Csr& csr) {
-  if (Csr::EdgeIdBytes(csr.num_edges()) == 4) {
+  if (csr.id_bytes() == 4) {
     SortRowsOf<uint32_t>(times, csr);
   } else {
     SortRowsOf<uint64_t>(times, csr);
@@ -65,14 +65,15 @@ void SortRows(std::span<const int64_t> times, Csr& csr) {
 
 absl::StatusOr<Csr> Resort(const Csr& csr, std::span<const int64_t> times) {
   AG_RETURN_IF_ERROR(CheckAll(csr));
-  return BuildCsr({csr.num_rows(), csr.num_columns, csr.num_edges(), times},
-                  [&](auto visit) { csr.ForEachEdge(visit); });
+  return BuildCsr(
+      {csr.num_rows(), csr.num_columns, csr.num_edges(), csr.id_space, times},
+      [&](auto visit) { csr.ForEachEdge(visit); });
 }
 
 absl::StatusOr<Csr> Transpose(const Csr& csr, std::span<const int64_t> times) {
   AG_RETURN_IF_ERROR(CheckAll(csr));
   return BuildCsr(
-      {csr.num_columns, csr.num_rows(), csr.num_edges(), times},
+      {csr.num_columns, csr.num_rows(), csr.num_edges(), csr.id_space, times},
       [&](auto visit) {
         csr.ForEachEdge([&](NodeId row, NodeId neighbor, uint64_t id) {
           visit(neighbor, row, id);

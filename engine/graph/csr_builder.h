@@ -1,7 +1,7 @@
 // Sorts edges into a CSR: a counting sort by row, then a sort of each row.
 //
-// Rows come out ordered by (time, neighbor, edge id). That order is total, so
-// the result does not depend on the order in which the edges arrive.
+// Rows come out ordered by time if there are times, else by neighbor, and ties
+// by edge id, so the order in which the edges arrive does not show.
 
 #ifndef AETHERGRAPH_ENGINE_GRAPH_CSR_BUILDER_H_
 #define AETHERGRAPH_ENGINE_GRAPH_CSR_BUILDER_H_
@@ -20,6 +20,7 @@ struct CsrLayout {
   uint64_t num_rows = 0;
   uint64_t num_columns = 0;
   uint64_t num_edges = 0;
+  EdgeIdSpace id_space;
   std::span<const int64_t> times;  // By edge id. Empty if untimed.
 };
 
@@ -52,7 +53,7 @@ void Scatter(const auto& for_each_edge, Csr& csr) {
 absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout,
                              const auto& for_each_edge) {
   AG_ASSIGN_OR_RETURN(Csr csr, internal::AllocateCsr(layout));
-  if (Csr::EdgeIdBytes(layout.num_edges) == 4) {
+  if (csr.id_bytes() == 4) {
     internal::Scatter<uint32_t>(for_each_edge, csr);
   } else {
     internal::Scatter<uint64_t>(for_each_edge, csr);

@@ -32,10 +32,12 @@ absl::StatusOr<Buffer> Narrow(std::span<const Id> ids, uint64_t count,
 absl::StatusOr<Buffer> NodeIds(const Array& ids, uint64_t count,
                                std::string_view role) {
   AG_RETURN_IF_ERROR(CheckNodeCount(count));
-  if (ids.dtype == DType::kInt64)
+  if (ids.dtype == DType::kInt64) {
     return Narrow<int64_t>(ids.As<int64_t>(), count, role);
-  if (ids.dtype == DType::kUInt32)
+  }
+  if (ids.dtype == DType::kUInt32) {
     return Narrow<uint32_t>(ids.As<uint32_t>(), count, role);
+  }
   return Invalid("ids must be int64 or uint32, not ", NameOf(ids.dtype));
 }
 
@@ -43,8 +45,10 @@ bool RowsAscend(const Csr& csr) {
   const std::span<const uint64_t> offsets = csr.offsets.As<uint64_t>();
   const NodeId* neighbors = csr.neighbors.As<NodeId>().data();
   for (uint64_t row = 0; row < csr.num_rows(); ++row) {
-    if (!std::is_sorted(neighbors + offsets[row], neighbors + offsets[row + 1]))
+    if (!std::is_sorted(neighbors + offsets[row],
+                        neighbors + offsets[row + 1])) {
       return false;
+    }
   }
   return true;
 }
@@ -56,7 +60,8 @@ absl::StatusOr<Topology::Parts> IndexEdges(uint64_t num_src, uint64_t num_dst,
                                            Direction direction) {
   AG_ASSIGN_OR_RETURN(Buffer rows, NodeIds(src, num_src, "source"));
   AG_ASSIGN_OR_RETURN(Buffer columns, NodeIds(dst, num_dst, "destination"));
-  CsrLayout layout = {num_src, num_dst, rows.As<NodeId>().size(), {}};
+  const uint64_t count = rows.As<NodeId>().size();
+  CsrLayout layout = {num_src, num_dst, count, {.bound = count}, {}};
   if (rows.size() != columns.size()) {
     return Invalid("there are ", layout.num_edges, " sources but ",
                    columns.As<NodeId>().size(), " destinations");
@@ -88,8 +93,10 @@ absl::StatusOr<Topology::Parts> IndexCsr(const Array& offsets,
   csr.num_columns = csr.num_rows();
   AG_ASSIGN_OR_RETURN(csr.neighbors,
                       NodeIds(neighbors, csr.num_columns, "destination"));
-  if (const absl::Status status = csr.CheckOffsets(); !status.ok())
+  csr.id_space.bound = csr.num_edges();
+  if (const absl::Status status = csr.CheckOffsets(); !status.ok()) {
     return Invalid(status.message());
+  }
   if (symmetric && !csr.IsSymmetric()) {
     return Invalid("the graph is not symmetric: some edge lacks its reverse");
   }

@@ -8,6 +8,20 @@
 #include "engine/base/status.h"
 
 namespace aethergraph {
+namespace {
+
+absl::Status CheckNewType(std::string_view name, Kind kind, size_t types,
+                          bool exists) {
+  AG_RETURN_IF_ERROR(CheckName(name));
+  if (exists) {
+    return Invalid(NameOf(kind), " type ", Quote(name), " exists already");
+  }
+  if (types < kMaxTypes) return absl::OkStatus();
+  return OverLimit("a graph has at most ", kMaxTypes, " ", NameOf(kind),
+                   " types");
+}
+
+}  // namespace
 
 uint64_t AttributeInfo::row_bytes() const {
   uint64_t bytes = SizeOf(dtype);
@@ -41,10 +55,12 @@ bool EdgeTypeInfo::timed() const {
 std::vector<TypeId> Schema::types() const {
   std::vector<TypeId> all;
   all.reserve(node_types.size() + edge_types.size());
-  for (uint32_t i = 0; i < node_types.size(); ++i)
+  for (uint32_t i = 0; i < node_types.size(); ++i) {
     all.push_back({Kind::kNode, i});
-  for (uint32_t i = 0; i < edge_types.size(); ++i)
+  }
+  for (uint32_t i = 0; i < edge_types.size(); ++i) {
     all.push_back({Kind::kEdge, i});
+  }
   return all;
 }
 
@@ -63,6 +79,50 @@ const TypeInfo& Schema::operator[](TypeId type) const {
 
 TypeInfo& Schema::operator[](TypeId type) {
   return const_cast<TypeInfo&>(std::as_const(*this)[type]);
+}
+
+absl::Status Schema::AddNodeType(std::string name, uint64_t count) {
+  AG_RETURN_IF_ERROR(
+      CheckNewType(name, Kind::kNode, node_types.size(),
+                   std::ranges::contains(node_types, name, &TypeInfo::name)));
+  AG_RETURN_IF_ERROR(CheckNodeCount(count));
+  node_types.push_back({.name = std::move(name), .count = count});
+  return absl::OkStatus();
+}
+
+absl::Status Schema::AddEdgeType(uint32_t src, std::string relation,
+                                 uint32_t dst) {
+  const bool exists =
+      std::ranges::any_of(edge_types, [&](const EdgeTypeInfo& other) {
+        return other.src == src && other.name == relation && other.dst == dst;
+      });
+  AG_RETURN_IF_ERROR(
+      CheckNewType(relation, Kind::kEdge, edge_types.size(), exists));
+  AG_RETURN_IF_ERROR(Check({Kind::kNode, std::max(src, dst)}));
+  edge_types.push_back({{.name = std::move(relation)}, src, dst, {}});
+  return absl::OkStatus();
+}
+
+absl::Status Schema::AddAttribute(TypeId type, AttributeInfo attribute) {
+  AG_RETURN_IF_ERROR(Check(type));
+  AG_RETURN_IF_ERROR(CheckName(attribute.name));
+  AG_RETURN_IF_ERROR(
+      At(Quote(attribute.name),
+         ByteSize(attribute.dtype, WithRows(1, attribute.row_shape)).status()));
+  TypeInfo& info = (*this)[type];
+  if (info.Find(attribute.name)) {
+    return Invalid("attribute ", Quote(attribute.name), " exists already");
+  }
+  if (info.attributes.size() == kMaxAttributes) {
+    return OverLimit("a type has at most ", kMaxAttributes, " attributes");
+  }
+  if (type.kind == Kind::kEdge && edge_types[type.index].ids.partial) {
+    return Invalid("cannot add ", Quote(attribute.name),
+                   " to edges that were inserted without attributes, and so "
+                   "have no ids; add it before inserting any");
+  }
+  info.attributes.push_back(std::move(attribute));
+  return absl::OkStatus();
 }
 
 absl::Status CheckName(std::string_view name) {

@@ -71,9 +71,25 @@ struct TypeInfo {
   bool operator==(const TypeInfo&) const = default;
 };
 
+// The id of a live edge that has no attributes to look up. It shows as -1.
+inline constexpr uint64_t kNoEdgeId = UINT64_MAX;
+
+// Ids are never reused, so after deletions there are fewer edges than ids.
+struct EdgeIdSpace {
+  bool Contains(uint64_t id) const {
+    return id < bound || (partial && id == kNoEdgeId);
+  }
+  bool operator==(const EdgeIdSpace&) const = default;
+
+  uint64_t bound = 0;
+  // Some edges may have kNoEdgeId, so there are no attributes.
+  bool partial = false;
+};
+
 struct EdgeTypeInfo : TypeInfo {
   uint32_t src = 0;  // Node types.
   uint32_t dst = 0;
+  EdgeIdSpace ids;
 
   // Walking in `direction`: the type of the node at hand, and of its neighbors.
   uint32_t row_type(Direction direction) const {
@@ -99,6 +115,17 @@ struct Schema {
   absl::Status Check(TypeId type) const;
   const TypeInfo& operator[](TypeId type) const;
   TypeInfo& operator[](TypeId type);
+
+  // Ids are below this, and each attribute has this many rows.
+  uint64_t IdBound(TypeId type) const {
+    return type.kind == Kind::kNode ? node_types[type.index].count
+                                    : edge_types[type.index].ids.bound;
+  }
+
+  // These refuse a bad or repeated name, and what is past a limit.
+  absl::Status AddNodeType(std::string name, uint64_t count);
+  absl::Status AddEdgeType(uint32_t src, std::string relation, uint32_t dst);
+  absl::Status AddAttribute(TypeId type, AttributeInfo attribute);
 
   bool operator==(const Schema&) const = default;
 };

@@ -7,15 +7,6 @@
 #include "engine/graph/csr_builder.h"
 
 namespace aethergraph {
-namespace {
-
-absl::Status CheckTypeCount(size_t count, Kind kind) {
-  if (count < kMaxTypes) return absl::OkStatus();
-  return OverLimit("a graph has at most ", kMaxTypes, " ", NameOf(kind),
-                   " types");
-}
-
-}  // namespace
 
 absl::StatusOr<StaticGraph> StaticGraph::Homogeneous(Topology::Parts edges) {
   StaticGraph graph;
@@ -27,51 +18,38 @@ absl::StatusOr<StaticGraph> StaticGraph::Homogeneous(Topology::Parts edges) {
 }
 
 absl::Status StaticGraph::AddNodeType(std::string name, uint64_t count) {
-  AG_RETURN_IF_ERROR(CheckName(name));
-  AG_RETURN_IF_ERROR(CheckTypeCount(schema_.node_types.size(), Kind::kNode));
-  AG_RETURN_IF_ERROR(CheckNodeCount(count));
-  if (std::ranges::contains(schema_.node_types, name, &TypeInfo::name)) {
-    return Invalid("node type ", Quote(name), " exists already");
-  }
-  schema_.node_types.push_back({.name = std::move(name), .count = count});
-  return absl::OkStatus();
+  return schema_.AddNodeType(std::move(name), count);
 }
 
 absl::Status StaticGraph::AddEdgeType(uint32_t src, std::string relation,
                                       uint32_t dst, Topology::Parts edges) {
-  AG_RETURN_IF_ERROR(CheckName(relation));
-  AG_RETURN_IF_ERROR(CheckTypeCount(schema_.edge_types.size(), Kind::kEdge));
-  AG_RETURN_IF_ERROR(schema_.Check({Kind::kNode, std::max(src, dst)}));
-  for (const EdgeTypeInfo& other : schema_.edge_types) {
-    if (other.src == src && other.name == relation && other.dst == dst) {
-      return Invalid("edge type ", Quote(relation), " exists already");
-    }
-  }
   auto topology = std::make_shared<const Topology>(std::move(edges));
-  EdgeTypeInfo info = {
-      {.name = std::move(relation), .count = topology->any().num_edges()},
-      src,
-      dst};
+  Schema schema = schema_;
+  AG_RETURN_IF_ERROR(schema.AddEdgeType(src, std::move(relation), dst));
+  EdgeTypeInfo& info = schema.edge_types.back();
+  info.count = topology->any().num_edges();
+  info.ids = topology->any().id_space;
   for (const Direction direction : {Direction::kIn, Direction::kOut}) {
     const Csr* index = topology->Built(direction);
     if (index != nullptr &&
         (index->num_rows() !=
-             schema_.node_types[info.row_type(direction)].count ||
+             schema.node_types[info.row_type(direction)].count ||
          index->num_columns !=
-             schema_.node_types[info.neighbor_type(direction)].count ||
-         index->num_edges() != info.count)) {
+             schema.node_types[info.neighbor_type(direction)].count ||
+         index->num_edges() != info.count ||
+         (index->edge_ids.empty() && info.ids.bound < info.count))) {
       return Invalid("an index of edge type ", Quote(info.name), " has ",
                      index->num_rows(), " rows and ", index->num_edges(),
                      " edges, which does not fit the graph");
     }
   }
-  schema_.edge_types.push_back(std::move(info));
+  schema_ = std::move(schema);
   topologies_.push_back(std::move(topology));
   return absl::OkStatus();
 }
 
 absl::Status StaticGraph::SetAttribute(TypeId type, std::string name,
-                                       Array values) {
+                                       const Array& values) {
   StaticGraph changed = *this;
   const bool reorders = type.kind == Kind::kEdge && name == kTimeAttribute;
   AG_RETURN_IF_ERROR(changed.RestoreAttribute(type, std::move(name), values));
@@ -87,20 +65,18 @@ absl::Status StaticGraph::SetAttribute(TypeId type, std::string name,
 absl::Status StaticGraph::RestoreAttribute(TypeId type, std::string name,
                                            Array values) {
   AG_RETURN_IF_ERROR(schema_.Check(type));
-  AG_RETURN_IF_ERROR(CheckName(name));
-  TypeInfo& info = schema_[type];
   AG_ASSIGN_OR_RETURN(const uint64_t size,
                       At(Quote(name), ByteSize(values.dtype, values.shape)));
-  if (values.rows() != info.count || values.data.size() != size) {
+  if (values.rows() != schema_.IdBound(type) || values.data.size() != size) {
     return Invalid("attribute ", Quote(name), " has ", values.rows(),
-                   " rows, but there are ", info.count, " ", NameOf(type.kind),
-                   "s");
+                   " rows, but there are ", schema_.IdBound(type), " ",
+                   NameOf(type.kind), "s");
   }
+  TypeInfo& info = schema_[type];
   const size_t index = info.Find(name).value_or(info.attributes.size());
-  if (index == kMaxAttributes) {
-    return OverLimit("a type has at most ", kMaxAttributes, " attributes");
+  if (index == info.attributes.size()) {
+    AG_RETURN_IF_ERROR(schema_.AddAttribute(type, {.name = name}));
   }
-  info.attributes.resize(std::max(info.attributes.size(), index + 1));
   columns_[type].resize(info.attributes.size());
   info.attributes[index] = {std::move(name), values.dtype, values.row_shape()};
   columns_[type][index] = std::move(values);

@@ -31,7 +31,7 @@ class StaticGraph {
   // Adds or replaces a column. It has a row for each node, or for each edge in
   // the order of their ids. Setting an edge type's times sorts its rows by
   // them.
-  absl::Status SetAttribute(TypeId type, std::string name, Array values);
+  absl::Status SetAttribute(TypeId type, std::string name, const Array& values);
 
   // As SetAttribute, for a column that was stored with the topology, whose
   // rows are in order already.

@@ -43,8 +43,9 @@ const Csr& Topology::any() const {
 uint64_t Topology::bytes() const {
   uint64_t total = 0;
   for (const auto& slot : built_) {
-    if (const Csr* index = slot.load(std::memory_order_acquire))
+    if (const Csr* index = slot.load(std::memory_order_acquire)) {
       total += index->bytes();
+    }
   }
   return total;
 }

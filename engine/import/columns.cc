@@ -55,8 +55,9 @@ absl::StatusOr<Places> FindRoles(const Fields& names) {
 absl::StatusOr<Columns> Columns::FromList(std::string_view list) {
   const Fields names = absl::StrSplit(list, ',');
   for (const std::string_view name : names) {
-    if (absl::StripAsciiWhitespace(name) == "-" || RoleOf(name) != kRoles)
+    if (absl::StripAsciiWhitespace(name) == "-" || RoleOf(name) != kRoles) {
       continue;
+    }
     return Invalid("--columns: ", Quote(name),
                    " is not one of src, dst, weight, time and -");
   }
@@ -71,14 +72,16 @@ absl::StatusOr<Columns> Columns::FromHeader(const Fields& names) {
   // The unnamed field that pandas and R put first is a row number.
   for (size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty() || RoleOf(names[i]) != kRoles) continue;
-    if (std::optional<size_t>& end = places[places[kSrc] ? kDst : kSrc]; !end)
+    if (std::optional<size_t>& end = places[places[kSrc] ? kDst : kSrc]; !end) {
       end = i;
+    }
   }
   const auto [src, dst, weight, time] = places;
-  if (!src || !dst)
+  if (!src || !dst) {
     return Invalid(
         "the header names no source and destination; choose them with "
         "--columns");
+  }
   return Columns{*src, *dst, weight, time};
 }
 

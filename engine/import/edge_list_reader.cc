@@ -47,8 +47,9 @@ class Parser {
 
   absl::StatusOr<ParsedEdgeList> Finish() && {
     if (!started_ && preamble_.size() > 1) return NotEdges();
-    if (result_.edges.size() == 0)
+    if (result_.edges.size() == 0) {
       return Invalid(path_.native(), ": there are no edges in the file");
+    }
     return std::move(result_);
   }
 
@@ -99,8 +100,9 @@ class Parser {
       }
     }
     // Tabs that only line things up may come several at a time.
-    if (separator_ == '\t' && header_width_ == 0 && !given_)
+    if (separator_ == '\t' && header_width_ == 0 && !given_) {
       separator_ = kWhitespace;
+    }
     result_.edges =
         EdgeList(columns_.weight.has_value(), columns_.time.has_value());
     return absl::OkStatus();
@@ -182,8 +184,9 @@ absl::StatusOr<ParsedEdgeList> ReadEdgeList(
     const std::optional<std::string_view>& line = *next;
     if (!line) return std::move(parser).Finish();
     AG_RETURN_IF_ERROR(parser.Add(*line, lines.line_number()));
-    if (lines.line_number() % kLinesBetweenPolls == 0)
+    if (lines.line_number() % kLinesBetweenPolls == 0) {
       AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
+    }
   }
 }
 

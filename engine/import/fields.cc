@@ -22,7 +22,8 @@ absl::StatusOr<size_t> QuotedLength(std::string_view text) {
   do {
     end = text.find('"', end + 1);
     if (end == std::string_view::npos) return Invalid("a quote is not closed");
-  } while (++end < text.size() && text[end] == '"');
+    ++end;
+  } while (end < text.size() && text[end] == '"');
   return end;
 }
 
@@ -37,8 +38,9 @@ char DetectSeparator(std::string_view line) {
   for (const char separator : {';', '\t', ','}) {
     if (is_spaced && separator != '\t') continue;
     if (Split(line, separator, fields).ok() && fields.size() > 1 &&
-        !fields[0].ends_with(','))
+        !fields[0].ends_with(',')) {
       return separator;
+    }
   }
   return kWhitespace;
 }
@@ -60,8 +62,9 @@ absl::Status Split(std::string_view line, char separator, Fields& fields) {
       return line[end] == '#' && end > 0 && line[end - 1] == ' ';
     };
     while (end < line.size() && !Separates(line[end], separator) &&
-           !at_comment())
+           !at_comment()) {
       ++end;
+    }
     std::string_view field =
         absl::StripTrailingAsciiWhitespace(line.substr(0, end));
     if (field.size() >= 2 && field.front() == '"' && field.back() == '"') {
@@ -92,14 +95,17 @@ absl::StatusOr<int64_t> ParseInteger(std::string_view field) {
   if (!absl::SimpleAtod(field, &value) || value != std::trunc(value)) {
     return Invalid(Quote(field), " is not an integer");
   }
-  if (std::abs(value) >= kLargestExact)
+  if (std::abs(value) >= kLargestExact) {
     return Invalid(Quote(field), " is too large to read exactly");
+  }
   return static_cast<int64_t>(value);
 }
 
 absl::StatusOr<float> ParseFloat(std::string_view field) {
-  if (float value = 0; absl::SimpleAtof(field, &value) && std::isfinite(value))
+  if (float value = 0;
+      absl::SimpleAtof(field, &value) && std::isfinite(value)) {
     return value;
+  }
   return Invalid(
       Quote(field), " is not a finite number",
       field.contains(',')

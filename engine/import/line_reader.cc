@@ -19,8 +19,9 @@ absl::StatusOr<LineReader> LineReader::Open(const Path& path) {
     return Invalid("this is not UTF-8 text; if it is UTF-16, save it as UTF-8");
   }
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (reader.buffer_.starts_with(kByteOrderMark))
+  if (reader.buffer_.starts_with(kByteOrderMark)) {
     reader.begin_ = kByteOrderMark.size();
+  }
   return reader;
 }
 
@@ -46,8 +47,9 @@ absl::StatusOr<std::optional<std::string_view>> LineReader::Next() {
         std::ranges::find_if(rest,
                              [](char c) { return c == '\n' || c == '\r'; }) -
         rest.begin();
-    if (length > kMaxLineBytes)
+    if (length > kMaxLineBytes) {
       return OverLimit("the line is longer than ", kMaxLineBytes, " bytes");
+    }
     if (at_end_ && rest.empty()) return std::nullopt;
     // With a byte to spare, so that a CRLF is never cut in two.
     if (at_end_ || length + 1 < rest.size()) {

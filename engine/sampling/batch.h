@@ -15,8 +15,8 @@ namespace aethergraph {
 // The int64 arrays of a sampled batch. For each node type:
 inline constexpr std::string_view kNodeIds = "n_id";  // Seeds first.
 // For each edge type:
-inline constexpr std::string_view kEdgeIndex =
-    "edge_index";  // (2, edges), as positions in n_id.
+// (2, edges), as positions in n_id.
+inline constexpr std::string_view kEdgeIndex = "edge_index";
 inline constexpr std::string_view kEdgeIds = "e_id";
 // For both: how many each hop added. For nodes, the seeds count as hop 0.
 inline constexpr std::string_view kHopCounts = "hop_counts";

@@ -95,8 +95,9 @@ class LaneDraws {
       RandomBelow(last + 1, offset);
       if (plan_.replace) continue;
       auto taken = Lanes{} != 0;
-      for (uint32_t earlier = 0; earlier < j; ++earlier)
+      for (uint32_t earlier = 0; earlier < j; ++earlier) {
         taken |= offsets_[earlier] == offset;
+      }
       offset = taken ? last : offset;
       offset = degree <= fanout ? Lanes{} + j : offset;
     }
@@ -142,8 +143,9 @@ template <size_t kLanes>
         out.positions[j] = row.first + lanes.offset(i - group, j);
         out.owners[j] = out.first_owner + i;
       }
-      if (row.degree > kMaxLaneDegree) [[unlikely]]
+      if (row.degree > kMaxLaneDegree) [[unlikely]] {
         DrawRow(row, i, plan, out.positions, seen);
+      }
       out.positions += plan.Take(row.degree);
       out.owners += plan.Take(row.degree);
     }

@@ -40,8 +40,9 @@ struct LocalIds::HashedTable {
     size_t i = Slot(node);
     // One branch for both tests: it is the collision that is rare.
     while ((static_cast<int>(entries[i].stamp >= floor) &
-            static_cast<int>(entries[i].node != node)) != 0)
+            static_cast<int>(entries[i].node != node)) != 0) {
       i = (i + 1) & mask;
+    }
     entries[i].node = node;
     return entries[i].stamp;
   }
@@ -74,9 +75,10 @@ absl::Status LocalIds::Start(uint64_t num_nodes,
 absl::Status LocalIds::MakeRoom(size_t more) {
   const size_t count = nodes_.size();
   const size_t most = count + std::min<uint64_t>(more, num_nodes_);
-  if (most > kMaxBatchItems)
+  if (most > kMaxBatchItems) {
     return OverLimit("a batch has at most ", kMaxBatchItems,
                      " nodes of a type");
+  }
   AG_RETURN_IF_ERROR(nodes_.Resize(most));
   nodes_.Truncate(count);
 
@@ -118,8 +120,8 @@ absl::Status LocalIds::Assign(std::span<NodeId> ids) {
       // No branch: whether a node is new cannot be predicted.
       uint32_t& stamp = table.Stamp(ids[i]);
       const bool is_new = stamp < floor;
-      const uint32_t number =
-          std::min(stamp - floor, count);  // Stale ones wrap.
+      // Stale ones wrap.
+      const uint32_t number = std::min(stamp - floor, count);
       stamp = floor + number;
       nodes[count] = ids[i];
       count += is_new;

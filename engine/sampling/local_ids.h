@@ -27,7 +27,7 @@ inline constexpr uint64_t kMaxBatchItems = uint64_t{1} << 30;
 
 class LocalIds {
  public:
-  enum class Table { kAuto, kDirect, kHashed };
+  enum class Table : uint8_t { kAuto, kDirect, kHashed };
 
   // Tests and benchmarks fix the table, or start near the largest floor.
   explicit LocalIds(Table table = Table::kAuto, uint32_t floor = 1)

@@ -51,19 +51,26 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                       snapshot.Edges(query.edge_type, query.direction));
   const auto node = static_cast<NodeId>(query.node);
   Row row;
-  AG_RETURN_IF_ERROR(edges.Locate({&node, 1}, &row));
-  return Results<int64_t>(
-      snapshot, context, query.edge_type, row.degree,
-      [&](uint64_t begin, std::span<int64_t> out) {
-        std::array<uint64_t, kBlock> positions;
-        std::array<NodeId, kBlock> neighbors;
-        std::iota(positions.begin(), positions.begin() + out.size(),
-                  row.first + begin);
-        AG_RETURN_IF_ERROR(
-            edges.Resolve({positions.data(), out.size()}, neighbors.data()));
-        std::copy_n(neighbors.begin(), out.size(), out.begin());
-        return absl::OkStatus();
-      });
+  LiveRows live;
+  AG_RETURN_IF_ERROR(edges.Locate({&node, 1}, &row, live));
+  AG_RETURN_IF_ERROR(context.Admit(ByteCount{row.degree} * sizeof(int64_t)));
+  Scratch<NodeId> neighbors;
+  AG_RETURN_IF_ERROR(neighbors.Resize(row.degree));
+  for (uint64_t begin = 0; begin < row.degree; begin += kBlock) {
+    std::array<uint64_t, kBlock> block;
+    const auto positions =
+        std::span(block).first(std::min(kBlock, row.degree - begin));
+    std::ranges::iota(positions, row.first + begin);
+    AG_RETURN_IF_ERROR(edges.Resolve(positions, &neighbors[begin], live));
+  }
+  if (edges.changed() &&
+      !snapshot.schema().edge_types[query.edge_type].timed()) {
+    std::ranges::sort(neighbors.span());
+  }
+  BatchBuilder batch(snapshot, context);
+  AG_RETURN_IF_ERROR(batch.AddIds<NodeId>({Kind::kEdge, query.edge_type},
+                                          kResult, {neighbors.span()}));
+  return std::move(batch).Finish();
 }
 
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
@@ -73,6 +80,7 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                                query.direction, query.nodes));
   AG_ASSIGN_OR_RETURN(const Adjacency edges,
                       snapshot.Edges(query.edge_type, query.direction));
+  LiveRows live;
   return Results<int64_t>(
       snapshot, context, query.edge_type, query.nodes.size(),
       [&](uint64_t begin, std::span<int64_t> out) {
@@ -80,9 +88,10 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
         std::array<Row, kBlock> rows;
         std::copy_n(&query.nodes[begin], out.size(), nodes.begin());
         AG_RETURN_IF_ERROR(
-            edges.Locate({nodes.data(), out.size()}, rows.data()));
-        for (size_t i = 0; i < out.size(); ++i)
+            edges.Locate({nodes.data(), out.size()}, rows.data(), live));
+        for (size_t i = 0; i < out.size(); ++i) {
           out[i] = static_cast<int64_t>(rows[i].degree);
+        }
         return absl::OkStatus();
       });
 }
@@ -99,24 +108,24 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                    query.dst.size(), " destinations");
   }
   // Either index can answer, so none is built for this.
-  const bool out_edges =
-      snapshot.base().topology(query.edge_type).Built(Direction::kOut) !=
-      nullptr;
+  const bool out_edges = snapshot.HasIndex(query.edge_type, Direction::kOut);
   AG_ASSIGN_OR_RETURN(
       const Adjacency edges,
       snapshot.Edges(query.edge_type,
                      out_edges ? Direction::kOut : Direction::kIn));
   const std::span<const int64_t> nodes = out_edges ? query.src : query.dst;
   const std::span<const int64_t> neighbors = out_edges ? query.dst : query.src;
-  return Results<bool>(
-      snapshot, context, query.edge_type, nodes.size(),
-      [&](uint64_t begin, std::span<bool> out) {
-        for (size_t i = 0; i < out.size(); ++i) {
-          AG_ASSIGN_OR_RETURN(
-              out[i], edges.Contains(nodes[begin + i], neighbors[begin + i]));
-        }
-        return absl::OkStatus();
-      });
+  return Results<bool>(snapshot, context, query.edge_type, nodes.size(),
+                       [&](uint64_t begin, std::span<bool> out) {
+                         for (size_t i = 0; i < out.size(); ++i) {
+                           const auto node =
+                               static_cast<NodeId>(nodes[begin + i]);
+                           LiveRow row;
+                           AG_RETURN_IF_ERROR(edges.Open({&node, 1}, &row));
+                           out[i] = edges.Contains(row, neighbors[begin + i]);
+                         }
+                         return absl::OkStatus();
+                       });
 }
 
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
@@ -125,8 +134,8 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   AG_RETURN_IF_ERROR(snapshot.schema().Check(query.type));
   const TypeInfo& info = snapshot.schema()[query.type];
   AG_ASSIGN_OR_RETURN(const size_t attribute, info.Require(query.name));
-  AG_RETURN_IF_ERROR(CheckIds(query.ids, info.count, NameOf(query.type.kind),
-                              query.type.kind));
+  AG_RETURN_IF_ERROR(CheckIds(query.ids, snapshot.schema().IdBound(query.type),
+                              NameOf(query.type.kind), query.type.kind));
   AG_RETURN_IF_ERROR(context.Admit(ByteCount{query.ids.size()} *
                                    info.attributes[attribute].row_bytes()));
   BatchBuilder batch(snapshot, context);

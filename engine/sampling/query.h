@@ -48,7 +48,8 @@ struct SampleQuery {
   uint64_t random_seed = 0;
 };
 
-// Answered by int64 ids, in the order of the row.
+// Answered by int64 ids, in the order of the row. A live row that is not timed
+// is sorted.
 struct NeighborsQuery {
   uint32_t edge_type = 0;
   Direction direction = Direction::kOut;

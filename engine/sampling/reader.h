@@ -27,7 +27,7 @@ class Reader {
 };
 
 inline Description Describe(const Snapshot& snapshot) {
-  return {snapshot.schema(), snapshot.epoch(), snapshot.base().bytes()};
+  return {snapshot.schema(), snapshot.epoch(), snapshot.bytes()};
 }
 
 }  // namespace aethergraph

@@ -77,8 +77,8 @@ class Sampler::Run {
     Scratch<Row>& rows = memory_.rows_;
     AG_RETURN_IF_ERROR(rows.Resize(from.hop_counts.back()));
     AG_RETURN_IF_ERROR(adjacency.Locate(
-        from.ids.nodes().subspan(from.frontier_begin, rows.size()),
-        rows.data()));
+        from.ids.nodes().subspan(from.frontier_begin, rows.size()), rows.data(),
+        memory_.live_rows_));
 
     const DrawPlan plan = Plan(type, hop);
     const size_t begin = edges.ids.size();
@@ -88,7 +88,8 @@ class Sampler::Run {
                              static_cast<uint32_t>(from.frontier_begin)},
                             memory_.seen_));
     AG_RETURN_IF_ERROR(adjacency.Resolve(edges.ids.span().subspan(begin),
-                                         &edges.neighbors[begin]));
+                                         &edges.neighbors[begin],
+                                         memory_.live_rows_));
     return Number(info.neighbor_type(options_.direction),
                   edges.neighbors.span().subspan(begin));
   }
@@ -129,7 +130,8 @@ class Sampler::Run {
   // Counts `count` more nodes or edges, with their attributes, against the
   // limit.
   absl::Status Charge(TypeId type, uint64_t count) {
-    ByteCount each = (type.kind == Kind::kNode ? 1 : 3) * sizeof(int64_t);
+    ByteCount each =
+        ByteCount{sizeof(int64_t)} * (type.kind == Kind::kNode ? 1 : 3);
     for (const AttributeInfo& attribute : schema_[type].attributes) {
       if (options_.Gathers(attribute.name)) each += attribute.row_bytes();
     }

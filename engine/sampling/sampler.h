@@ -56,6 +56,7 @@ class Sampler {
   std::vector<Nodes> nodes_;  // By type.
   std::vector<Edges> edges_;
   Scratch<Row> rows_;
+  LiveRows live_rows_;
   Scratch<uint64_t> seen_;
 };
 

@@ -1,49 +1,86 @@
 #ifndef AETHERGRAPH_ENGINE_STORE_SNAPSHOT_H_
 #define AETHERGRAPH_ENGINE_STORE_SNAPSHOT_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/status.h"
+#include "engine/base/arena.h"
+#include "engine/base/epoch_clock.h"
+#include "engine/features/feature_table.h"
 #include "engine/features/gather.h"
 #include "engine/graph/adjacency.h"
 #include "engine/graph/static_graph.h"
 
 namespace aethergraph {
 
-// The edges, counts and attributes of a graph as of one epoch. Every read goes
-// through one. Immutable and thread-safe.
+// The edges, counts and attributes of a graph as of one epoch: a base, and the
+// changes since. Every read goes through one. Immutable and thread-safe.
+//
+// The changes live in memory that the writer reuses, so one that has any is
+// valid only while it is pinned, or in the hands of the writer.
 class Snapshot {
  public:
-  Snapshot(StaticGraph base, uint64_t epoch)
-      : base_(std::move(base)), epoch_(epoch) {}
+  // Of a graph with no changes.
+  Snapshot(StaticGraph base, uint64_t epoch);
 
   uint64_t epoch() const { return epoch_; }
-  const Schema& schema() const { return base_.schema(); }
-  const StaticGraph& base() const { return base_; }
+  const Schema& schema() const { return schema_; }
+  uint64_t bytes() const { return base_->bytes() + changed_bytes_; }
+
+  // Whether Edges has this direction without building anything.
+  bool HasIndex(uint32_t edge_type, Direction direction) const;
 
   // Valid as long as the snapshot. `edge_type` exists.
   absl::StatusOr<Adjacency> Edges(uint32_t edge_type,
-                                  Direction direction) const {
-    AG_ASSIGN_OR_RETURN(const Csr* index,
-                        base_.topology(edge_type).Index(direction));
-    return Adjacency(*index);
-  }
+                                  Direction direction) const;
 
   // Copies the attribute's rows for `ids`, which exist, to `out`.
   template <class Id>
   void Gather(TypeId type, size_t attribute, std::span<const Id> ids,
               std::span<std::byte> out) const {
-    GatherRows(base_.column(type, attribute), ids, out);
+    if (arena_ == nullptr) {
+      return GatherRows(base_->column(type, attribute), ids, out);
+    }
+    tables_.at(type)[attribute]->Gather(ids, epoch_, out);
   }
 
+  // The same graph with the changes merged in. What has not changed is shared.
+  absl::StatusOr<StaticGraph> Flatten() const;
+
  private:
-  const StaticGraph base_;
-  const uint64_t epoch_;
+  friend class Draft;
+
+  const Delta& DeltaOf(uint32_t edge_type, Direction direction) const {
+    return deltas_[edge_type][std::to_underlying(direction)];
+  }
+  bool Changed(uint32_t edge_type) const;
+  absl::StatusOr<const Csr*> BaseIndex(uint32_t edge_type,
+                                       Direction direction) const;
+  absl::StatusOr<Array> FlatColumn(TypeId type, size_t attribute) const;
+  absl::StatusOr<Topology::Parts> FlatEdges(uint32_t edge_type,
+                                            const Buffer& times) const;
+
+  std::shared_ptr<const StaticGraph> base_;
+  Schema schema_;
+  uint64_t epoch_;
+  std::vector<std::array<Delta, 2>> deltas_;  // By edge type and direction.
+
+  // Only of a live graph.
+  Indexes indexes_ = Indexes::kBoth;  // The directions that have deltas.
+  std::shared_ptr<Arena> arena_;
+  std::map<TypeId, std::vector<std::shared_ptr<FeatureTable>>> tables_;
+  uint64_t changed_bytes_ = 0;
+  bool changed_ = false;
 };
+
+using PinnedSnapshot = EpochClock<Snapshot>::Pinned;
 
 }  // namespace aethergraph
 

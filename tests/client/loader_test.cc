@@ -14,8 +14,9 @@ namespace {
 
 std::vector<Batch> Drain(Prefetcher& pass) {
   std::vector<Batch> batches;
-  while (std::optional<Batch> batch = Must(pass.Next()))
+  while (std::optional<Batch> batch = Must(pass.Next())) {
     batches.push_back(*std::move(batch));
+  }
   return batches;
 }
 

@@ -68,9 +68,10 @@ TEST_P(RemoteSourceTest, KeptBatchesStayIntactAmidOtherCallsAndPastThePool) {
                    [&, polls = 0U]() mutable { return ++polls > i % 3; })
             .IgnoreError();
       }
-      for (uint64_t i = 0; i < kept.size(); ++i)
+      for (uint64_t i = 0; i < kept.size(); ++i) {
         EXPECT_TRUE(BytesOf(kept[i]) ==
                     Expected(SampleQuery{&options_, ids_, first + i}));
+      }
     });
   }
 }
@@ -83,8 +84,9 @@ TEST_P(RemoteSourceTest, CarriesOnAfterARestart) {
   EXPECT_THAT(remote_->Read(query, NeverCancelled),
               Fails(StatusCode::kUnavailable, address));
   server_ = Must(Server::Start(store_, {.listen = address}));
-  for (int i = 0; i < 500 && !remote_->Describe(NeverCancelled).ok(); ++i)
+  for (int i = 0; i < 500 && !remote_->Describe(NeverCancelled).ok(); ++i) {
     std::this_thread::sleep_for(kCancelPollInterval);
+  }
   for (int i = 0; i < 2; ++i) EXPECT_TRUE(Fetched(query) == BytesOf(before));
   EXPECT_EQ(remote_->transport(), GetParam());
 }

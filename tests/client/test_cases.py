@@ -13,16 +13,16 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 
-def test_direction(host):
-    graph = host(graph_of(2, "0>1"))
+def test_direction(host_edges):
+    graph = host_edges(graph_of(2, "0>1"))
     assert global_edges(one_batch(graph, [2], [1])) == [(0, 1)]
     assert global_edges(one_batch(graph, [2], [0])) == []
     assert global_edges(one_batch(graph, [2], [1], direction="out")) == []
     assert global_edges(one_batch(graph, [2], [0], direction="out")) == [(0, 1)]
 
 
-def test_isolated_seed(host):
-    graph = host(graph_of(5, "0>1", x=np.arange(10.0).reshape(5, 2)))
+def test_isolated_seed(host_edges):
+    graph = host_edges(graph_of(5, "0>1", x=np.arange(10.0).reshape(5, 2)))
     batch = one_batch(graph, [2], [4, 1])
     assert batch.n_id.tolist() == [4, 1, 0]
     assert batch.edge_index.tolist() == [[2], [1]]
@@ -31,19 +31,19 @@ def test_isolated_seed(host):
     assert (alone.edge_index.shape, alone.edge_index.dtype) == ((2, 0), torch.int64)
 
 
-def test_repeated_seed(host):
-    batch = one_batch(host(graph_of(2, "1>0")), [2], [0, 0])
+def test_repeated_seed(host_edges):
+    batch = one_batch(host_edges(graph_of(2, "1>0")), [2], [0, 0])
     assert batch.n_id.tolist() == [0, 0, 1]
     assert batch.edge_index.tolist() == [[2, 2], [0, 1]]
 
 
-def test_replacement_at_degree_zero(host):
-    batch = one_batch(host(graph_of(3, "0>1")), [2], [1, 2], replace=True)
+def test_replacement_at_degree_zero(host_edges):
+    batch = one_batch(host_edges(graph_of(3, "0>1")), [2], [1, 2], replace=True)
     assert global_edges(batch) == [(0, 1), (0, 1)]
 
 
-def test_fanout_edges(host):
-    star = host(ag.Graph.from_edges(301, range(1, 301), [0] * 300))
+def test_fanout_edges(host_edges):
+    star = host_edges(ag.Graph.from_edges(301, range(1, 301), [0] * 300))
     for fanout, edges in {-1: 300, 0: 0, 1000: 300, 299: 299}.items():
         assert len(set(global_edges(one_batch(star, [fanout], [0])))) == edges
     assert one_batch(star, [-1], [0], replace=True).num_edges == 300
@@ -51,8 +51,8 @@ def test_fanout_edges(host):
         one_batch(star, [-2], [0])
 
 
-def test_unbiased_draw(host):
-    batch = one_batch(host(graph_of(5, "1>0 2>0 3>0 4>0")), [2], [0] * 60_000, seed=1)
+def test_unbiased_draw(host_edges):
+    batch = one_batch(host_edges(graph_of(5, "1>0 2>0 3>0 4>0")), [2], [0] * 60_000, seed=1)
     pairs = batch.n_id[batch.edge_index[0]].view(-1, 2).sort().values
     found, counts = pairs.unique(dim=0, return_counts=True)
     assert found.tolist() == [list(pair) for pair in itertools.combinations(range(1, 5), 2)]
@@ -96,8 +96,8 @@ def test_feature_row_past_4_gib(tmp_path):
     assert ag.FeatureStore.load(path).get_batch([rows - 1, 1]).tolist() == [[1, 2, 3, 4], [0] * 4]
 
 
-def test_ids_past_32_bits_are_refused_not_wrapped(host):
-    graph = host(ring(8, y=np.arange(8)))
+def test_ids_past_32_bits_are_refused_not_wrapped(host_edges):
+    graph = host_edges(ring(8, y=np.arange(8)))
     for call in (
         lambda: graph.neighbors(2**32),
         lambda: graph.has_edge(2**32, 1),
@@ -113,8 +113,8 @@ def test_ids_past_32_bits_are_refused_not_wrapped(host):
 @pytest.mark.parametrize(
     ("seeds", "named"), [([0, 5, 9], "9"), ([-1], "-1"), ([2**70], str(2**70))]
 )
-def test_bad_seed(host, seeds, named):
-    graph = host(ring(8))
+def test_bad_seed(host_edges, seeds, named):
+    graph = host_edges(ring(8))
     sampler = ag.NeighborSampler(graph, ag.SamplingConfig([1]))
     with pytest.raises(IndexError, match=named):
         sampler.sample_neighbors(seeds)
@@ -135,8 +135,8 @@ def test_large_requests_and_replies(host):
     np.testing.assert_array_equal(rows[-1], x[ids[-1]])
 
 
-def test_oversized_request(host):
-    graph = host(ring(8))
+def test_oversized_request(host_edges):
+    graph = host_edges(ring(8))
     with pytest.raises(ag.LimitError, match="over the limit"):
         one_batch(graph, [10, 10**12], [0], replace=True)
     assert one_batch(graph, [1], [0]).num_edges == 1
@@ -157,8 +157,8 @@ def test_reproducibility(host):
     assert first != second
 
 
-def test_input_id(host):
-    graph = host(ring(7))
+def test_input_id(host_edges):
+    graph = host_edges(ring(7))
     mask = torch.zeros(7, dtype=torch.bool).index_fill(0, torch.tensor([1, 3, 5]), True)
     for nodes, expected in ((torch.tensor([1, 3, 5]), [[0, 1], [2]]), (mask, [[1, 3], [5]])):
         assert [

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 from support import eventually, metric, one_batch, random_graph, resources, ring, run
 
@@ -74,8 +75,8 @@ def test_a_killed_clients_memory_is_given_back(serve):
     )
 
     def shared_kib():
-        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-        return int(status.split("RssShmem:")[1].split()[0])
+        maps = psutil.Process(daemon.process.pid).memory_maps()
+        return sum(one.rss for one in maps if "memfd:aethergraph" in one.path) >> 10
 
     with subprocess.Popen(
         [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE

@@ -93,6 +93,11 @@ absl::Status FaultyFileSystem::Remove(const Path& path) {
   return FileSystem::Remove(path);
 }
 
+absl::Status FaultyFileSystem::SyncFile(const Path& path) {
+  const std::scoped_lock lock(mutex_);
+  return File(*this, nullptr, EntryOf(path)).Sync();
+}
+
 absl::Status FaultyFileSystem::SyncDirectory(const Path& path) {
   const std::scoped_lock lock(mutex_);
   AG_RETURN_IF_ERROR(Inject());
@@ -136,8 +141,9 @@ void FaultyFileSystem::Restore(const Node& node, const Path& path,
     const auto synced = node.synced_entries.find(name);
     const auto old =
         synced == node.synced_entries.end() ? nullptr : synced->second;
-    if (const auto chosen = random.Below(2) == 0 ? old : current)
+    if (const auto chosen = random.Below(2) == 0 ? old : current) {
       Restore(*chosen, path / name, random);
+    }
   }
 }
 

@@ -38,6 +38,7 @@ class FaultyFileSystem final : public FileSystem {
   absl::Status CreateDirectory(const Path& path) override;
   absl::Status Rename(const Path& from, const Path& to) override;
   absl::Status Remove(const Path& path) override;
+  absl::Status SyncFile(const Path& path) override;
   absl::Status SyncDirectory(const Path& path) override;
 
  private:

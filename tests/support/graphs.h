@@ -67,8 +67,9 @@ inline std::string BytesOf(const Buffer& buffer) {
 
 inline std::string BytesOf(const Batch& batch) {
   std::string bytes;
-  for (const Field& field : batch.fields)
+  for (const Field& field : batch.fields) {
     bytes += field.name + BytesOf(field.array.data);
+  }
   return bytes;
 }
 

@@ -19,6 +19,7 @@ from aethergraph.errors import (
 )
 from aethergraph.features import FeatureStore, FeatureTelemetry, save_features
 from aethergraph.graph import Graph
+from aethergraph.live import DynamicGraph, LiveGraph, Snapshot
 from aethergraph.sampling import (
     NeighborSampler,
     ParallelBatchSampler,
@@ -26,6 +27,7 @@ from aethergraph.sampling import (
     SamplingConfig,
 )
 from aethergraph.schema import Attribute, Schema, TypeInfo
+from aethergraph.transaction import Transaction
 from aethergraph.view import GraphView
 
 __all__ = [
@@ -35,6 +37,7 @@ __all__ = [
     "CorruptDataError",
     "Daemon",
     "DeadlineError",
+    "DynamicGraph",
     "Error",
     "FeatureStore",
     "FeatureTelemetry",
@@ -42,6 +45,7 @@ __all__ = [
     "GraphView",
     "InvalidArgumentError",
     "LimitError",
+    "LiveGraph",
     "NeighborSampler",
     "NotFoundError",
     "OutOfRangeError",
@@ -49,7 +53,9 @@ __all__ = [
     "SampledSubgraph",
     "SamplingConfig",
     "Schema",
+    "Snapshot",
     "StateError",
+    "Transaction",
     "TypeInfo",
     "UnavailableError",
     "connect",

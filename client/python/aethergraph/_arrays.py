@@ -46,6 +46,29 @@ def to_bfloat16(values: NDArray[Any]) -> TypedArray:
     return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16), "bfloat16"
 
 
+def dtype_name(dtype: object) -> str:
+    """NumPy's name for a type given as such as "f32", `np.float32` or `torch.float32`."""
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    short = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+    return (short | {"float": "float64", "int": "int64"}).get(name, name)
+
+
+def cast(array: TypedArray, dtype: str) -> TypedArray:
+    """Rounds to a float type, but refuses to change a value to fit an integer one."""
+    if array[1] == dtype:
+        return array
+    values = to_numpy(array)
+    if dtype == "bfloat16":
+        return to_bfloat16(values)
+    with np.errstate(invalid="ignore"):
+        result = values.astype(dtype)
+    if result.dtype.kind != "f" and (result != values).any():
+        raise InvalidArgumentError(
+            f"{values[result != values].flat[0]} cannot be stored as {dtype}"
+        )
+    return result, dtype
+
+
 def integers(values: ArrayLike, name: str) -> NDArray[np.int64]:
     """A flat int64 array. Nothing is rounded or wrapped on the way."""
     if isinstance(values, list | tuple) and values and isinstance(values[0], int):

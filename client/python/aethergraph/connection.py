@@ -3,12 +3,13 @@
 from typing import Any, Literal
 
 from aethergraph import _native
-from aethergraph.view import GraphView, pool_bytes
+from aethergraph.live import LiveGraph
+from aethergraph.view import pool_bytes
 
 type Transport = Literal["auto", "shm", "tcp"]
 
 
-class Connection(GraphView):
+class Connection(LiveGraph):
     """The graph that an aethergraphd serves. It pickles as its address."""
 
     def __init__(self, address: str, transport: Transport = "auto", timeout: float = 60.0) -> None:

@@ -14,7 +14,7 @@ from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.graph import Path
 from aethergraph.view import GraphView, pool_bytes
 
-_SHORT_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+_DTYPES = ("float32", "float16", "bfloat16")
 
 
 def save_features(path: Path, x: ArrayLike, dtype: object = None) -> None:
@@ -25,18 +25,11 @@ def save_features(path: Path, x: ArrayLike, dtype: object = None) -> None:
             float32 if it is none of these.
     """
     values = _arrays.typed(x)
-    if dtype is None:
-        dtype = values[1] if values[1] in _SHORT_NAMES.values() else "float32"
-    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
-    name = _SHORT_NAMES.get(name, name)
-    if name not in _SHORT_NAMES.values():
+    own = values[1] if values[1] in _DTYPES else "float32"
+    name = own if dtype is None else _arrays.dtype_name(dtype)
+    if name not in _DTYPES:
         raise InvalidArgumentError(f"dtype must be f32, f16 or bf16, not {dtype!r}")
-    if name != values[1]:
-        numbers = _arrays.to_numpy(values)
-        values = (
-            _arrays.to_bfloat16(numbers) if name == "bfloat16" else (numbers.astype(name), name)
-        )
-    _native.save_features(path, values)
+    _native.save_features(path, _arrays.cast(values, name))
 
 
 @dataclass(frozen=True)

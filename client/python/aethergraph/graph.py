@@ -6,11 +6,10 @@ import warnings
 from os import PathLike
 from typing import TYPE_CHECKING, Literal, Self
 
-import numpy as np
-
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.schema import default_kind
 from aethergraph.view import GraphView, pool_bytes
 
 if TYPE_CHECKING:
@@ -42,10 +41,7 @@ class Graph(GraphView):
         ends = _arrays.node_ids(src, "src"), _arrays.node_ids(dst, "dst")
         graph = cls(_native.Store.from_edges(_arrays.count(num_nodes, "num_nodes"), *ends))
         if weights is not None:
-            graph.set_features(
-                "edge_weight",
-                _arrays.to_numpy(_arrays.typed(weights)).astype(np.float32, copy=False),
-            )
+            graph.set_features("edge_weight", _arrays.cast(_arrays.typed(weights), "float32")[0])
         if timestamps is not None:
             graph.set_timestamps(timestamps)
         return graph
@@ -78,7 +74,10 @@ class Graph(GraphView):
 
     @classmethod
     def load(cls, path: Path, storage: str = "auto", validation: str = "auto") -> Self:
-        """Opens a data directory or a `.bin` file; docs/formats.md explains the options."""
+        """Opens a data directory or a `.bin` file; docs/formats.md explains the options.
+
+        Of a live graph's directory, it has the writes so far and none that come later.
+        """
         return cls(_native.Store.load(path, storage, validation))
 
     def save(self, path: Path, index: Literal["in", "out", "both"] = "both") -> None:
@@ -97,11 +96,8 @@ class Graph(GraphView):
         """
         if kind not in (None, "node", "edge"):
             raise InvalidArgumentError(f"kind must be 'node' or 'edge', not {kind!r}")
-        known = self._kind_of(name)
-        guess = "edge" if name.startswith("edge_") else "node"
-        chosen = (
-            known if known is not None and kind is None else _native.Kind[(kind or guess).upper()]
-        )
+        known = self.schema.kind_of(name)
+        chosen = (known or default_kind(name)) if kind is None else _native.Kind[kind.upper()]
         if known not in (None, chosen):
             raise InvalidArgumentError(f"{name!r} is already an attribute of the other kind")
         self._store.set_attribute(chosen, 0, name, _arrays.typed(values))

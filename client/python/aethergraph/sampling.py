@@ -89,7 +89,9 @@ def split_batch(batch: _native.RawBatch) -> tuple[dict[str, Any], dict[str, _nat
     epoch, fields = batch
     own: dict[str, Any] = {"graph_epoch": epoch}
     attributes = {}
-    for is_edge, _, name, is_attribute, array in fields:
+    for is_edge, type_index, name, is_attribute, array in fields:
+        if type_index > 0:
+            raise NotImplementedError("only a graph of one node and one edge type can be sampled")
         if is_attribute:
             attributes[name] = array
         elif name == "hop_counts":

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from aethergraph import _native
+from aethergraph import _native
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,18 @@ class Schema:
     epoch: int
     bytes: int
     """Of the indexes and columns."""
+
+    def kind_of(self, attribute: str) -> _native.Kind | None:
+        if any(attribute in info.attributes for info in self.node_types.values()):
+            return _native.Kind.NODE
+        if any(attribute in info.attributes for info in self.edge_types.values()):
+            return _native.Kind.EDGE
+        return None
+
+
+def default_kind(attribute: str) -> _native.Kind:
+    """Of a new attribute, by PyG's habit."""
+    return _native.Kind.EDGE if attribute.startswith("edge_") else _native.Kind.NODE
 
 
 def describe(source: _native.Source) -> Schema:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import Schema, describe
 
 type DirectionName = Literal["in", "out"]
@@ -37,7 +37,13 @@ class GraphView:
     """A graph to read, in this process or in a daemon. Safe to share between threads."""
 
     def __init__(self, source: _native.Source) -> None:
-        self._source = source
+        self._open_source: _native.Source | None = source
+
+    @property
+    def _source(self) -> _native.Source:
+        if self._open_source is None:
+            raise StateError(f"this {type(self).__name__} has been closed")
+        return self._open_source
 
     @property
     def schema(self) -> Schema:
@@ -92,15 +98,7 @@ class GraphView:
         try:
             rows = self._source.features(_native.Kind.NODE, 0, name, wanted)
         except InvalidArgumentError:
-            if self._kind_of(name) != _native.Kind.EDGE:
+            if self.schema.kind_of(name) != _native.Kind.EDGE:
                 raise
             rows = None
         return _arrays.to_numpy(rows or self._source.features(_native.Kind.EDGE, 0, name, wanted))
-
-    def _kind_of(self, name: str) -> _native.Kind | None:
-        schema = self.schema
-        if any(name in info.attributes for info in schema.node_types.values()):
-            return _native.Kind.NODE
-        if any(name in info.attributes for info in schema.edge_types.values()):
-            return _native.Kind.EDGE
-        return None

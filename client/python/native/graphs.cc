@@ -4,11 +4,11 @@
 
 #include "client/local_source.h"
 #include "client/python/native/support.h"
-#include "engine/base/memory.h"
 #include "engine/base/staged_write.h"
 #include "engine/base/status.h"
 #include "engine/formats/column_file.h"
 #include "engine/graph/edge_input.h"
+#include "engine/import/agwal.h"
 #include "engine/import/edge_list_reader.h"
 
 namespace aethergraph::python {
@@ -51,8 +51,9 @@ std::pair<StorePtr, std::vector<std::string>> FromEdgeList(
     return ReadEdgeList(path, columns, cancelled);
   });
   if (undirected) Run([&](Cancelled) { return parsed.edges.AddReverses(); });
-  if (dedupe)
+  if (dedupe) {
     Run([&](Cancelled) { return At(path.native(), parsed.edges.Dedupe()); });
+  }
   return {StoreOf(Run([&](Cancelled) {
             return At(path.native(), parsed.edges.ToGraph(min_nodes));
           })),
@@ -63,6 +64,34 @@ StorePtr Load(const Path& path, std::string_view storage,
               std::string_view validation) {
   const ReadOptions options = Unwrap(ReadOptions::Parse(storage, validation));
   return Run([&](Cancelled) { return Store::Load(path, options); });
+}
+
+LiveOptions Keeping(const std::optional<std::string>& index) {
+  return {.indexes = index ? std::optional(Unwrap(ParseIndexes(*index)))
+                           : std::nullopt};
+}
+
+StorePtr LiveCopy(const Store& store, const std::string& index) {
+  return Run(
+      [&, options = Keeping(index)](Cancelled) -> absl::StatusOr<StorePtr> {
+        const PinnedSnapshot snapshot = store.Pin();
+        AG_ASSIGN_OR_RETURN(StaticGraph graph, snapshot->Flatten());
+        return Store::InMemory({std::move(graph), snapshot->epoch()}, options);
+      });
+}
+
+StorePtr Open(const Path& path, const std::optional<std::string>& index,
+              bool auto_checkpoint, std::string_view storage,
+              std::string_view validation) {
+  LiveOptions options = Keeping(index);
+  options.auto_checkpoint = auto_checkpoint;
+  options.read = Unwrap(ReadOptions::Parse(storage, validation));
+  return Run([&](Cancelled) { return Store::Open(path, options); });
+}
+
+StorePtr FromAgwal(const Path& path, uint64_t num_nodes) {
+  return std::make_shared<Store>(
+      Run([&](Cancelled) { return ReadAgwal(path, num_nodes); }));
 }
 
 Array ReadFeatures(const Path& path, std::string_view storage) {
@@ -82,18 +111,17 @@ StorePtr FromFeatureFile(const Path& path, const std::string& name,
 
 void SetAttribute(Store& store, Kind kind, uint32_t type,
                   const std::string& name, const TypedArray& values) {
-  Array column = Borrow(values);
-  Run([&](Cancelled) {
-    AG_ASSIGN_OR_RETURN(column.data, CopyOf(column.data.bytes()));
+  Run([&, column = Own(values)](Cancelled) {
     return store.SetAttribute({kind, type}, name, column);
   });
 }
 
 void SaveFeatures(const Path& path, const TypedArray& values) {
   const Array column = Borrow(values);
-  if (!FitsFeatureFile(column))
+  if (!FitsFeatureFile(column)) {
     Raise(Invalid(
         "a feature file holds a matrix of float32, float16 or bfloat16"));
+  }
   FileSystem& files = FileSystem::Real();
   Run([&](Cancelled) {
     return WriteAtomically(files, path, [&](const Path& staged) {
@@ -112,7 +140,12 @@ void BindGraphs(nb::module_& module) {
       .def_static("from_edge_list", FromEdgeList, "path"_a, "columns"_a.none(),
                   "undirected"_a, "dedupe"_a, "min_nodes"_a)
       .def_static("from_feature_file", FromFeatureFile)
+      .def_static("from_agwal", FromAgwal)
       .def_static("load", Load)
+      .def_static("open", Open, "path"_a, "index"_a.none(), "auto_checkpoint"_a,
+                  "storage"_a, "validation"_a)
+      .def("live_copy", LiveCopy)
+      .def("close", &Store::Close, nb::call_guard<WithoutGil>())
       .def("set_attribute", SetAttribute)
       .def("load_attribute",
            [](Store& store, const std::string& name, const Path& path,

@@ -8,5 +8,6 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   aethergraph::python::BindSources(module);
   aethergraph::python::BindGraphs(module);
+  aethergraph::python::BindWrites(module);
   aethergraph::python::BindLoaders(module);
 }

@@ -22,18 +22,21 @@ nb::tuple Describe(Source& source) {
       Run([&](Cancelled cancelled) { return source.Describe(cancelled); });
   nb::list nodes;
   nb::list edges;
-  for (const TypeInfo& type : graph.schema.node_types)
+  for (const TypeInfo& type : graph.schema.node_types) {
     nodes.append(TypeToPython(type));
-  for (const EdgeTypeInfo& type : graph.schema.edge_types)
+  }
+  for (const EdgeTypeInfo& type : graph.schema.edge_types) {
     edges.append(nb::make_tuple(TypeToPython(type), type.src, type.dst));
+  }
   return nb::make_tuple(nodes, edges, graph.epoch, graph.bytes);
 }
 
 nb::tuple LookUp(Source& source, const Query& query) {
   const Batch batch =
       Run([&](Cancelled cancelled) { return source.Read(query, cancelled); });
-  if (batch.fields.size() != 1)
+  if (batch.fields.size() != 1) {
     Raise(absl::DataLossError("the reply is not one array"));
+  }
   return ToPython(batch.fields[0].array);
 }
 
@@ -60,6 +63,17 @@ void BindSources(nb::module_& module) {
 
   nb::class_<Source>(module, "Source")
       .def("describe", Describe)
+      .def("pin",
+           [](Source& source) {
+             return Run(
+                 [&](Cancelled cancelled) { return source.Pin(cancelled); });
+           })
+      .def("checkpoint",
+           [](Source& source) {
+             Run([&](Cancelled cancelled) {
+               return source.Checkpoint(cancelled);
+             });
+           })
       .def(
           "neighbors",
           [](Source& source, uint32_t type, Direction direction, int64_t node) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <thread>
 
+#include "engine/base/memory.h"
 #include "engine/base/status.h"
 
 namespace aethergraph::python {
@@ -56,6 +57,12 @@ Array Borrow(const TypedArray& array) {
           Shape(values.shape_ptr(), values.shape_ptr() + values.ndim()),
           Buffer::Borrow(std::span(static_cast<const std::byte*>(values.data()),
                                    values.nbytes()))};
+}
+
+Array Own(const TypedArray& array) {
+  Array copy = Borrow(array);
+  copy.data = Run([&](Cancelled) { return CopyOf(copy.data.bytes()); });
+  return copy;
 }
 
 nb::tuple ToPython(const Array& array) {

@@ -92,6 +92,9 @@ inline std::vector<int64_t> Copy(const Ids& ids) {
 // Refers to the array's memory.
 Array Borrow(const TypedArray& array);
 
+// A copy that owns its memory.
+Array Own(const TypedArray& array);
+
 // A TypedArray that shares the array's memory.
 nb::tuple ToPython(const Array& array);
 
@@ -100,6 +103,7 @@ nb::tuple ToPython(const Batch& batch);
 
 void BindSources(nb::module_& module);
 void BindGraphs(nb::module_& module);
+void BindWrites(nb::module_& module);
 void BindLoaders(nb::module_& module);
 
 }  // namespace aethergraph::python

@@ -72,7 +72,7 @@ TEST(BlockPoolTest, RefusesClaimsThatOverlapOrOverrun) {
 TEST(BlockPoolTest, ThreadsNeverShareABlock) {
   const auto pool = Must(BlockPool::Create(size_t{64} << 10));
   std::vector<std::jthread> threads;
-  for (const char mark : {1, 2, 3, 4}) {
+  for (const char mark : {'a', 'b', 'c', 'd'}) {
     threads.emplace_back([&, mark] {
       Random random(mark);
       std::vector<Buffer> held(8);

@@ -23,9 +23,10 @@ TEST(GatherTest, EqualsAPlainCopyForEveryRowSizeAndInstructionSet) {
           kStreamingThreshold / std::max<size_t>(row_bytes, 12) + 3}) {
       std::vector<uint32_t> ids(count);
       std::string expected;
-      for (uint32_t& id : ids)
+      for (uint32_t& id : ids) {
         expected.append(&table[(id = random.Below(kRows)) * row_bytes],
                         row_bytes);
+      }
       ForEachIsa([&] {
         const Buffer out = Must(Allocate(expected.size() + kCacheLine));
         GatherRows<uint32_t>(column, ids, out.bytes().first(expected.size()));

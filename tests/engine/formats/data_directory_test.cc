@@ -18,8 +18,9 @@ std::string Contents(const StaticGraph& graph) {
   for (const TypeId type : graph.schema().types()) {
     const TypeInfo& info = graph.schema()[type];
     absl::StrAppend(&bytes, info.name, info.count);
-    for (size_t i = 0; i < info.attributes.size(); ++i)
+    for (size_t i = 0; i < info.attributes.size(); ++i) {
       bytes += info.attributes[i].name + BytesOf(graph.column(type, i).data);
+    }
     if (type.kind == Kind::kNode) continue;
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
       const Csr& csr = *Must(graph.topology(type.index).Index(direction));
@@ -32,8 +33,9 @@ std::string Contents(const StaticGraph& graph) {
 
 // Empty if there is nothing at `path`.
 std::string ContentsAt(const Path& path) {
-  return std::filesystem::exists(path) ? Contents(Must(LoadGraph(path)).graph)
-                                       : "";
+  return std::filesystem::exists(path)
+             ? Contents(Must(LoadGraph(path)).stored.graph)
+             : "";
 }
 
 size_t CountFiles(const Path& directory) {
@@ -77,7 +79,8 @@ TEST(DataDirectoryTest, EitherIndexGivesTheWholeGraph) {
   for (const Indexes indexes : {Indexes::kIn, Indexes::kOut, Indexes::kBoth}) {
     ASSERT_OK(SaveGraph(temp / "graph", {GoldenGraph()}, indexes));
     const StaticGraph graph =
-        Must(LoadGraph(temp / "graph", {.storage = Storage::kMemory})).graph;
+        Must(LoadGraph(temp / "graph", {.storage = Storage::kMemory}))
+            .stored.graph;
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
       EXPECT_EQ(graph.topology(0).Built(direction) != nullptr,
                 Includes(indexes, direction));
@@ -98,9 +101,9 @@ TEST(DataDirectoryTest, NoFlippedBitGoesUnnoticed) {
       std::string damaged = clean;
       damaged[i] = static_cast<char>(damaged[i] ^ 1 << i % 8);
       WriteBytes(file, damaged);
-      const absl::StatusOr<StoredGraph> stored = LoadGraph(temp.path());
+      const absl::StatusOr<DirectoryContents> stored = LoadGraph(temp.path());
       if (stored.ok()) {
-        EXPECT_EQ(Contents(stored->graph), Contents(GoldenGraph()))
+        EXPECT_EQ(Contents(stored->stored.graph), Contents(GoldenGraph()))
             << file << i;  // It was padding.
       } else {
         EXPECT_THAT(stored, Fails(StatusCode::kDataLoss, temp.path().native()))
@@ -144,9 +147,10 @@ TEST(DataDirectoryTest, OpensWhileItIsBeingReplaced) {
   FaultyFileSystem without_syncs(temp.path());
   std::atomic<bool> done = false;
   const std::jthread writer([&] {
-    for (int i = 0; i < 100; ++i)
+    for (int i = 0; i < 100; ++i) {
       EXPECT_OK(SaveGraph(temp.path(), {GoldenGraph()}, Indexes::kBoth,
                           without_syncs));
+    }
     done = true;
   });
   while (!done) ASSERT_OK(LoadGraph(temp.path()));
@@ -158,8 +162,9 @@ class AtomicSaveTest
  protected:
   void Reset() {
     std::filesystem::remove_all(path_);
-    if (std::get<1>(GetParam()))
+    if (std::get<1>(GetParam())) {
       CHECK_OK(SaveGraph(path_, {GraphOf(2, {0}, {1})}));
+    }
     old_ = ContentsAt(path_);
   }
 

@@ -45,7 +45,8 @@ TEST_F(GraphFileTest, WeightsFollowTheirEdges) {
   EXPECT_EQ(ReadBytes(path_),
             With(Golden(), 24, "01") + FromHex("0000803f 00000040 00004040"));
   EXPECT_THAT(
-      ToVector(Must(LoadGraph(path_)).graph.column(kEdges, 0).As<float>()),
+      ToVector(
+          Must(LoadGraph(path_)).stored.graph.column(kEdges, 0).As<float>()),
       ElementsAre(1, 2, 3));
 }
 

@@ -10,20 +10,22 @@
 namespace aethergraph {
 namespace {
 
-using Entry = std::tuple<int64_t, int64_t, int64_t,
-                         uint64_t>;  // Row, time, neighbor, id.
+// Row, time or else neighbor, id, neighbor.
+using Entry = std::tuple<int64_t, int64_t, uint64_t, int64_t>;
 
 void ExpectIndex(const StaticGraph& graph, Direction direction, const Ids& rows,
                  const Ids& neighbors, const Ids& times) {
+  const Ids& keys = graph.schema().edge_types[0].timed() ? times : neighbors;
   std::vector<Entry> expected;
   expected.reserve(rows.size());
-  for (size_t id = 0; id < rows.size(); ++id)
-    expected.emplace_back(rows[id], times[id], neighbors[id], id);
+  for (size_t id = 0; id < rows.size(); ++id) {
+    expected.emplace_back(rows[id], keys[id], id, neighbors[id]);
+  }
   std::ranges::sort(expected);
   std::vector<Entry> found;
   Must(graph.topology(0).Index(direction))
       ->ForEachEdge([&](NodeId row, NodeId neighbor, uint64_t id) {
-        found.emplace_back(row, times[id], neighbor, id);
+        found.emplace_back(row, keys[id], id, neighbor);
       });
   EXPECT_EQ(found, expected);
 }
@@ -37,8 +39,9 @@ TEST(StaticGraphTest, BothIndexesAreSortedAndKeepEdgeIds) {
     StaticGraph graph = GraphOf(nodes, src, dst);
     for (const Ids& times :
          {Ids(src.size()), RandomIds(src.size(), 5, random)}) {
-      if (std::ranges::count(times, 0) != std::ssize(times))
+      if (std::ranges::count(times, 0) != std::ssize(times)) {
         ASSERT_OK(graph.SetAttribute(kEdges, "time", Int64s(times)));
+      }
       ExpectIndex(graph, Direction::kOut, src, dst, times);
       ExpectIndex(graph, Direction::kIn, dst, src, times);
     }
@@ -51,9 +54,10 @@ TEST(StaticGraphTest, ThreadsShareOneLazyIndex) {
   std::vector<const Csr*> seen(4);
   std::vector<std::jthread> threads;
   threads.reserve(seen.size());
-  for (const Csr*& index : seen)
+  for (const Csr*& index : seen) {
     threads.emplace_back(
         [&] { index = Must(graph.topology(0).Index(Direction::kIn)); });
+  }
   threads.clear();
   EXPECT_THAT(seen, testing::Each(graph.topology(0).Built(Direction::kIn)));
 }

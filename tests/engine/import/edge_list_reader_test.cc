@@ -40,8 +40,7 @@ TEST_F(EdgeListTest, EveryUsualDialectGivesTheSameEdges) {
            "2 0\n0 1\n",
            "2 0\r\n0 1",
            "2 0\r0 1\r",
-           "\xef\xbb\xbf"
-           "2,0\n0,1\n",
+           "\ufeff2,0\n0,1\n",
            "  2 \t 0 \n\n0\t\t1\n",
            "2\t\t0\n0 1\n",
            "2;0;\n;;\n0;1;\n",

@@ -36,8 +36,9 @@ void ExpectUniform(const std::vector<double>& counts) {
   const double mean = std::ranges::fold_left(counts, 0.0, std::plus()) /
                       static_cast<double>(counts.size());
   double statistic = 0;
-  for (const double count : counts)
+  for (const double count : counts) {
     statistic += (count - mean) * (count - mean) / mean;
+  }
   const auto freedom = static_cast<double>(counts.size() - 1);
   const double spread = 2 / (9 * freedom);
   EXPECT_LT(statistic,
@@ -51,9 +52,10 @@ TEST(DrawTest, TakesTheRightNumberFromEachRowAlikeOnEveryInstructionSet) {
         kMaxLaneFanout + 1, uint64_t{70}}) {
     for (const bool replace : {false, true}) {
       std::vector<Row> rows(203);
-      for (Row& row : rows)
+      for (Row& row : rows) {
         row = {random.Below(uint64_t{1} << 40),
                random.Below(random.Below(9) == 0 ? uint64_t{1} << 34 : 80)};
+      }
       const DrawPlan plan = {fanout, replace, random.Next()};
       const Drawn drawn = DrawAll(rows, plan);
       for (size_t i = 0, next = 0; i < rows.size(); ++i) {
@@ -83,8 +85,9 @@ TEST(DrawTest, EverySubsetIsEquallyLikely) {
     std::map<uint64_t, double> by_subset;
     for (size_t i = 0; i < drawn.positions.size(); i += fanout) {
       uint64_t subset = 0;
-      for (size_t j = 0; j < fanout; ++j)
+      for (size_t j = 0; j < fanout; ++j) {
         subset |= uint64_t{1} << drawn.positions[i + j];
+      }
       ++by_subset[subset];
     }
     ASSERT_EQ(by_subset.size(), subsets);

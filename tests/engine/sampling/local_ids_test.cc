@@ -17,8 +17,9 @@ void ExpectLikeAMap(LocalIds& ids, uint64_t num_nodes, Random& random) {
   const Ids pool = RandomIds(1 + random.Below(3000), num_nodes, random);
   Ids nodes = RandomIds(random.Below(20), pool.size(), random);
   std::map<int64_t, uint32_t> numbers;
-  for (uint32_t i = 0; i < nodes.size(); ++i)
+  for (uint32_t i = 0; i < nodes.size(); ++i) {
     numbers.emplace(nodes[i] = pool[nodes[i]], i);
+  }
   ASSERT_OK(ids.Start(num_nodes, nodes));
   for (uint64_t hop = 0, hops = random.Below(4); hop < hops; ++hop) {
     std::vector<NodeId> given(random.Below(uint64_t{40} << 3 * hop));
@@ -41,8 +42,9 @@ TEST(LocalIdsTest,
     for (const uint32_t floor : {1U, UINT32_MAX - 5000}) {
       Random random(floor);
       LocalIds ids(table, floor);
-      for (int batch = 0; batch < 200; ++batch)
+      for (int batch = 0; batch < 200; ++batch) {
         ExpectLikeAMap(ids, random.Below(2) == 0 ? 500 : 200'000, random);
+      }
     }
   }
 }
@@ -53,8 +55,9 @@ TEST(LocalIdsTest, ASmallBatchOfAHugeGraphUsesLittleMemory) {
   Random random(1);
   LocalIds ids;
   getrusage(RUSAGE_SELF, &before);
-  for (int batch = 0; batch < 20; ++batch)
+  for (int batch = 0; batch < 20; ++batch) {
     ExpectLikeAMap(ids, kMaxNodes, random);
+  }
   getrusage(RUSAGE_SELF, &after);
   EXPECT_LT(after.ru_maxrss - before.ru_maxrss, 16 << 10);  // In KiB.
 }

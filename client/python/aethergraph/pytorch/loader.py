@@ -29,7 +29,7 @@ class NeighborLoader:
     an error. Batches are made ahead on native threads, and stay valid for as long as they are kept.
 
     Args:
-        data: A `Graph`, a `Connection`, or a PyG `Data`. That is copied, and again by
+        data: Any graph, snapshot or connection, or a PyG `Data`. That is copied, and again by
             `iter()` if it has changed.
         num_workers: The number of threads, if `num_threads` is not given.
         prefetch_factor: How many batches each thread makes ahead.
@@ -133,7 +133,8 @@ class NeighborLoader:
         self._epoch = _arrays.count(epoch, "epoch")
 
     def __iter__(self) -> Iterator[Any]:
-        if not self._prepared_for.matches(self.data):
+        grown = self._input_nodes is None and self.data.num_nodes != len(self.dataset)
+        if grown or not self._prepared_for.matches(self.data):
             self._prepare()
         seed = self._seed
         if seed is None:

@@ -1,0 +1,225 @@
+"""Writing, and reading under writes."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch_geometric.loader
+from torch_geometric.data import Data
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+from .harness import Run, Work, report, seconds
+from .kernels import run_program
+from .sampling import BATCH_SIZE, BATCHES, FANOUT, on_one_core, whole_pass
+from .serving import status_bytes
+
+_random = np.random.default_rng(1)
+
+
+def random_edges(graph: ag.GraphView, count: int) -> np.ndarray:
+    return _random.integers(graph.num_nodes, size=(2, count))
+
+
+def in_memory(run: Run) -> ag.DynamicGraph:
+    return ag.DynamicGraph.from_graph(ag.Graph.load(run.workload.path), index="in")
+
+
+@contextlib.contextmanager
+def served_copy(run: Run) -> Iterator[tuple[ag.Daemon, Path]]:
+    """A daemon may write the copy: the files are links, and it never changes one in place."""
+    with tempfile.TemporaryDirectory(dir=run.workload.path.parent) as copy:
+        shutil.copytree(run.workload.path, copy, copy_function=os.link, dirs_exist_ok=True)
+        with ag.Daemon(copy, "--index=in", "--log-level=warning") as daemon:
+            yield daemon, Path(copy)
+
+
+@contextlib.contextmanager
+def writing(run: Run, graph: ag.LiveGraph) -> Iterator[None]:
+    """100,000 edges a second, in batches of 1,000, from the other core."""
+    stop = threading.Event()
+
+    def write() -> None:
+        os.sched_setaffinity(0, run.cores[:1])
+        start = time.perf_counter()
+        for batch in range(1, 60_000):
+            graph.insert_edges(*random_edges(graph, 1000))
+            if stop.wait(max(0, start + batch / 100 - time.perf_counter())):
+                break
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        writer.join()
+
+
+def sampling(run: Run, graph: ag.GraphView) -> Work:
+    seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
+    return whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[]))
+
+
+def inserts(run: Run) -> None:
+    lines = run_program(run, "inserts", str(run.workload.path), str(run.rounds)).splitlines()
+    ours, theirs, reading, read = np.loadtxt(lines, ndmin=2).T
+    rates = f"{1 / np.median(ours):.1f} M a second against {1 / np.median(theirs):.1f} M"
+    reads = f"{np.median(read / reading) / 1e6:.0f} M neighbors read a second"
+    report(
+        "Random inserts, against a btree_set a vertex",
+        list(theirs / ours),
+        ">= 3",
+        f"{rates}; {reads}",
+    )
+
+
+def durable(run: Run) -> None:
+    on_one_core(run)
+    local = in_memory(run)
+    batches = 50
+
+    def into(graph: ag.LiveGraph) -> Work:
+        rounds = iter(
+            random_edges(local, (run.rounds + 1) * batches * 10_000).reshape(-1, batches, 2, 10_000)
+        )
+
+        def work() -> list[int]:
+            for edges in next(rounds):
+                graph.insert_edges(*edges)
+            return [graph.num_edges]
+
+        return work
+
+    with served_copy(run) as (daemon, _):
+        run.compare(
+            "Durable inserts by gRPC, against memory",
+            into(ag.connect(daemon.address)),
+            into(local),
+            ">= 0.4",
+            batches,
+        )
+
+
+def delta(run: Run) -> None:
+    """The same graph on both sides: a random tenth of its edges is moved into the delta."""
+    on_one_core(run)
+    offsets, src = run.workload.array("offsets"), run.workload.array("neighbors")
+    moved = np.flatnonzero(_random.random(src.size, np.float32) < 0.1)
+    moved_dst = np.searchsorted(offsets, moved, "right") - 1
+    kept_offsets = offsets - np.searchsorted(moved, offsets)
+    # Rows of the base are out-edges, so the loaders walk those.
+    live = ag.DynamicGraph.from_graph(
+        ag.Graph.from_csr(kept_offsets, np.delete(src, moved)), index="out"
+    )
+    for part in np.array_split(_random.permutation(moved.size), 100):
+        live.insert_edges(moved_dst[part], src[moved[part]])
+    seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
+    ours, baseline = (
+        whole_pass(
+            NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[], direction="out")
+        )
+        for graph in (live, ag.Graph.load(run.workload.path))
+    )
+    run.compare("Sampling with 10% in the delta, against static", ours, baseline, ">= 0.6", BATCHES)
+
+
+def under_writes(run: Run) -> None:
+    on_one_core(run)
+    graph = in_memory(run)
+    graph.insert_edges(*random_edges(graph, 1_000_000))
+    quiet = sampling(run, graph)
+
+    def busy() -> tuple[float, ...]:
+        with writing(run, graph):
+            return tuple(quiet())
+
+    run.compare("Sampling under writes, against no writer", busy, quiet, ">= 0.8", BATCHES)
+
+
+def freshness(run: Run) -> None:
+    on_one_core(run)
+    graph, data = in_memory(run), run.workload.data
+
+    def ours() -> list[int]:
+        src, dst = random_edges(graph, 1000)
+        graph.insert_edges(src, dst)
+        return [next(iter(NeighborLoader(graph, [15, 10], dst[:128], batch_size=128))).batch_size]
+
+    def theirs() -> list[int]:
+        edges = torch.from_numpy(random_edges(graph, 1000))
+        grown = Data(x=data.x, edge_index=torch.cat([data.edge_index, edges], dim=1))
+        return [
+            next(
+                iter(
+                    torch_geometric.loader.NeighborLoader(
+                        grown, [15, 10], edges[1, :128], batch_size=128
+                    )
+                )
+            ).batch_size
+        ]
+
+    few = Run(run.workload, min(run.rounds, 3), run.cores)  # PyG takes many seconds a round.
+    few.compare("Insert 1,000 edges and get a batch, against PyG", ours, theirs, ">= 1000")
+
+
+def latency(run: Run) -> None:
+    on_one_core(run)
+    with served_copy(run) as (daemon, _):
+        graph = ag.connect(daemon.address)
+        sampler = ag.NeighborSampler(graph, ag.SamplingConfig([15, 10], attrs=["x"]))
+        seeds = run.workload.seeds(2000).numpy().reshape(-1, 1)
+
+        def p99s() -> np.ndarray:
+            # The empty call asks for the degrees of no nodes.
+            times = [
+                [
+                    seconds(partial(sampler.sample_neighbors, seed)),
+                    seconds(partial(graph.degrees, seed[:0])),
+                ]
+                for seed in seeds
+            ]
+            return np.asarray(np.percentile(times, 99, axis=0))
+
+        with writing(run, ag.connect(daemon.address)):
+            ours, empty = np.array([p99s() for _ in range(run.rounds + 1)][1:]).T
+    detail = f"{1e6 * np.median(ours):.0f} us against {1e6 * np.median(empty):.0f} us"
+    report("One seed under writes, p99 against an empty call's", list(ours / empty), "<= 3", detail)
+
+
+def churn(run: Run) -> None:
+    """1x is inserting and deleting a twentieth as many edges as the graph has."""
+    with served_copy(run) as (daemon, path):
+        graph = ag.connect(daemon.address)
+        batches = max(1, graph.num_edges // 20 // 50_000)
+
+        def sizes_after(times: int) -> np.ndarray:
+            for _ in range(times * batches):
+                edges = random_edges(graph, 50_000)
+                graph.insert_edges(*edges)
+                graph.delete_edges(*edges)
+            graph.checkpoint()  # Also waits for one that is under way.
+            graph.insert_edges(*random_edges(graph, 50_000))
+            files = sum(file.stat().st_size for file in path.iterdir())
+            return np.array([status_bytes(daemon.process.pid, "RssAnon"), files])
+
+        once = sizes_after(1)
+        tenfold = sizes_after(9)
+    for title, before, after in zip(
+        ("Anonymous memory", "Directory size"), once, tenfold, strict=True
+    ):
+        report(
+            f"{title} after 10x the churn, against 1x",
+            [after / before],
+            "<= 1.2",
+            f"{after / 2**20:.0f} MiB against {before / 2**20:.0f} MiB",
+        )

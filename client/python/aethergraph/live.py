@@ -1,0 +1,159 @@
+"""Graphs that change while they are read. docs/live.md has the guarantees."""
+
+import functools
+import os
+import pathlib
+from collections.abc import Callable
+from typing import Concatenate, Literal, Self, SupportsIndex
+
+from aethergraph import _arrays, _native
+from aethergraph.graph import Graph, Path
+from aethergraph.transaction import Transaction
+from aethergraph.view import GraphView, pool_bytes
+
+type Index = Literal["in", "out", "both"]
+
+
+class Snapshot(GraphView):
+    """The graph as of one `epoch`. It holds memory until it is closed and its loaders are gone."""
+
+    def __init__(self, source: _native.Source) -> None:
+        super().__init__(source)
+        self.epoch = self.schema.epoch
+
+    def close(self) -> None:
+        self._open_source = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _alone[**P](
+    write: Callable[Concatenate[Transaction, P], None],
+) -> Callable[Concatenate["LiveGraph", P], None]:
+    """The method that makes one write as a transaction of its own."""
+
+    def method(self: "LiveGraph", /, *arguments: P.args, **options: P.kwargs) -> None:
+        with self.transaction() as transaction:
+            write(transaction, *arguments, **options)
+
+    functools.update_wrapper(method, write)
+    return method
+
+
+class LiveGraph(GraphView):
+    """A graph to write, in this process or in a daemon. Each read sees the newest epoch.
+
+    When a write returns, it is whole, visible to the next read and, on a directory, synced.
+    """
+
+    insert_edges = _alone(Transaction.insert_edges)
+    delete_edges = _alone(Transaction.delete_edges)
+    update_features = _alone(Transaction.update_features)
+    add_node_type = _alone(Transaction.add_node_type)
+    add_edge_type = _alone(Transaction.add_edge_type)
+    add_attribute = _alone(Transaction.add_attribute)
+
+    def transaction(self, key: str | None = None) -> Transaction:
+        """Use it in a `with` block. Of transactions with the same `key`, only the first applies."""
+        return Transaction(self._source, key)
+
+    def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
+        """Returns the first new id. Their attributes are zero."""
+        batch = _native.WriteBatch()
+        index = self.transaction()._index(_native.Kind.NODE, node_type)
+        batch.add_nodes(index, _arrays.count(count, "count"), None)
+        _, (first,) = batch.commit(self._source, "")
+        return first
+
+    def insert_edge(self, src: SupportsIndex, dst: SupportsIndex) -> None:
+        self.insert_edges([src], [dst])
+
+    @property
+    def current_epoch(self) -> int:
+        return self.schema.epoch
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._source.pin())
+
+    def checkpoint(self) -> None:
+        """Merges the changes into a new base and trims the log, while reads and writes go on."""
+        self._source.checkpoint()
+
+    compact = checkpoint
+
+
+class DynamicGraph(LiveGraph):
+    """A live graph in this process: in memory, or durable if made by `open`.
+
+    Args:
+        arena_mb: Changes nothing; memory grows as it is needed.
+        index: The directions to keep. Loaders read "in", and one costs half as much to write.
+    """
+
+    def __init__(
+        self, num_vertices: int = 0, arena_mb: int | None = None, *, index: Index = "both"
+    ) -> None:
+        del arena_mb
+        self._adopt(Graph.from_edges(num_vertices, [], [])._store.live_copy(index))
+
+    def _adopt(self, store: _native.Store) -> Self:
+        super().__init__(store.source(pool_bytes()))
+        self._store = store
+        return self
+
+    @classmethod
+    def from_graph(cls, graph: Graph, index: Index = "both") -> Self:
+        """In memory, starting from a static graph, which it shares and does not change."""
+        return cls.__new__(cls)._adopt(graph._store.live_copy(index))
+
+    @classmethod
+    def open(
+        cls,
+        path: Path,
+        auto_checkpoint: bool = True,
+        *,
+        index: Index | None = None,
+        storage: str = "auto",
+        validation: str = "auto",
+    ) -> Self:
+        """Opens a data directory for writing, until `close`. A new one starts an empty graph."""
+        store = _native.Store.open(path, index, auto_checkpoint, storage, validation)
+        return cls.__new__(cls)._adopt(store)
+
+    @classmethod
+    def open_with_wal(cls, path: Path, num_vertices: int) -> Self:
+        """As `open`, with at least `num_vertices` nodes.
+
+        If `path` is a log of the Rust AetherGraph, it is replayed once into the directory
+        `path` + ".graph", which is used from then on. The log is left as it is.
+        """
+        directory = pathlib.Path(f"{os.fspath(path)}.graph")
+        if pathlib.Path(path).is_file() and not directory.exists():
+            _native.Store.from_agwal(path, _arrays.count(num_vertices, "num_vertices")).save(
+                directory, "both"
+            )
+        graph = cls.open(path if pathlib.Path(path).is_dir() else directory)
+        if graph.num_nodes < num_vertices:
+            graph.add_nodes(num_vertices - graph.num_nodes)
+        return graph
+
+    def save(self, path: Path, index: Index = "both") -> None:
+        """Writes the newest epoch as `Graph.save` does."""
+        self._store.save(path, index)
+
+    def close(self) -> None:
+        """Ends writing and unlocks the directory. Reading goes on."""
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"DynamicGraph(num_nodes={self.num_nodes}, num_edges={self.num_edges})"

@@ -1,0 +1,117 @@
+#include "engine/formats/log_file.h"
+
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+#include "engine/base/memory.h"
+#include "engine/base/staged_write.h"
+#include "engine/base/status.h"
+#include "engine/formats/coding.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr std::string_view kMagic = "AETHWLOG";
+constexpr uint32_t kVersion = 1;
+constexpr size_t kAlignment = 8;
+
+struct FrameHeader {
+  // It covers the offset too, so a copy of a frame inside a payload is no
+  // frame.
+  uint32_t ExpectedChecksum(uint64_t offset) const {
+    const uint64_t fields[] = {offset, size, payload_checksum};
+    return Crc32c(std::as_bytes(std::span(fields)));
+  }
+
+  uint64_t size;
+  uint32_t payload_checksum;
+  uint32_t checksum;
+};
+
+std::optional<FrameHeader> HeaderAt(const Buffer& file, uint64_t offset) {
+  FrameHeader header = {};
+  if (file.size() - offset < sizeof(header)) return std::nullopt;
+  std::memcpy(&header, file.data() + offset, sizeof(header));
+  // The bound on the size spares most of a search its checksums.
+  if (header.size == 0 || header.size >> 40 != 0 ||
+      header.checksum != header.ExpectedChecksum(offset)) {
+    return std::nullopt;
+  }
+  return header;
+}
+
+// The padded payload of the frame at `offset`, if it is whole.
+std::optional<Buffer> PayloadAt(const Buffer& file, uint64_t offset) {
+  const std::optional<FrameHeader> header = HeaderAt(file, offset);
+  const uint64_t start = offset + sizeof(FrameHeader);
+  if (!header || RoundUp(header->size, kAlignment) > file.size() - start) {
+    return std::nullopt;
+  }
+  Buffer payload = file.Slice(start, header->size);
+  if (Crc32c(payload.bytes()) != header->payload_checksum) return std::nullopt;
+  return payload;
+}
+
+bool AFrameFollows(const Buffer& file, uint64_t offset) {
+  while ((offset += kAlignment) < file.size()) {
+    if (HeaderAt(file, offset)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+absl::StatusOr<LogWriter> LogWriter::Create(FileSystem& files, const Path& path,
+                                            uint64_t first_epoch) {
+  Encoder header;
+  header.Raw(kMagic);
+  header.U32(kVersion);
+  header.U64(first_epoch);
+  header.U32(Crc32c(header.bytes()));
+  std::unique_ptr<WritableFile> file;
+  AG_RETURN_IF_ERROR(WriteAtomically(files, path, [&](const Path& staged) {
+    AG_ASSIGN_OR_RETURN(file, files.Create(staged));
+    AG_RETURN_IF_ERROR(file->Append(header.bytes()));
+    return file->Sync();
+  }));
+  return LogWriter(std::move(file), header.bytes().size());
+}
+
+absl::Status LogWriter::Commit(std::span<const std::byte> payload) {
+  FrameHeader header = {payload.size(), Crc32c(payload), 0};
+  header.checksum = header.ExpectedChecksum(size_);
+  constexpr std::byte kZeros[kAlignment] = {};
+  for (const auto part :
+       {std::span<const std::byte>(std::as_bytes(std::span(&header, 1))),
+        payload, std::span(kZeros).first(-payload.size() % kAlignment)}) {
+    AG_RETURN_IF_ERROR(file_->Append(part));
+    size_ += part.size();
+  }
+  return file_->Sync();
+}
+
+absl::StatusOr<LogContents> ReadLog(const Buffer& file) {
+  Decoder in(file);
+  in.Magic(kMagic, "a log");
+  in.Version(kVersion);
+  LogContents log = {.first_epoch = in.U64("the first epoch")};
+  const uint32_t actual = Crc32c(file.bytes().first(in.offset()));
+  if (in.U32("the checksum") != actual) {
+    in.Fail("the header does not match its checksum");
+  }
+  AG_RETURN_IF_ERROR(in.status());
+
+  log.end = in.offset();
+  while (const std::optional<Buffer> payload = PayloadAt(file, log.end)) {
+    log.frames.push_back({log.end, *payload});
+    log.end += sizeof(FrameHeader) + RoundUp(payload->size(), kAlignment);
+  }
+  if (AFrameFollows(file, log.end)) {
+    return Corrupt("the frame at offset ", log.end,
+                   " is damaged, and later ones follow it");
+  }
+  return log;
+}
+
+}  // namespace aethergraph

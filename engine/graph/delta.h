@@ -1,0 +1,86 @@
+// What has changed in one direction of an edge type since its base was built.
+
+#ifndef AETHERGRAPH_ENGINE_GRAPH_DELTA_H_
+#define AETHERGRAPH_ENGINE_GRAPH_DELTA_H_
+
+#include <cstdint>
+#include <tuple>
+
+#include "engine/graph/ctree.h"
+#include "engine/graph/row_map.h"
+#include "engine/graph/schema.h"
+
+namespace aethergraph {
+
+// An edge in a row's C-tree. Untimed rows are sets of neighbors; timed ones are
+// in time order, and may repeat a neighbor.
+struct BareEntry {
+  static BareEntry Of(NodeId neighbor, uint64_t /*id*/, int64_t /*time*/) {
+    return {neighbor};
+  }
+  bool operator<(const BareEntry& other) const {
+    return neighbor < other.neighbor;
+  }
+
+  static constexpr uint64_t id = kNoEdgeId;
+  NodeId neighbor;
+};
+
+struct [[gnu::packed, gnu::aligned(4)]] NumberedEntry {
+  static NumberedEntry Of(NodeId neighbor, uint64_t id, int64_t /*time*/) {
+    return {neighbor, id};
+  }
+  bool operator<(const NumberedEntry& other) const {
+    return neighbor < other.neighbor;
+  }
+
+  NodeId neighbor;
+  uint64_t id;
+};
+
+struct [[gnu::packed, gnu::aligned(4)]] TimedEntry {
+  static TimedEntry Of(NodeId neighbor, uint64_t id, int64_t time) {
+    return {neighbor, id, time};
+  }
+  bool operator<(const TimedEntry& other) const { return Key() < other.Key(); }
+  std::tuple<int64_t, uint64_t> Key() const {
+    return {int64_t{time}, uint64_t{id}};
+  }
+
+  NodeId neighbor;
+  uint64_t id;
+  int64_t time;
+};
+
+static_assert(CTree<BareEntry>::kChunkEntries == 15 &&
+              CTree<NumberedEntry>::kChunkEntries == 5 &&
+              CTree<TimedEntry>::kChunkEntries == 3);
+
+enum class EntryKind : uint8_t { kBare, kNumbered, kTimed };
+
+inline EntryKind EntryKindOf(const EdgeTypeInfo& type) {
+  if (type.timed()) return EntryKind::kTimed;
+  return type.attributes.empty() ? EntryKind::kBare : EntryKind::kNumbered;
+}
+
+// Returns `use.template operator()<Entry>()` for the kind's entry type.
+auto WithEntryType(EntryKind kind, const auto& use) {
+  if (kind == EntryKind::kBare) return use.template operator()<BareEntry>();
+  if (kind == EntryKind::kNumbered) {
+    return use.template operator()<NumberedEntry>();
+  }
+  return use.template operator()<TimedEntry>();
+}
+
+// A value: copying it takes a snapshot. A live row is what is left of its base
+// row, followed by its inserted entries.
+struct Delta {
+  bool empty() const { return inserted.empty() && deleted.empty(); }
+
+  RowMap inserted;  // To C-trees of entries.
+  RowMap deleted;   // To C-trees of uint32_t offsets into the base row.
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_GRAPH_DELTA_H_

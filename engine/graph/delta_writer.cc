@@ -1,0 +1,216 @@
+#include "engine/graph/delta_writer.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+using Changes = std::span<const EdgeChange>;
+
+// Stable, least significant digit first, over only the bits that rows use.
+void SortByRow(std::vector<EdgeChange>& changes) {
+  constexpr int kBits = 11;
+  constexpr NodeId kMask = (1 << kBits) - 1;
+  const int width =
+      std::bit_width(std::ranges::max(changes, {}, &EdgeChange::row).row);
+  std::vector<EdgeChange> sorted(changes.size());
+  for (int shift = 0; shift < width; shift += kBits) {
+    std::array<uint32_t, kMask + 1> starts = {};
+    for (const EdgeChange& change : changes) {
+      ++starts[change.row >> shift & kMask];
+    }
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    for (const EdgeChange& change : changes) {
+      sorted[starts[change.row >> shift & kMask]++] = change;
+    }
+    changes.swap(sorted);
+  }
+}
+
+// The length of the run of changes to the first one's row.
+size_t RunLength(Changes changes) {
+  return std::ranges::find_if(changes,
+                              [&](const EdgeChange& change) {
+                                return change.row != changes[0].row;
+                              }) -
+         changes.begin();
+}
+
+// Neighbors are spread about evenly over the ids, so a search of a sorted row
+// ends near where interpolation says, after passing its middle.
+void PrefetchSearch(std::span<const NodeId> row, NodeId neighbor,
+                    uint64_t num_columns) {
+  if (row.empty()) return;
+  Prefetch(&row[row.size() / 2]);
+  Prefetch(&row[std::min(neighbor * row.size() / num_columns, row.size() - 1)]);
+}
+
+// The rows whose trees have been replaced.
+struct Replacements {
+  void Note(NodeId node, Handle before, Handle after) {
+    if (before == after) return;
+    nodes.push_back(node);
+    handles.push_back(after);
+  }
+
+  std::vector<NodeId> nodes;
+  std::vector<Handle> handles;
+};
+
+// The offsets in the base row of every copy of each neighbor, in order.
+void FindInBase(std::span<const NodeId> row, bool sorted, Changes changes,
+                std::vector<uint32_t>& offsets) {
+  offsets.clear();
+  if (!sorted) {
+    for (uint32_t i = 0; i < row.size(); ++i) {
+      if (std::ranges::binary_search(changes, row[i], {},
+                                     &EdgeChange::neighbor)) {
+        offsets.push_back(i);
+      }
+    }
+    return;
+  }
+  auto next = row.begin();
+  for (const EdgeChange& change : changes) {
+    next = std::lower_bound(next, row.end(), change.neighbor);
+    for (; next != row.end() && *next == change.neighbor; ++next) {
+      offsets.push_back(next - row.begin());
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
+                                      std::span<const int64_t> neighbors) {
+  std::vector<EdgeChange> changes(rows.size());
+  for (uint32_t i = 0; i < rows.size(); ++i) {
+    changes[i] = {static_cast<NodeId>(rows[i]),
+                  static_cast<NodeId>(neighbors[i]), i};
+  }
+  const auto key = [](const EdgeChange& change) {
+    return std::tuple(change.row, change.neighbor, change.index);
+  };
+  constexpr size_t kWorthARadixSort = 256;
+  if (changes.size() < kWorthARadixSort) {
+    std::ranges::sort(changes, {}, key);
+    return changes;
+  }
+  SortByRow(changes);
+  for (std::span<EdgeChange> rest = changes; !rest.empty();) {
+    const size_t length = RunLength(rest);
+    if (length > 1) std::ranges::sort(rest.first(length), {}, key);
+    rest = rest.subspan(length);
+  }
+  return changes;
+}
+
+absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
+  const Adjacency before(base_, delta_, kind_, &arena_);
+  Replacements inserted;
+  Replacements deleted;
+  std::array<NodeId, kLiveBlock> nodes;
+  std::array<Changes, kLiveBlock> runs;
+  std::array<LiveRow, kLiveBlock> rows;
+  while (!changes.empty()) {
+    size_t count = 0;
+    for (; count < kLiveBlock && !changes.empty(); ++count) {
+      nodes[count] = changes[0].row;
+      runs[count] = changes.first(RunLength(changes));
+      changes = changes.subspan(runs[count].size());
+    }
+    AG_RETURN_IF_ERROR(before.Open({nodes.data(), count}, rows.data()));
+    for (size_t i = 0; i < count; ++i) {
+      PrefetchSearch(before.BaseNeighbors(rows[i]), runs[i][0].neighbor,
+                     base_.num_columns);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      LiveRow row = rows[i];
+      change(before, row, runs[i]);
+      inserted.Note(nodes[i], rows[i].inserted, row.inserted);
+      deleted.Note(nodes[i], rows[i].deleted, row.deleted);
+    }
+  }
+  delta_.inserted =
+      delta_.inserted.With(arena_, inserted.nodes, inserted.handles.data());
+  delta_.deleted =
+      delta_.deleted.With(arena_, deleted.nodes, deleted.handles.data());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> DeltaWriter::Insert(Changes changes, uint64_t first_id,
+                                             std::span<const int64_t> times) {
+  const bool timed = kind_ == EntryKind::kTimed;
+  uint64_t count = 0;
+  AG_RETURN_IF_ERROR(WithEntryType(kind_, [&]<class Entry>() {
+    CTreeWriter<Entry> trees(arena_);
+    std::vector<Entry> entries;
+    return ForEachRow(
+        changes, [&](const Adjacency& edges, LiveRow& row, Changes run) {
+          entries.clear();
+          for (const auto& [node, neighbor, index] : run) {
+            if (!timed &&
+                ((!entries.empty() && entries.back().neighbor == neighbor) ||
+                 edges.Contains(row, neighbor))) {
+              continue;
+            }
+            entries.push_back(Entry::Of(neighbor, first_id + index,
+                                        timed ? times[index] : 0));
+          }
+          if (timed) std::sort(entries.begin(), entries.end());
+          row.inserted = trees.Insert(row.inserted, entries);
+          count += entries.size();
+        });
+  }));
+  return count;
+}
+
+absl::StatusOr<uint64_t> DeltaWriter::Delete(Changes changes) {
+  uint64_t count = 0;
+  CTreeWriter<uint32_t> tombstones(arena_);
+  std::vector<uint32_t> offsets;
+  AG_RETURN_IF_ERROR(WithEntryType(kind_, [&]<class Entry>() {
+    CTreeWriter<Entry> trees(arena_);
+    std::vector<Entry> entries;
+    return ForEachRow(
+        changes, [&](const Adjacency& edges, LiveRow& row, Changes run) {
+          FindInBase(edges.BaseNeighbors(row), base_.sorted, run, offsets);
+          std::erase_if(offsets, [&](uint32_t offset) {
+            return tombstones.Find(row.deleted, offset) != nullptr;
+          });
+          row.deleted = tombstones.Insert(row.deleted, offsets);
+
+          entries.clear();
+          if (kind_ == EntryKind::kTimed) {
+            trees.ForEach(row.inserted, [&](const Entry& entry) {
+              if (std::ranges::binary_search(run, NodeId{entry.neighbor}, {},
+                                             &EdgeChange::neighbor)) {
+                entries.push_back(entry);
+              }
+            });
+          } else {
+            for (const EdgeChange& change : run) {
+              const Entry* entry =
+                  trees.Find(row.inserted, Entry::Of(change.neighbor, 0, 0));
+              if (entry != nullptr &&
+                  (entries.empty() || entries.back() < *entry)) {
+                entries.push_back(*entry);
+              }
+            }
+          }
+          row.inserted = trees.Erase(row.inserted, entries);
+          count += offsets.size() + entries.size();
+        });
+  }));
+  return count;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,165 @@
+#include "engine/store/draft.h"
+
+#include <new>
+#include <utility>
+#include <variant>
+
+#include "engine/base/status.h"
+#include "engine/graph/delta_writer.h"
+
+namespace aethergraph {
+namespace {
+
+Indexes IndexesOf(const StaticGraph& graph) {
+  if (graph.schema().edge_types.empty()) return Indexes::kBoth;
+  if (graph.topology(0).Built(Direction::kIn) == nullptr) return Indexes::kOut;
+  return graph.topology(0).Built(Direction::kOut) == nullptr ? Indexes::kIn
+                                                             : Indexes::kBoth;
+}
+
+}  // namespace
+
+absl::StatusOr<Draft> Draft::Over(const StoredGraph& stored,
+                                  std::optional<Indexes> indexes) try {
+  Draft draft(Snapshot(stored.graph, stored.epoch));
+  Snapshot& state = draft.state_;
+  state.indexes_ = indexes.value_or(IndexesOf(stored.graph));
+  state.arena_ = std::make_shared<Arena>();
+  for (uint32_t type = 0; type < state.deltas_.size(); ++type) {
+    for (const Direction direction : {Direction::kIn, Direction::kOut}) {
+      if (Includes(state.indexes_, direction)) {
+        AG_RETURN_IF_ERROR(state.BaseIndex(type, direction).status());
+      }
+    }
+  }
+  AG_RETURN_IF_ERROR(draft.CoverSchema());
+  return draft;
+} catch (const std::bad_alloc&) {
+  return OverLimit("out of memory");
+}
+
+absl::StatusOr<WriteResult> Draft::Apply(const WriteBatch& batch) try {
+  WriteResult result = {.epoch = ++state_.epoch_};
+  state_.changed_ = true;
+  for (const Operation& operation : batch.operations) {
+    AG_RETURN_IF_ERROR(Apply(operation, result));
+  }
+  return result;
+} catch (const std::bad_alloc&) {
+  return OverLimit("out of memory");
+}
+
+absl::Status Draft::Apply(const Operation& operation, WriteResult& result) {
+  AG_RETURN_IF_ERROR(Admit(operation, state_.schema_));
+  if (const auto* insert = std::get_if<InsertEdges>(&operation)) {
+    return Insert(*insert);
+  }
+  if (const auto* erase = std::get_if<DeleteEdges>(&operation)) {
+    return ChangeEdges(erase->edge_type, erase->src, erase->dst, -1,
+                       [](DeltaWriter& writer, const auto& changes) {
+                         return writer.Delete(changes);
+                       });
+  }
+  if (const auto* update = std::get_if<UpdateFeatures>(&operation)) {
+    return WriteRows(update->type, update->rows,
+                     [&](size_t i) { return update->ids.As<int64_t>()[i]; });
+  }
+  if (const auto* add = std::get_if<AddNodes>(&operation)) {
+    result.first_nodes.push_back(
+        state_.schema_.node_types[add->node_type].count - add->count);
+    return absl::OkStatus();
+  }
+  return CoverSchema();
+}
+
+absl::Status Draft::Insert(const InsertEdges& insert) {
+  EdgeTypeInfo& info = state_.schema_.edge_types[insert.edge_type];
+  // Unused if there are no attributes.
+  const uint64_t first_id = info.ids.bound - insert.src.rows();
+  info.count -= insert.src.rows();  // Admit counted them all.
+  std::span<const int64_t> times;
+  for (const NamedArray& rows : insert.attributes) {
+    if (rows.name == kTimeAttribute) times = rows.values.As<int64_t>();
+    AG_RETURN_IF_ERROR(WriteRows({Kind::kEdge, insert.edge_type}, rows,
+                                 [&](size_t i) { return first_id + i; }));
+  }
+  return ChangeEdges(insert.edge_type, insert.src, insert.dst, 1,
+                     [&](DeltaWriter& writer, const auto& changes) {
+                       return writer.Insert(changes, first_id, times);
+                     });
+}
+
+// `change` returns how many edges it added or, with a negative sign, removed.
+absl::Status Draft::ChangeEdges(uint32_t edge_type, const Array& src,
+                                const Array& dst, int sign,
+                                const auto& change) {
+  EdgeTypeInfo& info = state_.schema_.edge_types[edge_type];
+  uint64_t count = 0;  // Both directions find the same.
+  for (const Direction direction : {Direction::kIn, Direction::kOut}) {
+    if (!Includes(state_.indexes_, direction)) continue;
+    AG_ASSIGN_OR_RETURN(const Csr* base,
+                        state_.BaseIndex(edge_type, direction));
+    DeltaWriter writer(*base,
+                       state_.deltas_[edge_type][std::to_underlying(direction)],
+                       EntryKindOf(info), *state_.arena_);
+    const bool out = direction == Direction::kOut;
+    AG_ASSIGN_OR_RETURN(
+        count, change(writer, SortedChanges((out ? src : dst).As<int64_t>(),
+                                            (out ? dst : src).As<int64_t>())));
+  }
+  info.count += sign * count;
+  if (info.count == 0) info.ids.partial = false;
+  return absl::OkStatus();
+}
+
+absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
+                              const auto& id_of) {
+  AG_ASSIGN_OR_RETURN(const size_t attribute,
+                      state_.schema_[type].Require(rows.name));
+  FeatureTable& table = *state_.tables_[type][attribute];
+  const size_t row_bytes = rows.values.row_bytes();
+  for (size_t i = 0; i < rows.values.rows(); ++i) {
+    AG_RETURN_IF_ERROR(table.Write(
+        id_of(i), rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
+        state_.epoch_));
+  }
+  return absl::OkStatus();
+}
+
+// Gives each edge type its deltas and each attribute its table.
+absl::Status Draft::CoverSchema() {
+  const Schema& base = state_.base_->schema();
+  state_.deltas_.resize(state_.schema_.edge_types.size());
+  for (const TypeId type : state_.schema_.types()) {
+    const std::vector<AttributeInfo>& attributes =
+        state_.schema_[type].attributes;
+    auto& tables = state_.tables_[type];
+    for (size_t i = tables.size(); i < attributes.size(); ++i) {
+      const bool in_base =
+          base.Check(type).ok() && i < base[type].attributes.size();
+      AG_ASSIGN_OR_RETURN(tables.emplace_back(),
+                          FeatureTable::Create(
+                              in_base ? state_.base_->column(type, i) : Array(),
+                              attributes[i].row_bytes()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Draft::Publish(EpochClock<Snapshot>& clock) {
+  state_.changed_bytes_ = state_.changed_ ? state_.arena_->bytes() : 0;
+  for (const auto& [type, tables] : state_.tables_) {
+    for (const auto& table : tables) state_.changed_bytes_ += table->bytes();
+  }
+  clock.Publish(state_.epoch_, std::make_unique<const Snapshot>(state_));
+  Reclaim(clock.oldest());
+}
+
+void Draft::Reclaim(uint64_t oldest) {
+  state_.arena_->Advance(state_.epoch_, oldest);
+  for (const auto& [type, tables] : state_.tables_) {
+    for (const auto& table : tables) table->Reclaim(oldest);
+  }
+}
+
+}  // namespace aethergraph

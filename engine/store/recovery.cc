@@ -1,0 +1,52 @@
+#include "engine/store/recovery.h"
+
+#include <string>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "engine/formats/log_file.h"
+#include "engine/store/batch_coding.h"
+
+namespace aethergraph {
+namespace {
+
+absl::Status Replay(const Buffer& frame, Recovered& state) {
+  for (Decoder in(frame); in.remaining() > 0;) {
+    AG_ASSIGN_OR_RETURN(const WriteBatch batch, DecodeBatch(in));
+    AG_ASSIGN_OR_RETURN(const WriteResult result, state.draft.Apply(batch));
+    state.receipts.Add(batch.key, result);
+    state.draft.Reclaim();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
+                                  std::optional<Indexes> indexes) {
+  AG_ASSIGN_OR_RETURN(Draft draft, Draft::Over(contents.stored, indexes));
+  Recovered state = {std::move(draft), Receipts(contents.stored.receipts)};
+  std::string reached = "the checkpoint";
+  for (const auto& [path, bytes] : contents.logs) {
+    AG_ASSIGN_OR_RETURN(const LogContents log,
+                        At(path.native(), ReadLog(bytes)));
+    // What looked like the torn tail of the log before was damage, if this
+    // fails.
+    if (const uint64_t epoch = state.draft.state().epoch();
+        log.first_epoch != epoch + 1) {
+      return Corrupt(path.native(), " starts at epoch ", log.first_epoch,
+                     ", but ", reached, " ends at epoch ", epoch,
+                     ": a log is damaged or missing");
+    }
+    for (const auto& [offset, payload] : log.frames) {
+      AG_RETURN_IF_ERROR(
+          At(absl::StrCat(path.native(), ", the frame at offset ", offset),
+             Replay(payload, state)));
+    }
+    reached = absl::StrCat(path.native(), ", at offset ", log.end, ",");
+    state.log_bytes += log.end;
+  }
+  return state;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,54 @@
+#include "server/leases.h"
+
+#include "engine/base/random.h"
+#include "engine/base/sleep.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+
+Leases::Leases(std::chrono::milliseconds term, prometheus::Gauge& count)
+    : term_(term),
+      count_(count),
+      expirer_([this](const std::stop_token& stop) { Expire(stop); }) {}
+
+absl::StatusOr<uint64_t> Leases::Grant(const PinnedSnapshot& snapshot) {
+  // So that none from before a restart is valid.
+  const uint64_t id = Unpredictable() | 1;
+  const std::scoped_lock lock(mutex_);
+  if (leases_.size() == kMaxLeases) {
+    return OverLimit("clients have pinned ", kMaxLeases,
+                     " snapshots, which is the limit");
+  }
+  leases_.emplace(id, Lease{snapshot, Clock::now() + term_});
+  count_.Increment();
+  return id;
+}
+
+absl::StatusOr<PinnedSnapshot> Leases::Use(uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = leases_.find(id);
+  if (found == leases_.end()) {
+    return absl::FailedPreconditionError(
+        "the snapshot's lease has expired, or the daemon has restarted: take a "
+        "new snapshot");
+  }
+  found->second.expiry = Clock::now() + term_;
+  return found->second.snapshot;
+}
+
+void Leases::Release(uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  count_.Decrement(static_cast<double>(leases_.erase(id)));
+}
+
+void Leases::Expire(const std::stop_token& stop) {
+  while (SleepUnlessStopped(term_ / 4, stop)) {
+    const std::scoped_lock lock(mutex_);
+    const auto has_expired = [now = Clock::now()](const auto& entry) {
+      return entry.second.expiry < now;
+    };
+    count_.Decrement(static_cast<double>(std::erase_if(leases_, has_expired)));
+  }
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,227 @@
+"""Live graphs: in memory, on a directory, and through the daemon."""
+
+import struct
+import threading
+import zlib
+
+import numpy as np
+import pytest
+import torch
+from support import as_bytes, global_edges, graph_of, one_batch, ring
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+
+@pytest.fixture(params=["memory", "directory", "daemon"])
+def live(request, tmp_path, serve):
+    """Five nodes and no edges."""
+    if request.param == "memory":
+        return ag.DynamicGraph(5, arena_mb=1)
+    path = tmp_path / "new"
+    graph = (
+        ag.DynamicGraph.open(path)
+        if request.param == "directory"
+        else ag.connect(serve(path).address)
+    )
+    assert graph.add_nodes(5) == 0
+    return graph
+
+
+def test_inserts_and_deletes(live):
+    epoch = live.current_epoch
+    live.insert_edges([0, 0, 0, 3], [2, 1, 2, 1])
+    live.insert_edge(0, 1)
+    assert (live.num_edges, live.neighbors(0).tolist(), live.current_epoch) == (
+        3,
+        [1, 2],
+        epoch + 2,
+    )
+    for _ in range(2):
+        batch = one_batch(live, [-1], [1])
+        assert (global_edges(batch), batch.e_id.tolist()) == ([(0, 1), (3, 1)], [-1, -1])
+        assert batch.graph_epoch == epoch + 2
+        live.compact()
+    live.delete_edges([0, 4], [1, 4])
+    assert (live.has_edge(0, 1), live.in_neighbors(1).tolist(), live.degree(0)) == (False, [3], 1)
+
+
+def test_times_weights_and_attributes_follow_their_edges(live):
+    live.add_attribute("edge_attr", np.float16, 2)
+    live.insert_edges(
+        [1, 1], [0, 0], timestamps=[9, 4], weights=[0.5, 2], edge_attr=[[1, 2], [3, 4]]
+    )
+    live.insert_edges([2], [0], timestamps=[6], weights=[3])
+    live.update_features("edge_weight", [0], [7])
+    for _ in range(2):
+        batch = one_batch(live, [-1], [0])
+        assert (batch.e_id.tolist(), batch.time.tolist()) == ([1, 2, 0], [4, 6, 9])
+        assert batch.edge_weight.tolist() == [2, 3, 7]
+        assert batch.edge_attr.tolist() == [[3, 4], [0, 0], [1, 2]]
+        live.checkpoint()
+    live.delete_edges([1], [0])
+    live.checkpoint()
+    live.insert_edges([1], [0], timestamps=[7], weights=[1])
+    assert one_batch(live, [-1], [0]).e_id.tolist() == [2, 3]
+    with pytest.raises(ValueError, match='"time"'):
+        live.insert_edges([1], [0], weights=[1])
+
+
+def test_a_transaction_is_one_epoch_in_call_order(live):
+    epoch = live.current_epoch
+    with live.transaction() as t:
+        t.add_attribute("x", torch.bfloat16, (2,))
+        first = t.add_nodes(2)
+        t.insert_edges([first, 0], [0, 1])
+        t.delete_edges([0], [1])
+        t.update_features("x", [first], np.array([[1.5, 2]]))
+        assert live.num_nodes == 5
+    assert (first, t.epoch, live.num_edges) == (5, epoch + 1, 1)
+    assert live.get_features("x", [5, 6]).tolist() == [[1.5, 2], [0, 0]]
+    with pytest.raises(RuntimeError, match="ended"):
+        t.add_nodes(1)
+
+
+def test_a_failed_transaction_changes_nothing(live):
+    def attempt(finish):
+        with live.transaction() as t:
+            t.insert_edges([t.add_nodes(1)], [0])
+            finish(t)
+
+    with pytest.raises(IndexError, match="destination 6"):
+        attempt(lambda t: t.insert_edges([0], [6]))
+    with pytest.raises(ZeroDivisionError):
+        attempt(lambda t: 1 / 0)
+    with pytest.raises(RuntimeError, match="another writer"):
+        attempt(lambda t: live.add_nodes(1))
+    assert (live.num_nodes, live.num_edges) == (6, 0)
+
+
+def test_bad_writes_name_their_cause(live):
+    live.add_attribute("y", "int8")
+    live.insert_edge(0, 1)
+    for cause, write in {
+        "2 sources but 1": lambda: live.insert_edges([0, 1], [1]),
+        "300 cannot be stored": lambda: live.update_features("y", [0], [300]),
+        r"shape \(1\)": lambda: live.update_features("y", [0], [1, 2]),
+        "add_attribute": lambda: live.update_features("x", [0], [1]),
+        "exists already": lambda: live.add_attribute("y", "float32"),
+        "without times": lambda: live.insert_edges([0], [1], timestamps=[1]),
+        "no ids": lambda: live.add_attribute("edge_attr", "f32"),
+        "too many": lambda: live.add_nodes(2**32),
+        "no type 'user'": lambda: live.add_nodes(1, node_type="user"),
+    }.items():
+        with pytest.raises(ValueError, match=cause):
+            write()
+
+
+def test_new_types(live):
+    triple = ("user", "rates", "node")
+    live.add_node_type("user")
+    live.add_edge_type(triple, timed=True, weighted=True)
+    live.add_nodes(9, node_type="user")
+    live.insert_edges([8], [4], [1], [0.5], edge_type=triple)
+    live.checkpoint()
+    assert live.schema.edge_types[triple].count == 1
+    assert list(live.schema.edge_types[triple].attributes) == ["time", "edge_weight"]
+
+
+def test_a_snapshot_stays_and_a_loader_on_the_graph_moves_on(live):
+    live.add_attribute("y", "int64")
+    live.insert_edges([1, 2, 3], [0, 0, 0])
+    newest = NeighborLoader(live, [2], batch_size=99)
+    with live.snapshot() as snapshot:
+        before = as_bytes(NeighborLoader(snapshot, [2], seed=1))
+        live.delete_edges([1, 2], [0, 0])
+        live.update_features("y", [0], [7])
+        live.checkpoint()
+        live.add_nodes(1)
+        assert as_bytes(NeighborLoader(snapshot, [2], seed=1)) == before
+        assert (snapshot.num_edges, snapshot.epoch) == (3, live.current_epoch - 3)
+    (batch,) = newest
+    assert (global_edges(batch), batch.y[0], batch.batch_size) == ([(3, 0)], 7, 6)
+    with pytest.raises(RuntimeError, match="closed"):
+        snapshot.degree(0)
+
+
+def test_threads_write_at_once(live):
+    ids = []
+    threads = [
+        threading.Thread(target=lambda: ids.extend(live.add_nodes(1) for _ in range(25)))
+        for _ in range(4)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert sorted(ids) == list(range(5, 105))
+
+
+def test_a_write_above_4_mb(live):
+    x = np.random.default_rng(0).random((2708, 1433), dtype=np.float32)
+    live.add_attribute("x", "f32", 1433)
+    live.update_features("x", live.add_nodes(2708) + np.arange(2708), x)
+    np.testing.assert_array_equal(live.get_features("x", range(5, 2713)), x)
+
+
+def test_a_directory_has_one_writer_and_any_number_of_readers(tmp_path):
+    ring(3, y=[1, 2, 3]).save(tmp_path)
+    with ag.DynamicGraph.open(tmp_path) as graph:
+        graph.insert_edge(0, 2)
+        with pytest.raises(RuntimeError, match="already open"):
+            ag.DynamicGraph.open(tmp_path)
+        reader = ag.Graph.load(tmp_path)
+        graph.insert_edge(1, 0)
+        reader.set_features("z", [4, 5, 6])
+        assert (reader.num_edges, reader.neighbors(0).tolist()) == (4, [1, 2])
+    with pytest.raises(RuntimeError, match="closed"):
+        graph.insert_edge(2, 1)
+    reopened = ag.DynamicGraph.open(tmp_path)
+    assert (reopened.num_edges, reopened.current_epoch) == (5, 2)
+
+
+def test_a_symmetric_base_may_lose_its_symmetry(tmp_path):
+    graph = ag.DynamicGraph.from_graph(ag.Graph.from_csr([0, 1, 2], [1, 0], symmetric=True))
+    graph.delete_edges([0], [1])
+    graph.save(tmp_path)
+    for view in (graph, ag.Graph.load(tmp_path)):
+        assert (view.degrees().tolist(), view.degrees(direction="in").tolist()) == ([0, 1], [1, 0])
+
+
+def test_deleting_a_pair_removes_every_copy():
+    graph = ag.DynamicGraph.from_graph(graph_of(3, "0>1 0>2 0>1"))
+    graph.delete_edges([0], [1])
+    assert (graph.num_edges, one_batch(graph, [-1], [0], direction="out").e_id.tolist()) == (1, [1])
+
+
+def agwal(*edges):
+    records = [struct.pack("<QIII", epoch, *edge, 0) for epoch, edge in enumerate(edges, 1)]
+    return b"AGWAL\0\0\0\1\0\0\0\0\0\0\0" + b"".join(
+        r + struct.pack("<I", zlib.crc32(r)) for r in records
+    )
+
+
+def test_an_agwal_log_is_replayed_once_and_left_alone(tmp_path):
+    (path := tmp_path / "edges.wal").write_bytes(log := agwal((0, 1), (0, 1), (2, 1), (3, 3))[:-5])
+    with ag.DynamicGraph.open_with_wal(path, 4) as graph:
+        assert (graph.in_neighbors(1).tolist(), graph.num_edges, graph.current_epoch) == (
+            [0, 2],
+            2,
+            3,
+        )
+        graph.insert_edge(1, 3)
+    assert ag.DynamicGraph.open_with_wal(path, 4).num_edges == 3
+    assert path.read_bytes() == log
+    assert ag.DynamicGraph.open_with_wal(tmp_path / "new.wal", 7).num_nodes == 7
+
+
+@pytest.mark.parametrize(
+    ("damaged", "nodes", "cause"),
+    [(16, 4, "later release"), (40, 4, "offset 40"), (8, 4, "version 9"), (99, 2, "vertex 2")],
+)
+def test_a_bad_agwal_log_is_refused(tmp_path, damaged, nodes, cause):
+    log = agwal((0, 1), (2, 1), (3, 3))
+    (path := tmp_path / "edges.wal").write_bytes(log[:damaged] + b"\x09" + log[damaged + 1 :])
+    with pytest.raises(ValueError, match=cause):
+        ag.DynamicGraph.open_with_wal(path, nodes)
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,0 +1,64 @@
+#include "engine/features/feature_table.h"
+
+#include <string>
+#include <vector>
+
+#include "engine/features/row_checksum.h"
+#include "tests/support/graphs.h"
+
+namespace aethergraph {
+namespace {
+
+std::string Rows(const FeatureTable& table, const std::vector<uint32_t>& ids,
+                 uint64_t epoch) {
+  std::string rows(ids.size() * 11, '?');
+  table.Gather<uint32_t>(ids, epoch, std::as_writable_bytes(std::span(rows)));
+  return rows;
+}
+
+class FeatureTableTest : public testing::Test {
+ protected:
+  void Write(uint64_t id, std::string_view row, uint64_t epoch) {
+    ASSERT_OK(table_->Write(id, std::as_bytes(std::span(row)), epoch));
+  }
+
+  const std::string base_ = "first row..second row.";
+  const std::unique_ptr<FeatureTable> table_ = Must(FeatureTable::Create(
+      ArrayOf(DType::kUInt8, std::vector(base_.begin(), base_.end()), {2, 11}),
+      11));
+};
+
+TEST_F(FeatureTableTest, EachEpochSeesItsOwnRows) {
+  const std::string zeros(11, 0);
+  EXPECT_EQ(Rows(*table_, {1, 2}, 0), "second row." + zeros);
+  Write(1, "overwritten", 3);
+  Write(1, "epoch three", 3);
+  Write(1, "epoch five.", 5);
+  Write(4'000'000, "far away...", 5);
+  EXPECT_EQ(Rows(*table_, {0, 1, 4'000'000}, 2), base_ + zeros);
+  table_->Reclaim(3);
+  EXPECT_EQ(Rows(*table_, {1, 4'000'000}, 4), "epoch three" + zeros);
+  const uint64_t before = table_->bytes();
+  table_->Reclaim(5);
+  EXPECT_LT(table_->bytes(), before);
+  EXPECT_EQ(Rows(*table_, {1, 4'000'000}, 5), "epoch five.far away...");
+  EXPECT_THAT(table_->Slot(2'000'000),
+              IsEmpty());  // Only written segments are filled.
+}
+
+TEST_F(FeatureTableTest, TheTailVouchesForTheRowItsVersionAndItsId) {
+  Write(1, "epoch seven", 7);
+  for (const uint64_t id : {0, 1, 2}) {
+    const std::span<const uint64_t> slot = table_->Slot(id);
+    ASSERT_EQ(slot.size(), 4);
+    EXPECT_EQ(slot[0], id == 1 ? 14 : 0);
+    EXPECT_EQ(slot[3], RowChecksum(slot[0], id, slot.subspan(1, 2)));
+    EXPECT_NE(slot[3], RowChecksum(slot[0] + 2, id, slot.subspan(1, 2)));
+    EXPECT_NE(slot[3], RowChecksum(slot[0], id + 1, slot.subspan(1, 2)));
+  }
+  EXPECT_NE(RowChecksum(0, 0, std::array<uint64_t, 2>{1, 2}),
+            RowChecksum(0, 0, std::array<uint64_t, 2>{2, 1}));
+}
+
+}  // namespace
+}  // namespace aethergraph

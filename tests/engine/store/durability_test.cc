@@ -1,0 +1,183 @@
+#include <cerrno>
+#include <string>
+#include <vector>
+
+#include "engine/formats/log_file.h"
+#include "engine/store/store.h"
+#include "tests/support/faulty_file_system.h"
+#include "tests/support/graphs.h"
+#include "tests/support/live_model.h"
+
+namespace aethergraph {
+namespace {
+
+std::string Reopened(const Path& directory) {
+  FaultyFileSystem without_syncs(directory);
+  const auto store = Must(Store::Open(
+      directory, {.auto_checkpoint = false, .files = &without_syncs}));
+  return LiveModel::Show(*store->Pin());
+}
+
+// Writes, checkpoints and reopenings, until one of them fails.
+class Scenario {
+ public:
+  Scenario() { states_.push_back(model_.Show()); }
+
+  FaultyFileSystem& files() { return files_; }
+
+  absl::Status Run() {
+    for (const char step : std::string_view("owwwcwwowcowww")) {
+      if (step == 'o') {
+        store_.reset();
+        AG_ASSIGN_OR_RETURN(
+            store_, Store::Open(temp_.path(),
+                                {.auto_checkpoint = false, .files = &files_}));
+      } else if (step == 'c') {
+        store_->Checkpoint().IgnoreError();  // Writes must go on regardless.
+      } else {
+        const WriteBatch batch = model_.NextBatch();
+        states_.push_back(model_.Show());
+        AG_RETURN_IF_ERROR(store_->Write(batch).status());
+        ++acknowledged_;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Every acknowledged batch is there, and the one in flight whole or not at
+  // all.
+  void ExpectWholeAfterAPowerCut() {
+    const TempDir image;
+    files_.CrashTo(image.path(), random_);
+    EXPECT_THAT(Reopened(image.path()),
+                testing::AnyOf(states_[acknowledged_], states_.back()));
+  }
+
+  void ExpectReadsButNoWrites() {
+    if (store_ == nullptr) return;
+    EXPECT_EQ(LiveModel::Show(*store_->Pin()), states_[acknowledged_]);
+    EXPECT_THAT(store_->Write({}).status().message(),
+                HasSubstr("writes have stopped"));
+    store_.reset();
+    EXPECT_THAT(Reopened(temp_.path()),
+                testing::AnyOf(states_[acknowledged_], states_.back()));
+  }
+
+ private:
+  const Path& Saved() {
+    CHECK_OK(SaveGraph(temp_.path(), model_.base()));
+    return temp_.path();
+  }
+
+  const TempDir temp_;
+  LiveModel model_{EntryKind::kTimed, 3};
+  FaultyFileSystem files_{Saved()};
+  Random random_{1};
+  std::shared_ptr<Store> store_;
+  std::vector<std::string> states_;
+  size_t acknowledged_ = 0;
+};
+
+TEST(DurabilityTest, APowerCutAtAnyCallLosesNothingAcknowledged) {
+  Scenario scenario;
+  scenario.files().OnCall([&] {
+    for (int i = 0; i < 4; ++i) scenario.ExpectWholeAfterAPowerCut();
+    return 0;
+  });
+  ASSERT_OK(scenario.Run());
+  scenario.ExpectWholeAfterAPowerCut();
+}
+
+TEST(DurabilityTest, AFailureOfAnyCallLosesNothingAcknowledged) {
+  size_t call = 0;
+  for (bool failed = true; failed; ++call) {
+    SCOPED_TRACE(call);
+    Scenario scenario;
+    scenario.files().FailAfter(call, call % 2 == 0 ? EIO : ENOSPC);
+    const absl::Status status = scenario.Run();
+    failed = scenario.files().failed();
+    scenario.ExpectWholeAfterAPowerCut();
+    if (!status.ok()) scenario.ExpectReadsButNoWrites();
+  }
+  EXPECT_GT(call, 100);
+}
+
+// One of each operation, in three frames.
+void WriteGolden(const Path& directory) {
+  const auto store = Must(Store::Open(directory));
+  CHECK_OK(store->Write(
+      {{AddNodes{0, 3}, AddAttribute{kNodes, {"x", DType::kInt64, {}}}},
+       "first"}));
+  CHECK_OK(store->Checkpoint());
+  CHECK_OK(store->Write({{AddNodeType{"other"}, AddEdgeType{0, "also", 0},
+                          AddAttribute{kEdges, {"time", DType::kInt64, {}}}}}));
+  CHECK_OK(store->Write(
+      {{AddNodes{0, 1},
+        InsertEdges{
+            0, Int64s({0, 1}), Int64s({1, 3}), {{"time", Int64s({5, 6})}}}},
+       "second"}));
+  CHECK_OK(store->Write(
+      {{DeleteEdges{0, Int64s({0}), Int64s({1})},
+        UpdateFeatures{kNodes, Int64s({2}), {"x", Int64s({7})}}}}));
+}
+
+constexpr char kGolden[] = "tests/golden/live-v1";
+
+TEST(LogTest, ReadsAndWritesTheGoldenDirectory) {
+  const auto store = Must(Store::Load(kGolden));
+  EXPECT_EQ(
+      LiveModel::Show(*store->Pin()),
+      "epoch 4, 1 edges\n0 in 1>3 #1=6\n0 out 1>3 #1=6\ncolumn 0: 0 0 7 0");
+  const TempDir temp;
+  WriteGolden(temp.path());
+  for (const auto& file : std::filesystem::directory_iterator(kGolden)) {
+    EXPECT_EQ(ReadBytes(temp.path() / file.path().filename()), ReadBytes(file))
+        << file;
+  }
+}
+
+TEST(LogTest, DropsATornTailAndRefusesDamageBeforeIt) {
+  const TempDir temp;
+  WriteGolden(temp.path());
+  const Path path = LogPath(temp.path(), 1);
+  const std::string clean = ReadBytes(path);
+  const std::vector<LogContents::Frame> frames =
+      Must(ReadLog(Must(MapFile(path)))).frames;
+  for (size_t size = frames[2].offset; size < clean.size(); size += 5) {
+    WriteBytes(path, clean.substr(0, size));
+    EXPECT_EQ(Must(Store::Load(temp.path()))->Pin()->epoch(), 3);
+  }
+  for (size_t i = frames[1].offset;
+       i < frames[1].offset + 16 + frames[1].payload.size(); i += 3) {
+    WriteBytes(path, clean.substr(0, i) + static_cast<char>(~clean[i]) +
+                         clean.substr(i + 1));
+    EXPECT_THAT(Store::Open(temp.path()),
+                Fails(StatusCode::kDataLoss, path.native(),
+                      absl::StrCat("offset ", frames[1].offset)));
+  }
+  WriteBytes(path, clean.substr(0, 8) + '\x09' + clean.substr(9));
+  EXPECT_THAT(Store::Open(temp.path()),
+              Fails(StatusCode::kDataLoss, "version 9", "version 1"));
+
+  // Once another log follows, a lost last frame is damage too.
+  WriteBytes(path, clean);
+  ASSERT_OK(Must(Store::Open(temp.path()))->Write({}));
+  WriteBytes(path, clean.substr(0, clean.size() - 9));
+  EXPECT_THAT(
+      Store::Open(temp.path()),
+      Fails(StatusCode::kDataLoss, absl::StrCat("offset ", frames[2].offset)));
+}
+
+TEST(LogTest, ACheckpointOrASaveLeavesNoLog) {
+  const TempDir temp;
+  WriteGolden(temp.path());
+  ASSERT_OK(Must(Store::Open(temp.path()))->Checkpoint());
+  EXPECT_THAT(Must(ReadDataDirectory(temp.path(), {})).logs, IsEmpty());
+  EXPECT_FALSE(std::filesystem::exists(LogPath(temp.path(), 1)));
+  ASSERT_OK(Must(Store::Open(temp.path()))->Write({{AddNodes{0, 1}}}));
+  ASSERT_OK(SaveGraph(temp.path(), {GraphOf(9, {}, {})}));
+  EXPECT_EQ(Must(Store::Load(temp.path()))->Pin()->schema()[kNodes].count, 9);
+}
+
+}  // namespace
+}  // namespace aethergraph
