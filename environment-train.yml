@@ -5,9 +5,13 @@ channels:
 dependencies:
   - python=3.12
   - numpy=2
+  - fio
   - grpcio
   - grpcurl
+  - networkx
+  - pandas
   - psutil
+  - pyarrow
   - pyg-lib=0.4
   - pytest=9
   - pytorch 2.* cpu*  # Spaces, because py-rattler rejects the form with "=" here.

@@ -34,6 +34,7 @@ dependencies:
   - spdlog=1
   - xxhash=0.8
   - zlib=1
+  - zstd=1
   # Python.
   - python=3.12
   - mypy=1

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from . import harness, kernels, live, sampling, serving
+from . import harness, kernels, live, modes, reorder, sampling, serving
 from .workload import Workload
 
 BENCHMARKS = {
@@ -24,6 +24,15 @@ BENCHMARKS = {
     "freshness": live.freshness,
     "latency": live.latency,
     "churn": live.churn,
+    "hetero": modes.heterogeneous,
+    "temporal": modes.temporal,
+    "weighted": modes.weighted,
+    "disjoint": modes.disjoint,
+    "links": modes.links,
+    "modularity": reorder.modularity,
+    "aligned": reorder.aligned,
+    "accuracy": reorder.aligned_accuracy,
+    "reorder": reorder.reorder_time,
     "kernels": kernels.kernels,
 }
 

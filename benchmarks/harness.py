@@ -13,6 +13,8 @@ import psutil
 
 from .workload import Workload
 
+ROOT = Path(__file__).parent.parent
+
 # Does one round's work and returns how much that was, such as (nodes, edges).
 type Work = Callable[[], Sequence[float]]
 

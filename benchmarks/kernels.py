@@ -1,19 +1,17 @@
 """The measurements behind the engine's choices: instruction sets, and the table for local ids."""
 
 import subprocess
-from pathlib import Path
 
-from .harness import Run
+from .harness import ROOT, Run
 
 
 def run_program(run: Run, name: str, *arguments: str) -> str:
     """Builds a C++ benchmark of this folder, runs it on one core, and returns its output."""
-    root = Path(__file__).parent.parent
     subprocess.run(
-        [root / "dev", "bazel", "build", f"//benchmarks:{name}"], check=True, capture_output=True
+        [ROOT / "dev", "bazel", "build", f"//benchmarks:{name}"], check=True, capture_output=True
     )
     run.pin()
-    return subprocess.check_output([root / "bazel-bin/benchmarks" / name, *arguments], text=True)
+    return subprocess.check_output([ROOT / "bazel-bin/benchmarks" / name, *arguments], text=True)
 
 
 def kernels(run: Run) -> None:

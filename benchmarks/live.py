@@ -184,7 +184,7 @@ def latency(run: Run) -> None:
             times = [
                 [
                     seconds(partial(sampler.sample_neighbors, seed)),
-                    seconds(partial(graph.degrees, seed[:0])),
+                    seconds(partial(graph.degrees, seed[:0], "in")),
                 ]
                 for seed in seeds
             ]

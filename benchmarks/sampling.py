@@ -23,8 +23,8 @@ def whole_pass(loader: Iterable[Any]) -> Work:
     def work() -> tuple[int, int]:
         nodes = edges = 0
         for batch in loader:
-            nodes += len(batch.n_id if batch.x is None else batch.x)
-            edges += batch.edge_index.shape[1]
+            nodes += sum(len(store.n_id) for store in batch.node_stores)
+            edges += sum(store.edge_index.shape[1] for store in batch.edge_stores)
         return nodes, edges
 
     return work

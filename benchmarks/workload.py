@@ -44,10 +44,14 @@ class Workload:
         return torch.from_numpy(np.resize(self.array("seeds"), count))
 
     @cached_property
-    def data(self) -> Data:
+    def edge_index(self) -> torch.Tensor:
         """Sorted by destination, which PyG can use as it is."""
-        offsets = self.tensor("offsets")
-        destinations = torch.repeat_interleave(offsets.diff())
+        destinations = torch.repeat_interleave(self.tensor("offsets").diff())
+        return torch.stack([self.tensor("neighbors"), destinations])
+
+    @cached_property
+    def data(self) -> Data:
+        return Data(x=self.tensor("x"), edge_index=self.edge_index)
         return Data(
             x=self.tensor("x"), edge_index=torch.stack([self.tensor("neighbors"), destinations])
         )

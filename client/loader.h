@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/inputs.h"
 #include "client/prefetcher.h"
 #include "client/source.h"
 #include "engine/base/random.h"
@@ -26,7 +27,18 @@ constexpr uint64_t BatchSeed(uint64_t seed, uint64_t epoch, uint64_t index) {
   return Substream(seed, epoch, index);
 }
 
-// Cuts seed nodes into batches and samples them ahead of the consumer:
+// Which inputs make up each batch of one pass.
+struct Schedule {
+  // Of `count` inputs. The batch size is at least 1.
+  static Schedule Of(size_t count, const LoaderOptions& options, uint64_t seed,
+                     uint64_t epoch);
+
+  // Positions in the inputs. Empty: their own order.
+  std::vector<int64_t> order;
+  std::vector<int64_t> ends;  // Of each batch in the order, ascending.
+};
+
+// Cuts seed nodes or links into batches and samples them ahead of the consumer:
 //
 //   auto pass = loader.Start(seed, epoch);
 //   while (auto batch = *pass->Next()) Train(*batch);
@@ -34,20 +46,20 @@ constexpr uint64_t BatchSeed(uint64_t seed, uint64_t epoch, uint64_t index) {
 // Each batch also has kInputIds. Immutable; passes may overlap and outlive it.
 class Loader {
  public:
-  // Checks the seeds and the options against the graph.
+  // Checks the inputs and the options against the graph, and has it build the
+  // indexes that times or weights need.
   static absl::StatusOr<Loader> Create(std::shared_ptr<Source> source,
-                                       std::vector<int64_t> seeds,
-                                       LoaderOptions options,
+                                       Inputs inputs, LoaderOptions options,
                                        Cancelled cancelled = NeverCancelled);
-
-  // The number of batches in a pass.
-  size_t size() const;
 
   // The same `seed` and `epoch` give the same bytes, whatever the threads.
   std::unique_ptr<Prefetcher> Start(uint64_t seed, uint64_t epoch) const;
+  std::unique_ptr<Prefetcher> Start(uint64_t seed, uint64_t epoch,
+                                    Schedule schedule) const;
 
  private:
   struct Plan;
+
   explicit Loader(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
 
   std::shared_ptr<const Plan> plan_;

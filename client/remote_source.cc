@@ -33,6 +33,7 @@ auto MethodFor(const NeighborsQuery&) { return &Stub::AsyncGetNeighbors; }
 auto MethodFor(const DegreesQuery&) { return &Stub::AsyncGetDegrees; }
 auto MethodFor(const HasEdgesQuery&) { return &Stub::AsyncHasEdges; }
 auto MethodFor(const FeaturesQuery&) { return &Stub::AsyncGetFeatures; }
+auto MethodFor(const PartitionsQuery&) { return &Stub::AsyncGetPartitions; }
 
 // gRPC's threads belong to the process that first used it.
 absl::Status CheckNotForked() {

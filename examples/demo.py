@@ -55,6 +55,8 @@ def main() -> None:
         help="a data directory with node attributes x and y, or CSV files as for examples/cora.py",
     )
     parser.add_argument("--epochs", type=int, help="[3 on the generated graph, 20 on yours]")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--aligned", action="store_true", help="make batches along partitions")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -64,7 +66,8 @@ def main() -> None:
         with ag.Daemon(path, "--read-only") as daemon:
             graph = ag.connect(daemon.address)
             print(f"{graph.num_nodes} nodes and {graph.num_edges} edges, by {graph.transport}")
-            print(graphsage.train(graph, arguments.epochs or (20 if arguments.path else 3)))
+            epochs = arguments.epochs or (20 if arguments.path else 3)
+            print(graphsage.train(graph, epochs, arguments.seed, arguments.aligned))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ class Result:
         return f"test accuracy {self.accuracy:.3f}, {self.batches_per_second:.0f} batches a second"
 
 
-def train(graph: ag.GraphView, epochs: int, seed: int = 0) -> Result:
+def train(graph: ag.GraphView, epochs: int, seed: int = 0, aligned: bool = False) -> Result:
     """The graph has the node attributes x, y, train_mask and test_mask."""
     torch.manual_seed(seed)
     nodes = np.arange(graph.num_nodes)
@@ -34,6 +34,7 @@ def train(graph: ag.GraphView, epochs: int, seed: int = 0) -> Result:
             batch_size=64,
             shuffle=True,
             attrs=["x", "y"],
+            partitions=aligned,
         )
         for mask in ("train_mask", "test_mask")
     )

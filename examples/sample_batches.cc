@@ -21,7 +21,7 @@ absl::Status Run(const char* address) {
   std::vector<int64_t> seeds(about.schema.node_types[0].count);
   std::ranges::iota(seeds, 0);
   AG_ASSIGN_OR_RETURN(const ag::Loader loader,
-                      ag::Loader::Create(graph, seeds,
+                      ag::Loader::Create(graph, {seeds},
                                          {.sampling = {.fanouts = {{15, 10}}},
                                           .batch_size = 1024,
                                           .shuffle = true}));

@@ -8,7 +8,9 @@
 namespace aethergraph::wire {
 namespace {
 
-static_assert(std::to_underlying(DType::kBool) == v1::DType_MAX);
+static_assert(std::to_underlying(DType::kBool) == v1::DType_MAX &&
+              std::to_underlying(Subgraph::kInduced) == v1::Subgraph_MAX &&
+              std::to_underlying(Negatives::kTriplet) == v1::Negatives_MAX);
 
 v1::Direction Encode(Direction direction) {
   return direction == Direction::kIn ? v1::DIRECTION_IN : v1::DIRECTION_OUT;
@@ -36,6 +38,40 @@ absl::StatusOr<TypeInfo> Decode(const v1::Type& type) {
                         wire::Decode(attribute));
   }
   return info;
+}
+
+void Put(const TimeOptions& options, v1::TimeOptions& time) {
+  time.set_attribute(options.attribute);
+  time.set_latest(options.latest);
+  time.set_exclusive(!options.inclusive);
+  if (options.window) time.set_window(*options.window);
+}
+
+TimeOptions Decode(const v1::TimeOptions& time) {
+  return {time.attribute(), time.latest(), !time.exclusive(),
+          time.has_window() ? std::optional(time.window()) : std::nullopt};
+}
+
+void Put(const LinkOptions& options, const SampleQuery& query,
+         v1::Links& links) {
+  links.set_edge_type(options.edge_type);
+  links.set_negatives(static_cast<v1::Negatives>(options.negatives));
+  links.set_amount(options.amount);
+  links.set_strict(options.strict);
+  links.set_exclude_targets(options.exclude_targets);
+  Fill(links.mutable_destinations(), query.destinations);
+  Fill(links.mutable_source_candidates(), query.source_candidates);
+  Fill(links.mutable_destination_candidates(), query.destination_candidates);
+}
+
+absl::StatusOr<LinkOptions> Decode(const v1::Links& links) {
+  if (!v1::Negatives_IsValid(links.negatives())) {
+    return Invalid("unknown kind of negatives ", links.negatives());
+  }
+  return LinkOptions{links.edge_type(),
+                     static_cast<Negatives>(links.negatives()),
+                     links.has_amount() ? links.amount() : 1, links.strict(),
+                     links.exclude_targets()};
 }
 
 }  // namespace
@@ -130,6 +166,7 @@ v1::SampleRequest Encode(const SampleQuery& query) {
   const SamplingOptions& options = *query.options;
   v1::SampleRequest request;
   Fill(request.mutable_seeds(), query.seeds);
+  Fill(request.mutable_times(), query.times);
   request.set_seed_type(options.seed_type);
   for (const auto& hops : options.fanouts) {
     Fill(request.add_fanouts()->mutable_hops(), hops);
@@ -140,12 +177,24 @@ v1::SampleRequest Encode(const SampleQuery& query) {
   if (options.attributes) {
     Fill(request.mutable_attributes()->mutable_names(), *options.attributes);
   }
+  request.set_disjoint(options.disjoint);
+  request.set_subgraph(static_cast<v1::Subgraph>(options.subgraph));
+  if (options.time) Put(*options.time, *request.mutable_time());
+  if (options.weight_attribute)
+    request.set_weight_attribute(*options.weight_attribute);
+  if (options.links) Put(*options.links, query, *request.mutable_links());
   return request;
 }
 
 absl::StatusOr<SampleQuery> Decode(const v1::SampleRequest& request,
                                    SamplingOptions& options) {
-  options = {.replace = request.replace(), .seed_type = request.seed_type()};
+  if (!v1::Subgraph_IsValid(request.subgraph())) {
+    return Invalid("unknown subgraph type ", request.subgraph());
+  }
+  options = {.replace = request.replace(),
+             .seed_type = request.seed_type(),
+             .disjoint = request.disjoint(),
+             .subgraph = static_cast<Subgraph>(request.subgraph())};
   for (const v1::Fanouts& fanouts : request.fanouts()) {
     options.fanouts.emplace_back(fanouts.hops().begin(), fanouts.hops().end());
   }
@@ -154,7 +203,31 @@ absl::StatusOr<SampleQuery> Decode(const v1::SampleRequest& request,
     options.attributes.emplace(request.attributes().names().begin(),
                                request.attributes().names().end());
   }
-  return SampleQuery{&options, View(request.seeds()), request.random_seed()};
+  if (request.has_time()) options.time = Decode(request.time());
+  if (request.has_weight_attribute())
+    options.weight_attribute = request.weight_attribute();
+  const v1::Links& links = request.links();
+  if (request.has_links()) {
+    AG_ASSIGN_OR_RETURN(options.links, Decode(links));
+  }
+  return SampleQuery{&options,
+                     View(request.seeds()),
+                     request.random_seed(),
+                     View(links.destinations()),
+                     View(request.times()),
+                     View(links.source_candidates()),
+                     View(links.destination_candidates())};
+}
+
+v1::GetPartitionsRequest Encode(const PartitionsQuery& query) {
+  v1::GetPartitionsRequest request;
+  request.set_threads(query.threads);
+  return request;
+}
+
+absl::StatusOr<PartitionsQuery> Decode(
+    const v1::GetPartitionsRequest& request) {
+  return PartitionsQuery{request.threads()};
 }
 
 v1::GetNeighborsRequest Encode(const NeighborsQuery& query) {

@@ -53,6 +53,9 @@ absl::StatusOr<HasEdgesQuery> Decode(const v1::HasEdgesRequest& request);
 v1::GetFeaturesRequest Encode(const FeaturesQuery& query);
 absl::StatusOr<FeaturesQuery> Decode(const v1::GetFeaturesRequest& request);
 
+v1::GetPartitionsRequest Encode(const PartitionsQuery& query);
+absl::StatusOr<PartitionsQuery> Decode(const v1::GetPartitionsRequest& request);
+
 // All of a field but its data.
 v1::ArrayHeader Encode(const Field& field);
 absl::StatusOr<Field> Decode(const v1::ArrayHeader& header);

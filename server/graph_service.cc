@@ -69,6 +69,12 @@ grpc::Status GraphService::GetFeatures(Context* context,
               request->options(), *writer);
 }
 
+grpc::Status GraphService::GetPartitions(
+    Context* context, const v1::GetPartitionsRequest* request, Writer* writer) {
+  return Read("GetPartitions", *context, wire::Decode(*request),
+              request->options(), *writer);
+}
+
 grpc::Status GraphService::Write(Context* context,
                                  const v1::WriteRequest* request,
                                  v1::WriteResponse* response) {

@@ -51,6 +51,8 @@ class GraphService final : public v1::GraphService::Service {
   grpc::Status HasEdges(Context*, const v1::HasEdgesRequest*, Writer*) override;
   grpc::Status GetFeatures(Context*, const v1::GetFeaturesRequest*,
                            Writer*) override;
+  grpc::Status GetPartitions(Context*, const v1::GetPartitionsRequest*,
+                             Writer*) override;
 
   grpc::Status Write(Context*, const v1::WriteRequest*,
                      v1::WriteResponse*) override;

@@ -65,8 +65,8 @@ void Metrics::CountSample(const Batch& batch) {
     if (field.name == kNodeIds) {
       nodes_.Increment(static_cast<double>(field.array.rows()));
     }
-    if (field.name == kEdgeIds) {
-      edges_.Increment(static_cast<double>(field.array.rows()));
+    if (field.name == kEdgeIndex) {
+      edges_.Increment(static_cast<double>(field.array.shape[1]));
     }
   }
 }

@@ -10,6 +10,8 @@ from support import ROOT
 
 import aethergraph as ag
 
+pytest.register_assert_rewrite("support.pyg")
+
 
 @pytest.fixture
 def serve(tmp_path):
@@ -51,6 +53,34 @@ def host_edges(request, host):
         live = ag.DynamicGraph.from_graph(live) if live is graph else live
         live.delete_edges(*zip(*edges, strict=True))
         live.insert_edges(*zip(*edges, strict=True))
+        return live
+
+    return place
+
+
+@pytest.fixture(params=["static", "live"])
+def host_data(request, host):
+    """Hosts PyG's data, and again as a live graph that gets half of its edges by writes."""
+
+    def place(data):
+        graph = ag.Graph.from_pyg(data)
+        if request.param == "static":
+            return host(graph)
+        early, late = data.clone(), {}
+        for store, (triple, info) in zip(
+            early.edge_stores, graph.schema.edge_types.items(), strict=True
+        ):
+            half, whole = info.count // 2, store.to_dict()
+            late[triple] = (
+                store.edge_index[:, half:],
+                {key: whole[key][half:] for key in info.attributes},
+            )
+            store.update({key: whole[key][:half] for key in info.attributes})
+            store.edge_index = store.edge_index[:, :half]
+        live = host(base := ag.Graph.from_pyg(early))
+        live = ag.DynamicGraph.from_graph(live) if live is base else live
+        for triple, (ends, attributes) in late.items():
+            live.insert_edges(*ends, edge_type=triple, **attributes)
         return live
 
     return place

@@ -6,13 +6,20 @@ import sys
 
 from aethergraph import Error
 
-from . import convert, info, stats
+from . import convert, info, reorder, stats
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("aethergraph", description="Converts and inspects graphs.")
+    parser = argparse.ArgumentParser(
+        "aethergraph", description="Converts, inspects and reorders graphs."
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"convert": convert, "info": info, "stats": stats}.items():
+    for name, command in {
+        "convert": convert,
+        "info": info,
+        "stats": stats,
+        "reorder": reorder,
+    }.items():
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         subparser.set_defaults(run=command.run)
         command.declare(subparser)

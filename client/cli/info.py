@@ -21,9 +21,9 @@ def run(arguments: argparse.Namespace) -> None:
     }
     if arguments.json:
         types = {
-            "node_types": [{"name": name, **asdict(info)} for name, info in nodes.items()],
+            "node_types": [asdict(info) for info in nodes.values()],
             "edge_types": [
-                {"src": src, "relation": relation, "dst": dst, **asdict(info)}
+                {"src": src, "relation": relation, "dst": dst, **asdict(info), "name": relation}
                 for (src, relation, dst), info in edges.items()
             ],
         }

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import aethergraph as ag
+from aethergraph.view import DirectionName
+
 from .target import declare, open_graph
 
 __all__ = ["declare", "run"]
@@ -33,15 +36,26 @@ def distribution(degrees: NDArray[np.int64]) -> dict[str, Any]:
     }
 
 
+def total_degrees(
+    graph: ag.GraphView, schema: ag.Schema, direction: DirectionName
+) -> NDArray[np.int64]:
+    """Over all edge types, for one node type after another."""
+    totals = {name: np.zeros(info.count, np.int64) for name, info in schema.node_types.items()}
+    for triple in schema.edge_types:
+        total = totals[triple[0 if direction == "out" else 2]]
+        total += graph.degrees(None, direction, triple)[: total.size]
+    return np.concatenate([np.zeros(0, np.int64), *totals.values()])
+
+
 def run(arguments: argparse.Namespace) -> None:
     graph = open_graph(arguments)
-    size = graph.schema.bytes  # Before a missing index is built.
-    out_degrees, in_degrees = graph.degrees(direction="out"), graph.degrees(direction="in")
+    schema = graph.schema  # Before a missing index is built.
+    out_degrees, in_degrees = (total_degrees(graph, schema, side) for side in ("out", "in"))
     totals = {
         "num_nodes": out_degrees.size,
         "num_edges": int(out_degrees.sum()),
         "isolated_nodes": int(np.count_nonzero(out_degrees + in_degrees == 0)),
-        "bytes": size,
+        "bytes": schema.bytes,
     }
     degrees = {"out_degree": distribution(out_degrees), "in_degree": distribution(in_degrees)}
     if arguments.json:

@@ -6,37 +6,60 @@
 #include "engine/base/memory.h"
 #include "engine/base/staged_write.h"
 #include "engine/base/status.h"
+#include "engine/formats/coding.h"
 #include "engine/formats/graph_file.h"
+#include "engine/formats/hetero_file.h"
 
 namespace aethergraph {
 namespace {
 
+bool HasDefaultTypes(const Schema& schema) {
+  return schema.node_types.size() == 1 && schema.edge_types.size() == 1 &&
+         schema[kNodes].name == kDefaultNodeType &&
+         schema[kEdges].name == kDefaultRelation;
+}
+
+// Either kind of file, as the more general.
+absl::StatusOr<HeteroFile> ReadBareFile(const Path& path,
+                                        const ReadOptions& options) {
+  AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
+  if (Decoder(bytes).StartsWith(kHeteroMagic))
+    return ReadHeteroFile(path, options);
+  HeteroFile file;
+  AG_ASSIGN_OR_RETURN(file.edges.emplace_back(), ReadGraphFile(path, options));
+  AG_RETURN_IF_ERROR(
+      file.schema.AddNodeType(kDefaultNodeType, file.edges[0].csr.num_rows()));
+  AG_RETURN_IF_ERROR(file.schema.AddEdgeType(0, kDefaultRelation, 0));
+  return file;
+}
+
 absl::StatusOr<DirectoryContents> LoadBareFile(const Path& path,
                                                const ReadOptions& options) {
-  AG_ASSIGN_OR_RETURN(const GraphFile file, ReadGraphFile(path, options));
-  StoredGraph stored;
-  AG_ASSIGN_OR_RETURN(stored.graph,
-                      StaticGraph::Homogeneous({.out = file.csr}));
-  stored.graph.Defer(file.rest_of_validation);
-  if (file.weights) {
-    AG_RETURN_IF_ERROR(stored.graph.SetAttribute(
-        kEdges, std::string(kWeightAttribute),
-        {DType::kFloat32, {file.csr.num_edges()}, *file.weights}));
+  AG_ASSIGN_OR_RETURN(const HeteroFile file, ReadBareFile(path, options));
+  StaticGraph graph;
+  for (const TypeInfo& info : file.schema.node_types) {
+    AG_RETURN_IF_ERROR(graph.AddNodeType(info.name, info.count));
   }
-  return DirectoryContents{.stored = std::move(stored)};
+  for (uint32_t type = 0; type < file.edges.size(); ++type) {
+    const EdgeTypeInfo& info = file.schema.edge_types[type];
+    const GraphFile& edges = file.edges[type];
+    AG_RETURN_IF_ERROR(
+        graph.AddEdgeType(info.src, info.name, info.dst, {.out = edges.csr}));
+    graph.Defer(edges.rest_of_validation);
+    if (!edges.weights) continue;
+    AG_RETURN_IF_ERROR(graph.SetAttribute(
+        {Kind::kEdge, type}, std::string(kWeightAttribute),
+        {DType::kFloat32, {edges.csr.num_edges()}, *edges.weights}));
+  }
+  return DirectoryContents{.stored = {std::move(graph)}};
 }
 
 absl::Status CheckFitsBareFile(const Schema& schema) {
-  if (schema.node_types.size() != 1 || schema.edge_types.size() != 1) {
-    return Invalid(
-        "a .bin file holds one node type and one edge type: save to a "
-        "directory");
-  }
   const AttributeInfo weights = {
       std::string(kWeightAttribute), DType::kFloat32, {}};
   for (const TypeId type : schema.types()) {
     for (const AttributeInfo& attribute : schema[type].attributes) {
-      if (type == kEdges && attribute == weights) continue;
+      if (type.kind == Kind::kEdge && attribute == weights) continue;
       return Invalid(
           "a .bin file cannot hold the attribute ", Quote(attribute.name),
           ": save to a directory, which is any path not ending in .bin");
@@ -45,18 +68,33 @@ absl::Status CheckFitsBareFile(const Schema& schema) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<GraphFile> ToBareFile(const StaticGraph& graph) {
-  AG_RETURN_IF_ERROR(CheckFitsBareFile(graph.schema()));
-  AG_ASSIGN_OR_RETURN(const Csr* csr, graph.topology(0).Index(Direction::kOut));
-  if (graph.schema()[kEdges].attributes.empty()) return GraphFile{.csr = *csr};
+absl::StatusOr<GraphFile> ToBareEdges(const StaticGraph& graph, TypeId type) {
+  AG_ASSIGN_OR_RETURN(const Csr* csr,
+                      graph.topology(type.index).Index(Direction::kOut));
+  if (graph.schema()[type].attributes.empty()) return GraphFile{.csr = *csr};
   AG_RETURN_IF_ERROR(csr->CheckEntries());
   AG_ASSIGN_OR_RETURN(const Buffer weights,
                       AllocateFor<float>(csr->num_edges()));
-  const std::span<const float> by_id = graph.column(kEdges, 0).As<float>();
+  const std::span<const float> by_id = graph.column(type, 0).As<float>();
   for (uint64_t i = 0; i < csr->num_edges(); ++i) {
     weights.As<float>()[i] = by_id[csr->EdgeId(i)];
   }
   return GraphFile{*csr, weights};
+}
+
+absl::Status SaveBareFile(const Path& path, const StaticGraph& graph,
+                          FileSystem& files) {
+  AG_RETURN_IF_ERROR(CheckFitsBareFile(graph.schema()));
+  HeteroFile file = {graph.schema(), {}};
+  for (uint32_t type = 0; type < file.schema.edge_types.size(); ++type) {
+    AG_ASSIGN_OR_RETURN(file.edges.emplace_back(),
+                        ToBareEdges(graph, {Kind::kEdge, type}));
+  }
+  return WriteAtomically(files, path, [&](const Path& staged) {
+    return HasDefaultTypes(file.schema)
+               ? WriteGraphFile(files, staged, file.edges[0])
+               : WriteHeteroFile(files, staged, file);
+  });
 }
 
 }  // namespace
@@ -75,13 +113,8 @@ absl::StatusOr<DirectoryContents> LoadGraph(const Path& path,
 absl::Status SaveGraph(const Path& path, const StoredGraph& stored,
                        Indexes indexes, FileSystem& files) {
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
-  if (!IsBareFile(path)) {
-    return WriteDataDirectory(files, path, stored, indexes);
-  }
-  AG_ASSIGN_OR_RETURN(const GraphFile file, ToBareFile(stored.graph));
-  return WriteAtomically(files, path, [&](const Path& staged) {
-    return WriteGraphFile(files, staged, file);
-  });
+  return IsBareFile(path) ? SaveBareFile(path, stored.graph, files)
+                          : WriteDataDirectory(files, path, stored, indexes);
 }
 
 }  // namespace aethergraph

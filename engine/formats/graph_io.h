@@ -1,5 +1,5 @@
-// Loads and saves a graph by path. A path that ends in ".bin" is one bare AETH
-// file; any other is a data directory.
+// Loads and saves a graph by path. A path that ends in ".bin" is one bare file,
+// AETH or AETHHETG; any other is a data directory.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_GRAPH_IO_H_
 #define AETHERGRAPH_ENGINE_FORMATS_GRAPH_IO_H_

@@ -42,10 +42,10 @@ absl::Status Adjacency::Locate(std::span<const NodeId> nodes, Row* rows,
     const size_t end = std::min(begin + kLiveBlock, nodes.size());
     AG_RETURN_IF_ERROR(Open(nodes.subspan(begin, end - begin), &live[begin]));
     for (size_t i = begin; i < end; ++i) {
-      const LiveRow& row = live[i];
-      rows[i] = {i << kRankBits, row.base.degree -
-                                     TreeSize(*arena_, row.deleted) +
-                                     TreeSize(*arena_, row.inserted)};
+      LiveRow& row = live[i];
+      row.kept = row.base.degree - TreeSize(*arena_, row.deleted);
+      rows[i] = {i << kRankBits,
+                 uint64_t{row.kept} + TreeSize(*arena_, row.inserted)};
       if (std::max(rows[i].degree, row.base.degree) >> kRankBits != 0)
           [[unlikely]] {
         return OverLimit("node ", nodes[i],
@@ -149,14 +149,12 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
   for (uint32_t i = 0; i < positions.size(); ++i) {
     const LiveRow& row = live[positions[i] >> kRankBits];
     const auto rank = static_cast<uint32_t>(positions[i]);
-    uint32_t kept = row.base.degree;
-    uint32_t offset = rank;
-    if (row.deleted != kNull) {
-      kept -= TreeSize(*arena_, row.deleted);
-      offset =
-          CTree<uint32_t>(*arena_).Absent(row.deleted, std::min(rank, kept));
+    const uint32_t kept = row.kept;
+    uint32_t offset = row.first_kept + rank;
+    if (row.deleted != kNull && rank < kept) {
+      offset = CTree<uint32_t>(*arena_).Absent(row.deleted, offset);
     }
-    in_delta[delta_count] = {i, row.inserted, rank - kept};
+    in_delta[delta_count] = {i, row.inserted, row.first_inserted + rank - kept};
     base_index[base_count] = i;
     in_base[base_count] = row.base.first + offset;
     delta_count += rank >= kept;

@@ -25,6 +25,12 @@ struct LiveRow {
   Row base;
   Handle inserted = kNull;
   Handle deleted = kNull;
+
+  // Once located, its positions are `kept` of the base's surviving edges, from
+  // the rank `first_kept` on, and then its entries from `first_inserted` on.
+  uint32_t first_kept = 0;
+  uint32_t kept = 0;
+  uint32_t first_inserted = 0;
 };
 
 // What Locate leaves for Resolve.
@@ -38,6 +44,8 @@ class Adjacency {
       : base_(&base), delta_(delta), kind_(kind), arena_(arena) {}
 
   bool changed() const { return !delta_.empty(); }
+  const Csr& base() const { return *base_; }
+  const Arena& arena() const { return *arena_; }  // If it has changed.
 
   // Sets rows[i] to the row of nodes[i].
   absl::Status Locate(std::span<const NodeId> nodes, Row* rows,

@@ -36,6 +36,11 @@ absl::Status Csr::CheckEntries() const {
   return absl::OkStatus();
 }
 
+absl::Status Csr::CheckAll() const {
+  AG_RETURN_IF_ERROR(CheckOffsets());
+  return CheckEntries();
+}
+
 absl::Status Csr::BadEntry(uint64_t position) const {
   const NodeId neighbor = neighbors.As<NodeId>()[position];
   if (neighbor >= num_columns) {

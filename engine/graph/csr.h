@@ -18,6 +18,12 @@ struct Row {
   uint64_t degree = 0;
 };
 
+// The times that order a CSR's rows, if any do.
+struct TimeKeys {
+  std::span<const int64_t> values;  // By edge id, or else by neighbor.
+  bool of_neighbors = false;
+};
+
 // One direction of an edge type as compressed sparse rows. Immutable.
 //
 // The arrays may be a mapped file that nobody has checked, so whoever reads an
@@ -64,6 +70,7 @@ struct Csr {
   // Linear in the nodes, and in the edges.
   absl::Status CheckOffsets() const;
   absl::Status CheckEntries() const;
+  absl::Status CheckAll() const;
 
   // Why the entry at `position` is out of range.
   absl::Status BadEntry(uint64_t position) const;

@@ -11,7 +11,7 @@ namespace aethergraph {
 namespace {
 
 template <class Id>
-void SortRowsOf(std::span<const int64_t> times, Csr& csr) {
+void SortRowsOf(const TimeKeys& times, Csr& csr) {
   const std::span<const uint64_t> offsets = csr.offsets.As<uint64_t>();
   const std::span<NodeId> neighbors = csr.neighbors.As<NodeId>();
   const std::span<Id> ids = csr.edge_ids.As<Id>();
@@ -20,8 +20,11 @@ void SortRowsOf(std::span<const int64_t> times, Csr& csr) {
   for (uint64_t row = 0; row < csr.num_rows(); ++row) {
     entries.clear();
     for (uint64_t i = offsets[row]; i < offsets[row + 1]; ++i) {
-      entries.emplace_back(times.empty() ? neighbors[i] : times[ids[i]], ids[i],
-                           neighbors[i]);
+      const int64_t key =
+          times.values.empty()
+              ? neighbors[i]
+              : times.values[times.of_neighbors ? neighbors[i] : ids[i]];
+      entries.emplace_back(key, ids[i], neighbors[i]);
     }
     if (!std::ranges::is_sorted(entries)) std::ranges::sort(entries);
     for (uint64_t i = offsets[row]; const auto& [key, id, neighbor] : entries) {
@@ -33,11 +36,6 @@ void SortRowsOf(std::span<const int64_t> times, Csr& csr) {
   if (ids_are_positions) csr.edge_ids = Buffer();
 }
 
-absl::Status CheckAll(const Csr& csr) {
-  AG_RETURN_IF_ERROR(csr.CheckOffsets());
-  return csr.CheckEntries();
-}
-
 }  // namespace
 
 namespace internal {
@@ -45,7 +43,7 @@ namespace internal {
 absl::StatusOr<Csr> AllocateCsr(const CsrLayout& layout) {
   Csr csr = {.id_space = layout.id_space,
              .num_columns = layout.num_columns,
-             .sorted = layout.times.empty()};
+             .sorted = layout.times.values.empty()};
   AG_ASSIGN_OR_RETURN(csr.offsets, AllocateFor<uint64_t>(layout.num_rows + 1));
   AG_ASSIGN_OR_RETURN(csr.neighbors, AllocateFor<NodeId>(layout.num_edges));
   AG_ASSIGN_OR_RETURN(csr.edge_ids,
@@ -53,7 +51,7 @@ absl::StatusOr<Csr> AllocateCsr(const CsrLayout& layout) {
   return csr;
 }
 
-void SortRows(std::span<const int64_t> times, Csr& csr) {
+void SortRows(const TimeKeys& times, Csr& csr) {
   if (csr.id_bytes() == 4) {
     SortRowsOf<uint32_t>(times, csr);
   } else {
@@ -63,15 +61,15 @@ void SortRows(std::span<const int64_t> times, Csr& csr) {
 
 }  // namespace internal
 
-absl::StatusOr<Csr> Resort(const Csr& csr, std::span<const int64_t> times) {
-  AG_RETURN_IF_ERROR(CheckAll(csr));
+absl::StatusOr<Csr> Resort(const Csr& csr, const TimeKeys& times) {
+  AG_RETURN_IF_ERROR(csr.CheckAll());
   return BuildCsr(
       {csr.num_rows(), csr.num_columns, csr.num_edges(), csr.id_space, times},
       [&](auto visit) { csr.ForEachEdge(visit); });
 }
 
-absl::StatusOr<Csr> Transpose(const Csr& csr, std::span<const int64_t> times) {
-  AG_RETURN_IF_ERROR(CheckAll(csr));
+absl::StatusOr<Csr> Transpose(const Csr& csr, const TimeKeys& times) {
+  AG_RETURN_IF_ERROR(csr.CheckAll());
   return BuildCsr(
       {csr.num_columns, csr.num_rows(), csr.num_edges(), csr.id_space, times},
       [&](auto visit) {

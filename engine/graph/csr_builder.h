@@ -21,13 +21,13 @@ struct CsrLayout {
   uint64_t num_columns = 0;
   uint64_t num_edges = 0;
   EdgeIdSpace id_space;
-  std::span<const int64_t> times;  // By edge id. Empty if untimed.
+  TimeKeys times;
 };
 
 namespace internal {
 
 absl::StatusOr<Csr> AllocateCsr(const CsrLayout& layout);
-void SortRows(std::span<const int64_t> times, Csr& csr);
+void SortRows(const TimeKeys& times, Csr& csr);
 
 template <class Id>
 void Scatter(const auto& for_each_edge, Csr& csr) {
@@ -64,8 +64,8 @@ absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout,
 
 // The edges of `csr`, which need not have been checked, with sorted rows: in
 // the same direction, and in the other.
-absl::StatusOr<Csr> Resort(const Csr& csr, std::span<const int64_t> times);
-absl::StatusOr<Csr> Transpose(const Csr& csr, std::span<const int64_t> times);
+absl::StatusOr<Csr> Resort(const Csr& csr, const TimeKeys& times);
+absl::StatusOr<Csr> Transpose(const Csr& csr, const TimeKeys& times);
 
 }  // namespace aethergraph
 

@@ -63,6 +63,18 @@ class CTree {
                                                          : &entries[rank];
   }
 
+  // The number of entries below `key`.
+  uint32_t Rank(Handle node, const Entry& key) const {
+    uint32_t rank = 0;
+    while (const Branch* branch = BranchAt(node)) {
+      const bool left = key < branch->separator;
+      node = left ? branch->left : branch->right;
+      rank += left ? 0 : branch->left_count;
+    }
+    for (const Entry& entry : EntriesAt(node)) rank += entry < key ? 1 : 0;
+    return rank;
+  }
+
   // For a set of integers: the one outside it that has `rank` such before it.
   uint32_t Absent(Handle node, uint32_t rank) const {
     while (const Branch* branch = BranchAt(node)) {

@@ -1,6 +1,7 @@
 #include "engine/graph/schema.h"
 
 #include <algorithm>
+#include <locale>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -9,6 +10,15 @@
 
 namespace aethergraph {
 namespace {
+
+bool IsUtf8(std::string_view text) {
+  std::mbstate_t state = {};
+  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
+  return std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(
+             std::locale::classic())
+             .length(state, begin, begin + text.size(), text.size()) ==
+         std::ssize(text);
+}
 
 absl::Status CheckNewType(std::string_view name, Kind kind, size_t types,
                           bool exists) {
@@ -81,6 +91,30 @@ TypeInfo& Schema::operator[](TypeId type) {
   return const_cast<TypeInfo&>(std::as_const(*this)[type]);
 }
 
+std::string Schema::Label(TypeId type) const {
+  const std::string name = Quote((*this)[type].name);
+  if (type.kind == Kind::kNode) return "node type " + name;
+  const EdgeTypeInfo& info = edge_types[type.index];
+  return absl::StrCat("edge type (", Quote(node_types[info.src].name), ", ",
+                      name, ", ", Quote(node_types[info.dst].name), ")");
+}
+
+std::optional<uint32_t> Schema::ReverseOf(uint32_t edge_type) const {
+  const EdgeTypeInfo& info = edge_types[edge_type];
+  std::optional<uint32_t> opposite;
+  size_t opposites = 0;
+  for (uint32_t type = 0; type < edge_types.size(); ++type) {
+    const EdgeTypeInfo& other = edge_types[type];
+    if (other.src != info.dst || other.dst != info.src) continue;
+    if (other.name == "rev_" + info.name || info.name == "rev_" + other.name)
+      return type;
+    opposite = type;
+    ++opposites;
+  }
+  if (info.src == info.dst) return edge_type;
+  return opposites == 1 ? opposite : std::nullopt;
+}
+
 absl::Status Schema::AddNodeType(std::string name, uint64_t count) {
   AG_RETURN_IF_ERROR(
       CheckNewType(name, Kind::kNode, node_types.size(),
@@ -127,9 +161,9 @@ absl::Status Schema::AddAttribute(TypeId type, AttributeInfo attribute) {
 
 absl::Status CheckName(std::string_view name) {
   if (name.empty() || name.size() > kMaxNameBytes ||
-      std::ranges::any_of(name, absl::ascii_iscntrl)) {
+      std::ranges::any_of(name, absl::ascii_iscntrl) || !IsUtf8(name)) {
     return Invalid("the name ", Quote(name), " must have 1 to ", kMaxNameBytes,
-                   " bytes and no control characters");
+                   " bytes of UTF-8 and no control characters");
   }
   return absl::OkStatus();
 }

@@ -50,6 +50,14 @@ struct TypeId {
   auto operator<=>(const TypeId&) const = default;
 };
 
+// An attribute of a type, by its position.
+struct ColumnId {
+  TypeId type;
+  size_t attribute = 0;
+
+  auto operator<=>(const ColumnId&) const = default;
+};
+
 struct AttributeInfo {
   std::string name;
   DType dtype = DType::kFloat32;
@@ -115,12 +123,19 @@ struct Schema {
   absl::Status Check(TypeId type) const;
   const TypeInfo& operator[](TypeId type) const;
   TypeInfo& operator[](TypeId type);
+  // For messages, such as: edge type ("author", "writes", "paper").
+  std::string Label(TypeId type) const;
 
   // Ids are below this, and each attribute has this many rows.
   uint64_t IdBound(TypeId type) const {
     return type.kind == Kind::kNode ? node_types[type.index].count
                                     : edge_types[type.index].ids.bound;
   }
+
+  // The edge type that holds this one's edges turned around, by PyG's habit:
+  // the one whose relation has, or lacks, "rev_" in front; else the type
+  // itself, if it joins like nodes; else the only one that runs the other way.
+  std::optional<uint32_t> ReverseOf(uint32_t edge_type) const;
 
   // These refuse a bad or repeated name, and what is past a limit.
   absl::Status AddNodeType(std::string name, uint64_t count);

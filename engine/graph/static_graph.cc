@@ -88,7 +88,7 @@ absl::Status StaticGraph::SortByTime(uint32_t edge_type, const Array& times) {
   Topology::Parts parts = {.symmetric = old.symmetric(), .times = times.data};
   AG_ASSIGN_OR_RETURN(
       (old.Built(Direction::kOut) != nullptr ? parts.out : parts.in),
-      Resort(old.any(), times.As<int64_t>()));
+      Resort(old.any(), {times.As<int64_t>()}));
   topologies_[edge_type] = std::make_shared<const Topology>(std::move(parts));
   return absl::OkStatus();
 }

@@ -14,15 +14,26 @@ namespace aethergraph {
 
 // The int64 arrays of a sampled batch. For each node type:
 inline constexpr std::string_view kNodeIds = "n_id";  // Seeds first.
+// In a disjoint batch, the seed or the link from which each node was reached.
+inline constexpr std::string_view kTrees = "batch";
 // For each edge type:
 // (2, edges), as positions in n_id.
 inline constexpr std::string_view kEdgeIndex = "edge_index";
 inline constexpr std::string_view kEdgeIds = "e_id";
-// For both: how many each hop added. For nodes, the seeds count as hop 0.
+// For both: how many each hop added. For nodes, the seeds count as hop 0. Edges
+// that a subgraph type has replaced have none.
 inline constexpr std::string_view kHopCounts = "hop_counts";
-// From a loader, for the seeds' type: each seed's position in the loader's.
+// For the type of the links: their ends as positions in n_id, then the
+// negatives'.
+inline constexpr std::string_view kLinkSources = "link_src";
+inline constexpr std::string_view kLinkDestinations = "link_dst";
+// From a loader, for the type of the seeds or links: their positions in its
+// own.
 inline constexpr std::string_view kInputIds = "input_id";
 
+// The answer to a PartitionsQuery, for each node type; see NodeOrder.
+inline constexpr std::string_view kOrder = "order";
+inline constexpr std::string_view kPartitions = "partitions";
 // The one array that answers any other query.
 inline constexpr std::string_view kResult = "result";
 

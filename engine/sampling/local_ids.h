@@ -6,7 +6,10 @@
 // small request never pays for a large graph. The choice is made again as a
 // batch grows, and does not show in the result.
 //
-// Neither table is cleared between batches. A slot holds `floor_ + number`, and
+// In a disjoint batch a node is numbered once for each tree, the part of the
+// batch that grows from one seed, and the table is always hashed.
+//
+// No table is cleared between batches. A slot holds `floor_ + number`, and
 // raising the floor makes every slot stale at once.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_LOCAL_IDS_H_
@@ -14,6 +17,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "absl/status/status.h"
@@ -34,34 +38,49 @@ class LocalIds {
       : policy_(table), floor_(floor) {}
 
   // Starts a batch over ids below `num_nodes`. Every seed gets a number of its
-  // own; a repeated one is later known by its first.
-  absl::Status Start(uint64_t num_nodes, std::span<const int64_t> seeds);
+  // own; a repeated one is later known by its first. With `first_tree` the
+  // batch is disjoint, and the seeds' trees count up from it.
+  absl::Status Start(uint64_t num_nodes, std::span<const int64_t> seeds,
+                     std::optional<uint32_t> first_tree = std::nullopt);
 
-  // Replaces each of `ids` with its number. At most kMaxBatchItems of them.
-  absl::Status Assign(std::span<NodeId> ids);
+  // Replaces each of `ids` with its number. At most kMaxBatchItems of them. In
+  // a disjoint batch, ids[i] is in trees[i].
+  absl::Status Assign(std::span<NodeId> ids, const uint32_t* trees = nullptr);
 
-  // The nodes, by number.
+  // The same, but a node that has no number gets none, and becomes kAbsent.
+  static constexpr uint32_t kAbsent = UINT32_MAX;
+  absl::Status Find(std::span<NodeId> ids, const uint32_t* trees = nullptr);
+
+  // By number.
   std::span<const NodeId> nodes() const { return nodes_.span(); }
+  std::span<const uint32_t> trees() const { return trees_.span(); }
 
  private:
-  struct Entry {
-    NodeId node;
+  template <class Key>
+  struct [[gnu::packed, gnu::aligned(4)]] Entry {
+    Key key;
     uint32_t stamp;
   };
   struct DirectTable;
+  template <class Key>
   struct HashedTable;
 
   absl::Status MakeRoom(size_t more);
+  absl::Status StartTable(size_t most);
   void WithTable(auto use);
 
   Table policy_;
   uint32_t floor_;
   uint64_t num_nodes_ = 0;
   Scratch<NodeId> nodes_;
+  bool disjoint_ = false;
+  Scratch<uint32_t> trees_;
 
   Table table_ = Table::kAuto;  // kAuto until this batch has one.
   Scratch<uint32_t> direct_;
-  Scratch<Entry> hashed_;  // A power of two, at most half full.
+  // Powers of two, at most half full.
+  Scratch<Entry<NodeId>> hashed_;
+  Scratch<Entry<uint64_t>> hashed_with_trees_;
 };
 
 }  // namespace aethergraph

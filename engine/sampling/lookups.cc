@@ -5,7 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include "engine/base/process.h"
 #include "engine/base/status.h"
+#include "engine/reorder/rabbit.h"
 
 namespace aethergraph {
 namespace {
@@ -107,25 +109,17 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
     return Invalid("there are ", query.src.size(), " sources but ",
                    query.dst.size(), " destinations");
   }
-  // Either index can answer, so none is built for this.
-  const bool out_edges = snapshot.HasIndex(query.edge_type, Direction::kOut);
-  AG_ASSIGN_OR_RETURN(
-      const Adjacency edges,
-      snapshot.Edges(query.edge_type,
-                     out_edges ? Direction::kOut : Direction::kIn));
-  const std::span<const int64_t> nodes = out_edges ? query.src : query.dst;
-  const std::span<const int64_t> neighbors = out_edges ? query.dst : query.src;
-  return Results<bool>(snapshot, context, query.edge_type, nodes.size(),
-                       [&](uint64_t begin, std::span<bool> out) {
-                         for (size_t i = 0; i < out.size(); ++i) {
-                           const auto node =
-                               static_cast<NodeId>(nodes[begin + i]);
-                           LiveRow row;
-                           AG_RETURN_IF_ERROR(edges.Open({&node, 1}, &row));
-                           out[i] = edges.Contains(row, neighbors[begin + i]);
-                         }
-                         return absl::OkStatus();
-                       });
+  AG_ASSIGN_OR_RETURN(const EdgeFinder edges,
+                      EdgeFinder::Of(snapshot, query.edge_type));
+  return Results<bool>(
+      snapshot, context, query.edge_type, query.src.size(),
+      [&](uint64_t begin, std::span<bool> out) {
+        for (size_t i = 0; i < out.size(); ++i) {
+          AG_ASSIGN_OR_RETURN(
+              out[i], edges.Has(query.src[begin + i], query.dst[begin + i]));
+        }
+        return absl::OkStatus();
+      });
 }
 
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
@@ -144,6 +138,43 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
       std::span(reinterpret_cast<const uint64_t*>(query.ids.data()),
                 query.ids.size())));
   return std::move(batch).Finish();
+}
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const PartitionsQuery& query,
+                             const ReadContext& context) {
+  ByteCount nodes = 0;
+  for (const TypeInfo& type : snapshot.schema().node_types) nodes += type.count;
+  AG_RETURN_IF_ERROR(context.Admit(nodes * 2 * sizeof(int64_t)));
+  AG_ASSIGN_OR_RETURN(const StaticGraph graph, snapshot.Flatten());
+  AG_ASSIGN_OR_RETURN(
+      const std::vector<NodeOrder> orders,
+      RabbitOrder(graph, std::min<size_t>(query.threads, AvailableCores()),
+                  context.cancelled));
+  BatchBuilder batch(snapshot, context);
+  for (uint32_t index = 0; const auto& [order, partitions] : orders) {
+    const TypeId type = {Kind::kNode, index++};
+    AG_RETURN_IF_ERROR(batch.AddIds<uint32_t>(type, kOrder, {order}));
+    AG_RETURN_IF_ERROR(batch.AddIds<uint32_t>(type, kPartitions, {partitions}));
+  }
+  return std::move(batch).Finish();
+}
+
+absl::StatusOr<EdgeFinder> EdgeFinder::Of(const Snapshot& snapshot,
+                                          uint32_t edge_type) {
+  const Direction direction = snapshot.HasIndex(edge_type, Direction::kOut)
+                                  ? Direction::kOut
+                                  : Direction::kIn;
+  AG_ASSIGN_OR_RETURN(const Adjacency edges,
+                      snapshot.Edges(edge_type, direction));
+  return EdgeFinder(edges, direction);
+}
+
+absl::StatusOr<bool> EdgeFinder::Has(NodeId src, NodeId dst) const {
+  if (direction_ == Direction::kIn) std::swap(src, dst);
+  LiveRow row;
+  AG_RETURN_IF_ERROR(edges_.Open({&src, 1}, &row));
+  return edges_.Contains(row, dst);
 }
 
 }  // namespace aethergraph

@@ -1,7 +1,9 @@
 #include "engine/sampling/query.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "absl/strings/str_join.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -9,19 +11,23 @@ namespace {
 
 absl::Status CheckFanouts(const std::vector<std::vector<int64_t>>& fanouts,
                           const Schema& schema) {
-  if (fanouts.size() != 1 && fanouts.size() != schema.edge_types.size()) {
+  const size_t types = std::max<size_t>(1, schema.edge_types.size());
+  if (fanouts.size() > types &&
+      (fanouts.size() > types + 1 || !fanouts.back().empty())) {
     return Invalid("there are fanouts for ", fanouts.size(),
                    " edge types, but the graph has ", schema.edge_types.size());
   }
-  for (size_t type = 0; type < fanouts.size(); ++type) {
+  uint32_t first = 0;  // That has hops.
+  for (uint32_t type = 0; type < fanouts.size(); ++type) {
     const std::vector<int64_t>& hops = fanouts[type];
     if (hops.size() > kMaxHops) {
       return OverLimit(hops.size(), " hops are over the limit of ", kMaxHops);
     }
-    if (hops.size() != fanouts[0].size()) {
-      return Invalid("edge type ", Quote(schema.edge_types[0].name), " has ",
-                     fanouts[0].size(), " hops but ",
-                     Quote(schema.edge_types[type].name), " has ", hops.size());
+    if (fanouts[first].empty()) first = type;
+    if (!hops.empty() && hops.size() != fanouts[first].size()) {
+      return Invalid(schema.Label({Kind::kEdge, first}), " has ",
+                     fanouts[first].size(), " hops but ",
+                     schema.Label({Kind::kEdge, type}), " has ", hops.size());
     }
     for (const int64_t fanout : hops) {
       if (fanout >= kAllNeighbors) continue;
@@ -33,7 +39,7 @@ absl::Status CheckFanouts(const std::vector<std::vector<int64_t>>& fanouts,
 }
 
 absl::Status CheckAttribute(const std::string& name, const Schema& schema,
-                            uint32_t seed_type) {
+                            TypeId input_type) {
   const auto has_it = [&](const TypeInfo& type) {
     return type.Find(name).has_value();
   };
@@ -41,22 +47,158 @@ absl::Status CheckAttribute(const std::string& name, const Schema& schema,
       std::ranges::any_of(schema.node_types, has_it)) {
     return absl::OkStatus();
   }
-  return schema.node_types[seed_type].Require(name).status();
+  return schema[input_type].Require(name).status();
+}
+
+// Whichever types have the attribute are of one kind, and have one number a
+// row.
+absl::StatusOr<Kind> KindOfScalar(const Schema& schema, std::string_view role,
+                                  const std::string& name,
+                                  std::optional<DType> dtype) {
+  std::optional<Kind> kind;
+  for (const TypeId type : schema.types()) {
+    const std::optional<size_t> index = schema[type].Find(name);
+    if (!index) continue;
+    const AttributeInfo& info = schema[type].attributes[*index];
+    if (!info.row_shape.empty() || dtype.value_or(info.dtype) != info.dtype) {
+      return Invalid("the ", role, " attribute ", Quote(name), " of ",
+                     schema.Label(type), " must be one ",
+                     dtype ? NameOf(*dtype) : "number", " a row, not ",
+                     NameOf(info.dtype), " of shape (",
+                     absl::StrJoin(info.row_shape, ", "), ")");
+    }
+    if (kind.value_or(type.kind) != type.kind) {
+      return Invalid("both nodes and edges have the ", role, " attribute ",
+                     Quote(name));
+    }
+    kind = type.kind;
+  }
+  if (kind) return *kind;
+  return Invalid("no node or edge has the ", role, " attribute ", Quote(name));
+}
+
+absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {
+  if (const std::optional<TimeOptions>& time = options.time) {
+    AG_RETURN_IF_ERROR(
+        KindOfScalar(schema, "time", time->attribute, DType::kInt64).status());
+    if (time->window.value_or(0) < 0)
+      return Invalid("the time window must not be negative");
+  }
+  if (const std::optional<std::string>& name = options.weight_attribute) {
+    AG_ASSIGN_OR_RETURN(const Kind kind,
+                        KindOfScalar(schema, "weight", *name, std::nullopt));
+    if (kind != Kind::kEdge) {
+      return Invalid("weights must be an attribute of edges, but ",
+                     Quote(*name), " is one of nodes");
+    }
+  }
+  const LinkOptions links = options.links.value_or(LinkOptions());
+  if (!std::isfinite(links.amount) || links.amount <= 0 ||
+      (links.negatives == Negatives::kTriplet &&
+       links.amount != std::ceil(links.amount))) {
+    return Invalid(
+        "the amount of negatives must be positive, and whole for triplets, "
+        "not ",
+        links.amount);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTimes(const SampleQuery& query, const Schema& schema) {
+  const SamplingOptions& options = *query.options;
+  if (!options.time) {
+    return query.times.empty()
+               ? absl::OkStatus()
+               : Invalid("seed times need a time attribute to compare with");
+  }
+  if (query.times.size() == query.seeds.size() ||
+      (query.times.empty() && !options.links &&
+       options.TimeOf(schema, options.input_type()))) {
+    return absl::OkStatus();
+  }
+  return Invalid("there are ", query.times.size(), " times for ",
+                 query.seeds.size(),
+                 options.links ? " links: give edge_label_time for each"
+                               : " seeds: give input_time for each");
+}
+
+std::optional<ColumnId> ColumnOf(const Schema& schema, TypeId type,
+                                 std::string_view name) {
+  return schema[type].Find(name).transform(
+      [&](size_t attribute) { return ColumnId{type, attribute}; });
 }
 
 }  // namespace
 
 absl::Status SamplingOptions::Check(const Schema& schema) const {
-  AG_RETURN_IF_ERROR(schema.Check({Kind::kNode, seed_type}));
+  AG_RETURN_IF_ERROR(schema.Check(input_type()));
+  AG_RETURN_IF_ERROR(CheckModes(*this, schema));
   AG_RETURN_IF_ERROR(CheckFanouts(fanouts, schema));
   if (!attributes) return absl::OkStatus();
   if (attributes->size() > kMaxAttributes) {
     return OverLimit("a request names at most ", kMaxAttributes, " attributes");
   }
   for (const std::string& name : *attributes) {
-    AG_RETURN_IF_ERROR(CheckAttribute(name, schema, seed_type));
+    AG_RETURN_IF_ERROR(CheckAttribute(name, schema, input_type()));
   }
   return absl::OkStatus();
+}
+
+size_t SamplingOptions::hops() const {
+  size_t most = 0;
+  for (const auto& list : fanouts) most = std::max(most, list.size());
+  return most;
+}
+
+int64_t SamplingOptions::fanout(uint32_t edge_type, size_t hop) const {
+  const size_t list = fanouts.size() == 1 ? 0 : edge_type;
+  return list < fanouts.size() && hop < fanouts[list].size()
+             ? fanouts[list][hop]
+             : 0;
+}
+
+std::optional<ColumnId> SamplingOptions::TimeOf(const Schema& schema,
+                                                TypeId type) const {
+  return time ? ColumnOf(schema, type, time->attribute) : std::nullopt;
+}
+
+EdgeOrder SamplingOptions::OrderOf(const Schema& schema,
+                                   uint32_t edge_type) const {
+  const TypeId type = {Kind::kEdge, edge_type};
+  EdgeOrder order = {edge_type, direction, TimeOf(schema, type)};
+  if (!order.time) {
+    order.time = TimeOf(
+        schema,
+        {Kind::kNode, schema.edge_types[edge_type].neighbor_type(direction)});
+  }
+  if (weight_attribute)
+    order.weight = ColumnOf(schema, type, *weight_attribute);
+  return order;
+}
+
+uint64_t LinkOptions::NegativesFor(uint64_t links) const {
+  const double count = std::ceil(static_cast<double>(links) * amount);
+  if (negatives == Negatives::kNone || !(count > 0)) return 0;
+  return static_cast<uint64_t>(std::min(count, 0x1p62));
+}
+
+absl::Status SampleQuery::Check(const Schema& schema) const {
+  AG_RETURN_IF_ERROR(options->Check(schema));
+  AG_RETURN_IF_ERROR(CheckTimes(*this, schema));
+  const std::optional<LinkOptions>& links = options->links;
+  if (destinations.size() != (links ? seeds.size() : 0)) {
+    return Invalid("there are ", links ? seeds.size() : 0, " links but ",
+                   destinations.size(), " destinations");
+  }
+  if (!links)
+    return CheckIds(seeds, schema[options->input_type()].count, "seed");
+  const EdgeTypeInfo& info = schema.edge_types[links->edge_type];
+  const uint64_t src_count = schema.node_types[info.src].count;
+  const uint64_t dst_count = schema.node_types[info.dst].count;
+  AG_RETURN_IF_ERROR(CheckIds(seeds, src_count, "source"));
+  AG_RETURN_IF_ERROR(CheckIds(destinations, dst_count, "destination"));
+  AG_RETURN_IF_ERROR(CheckIds(source_candidates, src_count, "candidate"));
+  return CheckIds(destination_candidates, dst_count, "candidate");
 }
 
 bool SamplingOptions::Gathers(std::string_view attribute) const {

@@ -1,16 +1,17 @@
 #include "engine/sampling/sampler.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include "engine/base/random.h"
 #include "engine/base/status.h"
-#include "engine/sampling/draw.h"
+#include "engine/sampling/bidirectional.h"
+#include "engine/sampling/link_seeds.h"
 
 namespace aethergraph {
-
-static_assert(Scratch<uint64_t>::kSlack >= kMaxLaneFanout);
 
 // One call of Sample.
 class Sampler::Run {
@@ -25,6 +26,7 @@ class Sampler::Run {
         context_(context) {}
 
   absl::StatusOr<Batch> Sample() {
+    AG_RETURN_IF_ERROR(query_.Check(schema_));
     AG_RETURN_IF_ERROR(Start());
     for (size_t hop = 0; hop < options_.hops(); ++hop) {
       for (uint32_t type = 0; type < schema_.edge_types.size(); ++type) {
@@ -41,57 +43,91 @@ class Sampler::Run {
 
  private:
   absl::Status Start() {
-    AG_RETURN_IF_ERROR(options_.Check(schema_));
-    AG_RETURN_IF_ERROR(CheckIds(
-        query_.seeds, schema_.node_types[options_.seed_type].count, "seed"));
     memory_.nodes_.resize(schema_.node_types.size());
     memory_.edges_.resize(schema_.edge_types.size());
-    for (Edges& edges : memory_.edges_) {
-      edges.ids.Truncate(0);
-      edges.owners.Truncate(0);
-      edges.neighbors.Truncate(0);
+    const std::optional<LinkOptions>& links = options_.links;
+    for (uint32_t type = 0; Edges& edges : memory_.edges_) {
+      edges.chosen.Truncate(0);
       edges.hop_counts.clear();
+      edges.excluded = links && links->exclude_targets
+                           ? TargetsIn(schema_, query_, *links, type++)
+                           : PairSet();
     }
+    if (!links) {
+      AG_RETURN_IF_ERROR(Plant({options_.seed_type}, {query_.seeds}));
+      return SetTimes(query_.times);
+    }
+    AG_ASSIGN_OR_RETURN(links_,
+                        LinkSeeds::Of(snapshot_, query_, *links, context_));
+    const EdgeTypeInfo& info = schema_.edge_types[links->edge_type];
+    AG_RETURN_IF_ERROR(
+        Plant({info.src, info.dst}, {links_.nodes[0], links_.nodes[1]}));
+    return SetTimes(links_.times);
+  }
+
+  // Trees are numbered through the first seeds, and on through the second.
+  absl::Status Plant(std::array<uint32_t, 2> types,
+                     std::array<std::span<const int64_t>, 2> seeds) {
     for (uint32_t type = 0; type < schema_.node_types.size(); ++type) {
       Nodes& nodes = memory_.nodes_[type];
-      const auto seeds = query_.seeds.first(
-          type == options_.seed_type ? query_.seeds.size() : 0);
+      std::span<const int64_t> own;
+      if (type == types[1]) own = seeds[1];
+      if (type == types[0]) own = seeds[0];
+      std::optional<uint32_t> first_tree;
+      if (options_.has_trees())
+        first_tree = type == types[0] ? 0 : seeds[0].size();
+      AG_RETURN_IF_ERROR(Charge({Kind::kNode, type}, own.size()));
       AG_RETURN_IF_ERROR(
-          nodes.ids.Start(schema_.node_types[type].count, seeds));
-      nodes.hop_counts.assign(1, seeds.size());
+          nodes.ids.Start(schema_.node_types[type].count, own, first_tree));
+      nodes.hop_counts.assign(1, own.size());
       nodes.frontier_begin = 0;
-      AG_RETURN_IF_ERROR(Charge({Kind::kNode, type}, seeds.size()));
     }
     return absl::OkStatus();
   }
 
+  // Seeds that are given no times have their own.
+  absl::Status SetTimes(std::span<const int64_t> given) {
+    Scratch<int64_t>& times = memory_.seed_times_;
+    const TypeId type = {Kind::kNode, options_.seed_type};
+    const std::optional<ColumnId> own = options_.TimeOf(schema_, type);
+    if (!given.empty() || !own) {
+      AG_RETURN_IF_ERROR(times.Resize(given.size()));
+      std::ranges::copy(given, times.data());
+    } else {
+      const std::span<const NodeId> seeds =
+          memory_.nodes_[type.index].ids.nodes();
+      AG_RETURN_IF_ERROR(times.Resize(seeds.size()));
+      snapshot_.Gather(type, own->attribute, seeds,
+                       std::as_writable_bytes(times.span()));
+    }
+    return absl::OkStatus();
+  }
+
+  Nodes& OwnersOf(uint32_t type) const {
+    return memory_
+        .nodes_[schema_.edge_types[type].row_type(options_.direction)];
+  }
+
+  uint32_t NeighborType(uint32_t type) const {
+    return schema_.edge_types[type].neighbor_type(options_.direction);
+  }
+
   // One hop along one edge type.
   absl::Status Expand(uint32_t type, size_t hop) {
-    AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
-    const EdgeTypeInfo& info = schema_.edge_types[type];
-    const Nodes& from = memory_.nodes_[info.row_type(options_.direction)];
+    const Nodes& from = OwnersOf(type);
     Edges& edges = memory_.edges_[type];
-    AG_ASSIGN_OR_RETURN(const Adjacency adjacency,
-                        snapshot_.Edges(type, options_.direction));
+    const size_t begin = edges.chosen.size();
+    AG_RETURN_IF_ERROR(Choose(options_.OrderOf(schema_, type), Plan(type, hop),
+                              from.frontier_begin, from.hop_counts.back()));
+    edges.hop_counts.push_back(edges.chosen.size() - begin);
+    AG_RETURN_IF_ERROR(Charge({Kind::kEdge, type}, edges.hop_counts.back()));
 
-    Scratch<Row>& rows = memory_.rows_;
-    AG_RETURN_IF_ERROR(rows.Resize(from.hop_counts.back()));
-    AG_RETURN_IF_ERROR(adjacency.Locate(
-        from.ids.nodes().subspan(from.frontier_begin, rows.size()), rows.data(),
-        memory_.live_rows_));
-
-    const DrawPlan plan = Plan(type, hop);
-    const size_t begin = edges.ids.size();
-    AG_RETURN_IF_ERROR(MakeRoom(type, plan));
-    AG_RETURN_IF_ERROR(Draw(rows.span(), plan,
-                            {&edges.ids[begin], &edges.owners[begin],
-                             static_cast<uint32_t>(from.frontier_begin)},
-                            memory_.seen_));
-    AG_RETURN_IF_ERROR(adjacency.Resolve(edges.ids.span().subspan(begin),
-                                         &edges.neighbors[begin],
-                                         memory_.live_rows_));
-    return Number(info.neighbor_type(options_.direction),
-                  edges.neighbors.span().subspan(begin));
+    LocalIds& ids = memory_.nodes_[NeighborType(type)].ids;
+    const size_t before = ids.nodes().size();
+    AG_RETURN_IF_ERROR(ids.Assign(edges.chosen.neighbors.span().subspan(begin),
+                                  memory_.trees_.data()));
+    return Charge({Kind::kNode, NeighborType(type)},
+                  ids.nodes().size() - before);
   }
 
   DrawPlan Plan(uint32_t type, size_t hop) const {
@@ -101,67 +137,159 @@ class Sampler::Run {
             Substream(query_.random_seed, hop, type)};
   }
 
-  // Grows the edge type's arrays by what `plan` will draw from the located
-  // rows.
-  absl::Status MakeRoom(uint32_t type, const DrawPlan& plan) {
-    ByteCount count = 0;
-    for (const Row& row : memory_.rows_.span()) count += plan.Take(row.degree);
-    AG_RETURN_IF_ERROR(
-        Charge({Kind::kEdge, type}, std::min<ByteCount>(count, UINT64_MAX)));
-    Edges& edges = memory_.edges_[type];
-    if (edges.ids.size() + count > kMaxBatchItems) {
+  // Adds the edges of `count` nodes, from the local id `first` on, and notes
+  // their trees.
+  absl::Status Choose(const EdgeOrder& order, const DrawPlan& plan,
+                      uint32_t first, size_t count) {
+    AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
+    const LocalIds& from = OwnersOf(order.type).ids;
+    bool latest = false;
+    if (options_.time && order.time) {
+      latest = options_.time->latest;
+      AG_RETURN_IF_ERROR(memory_.ranges_.Resize(count));
+      for (size_t i = 0; i < count; ++i) {
+        memory_.ranges_[i] = options_.time->RangeAt(
+            memory_.seed_times_[from.trees()[first + i]]);
+      }
+    }
+    Edges& edges = memory_.edges_[order.type];
+    const size_t begin = edges.chosen.size();
+    const auto admit = [&](ByteCount more) {
+      AG_RETURN_IF_ERROR(
+          context_.Admit(bytes_ + BytesEach({Kind::kEdge, order.type}) *
+                                      std::min<ByteCount>(more, UINT64_MAX)));
+      if (begin + more <= kMaxBatchItems) return absl::OkStatus();
       return OverLimit("a batch has at most ", kMaxBatchItems,
                        " edges of a type");
+    };
+    AG_RETURN_IF_ERROR(memory_.chooser_.Choose(
+        {snapshot_, order, plan, latest, from.nodes().subspan(first, count),
+         first, memory_.ranges_.span(), edges.excluded, admit,
+         context_.cancelled},
+        edges.chosen));
+    if (!options_.has_trees()) return absl::OkStatus();
+    const std::span<const uint32_t> owners =
+        edges.chosen.owners.span().subspan(begin);
+    AG_RETURN_IF_ERROR(memory_.trees_.Resize(owners.size()));
+    std::ranges::transform(
+        owners, memory_.trees_.data(),
+        [trees = from.trees()](uint32_t owner) { return trees[owner]; });
+    return absl::OkStatus();
+  }
+
+  // Replaces the type's edges with all eligible ones among the batch's nodes.
+  absl::Status Induce(uint32_t type) {
+    ChosenEdges& edges = memory_.edges_[type].chosen;
+    bytes_ -= BytesEach({Kind::kEdge, type}) * edges.size();
+    edges.Truncate(0);
+    EdgeOrder order = options_.OrderOf(schema_, type);
+    order.weight.reset();
+    const size_t owners = OwnersOf(type).ids.nodes().size();
+    for (size_t first = 0; first < owners; first += kLiveBlock) {
+      const size_t begin = edges.size();
+      AG_RETURN_IF_ERROR(Choose(order, {.fanout = UINT64_MAX}, first,
+                                std::min(kLiveBlock, owners - first)));
+      AG_RETURN_IF_ERROR(memory_.nodes_[NeighborType(type)].ids.Find(
+          edges.neighbors.span().subspan(begin), memory_.trees_.data()));
+      size_t kept = begin;
+      for (size_t i = begin; i < edges.size(); ++i) {
+        edges.Set(kept, edges, i);
+        kept += edges.neighbors[i] == LocalIds::kAbsent ? 0 : 1;
+      }
+      edges.Truncate(kept);
+      AG_RETURN_IF_ERROR(Charge({Kind::kEdge, type}, kept - begin));
     }
-    const size_t size = edges.ids.size() + count;
-    edges.hop_counts.push_back(count);
-    AG_RETURN_IF_ERROR(edges.owners.Resize(size));
-    AG_RETURN_IF_ERROR(edges.neighbors.Resize(size));
-    return edges.ids.Resize(size);
+    return absl::OkStatus();
   }
 
-  absl::Status Number(uint32_t type, std::span<NodeId> neighbors) {
-    LocalIds& ids = memory_.nodes_[type].ids;
-    const size_t before = ids.nodes().size();
-    AG_RETURN_IF_ERROR(ids.Assign(neighbors));
-    return Charge({Kind::kNode, type}, ids.nodes().size() - before);
-  }
-
-  // Counts `count` more nodes or edges, with their attributes, against the
-  // limit.
-  absl::Status Charge(TypeId type, uint64_t count) {
-    ByteCount each =
-        ByteCount{sizeof(int64_t)} * (type.kind == Kind::kNode ? 1 : 3);
+  // Of a node or an edge in the reply, with its attributes.
+  ByteCount BytesEach(TypeId type) const {
+    const size_t node_arrays = options_.has_trees() ? 2 : 1;
+    ByteCount each = ByteCount{sizeof(int64_t)} *
+                     (type.kind == Kind::kNode ? node_arrays : 3);
     for (const AttributeInfo& attribute : schema_[type].attributes) {
       if (options_.Gathers(attribute.name)) each += attribute.row_bytes();
     }
-    return context_.Admit(bytes_ += each * count);
+    return each;
   }
 
-  absl::StatusOr<Batch> Finish() const {
+  absl::Status Charge(TypeId type, uint64_t count) {
+    return context_.Admit(bytes_ += BytesEach(type) * count);
+  }
+
+  absl::StatusOr<Batch> Finish() {
     BatchBuilder batch(snapshot_, context_);
-    for (uint32_t index = 0; const Nodes& nodes : memory_.nodes_) {
-      AG_RETURN_IF_ERROR(AddType(batch, {Kind::kNode, index++}, kNodeIds,
-                                 nodes.ids.nodes(), nodes.hop_counts));
+    for (uint32_t type = 0; type < schema_.edge_types.size(); ++type) {
+      if (options_.subgraph == Subgraph::kInduced)
+        AG_RETURN_IF_ERROR(Induce(type));
+      AG_RETURN_IF_ERROR(AddEdges(batch, type));
     }
-    for (uint32_t index = 0; const Edges& edges : memory_.edges_) {
-      const TypeId type = {Kind::kEdge, index++};
-      std::span<const uint32_t> src = edges.neighbors.span();
-      std::span<const uint32_t> dst = edges.owners.span();
-      if (options_.direction == Direction::kOut) std::swap(src, dst);
-      AG_RETURN_IF_ERROR(batch.AddIds(type, kEdgeIndex, {src, dst}));
-      AG_RETURN_IF_ERROR(AddType<uint64_t>(batch, type, kEdgeIds,
-                                           edges.ids.span(), edges.hop_counts));
+    for (uint32_t type = 0; type < schema_.node_types.size(); ++type) {
+      AG_RETURN_IF_ERROR(AddNodes(batch, type));
+    }
+    if (const std::optional<LinkOptions>& links = options_.links) {
+      const TypeId type = {Kind::kEdge, links->edge_type};
+      AG_RETURN_IF_ERROR(
+          batch.AddIds<uint32_t>(type, kLinkSources, {links_.local_ids[0]}));
+      AG_RETURN_IF_ERROR(batch.AddIds<uint32_t>(type, kLinkDestinations,
+                                                {links_.local_ids[1]}));
     }
     return std::move(batch).Finish();
   }
 
+  absl::Status AddNodes(BatchBuilder& batch, uint32_t index) {
+    const TypeId type = {Kind::kNode, index};
+    const Nodes& nodes = memory_.nodes_[index];
+    AG_RETURN_IF_ERROR(
+        batch.AddIds<uint64_t>(type, kHopCounts, {nodes.hop_counts}));
+    if (options_.has_trees()) {
+      std::span<const uint32_t> trees = nodes.ids.trees();
+      if (options_.links) {
+        AG_RETURN_IF_ERROR(memory_.trees_.Resize(trees.size()));
+        std::ranges::transform(
+            trees, memory_.trees_.data(),
+            [links = static_cast<uint32_t>(query_.seeds.size())](
+                uint32_t tree) { return tree % links; });
+        trees = memory_.trees_.span();
+      }
+      AG_RETURN_IF_ERROR(batch.AddIds(type, kTrees, {trees}));
+    }
+    return AddWithAttributes(batch, type, kNodeIds, nodes.ids.nodes());
+  }
+
+  absl::Status AddEdges(BatchBuilder& batch, uint32_t index) {
+    const TypeId type = {Kind::kEdge, index};
+    const Edges& edges = memory_.edges_[index];
+    const std::optional<uint32_t> reverse =
+        options_.subgraph == Subgraph::kBidirectional ? schema_.ReverseOf(index)
+                                                      : std::nullopt;
+    ChosenEdges both;
+    if (reverse) {
+      const ChosenEdges& others = memory_.edges_[*reverse].chosen;
+      AG_RETURN_IF_ERROR(Charge(type, others.size()));
+      AG_ASSIGN_OR_RETURN(both,
+                          WithReverses(edges.chosen, others,
+                                       OwnersOf(index).ids.nodes().size()));
+    } else if (options_.subgraph != Subgraph::kInduced) {
+      AG_RETURN_IF_ERROR(
+          batch.AddIds<uint64_t>(type, kHopCounts, {edges.hop_counts}));
+    }
+    const ChosenEdges& chosen = reverse ? both : edges.chosen;
+    std::span<const uint32_t> src = chosen.neighbors.span();
+    std::span<const uint32_t> dst = chosen.owners.span();
+    if (options_.direction == Direction::kOut) std::swap(src, dst);
+    AG_RETURN_IF_ERROR(batch.AddIds(type, kEdgeIndex, {src, dst}));
+    // Edges that came from another type have no id in this one.
+    if (reverse.value_or(index) != index) return absl::OkStatus();
+    return AddWithAttributes<uint64_t>(batch, type, kEdgeIds,
+                                       chosen.ids.span());
+  }
+
   template <class Id>
-  absl::Status AddType(BatchBuilder& batch, TypeId type, std::string_view name,
-                       std::span<const Id> ids,
-                       std::span<const uint64_t> hop_counts) const {
+  absl::Status AddWithAttributes(BatchBuilder& batch, TypeId type,
+                                 std::string_view name,
+                                 std::span<const Id> ids) const {
     AG_RETURN_IF_ERROR(batch.AddIds(type, name, {ids}));
-    AG_RETURN_IF_ERROR(batch.AddIds(type, kHopCounts, {hop_counts}));
     for (size_t i = 0; i < schema_[type].attributes.size(); ++i) {
       if (!options_.Gathers(schema_[type].attributes[i].name)) continue;
       AG_RETURN_IF_ERROR(batch.AddAttribute(type, i, ids));
@@ -175,6 +303,7 @@ class Sampler::Run {
   const SampleQuery& query_;
   const SamplingOptions& options_;
   const ReadContext& context_;
+  LinkSeeds links_;
   ByteCount bytes_ = 0;
 };
 
@@ -185,7 +314,7 @@ absl::StatusOr<Batch> Sampler::Sample(const Snapshot& snapshot,
   // One outsized request does not keep its working memory for good.
   constexpr size_t kMostEdgesKept = size_t{1} << 25;
   if (std::ranges::any_of(edges_, [](const Edges& edges) {
-        return edges.ids.size() > kMostEdgesKept;
+        return edges.chosen.size() > kMostEdgesKept;
       })) {
     *this = Sampler();
   }

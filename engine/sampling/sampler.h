@@ -1,13 +1,9 @@
 // Multi-hop neighbor sampling, as in GraphSAGE (Hamilton, Ying and Leskovec,
-// NeurIPS 2017), for any number of node and edge types.
+// NeurIPS 2017), from nodes or links, for any number of node and edge types.
 //
-// A large graph is bound by memory latency, so each hop runs as four passes
-// over the whole frontier, each a tight loop that keeps many misses in flight:
-//
-//   locate the rows -> draw positions -> fetch neighbors -> number the nodes
-//
-// After the first, the hop's size is known exactly, so it can be refused or
-// given room at once. With seeds [4, 1] and edges 0>1 and 3>0, two hops give
+// Each hop chooses the frontier's edges (chooser.h), and then numbers the nodes
+// that they reach (local_ids.h). With seeds [4, 1] and edges 0>1 and 3>0, two
+// hops give
 //
 //   n_id = [4, 1, 0, 3]    edge_index = [[2, 3], [1, 2]]
 //
@@ -23,14 +19,17 @@
 
 #include "absl/status/statusor.h"
 #include "engine/base/scratch.h"
+#include "engine/sampling/batch.h"
 #include "engine/sampling/batch_builder.h"
+#include "engine/sampling/chooser.h"
 #include "engine/sampling/local_ids.h"
 #include "engine/sampling/query.h"
+#include "engine/store/snapshot.h"
 
 namespace aethergraph {
 
 // Working memory for one thread. Once it has grown to the size of its batches,
-// sampling allocates nothing.
+// sampling from nodes allocates nothing.
 class Sampler {
  public:
   absl::StatusOr<Batch> Sample(const Snapshot& snapshot,
@@ -45,19 +44,19 @@ class Sampler {
   };
 
   struct Edges {
-    Scratch<uint32_t> owners;  // The local id of the node that drew the edge,
-    Scratch<uint32_t> neighbors;  // and that of the node at its other end.
-    Scratch<uint64_t> ids;
+    ChosenEdges chosen;
     std::vector<uint64_t> hop_counts;
+    PairSet excluded;
   };
 
   class Run;
 
   std::vector<Nodes> nodes_;  // By type.
   std::vector<Edges> edges_;
-  Scratch<Row> rows_;
-  LiveRows live_rows_;
-  Scratch<uint64_t> seen_;
+  Chooser chooser_;
+  Scratch<int64_t> seed_times_;  // By tree.
+  Scratch<TimeRange> ranges_;    // By node of the frontier.
+  Scratch<uint32_t> trees_;      // By edge of the hop.
 };
 
 }  // namespace aethergraph

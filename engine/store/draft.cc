@@ -118,11 +118,14 @@ absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
                       state_.schema_[type].Require(rows.name));
   FeatureTable& table = *state_.tables_[type][attribute];
   const size_t row_bytes = rows.values.row_bytes();
+  bool overwrites = false;
   for (size_t i = 0; i < rows.values.rows(); ++i) {
+    overwrites |= std::cmp_less(id_of(i), table.base().rows());
     AG_RETURN_IF_ERROR(table.Write(
         id_of(i), rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
         state_.epoch_));
   }
+  if (overwrites) state_.overwritten_.insert({type, attribute});
   return absl::OkStatus();
 }
 

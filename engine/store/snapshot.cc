@@ -85,6 +85,50 @@ absl::StatusOr<Adjacency> Snapshot::Edges(uint32_t edge_type,
                    EntryKindOf(schema_.edge_types[edge_type]), arena_.get());
 }
 
+absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
+  using Covers = OrderedEdges::Covers;
+  AG_ASSIGN_OR_RETURN(const Adjacency edges,
+                      Edges(order.type, order.direction));
+  const Array* times = order.time ? IntactBaseColumn(*order.time) : nullptr;
+  const Array* weights =
+      order.weight ? IntactBaseColumn(*order.weight) : nullptr;
+  TimeKeys keys;
+  bool in_order = true;
+  if (order.time) {
+    keys.of_neighbors = order.time->type.kind == Kind::kNode;
+    if (times != nullptr) keys.values = times->As<int64_t>();
+    in_order =
+        !keys.of_neighbors &&
+        schema_[order.time->type].Find(kTimeAttribute) == order.time->attribute;
+  }
+  if (in_order && !order.weight)
+    return OrderedEdges{edges, Covers::kAllRows, keys};
+  if ((order.time && times == nullptr) ||
+      (order.weight && weights == nullptr)) {
+    return OrderedEdges{edges, Covers::kNoRows};
+  }
+  const absl::StatusOr<const DerivedIndex*> index = derived_->Get(order, [&] {
+    return DerivedIndex::Build(edges.base(), in_order ? TimeKeys() : keys,
+                               weights);
+  });
+  // A bad weight may be that of a deleted edge. If not, a scan will meet it.
+  if (absl::IsInvalidArgument(index.status()) && edges.changed()) {
+    return OrderedEdges{edges, Covers::kNoRows};
+  }
+  if (!index.ok())
+    return At(schema_.Label({Kind::kEdge, order.type}), index.status());
+  return OrderedEdges{
+      Adjacency((*index)->csr, {}, EntryKind::kBare, nullptr),
+      edges.changed() ? Covers::kUnchangedRows : Covers::kAllRows, keys,
+      (*index)->weight_sums.As<uint64_t>().data()};
+}
+
+const Array* Snapshot::IntactBaseColumn(ColumnId column) const {
+  if (arena_ == nullptr) return &base_->column(column.type, column.attribute);
+  const Array& base = tables_.at(column.type)[column.attribute]->base();
+  return base.rows() == 0 || overwritten_.contains(column) ? nullptr : &base;
+}
+
 absl::StatusOr<StaticGraph> Snapshot::Flatten() const {
   if (!changed_) return *base_;
   AG_RETURN_IF_ERROR(base_->RunDeferredChecks());
@@ -145,8 +189,10 @@ absl::StatusOr<Topology::Parts> Snapshot::FlatEdges(uint32_t edge_type,
     if (!Includes(indexes_, direction)) continue;
     const CsrLayout layout = {
         schema_.node_types[info.row_type(direction)].count,
-        schema_.node_types[info.neighbor_type(direction)].count, info.count,
-        info.ids, times.As<int64_t>()};
+        schema_.node_types[info.neighbor_type(direction)].count,
+        info.count,
+        info.ids,
+        {times.As<int64_t>()}};
     AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
     std::optional<Csr>& index =
         direction == Direction::kIn ? parts.in : parts.out;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -16,9 +17,21 @@
 #include "engine/features/feature_table.h"
 #include "engine/features/gather.h"
 #include "engine/graph/adjacency.h"
+#include "engine/graph/derived_index.h"
 #include "engine/graph/static_graph.h"
 
 namespace aethergraph {
+
+// Edges in the order that a request wants, as far as an index has them so.
+struct OrderedEdges {
+  // Only the stored order is kept up as a graph changes.
+  enum class Covers : uint8_t { kAllRows, kUnchangedRows, kNoRows };
+
+  Adjacency edges;
+  Covers covers = Covers::kAllRows;
+  TimeKeys times = {};
+  const uint64_t* weight_sums = nullptr;  // By position; see weights.h.
+};
 
 // The edges, counts and attributes of a graph as of one epoch: a base, and the
 // changes since. Every read goes through one. Immutable and thread-safe.
@@ -40,6 +53,9 @@ class Snapshot {
   // Valid as long as the snapshot. `edge_type` exists.
   absl::StatusOr<Adjacency> Edges(uint32_t edge_type,
                                   Direction direction) const;
+
+  // The same, building an index on first use where the order needs one.
+  absl::StatusOr<OrderedEdges> Edges(const EdgeOrder& order) const;
 
   // Copies the attribute's rows for `ids`, which exist, to `out`.
   template <class Id>
@@ -63,11 +79,14 @@ class Snapshot {
   bool Changed(uint32_t edge_type) const;
   absl::StatusOr<const Csr*> BaseIndex(uint32_t edge_type,
                                        Direction direction) const;
+  // Null if the column is newer than the base, or a row of it has changed.
+  const Array* IntactBaseColumn(ColumnId column) const;
   absl::StatusOr<Array> FlatColumn(TypeId type, size_t attribute) const;
   absl::StatusOr<Topology::Parts> FlatEdges(uint32_t edge_type,
                                             const Buffer& times) const;
 
   std::shared_ptr<const StaticGraph> base_;
+  std::shared_ptr<DerivedIndexes> derived_ = std::make_shared<DerivedIndexes>();
   Schema schema_;
   uint64_t epoch_;
   std::vector<std::array<Delta, 2>> deltas_;  // By edge type and direction.
@@ -76,6 +95,7 @@ class Snapshot {
   Indexes indexes_ = Indexes::kBoth;  // The directions that have deltas.
   std::shared_ptr<Arena> arena_;
   std::map<TypeId, std::vector<std::shared_ptr<FeatureTable>>> tables_;
+  std::set<ColumnId> overwritten_;  // Those with a changed row of the base.
   uint64_t changed_bytes_ = 0;
   bool changed_ = false;
 };

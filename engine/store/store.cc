@@ -142,10 +142,15 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
   return absl::OkStatus();
 }
 
-absl::Status Store::Save(const Path& path, Indexes indexes) const {
+absl::StatusOr<StoredGraph> Store::Flatten() const {
   const PinnedSnapshot snapshot = Pin();
   AG_ASSIGN_OR_RETURN(StaticGraph graph, snapshot->Flatten());
-  return SaveGraph(path, {std::move(graph), snapshot->epoch()}, indexes);
+  return StoredGraph{std::move(graph), snapshot->epoch()};
+}
+
+absl::Status Store::Save(const Path& path, Indexes indexes) const {
+  AG_ASSIGN_OR_RETURN(const StoredGraph stored, Flatten());
+  return SaveGraph(path, stored, indexes);
 }
 
 }  // namespace aethergraph

@@ -49,6 +49,9 @@ class Store {
   absl::Status SetAttribute(TypeId type, const std::string& name,
                             const Array& values);
 
+  // The newest snapshot, with its changes merged in.
+  absl::StatusOr<StoredGraph> Flatten() const;
+
   absl::Status Save(const Path& path, Indexes indexes = Indexes::kBoth) const;
 
  private:

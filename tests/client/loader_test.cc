@@ -27,7 +27,7 @@ TEST(LoaderTest, GivesEachSeedOnceAndTheSameBytesAtAnyThreadCount) {
   std::ranges::iota(seeds, 0);
   const auto pass = [&](size_t threads, uint64_t epoch) {
     const Loader loader = Must(Loader::Create(
-        source, seeds, {{{{3, 3}}}, 16, true, false, {threads}}));
+        source, {seeds}, {{{{3, 3}}}, 16, true, false, {threads}}));
     std::string bytes;
     Ids seen;
     for (const Batch& batch : Drain(*loader.Start(9, epoch))) {

@@ -109,7 +109,7 @@ def test_bad_writes_name_their_cause(live):
         "without times": lambda: live.insert_edges([0], [1], timestamps=[1]),
         "no ids": lambda: live.add_attribute("edge_attr", "f32"),
         "too many": lambda: live.add_nodes(2**32),
-        "no type 'user'": lambda: live.add_nodes(1, node_type="user"),
+        "no node type 'user'": lambda: live.add_nodes(1, node_type="user"),
     }.items():
         with pytest.raises(ValueError, match=cause):
             write()

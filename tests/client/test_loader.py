@@ -1,7 +1,5 @@
 """NeighborLoader against PyG's."""
 
-import inspect
-
 import numpy as np
 import pytest
 import torch
@@ -63,14 +61,9 @@ def test_sampled_edges_are_real_and_respect_the_fanout(host):
     )
 
 
-def test_takes_pygs_arguments_in_pygs_order():
-    theirs = list(inspect.signature(torch_geometric.loader.NeighborLoader).parameters)[:-1]
-    assert list(inspect.signature(NeighborLoader).parameters)[: len(theirs)] == theirs
-
-
 @pytest.mark.parametrize(
     "argument",
-    [{"disjoint": True}, {"subgraph_type": "induced"}, {"time_attr": "t"}, {"sampler": [0]}],
+    [{"worker_init_fn": print}, {"timeout": 5}, {"fanout": [1]}],
 )
 def test_an_argument_that_is_not_honoured_is_an_error(argument):
     with pytest.raises((NotImplementedError, TypeError), match=next(iter(argument))):

@@ -3,6 +3,7 @@
 import re
 import sys
 
+import pytest
 from support import ROOT, random_graph, ring, run, run_python
 
 
@@ -42,3 +43,16 @@ def test_the_readmes_code(tmp_path, monkeypatch):
 
 def test_training_while_messages_are_replayed(public_data):
     assert accuracy("live_messages.py", public_data / "konect-ucsocial/out.opsahl-ucsocial") > 0.8
+
+
+@pytest.mark.parametrize(
+    ("script", "path", "least"),
+    [("codex.py", "codex-s", 0.6), ("ucsocial.py", "konect-ucsocial/out.opsahl-ucsocial", 0.6)],
+)
+def test_link_prediction_scores_as_from_pygs_loader(public_data, script, path, least):
+    output = run_python(ROOT / "examples" / script, public_data / path)
+    (ours, *our_range), (theirs, *their_range) = (
+        map(float, figures) for figures in re.findall(r"AUC (\S+) \((\S+) to (\S+)\)", output)
+    )
+    assert ours > least
+    assert abs(ours - theirs) <= max(high - low for low, high in (our_range, their_range))

@@ -35,8 +35,11 @@ def test_a_stock_client_samples_by_reflection(serve):
     reply = json.loads(
         run("grpcurl", "-plaintext", "-d", request, address, f"{SERVICE}/Sample").stdout
     )
-    assert reply["header"]["arrays"][0]["name"] == "n_id"
-    assert np.frombuffer(base64.b64decode(reply["chunk"]), np.int64)[:2].tolist() == [3, 2]
+    arrays, values = {}, np.frombuffer(base64.b64decode(reply["chunk"]), np.int64)
+    for array in reply["header"]["arrays"]:
+        name, size = array["name"], np.prod(np.array(array["shape"], int))
+        arrays[name], values = np.split(values, [size])
+    assert arrays["n_id"].tolist() == [3, 2]
 
 
 def test_health_and_malformed_requests(serve):

@@ -48,7 +48,14 @@ def global_edges(batch):
 
 
 def as_bytes(batches):
-    return [{name: np.asarray(value).tobytes() for name, value in batch} for batch in batches]
+    return [
+        {
+            (store._key, name): np.asarray(value).tobytes()
+            for store in batch.stores
+            for name, value in store.items()
+        }
+        for batch in batches
+    ]
 
 
 def metric(daemon, name):
@@ -84,3 +91,13 @@ def run_python(*arguments):
     result = run(sys.executable, *arguments)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def chi_square_passes(counts, shares):
+    """At p = 0.001, by Wilson and Hilferty's bound. What has no share must never occur."""
+    counts, shares = np.asarray(counts, float), np.asarray(shares, float)
+    expected = (counts.sum() * shares / shares.sum())[shares > 0]
+    statistic = ((counts[shares > 0] - expected) ** 2 / expected).sum()
+    spread = 2 / (9 * (len(expected) - 1))
+    bound = (len(expected) - 1) * (1 - spread + 3.09 * spread**0.5) ** 3
+    return statistic < bound and not counts[shares == 0].any()

@@ -104,6 +104,11 @@ inline std::string FromHex(std::string_view hex) {
   return bytes;
 }
 
+inline std::string Patched(std::string bytes, size_t offset,
+                           std::string_view hex) {
+  return bytes.replace(offset, hex.size() / 2, FromHex(hex));
+}
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_TESTS_SUPPORT_TESTING_H_

@@ -3,6 +3,7 @@
 The loaders for PyTorch Geometric are in `aethergraph.pytorch`; nothing here imports torch.
 """
 
+from aethergraph.config import SamplingConfig
 from aethergraph.connection import Connection, connect
 from aethergraph.daemon import Daemon
 from aethergraph.errors import (
@@ -18,15 +19,12 @@ from aethergraph.errors import (
     UnavailableError,
 )
 from aethergraph.features import FeatureStore, FeatureTelemetry, save_features
-from aethergraph.graph import Graph
+from aethergraph.graph import Graph, HeteroGraph
 from aethergraph.live import DynamicGraph, LiveGraph, Snapshot
-from aethergraph.sampling import (
-    NeighborSampler,
-    ParallelBatchSampler,
-    SampledSubgraph,
-    SamplingConfig,
-)
+from aethergraph.partitions import partition_aligned_batches
+from aethergraph.sampling import HeteroNeighborSampler, NeighborSampler, ParallelBatchSampler
 from aethergraph.schema import Attribute, Schema, TypeInfo
+from aethergraph.subgraph import HeteroSampledSubgraph, SampledSubgraph
 from aethergraph.transaction import Transaction
 from aethergraph.view import GraphView
 
@@ -43,6 +41,9 @@ __all__ = [
     "FeatureTelemetry",
     "Graph",
     "GraphView",
+    "HeteroGraph",
+    "HeteroNeighborSampler",
+    "HeteroSampledSubgraph",
     "InvalidArgumentError",
     "LimitError",
     "LiveGraph",
@@ -59,5 +60,6 @@ __all__ = [
     "TypeInfo",
     "UnavailableError",
     "connect",
+    "partition_aligned_batches",
     "save_features",
 ]

@@ -69,8 +69,21 @@ def cast(array: TypedArray, dtype: str) -> TypedArray:
     return result, dtype
 
 
+def weights(values: ArrayLike) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        array = cast(typed(values), "float32")[0]
+    if (bad := np.flatnonzero(~(np.isfinite(array) & (array >= 0)))).size:
+        raise InvalidArgumentError(
+            f"edge {bad[0]} has the weight {array.flat[bad[0]]}, which is not a finite number of 0 "
+            "or more"
+        )
+    return array
+
+
 def integers(values: ArrayLike, name: str) -> NDArray[np.int64]:
     """A flat int64 array. Nothing is rounded or wrapped on the way."""
+    if isinstance(values, range):
+        return np.arange(values.start, values.stop, values.step, np.int64)
     if isinstance(values, list | tuple) and values and isinstance(values[0], int):
         for extreme in (min(values), max(values)):
             if isinstance(extreme, int):

@@ -14,6 +14,8 @@ type RawField = tuple[bool, int, str, bool, TypedArray]
 type RawBatch = tuple[int, list[RawField]]
 # (name, count, [(name, dtype, row shape)])
 type RawType = tuple[str, int, list[tuple[str, str, list[int]]]]
+# (source type, relation, destination type, sources, destinations)
+type TypedEdges = tuple[int, str, int, TypedArray, TypedArray]
 
 DEFAULT_POOL_BYTES: int
 
@@ -25,6 +27,16 @@ class Kind(enum.Enum):
     NODE = 0
     EDGE = 1
 
+class Subgraph(enum.Enum):
+    DIRECTIONAL = 0
+    BIDIRECTIONAL = 1
+    INDUCED = 2
+
+class Negatives(enum.Enum):
+    NONE = 0
+    BINARY = 1
+    TRIPLET = 2
+
 class Source:
     def describe(self) -> tuple[list[RawType], list[tuple[RawType, int, int]], int, int]: ...
     def pin(self) -> Source: ...
@@ -32,6 +44,7 @@ class Source:
     def neighbors(self, type: int, direction: Direction, node: int, /) -> TypedArray: ...
     def degrees(self, type: int, direction: Direction, nodes: _Ids, /) -> TypedArray: ...
     def has_edges(self, type: int, src: _Ids, dst: _Ids, /) -> TypedArray: ...
+    def partitions(self, threads: int, /) -> RawBatch: ...
     def features(self, kind: Kind, type: int, name: str, ids: _Ids, /) -> TypedArray: ...
 
 class RemoteSource(Source):
@@ -45,6 +58,10 @@ class RemoteSource(Source):
 class Store:
     @staticmethod
     def from_edges(num_nodes: int, src: TypedArray, dst: TypedArray, /) -> Store: ...
+    @staticmethod
+    def from_typed_edges(
+        nodes: Sequence[tuple[str, int]], edges: Sequence[TypedEdges], /
+    ) -> Store: ...
     @staticmethod
     def from_csr(offsets: TypedArray, neighbors: TypedArray, symmetric: bool, /) -> Store: ...
     @staticmethod
@@ -62,9 +79,10 @@ class Store:
         path: _Path, index: str | None, auto_checkpoint: bool, storage: str, validation: str
     ) -> Store: ...
     def live_copy(self, index: str, /) -> Store: ...
+    def permuted(self, orders: Sequence[_Ids], /) -> Store: ...
     def close(self) -> None: ...
     def set_attribute(self, kind: Kind, type: int, name: str, values: TypedArray, /) -> None: ...
-    def load_attribute(self, name: str, path: _Path, storage: str, /) -> None: ...
+    def load_attribute(self, type: int, name: str, path: _Path, storage: str, /) -> None: ...
     def save(self, path: _Path, index: str, /) -> None: ...
     def source(self, pool_bytes: int, /) -> Source: ...
 
@@ -89,6 +107,32 @@ class WriteBatch:
     ) -> None: ...
     def commit(self, source: Source, key: str, /) -> tuple[int, list[int]]: ...
 
+class TimeOptions:
+    def __init__(
+        self, attribute: str, latest: bool, inclusive: bool, window: int | None
+    ) -> None: ...
+
+class LinkOptions:
+    def __init__(
+        self,
+        edge_type: int,
+        negatives: Negatives,
+        amount: float,
+        strict: bool,
+        exclude_targets: bool,
+        /,
+    ) -> None: ...
+
+class Inputs:
+    def __init__(
+        self,
+        seeds: _Ids,
+        destinations: _Ids,
+        times: _Ids,
+        source_weights: NDArray[np.float64] | None,
+        destination_weights: NDArray[np.float64] | None,
+    ) -> None: ...
+
 class SamplingOptions:
     def __init__(
         self,
@@ -97,6 +141,11 @@ class SamplingOptions:
         replace: bool,
         seed_type: int,
         attributes: Sequence[str] | None,
+        disjoint: bool,
+        subgraph: Subgraph,
+        time: TimeOptions | None,
+        weight_attribute: str | None,
+        links: LinkOptions | None,
     ) -> None: ...
 
 class Prefetcher:
@@ -108,24 +157,23 @@ class Loader:
     def create(
         source: Source,
         sampling: SamplingOptions,
-        seeds: _Ids,
-        batch_size: int,
-        shuffle: bool,
-        drop_last: bool,
+        inputs: Inputs,
         threads: int,
         depth: int,
         /,
     ) -> Loader: ...
-    def __len__(self) -> int: ...
-    def start(self, seed: int, epoch: int, /) -> Prefetcher: ...
+    def start(self, seed: int, epoch: int, order: _Ids, ends: _Ids, /) -> Prefetcher: ...
 
+def schedule(
+    count: int, batch_size: int, shuffle: bool, drop_last: bool, seed: int, epoch: int, /
+) -> tuple[TypedArray, TypedArray]: ...
 def sample(
-    source: Source, options: SamplingOptions, seeds: _Ids, seed: int, index: int, /
+    source: Source, options: SamplingOptions, inputs: Inputs, seed: int, epoch: int, index: int, /
 ) -> RawBatch: ...
 def sample_each(
     source: Source,
     options: SamplingOptions,
-    seeds: Sequence[_Ids],
+    inputs: Sequence[Inputs],
     seed: int,
     first_index: int,
     threads: int,

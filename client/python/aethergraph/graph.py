@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.schema import default_kind
+from aethergraph.schema import EdgeType, EdgeTypeName, Schema
 from aethergraph.view import GraphView, pool_bytes
 
 if TYPE_CHECKING:
-    from torch_geometric.data import Data
+    from torch_geometric.data import Data, HeteroData
 
 type Path = str | PathLike[str]
+
+ORIGINAL_ID = "original_id"
 
 
 class Graph(GraphView):
@@ -41,7 +45,7 @@ class Graph(GraphView):
         ends = _arrays.node_ids(src, "src"), _arrays.node_ids(dst, "dst")
         graph = cls(_native.Store.from_edges(_arrays.count(num_nodes, "num_nodes"), *ends))
         if weights is not None:
-            graph.set_features("edge_weight", _arrays.cast(_arrays.typed(weights), "float32")[0])
+            graph.set_features("edge_weight", _arrays.weights(weights))
         if timestamps is not None:
             graph.set_timestamps(timestamps)
         return graph
@@ -60,25 +64,28 @@ class Graph(GraphView):
             )
         )
 
-    @classmethod
-    def from_pyg(cls, data: Data) -> Self:
-        """The edges of a PyG `Data`, and its node and edge attributes that are numeric arrays."""
+    @staticmethod
+    def from_pyg(data: Data | HeteroData) -> Graph:
+        """The edges, and the node and edge attributes that are numeric arrays.
+
+        A `HeteroData` gives a `HeteroGraph`.
+        """
         from aethergraph.pytorch import _pyg
 
-        graph, extras = _pyg.to_graph(cls, data, detach=True)
-        if extras.sliced:
-            warnings.warn(
-                f"left out, not being rows of numbers: {', '.join(extras.sliced)}", stacklevel=2
-            )
+        graph, extras = _pyg.to_graph(data, detach=True)
+        if left := sorted({name for store in extras.values() for name in store.sliced}):
+            warnings.warn(f"left out, not being rows of numbers: {', '.join(left)}", stacklevel=2)
         return graph
 
     @classmethod
-    def load(cls, path: Path, storage: str = "auto", validation: str = "auto") -> Self:
+    def load(cls, path: Path, storage: str = "auto", validation: str = "auto") -> Graph:
         """Opens a data directory or a `.bin` file; docs/formats.md explains the options.
 
-        Of a live graph's directory, it has the writes so far and none that come later.
+        Of a live graph's directory, it has the writes so far and none that come later. A file with
+        several types gives a `HeteroGraph`.
         """
-        return cls(_native.Store.load(path, storage, validation))
+        graph = cls(_native.Store.load(path, storage, validation))
+        return HeteroGraph(graph._store) if cls is Graph and graph.schema.heterogeneous else graph
 
     def save(self, path: Path, index: Literal["in", "out", "both"] = "both") -> None:
         """Writes a data directory, or one bare file if `path` ends in `.bin`. All or nothing.
@@ -88,27 +95,105 @@ class Graph(GraphView):
         self._store.save(path, index)
 
     def set_features(
-        self, name: str, values: ArrayLike, kind: Literal["node", "edge"] | None = None
+        self,
+        name: str,
+        values: ArrayLike,
+        kind: Literal["node", "edge"] | None = None,
+        *,
+        node_type: str | None = None,
+        edge_type: EdgeTypeName | None = None,
     ) -> None:
-        """Adds or replaces an attribute, with one row for each node or each edge.
+        """Adds or replaces an attribute, with one row for each node or each edge of a type.
 
-        Without `kind`, a new attribute is an edge's if its name starts with "edge_".
+        Without `kind` or a type, a new attribute is an edge's if its name starts with "edge_".
         """
         if kind not in (None, "node", "edge"):
             raise InvalidArgumentError(f"kind must be 'node' or 'edge', not {kind!r}")
-        known = self.schema.kind_of(name)
-        chosen = (known or default_kind(name)) if kind is None else _native.Kind[kind.upper()]
-        if known not in (None, chosen):
+        schema = self.schema
+        if kind is None or node_type is not None or edge_type is not None:
+            owner = schema.owner(name, node_type, edge_type)
+        else:
+            owner = schema.find(Kind[kind.upper()], None)
+        if kind not in (None, owner.kind.name.lower()):
+            raise InvalidArgumentError(f"{owner.name!r} is not a {kind} type")
+        # A homogeneous batch has one namespace for both.
+        if not self._is_heterogeneous(schema) and schema.holders(name) not in ([], [owner]):
             raise InvalidArgumentError(f"{name!r} is already an attribute of the other kind")
-        self._store.set_attribute(chosen, 0, name, _arrays.typed(values))
+        self._store.set_attribute(owner.kind, owner.index, name, _arrays.typed(values))
 
-    def set_timestamps(self, timestamps: ArrayLike) -> None:
+    def set_timestamps(self, timestamps: ArrayLike, edge_type: EdgeTypeName | None = None) -> None:
         """Sets the edge attribute `time`, and puts each node's edges in that order."""
-        self.set_features("time", _arrays.integers(timestamps, "timestamps"), "edge")
+        times = _arrays.integers(timestamps, "timestamps")
+        self.set_features("time", times, "edge", edge_type=edge_type)
 
-    def load_features(self, path: Path, name: str = "x", storage: str = "auto") -> None:
+    def load_features(
+        self, path: Path, name: str = "x", storage: str = "auto", *, node_type: str | None = None
+    ) -> None:
         """Uses a file from `save_features` as a node attribute, without reading it in."""
-        self._store.load_attribute(name, path, storage)
+        self._store.load_attribute(self._index(Kind.NODE, node_type), name, path, storage)
+
+    def permute(self, perm: ArrayLike | Mapping[str, ArrayLike], keep_ids: bool = True) -> Self:
+        """A copy in which node `new` is this graph's node `perm[new]`.
+
+        Attributes move with their nodes, and edges keep their ids and attributes.
+
+        Args:
+            perm: For a heterogeneous graph, by node type. Types that are left out stay in order.
+            keep_ids: Adds the node attribute `original_id`, unless an earlier `permute` has.
+        """
+        schema = self.schema
+        given = perm if isinstance(perm, Mapping) else {None: perm}
+        orders = {name: range(info.count) for name, info in schema.of_kind(Kind.NODE).items()} | {
+            schema.find(Kind.NODE, name).name: order for name, order in given.items()
+        }
+        arrays = {name: _arrays.integers(order, "perm") for name, order in orders.items()}
+        graph = type(self)(self._store.permuted(list(arrays.values())))
+        for name, info in schema.node_types.items():
+            if keep_ids and ORIGINAL_ID not in info.attributes:
+                graph.set_features(ORIGINAL_ID, arrays[name], node_type=name)
+        return graph
 
     def __repr__(self) -> str:
-        return f"Graph(num_nodes={self.num_nodes}, num_edges={self.num_edges})"
+        return f"{type(self).__name__}(num_nodes={self.num_nodes}, num_edges={self.num_edges})"
+
+
+class HeteroGraph(Graph):
+    """A graph with named types. Node ids and edge ids count within their type."""
+
+    @classmethod
+    def from_edge_arrays(
+        cls,
+        node_types: Mapping[str, int],
+        edge_types: Mapping[EdgeType, ArrayLike] | Iterable[Sequence[Any]],
+    ) -> Self:
+        """Makes a graph from the node count of each type, and the edges of each.
+
+        Args:
+            edge_types: `{(src_type, relation, dst_type): (src, dst)}`, or a list of
+                `(src_type, relation, dst_type, src, dst)`.
+        """
+        if isinstance(edge_types, Mapping):
+            edge_types = [(*triple, *ends) for triple, ends in edge_types.items()]
+        counts = [(name, _arrays.count(count, name)) for name, count in node_types.items()]
+        return cls(
+            _native.Store.from_typed_edges(
+                counts, [_typed_edges(list(node_types), edges) for edges in edge_types]
+            )
+        )
+
+    def _is_heterogeneous(self, schema: Schema) -> bool:
+        return True
+
+
+def _typed_edges(node_types: list[str], edges: Sequence[Any]) -> _native.TypedEdges:
+    if len(edges) != 5 or not all(isinstance(name, str) for name in edges[:3]):
+        raise InvalidArgumentError(
+            "an edge type is three names, with an array of sources and one of destinations"
+        )
+    source, relation, destination, src, dst = edges
+    if unknown := {source, destination} - set(node_types):
+        raise InvalidArgumentError(
+            f"edge type {tuple(edges[:3])} needs the node type {min(unknown)!r}"
+        )
+    ends = _arrays.node_ids(src, "src"), _arrays.node_ids(dst, "dst")
+    return node_types.index(source), relation, node_types.index(destination), *ends

@@ -8,6 +8,7 @@ from typing import Concatenate, Literal, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph.graph import Graph, Path
+from aethergraph.schema import EdgeTypeName
 from aethergraph.transaction import Transaction
 from aethergraph.view import GraphView, pool_bytes
 
@@ -59,18 +60,20 @@ class LiveGraph(GraphView):
 
     def transaction(self, key: str | None = None) -> Transaction:
         """Use it in a `with` block. Of transactions with the same `key`, only the first applies."""
-        return Transaction(self._source, key)
+        return Transaction(self, key)
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
         """Returns the first new id. Their attributes are zero."""
         batch = _native.WriteBatch()
-        index = self.transaction()._index(_native.Kind.NODE, node_type)
+        index = self._index(_native.Kind.NODE, node_type)
         batch.add_nodes(index, _arrays.count(count, "count"), None)
         _, (first,) = batch.commit(self._source, "")
         return first
 
-    def insert_edge(self, src: SupportsIndex, dst: SupportsIndex) -> None:
-        self.insert_edges([src], [dst])
+    def insert_edge(
+        self, src: SupportsIndex, dst: SupportsIndex, *, edge_type: EdgeTypeName | None = None
+    ) -> None:
+        self.insert_edges([src], [dst], edge_type=edge_type)
 
     @property
     def current_epoch(self) -> int:

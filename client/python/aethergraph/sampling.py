@@ -2,135 +2,121 @@
 
 from __future__ import annotations
 
+import dataclasses
 import secrets
 import threading
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
-from aethergraph.errors import InvalidArgumentError
-from aethergraph.view import DirectionName, GraphView, parse_direction
+from aethergraph._native import Kind
+from aethergraph.config import SamplingConfig
+from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.schema import EdgeTypeName
+from aethergraph.subgraph import HeteroSampledSubgraph, Part, SampledSubgraph, Splitter
+from aethergraph.view import DirectionName, GraphView, Ids
 
 SEED_MASK = (1 << 64) - 1
+NO_IDS = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
-class SamplingConfig:
-    """How to sample.
+def node_inputs(seeds: ArrayLike, times: ArrayLike | None = None) -> _native.Inputs:
+    at = NO_IDS if times is None else _arrays.integers(times, "input_time")
+    return _native.Inputs(_arrays.integers(seeds, "seeds"), NO_IDS, at, None, None)
 
-    Attributes:
-        num_neighbors: How many neighbors to draw at each hop; -1 takes all.
-        replace: Whether a neighbor may be drawn twice.
-        seed: The same seed gives the same sequence of batches. By default a random one.
-        direction: "in" follows edges backwards, as PyG does, and "out" forwards.
-        attrs: The attributes to gather: by default none, and all for None.
-        deterministic: Changes nothing; sampling always is.
+
+class _Sampler:
+    """Samples one batch a call, on the calling thread. Each call draws afresh.
+
+    It knows the types that the graph had when it was made.
     """
-
-    num_neighbors: Sequence[int] = (25, 10)
-    replace: bool = False
-    seed: int | None = None
-    _: KW_ONLY
-    direction: DirectionName = "in"
-    attrs: Sequence[str] | None = ()
-    deterministic: bool = True
-
-    def _options(self) -> _native.SamplingOptions:
-        if isinstance(self.attrs, str):
-            raise InvalidArgumentError(f"attrs must be a list of names, such as [{self.attrs!r}]")
-        return _native.SamplingOptions(
-            [_arrays.integers(self.num_neighbors, "num_neighbors").tolist()],
-            parse_direction(self.direction),
-            bool(self.replace),
-            0,
-            None if self.attrs is None else list(self.attrs),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class SampledSubgraph:
-    """One batch, with PyG's names. Its arrays stay valid for as long as they are kept.
-
-    Attributes:
-        n_id: The nodes: the seeds, then those that each hop added.
-        edge_index: Sources and destinations, as positions in `n_id`.
-        e_id: The id of each edge.
-        attrs: The gathered attributes, by name.
-    """
-
-    n_id: NDArray[np.int64]
-    edge_index: NDArray[np.int64]
-    e_id: NDArray[np.int64]
-    num_sampled_nodes: list[int]
-    num_sampled_edges: list[int]
-    attrs: dict[str, NDArray[Any]]
-    graph_epoch: int
-
-    @property
-    def seeds(self) -> NDArray[np.int64]:
-        return self.n_id[: self.num_sampled_nodes[0]]
-
-    @property
-    def num_nodes(self) -> int:
-        return len(self.n_id)
-
-    @property
-    def num_edges(self) -> int:
-        return len(self.e_id)
-
-
-def split_batch(batch: _native.RawBatch) -> tuple[dict[str, Any], dict[str, _native.TypedArray]]:
-    """The sampler's own fields of a homogeneous batch, under PyG's names, and its attributes."""
-    epoch, fields = batch
-    own: dict[str, Any] = {"graph_epoch": epoch}
-    attributes = {}
-    for is_edge, type_index, name, is_attribute, array in fields:
-        if type_index > 0:
-            raise NotImplementedError("only a graph of one node and one edge type can be sampled")
-        if is_attribute:
-            attributes[name] = array
-        elif name == "hop_counts":
-            own["num_sampled_edges" if is_edge else "num_sampled_nodes"] = array[0].tolist()
-        else:
-            own[name] = array[0]
-    return own, attributes
-
-
-def _subgraph(batch: _native.RawBatch) -> SampledSubgraph:
-    own, attributes = split_batch(batch)
-    return SampledSubgraph(
-        **own, attrs={name: _arrays.to_numpy(array) for name, array in attributes.items()}
-    )
-
-
-class NeighborSampler:
-    """Samples one batch a call, on the calling thread. Each call draws afresh."""
 
     def __init__(self, graph: GraphView, config: SamplingConfig | None = None) -> None:
         self.graph = graph
         self.config = config or SamplingConfig()
-        self._options = self.config._options()
+        self._schema = graph.schema
+        self._split = Splitter(self._schema)
+        self._options: dict[object, _native.SamplingOptions] = {}
         seed = self.config.seed
         self._seed = secrets.randbits(64) if seed is None else int(seed) & SEED_MASK
         self._batches = 0
         self._lock = threading.Lock()
 
-    def sample_neighbors(self, seeds: ArrayLike) -> SampledSubgraph:
-        ids = _arrays.integers(seeds, "seeds")
-        return _subgraph(
-            _native.sample(self.graph._source, self._options, ids, self._seed, self._claim(1))
-        )
+    def _options_for(self, seed_type: str, **changes: Any) -> _native.SamplingOptions:
+        key = (seed_type, *changes)
+        if key not in self._options:
+            config = dataclasses.replace(self.config, **changes)
+            index = self._schema.find(Kind.NODE, seed_type).index
+            self._options[key] = config._options(self._schema, index)
+            config._warn_if_stranded(self._schema, seed_type)
+        return self._options[key]
+
+    def _sample(
+        self, seed_type: str, inputs: _native.Inputs, **changes: Any
+    ) -> tuple[dict[Any, Part], int]:
+        options = self._options_for(seed_type, **changes)
+        raw = _native.sample(self.graph._source, options, inputs, self._seed, 0, self._claim(1))
+        return self._split(raw), raw[0]
+
+    @property
+    def _time_attr(self) -> str:
+        return self.config.time_attr or "time"
 
     def _claim(self, count: int) -> int:
         """The number of the first of `count` more batches."""
         with self._lock:
             self._batches += count
             return self._batches - count
+
+
+class NeighborSampler(_Sampler):
+    """Samples a homogeneous graph, one batch a call, on the calling thread."""
+
+    def __init__(self, graph: GraphView, config: SamplingConfig | None = None) -> None:
+        super().__init__(graph, config)
+        if len(self._schema.node_types) != 1 or len(self._schema.edge_types) != 1:
+            raise InvalidArgumentError("the graph has several types: use HeteroNeighborSampler")
+        (self._node_type,) = self._schema.node_types
+
+    def sample_neighbors(self, seeds: ArrayLike) -> SampledSubgraph:
+        return SampledSubgraph._of(*self._sample(self._node_type, node_inputs(seeds)))
+
+    def sample_neighbors_temporal(
+        self, seeds: ArrayLike, input_times: ArrayLike | None = None
+    ) -> SampledSubgraph:
+        """By the config's `time_attr`, or else `time`. Seeds with their own times need none."""
+        inputs = node_inputs(seeds, input_times)
+        return SampledSubgraph._of(
+            *self._sample(self._node_type, inputs, time_attr=self._time_attr)
+        )
+
+    def sample_neighbors_disjoint(self, seeds: ArrayLike) -> SampledSubgraph:
+        return SampledSubgraph._of(
+            *self._sample(self._node_type, node_inputs(seeds), disjoint=True)
+        )
+
+
+class HeteroNeighborSampler(_Sampler):
+    """As `NeighborSampler`, for any graph, from seeds of a named type."""
+
+    def sample_neighbors(self, seed_type: str, seeds: ArrayLike) -> HeteroSampledSubgraph:
+        return HeteroSampledSubgraph._of(*self._sample(seed_type, node_inputs(seeds)), seed_type)
+
+    def sample_neighbors_temporal(
+        self, seed_type: str, seeds: ArrayLike, input_times: ArrayLike | None = None
+    ) -> HeteroSampledSubgraph:
+        inputs = node_inputs(seeds, input_times)
+        return HeteroSampledSubgraph._of(
+            *self._sample(seed_type, inputs, time_attr=self._time_attr), seed_type
+        )
+
+    def sample_neighbors_disjoint(self, seed_type: str, seeds: ArrayLike) -> HeteroSampledSubgraph:
+        return HeteroSampledSubgraph._of(
+            *self._sample(seed_type, node_inputs(seeds), disjoint=True), seed_type
+        )
 
 
 class ParallelBatchSampler(NeighborSampler):
@@ -144,9 +130,35 @@ class ParallelBatchSampler(NeighborSampler):
 
     def sample_batches(self, batches: Iterable[ArrayLike]) -> list[SampledSubgraph]:
         """One subgraph for each array of seeds, in order."""
-        ids = [_arrays.integers(seeds, "seeds") for seeds in batches]
-        first = self._claim(len(ids))
+        inputs = [node_inputs(seeds) for seeds in batches]
+        options, first = self._options_for(self._node_type), self._claim(len(inputs))
         results = _native.sample_each(
-            self.graph._source, self._options, ids, self._seed, first, self._threads
+            self.graph._source, options, inputs, self._seed, first, self._threads
         )
-        return [_subgraph(batch) for batch in results]
+        return [SampledSubgraph._of(self._split(raw), raw[0]) for raw in results]
+
+
+def all_edges(graph: GraphView, edge_type: EdgeTypeName | None) -> Ids:
+    """Samples every neighbor of every node, from whichever index the graph keeps."""
+    snapshot = GraphView(graph._source.pin())
+    try:
+        return _all_edges(snapshot, edge_type, "in")
+    except StateError:
+        return _all_edges(snapshot, edge_type, "out")
+
+
+def _all_edges(graph: GraphView, edge_type: EdgeTypeName | None, direction: DirectionName) -> Ids:
+    schema = graph.schema
+    src, _, dst = triple = schema.find(Kind.EDGE, edge_type).name
+    fanouts = {name: [0] for name in schema.edge_types} | {triple: [-1]}
+    sampler = HeteroNeighborSampler(graph, SamplingConfig(fanouts, direction=direction))
+    owners = dst if direction == "in" else src
+    # Requests of about this many edges stay far below any limit on a reply.
+    ends = np.cumsum(graph.degrees(None, direction, triple) + 1) >> 22
+    edges, ids = [], []
+    for seeds in np.split(np.arange(ends.size), np.flatnonzero(np.diff(ends)) + 1):
+        batch = sampler.sample_neighbors(owners, seeds)
+        rows, columns = batch.edge_index[triple]
+        edges.append(np.stack([batch.n_id[src][rows], batch.n_id[dst][columns]]))
+        ids.append(batch.e_id[triple].astype(np.uint64))  # Those without an id go last.
+    return np.concatenate(edges, axis=1).take(np.argsort(np.concatenate(ids), kind="stable"), 1)

@@ -10,9 +10,16 @@ from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
-from aethergraph.schema import Attribute, Schema, TypeInfo, default_kind, describe
-
-type EdgeType = tuple[str, str, str]
+from aethergraph.schema import (
+    DEFAULT_EDGE_TYPE,
+    DEFAULT_NODE_TYPE,
+    Attribute,
+    EdgeType,
+    EdgeTypeName,
+    Schema,
+    TypeInfo,
+)
+from aethergraph.view import GraphView
 
 _DECLARED_BY_USE = {"time": "int64", "edge_weight": "float32"}
 
@@ -20,15 +27,16 @@ _DECLARED_BY_USE = {"time": "int64", "edge_weight": "float32"}
 class Transaction:
     """Writes that take effect together, in call order, when its `with` block ends without error.
 
-    Until then nobody sees them, this thread's reads included. `node_type` and `edge_type` default
-    to the graph's first.
+    Until then nobody sees them, this thread's reads included. `node_type` and `edge_type` may be
+    left out where the graph has only one, or has the default.
 
     Attributes:
         epoch: Once committed, the first epoch that shows the writes.
     """
 
-    def __init__(self, source: _native.Source, key: str | None = None) -> None:
-        self._source = source
+    def __init__(self, graph: GraphView, key: str | None = None) -> None:
+        self._graph = graph
+        self._source = graph._source
         self._key = key or ""
         self._open: _native.WriteBatch | None = _native.WriteBatch()
         self.epoch: int | None = None
@@ -48,7 +56,7 @@ class Transaction:
         timestamps: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         *,
-        edge_type: EdgeType | None = None,
+        edge_type: EdgeTypeName | None = None,
         **attributes: ArrayLike,
     ) -> None:
         """An untimed pair that is present is passed over; a timed edge is always added.
@@ -58,20 +66,21 @@ class Transaction:
         """
         index = self._index(Kind.EDGE, edge_type)
         ends = _ids(src, "src"), _ids(dst, "dst")
+        if weights is not None:
+            weights = _arrays.weights(weights)
         given = {"time": timestamps, "edge_weight": weights} | attributes
-        arrays = {
-            name: _arrays.typed(values) for name, values in given.items() if values is not None
-        }
-        for name in sorted(arrays.keys() & _DECLARED_BY_USE.keys()):
-            if name not in self._info(Kind.EDGE, index).attributes:
-                self._declare(Kind.EDGE, index, name, Attribute(_DECLARED_BY_USE[name], ()))
-        rows = [
-            (name, self._stored(Kind.EDGE, index, name, array)) for name, array in arrays.items()
-        ]
+        rows = []
+        for name, values in given.items():
+            if values is None:
+                continue
+            info = list(self._schema.of_kind(Kind.EDGE).values())[index]
+            if name in _DECLARED_BY_USE and name not in info.attributes:
+                self._declare(info, name, Attribute(_DECLARED_BY_USE[name], ()))
+            rows.append((name, _stored(info, name, values)))
         self._batch.insert_edges(index, *ends, rows)
 
     def delete_edges(
-        self, src: ArrayLike, dst: ArrayLike, *, edge_type: EdgeType | None = None
+        self, src: ArrayLike, dst: ArrayLike, *, edge_type: EdgeTypeName | None = None
     ) -> None:
         """Removes every copy of each pair. An absent pair is no error."""
         self._batch.delete_edges(
@@ -80,11 +89,10 @@ class Transaction:
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
         """Returns the first new id. The commit fails if another writer takes that id first."""
-        index, number = self._index(Kind.NODE, node_type), _arrays.count(count, "count")
-        name, info = list(self._schema.node_types.items())[index]
-        self._batch.add_nodes(index, number, info.count)
-        self._schema.node_types[name] = TypeInfo(info.count + number, info.attributes)
-        return info.count
+        info, number = self._schema.find(Kind.NODE, node_type), _arrays.count(count, "count")
+        self._batch.add_nodes(info.index, number, info.count)
+        info.count += number
+        return info.count - number
 
     def update_features(
         self,
@@ -93,24 +101,25 @@ class Transaction:
         rows: ArrayLike,
         *,
         node_type: str | None = None,
-        edge_type: EdgeType | None = None,
+        edge_type: EdgeTypeName | None = None,
     ) -> None:
         """Sets rows of a node attribute by node id, or of an edge attribute by edge id."""
-        kind, index = self._owner(name, node_type, edge_type)
-        values = self._stored(kind, index, name, _arrays.typed(rows))
-        self._batch.update_features(kind, index, name, _ids(ids, "ids"), values)
+        info = self._schema.owner(name, node_type, edge_type)
+        values = _stored(info, name, rows)
+        self._batch.update_features(info.kind, info.index, name, _ids(ids, "ids"), values)
 
     def add_node_type(self, name: str) -> None:
-        self._schema.node_types.setdefault(name, TypeInfo(0, {}))
-        self._batch.add_node_type(name)
+        if name != DEFAULT_NODE_TYPE or name not in self._schema.types:
+            self._batch.add_node_type(name)
+        self._schema.add(name)
 
     def add_edge_type(self, triple: EdgeType, timed: bool = False, weighted: bool = False) -> None:
         """`triple` is (source node type, relation, destination node type)."""
-        src, relation, dst = triple
-        self._batch.add_edge_type(
-            self._index(Kind.NODE, src), relation, self._index(Kind.NODE, dst)
-        )
-        self._schema.edge_types.setdefault((src, relation, dst), TypeInfo(0, {}))
+        src, relation, dst = triple = (*triple,)
+        ends = [self._index(Kind.NODE, end) for end in (src, dst)]
+        if triple != DEFAULT_EDGE_TYPE or triple not in self._schema.types:
+            self._batch.add_edge_type(ends[0], relation, ends[1])
+        self._schema.add(triple)
         for (name, dtype), wanted in zip(_DECLARED_BY_USE.items(), (timed, weighted), strict=True):
             if wanted:
                 self.add_attribute(name, dtype, edge_type=triple)
@@ -122,7 +131,7 @@ class Transaction:
         shape: int | Sequence[int] = (),
         *,
         node_type: str | None = None,
-        edge_type: EdgeType | None = None,
+        edge_type: EdgeTypeName | None = None,
     ) -> None:
         """Adds a column of zeros, with `shape` for each row.
 
@@ -132,7 +141,7 @@ class Transaction:
             _arrays.count(extent, "shape") for extent in _arrays.integers(shape, "shape")
         )
         self._declare(
-            *self._owner(name, node_type, edge_type),
+            self._schema.owner(name, node_type, edge_type),
             name,
             Attribute(_arrays.dtype_name(dtype), extents),
         )
@@ -146,50 +155,26 @@ class Transaction:
     @cached_property
     def _schema(self) -> Schema:
         """With this transaction's changes. Plain inserts and deletes never need to fetch it."""
-        return describe(self._source)
+        return self._graph.schema
 
-    def _index(self, kind: Kind, name: str | EdgeType | None) -> int:
-        if name is None:
-            return 0
-        names: list[object] = [
-            *(self._schema.node_types if kind == Kind.NODE else self._schema.edge_types)
-        ]
-        key = name if isinstance(name, str) else tuple(name)
-        if key not in names:
-            raise InvalidArgumentError(f"there is no type {name!r}; the graph has {names}")
-        return names.index(key)
+    def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
+        if "_schema" in vars(self):
+            return self._schema.find(kind, name).index
+        return self._graph._index(kind, name)
 
-    def _info(self, kind: Kind, index: int) -> TypeInfo:
-        types = self._schema.node_types if kind == Kind.NODE else self._schema.edge_types
-        return list(types.values())[index]
+    def _declare(self, info: TypeInfo, name: str, attribute: Attribute) -> None:
+        self._batch.add_attribute(info.kind, info.index, name, attribute.dtype, attribute.shape)
+        info.attributes[name] = attribute
 
-    def _owner(
-        self, name: str, node_type: str | None, edge_type: EdgeType | None
-    ) -> tuple[Kind, int]:
-        if node_type is not None and edge_type is not None:
-            raise InvalidArgumentError("give node_type or edge_type, not both")
-        if node_type is not None:
-            return Kind.NODE, self._index(Kind.NODE, node_type)
-        if edge_type is not None:
-            return Kind.EDGE, self._index(Kind.EDGE, edge_type)
-        return self._schema.kind_of(name) or default_kind(name), 0
 
-    def _declare(self, kind: Kind, index: int, name: str, attribute: Attribute) -> None:
-        self._batch.add_attribute(kind, index, name, attribute.dtype, attribute.shape)
-        self._info(kind, index).attributes[name] = attribute
-
-    def _stored(
-        self, kind: Kind, index: int, name: str, array: _native.TypedArray
-    ) -> _native.TypedArray:
-        attribute = self._info(kind, index).attributes.get(name)
-        if attribute is None:
-            raise InvalidArgumentError(
-                f"there is no attribute {name!r}: declare it with add_attribute"
-            )
-        try:
-            return _arrays.cast(array, attribute.dtype)
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(f"attribute {name!r}: {error}") from None
+def _stored(info: TypeInfo, name: str, values: ArrayLike) -> _native.TypedArray:
+    attribute = info.attributes.get(name)
+    if attribute is None:
+        raise InvalidArgumentError(f"there is no attribute {name!r}: declare it with add_attribute")
+    try:
+        return _arrays.cast(_arrays.typed(values), attribute.dtype)
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"attribute {name!r}: {error}") from None
 
 
 def _ids(values: ArrayLike, name: str) -> _native.TypedArray:

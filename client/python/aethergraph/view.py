@@ -1,5 +1,7 @@
 """The reads that every kind of graph has."""
 
+from __future__ import annotations
+
 import os
 from typing import Any, Literal, SupportsIndex
 
@@ -8,10 +10,12 @@ from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
-from aethergraph.schema import Schema, describe
+from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
 
 type DirectionName = Literal["in", "out"]
+type Ids = NDArray[np.int64]
 
 # Keeps each request of `degrees()` small.
 _NODES_AT_A_TIME = 1 << 22
@@ -34,10 +38,15 @@ def pool_bytes() -> int:
 
 
 class GraphView:
-    """A graph to read, in this process or in a daemon. Safe to share between threads."""
+    """A graph to read, in this process or in a daemon. Safe to share between threads.
+
+    `node_type` and `edge_type` may be left out where the graph has only one, or has the default.
+    """
 
     def __init__(self, source: _native.Source) -> None:
         self._open_source: _native.Source | None = source
+        # What names have meant. It saves each call a second round trip.
+        self._meanings: dict[object, tuple[Kind, int]] = {}
 
     @property
     def _source(self) -> _native.Source:
@@ -51,54 +60,151 @@ class GraphView:
 
     @property
     def num_nodes(self) -> int:
+        """Of all types."""
         return sum(info.count for info in self.schema.node_types.values())
 
     @property
     def num_edges(self) -> int:
+        """Of all types."""
         return sum(info.count for info in self.schema.edge_types.values())
 
-    def neighbors(self, node: SupportsIndex) -> NDArray[np.int64]:
+    @property
+    def node_types(self) -> list[str]:
+        return list(self.schema.node_types)
+
+    @property
+    def edge_types(self) -> list[EdgeType]:
+        return list(self.schema.edge_types)
+
+    def metadata(self) -> tuple[list[str], list[EdgeType]]:
+        """As `HeteroData.metadata`, for PyG's `to_hetero`."""
+        schema = self.schema
+        return list(schema.node_types), list(schema.edge_types)
+
+    def neighbors(self, node: SupportsIndex, edge_type: EdgeTypeName | None = None) -> Ids:
         """Where the edges from `node` end, one entry an edge."""
-        return self._source.neighbors(0, _native.Direction.OUT, _arrays.integer(node, "node"))[0]
+        return self._neighbors(node, edge_type, _native.Direction.OUT)
 
-    def in_neighbors(self, node: SupportsIndex) -> NDArray[np.int64]:
+    def in_neighbors(self, node: SupportsIndex, edge_type: EdgeTypeName | None = None) -> Ids:
         """Where the edges into `node` start, one entry an edge."""
-        return self._source.neighbors(0, _native.Direction.IN, _arrays.integer(node, "node"))[0]
+        return self._neighbors(node, edge_type, _native.Direction.IN)
 
-    def degree(self, node: SupportsIndex, direction: DirectionName = "out") -> int:
-        return int(self.degrees([_arrays.integer(node, "node")], direction)[0])
+    def degree(
+        self,
+        node: SupportsIndex,
+        direction: DirectionName = "out",
+        edge_type: EdgeTypeName | None = None,
+    ) -> int:
+        return int(self.degrees([_arrays.integer(node, "node")], direction, edge_type)[0])
 
     def degrees(
-        self, nodes: ArrayLike | None = None, direction: DirectionName = "out"
-    ) -> NDArray[np.int64]:
-        """The degree of each of `nodes`, or of every node."""
+        self,
+        nodes: ArrayLike | None = None,
+        direction: DirectionName = "out",
+        edge_type: EdgeTypeName | None = None,
+    ) -> Ids:
+        """The degree of each of `nodes`, or of every node that such edges could have."""
         if nodes is not None:
             return self._source.degrees(
-                0, parse_direction(direction), _arrays.integers(nodes, "nodes")
+                self._index(Kind.EDGE, edge_type),
+                parse_direction(direction),
+                _arrays.integers(nodes, "nodes"),
             )[0]
-        result = np.arange(self.num_nodes)
+        schema = self.schema
+        src, _, dst = triple = schema.find(Kind.EDGE, edge_type).name
+        result = np.arange(schema.types[src if direction == "out" else dst].count)
         for part in np.split(result, range(_NODES_AT_A_TIME, result.size, _NODES_AT_A_TIME)):
-            part[:] = self.degrees(part, direction)
+            part[:] = self.degrees(part, direction, triple)
         return result
 
-    def has_edge(self, src: SupportsIndex, dst: SupportsIndex) -> bool:
-        return bool(self.has_edges([src], [dst])[0])
+    def has_edge(
+        self, src: SupportsIndex, dst: SupportsIndex, edge_type: EdgeTypeName | None = None
+    ) -> bool:
+        return bool(self.has_edges([src], [dst], edge_type)[0])
 
-    def has_edges(self, src: ArrayLike, dst: ArrayLike) -> NDArray[np.bool_]:
-        return self._source.has_edges(
-            0, _arrays.integers(src, "src"), _arrays.integers(dst, "dst")
-        )[0]
+    def has_edges(
+        self, src: ArrayLike, dst: ArrayLike, edge_type: EdgeTypeName | None = None
+    ) -> NDArray[np.bool_]:
+        ends = _arrays.integers(src, "src"), _arrays.integers(dst, "dst")
+        return self._source.has_edges(self._index(Kind.EDGE, edge_type), *ends)[0]
 
-    def get_features(self, name: str, ids: ArrayLike) -> NDArray[Any]:
+    def edges(self, edge_type: EdgeTypeName | None = None) -> Ids:
+        """Sources and destinations, of shape (2, edges), in the order of the edges' ids."""
+        from aethergraph.sampling import all_edges
+
+        return all_edges(self, edge_type)
+
+    def get_features(
+        self,
+        name: str,
+        ids: ArrayLike,
+        node_type: str | None = None,
+        edge_type: EdgeTypeName | None = None,
+    ) -> NDArray[Any]:
         """The rows of a node attribute for node ids, or of an edge attribute for edge ids.
 
         They come in the stored type, except that NumPy needs bfloat16 widened to float32.
         """
-        wanted = _arrays.integers(ids, "ids")
-        try:
-            rows = self._source.features(_native.Kind.NODE, 0, name, wanted)
-        except InvalidArgumentError:
-            if self.schema.kind_of(name) != _native.Kind.EDGE:
-                raise
-            rows = None
-        return _arrays.to_numpy(rows or self._source.features(_native.Kind.EDGE, 0, name, wanted))
+        return _arrays.to_numpy(self._rows(name, ids, node_type, edge_type))
+
+    def reorder_rabbit(self, num_threads: int | None = None) -> Any:
+        """An order that keeps each community together: `perm[new] = old`, for `Graph.permute`.
+
+        Of a heterogeneous graph, a dict of them by node type. Threads do not change the result.
+        """
+        return self.reorder_rabbit_with_partitions(num_threads)[0]
+
+    def rabbit_partitions(self, num_threads: int | None = None) -> Any:
+        """The community of each node, by its present id. They are numbered from 0."""
+        return self.reorder_rabbit_with_partitions(num_threads)[1]
+
+    def reorder_rabbit_with_partitions(self, num_threads: int | None = None) -> tuple[Any, Any]:
+        """Both, for the cost of one. After `permute(perm)`, they are `partitions[perm]`."""
+        threads = 0 if num_threads is None else _arrays.count(num_threads, "num_threads", 1)
+        schema = self.schema
+        _, fields = self._source.partitions(threads)
+        arrays = {(name, index): array for _, index, name, _, (array, _) in fields}
+        orders, partitions = (
+            {name: arrays[field, info.index] for name, info in schema.node_types.items()}
+            for field in ("order", "partitions")
+        )
+        if self._is_heterogeneous(schema):
+            return orders, partitions
+        return orders.popitem()[1], partitions.popitem()[1]
+
+    def _is_heterogeneous(self, schema: Schema) -> bool:
+        return schema.heterogeneous
+
+    def _neighbors(
+        self, node: SupportsIndex, edge_type: EdgeTypeName | None, direction: _native.Direction
+    ) -> Ids:
+        index = self._index(Kind.EDGE, edge_type)
+        return self._source.neighbors(index, direction, _arrays.integer(node, "node"))[0]
+
+    def _rows(
+        self, name: str, ids: ArrayLike, node_type: str | None, edge_type: EdgeTypeName | None
+    ) -> _native.TypedArray:
+        key = (name, node_type, _hashable(edge_type))
+        if (owner := self._meanings.get(key)) is None:
+            info = self.schema.owner(name, node_type, edge_type)
+            owner = info.kind, info.index
+            if name in info.attributes:
+                self._remember(key, node_type or edge_type, info)
+        return self._source.features(*owner, name, _arrays.integers(ids, "ids"))
+
+    def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
+        key = (kind, _hashable(name))
+        if known := self._meanings.get(key):
+            return known[1]
+        info = self.schema.find(kind, name)
+        self._remember(key, name, info)
+        return info.index
+
+    def _remember(self, key: object, name: EdgeTypeName | None, info: TypeInfo) -> None:
+        """Only what a later type cannot make ambiguous."""
+        if _hashable(name) == info.name or (info.is_default and not info.is_empty):
+            self._meanings[key] = info.kind, info.index
+
+
+def _hashable(name: EdgeTypeName | None) -> object:
+    return tuple(name) if isinstance(name, list) else name

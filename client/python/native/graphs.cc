@@ -10,6 +10,8 @@
 #include "engine/graph/edge_input.h"
 #include "engine/import/agwal.h"
 #include "engine/import/edge_list_reader.h"
+#include "engine/reorder/permute.h"
+#include "nanobind/stl/tuple.h"
 
 namespace aethergraph::python {
 namespace {
@@ -31,6 +33,38 @@ StorePtr FromEdges(uint64_t num_nodes, const TypedArray& src,
                    const TypedArray& dst) {
   return Run([&, src = Borrow(src), dst = Borrow(dst)](Cancelled) {
     return StoreOf(IndexEdges(num_nodes, num_nodes, src, dst));
+  });
+}
+
+// The source type, the relation, the destination type, and the edges' ends.
+using TypedEdges =
+    std::tuple<uint32_t, std::string, uint32_t, TypedArray, TypedArray>;
+
+StorePtr FromTypedEdges(
+    const std::vector<std::pair<std::string, uint64_t>>& nodes,
+    const std::vector<TypedEdges>& edges) {
+  StaticGraph graph;
+  for (const auto& [name, count] : nodes)
+    Unwrap(graph.AddNodeType(name, count));
+  for (const auto& [from, relation, to, src, dst] : edges) {
+    Unwrap(graph.AddEdgeType(
+        from, relation, to,
+        Run([&, src = Borrow(src), dst = Borrow(dst)](Cancelled) {
+          return At(
+              "edge type " + Quote(relation),
+              IndexEdges(nodes.at(from).second, nodes.at(to).second, src, dst));
+        })));
+  }
+  return StoreOf(std::move(graph));
+}
+
+StorePtr Permuted(const Store& store, const std::vector<Ids>& ids) {
+  std::vector<std::vector<int64_t>> orders(ids.size());
+  std::ranges::transform(ids, orders.begin(), Copy);
+  return Run([&](Cancelled) -> absl::StatusOr<StorePtr> {
+    AG_ASSIGN_OR_RETURN(StoredGraph stored, store.Flatten());
+    AG_ASSIGN_OR_RETURN(stored.graph, Permute(stored.graph, orders));
+    return std::make_shared<Store>(std::move(stored));
   });
 }
 
@@ -74,9 +108,8 @@ LiveOptions Keeping(const std::optional<std::string>& index) {
 StorePtr LiveCopy(const Store& store, const std::string& index) {
   return Run(
       [&, options = Keeping(index)](Cancelled) -> absl::StatusOr<StorePtr> {
-        const PinnedSnapshot snapshot = store.Pin();
-        AG_ASSIGN_OR_RETURN(StaticGraph graph, snapshot->Flatten());
-        return Store::InMemory({std::move(graph), snapshot->epoch()}, options);
+        AG_ASSIGN_OR_RETURN(const StoredGraph stored, store.Flatten());
+        return Store::InMemory(stored, options);
       });
 }
 
@@ -136,6 +169,7 @@ void BindGraphs(nb::module_& module) {
   using nb::literals::operator""_a;
   nb::class_<Store>(module, "Store")
       .def_static("from_edges", FromEdges)
+      .def_static("from_typed_edges", FromTypedEdges)
       .def_static("from_csr", FromCsr)
       .def_static("from_edge_list", FromEdgeList, "path"_a, "columns"_a.none(),
                   "undirected"_a, "dedupe"_a, "min_nodes"_a)
@@ -145,13 +179,14 @@ void BindGraphs(nb::module_& module) {
       .def_static("open", Open, "path"_a, "index"_a.none(), "auto_checkpoint"_a,
                   "storage"_a, "validation"_a)
       .def("live_copy", LiveCopy)
+      .def("permuted", Permuted)
       .def("close", &Store::Close, nb::call_guard<WithoutGil>())
       .def("set_attribute", SetAttribute)
       .def("load_attribute",
-           [](Store& store, const std::string& name, const Path& path,
-              std::string_view storage) {
+           [](Store& store, uint32_t type, const std::string& name,
+              const Path& path, std::string_view storage) {
              Unwrap(At(path.native(),
-                       store.SetAttribute(kNodes, name,
+                       store.SetAttribute({Kind::kNode, type}, name,
                                           ReadFeatures(path, storage))));
            })
       .def("save",

@@ -88,6 +88,12 @@ void BindSources(nb::module_& module) {
            [](Source& source, uint32_t type, const Ids& src, const Ids& dst) {
              return LookUp(source, HasEdgesQuery{type, Copy(src), Copy(dst)});
            })
+      .def("partitions",
+           [](Source& source, uint32_t threads) {
+             return ToPython(Run([&](Cancelled cancelled) {
+               return source.Read(PartitionsQuery{threads}, cancelled);
+             }));
+           })
       .def("features", [](Source& source, Kind kind, uint32_t type,
                           const std::string& name, const Ids& ids) {
         return LookUp(source, FeaturesQuery{{kind, type}, name, Copy(ids)});

@@ -17,10 +17,6 @@ std::string Golden(std::string_view checksum = "a63c8704") {
       "01000000 02000000 02000000"));
 }
 
-std::string With(std::string bytes, size_t offset, std::string_view hex) {
-  return bytes.replace(offset, hex.size() / 2, FromHex(hex));
-}
-
 class GraphFileTest : public testing::Test {
  protected:
   absl::StatusOr<GraphFile> Read(std::string_view bytes,
@@ -42,8 +38,8 @@ TEST_F(GraphFileTest, WeightsFollowTheirEdges) {
   ASSERT_OK(graph.SetAttribute(kEdges, "edge_weight",
                                ArrayOf<float>(DType::kFloat32, {3, 2, 1})));
   ASSERT_OK(SaveGraph(path_, {graph}));
-  EXPECT_EQ(ReadBytes(path_),
-            With(Golden(), 24, "01") + FromHex("0000803f 00000040 00004040"));
+  EXPECT_EQ(ReadBytes(path_), Patched(Golden(), 24, "01") +
+                                  FromHex("0000803f 00000040 00004040"));
   EXPECT_THAT(
       ToVector(
           Must(LoadGraph(path_)).stored.graph.column(kEdges, 0).As<float>()),
@@ -67,29 +63,29 @@ TEST_F(GraphFileTest, RefusesEveryTruncationAtEveryLevel) {
 }
 
 TEST_F(GraphFileTest, RefusesBadHeaders) {
-  EXPECT_THAT(Read(With(Golden(), 0, "00")),
+  EXPECT_THAT(Read(Patched(Golden(), 0, "00")),
               Fails(StatusCode::kDataLoss, "magic"));
-  EXPECT_THAT(Read(With(Golden(), 4, "02")),
+  EXPECT_THAT(Read(Patched(Golden(), 4, "02")),
               Fails(StatusCode::kDataLoss, "version 2", "version 1"));
-  EXPECT_THAT(Read(With(Golden(), 8, "ffffffffffffffff")),
+  EXPECT_THAT(Read(Patched(Golden(), 8, "ffffffffffffffff")),
               Fails(StatusCode::kDataLoss, "too many", "offset 8"));
   // Four times this count wraps to 12, the size that is there.
-  EXPECT_THAT(Read(With(Golden(), 23, "40")),
+  EXPECT_THAT(Read(Patched(Golden(), 23, "40")),
               Fails(StatusCode::kDataLoss, "truncated", "neighbors"));
-  EXPECT_THAT(Read(With(Golden(), 24, "02")),
+  EXPECT_THAT(Read(Patched(Golden(), 24, "02")),
               Fails(StatusCode::kDataLoss, "weights flag"));
 }
 
 TEST_F(GraphFileTest, EachLevelChecksWhatItSays) {
-  const std::string bad_offset = With(Golden(), 40, "09");
+  const std::string bad_offset = Patched(Golden(), 40, "09");
   EXPECT_OK(Read(bad_offset, Validation::kHeaderOnly));
   EXPECT_THAT(Read(bad_offset, Validation::kOffsetsOnly),
               Fails(StatusCode::kDataLoss, "offsets of node"));
-  const std::string bad_neighbor = With(Golden("00000000"), 68, "03");
+  const std::string bad_neighbor = Patched(Golden("00000000"), 68, "03");
   EXPECT_OK(Read(bad_neighbor, Validation::kOffsetsOnly));
   EXPECT_THAT(Read(bad_neighbor),
               Fails(StatusCode::kDataLoss, "neighbor 3 at position 1"));
-  EXPECT_THAT(Read(With(Golden(), 68, "00")),
+  EXPECT_THAT(Read(Patched(Golden(), 68, "00")),
               Fails(StatusCode::kDataLoss, "checksum"));
   EXPECT_EQ(ReadOptions().ValidationFor(512 << 20), Validation::kFull);
   EXPECT_EQ(ReadOptions().ValidationFor((512 << 20) + 1),

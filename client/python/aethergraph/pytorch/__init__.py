@@ -1,5 +1,15 @@
 """Loaders for PyTorch Geometric. Changing the import is the whole migration."""
 
-from aethergraph.pytorch.loader import NeighborLoader
+from aethergraph.pytorch.link_loader import LinkNeighborLoader
+from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader, NeighborLoader
+from aethergraph.pytorch.sampler import NeighborSampler
+from aethergraph.pytorch.stores import FeatureStore, GraphStore
 
-__all__ = ["NeighborLoader"]
+__all__ = [
+    "FeatureStore",
+    "GraphStore",
+    "HeteroNeighborLoader",
+    "LinkNeighborLoader",
+    "NeighborLoader",
+    "NeighborSampler",
+]

@@ -1,4 +1,6 @@
-"""Takes a PyG `Data` apart into a graph and what a graph cannot hold."""
+"""Takes a PyG `Data` or `HeteroData` apart into a graph and what a graph cannot hold."""
+
+from __future__ import annotations
 
 import copy
 from collections.abc import Collection
@@ -7,10 +9,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
+from aethergraph import _native
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.graph import Graph
+from aethergraph.graph import Graph, HeteroGraph
+from aethergraph.schema import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
+
+# A batch's fields, by node type and edge type, and under None for the whole graph.
+type Stores = dict[Any, dict[str, Any]]
 
 # PyG passes an attribute of the wrong length through whole. For these, that is a mistake.
 _NODE_NAMES = {"x", "y", "pos", "train_mask", "val_mask", "test_mask"}
@@ -19,35 +26,34 @@ _EDGE_NAMES = {"edge_attr", "edge_weight", "edge_type", "edge_time"}
 
 @dataclass
 class Extras:
-    """The attributes that stay in Python, such as lists of strings and learned embeddings."""
+    """One type's attributes that stay in Python, such as strings and learned embeddings."""
 
     whole: dict[str, Any] = field(default_factory=dict)
-    # By name: the values, the field of the batch that indexes them, and along which dimension.
-    sliced: dict[str, tuple[Any, str, int]] = field(default_factory=dict)
+    # By name: the values, and the dimension along which they follow the nodes or edges.
+    sliced: dict[str, tuple[Any, int]] = field(default_factory=dict)
 
     def names(self) -> set[str]:
         return {*self.whole, *self.sliced}
 
-    def only(self, names: Collection[str]) -> "Extras":
+    def only(self, names: Collection[str]) -> Extras:
         return Extras(
             {name: value for name, value in self.whole.items() if name in names},
             {name: value for name, value in self.sliced.items() if name in names},
         )
 
-    def for_batch(self, fields: dict[str, Any]) -> dict[str, Any]:
-        sliced = {
-            name: _select(values, fields[ids], dim)
-            for name, (values, ids, dim) in self.sliced.items()
-        }
-        return self.whole | sliced
+    def for_batch(self, ids: torch.Tensor | None) -> dict[str, Any]:
+        if ids is None:
+            return self.whole
+        return self.whole | {name: _select(ids, *held) for name, held in self.sliced.items()}
 
 
 class Fingerprint:
     """Notices that a `Data` has had attributes added, removed, replaced or written in place."""
 
     def __init__(self, data: object) -> None:
-        self._values = [data, *(data.to_dict().values() if isinstance(data, Data) else ())]
-        self._names = list(data.to_dict()) if isinstance(data, Data) else []
+        stores = data.stores if isinstance(data, Data | HeteroData) else []
+        self._names = [(store._key, list(store)) for store in stores]
+        self._values = [data, *(value for store in stores for value in store.values())]
         # The values are held, so their ids are not reused. A learned tensor is never copied.
         self._states = [(id(value), _writes(value)) for value in self._values]
 
@@ -61,16 +67,29 @@ def _writes(value: object) -> int:
     return int(getattr(value, "_version", 0)) if counted else 0
 
 
-def like(template: object, fields: dict[str, Any]) -> Data:
-    """A `Data` with these fields, of the template's subclass if it has one."""
-    if type(template) is Data or not isinstance(template, Data):
-        return Data.from_dict(fields)
-    batch = copy.copy(template)
-    batch._store.clear()
-    return batch.update(fields)
+def tensor(array: _native.TypedArray) -> torch.Tensor:
+    values, dtype = array
+    result = torch.from_numpy(values)
+    return result.view(torch.bfloat16) if dtype == "bfloat16" else result
 
 
-def _select(values: Any, ids: torch.Tensor, dim: int) -> Any:
+def assemble(stores: Stores, heterogeneous: bool, template: object) -> Data | HeteroData:
+    """A batch with the fields that are not None, of the template's subclass if it has one."""
+    plain = HeteroData if heterogeneous else Data
+    if type(template) is plain or not isinstance(template, plain):
+        batch = plain()
+    else:
+        batch = copy.copy(template)
+        for store in batch.stores:
+            store.clear()
+    for name, fields in stores.items():
+        store = batch[name] if heterogeneous and name is not None else batch.stores[0]
+        for key, value in fields.items():
+            store[key] = value
+    return batch
+
+
+def _select(ids: torch.Tensor, values: Any, dim: int) -> Any:
     if isinstance(values, torch.Tensor):
         return values.index_select(dim, ids.to(values.device))
     if isinstance(values, np.ndarray):
@@ -89,37 +108,84 @@ def _fits_a_column(value: Any, dim: int, detach: bool) -> bool:
     return (plain or detach) and not value.is_complex()
 
 
-def _check_length(name: str, value: Any, data: Data) -> None:
-    if name not in _NODE_NAMES | _EDGE_NAMES or not getattr(value, "ndim", 0):
+def _check_length(name: str, value: Any, graph: Graph, types: tuple[Any, Any]) -> None:
+    on_edges = name in _EDGE_NAMES
+    if (
+        name not in _NODE_NAMES | _EDGE_NAMES
+        or not types[on_edges]
+        or not getattr(value, "ndim", 0)
+    ):
         return
-    kind, count = ("edges", data.num_edges) if name in _EDGE_NAMES else ("nodes", data.num_nodes)
+    count = graph.schema.types[types[on_edges]].count
     labels_the_graph = name == "y" and len(value) == 1
     if len(value) != count and not labels_the_graph:
         raise InvalidArgumentError(
-            f"attribute {name!r} has {len(value)} rows, but there are {count} {kind}"
+            f"attribute {name!r} has {len(value)} rows, but {types[on_edges]!r} has {count} "
+            f"{'edges' if on_edges else 'nodes'}"
         )
 
 
-def to_graph[G: Graph](graph_class: type[G], data: Data, detach: bool = False) -> tuple[G, Extras]:
-    """With `detach`, tensors that are sparse, on a GPU or being learned become plain columns."""
-    if not isinstance(data, Data):
-        raise InvalidArgumentError(f"expected a graph or a PyG Data, not {type(data).__name__}")
-    edge_index = data.edge_index
-    if edge_index is None or edge_index.ndim != 2 or len(edge_index) != 2:
-        raise InvalidArgumentError("the Data needs an edge_index of shape (2, edges)")
-    graph = graph_class.from_edges(
-        data.num_nodes, *torch.as_tensor(edge_index).as_subclass(torch.Tensor)
+def edge_index_of(store: Any) -> torch.Tensor:
+    adjacency = "adj_t" in store or "adj" in store
+    given = store.get("edge_index", None if adjacency else torch.empty(2, 0, dtype=torch.int64))
+    if given is None or given.ndim != 2 or len(given) != 2:
+        raise InvalidArgumentError(
+            f"{store._key or 'Data'} needs an edge_index of shape (2, edges)"
+        )
+    return torch.as_tensor(given).as_subclass(torch.Tensor)
+
+
+def _num_nodes(store: Any) -> int:
+    if (count := store.num_nodes) is None:
+        raise InvalidArgumentError(f"{store._key or 'Data'} needs num_nodes")
+    return int(count)
+
+
+def _types_in(store: Any, data: Data | HeteroData) -> tuple[Any, Any]:
+    """The node type and the edge type whose attributes it holds."""
+    if isinstance(data, Data):
+        return DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE
+    return (store._key, None) if isinstance(store._key, str) else (None, store._key)
+
+
+def _topology(data: Data | HeteroData) -> Graph:
+    if isinstance(data, Data):
+        return Graph.from_edges(_num_nodes(data._store), *edge_index_of(data._store))
+    if not isinstance(data, HeteroData):
+        raise InvalidArgumentError(
+            f"expected a graph, or a PyG Data or HeteroData, not {type(data).__name__}"
+        )
+    return HeteroGraph.from_edge_arrays(
+        {name: _num_nodes(store) for name, store in data.node_items()},
+        {name: edge_index_of(store) for name, store in data.edge_items()},
     )
-    extras = Extras()
-    for name, value in data.items():
-        if name in ("edge_index", "num_nodes"):
-            continue
-        _check_length(name, value, data)
-        on_nodes = data.is_node_attr(name)
-        if not on_nodes and not data.is_edge_attr(name):
-            extras.whole[name] = value
-        elif _fits_a_column(value, dim := data.__cat_dim__(name, value), detach):
-            graph.set_features(name, value, "node" if on_nodes else "edge")
-        else:
-            extras.sliced[name] = (value, "n_id" if on_nodes else "e_id", dim)
+
+
+def to_graph(
+    data: Data | HeteroData, detach: bool = False, needed: Collection[str | None] = ()
+) -> tuple[Graph, dict[Any, Extras]]:
+    """Tensors that are sparse, on a GPU or being learned stay in Python.
+
+    Args:
+        detach: They become plain columns instead.
+        needed: These do both.
+    """
+    graph, extras = _topology(data), dict[Any, Extras]()
+    for store in data.stores:
+        types = node_type, edge_type = _types_in(store, data)
+        for name, value in store.items():
+            if name in ("edge_index", "num_nodes"):
+                continue
+            _check_length(name, value, graph, types)
+            on_nodes = node_type and store.is_node_attr(name)
+            if not on_nodes and not (edge_type and store.is_edge_attr(name)):
+                extras.setdefault(store._key, Extras()).whole[name] = value
+                continue
+            dim = data.__cat_dim__(name, value, store)
+            if _fits_a_column(value, dim, detach or name in needed):
+                owner = {"node_type": node_type} if on_nodes else {"edge_type": edge_type}
+                graph.set_features(name, value, **owner)
+            if not _fits_a_column(value, dim, detach):
+                own = extras.setdefault(node_type if on_nodes else edge_type, Extras())
+                own.sliced[name] = (value, dim)
     return graph, extras

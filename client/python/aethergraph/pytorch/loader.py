@@ -1,169 +1,236 @@
-"""PyG's NeighborLoader, on AetherGraph's sampler."""
+"""What the loaders share: passes over their inputs, and finishing each batch."""
 
 from __future__ import annotations
 
+import abc
 import dataclasses
 import inspect
+import itertools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch_geometric.data import Data
+from torch_geometric.sampler import BaseSampler
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.graph import Graph
+from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg
-from aethergraph.sampling import SEED_MASK, SamplingConfig, split_batch
-from aethergraph.view import DirectionName, GraphView
+from aethergraph.pytorch._schedule import Schedule
+from aethergraph.pytorch._target import Sample, Target, ids_key
+from aethergraph.pytorch._tasks import Task
+from aethergraph.pytorch.sampler import draw_seed, make_config
+from aethergraph.sampling import NO_IDS, SEED_MASK
+from aethergraph.view import Ids
+
+# These only tune PyG's own sorting and worker processes, or PyG itself drops them.
+_WITHOUT_EFFECT = {
+    "collate_fn",
+    "dataset",
+    "filter_per_worker",
+    "in_order",
+    "is_sorted",
+    "multiprocessing_context",
+    "persistent_workers",
+}
+_OUR_MODES = {"direction", "time_inclusive", "time_window", "weighted"}
 
 
-class NeighborLoader:
-    """Yields PyG `Data` batches of seed nodes and their sampled neighborhoods.
+class Loader(abc.ABC):
+    """Makes batches ahead on native threads. They stay valid for as long as they are kept.
 
-    It takes the arguments of `torch_geometric.loader.NeighborLoader`; one that it cannot honour is
-    an error. Batches are made ahead on native threads, and stay valid for as long as they are kept.
+    It takes the keyword arguments of PyG's loaders and of torch's `DataLoader`; one that it cannot
+    honour is an error. It adds `direction`, `time_inclusive`, `time_window` and `weighted`, which
+    are those of `SamplingConfig`, and these.
 
     Args:
-        data: Any graph, snapshot or connection, or a PyG `Data`. That is copied, and again by
-            `iter()` if it has changed.
         num_workers: The number of threads, if `num_threads` is not given.
         prefetch_factor: How many batches each thread makes ahead.
         seed: With the epoch number, it fixes every byte of a pass. By default each pass draws one
             from `generator`, or from torch's own.
         num_threads: By default one for each core, up to eight.
         attrs: The names of the attributes to fetch: all for None, and none for [].
-        direction: "in" samples the edges that end at a node, as PyG does, and "out" the others.
+        partitions: Makes each batch from one partition after another. It is an array by node id, a
+            dict of them by type, the name of a node attribute, or True for `rabbit_partitions`.
     """
 
     def __init__(
         self,
-        data: GraphView | Data,
-        num_neighbors: Sequence[int],
-        input_nodes: ArrayLike | None = None,
-        input_time: ArrayLike | None = None,
-        replace: bool = False,
-        subgraph_type: object = "directional",
-        disjoint: bool = False,
-        temporal_strategy: str = "uniform",
-        time_attr: str | None = None,
-        weight_attr: str | None = None,
-        transform: Callable[[Data], Any] | None = None,
-        transform_sampler_output: Callable[[Any], Any] | None = None,
-        is_sorted: bool = False,
-        filter_per_worker: bool | None = None,
-        neighbor_sampler: object = None,
-        directed: bool = True,
+        data: Any,
+        modes: dict[str, Any],
+        typed: bool,
         *,
+        neighbor_sampler: BaseSampler | None,
+        transform: Callable[[Any], Any] | None,
+        transform_sampler_output: Callable[[Any], Any] | None,
+        custom_cls: Callable[[], Any] | None = None,
         batch_size: int = 1,
         shuffle: bool | None = False,
+        sampler: Any = None,
+        batch_sampler: Any = None,
         drop_last: bool = False,
         pin_memory: bool = False,
         num_workers: int = 0,
-        persistent_workers: bool = False,
         prefetch_factor: int | None = None,
         generator: torch.Generator | None = None,
         seed: int | None = None,
         num_threads: int | None = None,
         attrs: Sequence[str] | None = None,
-        direction: DirectionName = "in",
+        partitions: ArrayLike | Mapping[str, ArrayLike] | str | bool | None = None,
         **others: Any,
     ) -> None:
-        _refuse(
-            input_time=input_time is not None,
-            subgraph_type=getattr(subgraph_type, "value", subgraph_type) != "directional",
-            disjoint=disjoint,
-            temporal_strategy=temporal_strategy != "uniform",
-            time_attr=time_attr is not None,
-            weight_attr=weight_attr is not None,
-            transform_sampler_output=transform_sampler_output is not None,
-            neighbor_sampler=neighbor_sampler is not None,
-            directed=not directed,
-            **{name: not _is_data_loader_default(name, value) for name, value in others.items()},
-        )
-        # These only tune PyG's own sorting and worker processes; results do not depend on them.
-        del is_sorted, filter_per_worker, persistent_workers
+        ours = {name: others.pop(name) for name in _OUR_MODES & others.keys()}
+        self._refuse(others)
+        if neighbor_sampler is None:
+            self._config = make_config(**modes, **ours, attrs=attrs)
+        elif ours:
+            raise InvalidArgumentError(f"{min(ours)} has no effect on a custom neighbor_sampler")
+        else:
+            self._config = SamplingConfig([], attrs=attrs)
 
         self.data = data
-        self.batch_size = _arrays.count(batch_size, "batch_size", 1)
+        self.neighbor_sampler = neighbor_sampler
         self.transform = transform
+        self.transform_sampler_output = transform_sampler_output
+        self.custom_cls = custom_cls
+        self.batch_size = _arrays.count(batch_size, "batch_size", 1)
         self.pin_memory = pin_memory and _can_pin()
+        self._typed = typed
         self._seed = seed
         self._generator = generator
         self._epoch = 0
-
-        self._config = SamplingConfig(num_neighbors, replace, direction=direction, attrs=attrs)
+        self._partitions = None if partitions is False else partitions
+        aligned = self._partitions is not None
+        self._schedule = Schedule(
+            self.batch_size, bool(shuffle), bool(drop_last), sampler, batch_sampler, aligned
+        )
         threads = _arrays.count(num_workers, "num_workers")
         if num_threads is not None:
             threads = _arrays.count(num_threads, "num_threads", 1)
-        depth = (
-            2 if prefetch_factor is None else _arrays.count(prefetch_factor, "prefetch_factor", 1)
-        )
-        self._schedule = (self.batch_size, bool(shuffle), bool(drop_last), threads, depth)
-        self._input_nodes = input_nodes
+        depth = 2 if prefetch_factor is None else prefetch_factor
+        self._prefetch = threads, _arrays.count(depth, "prefetch_factor", 1)
+        self._open()
+
+    @abc.abstractmethod
+    def _make_task(self, target: Target) -> Task: ...
+
+    def _inputs_have_grown(self) -> bool:
+        return False
+
+    def _open(self) -> None:
+        self._target = Target(self.data, self._config, self._typed)
         self._prepare()
+        self._opened_for = _pyg.Fingerprint(self.data)
 
     def _prepare(self) -> None:
-        """Makes the native loader for `self.data` as it is now."""
-        graph, extras, config = self.data, _pyg.Extras(), self._config
-        if not isinstance(graph, GraphView):
-            graph, extras = _pyg.to_graph(Graph, graph)
-        if config.attrs is not None and not isinstance(config.attrs, str):
-            extras = extras.only(config.attrs)
-            config = dataclasses.replace(
-                config, attrs=[a for a in config.attrs if a not in extras.names()]
-            )
-        seeds, self._input_ids = _seeds(self._input_nodes, graph)
-        self._loader = _native.Loader.create(
-            graph._source, config._options(), seeds, *self._schedule
-        )
-        self.dataset = range(len(seeds))
-        self._extras = extras
-        self._prepared_for = _pyg.Fingerprint(self.data)
+        task = self._make_task(self._target)
+        if self.neighbor_sampler is None:
+            source = self._target.graph._source
+            self._loader = _native.Loader.create(source, *task.to_native(), *self._prefetch)
+        self._input_partitions = self._partitions_for(task)
+        self._task = task
+        self.dataset = range(len(task.nodes))
+
+    def _partitions_for(self, task: Task) -> Ids:
+        given, graph, nodes = self._partitions, self._target.graph, task.nodes.numpy()
+        if given is None:
+            return NO_IDS
+        if isinstance(given, str):
+            return _arrays.integers(graph.get_features(given, nodes, task.node_type), "partitions")
+        if given is True:
+            given = graph.rabbit_partitions()
+        if isinstance(given, Mapping):
+            given = given.get(task.node_type, [])
+        return partitions_of(given, nodes)
 
     def __len__(self) -> int:
-        return len(self._loader)
+        return self._schedule.length(self.dataset)
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the number of the next pass. It starts at 0, and each `iter()` advances it."""
         self._epoch = _arrays.count(epoch, "epoch")
 
     def __iter__(self) -> Iterator[Any]:
-        grown = self._input_nodes is None and self.data.num_nodes != len(self.dataset)
-        if grown or not self._prepared_for.matches(self.data):
-            self._prepare()
-        seed = self._seed
-        if seed is None:
-            seed = int(
-                torch.empty((), dtype=torch.int64, device="cpu").random_(generator=self._generator)
-            )
+        self._refresh()
+        seed, epoch = self._draw_seed(), self._epoch
         self._epoch += 1
-        batches = self._loader.start(int(seed) & SEED_MASK, self._epoch - 1)
-        return _Pass(map(self._finish, batches), len(self))
+        order, ends = self._schedule.draw(len(self.dataset), self._input_partitions, seed, epoch)
+        return _Pass(self._batches(seed, epoch, order, ends), len(ends))
+
+    def __call__(self, index: ArrayLike) -> Any:
+        """One batch, from the inputs at these positions."""
+        self._refresh()
+        order = _arrays.integers(index, "index")
+        return next(self._batches(self._draw_seed(), self._epoch, order, np.array([len(order)])))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
-    def _finish(self, raw: _native.RawBatch) -> Any:
-        own, attributes = split_batch(raw)
-        if self._input_ids is not None:
-            own["input_id"] = self._input_ids[own["input_id"]]
-        for name in ("n_id", "e_id", "edge_index", "input_id"):
-            own[name] = torch.from_numpy(own[name])
-        # As in PyG, an `n_id` or `e_id` of the user's own takes the place of ours.
-        stored = {
-            name: _tensor(array) for name, array in attributes.items()
-        } | self._extras.for_batch(own)
-        fields = own | stored | {name: own[name] for name in own if name not in ("n_id", "e_id")}
-        sizes = {"num_nodes": len(own["n_id"]), "batch_size": len(own["input_id"])}
-        batch = _pyg.like(self.data, fields | sizes)
+    def _refresh(self) -> None:
+        if not self._opened_for.matches(self.data):
+            self._open()
+        elif self._inputs_have_grown():
+            self._prepare()
+
+    def _draw_seed(self) -> int:
+        return draw_seed(self._generator) if self._seed is None else int(self._seed) & SEED_MASK
+
+    def _batches(self, seed: int, epoch: int, order: Ids, ends: Ids) -> Iterator[Any]:
+        target, task, custom = self._target, self._task, self.neighbor_sampler
+        if custom is None:
+            samples = map(task.from_raw, self._loader.start(seed, epoch, order, ends))
+        else:
+            positions = torch.tensor(order) if order.size else torch.arange(len(task.nodes))
+            samples = map(
+                lambda bounds: target.from_output(
+                    self._transformed(task.sample_with(custom, positions[slice(*bounds)])),
+                    custom.edge_permutation,
+                ),
+                itertools.pairwise([0, *ends]),
+            )
+        return map(lambda sample: self._finish(target, task, sample), samples)
+
+    def _transformed(self, output: Any) -> Any:
+        return (self.transform_sampler_output or (lambda same: same))(output)
+
+    def _finish(self, target: Target, task: Task, sample: Sample) -> Any:
+        if self.transform_sampler_output is not None and self.neighbor_sampler is None:
+            sample = self._through_output(target, sample)
+        stores = target.to_stores(sample)
+        task.place(sample.metadata, stores)
+        template = self.data if self.custom_cls is None else self.custom_cls()
+        batch = _pyg.assemble(stores, target.heterogeneous, template)
         if self.transform is not None:
             batch = self.transform(batch)
         return batch.pin_memory() if self.pin_memory else batch
+
+    def _through_output(self, target: Target, before: Sample) -> Sample:
+        """Attributes are fetched again only for the ids that the user's function changes."""
+        ids = {
+            name: own[ids_key(name)].clone()
+            for name, own in before.own.items()
+            if ids_key(name) in own
+        }
+        after = target.from_output(self._transformed(target.to_output(before)))
+        after.epoch = before.epoch
+        for name, old in ids.items():
+            if (new := after.own[name][ids_key(name)]) is not None and old.equal(new):
+                after.attributes[name] = before.attributes[name]
+        return after
+
+    def _refuse(self, arguments: dict[str, Any]) -> None:
+        parameters = inspect.signature(torch.utils.data.DataLoader.__init__).parameters
+        for name in arguments.keys() - _WITHOUT_EFFECT:
+            if name not in parameters:
+                raise TypeError(f"{type(self).__name__} got an unexpected argument {name!r}")
+            if arguments[name] != parameters[name].default:
+                raise NotImplementedError(
+                    f"{type(self).__name__} has no worker processes, so it cannot honour {name}"
+                )
 
 
 @dataclasses.dataclass
@@ -180,51 +247,9 @@ class _Pass(Iterator[Any]):
         return self.length
 
 
-def _tensor(array: _native.TypedArray) -> torch.Tensor:
-    values, dtype = array
-    tensor = torch.from_numpy(values)
-    return tensor.view(torch.bfloat16) if dtype == "bfloat16" else tensor
-
-
-def _seeds(
-    input_nodes: ArrayLike | None, graph: GraphView
-) -> tuple[NDArray[np.int64], NDArray[np.int64] | None]:
-    """The seed nodes, and their `input_id`s where those are not their positions."""
-    if input_nodes is None:
-        return np.arange(graph.num_nodes), None
-    if not isinstance(input_nodes, list | tuple) or (
-        input_nodes and isinstance(input_nodes[0], bool)
-    ):
-        mask, dtype = _arrays.typed(input_nodes)
-        if dtype == "bool":
-            if mask.shape != (graph.num_nodes,):
-                raise InvalidArgumentError(
-                    f"input_nodes is a mask of shape {mask.shape} for {graph.num_nodes} nodes"
-                )
-            seeds = np.flatnonzero(mask)
-            return seeds, seeds
-    return _arrays.integers(input_nodes, "input_nodes"), None
-
-
-def _is_data_loader_default(name: str, value: object) -> bool:
-    parameters = inspect.signature(torch.utils.data.DataLoader.__init__).parameters
-    if name not in parameters:
-        raise TypeError(f"NeighborLoader got an unexpected argument {name!r}")
-    default = parameters[name].default
-    return type(value) is type(default) and value == default
-
-
-def _refuse(**unsupported: bool) -> None:
-    for name, given in unsupported.items():
-        if given:
-            raise NotImplementedError(
-                f"AetherGraph's NeighborLoader supports only the default {name}"
-            )
-
-
 def _can_pin() -> bool:
     if not torch.cuda.is_available():
         warnings.warn(
-            "pin_memory is set but there is no GPU, so memory is not pinned", stacklevel=3
+            "pin_memory is set but there is no GPU, so memory is not pinned", stacklevel=4
         )
     return torch.cuda.is_available()

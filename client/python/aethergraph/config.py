@@ -1,0 +1,131 @@
+"""How to sample, in names; and the same in the native module's numbers."""
+
+from __future__ import annotations
+
+import enum
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from aethergraph import _arrays, _native
+from aethergraph._native import Kind
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.schema import Schema
+from aethergraph.view import DirectionName, parse_direction
+
+type Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class SamplingConfig:
+    """How to sample. docs/sampling.md explains the modes.
+
+    Attributes:
+        num_neighbors: How many neighbors to draw at each hop; -1 takes all. It may be a dict by
+            edge type.
+        replace: Whether a neighbor may be drawn twice.
+        seed: The same seed gives the same sequence of batches. By default a random one.
+        default_neighbors: For the edge types that a dict leaves out.
+        direction: "in" follows edges backwards, as PyG does, and "out" forwards.
+        attrs: The attributes to gather: by default none, and all for None.
+        disjoint: Whether each seed grows a tree of its own. With times, it always does.
+        subgraph_type: "directional", "bidirectional" or "induced".
+        time_attr: An attribute of edges or of nodes. Nothing later than a tree's seed is drawn.
+        temporal_strategy: "uniform", or "last" for the latest.
+        time_inclusive: Whether the seed's own time is early enough.
+        time_window: Nothing older than the seed's time minus this is drawn.
+        weight_attr: An attribute of edges, to draw in proportion to.
+        weighted: Short for `weight_attr="edge_weight"`.
+        deterministic: Changes nothing; sampling always is.
+    """
+
+    num_neighbors: Fanouts = (25, 10)
+    replace: bool = False
+    seed: int | None = None
+    _: KW_ONLY
+    default_neighbors: Sequence[int] | None = None
+    direction: DirectionName = "in"
+    attrs: Sequence[str] | None = ()
+    disjoint: bool = False
+    subgraph_type: str = "directional"
+    time_attr: str | None = None
+    temporal_strategy: str = "uniform"
+    time_inclusive: bool = True
+    time_window: int | None = None
+    weight_attr: str | None = None
+    weighted: bool = False
+    deterministic: bool = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.attrs, str):
+            raise InvalidArgumentError(f"attrs must be a list of names, such as [{self.attrs!r}]")
+        if self.temporal_strategy not in ("uniform", "last"):
+            raise InvalidArgumentError(
+                f"temporal_strategy must be 'uniform' or 'last', not {self.temporal_strategy!r}"
+            )
+
+    def _options(
+        self, schema: Schema, seed_type: int = 0, links: _native.LinkOptions | None = None
+    ) -> _native.SamplingOptions:
+        return _native.SamplingOptions(
+            self._fanouts(schema),
+            parse_direction(self.direction),
+            bool(self.replace),
+            seed_type,
+            None if self.attrs is None else list(self.attrs),
+            bool(self.disjoint),
+            parse_choice(_native.Subgraph, self.subgraph_type, "subgraph_type"),
+            self._time(),
+            self.weight_attr or ("edge_weight" if self.weighted else None),
+            links,
+        )
+
+    def _fanouts(self, schema: Schema) -> list[list[int]]:
+        given = self.num_neighbors
+        if isinstance(given, Mapping):
+            by_name = {schema.find(Kind.EDGE, name).name: hops for name, hops in given.items()}
+        else:
+            by_name = dict.fromkeys(schema.edge_types, given)
+        if self.default_neighbors is not None:
+            by_name = dict.fromkeys(schema.edge_types, self.default_neighbors) | by_name
+        if missing := [name for name in schema.edge_types if name not in by_name]:
+            raise InvalidArgumentError(f"num_neighbors has nothing for edge type {missing[0]}")
+        lists = [
+            _arrays.integers(by_name.get(name, []), "num_neighbors").tolist()
+            for name in schema.of_kind(Kind.EDGE)
+        ]
+        return [*lists, []]  # A single list would also cover the types that are added later.
+
+    def _time(self) -> _native.TimeOptions | None:
+        latest, window = self.temporal_strategy == "last", self.time_window
+        if self.time_attr is not None:
+            window = None if window is None else _arrays.count(window, "time_window")
+            return _native.TimeOptions(self.time_attr, latest, bool(self.time_inclusive), window)
+        needing = {
+            "temporal_strategy": latest,
+            "time_inclusive": not self.time_inclusive,
+            "time_window": window is not None,
+        }
+        for name, given in needing.items():
+            if given:
+                raise InvalidArgumentError(f"{name} needs time_attr")
+        return None
+
+    def _warn_if_stranded(self, schema: Schema, seed_type: str) -> None:
+        end, verb = (2, "ends") if self.direction == "in" else (0, "starts")
+        if not any(triple[end] == seed_type for triple in schema.edge_types):
+            warnings.warn(
+                f"no edge type {verb} at {seed_type!r}, so batches will have no edges: add "
+                "reverse edge types, or change direction",
+                stacklevel=2,
+            )
+
+
+def parse_choice[E: enum.Enum](choices: type[E], value: object, name: str) -> E:
+    """From its name in lower case, or from PyG's enum that has that as its value."""
+    by_name = {member.name.lower(): member for member in choices}
+    text = getattr(value, "value", value)
+    if not isinstance(text, str) or text not in by_name:
+        raise InvalidArgumentError(f"{name} must be one of {list(by_name)}, not {value!r}")
+    return by_name[text]

@@ -1,0 +1,168 @@
+"""The graph behind whatever a loader is given, and its batches in PyG's forms."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from typing import Any
+
+import torch
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
+
+from aethergraph import _native
+from aethergraph.config import SamplingConfig, parse_choice
+from aethergraph.pytorch import _pyg, stores
+from aethergraph.pytorch._pyg import Stores
+from aethergraph.subgraph import Splitter
+from aethergraph.view import GraphView
+
+type Output = SamplerOutput | HeteroSamplerOutput
+
+# The fields of PyG's sampler outputs, and what a batch calls them.
+_OUTPUT_FIELDS = {
+    "node": "n_id",
+    "edge": "e_id",
+    "batch": "batch",
+    "num_sampled_nodes": "num_sampled_nodes",
+    "num_sampled_edges": "num_sampled_edges",
+}
+
+
+@dataclasses.dataclass
+class Sample:
+    """A batch on its way to the user."""
+
+    own: Stores
+    # What a type has here was gathered for the ids that it has in `own`.
+    attributes: Stores = dataclasses.field(default_factory=dict)
+    metadata: Any = None
+    epoch: int | None = None
+
+
+class Target:
+    """It keeps to the types that the graph has when it is made.
+
+    Args:
+        typed: Whether batches are `HeteroData` even if the graph is homogeneous.
+    """
+
+    def __init__(self, data: Any, config: SamplingConfig, typed: bool) -> None:
+        self.data = data
+        self.graph, self._extras = _open(data, {config.time_attr, config.weight_attr})
+        self.schema = self.graph.schema
+        self.heterogeneous = typed or self.graph._is_heterogeneous(self.schema)
+        if config.attrs is not None:
+            self._extras = {name: held.only(config.attrs) for name, held in self._extras.items()}
+            in_python = {name for held in self._extras.values() for name in held.names()}
+            wanted = [a for a in config.attrs if a not in in_python or self.schema.holders(a)]
+            config = dataclasses.replace(config, attrs=wanted)
+        self.config = config
+        self._subgraph = parse_choice(_native.Subgraph, config.subgraph_type, "subgraph_type")
+        self._split = Splitter(self.schema)
+
+    def from_raw(self, raw: _native.RawBatch) -> Sample:
+        sample = Sample({}, epoch=raw[0])
+        for name, part in self._split(raw).items():
+            if self._subgraph != _native.Subgraph.DIRECTIONAL:
+                self._drop_hop_counts(name, part.own)
+            sample.own[name] = {
+                key: value if isinstance(value, list) else torch.from_numpy(value)
+                for key, value in part.own.items()
+            }
+            sample.attributes[name] = {key: _pyg.tensor(a) for key, a in part.attributes.items()}
+        return sample
+
+    def _drop_hop_counts(self, name: Any, own: dict[str, Any]) -> None:
+        own.pop("num_sampled_nodes", None)
+        if own.pop("num_sampled_edges", None) is not None:
+            warnings.warn(
+                f"edge type {name} stays directional: no one type is its reverse", stacklevel=2
+            )
+
+    def to_output(self, sample: Sample) -> Output:
+        def by_type(key: str) -> dict[Any, Any]:
+            return {name: own[key] for name, own in sample.own.items() if key in own}
+
+        edges = by_type("edge_index")
+        fields: dict[str, Any] = {
+            theirs: by_type(ours) or None for theirs, ours in _OUTPUT_FIELDS.items()
+        }
+        fields["row"] = {name: pairs[0] for name, pairs in edges.items()}
+        fields["col"] = {name: pairs[1] for name, pairs in edges.items()}
+        if self.heterogeneous:
+            fields["edge"] = dict.fromkeys(edges) | by_type("e_id")
+            return HeteroSamplerOutput(**fields, metadata=sample.metadata)
+        only = {key: next(iter(values.values())) for key, values in fields.items() if values}
+        return SamplerOutput(**only, metadata=sample.metadata)
+
+    def from_output(self, output: Output, permutation: Any = None) -> Sample:
+        """`permutation` leads from the sampler's edge ids to the graph's."""
+
+        def of(values: Any, name: Any) -> Any:
+            return values.get(name) if isinstance(values, dict) else values
+
+        none = torch.empty(0, dtype=torch.int64)
+        sample = Sample({}, metadata=output.metadata)
+        for name in self.schema.node_types:
+            sample.own[name] = {
+                "n_id": none if (ids := of(output.node, name)) is None else ids.long(),
+                "batch": of(output.batch, name),
+                "num_sampled_nodes": of(output.num_sampled_nodes, name),
+            }
+        for triple in self.schema.edge_types:
+            row, col, ids = (of(values, triple) for values in (output.row, output.col, output.edge))
+            if row is None:
+                row = col = ids = none
+            if ids is not None and (order := of(permutation, triple)) is not None:
+                ids = order[ids.long()]
+            sample.own[triple] = {
+                "edge_index": torch.stack([row, col]),
+                "e_id": ids,
+                "num_sampled_edges": of(output.num_sampled_edges, triple),
+            }
+        return sample
+
+    def to_stores(self, sample: Sample) -> Stores:
+        whole = self._extras.get(None, _pyg.Extras()).whole
+        result: Stores = {None: whole | {"graph_epoch": sample.epoch}}
+        for name, own in sample.own.items():
+            key = ids_key(name)
+            ids = own.get(key)
+            stored = sample.attributes.get(name)
+            if stored is None:
+                stored = self._gather(name, ids)
+            if name in self._extras:
+                stored = stored | self._extras[name].for_batch(ids)
+            # As in PyG, an `n_id` or `e_id` of the user's own takes the place of ours.
+            result[name] = stored | own | {key: stored.get(key, ids)}
+            if key == "n_id":
+                result[name]["num_nodes"] = len(own[key])
+        return result
+
+    def _gather(self, name: Any, ids: torch.Tensor | None) -> dict[str, torch.Tensor]:
+        wanted = self.config.attrs
+        owner = (name, None) if isinstance(name, str) else (None, name)
+        return {
+            key: _pyg.tensor(self.graph._rows(key, ids, *owner))
+            for key in self.schema.types[name].attributes
+            if ids is not None and (wanted is None or key in wanted)
+        }
+
+    def edges(self, triple: Any) -> torch.Tensor:
+        if isinstance(self.data, Data | HeteroData):
+            homogeneous = isinstance(self.data, Data)
+            return _pyg.edge_index_of(self.data._store if homogeneous else self.data[triple])
+        return torch.from_numpy(self.graph.edges(triple))
+
+
+def ids_key(type_name: Any) -> str:
+    return "n_id" if isinstance(type_name, str) else "e_id"
+
+
+def _open(data: Any, needed: set[str | None]) -> tuple[GraphView, dict[Any, _pyg.Extras]]:
+    if isinstance(data, GraphView):
+        return data, {}
+    if isinstance(data, tuple | list) and len(data) == 2:
+        return stores.to_graph(data[0], data[1], needed)
+    return _pyg.to_graph(data, needed=needed)

@@ -1,0 +1,162 @@
+"""What differs between sampling from nodes and from links."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch_geometric.sampler import (
+    BaseSampler,
+    EdgeSamplerInput,
+    NegativeSampling,
+    NodeSamplerInput,
+)
+
+from aethergraph import _arrays, _native
+from aethergraph._native import Kind
+from aethergraph.config import parse_choice
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._pyg import Stores
+from aethergraph.pytorch._target import Output, Sample, Target
+from aethergraph.sampling import NO_IDS, node_inputs
+
+
+class NodeTask:
+    """Its metadata is PyG's: (input_id, seed_time)."""
+
+    def __init__(self, target: Target, inputs: NodeSamplerInput) -> None:
+        self._target = target
+        self._inputs = inputs
+        self._type = target.schema.find(Kind.NODE, inputs.input_type)
+        self.node_type = self._type.name
+        self.nodes = inputs.node
+        _check_one_each(inputs.node, input_id=inputs.input_id)
+
+    def to_native(self) -> tuple[_native.SamplingOptions, _native.Inputs]:
+        config, schema = self._target.config, self._target.schema
+        options = config._options(schema, self._type.index)
+        config._warn_if_stranded(schema, self.node_type)
+        return options, node_inputs(self.nodes, self._inputs.time)
+
+    def from_raw(self, raw: _native.RawBatch) -> Sample:
+        sample = self._target.from_raw(raw)
+        positions = sample.own[self.node_type].pop("input_id")
+        inputs = self._inputs
+        sample.metadata = _input_ids(inputs, positions), _pick(inputs.time, positions)
+        return sample
+
+    def sample_with(self, sampler: BaseSampler, positions: torch.Tensor) -> Output:
+        return sampler.sample_from_nodes(self._inputs[positions])
+
+    def place(self, metadata: Any, stores: Stores) -> None:
+        input_id, time = metadata[:2]
+        stores[self.node_type].update(input_id=input_id, seed_time=time, batch_size=len(input_id))
+
+
+class LinkTask:
+    """Its metadata is PyG's: (input_id, edge_label_index, edge_label, edge_label_time), or for
+    triplets (input_id, src_index, dst_pos_index, dst_neg_index, seed_time).
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        inputs: EdgeSamplerInput,
+        negatives: NegativeSampling | None,
+        strict: bool,
+        exclude_targets: bool,
+    ) -> None:
+        self._target = target
+        self._inputs = inputs
+        self._negatives = negatives
+        self._rules = (bool(strict), bool(exclude_targets))
+        self._type = target.schema.find(Kind.EDGE, inputs.input_type)
+        self._triplets = negatives is not None and negatives.is_triplet()
+        self.node_type = self._type.name[0]
+        self.nodes = inputs.row
+        if inputs.label is not None and self._triplets:
+            raise InvalidArgumentError(
+                "triplets take no edge_label: use src_index, dst_pos_index and dst_neg_index"
+            )
+        _check_one_each(inputs.row, input_id=inputs.input_id, edge_label=inputs.label)
+
+    def to_native(self) -> tuple[_native.SamplingOptions, _native.Inputs]:
+        config, schema = self._target.config, self._target.schema
+        inputs, negatives = self._inputs, self._negatives
+        mode, amount = (negatives.mode, negatives.amount) if negatives else ("none", 1)
+        links = _native.LinkOptions(
+            self._type.index,
+            parse_choice(_native.Negatives, mode, "neg_sampling"),
+            float(amount),
+            *self._rules,
+        )
+        return config._options(schema, links=links), _native.Inputs(
+            _arrays.integers(inputs.row, "edge_label_index"),
+            _arrays.integers(inputs.col, "edge_label_index"),
+            NO_IDS if inputs.time is None else _arrays.integers(inputs.time, "edge_label_time"),
+            _weights(negatives.src_weight if negatives else None),
+            _weights(negatives.dst_weight if negatives else None),
+        )
+
+    def from_raw(self, raw: _native.RawBatch) -> Sample:
+        sample = self._target.from_raw(raw)
+        own = sample.own[self._type.name]
+        positions, src, dst = (own.pop(key) for key in ("input_id", "link_src", "link_dst"))
+        count, input_id = len(positions), _input_ids(self._inputs, positions)
+        label, time = _pick(self._inputs.label, positions), _pick(self._inputs.time, positions)
+        # Negative i belongs to link i modulo their number.
+        if self._triplets:
+            others = dst[count:].view(-1, max(count, 1)).T.contiguous().squeeze(-1)
+            sample.metadata = input_id, src, dst[:count], others, time
+            return sample
+        if self._negatives is not None:
+            label = torch.ones(count, device="cpu") if label is None else label
+            label = torch.cat([label, label.new_zeros(len(src) - count, *label.shape[1:])])
+            time = _pick(time, torch.arange(len(src), device="cpu") % max(count, 1))
+        sample.metadata = input_id, torch.stack([src, dst]), label, time
+        return sample
+
+    def sample_with(self, sampler: BaseSampler, positions: torch.Tensor) -> Output:
+        return sampler.sample_from_edges(self._inputs[positions], neg_sampling=self._negatives)
+
+    def place(self, metadata: Any, stores: Stores) -> None:
+        src, _, dst = self._type.name
+        links = stores[self._type.name]
+        links["input_id"] = metadata[0]
+        if self._triplets:
+            stores[src].update(src_index=metadata[1], seed_time=metadata[4])
+            stores[dst].update(
+                dst_pos_index=metadata[2], dst_neg_index=metadata[3], seed_time=metadata[4]
+            )
+            links.update(edge_label_index=None, edge_label_time=None)
+        else:
+            links.update(
+                edge_label_index=metadata[1], edge_label=metadata[2], edge_label_time=metadata[3]
+            )
+
+
+type Task = NodeTask | LinkTask
+
+
+def id_tensor(values: Any, name: str) -> torch.Tensor | None:
+    return None if values is None else torch.tensor(_arrays.integers(values, name), device="cpu")
+
+
+def _check_one_each(inputs: torch.Tensor, **columns: torch.Tensor | None) -> None:
+    for name, values in columns.items():
+        if values is not None and len(values) != len(inputs):
+            raise InvalidArgumentError(f"{name} has {len(values)} rows for {len(inputs)} inputs")
+
+
+def _pick(values: torch.Tensor | None, positions: torch.Tensor) -> torch.Tensor | None:
+    return None if values is None else values[positions]
+
+
+def _input_ids(inputs: Any, positions: torch.Tensor) -> Any:
+    return positions if inputs.input_id is None else inputs.input_id[positions]
+
+
+def _weights(values: torch.Tensor | None) -> NDArray[np.float64] | None:
+    return None if values is None else _arrays.cast(_arrays.typed(values), "float64")[0].ravel()

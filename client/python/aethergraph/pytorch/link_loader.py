@@ -1,0 +1,136 @@
+"""PyG's LinkNeighborLoader, on AetherGraph's sampler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampling
+
+from aethergraph._arrays import ArrayLike
+from aethergraph._native import Kind
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._target import Target
+from aethergraph.pytorch._tasks import LinkTask, id_tensor
+from aethergraph.pytorch.loader import Loader
+
+
+class LinkNeighborLoader(Loader):
+    """Yields batches of links, with negatives and the sampled neighborhoods of all their ends.
+
+    It takes the arguments of `torch_geometric.loader.LinkNeighborLoader`, and those of `Loader`.
+
+    Args:
+        data: As for `NeighborLoader`.
+        edge_label_index: By default, the edges that the graph has now.
+        strict_negatives: No negative is an edge of the graph, a link of its batch or a loop.
+        exclude_targets: No hop takes a copy of one of the batch's links, or of its reverse.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Any,
+        edge_label_index: Any = None,
+        edge_label: ArrayLike | None = None,
+        edge_label_time: ArrayLike | None = None,
+        replace: bool = False,
+        subgraph_type: object = "directional",
+        disjoint: bool = False,
+        temporal_strategy: str = "uniform",
+        neg_sampling: Any = None,
+        neg_sampling_ratio: float | None = None,
+        time_attr: str | None = None,
+        weight_attr: str | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        transform_sampler_output: Callable[[Any], Any] | None = None,
+        is_sorted: bool = False,
+        filter_per_worker: bool | None = None,
+        neighbor_sampler: BaseSampler | None = None,
+        directed: bool = True,
+        *,
+        input_id: ArrayLike | None = None,
+        strict_negatives: bool = False,
+        exclude_targets: bool = False,
+        **options: Any,
+    ) -> None:
+        del is_sorted, filter_per_worker
+        if (edge_label_time is None) != (time_attr is None):
+            raise InvalidArgumentError("give both edge_label_time and time_attr, or neither")
+        if neg_sampling_ratio:
+            neg_sampling = NegativeSampling("binary", neg_sampling_ratio)
+        if isinstance(neg_sampling, dict) and "strict" in neg_sampling:
+            neg_sampling = dict(neg_sampling)
+            strict_negatives = neg_sampling.pop("strict")
+        if strict_negatives and neg_sampling is None:
+            raise InvalidArgumentError("strict_negatives needs neg_sampling")
+        if neighbor_sampler is not None and (strict_negatives or exclude_targets):
+            raise InvalidArgumentError(
+                "strict_negatives and exclude_targets have no effect on a custom neighbor_sampler"
+            )
+        self.edge_label_index = edge_label_index
+        self.edge_label = edge_label
+        self.edge_label_time = edge_label_time
+        self.input_id = input_id
+        self.neg_sampling = NegativeSampling.cast(neg_sampling)
+        self._rules = (strict_negatives, exclude_targets)
+        self._edge_type, self._links = _split_type(edge_label_index)
+        modes = {
+            "num_neighbors": num_neighbors,
+            "replace": replace,
+            "subgraph_type": subgraph_type,
+            "disjoint": disjoint,
+            "temporal_strategy": temporal_strategy,
+            "time_attr": time_attr,
+            "weight_attr": weight_attr,
+            "directed": directed,
+        }
+        super().__init__(
+            data,
+            modes,
+            self._edge_type is not None,
+            neighbor_sampler=neighbor_sampler,
+            transform=transform,
+            transform_sampler_output=transform_sampler_output,
+            **options,
+        )
+
+    def _make_task(self, target: Target) -> LinkTask:
+        triple = target.schema.find(Kind.EDGE, self._edge_type).name
+        links = target.edges(triple) if self._links is None else self._links
+        if len(links) != 2:
+            raise InvalidArgumentError("edge_label_index must have the shape (2, links)")
+        inputs = EdgeSamplerInput(
+            id_tensor(self.input_id, "input_id"),
+            id_tensor(links[0], "edge_label_index"),
+            id_tensor(links[1], "edge_label_index"),
+            self._labels(),
+            id_tensor(self.edge_label_time, "edge_label_time"),
+            triple if target.heterogeneous else None,
+        )
+        return LinkTask(target, inputs, self.neg_sampling, *self._rules)
+
+    def _labels(self) -> torch.Tensor | None:
+        """As in PyG, labels that start at 0 move up by one to leave it to the negatives."""
+        if self.edge_label is None:
+            return None
+        labels = torch.atleast_1d(torch.as_tensor(self.edge_label))
+        clashes = self.neg_sampling is not None and labels.numel() > 0 and labels.min() == 0
+        return torch.as_tensor(labels + 1 if clashes else labels)
+
+
+def _split_type(given: Any) -> tuple[Any, Any]:
+    """From links, an edge type, or a pair of both."""
+    if _names_a_type(given):
+        return given, None
+    if isinstance(given, list | tuple) and len(given) == 2:
+        name, links = given
+        if name is None or _names_a_type(name):
+            return name, links
+    return None, given
+
+
+def _names_a_type(value: Any) -> bool:
+    names = value if isinstance(value, list | tuple) else [value]
+    return bool(names) and all(isinstance(name, str) for name in names)

@@ -1,0 +1,130 @@
+"""AetherGraph's sampler as a `BaseSampler`, for PyG's own `NodeLoader` and `LinkLoader`."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import torch
+from torch_geometric.sampler import (
+    BaseSampler,
+    EdgeSamplerInput,
+    NegativeSampling,
+    NodeSamplerInput,
+    NumNeighbors,
+)
+
+from aethergraph import _native
+from aethergraph.config import SamplingConfig
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._target import Output, Target
+from aethergraph.pytorch._tasks import LinkTask, NodeTask, Task
+from aethergraph.sampling import SEED_MASK
+
+
+class NeighborSampler(BaseSampler):  # type: ignore[misc]
+    """Takes the arguments of `torch_geometric.sampler.NeighborSampler`. It pickles if `data` does.
+
+    Args:
+        data: As for `NeighborLoader`.
+        seed: By default each call draws one from torch.
+        strict_negatives, exclude_targets: As for `LinkNeighborLoader`.
+        modes: More fields of `SamplingConfig`, such as `time_window`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Any,
+        subgraph_type: object = "directional",
+        replace: bool = False,
+        disjoint: bool = False,
+        temporal_strategy: str = "uniform",
+        time_attr: str | None = None,
+        weight_attr: str | None = None,
+        is_sorted: bool = False,
+        share_memory: bool = False,
+        directed: bool = True,
+        sample_direction: str = "forward",
+        *,
+        seed: int | None = None,
+        strict_negatives: bool = False,
+        exclude_targets: bool = False,
+        **modes: Any,
+    ) -> None:
+        del is_sorted, share_memory
+        if sample_direction not in ("forward", "backward"):
+            raise InvalidArgumentError(
+                f"sample_direction must be 'forward' or 'backward', not {sample_direction!r}"
+            )
+        if sample_direction == "backward":
+            modes["direction"] = "out"
+        self._data = data
+        self._config = make_config(
+            num_neighbors,
+            directed,
+            subgraph_type=subgraph_type,
+            replace=replace,
+            disjoint=disjoint,
+            temporal_strategy=temporal_strategy,
+            time_attr=time_attr,
+            weight_attr=weight_attr,
+            **modes,
+        )
+        self._seed = seed
+        self._rules = (strict_negatives, exclude_targets)
+        self._start()
+
+    def _start(self) -> None:
+        self._targets: dict[bool, Target] = {}
+        self._calls = itertools.count()
+        self._target(False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            key: value for key, value in vars(self).items() if key not in ("_targets", "_calls")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start()
+
+    def sample_from_nodes(self, index: NodeSamplerInput) -> Output:
+        target = self._target(index.input_type is not None)
+        return self._sample(target, NodeTask(target, index))
+
+    def sample_from_edges(
+        self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
+    ) -> Output:
+        target = self._target(index.input_type is not None)
+        return self._sample(target, LinkTask(target, index, neg_sampling, *self._rules))
+
+    def _target(self, typed: bool) -> Target:
+        if typed not in self._targets:
+            # Only the first has to copy a `Data`.
+            data = self._targets[False].graph if typed else self._data
+            self._targets[typed] = Target(data, self._config, typed)
+        return self._targets[typed]
+
+    def _sample(self, target: Target, task: Task) -> Output:
+        seed = draw_seed(None) if self._seed is None else int(self._seed) & SEED_MASK
+        # Each worker has its own count of calls, and torch gives each another seed every pass.
+        worker = torch.utils.data.get_worker_info()
+        stream = 0 if worker is None else worker.seed & SEED_MASK
+        raw = _native.sample(
+            target.graph._source, *task.to_native(), seed, stream, next(self._calls)
+        )
+        return target.to_output(task.from_raw(raw))
+
+
+def make_config(num_neighbors: Any, directed: bool, **modes: Any) -> SamplingConfig:
+    """From PyG's arguments."""
+    if not directed:
+        modes["subgraph_type"] = "induced"
+    if isinstance(num_neighbors, NumNeighbors):
+        num_neighbors, modes["default_neighbors"] = num_neighbors.values, num_neighbors.default
+    return SamplingConfig(num_neighbors, **modes)
+
+
+def draw_seed(generator: torch.Generator | None) -> int:
+    return int(torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator))

@@ -1,0 +1,123 @@
+"""A sampled batch, as NumPy arrays under PyG's names."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aethergraph import _arrays, _native
+from aethergraph._native import Kind
+from aethergraph.schema import EdgeType, Schema
+from aethergraph.view import Ids
+
+
+@dataclass
+class Part:
+    """What a batch has of one type."""
+
+    own: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, _native.TypedArray] = field(default_factory=dict)
+
+
+class Splitter:
+    """Sorts the fields of batches by the name of their type."""
+
+    def __init__(self, schema: Schema) -> None:
+        shown = [*schema.node_types.values(), *schema.edge_types.values()]
+        self._names = {(info.kind == Kind.EDGE, info.index): info.name for info in shown}
+
+    def __call__(self, batch: _native.RawBatch) -> dict[Any, Part]:
+        parts: dict[Any, Part] = defaultdict(Part, {name: Part() for name in self._names.values()})
+        for is_edge, index, name, is_attribute, array in batch[1]:
+            part = parts[self._names.get((is_edge, index))]
+            if is_attribute:
+                part.attributes[name] = array
+            elif name == "hop_counts":
+                counts = "num_sampled_edges" if is_edge else "num_sampled_nodes"
+                part.own[counts] = array[0].tolist()
+            else:
+                part.own[name] = array[0]
+        parts.pop(None, None)  # Types that do not show, or are newer than the schema.
+        return parts
+
+
+@dataclass(frozen=True, eq=False)
+class SampledSubgraph:
+    """One batch. Its arrays stay valid for as long as they are kept.
+
+    Attributes:
+        n_id: The nodes: the seeds, then those that each hop added.
+        edge_index: Sources and destinations, as positions in `n_id`.
+        e_id: The id of each edge.
+        num_sampled_edges: By hop; None if the subgraph type has replaced the edges.
+        attrs: The gathered attributes, by name.
+        batch: In a disjoint batch, the position of the seed that each node belongs to.
+    """
+
+    n_id: Ids
+    edge_index: Ids
+    e_id: Ids
+    num_sampled_nodes: list[int]
+    attrs: dict[str, NDArray[Any]]
+    graph_epoch: int
+    num_sampled_edges: list[int] | None = None
+    batch: Ids | None = None
+
+    @classmethod
+    def _of(cls, parts: dict[Any, Part], epoch: int) -> SampledSubgraph:
+        nodes, edges = parts.values()
+        own = {name: value for name, value in nodes.own.items() if name != "input_id"} | edges.own
+        return cls(**own, attrs=_numpy(nodes) | _numpy(edges), graph_epoch=epoch)
+
+    @property
+    def seeds(self) -> Ids:
+        return self.n_id[: self.num_sampled_nodes[0]]
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.n_id)
+
+    @property
+    def num_edges(self) -> int:
+        return int(np.shape(self.edge_index)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class HeteroSampledSubgraph:
+    """The fields of `SampledSubgraph`, each a dict by node type or edge type."""
+
+    seed_type: str
+    n_id: dict[str, Ids]
+    edge_index: dict[EdgeType, Ids]
+    e_id: dict[EdgeType, Ids]
+    num_sampled_nodes: dict[str, list[int]]
+    num_sampled_edges: dict[EdgeType, list[int]]
+    batch: dict[str, Ids]
+    attrs: dict[str | EdgeType, dict[str, NDArray[Any]]]
+    graph_epoch: int
+
+    @classmethod
+    def _of(cls, parts: dict[Any, Part], epoch: int, seed_type: str) -> HeteroSampledSubgraph:
+        keys = ("n_id", "edge_index", "e_id", "num_sampled_nodes", "num_sampled_edges", "batch")
+        return cls(
+            seed_type=seed_type,
+            attrs={name: _numpy(part) for name, part in parts.items()},
+            graph_epoch=epoch,
+            **{key: by_type(parts, key) for key in keys},
+        )
+
+    @property
+    def seeds(self) -> Ids:
+        return self.n_id[self.seed_type][: self.num_sampled_nodes[self.seed_type][0]]
+
+
+def by_type(parts: dict[Any, Part], key: str) -> dict[Any, Any]:
+    return {name: part.own[key] for name, part in parts.items() if key in part.own}
+
+
+def _numpy(part: Part) -> dict[str, NDArray[Any]]:
+    return {name: _arrays.to_numpy(array) for name, array in part.attributes.items()}

@@ -1,0 +1,35 @@
+// AETHHETG files: named node types, and a CSR for each edge type, optionally
+// with weights. See docs/formats.md.
+
+#ifndef AETHERGRAPH_ENGINE_FORMATS_HETERO_FILE_H_
+#define AETHERGRAPH_ENGINE_FORMATS_HETERO_FILE_H_
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/base/file_system.h"
+#include "engine/formats/graph_file.h"
+#include "engine/formats/read_options.h"
+#include "engine/graph/schema.h"
+
+namespace aethergraph {
+
+inline constexpr std::string_view kHeteroMagic = "AETHHETG";
+
+struct HeteroFile {
+  Schema schema;                 // Only its names, node counts and ends matter.
+  std::vector<GraphFile> edges;  // By type.
+};
+
+absl::StatusOr<HeteroFile> ReadHeteroFile(const Path& path,
+                                          const ReadOptions& options);
+
+// Creates and syncs the file.
+absl::Status WriteHeteroFile(FileSystem& files, const Path& path,
+                             const HeteroFile& graph);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_FORMATS_HETERO_FILE_H_

@@ -1,0 +1,114 @@
+#include "engine/reorder/permute.h"
+
+#include <utility>
+
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+#include "engine/features/gather.h"
+#include "engine/graph/csr_builder.h"
+
+namespace aethergraph {
+namespace {
+
+using NewIds = std::vector<std::vector<NodeId>>;  // By type and old id.
+
+absl::StatusOr<std::vector<NodeId>> Invert(std::span<const int64_t> order,
+                                           uint64_t count) {
+  if (order.size() != count) {
+    return Invalid("the permutation has ", order.size(), " ids, but there are ",
+                   count, " nodes");
+  }
+  AG_RETURN_IF_ERROR(CheckIds(order, count, "node"));
+  std::vector<NodeId> inverse(count);
+  for (size_t i = 0; i < count; ++i) inverse[order[i]] = i;
+  for (size_t i = 0; i < count; ++i) {
+    if (inverse[order[i]] == i) continue;
+    return Invalid("node ", order[i],
+                   " is in the permutation twice, at positions ", i, " and ",
+                   inverse[order[i]]);
+  }
+  return inverse;
+}
+
+absl::StatusOr<Array> PermuteRows(const Array& column,
+                                  std::span<const int64_t> order) {
+  Array moved = {column.dtype, column.shape, {}};
+  AG_ASSIGN_OR_RETURN(moved.data, Allocate(column.data.size()));
+  GatherRows(
+      column,
+      std::span(reinterpret_cast<const uint64_t*>(order.data()), order.size()),
+      moved.data.bytes());
+  return moved;
+}
+
+absl::StatusOr<Topology::Parts> PermuteEdges(const StaticGraph& graph,
+                                             uint32_t type,
+                                             const NewIds& new_ids) {
+  const EdgeTypeInfo& info = graph.schema().edge_types[type];
+  const Topology& topology = graph.topology(type);
+  Topology::Parts parts = {.symmetric = topology.symmetric()};
+  if (info.timed()) {
+    parts.times =
+        graph.column({Kind::kEdge, type}, *info.Require(kTimeAttribute)).data;
+  }
+  const Csr& csr = topology.any();
+  AG_RETURN_IF_ERROR(csr.CheckAll());
+  const Direction direction = &csr == topology.Built(Direction::kOut)
+                                  ? Direction::kOut
+                                  : Direction::kIn;
+  const std::vector<NodeId>& rows = new_ids[info.row_type(direction)];
+  const std::vector<NodeId>& columns = new_ids[info.neighbor_type(direction)];
+  AG_ASSIGN_OR_RETURN(
+      (direction == Direction::kOut ? parts.out : parts.in),
+      BuildCsr({rows.size(),
+                columns.size(),
+                info.count,
+                info.ids,
+                {parts.times.As<int64_t>()}},
+               [&](auto visit) {
+                 csr.ForEachEdge([&](NodeId row, NodeId neighbor, uint64_t id) {
+                   visit(rows[row], columns[neighbor], id);
+                 });
+               }));
+  return parts;
+}
+
+}  // namespace
+
+absl::StatusOr<StaticGraph> Permute(
+    const StaticGraph& graph, std::span<const std::vector<int64_t>> orders) {
+  const Schema& schema = graph.schema();
+  if (orders.size() != schema.node_types.size()) {
+    return Invalid("there are ", orders.size(), " permutations for ",
+                   schema.node_types.size(), " node types");
+  }
+  AG_RETURN_IF_ERROR(graph.RunDeferredChecks());
+  StaticGraph permuted;
+  NewIds new_ids;
+  for (const TypeId type : schema.types()) {
+    const TypeInfo& info = schema[type];
+    if (type.kind == Kind::kNode) {
+      AG_ASSIGN_OR_RETURN(
+          new_ids.emplace_back(),
+          At(schema.Label(type), Invert(orders[type.index], info.count)));
+      AG_RETURN_IF_ERROR(permuted.AddNodeType(info.name, info.count));
+    } else {
+      const EdgeTypeInfo& edges = schema.edge_types[type.index];
+      AG_ASSIGN_OR_RETURN(Topology::Parts parts,
+                          PermuteEdges(graph, type.index, new_ids));
+      AG_RETURN_IF_ERROR(permuted.AddEdgeType(edges.src, edges.name, edges.dst,
+                                              std::move(parts)));
+    }
+    for (size_t i = 0; i < info.attributes.size(); ++i) {
+      Array column = graph.column(type, i);
+      if (type.kind == Kind::kNode) {
+        AG_ASSIGN_OR_RETURN(column, PermuteRows(column, orders[type.index]));
+      }
+      AG_RETURN_IF_ERROR(permuted.RestoreAttribute(
+          type, info.attributes[i].name, std::move(column)));
+    }
+  }
+  return permuted;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,91 @@
+#include "engine/sampling/link_seeds.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "engine/sampling/negatives.h"
+
+namespace aethergraph {
+namespace {
+
+// Sorts `nodes` and drops repeats. Returns where each of them went.
+std::vector<uint32_t> MakeUnique(std::vector<int64_t>& nodes) {
+  std::vector<uint64_t> keys(nodes.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    keys[i] = static_cast<uint64_t>(nodes[i]) << 32 | i;
+  }
+  std::ranges::sort(keys);
+  std::vector<uint32_t> places(nodes.size());
+  nodes.clear();
+  for (const uint64_t key : keys) {
+    const auto node = static_cast<int64_t>(key >> 32);
+    if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
+    places[static_cast<uint32_t>(key)] = nodes.size() - 1;
+  }
+  return places;
+}
+
+bool Reverses(const Schema& schema, uint32_t type, uint32_t target) {
+  const EdgeTypeInfo& info = schema.edge_types[type];
+  const EdgeTypeInfo& links = schema.edge_types[target];
+  if (info.src != links.dst || info.dst != links.src) return false;
+  // Where it is unclear which type is the reverse, any may be.
+  return type == target || schema.ReverseOf(target).value_or(type) == type;
+}
+
+}  // namespace
+
+absl::StatusOr<LinkSeeds> LinkSeeds::Of(const Snapshot& snapshot,
+                                        const SampleQuery& query,
+                                        const LinkOptions& options,
+                                        const ReadContext& context) {
+  LinkSeeds seeds;
+  auto& [src, dst] = seeds.nodes;
+  src.assign(query.seeds.begin(), query.seeds.end());
+  dst.assign(query.destinations.begin(), query.destinations.end());
+  AG_RETURN_IF_ERROR(
+      DrawNegatives(snapshot, query, options, context, src, dst));
+  for (const std::vector<int64_t>& end : seeds.nodes) {
+    for (size_t i = 0; i < end.size() && !query.times.empty(); ++i) {
+      seeds.times.push_back(query.times[i % query.times.size()]);
+    }
+  }
+
+  const EdgeTypeInfo& info = snapshot.schema().edge_types[options.edge_type];
+  const auto sources = std::ssize(src);
+  if (info.src == info.dst) {
+    src.insert(src.end(), dst.begin(), dst.end());
+    dst.clear();
+  }
+  for (size_t end = 0; end < seeds.nodes.size(); ++end) {
+    if (query.options->has_trees()) {
+      seeds.local_ids[end].resize(seeds.nodes[end].size());
+      std::ranges::iota(seeds.local_ids[end], 0);
+    } else {
+      seeds.local_ids[end] = MakeUnique(seeds.nodes[end]);
+    }
+  }
+  if (auto& [first, second] = seeds.local_ids; info.src == info.dst) {
+    second.assign(first.begin() + sources, first.end());
+    first.resize(sources);
+  }
+  return seeds;
+}
+
+PairSet TargetsIn(const Schema& schema, const SampleQuery& query,
+                  const LinkOptions& options, uint32_t edge_type) {
+  std::span<const int64_t> rows = query.seeds;
+  std::span<const int64_t> neighbors = query.destinations;
+  if (query.options->direction == Direction::kIn) std::swap(rows, neighbors);
+  const bool reverses = Reverses(schema, edge_type, options.edge_type);
+  PairSet pairs;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (edge_type == options.edge_type) pairs.Add(rows[i], neighbors[i]);
+    if (reverses) pairs.Add(neighbors[i], rows[i]);
+  }
+  return pairs;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,27 @@
+// Draws negative links, by rejection.
+
+#ifndef AETHERGRAPH_ENGINE_SAMPLING_NEGATIVES_H_
+#define AETHERGRAPH_ENGINE_SAMPLING_NEGATIVES_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "engine/sampling/batch_builder.h"
+#include "engine/sampling/query.h"
+#include "engine/store/snapshot.h"
+
+namespace aethergraph {
+
+// Appends the query's negatives: pairs if they are binary, and destinations
+// alone for triplets. Negative i belongs to link i modulo the number of links,
+// and none of its nodes is later than that link's time.
+absl::Status DrawNegatives(const Snapshot& snapshot, const SampleQuery& query,
+                           const LinkOptions& options,
+                           const ReadContext& context,
+                           std::vector<int64_t>& src,
+                           std::vector<int64_t>& dst);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_SAMPLING_NEGATIVES_H_
