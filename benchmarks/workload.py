@@ -52,6 +52,3 @@ class Workload:
     @cached_property
     def data(self) -> Data:
         return Data(x=self.tensor("x"), edge_index=self.edge_index)
-        return Data(
-            x=self.tensor("x"), edge_index=torch.stack([self.tensor("neighbors"), destinations])
-        )
