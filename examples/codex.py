@@ -20,13 +20,13 @@ def read(directory: Path) -> links.Task:
 
     def edges(triples: np.ndarray, relation: str) -> torch.Tensor:
         ends = triples[triples[:, 1] == relation, ::2]
-        return torch.from_numpy(np.searchsorted(entities, ends.T))
+        return torch.from_numpy(np.searchsorted(entities, ends.T)).contiguous()
 
     relations, counts = np.unique(train[:, 1], return_counts=True)
     target = ("entity", str(relations[counts.argmax()]), "entity")
     known = edges(train, target[1])
     # Half of the target's edges are to be predicted, so the graph must not have them.
-    asked, shown = known[:, ::2], known[:, 1::2]
+    asked, shown = known[:, ::2].contiguous(), known[:, 1::2].contiguous()
     data = HeteroData(entity={"num_nodes": len(entities)})
     for relation in relations.tolist():
         edge_index = shown if relation == target[1] else edges(train, relation)

@@ -64,7 +64,7 @@ class Arena {
  private:
   static constexpr size_t kSlotsPerPage = kHugePage / kCacheLine;
   static constexpr size_t kMaxPages = (size_t{1} << 32) / kSlotsPerPage;
-  static constexpr size_t kAhead = 8;
+  static constexpr size_t kAhead = 48;
 
   struct Retired {
     uint64_t epoch;  // The first that does not refer to them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "engine/base/memory.h"
 #include "engine/base/status.h"
@@ -10,6 +11,10 @@ namespace aethergraph {
 namespace {
 
 constexpr size_t kAhead = 64;
+
+// Positions at a time. Few of them lie in the delta, and those must still be
+// enough to keep memory busy.
+constexpr size_t kResolveBlock = 2048;
 
 // With a delta, a position is an index into LiveRows and a rank in that row.
 constexpr int kRankBits = 32;
@@ -30,6 +35,17 @@ size_t Fetch(const Buffer& table, size_t width,
     }
   }
   return count;
+}
+
+// std::lower_bound, without the branches that it would mispredict.
+const NodeId* LowerBound(std::span<const NodeId> row, NodeId neighbor) {
+  const NodeId* first = row.data();
+  size_t size = row.size();
+  for (; size > 1; size -= size / 2) {
+    first +=
+        __builtin_unpredictable(first[size / 2 - 1] < neighbor) ? size / 2 : 0;
+  }
+  return first + (size == 1 && *first < neighbor ? 1 : 0);
 }
 
 }  // namespace
@@ -100,9 +116,9 @@ absl::Status Adjacency::LocateInBase(std::span<const NodeId> nodes,
 absl::Status Adjacency::Resolve(std::span<uint64_t> positions,
                                 NodeId* neighbors, const LiveRows& live) const {
   if (!changed()) return ResolveInBase(positions, neighbors);
-  for (size_t begin = 0; begin < positions.size(); begin += kLiveBlock) {
+  for (size_t begin = 0; begin < positions.size(); begin += kResolveBlock) {
     const std::span<uint64_t> block = positions.subspan(
-        begin, std::min(kLiveBlock, positions.size() - begin));
+        begin, std::min(kResolveBlock, positions.size() - begin));
     AG_RETURN_IF_ERROR(WithEntryType(kind_, [&]<class Entry>() {
       return ResolveLive<Entry>(block, neighbors + begin, live);
     }));
@@ -141,9 +157,9 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
     Handle tree;
     uint32_t rank;
   };
-  std::array<Inserted, kLiveBlock> in_delta;
-  std::array<uint32_t, kLiveBlock> base_index;
-  std::array<uint64_t, kLiveBlock> in_base;
+  std::array<Inserted, kResolveBlock> in_delta;
+  std::array<uint32_t, kResolveBlock> base_index;
+  std::array<uint64_t, kResolveBlock> in_base;
   size_t delta_count = 0;
   size_t base_count = 0;
   for (uint32_t i = 0; i < positions.size(); ++i) {
@@ -161,18 +177,29 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
     base_count += rank < kept;
   }
 
-  for (size_t j = 0; j < delta_count; ++j) arena_->Prefetch(in_delta[j].tree);
-  std::array<NodeId, kLiveBlock> base_neighbors;
+  std::array<NodeId, kResolveBlock> base_neighbors;
   AG_RETURN_IF_ERROR(
       ResolveInBase({in_base.data(), base_count}, base_neighbors.data()));
   for (size_t j = 0; j < base_count; ++j) {
     neighbors[base_index[j]] = base_neighbors[j];
     positions[base_index[j]] = in_base[j];
   }
-  for (const auto& [i, tree, rank] : std::span(in_delta).first(delta_count)) {
-    const Entry& entry = CTree<Entry>(*arena_).At(tree, rank);
-    neighbors[i] = entry.neighbor;
-    positions[i] = entry.id;
+  // A level of every tree at a time.
+  const CTree<Entry> trees(*arena_);
+  while (delta_count > 0) {
+    const size_t count = std::exchange(delta_count, 0);
+    for (size_t j = 0; j < count; ++j) {
+      arena_->Prefetch(in_delta[std::min(j + kAhead / 2, count - 1)].tree);
+      auto [i, tree, rank] = in_delta[j];
+      if (trees.Descend(tree, rank)) {
+        arena_->Prefetch(tree);
+        in_delta[delta_count++] = {i, tree, rank};
+      } else {
+        const Entry& entry = trees.At(tree, rank);
+        neighbors[i] = entry.neighbor;
+        positions[i] = entry.id;
+      }
+    }
   }
   return absl::OkStatus();
 }
@@ -180,12 +207,12 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
 bool Adjacency::Contains(const LiveRow& row, NodeId neighbor) const {
   // Copies of a pair are deleted together, so the first speaks for all.
   const std::span<const NodeId> base = BaseNeighbors(row);
-  const auto found = base_->sorted ? std::ranges::lower_bound(base, neighbor)
-                                   : std::ranges::find(base, neighbor);
-  if (found != base.end() && *found == neighbor &&
+  const size_t found = base_->sorted
+                           ? LowerBound(base, neighbor) - base.data()
+                           : std::ranges::find(base, neighbor) - base.begin();
+  if (found < base.size() && base[found] == neighbor &&
       (row.deleted == kNull ||
-       CTree<uint32_t>(*arena_).Find(row.deleted, found - base.begin()) ==
-           nullptr)) {
+       CTree<uint32_t>(*arena_).Find(row.deleted, found) == nullptr)) {
     return true;
   }
   if (row.inserted == kNull) return false;

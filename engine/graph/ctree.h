@@ -43,12 +43,21 @@ class CTree {
 
   // The entry that has `rank` entries before it.
   const Entry& At(Handle node, uint32_t rank) const {
-    while (const Branch* branch = BranchAt(node)) {
-      const bool left = rank < branch->left_count;
-      node = left ? branch->left : branch->right;
-      rank -= left ? 0 : branch->left_count;
+    while (Descend(node, rank)) {
     }
     return EntriesAt(node)[rank];
+  }
+
+  // One step of At, unless `node` is a chunk. Taking it in many trees by turns
+  // lets their cache misses overlap.
+  bool Descend(Handle& node, uint32_t& rank) const {
+    const Branch* branch = BranchAt(node);
+    if (branch == nullptr) return false;
+    // Arithmetic, because a branch here would be mispredicted half the time.
+    const uint32_t right = -uint32_t{rank >= branch->left_count};
+    node = branch->left ^ ((branch->left ^ branch->right) & right);
+    rank -= branch->left_count & right;
+    return true;
   }
 
   // The entry that is equivalent to `key`, or null.
@@ -145,15 +154,16 @@ class CTreeWriter : public CTree<Entry> {
   // `entries` ascend, and none is in the tree.
   Handle Insert(Handle root, Entries entries) {
     return Change(root, entries, [](Entries old, Entries added, auto out) {
-      std::merge(old.begin(), old.end(), added.begin(), added.end(), out);
+      return std::merge(old.begin(), old.end(), added.begin(), added.end(),
+                        out);
     });
   }
 
   // `entries` ascend.
   Handle Erase(Handle root, Entries entries) {
     return Change(root, entries, [](Entries old, Entries erased, auto out) {
-      std::set_difference(old.begin(), old.end(), erased.begin(), erased.end(),
-                          out);
+      return std::set_difference(old.begin(), old.end(), erased.begin(),
+                                 erased.end(), out);
     });
   }
 
@@ -162,15 +172,17 @@ class CTreeWriter : public CTree<Entry> {
   using Branch = Base::Branch;
   using Chunk = Base::Chunk;
 
-  // `combine(old, changes, out)` makes a chunk's new entries.
+  // `combine(old, changes, out)` writes a chunk's new entries, and returns
+  // their end.
   Handle Change(Handle node, Entries changes, const auto& combine) {
     if (changes.empty()) return node;
     arena_.Retire(node);
     const Branch* branch = this->BranchAt(node);
     if (branch == nullptr) {
-      flat_.clear();
-      combine(this->EntriesAt(node), changes, std::back_inserter(flat_));
-      return Build(flat_);
+      const size_t room = Base::kChunkEntries + changes.size();
+      if (flat_.size() < room) flat_.resize(room);
+      return Build({flat_.data(),
+                    combine(this->EntriesAt(node), changes, flat_.data())});
     }
     const size_t split =
         std::lower_bound(changes.begin(), changes.end(), branch->separator) -

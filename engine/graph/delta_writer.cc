@@ -44,13 +44,14 @@ size_t RunLength(Changes changes) {
          changes.begin();
 }
 
-// Neighbors are spread about evenly over the ids, so a search of a sorted row
-// ends near where interpolation says, after passing its middle.
-void PrefetchSearch(std::span<const NodeId> row, NodeId neighbor,
-                    uint64_t num_columns) {
+// What the first steps of a binary search read: all of a short row.
+void PrefetchSearch(std::span<const NodeId> row) {
+  constexpr size_t kProbes = 8;
   if (row.empty()) return;
-  Prefetch(&row[row.size() / 2]);
-  Prefetch(&row[std::min(neighbor * row.size() / num_columns, row.size() - 1)]);
+  const size_t step =
+      std::max(kCacheLine / sizeof(NodeId), row.size() / kProbes);
+  for (size_t i = 0; i < row.size(); i += step) Prefetch(&row[i]);
+  Prefetch(&row.back());
 }
 
 // The rows whose trees have been replaced.
@@ -59,6 +60,12 @@ struct Replacements {
     if (before == after) return;
     nodes.push_back(node);
     handles.push_back(after);
+  }
+
+  void MoveInto(RowMap& map, Arena& arena) {
+    map = map.With(arena, nodes, handles.data());
+    nodes.clear();
+    handles.clear();
   }
 
   std::vector<NodeId> nodes;
@@ -129,8 +136,7 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
     }
     AG_RETURN_IF_ERROR(before.Open({nodes.data(), count}, rows.data()));
     for (size_t i = 0; i < count; ++i) {
-      PrefetchSearch(before.BaseNeighbors(rows[i]), runs[i][0].neighbor,
-                     base_.num_columns);
+      PrefetchSearch(before.BaseNeighbors(rows[i]));
     }
     for (size_t i = 0; i < count; ++i) {
       LiveRow row = rows[i];
@@ -138,11 +144,10 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
       inserted.Note(nodes[i], rows[i].inserted, row.inserted);
       deleted.Note(nodes[i], rows[i].deleted, row.deleted);
     }
+    // Now, while the paths that Open walked are in the cache.
+    inserted.MoveInto(delta_.inserted, arena_);
+    deleted.MoveInto(delta_.deleted, arena_);
   }
-  delta_.inserted =
-      delta_.inserted.With(arena_, inserted.nodes, inserted.handles.data());
-  delta_.deleted =
-      delta_.deleted.With(arena_, deleted.nodes, deleted.handles.data());
   return absl::OkStatus();
 }
 

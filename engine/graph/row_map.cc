@@ -1,6 +1,9 @@
 #include "engine/graph/row_map.h"
 
+#include <algorithm>
 #include <array>
+#include <functional>
+#include <numeric>
 
 namespace aethergraph {
 namespace {
@@ -13,7 +16,10 @@ size_t Digit(NodeId node, int level) {
 }
 
 Handle Store(Arena& arena, const Node& children) {
-  if (children == Node()) return kNull;
+  if (std::reduce(children.begin(), children.end(), kNull, std::bit_or()) ==
+      kNull) {
+    return kNull;
+  }
   const Handle handle = arena.Allocate();
   arena.At<Node>(handle) = children;
   return handle;
@@ -43,10 +49,16 @@ bool RowMap::Covers(NodeId node) const {
 
 void RowMap::Find(const Arena& arena, std::span<const NodeId> nodes,
                   Handle* handles) const {
+  // The levels above these are small enough to stay in the cache.
+  const int cold = std::min(levels_ - 1, 2);
   for (size_t i = 0; i < nodes.size(); ++i) {
-    handles[i] = Covers(nodes[i]) ? root_ : kNull;
+    Handle handle = Covers(nodes[i]) ? root_ : kNull;
+    for (int level = levels_ - 1; level >= cold; --level) {
+      handle = arena.At<Node>(handle)[Digit(nodes[i], level)];
+    }
+    arena.Prefetch(handles[i] = handle);
   }
-  for (int level = empty() ? -1 : levels_ - 1; level >= 0; --level) {
+  for (int level = cold - 1; level >= 0; --level) {
     for (size_t i = 0; i < nodes.size(); ++i) {
       handles[i] = arena.At<Node>(handles[i])[Digit(nodes[i], level)];
       arena.Prefetch(handles[i]);

@@ -73,8 +73,8 @@ def test_metrics(serve):
 def test_a_killed_clients_memory_is_given_back(serve):
     daemon = serve(random_graph(dim=1024))
     script = (
-        f"import aethergraph as ag, sys; rows = ag.connect({daemon.address!r})"
-        ".get_features('x', [0] * 50_000); print(flush=True); sys.stdin.read()"
+        f"import aethergraph as ag, sys; graph = ag.connect({daemon.address!r}); "
+        "rows = graph.get_features('x', [0] * 50_000); print(flush=True); sys.stdin.read()"
     )
 
     def shared_kib():
