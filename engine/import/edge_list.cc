@@ -1,12 +1,11 @@
 #include "engine/import/edge_list.h"
 
 #include <algorithm>
-#include <optional>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "engine/base/status.h"
 #include "engine/graph/edge_input.h"
 
@@ -31,14 +30,16 @@ absl::Status EdgeList::AddReverses() {
 }
 
 absl::Status EdgeList::Dedupe() {
-  // An index puts equal edges side by side, the first of them first.
-  AG_ASSIGN_OR_RETURN(const StaticGraph graph, ToGraph());
+  // An index without times puts the copies of a pair side by side, by id.
+  AG_ASSIGN_OR_RETURN(const Topology::Parts index, Index(0));
   std::vector<bool> repeated(size());
-  std::optional<std::tuple<NodeId, NodeId, int64_t>> previous;
-  graph.topology(0).any().ForEachEdge(
+  std::pair<NodeId, NodeId> pair;
+  absl::btree_set<int64_t> times;
+  Topology(index).any().ForEachEdge(
       [&](NodeId row, NodeId neighbor, uint64_t id) {
-        const std::tuple edge(row, neighbor, (*this)[id].time);
-        repeated[id] = std::exchange(previous, edge) == edge;
+        if (std::exchange(pair, {row, neighbor}) != std::pair(row, neighbor))
+          times.clear();
+        repeated[id] = !times.insert(timed_ ? times_[id] : 0).second;
       });
   EdgeList kept(weighted_, timed_);
   for (size_t i = 0; i < size(); ++i) {
@@ -48,7 +49,7 @@ absl::Status EdgeList::Dedupe() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<StaticGraph> EdgeList::ToGraph(uint64_t min_nodes) const {
+absl::StatusOr<Topology::Parts> EdgeList::Index(uint64_t min_nodes) const {
   // Each id up to the highest costs 8 bytes an index, whether or not it is
   // used.
   constexpr uint64_t kAlwaysAllowed = uint64_t{1} << 26;
@@ -59,10 +60,12 @@ absl::StatusOr<StaticGraph> EdgeList::ToGraph(uint64_t min_nodes) const {
                      size(), " edges; number the nodes densely from 0");
   }
   const uint64_t nodes = std::max(num_nodes_, min_nodes);
-  AG_ASSIGN_OR_RETURN(
-      Topology::Parts parts,
-      IndexEdges(nodes, nodes, {DType::kUInt32, {size()}, src_.buffer()},
-                 {DType::kUInt32, {size()}, dst_.buffer()}));
+  return IndexEdges(nodes, nodes, {DType::kUInt32, {size()}, src_.buffer()},
+                    {DType::kUInt32, {size()}, dst_.buffer()});
+}
+
+absl::StatusOr<StaticGraph> EdgeList::ToGraph(uint64_t min_nodes) const {
+  AG_ASSIGN_OR_RETURN(Topology::Parts parts, Index(min_nodes));
   AG_ASSIGN_OR_RETURN(StaticGraph graph,
                       StaticGraph::Homogeneous(std::move(parts)));
   if (weighted_) {

@@ -37,6 +37,8 @@ class EdgeList {
   uint64_t size() const { return src_.size(); }
 
  private:
+  absl::StatusOr<Topology::Parts> Index(uint64_t min_nodes) const;
+
   Edge operator[](size_t i) const {
     return {src_[i], dst_[i], weighted_ ? weights_[i] : 0,
             timed_ ? times_[i] : 0};

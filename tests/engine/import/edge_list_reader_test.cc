@@ -121,9 +121,9 @@ TEST_F(EdgeListTest, AddsReversesAndDropsRepeats) {
   EXPECT_EQ(Show(edges), "0>1 2>2 1>0 0>1 1>0 0>1 1>0");
   ASSERT_OK(edges.Dedupe());
   EXPECT_EQ(Show(edges), "0>1 2>2 1>0");
-  edges = Must(Read("0 1 5\n0 1 6\n0 1 5\n", "src,dst,time")).edges;
+  edges = Must(Read("0 1 5\n0 2 5\n0 1 6\n0 1 5\n", "src,dst,time")).edges;
   ASSERT_OK(edges.Dedupe());
-  EXPECT_EQ(edges.size(), 2);
+  EXPECT_EQ(edges.size(), 3);
 }
 
 }  // namespace
