@@ -59,9 +59,9 @@ absl::Status Inputs::Check(const SamplingOptions& options,
   AG_RETURN_IF_ERROR(
       (SampleQuery{&options, seeds, 0, destinations, times}.Check(schema)));
   if (!options.links) return absl::OkStatus();
-  const EdgeTypeInfo& info = schema.edge_types[options.links->edge_type];
-  AG_RETURN_IF_ERROR(source_weights.Check(schema.node_types[info.src].count));
-  return destination_weights.Check(schema.node_types[info.dst].count);
+  const auto [src, dst] = options.links->EndTypes(schema);
+  AG_RETURN_IF_ERROR(source_weights.Check(schema.node_types[src].count));
+  return destination_weights.Check(schema.node_types[dst].count);
 }
 
 absl::StatusOr<Batch> Inputs::Sample(Source& source,

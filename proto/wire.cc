@@ -59,6 +59,7 @@ void Put(const LinkOptions& options, const SampleQuery& query,
   links.set_amount(options.amount);
   links.set_strict(options.strict);
   links.set_exclude_targets(options.exclude_targets);
+  if (options.end_types) Fill(links.mutable_end_types(), *options.end_types);
   Fill(links.mutable_destinations(), query.destinations);
   Fill(links.mutable_source_candidates(), query.source_candidates);
   Fill(links.mutable_destination_candidates(), query.destination_candidates);
@@ -68,10 +69,15 @@ absl::StatusOr<LinkOptions> Decode(const v1::Links& links) {
   if (!v1::Negatives_IsValid(links.negatives())) {
     return Invalid("unknown kind of negatives ", links.negatives());
   }
-  return LinkOptions{links.edge_type(),
-                     static_cast<Negatives>(links.negatives()),
-                     links.has_amount() ? links.amount() : 1, links.strict(),
-                     links.exclude_targets()};
+  LinkOptions options = {links.edge_type(),
+                         static_cast<Negatives>(links.negatives()),
+                         links.has_amount() ? links.amount() : 1,
+                         links.strict(), links.exclude_targets()};
+  if (links.end_types().empty()) return options;
+  if (links.end_types_size() != 2)
+    return Invalid("links have two end types, not ", links.end_types_size());
+  options.end_types = {links.end_types(0), links.end_types(1)};
+  return options;
 }
 
 }  // namespace
@@ -135,7 +141,7 @@ v1::GetSchemaResponse Encode(const Description& description) {
     Put(info, type);
     type.set_src(info.src);
     type.set_dst(info.dst);
-    type.set_id_bound(info.ids.bound);
+    type.set_id_bound(info.ids.bound + info.dropped_ids);
     type.set_partial_ids(info.ids.partial);
   }
   response.set_epoch(description.epoch);

@@ -1,5 +1,6 @@
 #include "proto/wire_writes.h"
 
+#include <optional>
 #include <span>
 #include <utility>
 #include <variant>
@@ -52,6 +53,8 @@ void Put(const UpdateFeatures& update, v1::Operation& out) {
 
 void Put(const AddNodeType& add, v1::Operation& out) {
   out.mutable_add_node_type()->set_name(add.name);
+  if (add.expected_index)
+    out.mutable_add_node_type()->set_expected_index(*add.expected_index);
 }
 
 void Put(const AddEdgeType& add, v1::Operation& out) {
@@ -59,6 +62,7 @@ void Put(const AddEdgeType& add, v1::Operation& out) {
   message.set_src(add.src);
   message.set_relation(add.relation);
   message.set_dst(add.dst);
+  if (add.expected_index) message.set_expected_index(*add.expected_index);
 }
 
 void Put(const AddAttribute& add, v1::Operation& out) {
@@ -113,6 +117,11 @@ absl::StatusOr<Operation> Get(const v1::AddAttribute& message) {
   return add;
 }
 
+std::optional<uint32_t> ExpectedIndex(const auto& add) {
+  if (!add.has_expected_index()) return std::nullopt;
+  return add.expected_index();
+}
+
 absl::StatusOr<Operation> Get(const v1::Operation& operation) {
   if (operation.has_insert_edges()) return Get(operation.insert_edges());
   if (operation.has_delete_edges()) {
@@ -121,11 +130,13 @@ absl::StatusOr<Operation> Get(const v1::Operation& operation) {
   if (operation.has_update_features()) return Get(operation.update_features());
   if (operation.has_add_attribute()) return Get(operation.add_attribute());
   if (operation.has_add_node_type()) {
-    return AddNodeType{operation.add_node_type().name()};
+    const v1::AddNodeType& add = operation.add_node_type();
+    return AddNodeType{add.name(), ExpectedIndex(add)};
   }
   if (operation.has_add_edge_type()) {
     const v1::AddEdgeType& add = operation.add_edge_type();
-    return AddEdgeType{add.src(), add.relation(), add.dst()};
+    return AddEdgeType{add.src(), add.relation(), add.dst(),
+                       ExpectedIndex(add)};
   }
   if (operation.has_add_nodes()) {
     const v1::AddNodes& add = operation.add_nodes();

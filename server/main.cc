@@ -91,16 +91,16 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
   LiveOptions options = flags.live;
   AG_ASSIGN_OR_RETURN(options.read,
                       ReadOptions::Parse(flags.storage, flags.validation));
-  if (flags.read_only || IsBareFile(flags.path)) {
-    return Store::Load(flags.path, options.read);
-  }
   if (!flags.index.empty()) {
     AG_ASSIGN_OR_RETURN(options.indexes, ParseIndexes(flags.index));
   }
+  if (flags.read_only || IsBareFile(flags.path)) {
+    return Store::Load(flags.path, options.read, options.indexes);
+  }
   options.on_checkpoint = [](const absl::Status& status) {
-    spdlog::log(status.ok() ? spdlog::level::info : spdlog::level::err,
-                "checkpoint: {}", status.ok() ? "done" : status.message());
+    if (status.ok()) spdlog::info("checkpoint: done");
   };
+  options.warn = [](std::string_view message) { spdlog::error("{}", message); };
   absl::StatusOr<std::shared_ptr<Store>> store =
       Store::Open(flags.path, options);
   if (absl::IsFailedPrecondition(store.status())) {

@@ -7,7 +7,7 @@ import numpy as np
 
 import aethergraph as ag
 
-PARTITION = "partition"
+PARTITION = "rabbit_partition"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +16,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "output",
         metavar="OUTPUT",
         type=Path,
-        help="a data directory, whose nodes gain original_id and partition; or a .bin file, with "
-        "those two in OUTPUT.npz",
+        help="a data directory, whose nodes gain original_id and rabbit_partition; or a .bin "
+        "file, with those two in OUTPUT.npz",
     )
     parser.add_argument("--threads", type=int, help="by default one for each core")
     parser.add_argument(

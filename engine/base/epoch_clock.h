@@ -11,6 +11,7 @@
 #ifndef AETHERGRAPH_ENGINE_BASE_EPOCH_CLOCK_H_
 #define AETHERGRAPH_ENGINE_BASE_EPOCH_CLOCK_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -74,8 +75,14 @@ class EpochClock {
     in_use_.push_back(record);
   }
 
-  // No reader is at an earlier epoch, or ever will be.
-  uint64_t oldest() const { return in_use_.front()->epoch; }
+  // No reader of a value that `matters` is at an earlier epoch, or ever will
+  // be. The newest must matter.
+  uint64_t Oldest(const auto& matters) const {
+    return (*std::ranges::find_if(
+                in_use_,
+                [&](const Record* record) { return matters(*record->value); }))
+        ->epoch;
+  }
 
  private:
   std::atomic<Record*> newest_ = nullptr;

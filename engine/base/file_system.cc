@@ -79,10 +79,15 @@ absl::Status FileSystem::Remove(const Path& path) {
   return absl::ErrnoToStatus(error.value(), "cannot remove " + path.native());
 }
 
-absl::Status FileSystem::SyncFile(const Path& path) {
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.valid()) return SystemError("cannot open ", path.native());
-  return RealFile(std::move(file), path).Sync();
+absl::Status FileSystem::Resync(const Path& path, uint64_t offset,
+                                std::span<const std::byte> bytes) {
+  Descriptor opened(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (!opened.valid() ||
+      lseek(opened.get(), static_cast<off_t>(offset), SEEK_SET) < 0)
+    return SystemError("cannot open ", path.native());
+  RealFile file(std::move(opened), path);
+  AG_RETURN_IF_ERROR(file.Append(bytes));
+  return file.Sync();
 }
 
 absl::Status FileSystem::SyncDirectory(const Path& path) {
@@ -91,9 +96,15 @@ absl::Status FileSystem::SyncDirectory(const Path& path) {
   return SystemError("cannot sync ", path.native());
 }
 
-absl::StatusOr<Descriptor> LockDirectory(const Path& path) {
+DirectoryLock::~DirectoryLock() {
+  // Closing is not enough while a forked child has the descriptor too.
+  if (directory_.valid() && !home_.forked()) flock(directory_.get(), LOCK_UN);
+}
+
+absl::StatusOr<DirectoryLock> DirectoryLock::Acquire(const Path& path) {
   AG_ASSIGN_OR_RETURN(Descriptor directory, OpenDirectory(path));
-  if (flock(directory.get(), LOCK_EX | LOCK_NB) == 0) return directory;
+  if (flock(directory.get(), LOCK_EX | LOCK_NB) == 0)
+    return DirectoryLock(std::move(directory));
   if (errno != EWOULDBLOCK) return SystemError("cannot lock ", path.native());
   return absl::FailedPreconditionError(path.native() +
                                        " is already open for writing");

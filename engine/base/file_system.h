@@ -6,13 +6,16 @@
 #define AETHERGRAPH_ENGINE_BASE_FILE_SYSTEM_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/descriptor.h"
+#include "engine/base/process.h"
 
 namespace aethergraph {
 
@@ -39,15 +42,32 @@ class FileSystem {
   virtual absl::Status Rename(const Path& from, const Path& to);
   // A file, or a directory with its contents. A missing one is no error.
   virtual absl::Status Remove(const Path& path);
-  // For a file that another process wrote, and may not have synced.
-  virtual absl::Status SyncFile(const Path& path);
+  // Writes the bytes that a file has at `offset` again, and syncs it. After a
+  // failed sync, Linux keeps showing bytes that a mere second sync would not
+  // store.
+  virtual absl::Status Resync(const Path& path, uint64_t offset,
+                              std::span<const std::byte> bytes);
   // Makes creations, renames and removals in the directory durable.
   virtual absl::Status SyncDirectory(const Path& path);
 };
 
-// The right to change a directory, held until the descriptor is closed or the
-// process ends. Fails at once if someone else has it.
-absl::StatusOr<Descriptor> LockDirectory(const Path& path);
+// The right to change a directory, held until it is destroyed or the process
+// ends.
+class DirectoryLock {
+ public:
+  // Fails at once if someone else has it.
+  static absl::StatusOr<DirectoryLock> Acquire(const Path& path);
+
+  DirectoryLock(DirectoryLock&&) = default;
+  ~DirectoryLock();
+
+ private:
+  explicit DirectoryLock(Descriptor directory)
+      : directory_(std::move(directory)) {}
+
+  Descriptor directory_;
+  HomeProcess home_;
+};
 
 }  // namespace aethergraph
 

@@ -16,7 +16,6 @@ namespace aethergraph {
 namespace {
 
 constexpr size_t kLargestMapping = size_t{1} << 46;
-constexpr size_t kLargestHeapBlock = size_t{256} << 10;
 
 size_t PageSize() { return sysconf(_SC_PAGESIZE); }
 

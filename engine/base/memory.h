@@ -18,6 +18,8 @@ namespace aethergraph {
 
 inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kHugePage = size_t{2} << 20;
+// Allocate gives anything larger a mapping of its own.
+inline constexpr size_t kLargestHeapBlock = size_t{256} << 10;
 
 constexpr size_t RoundUp(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;

@@ -76,7 +76,12 @@ class GenerationReader {
 
   absl::StatusOr<Topology::Parts> Edges(const EdgeTypeInfo& info,
                                         const Manifest::Edges& stored) {
-    Topology::Parts parts = {.symmetric = stored.symmetric};
+    Topology::Parts parts = {.symmetric = stored.symmetric,
+                             .public_ids = {.dropped = info.dropped_ids}};
+    if (!stored.public_ids.file.empty()) {
+      AG_ASSIGN_OR_RETURN(const Array ids, Column(stored.public_ids));
+      parts.public_ids.moved = ids.data;
+    }
     if (!stored.in.file.empty()) {
       AG_ASSIGN_OR_RETURN(parts.in, Index(info, Direction::kIn, stored.in));
     }
@@ -183,6 +188,12 @@ class GenerationWriter {
       const bool in = direction == Direction::kIn;
       AG_ASSIGN_OR_RETURN((in ? edges.in : edges.out),
                           Index(stem + (in ? "-in" : "-out"), csr));
+    }
+    if (const Buffer& ids = topology.public_ids().moved; !ids.empty()) {
+      AG_ASSIGN_OR_RETURN(
+          edges.public_ids,
+          Column(stem + "-public-ids",
+                 {DType::kUInt64, {ids.As<uint64_t>().size()}, ids}));
     }
     return edges;
   }
@@ -293,6 +304,10 @@ absl::StatusOr<DirectoryContents> ReadGeneration(const Path& directory,
   for (const uint64_t number : numbers) {
     const Path path = LogPath(directory, number);
     AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
+    // A process has few mappings, and many short runs leave many logs.
+    if (bytes.size() < kLargestHeapBlock) {
+      AG_ASSIGN_OR_RETURN(bytes, CopyOf(bytes.bytes()));
+    }
     contents.logs.push_back({path, std::move(bytes)});
     contents.next_log = number + 1;
   }
@@ -355,7 +370,8 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
 absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,
                                 const StoredGraph& stored, Indexes indexes) {
   if (std::error_code error; std::filesystem::exists(directory, error)) {
-    AG_ASSIGN_OR_RETURN(const Descriptor lock, LockDirectory(directory));
+    AG_ASSIGN_OR_RETURN(const DirectoryLock lock,
+                        DirectoryLock::Acquire(directory));
     return ReplaceGeneration(files, directory, stored, indexes);
   }
   return WriteAtomically(files, directory, [&](const Path& staged) {

@@ -64,13 +64,20 @@ Buffer GetPadded(Decoder& in, uint64_t count, std::string_view what) {
 // A file may list fewer rows than there are sources, or further, empty ones.
 absl::Status FitRows(uint64_t sources, Csr& csr) {
   if (csr.num_rows() == sources) return absl::OkStatus();
+  // The missing ones take memory that the file's size does not vouch for.
+  constexpr uint64_t kMostMissingRows = uint64_t{1} << 26;
+  if (sources > 64 * csr.num_rows() + kMostMissingRows) {
+    return OverLimit("an edge type lists only ", csr.num_rows(), " rows for ",
+                     sources, " nodes; at most ", kMostMissingRows,
+                     " and 64 for each listed one may be left out");
+  }
   AG_RETURN_IF_ERROR(csr.CheckOffsets());
   const std::span<const uint64_t> listed = csr.offsets.As<uint64_t>();
   if (sources < csr.num_rows() && listed[sources] != csr.num_edges()) {
     return Corrupt("edges start past the last of the ", sources, " nodes");
   }
   AG_ASSIGN_OR_RETURN(const Buffer offsets, AllocateFor<uint64_t>(sources + 1));
-  for (uint64_t row = 0; row <= sources; ++row) {
+  for (uint64_t row = 0; row <= sources && csr.num_edges() > 0; ++row) {
     offsets.As<uint64_t>()[row] = listed[std::min(row, csr.num_rows())];
   }
   csr.offsets = offsets;

@@ -37,9 +37,11 @@ void Put(Encoder& out, const Manifest& manifest, TypeId type) {
   out.U32(manifest.schema.edge_types[type.index].dst);
   out.U64(manifest.schema.edge_types[type.index].ids.bound);
   out.U32(manifest.schema.edge_types[type.index].ids.partial);
+  out.U64(manifest.schema.edge_types[type.index].dropped_ids);
   out.U32(manifest.edges[type.index].symmetric);
   Put(out, manifest.edges[type.index].in);
   Put(out, manifest.edges[type.index].out);
+  Put(out, manifest.edges[type.index].public_ids);
 }
 
 std::string GetFileName(Decoder& in) {
@@ -88,8 +90,10 @@ void Get(Decoder& in, Manifest& manifest, TypeId type) {
   }
   edge_type.ids = {in.U64("the bound of the edge ids"),
                    in.AtMost(1, "the flag for edges without ids") != 0};
-  const Manifest::Edges& edges = manifest.edges.emplace_back(Manifest::Edges{
-      in.AtMost(1, "the symmetry flag") != 0, GetIndex(in), GetIndex(in)});
+  edge_type.dropped_ids = in.U64("the number of dropped ids");
+  const Manifest::Edges& edges = manifest.edges.emplace_back(
+      Manifest::Edges{in.AtMost(1, "the symmetry flag") != 0, GetIndex(in),
+                      GetIndex(in), GetColumn(in)});
   const bool can_be_symmetric =
       edge_type.src == edge_type.dst && !edges.out.file.empty();
   if ((edges.in.file.empty() && edges.out.file.empty()) ||
@@ -103,8 +107,9 @@ void Get(Decoder& in, Manifest& manifest, TypeId type) {
 std::vector<std::string> Manifest::files() const {
   std::vector<std::string> names;
   for (const Edges& type : edges) {
-    names.insert(names.end(), {type.in.file, type.in.edge_ids.file,
-                               type.out.file, type.out.edge_ids.file});
+    names.insert(names.end(),
+                 {type.in.file, type.in.edge_ids.file, type.out.file,
+                  type.out.edge_ids.file, type.public_ids.file});
   }
   for (const auto& [type, stored] : columns) {
     for (const Column& column : stored) names.push_back(column.file);

@@ -38,6 +38,7 @@ struct Manifest {
     bool symmetric = false;  // `out` serves both directions.
     Index in;
     Index out;
+    Column public_ids;
   };
 
   uint64_t generation = 0;  // Rises with each manifest of a directory.

@@ -134,7 +134,9 @@ absl::Status Adjacency::ResolveInBase(std::span<uint64_t> positions,
                       [=, bound = csr.num_columns](size_t i) {
                         return (neighbors[i] = table[positions[i]]) < bound;
                       });
-  if (done == positions.size() && !csr.edge_ids.empty()) {
+  if (done == positions.size() && csr.id_space.bound == 0) {
+    std::ranges::fill(positions, kNoEdgeId);
+  } else if (done == positions.size() && !csr.edge_ids.empty()) {
     done = Fetch(csr.edge_ids, csr.id_bytes(), positions, [&](size_t i) {
       const uint64_t id = csr.EdgeId(positions[i]);
       if (!csr.id_space.Contains(id)) return false;

@@ -32,7 +32,7 @@ struct Csr {
   Buffer offsets;    // uint64[rows + 1]
   Buffer neighbors;  // NodeId[edges]
   // By position, of id_bytes() each; all ones is kNoEdgeId. Empty if each id is
-  // its position.
+  // its position, or if the id space is empty and so no edge has one.
   Buffer edge_ids;
   EdgeIdSpace id_space;
   uint64_t num_columns = 0;  // Neighbors are below this.
@@ -47,7 +47,7 @@ struct Csr {
   }
 
   uint64_t EdgeId(uint64_t position) const {
-    if (edge_ids.empty()) return position;
+    if (edge_ids.empty()) return id_space.bound == 0 ? kNoEdgeId : position;
     if (id_bytes() == 8) return edge_ids.As<uint64_t>()[position];
     const uint32_t id = edge_ids.As<uint32_t>()[position];
     return id == UINT32_MAX ? kNoEdgeId : id;

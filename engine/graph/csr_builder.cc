@@ -33,7 +33,7 @@ void SortRowsOf(const TimeKeys& times, Csr& csr) {
       ids_are_positions &= id == i++;
     }
   }
-  if (ids_are_positions) csr.edge_ids = Buffer();
+  if (ids_are_positions || csr.id_space.bound == 0) csr.edge_ids = Buffer();
 }
 
 }  // namespace

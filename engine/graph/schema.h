@@ -82,7 +82,7 @@ struct TypeInfo {
 // The id of a live edge that has no attributes to look up. It shows as -1.
 inline constexpr uint64_t kNoEdgeId = UINT64_MAX;
 
-// Ids are never reused, so after deletions there are fewer edges than ids.
+// After deletions there are fewer edges than ids.
 struct EdgeIdSpace {
   bool Contains(uint64_t id) const {
     return id < bound || (partial && id == kNoEdgeId);
@@ -98,6 +98,7 @@ struct EdgeTypeInfo : TypeInfo {
   uint32_t src = 0;  // Node types.
   uint32_t dst = 0;
   EdgeIdSpace ids;
+  uint64_t dropped_ids = 0;  // See public_edge_ids.h.
 
   // Walking in `direction`: the type of the node at hand, and of its neighbors.
   uint32_t row_type(Direction direction) const {
@@ -130,6 +131,12 @@ struct Schema {
   uint64_t IdBound(TypeId type) const {
     return type.kind == Kind::kNode ? node_types[type.index].count
                                     : edge_types[type.index].ids.bound;
+  }
+
+  // The ids that users see are below this.
+  uint64_t PublicIdBound(TypeId type) const {
+    return IdBound(type) +
+           (type.kind == Kind::kNode ? 0 : edge_types[type.index].dropped_ids);
   }
 
   // The edge type that holds this one's edges turned around, by PyG's habit:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
 
@@ -29,6 +30,10 @@ absl::Status StaticGraph::AddEdgeType(uint32_t src, std::string relation,
   EdgeTypeInfo& info = schema.edge_types.back();
   info.count = topology->any().num_edges();
   info.ids = topology->any().id_space;
+  info.dropped_ids = topology->public_ids().dropped;
+  if (topology->public_ids().moved.As<uint64_t>().size() > info.ids.bound) {
+    return Invalid("edge type ", Quote(info.name), " has more ids than rows");
+  }
   for (const Direction direction : {Direction::kIn, Direction::kOut}) {
     const Csr* index = topology->Built(direction);
     if (index != nullptr &&
@@ -37,7 +42,8 @@ absl::Status StaticGraph::AddEdgeType(uint32_t src, std::string relation,
          index->num_columns !=
              schema.node_types[info.neighbor_type(direction)].count ||
          index->num_edges() != info.count ||
-         (index->edge_ids.empty() && info.ids.bound < info.count))) {
+         (index->edge_ids.empty() && info.count > 0 &&
+          !info.ids.Contains(index->EdgeId(info.count - 1))))) {
       return Invalid("an index of edge type ", Quote(info.name), " has ",
                      index->num_rows(), " rows and ", index->num_edges(),
                      " edges, which does not fit the graph");
@@ -52,14 +58,36 @@ absl::Status StaticGraph::SetAttribute(TypeId type, std::string name,
                                        const Array& values) {
   StaticGraph changed = *this;
   const bool reorders = type.kind == Kind::kEdge && name == kTimeAttribute;
-  AG_RETURN_IF_ERROR(changed.RestoreAttribute(type, std::move(name), values));
+  AG_ASSIGN_OR_RETURN(const Array rows,
+                      At(Quote(name), WithoutDroppedRows(type, values)));
+  AG_RETURN_IF_ERROR(changed.RestoreAttribute(type, std::move(name), rows));
   if (reorders) {
     const bool timed = changed.schema_.edge_types[type.index].timed();
-    AG_RETURN_IF_ERROR(
-        changed.SortByTime(type.index, timed ? values : Array()));
+    AG_RETURN_IF_ERROR(changed.SortByTime(type.index, timed ? rows : Array()));
   }
   *this = std::move(changed);
   return absl::OkStatus();
+}
+
+absl::StatusOr<Array> StaticGraph::WithoutDroppedRows(
+    TypeId type, const Array& values) const {
+  AG_RETURN_IF_ERROR(schema_.Check(type));
+  const uint64_t count = schema_.IdBound(type);
+  if (count == schema_.PublicIdBound(type)) return values;
+  if (values.rows() != schema_.PublicIdBound(type)) {
+    return Invalid("there are ", values.rows(), " rows for ",
+                   schema_.PublicIdBound(type),
+                   " edge ids, those of deleted edges included");
+  }
+  const size_t row_bytes = values.row_bytes();
+  AG_ASSIGN_OR_RETURN(const Buffer kept, Allocate(count * row_bytes));
+  for (uint64_t row = 0; row < count; ++row) {
+    const uint64_t id = topology(type.index).public_ids().Of(row);
+    if (id >= values.rows()) return Corrupt("edge id ", id, " is out of range");
+    std::copy_n(values.data.data() + id * row_bytes, row_bytes,
+                kept.data() + row * row_bytes);
+  }
+  return Array{values.dtype, WithRows(count, values.row_shape()), kept};
 }
 
 absl::Status StaticGraph::RestoreAttribute(TypeId type, std::string name,
@@ -85,7 +113,9 @@ absl::Status StaticGraph::RestoreAttribute(TypeId type, std::string name,
 
 absl::Status StaticGraph::SortByTime(uint32_t edge_type, const Array& times) {
   const Topology& old = topology(edge_type);
-  Topology::Parts parts = {.symmetric = old.symmetric(), .times = times.data};
+  Topology::Parts parts = {.symmetric = old.symmetric(),
+                           .times = times.data,
+                           .public_ids = old.public_ids()};
   AG_ASSIGN_OR_RETURN(
       (old.Built(Direction::kOut) != nullptr ? parts.out : parts.in),
       Resort(old.any(), {times.As<int64_t>()}));

@@ -28,9 +28,8 @@ class StaticGraph {
   absl::Status AddEdgeType(uint32_t src, std::string relation, uint32_t dst,
                            Topology::Parts edges);
 
-  // Adds or replaces a column. It has a row for each node, or for each edge in
-  // the order of their ids. Setting an edge type's times sorts its rows by
-  // them.
+  // Adds or replaces a column. It has a row for each node, or for each public
+  // edge id. Setting an edge type's times sorts its rows by them.
   absl::Status SetAttribute(TypeId type, std::string name, const Array& values);
 
   // As SetAttribute, for a column that was stored with the topology, whose
@@ -55,6 +54,8 @@ class StaticGraph {
   uint64_t bytes() const;
 
  private:
+  absl::StatusOr<Array> WithoutDroppedRows(TypeId type,
+                                           const Array& values) const;
   absl::Status SortByTime(uint32_t edge_type, const Array& times);
 
   Schema schema_;

@@ -19,6 +19,7 @@ absl::StatusOr<Indexes> ParseIndexes(std::string_view name) {
 Topology::Topology(Parts parts)
     : symmetric_(parts.symmetric),
       times_(std::move(parts.times)),
+      public_ids_(std::move(parts.public_ids)),
       indexes_{std::move(parts.in), std::move(parts.out)} {
   for (size_t i = 0; i < indexes_.size(); ++i) {
     if (const std::optional<Csr>& index = indexes_[i]) built_[i] = &*index;
@@ -41,7 +42,7 @@ const Csr& Topology::any() const {
 }
 
 uint64_t Topology::bytes() const {
-  uint64_t total = 0;
+  uint64_t total = public_ids_.moved.size();
   for (const auto& slot : built_) {
     if (const Csr* index = slot.load(std::memory_order_acquire)) {
       total += index->bytes();

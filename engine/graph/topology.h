@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
 #include "engine/graph/csr.h"
+#include "engine/graph/public_edge_ids.h"
 
 namespace aethergraph {
 
@@ -32,6 +33,7 @@ class Topology {
     std::optional<Csr> out;
     bool symmetric = false;  // `out` serves both directions.
     Buffer times;            // int64 by edge id, if rows are in time order.
+    PublicEdgeIds public_ids;
   };
 
   explicit Topology(Parts parts);
@@ -45,6 +47,7 @@ class Topology {
   }
 
   bool symmetric() const { return symmetric_; }
+  const PublicEdgeIds& public_ids() const { return public_ids_; }
   const Csr& any() const;
   uint64_t bytes() const;
 
@@ -55,6 +58,7 @@ class Topology {
 
   const bool symmetric_;
   const Buffer times_;
+  const PublicEdgeIds public_ids_;
   // An index is set once, under the mutex, and then published in `built_`.
   mutable std::array<std::optional<Csr>, 2> indexes_;
   mutable std::array<std::atomic<const Csr*>, 2> built_ = {};

@@ -21,8 +21,13 @@ namespace aethergraph {
 void ReadWeights(const Array& values, std::span<const uint64_t> indexes,
                  std::span<double> weights);
 
-// Sets sums[i + 1] to sums[i] plus the scaled weights[i]. Refuses a weight that
-// is negative or not finite, naming it as `owner` ids[i], or i without ids.
+// Refuses a weight that is negative or not finite, naming it as `owner` ids[i],
+// or i without ids.
+absl::Status CheckWeights(std::span<const double> weights,
+                          std::string_view owner,
+                          std::span<const uint64_t> ids);
+
+// Checks them, and sets sums[i + 1] to sums[i] plus the scaled weights[i].
 absl::Status SumWeights(std::span<const double> weights, std::string_view owner,
                         std::span<const uint64_t> ids, uint64_t* sums);
 

@@ -46,7 +46,8 @@ absl::StatusOr<Topology::Parts> PermuteEdges(const StaticGraph& graph,
                                              const NewIds& new_ids) {
   const EdgeTypeInfo& info = graph.schema().edge_types[type];
   const Topology& topology = graph.topology(type);
-  Topology::Parts parts = {.symmetric = topology.symmetric()};
+  Topology::Parts parts = {.symmetric = topology.symmetric(),
+                           .public_ids = topology.public_ids()};
   if (info.timed()) {
     parts.times =
         graph.column({Kind::kEdge, type}, *info.Require(kTimeAttribute)).data;

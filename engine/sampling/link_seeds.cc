@@ -53,9 +53,9 @@ absl::StatusOr<LinkSeeds> LinkSeeds::Of(const Snapshot& snapshot,
     }
   }
 
-  const EdgeTypeInfo& info = snapshot.schema().edge_types[options.edge_type];
+  const auto [src_type, dst_type] = options.EndTypes(snapshot.schema());
   const auto sources = std::ssize(src);
-  if (info.src == info.dst) {
+  if (src_type == dst_type) {
     src.insert(src.end(), dst.begin(), dst.end());
     dst.clear();
   }
@@ -67,7 +67,7 @@ absl::StatusOr<LinkSeeds> LinkSeeds::Of(const Snapshot& snapshot,
       seeds.local_ids[end] = MakeUnique(seeds.nodes[end]);
     }
   }
-  if (auto& [first, second] = seeds.local_ids; info.src == info.dst) {
+  if (auto& [first, second] = seeds.local_ids; src_type == dst_type) {
     second.assign(first.begin() + sources, first.end());
     first.resize(sources);
   }

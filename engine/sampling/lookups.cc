@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "engine/base/process.h"
 #include "engine/base/status.h"
 #include "engine/reorder/rabbit.h"
+#include "engine/store/flatten.h"
 
 namespace aethergraph {
 namespace {
@@ -22,6 +25,17 @@ absl::Status CheckRows(const Schema& schema, uint32_t edge_type,
       nodes,
       schema.node_types[schema.edge_types[edge_type].row_type(direction)].count,
       "node");
+}
+
+absl::StatusOr<std::vector<uint64_t>> RowsOf(const PublicEdgeIds& public_ids,
+                                             std::span<const uint64_t> ids) {
+  std::vector<uint64_t> rows(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
+    if (!row) return OutOfRange("edge ", ids[i], " has been deleted");
+    rows[i] = *row;
+  }
+  return rows;
 }
 
 // A batch of `count` results, which `fill(begin, block)` writes block by block.
@@ -128,15 +142,21 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   AG_RETURN_IF_ERROR(snapshot.schema().Check(query.type));
   const TypeInfo& info = snapshot.schema()[query.type];
   AG_ASSIGN_OR_RETURN(const size_t attribute, info.Require(query.name));
-  AG_RETURN_IF_ERROR(CheckIds(query.ids, snapshot.schema().IdBound(query.type),
+  AG_RETURN_IF_ERROR(CheckIds(query.ids,
+                              snapshot.schema().PublicIdBound(query.type),
                               NameOf(query.type.kind), query.type.kind));
   AG_RETURN_IF_ERROR(context.Admit(ByteCount{query.ids.size()} *
                                    info.attributes[attribute].row_bytes()));
+  std::span rows(reinterpret_cast<const uint64_t*>(query.ids.data()),
+                 query.ids.size());
+  std::vector<uint64_t> moved;
+  if (query.type.kind == Kind::kEdge) {
+    AG_ASSIGN_OR_RETURN(moved,
+                        RowsOf(snapshot.public_ids(query.type.index), rows));
+    rows = moved;
+  }
   BatchBuilder batch(snapshot, context);
-  AG_RETURN_IF_ERROR(batch.AddAttribute(
-      query.type, attribute,
-      std::span(reinterpret_cast<const uint64_t*>(query.ids.data()),
-                query.ids.size())));
+  AG_RETURN_IF_ERROR(batch.AddAttribute(query.type, attribute, rows));
   return std::move(batch).Finish();
 }
 
@@ -146,7 +166,7 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   ByteCount nodes = 0;
   for (const TypeInfo& type : snapshot.schema().node_types) nodes += type.count;
   AG_RETURN_IF_ERROR(context.Admit(nodes * 2 * sizeof(int64_t)));
-  AG_ASSIGN_OR_RETURN(const StaticGraph graph, snapshot.Flatten());
+  AG_ASSIGN_OR_RETURN(const StaticGraph graph, Flatten(snapshot));
   AG_ASSIGN_OR_RETURN(
       const std::vector<NodeOrder> orders,
       RabbitOrder(graph, std::min<size_t>(query.threads, AvailableCores()),

@@ -1,6 +1,7 @@
 #include "engine/sampling/negatives.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
 
@@ -9,22 +10,22 @@
 #include "engine/sampling/hop.h"
 #include "engine/sampling/local_ids.h"
 #include "engine/sampling/lookups.h"
+#include "engine/sampling/population.h"
 
 namespace aethergraph {
 namespace {
 
-// The nodes that one end of a negative may be.
-struct Population {
-  uint64_t size() const {
-    return candidates.empty() ? count : candidates.size();
-  }
-  NodeId operator[](uint64_t i) const {
-    return candidates.empty() ? i : candidates[i];
-  }
+// What one end of a negative is drawn from.
+struct End {
+  End(const Snapshot& snapshot, const SamplingOptions& options, uint32_t type,
+      std::span<const int64_t> candidates)
+      : time(options.TimeOf(snapshot.schema(), {Kind::kNode, type})),
+        preferred(snapshot, type, time, candidates),
+        all(snapshot, type, time) {}
 
-  uint64_t count;
-  std::span<const int64_t> candidates;
   std::optional<ColumnId> time;
+  Population preferred;
+  Population all;  // For a link that every candidate is later than.
 };
 
 class NegativeDraws {
@@ -34,10 +35,13 @@ class NegativeDraws {
       : snapshot_(snapshot),
         query_(query),
         options_(options),
-        info_(snapshot.schema().edge_types[options.edge_type]),
+        types_(options.EndTypes(snapshot.schema())),
         cancelled_(cancelled),
-        sources_(PopulationOf(info_.src, query.source_candidates)),
-        destinations_(PopulationOf(info_.dst, query.destination_candidates)),
+        sources_(snapshot, *query.options, types_[0], query.source_candidates),
+        destinations_(snapshot, *query.options, types_[1],
+                      query.destination_candidates),
+        horizon_(query.times.empty() ? INT64_MAX
+                                     : std::ranges::max(query.times)),
         random_(Substream(query.random_seed, kMaxHops)) {}
 
   absl::Status Append(uint64_t count, std::vector<int64_t>& src,
@@ -51,8 +55,7 @@ class NegativeDraws {
     }
     for (turn_ = 0; turn_ < count; ++turn_) {
       const size_t link = turn_ % query_.seeds.size();
-      const std::optional<TimeOptions>& time = query_.options->time;
-      latest_ = time ? time->RangeAt(query_.times[link]).last : INT64_MAX;
+      latest_ = query_.times.empty() ? INT64_MAX : query_.times[link];
       const bool found = options_.negatives == Negatives::kBinary
                              ? AppendPair(src, dst)
                              : AppendPartner(query_.seeds[link], dst);
@@ -69,13 +72,6 @@ class NegativeDraws {
 
  private:
   static constexpr uint64_t kTries = 64;
-
-  Population PopulationOf(uint32_t type,
-                          std::span<const int64_t> candidates) const {
-    const Schema& schema = snapshot_.schema();
-    return {schema.node_types[type].count, candidates,
-            query_.options->TimeOf(schema, {Kind::kNode, type})};
-  }
 
   bool AppendPartner(NodeId source, std::vector<int64_t>& dst) {
     const std::optional<NodeId> partner = Pick(
@@ -103,23 +99,46 @@ class NegativeDraws {
     return source.has_value();
   }
 
-  // The first node that is early enough and accepted: from random tries, as
-  // many as a scan would cost, and then from a scan. So it fails only if there
-  // is none. Candidates are random already, and the very first try takes them
-  // in turn, which keeps the negatives independent of each other.
-  std::optional<NodeId> Pick(const Population& nodes, const auto& accept,
+  // A node that is early enough and accepted, if there is one. Candidates are
+  // random already, and the very first try takes them in turn, which keeps the
+  // negatives independent of each other.
+  std::optional<NodeId> Pick(End& end, const auto& accept,
                              uint64_t attempt = 0) {
+    Population& nodes = end.preferred;
+    const auto fits = [&](NodeId node) {
+      return !nodes.IsLater(node, latest_) && accept(node);
+    };
+    if (attempt == 0 && nodes.has_candidates() && turn_ < nodes.size() &&
+        fits(nodes[turn_]))
+      return nodes[turn_];
+    if (const std::optional<NodeId> node = Try(nodes, kTries, fits))
+      return node;
+    std::optional<std::span<const NodeId>> few =
+        nodes.FewUpTo(latest_, horizon_);
+    if (!few) return Search(nodes, fits);
+    if (few->empty() && nodes.has_candidates())
+      few = end.all.FewUpTo(latest_, horizon_);
+    return few ? Search(*few, accept) : Search(end.all, fits);
+  }
+
+  std::optional<NodeId> Try(const auto& nodes, uint64_t tries,
+                            const auto& accept) {
+    for (uint64_t i = 0; i < tries && nodes.size() > 0 && KeepGoing(); ++i) {
+      const NodeId node = nodes[random_.Below(nodes.size())];
+      if (accept(node)) return node;
+    }
+    return std::nullopt;
+  }
+
+  // Random tries, as many as a scan would cost, and then a scan.
+  std::optional<NodeId> Search(const auto& nodes, const auto& accept) {
     const uint64_t size = nodes.size();
-    const uint64_t tries = std::max(kTries, size);
-    uint64_t index = turn_;
-    for (uint64_t i = 0; i < tries + size && KeepGoing(); ++i) {
-      if (i >= tries) {
-        index = (index + 1) % size;
-      } else if (i + attempt > 0 || index >= nodes.candidates.size()) {
-        index = random_.Below(size);
-      }
-      const NodeId node = nodes[index];
-      if (IsEarlyEnough(nodes, node) && accept(node)) return node;
+    if (const std::optional<NodeId> node = Try(nodes, size, accept))
+      return node;
+    const uint64_t start = random_.Next() >> 1;
+    for (uint64_t i = 0; i < size && KeepGoing(); ++i) {
+      const NodeId node = nodes[(start + i) % size];
+      if (accept(node)) return node;
     }
     return std::nullopt;
   }
@@ -132,18 +151,9 @@ class NegativeDraws {
     return status_.ok();
   }
 
-  bool IsEarlyEnough(const Population& nodes, NodeId node) const {
-    if (!nodes.time) return true;
-    int64_t time = 0;
-    snapshot_.Gather<NodeId>(nodes.time->type, nodes.time->attribute,
-                             {&node, 1},
-                             std::as_writable_bytes(std::span(&time, 1)));
-    return time <= latest_;
-  }
-
   bool IsAllowed(NodeId src, NodeId dst) {
     if (!edges_) return true;
-    if ((info_.src == info_.dst && src == dst) || links_.Contains(src, dst)) {
+    if ((types_[0] == types_[1] && src == dst) || links_.Contains(src, dst)) {
       return false;
     }
     const absl::StatusOr<bool> is_edge = edges_->Has(src, dst);
@@ -154,10 +164,11 @@ class NegativeDraws {
   const Snapshot& snapshot_;
   const SampleQuery& query_;
   const LinkOptions& options_;
-  const EdgeTypeInfo& info_;
+  const std::array<uint32_t, 2> types_;
   const Cancelled cancelled_;
-  const Population sources_;
-  const Population destinations_;
+  End sources_;
+  End destinations_;
+  const int64_t horizon_;            // The time of the latest link.
   std::optional<EdgeFinder> edges_;  // If strict.
   PairSet links_;
   Random random_;

@@ -101,7 +101,13 @@ absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {
         "not ",
         links.amount);
   }
-  return absl::OkStatus();
+  if (!links.end_types) return absl::OkStatus();
+  if (links.strict || links.exclude_targets) {
+    return Invalid(
+        "strict negatives and excluding targets need links of an edge type "
+        "that the graph has");
+  }
+  return schema.Check({Kind::kNode, links.end_types->back()});
 }
 
 absl::Status CheckTimes(const SampleQuery& query, const Schema& schema) {
@@ -176,6 +182,11 @@ EdgeOrder SamplingOptions::OrderOf(const Schema& schema,
   return order;
 }
 
+std::array<uint32_t, 2> LinkOptions::EndTypes(const Schema& schema) const {
+  if (end_types) return *end_types;
+  return {schema.edge_types[edge_type].src, schema.edge_types[edge_type].dst};
+}
+
 uint64_t LinkOptions::NegativesFor(uint64_t links) const {
   const double count = std::ceil(static_cast<double>(links) * amount);
   if (negatives == Negatives::kNone || !(count > 0)) return 0;
@@ -192,9 +203,9 @@ absl::Status SampleQuery::Check(const Schema& schema) const {
   }
   if (!links)
     return CheckIds(seeds, schema[options->input_type()].count, "seed");
-  const EdgeTypeInfo& info = schema.edge_types[links->edge_type];
-  const uint64_t src_count = schema.node_types[info.src].count;
-  const uint64_t dst_count = schema.node_types[info.dst].count;
+  const auto [src, dst] = links->EndTypes(schema);
+  const uint64_t src_count = schema.node_types[src].count;
+  const uint64_t dst_count = schema.node_types[dst].count;
   AG_RETURN_IF_ERROR(CheckIds(seeds, src_count, "source"));
   AG_RETURN_IF_ERROR(CheckIds(destinations, dst_count, "destination"));
   AG_RETURN_IF_ERROR(CheckIds(source_candidates, src_count, "candidate"));

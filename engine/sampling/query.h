@@ -4,6 +4,7 @@
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_QUERY_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_QUERY_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -54,6 +55,8 @@ enum class Negatives : uint8_t {
 
 struct LinkOptions {
   uint64_t NegativesFor(uint64_t links) const;
+  // The node types of the sources and of the destinations.
+  std::array<uint32_t, 2> EndTypes(const Schema& schema) const;
 
   uint32_t edge_type = 0;
   Negatives negatives = Negatives::kNone;
@@ -62,6 +65,8 @@ struct LinkOptions {
   bool strict = false;
   // No hop takes a copy of one of the batch's links, or of its reverse.
   bool exclude_targets = false;
+  // In place of `edge_type`, for a relation that the graph does not have.
+  std::optional<std::array<uint32_t, 2>> end_types = {};
 };
 
 // What stays the same from batch to batch.
@@ -91,8 +96,9 @@ struct SamplingOptions {
   bool Gathers(std::string_view attribute) const;
   bool has_trees() const { return disjoint || time.has_value(); }
   TypeId input_type() const {
-    return links ? TypeId{Kind::kEdge, links->edge_type}
-                 : TypeId{Kind::kNode, seed_type};
+    if (!links) return {Kind::kNode, seed_type};
+    if (links->end_types) return {Kind::kNode, links->end_types->front()};
+    return {Kind::kEdge, links->edge_type};
   }
   std::optional<ColumnId> TimeOf(const Schema& schema, TypeId type) const;
   EdgeOrder OrderOf(const Schema& schema, uint32_t edge_type) const;

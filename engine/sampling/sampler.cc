@@ -59,9 +59,8 @@ class Sampler::Run {
     }
     AG_ASSIGN_OR_RETURN(links_,
                         LinkSeeds::Of(snapshot_, query_, *links, context_));
-    const EdgeTypeInfo& info = schema_.edge_types[links->edge_type];
     AG_RETURN_IF_ERROR(
-        Plant({info.src, info.dst}, {links_.nodes[0], links_.nodes[1]}));
+        Plant(links->EndTypes(schema_), {links_.nodes[0], links_.nodes[1]}));
     return SetTimes(links_.times);
   }
 
@@ -227,8 +226,8 @@ class Sampler::Run {
     for (uint32_t type = 0; type < schema_.node_types.size(); ++type) {
       AG_RETURN_IF_ERROR(AddNodes(batch, type));
     }
-    if (const std::optional<LinkOptions>& links = options_.links) {
-      const TypeId type = {Kind::kEdge, links->edge_type};
+    if (options_.links) {
+      const TypeId type = options_.input_type();
       AG_RETURN_IF_ERROR(
           batch.AddIds<uint32_t>(type, kLinkSources, {links_.local_ids[0]}));
       AG_RETURN_IF_ERROR(batch.AddIds<uint32_t>(type, kLinkDestinations,
@@ -254,7 +253,8 @@ class Sampler::Run {
       }
       AG_RETURN_IF_ERROR(batch.AddIds(type, kTrees, {trees}));
     }
-    return AddWithAttributes(batch, type, kNodeIds, nodes.ids.nodes());
+    AG_RETURN_IF_ERROR(batch.AddIds(type, kNodeIds, {nodes.ids.nodes()}));
+    return AddAttributes(batch, type, nodes.ids.nodes());
   }
 
   absl::Status AddEdges(BatchBuilder& batch, uint32_t index) {
@@ -281,15 +281,25 @@ class Sampler::Run {
     AG_RETURN_IF_ERROR(batch.AddIds(type, kEdgeIndex, {src, dst}));
     // Edges that came from another type have no id in this one.
     if (reverse.value_or(index) != index) return absl::OkStatus();
-    return AddWithAttributes<uint64_t>(batch, type, kEdgeIds,
-                                       chosen.ids.span());
+    AG_RETURN_IF_ERROR(AddEdgeIds(batch, type, chosen.ids.span()));
+    return AddAttributes<uint64_t>(batch, type, chosen.ids.span());
+  }
+
+  absl::Status AddEdgeIds(BatchBuilder& batch, TypeId type,
+                          std::span<const uint64_t> rows) const {
+    const PublicEdgeIds& ids = snapshot_.public_ids(type.index);
+    if (ids.dropped == 0) return batch.AddIds(type, kEdgeIds, {rows});
+    AG_ASSIGN_OR_RETURN(
+        const Buffer out,
+        batch.Add(type, kEdgeIds, DType::kInt64, {rows.size()}));
+    std::ranges::transform(rows, out.As<uint64_t>().begin(),
+                           [&](uint64_t row) { return ids.Of(row); });
+    return absl::OkStatus();
   }
 
   template <class Id>
-  absl::Status AddWithAttributes(BatchBuilder& batch, TypeId type,
-                                 std::string_view name,
-                                 std::span<const Id> ids) const {
-    AG_RETURN_IF_ERROR(batch.AddIds(type, name, {ids}));
+  absl::Status AddAttributes(BatchBuilder& batch, TypeId type,
+                             std::span<const Id> ids) const {
     for (size_t i = 0; i < schema_[type].attributes.size(); ++i) {
       if (!options_.Gathers(schema_[type].attributes[i].name)) continue;
       AG_RETURN_IF_ERROR(batch.AddAttribute(type, i, ids));

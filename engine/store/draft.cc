@@ -61,8 +61,7 @@ absl::Status Draft::Apply(const Operation& operation, WriteResult& result) {
                        });
   }
   if (const auto* update = std::get_if<UpdateFeatures>(&operation)) {
-    return WriteRows(update->type, update->rows,
-                     [&](size_t i) { return update->ids.As<int64_t>()[i]; });
+    return Update(*update);
   }
   if (const auto* add = std::get_if<AddNodes>(&operation)) {
     result.first_nodes.push_back(
@@ -70,6 +69,15 @@ absl::Status Draft::Apply(const Operation& operation, WriteResult& result) {
     return absl::OkStatus();
   }
   return CoverSchema();
+}
+
+absl::Status Draft::Update(const UpdateFeatures& update) {
+  const PublicEdgeIds ids = update.type.kind == Kind::kEdge
+                                ? state_.public_ids(update.type.index)
+                                : PublicEdgeIds();
+  return WriteRows(update.type, update.rows, [&](size_t i) {
+    return ids.RowOf(update.ids.As<int64_t>()[i]);
+  });
 }
 
 absl::Status Draft::Insert(const InsertEdges& insert) {
@@ -80,8 +88,9 @@ absl::Status Draft::Insert(const InsertEdges& insert) {
   std::span<const int64_t> times;
   for (const NamedArray& rows : insert.attributes) {
     if (rows.name == kTimeAttribute) times = rows.values.As<int64_t>();
-    AG_RETURN_IF_ERROR(WriteRows({Kind::kEdge, insert.edge_type}, rows,
-                                 [&](size_t i) { return first_id + i; }));
+    AG_RETURN_IF_ERROR(
+        WriteRows({Kind::kEdge, insert.edge_type}, rows,
+                  [&](size_t i) { return std::optional(first_id + i); }));
   }
   return ChangeEdges(insert.edge_type, insert.src, insert.dst, 1,
                      [&](DeltaWriter& writer, const auto& changes) {
@@ -120,9 +129,11 @@ absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
   const size_t row_bytes = rows.values.row_bytes();
   bool overwrites = false;
   for (size_t i = 0; i < rows.values.rows(); ++i) {
-    overwrites |= std::cmp_less(id_of(i), table.base().rows());
+    const std::optional<uint64_t> id = id_of(i);
+    if (!id) continue;  // Of a deleted edge.
+    overwrites |= *id < table.base().rows();
     AG_RETURN_IF_ERROR(table.Write(
-        id_of(i), rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
+        *id, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
         state_.epoch_));
   }
   if (overwrites) state_.overwritten_.insert({type, attribute});
@@ -155,7 +166,9 @@ void Draft::Publish(EpochClock<Snapshot>& clock) {
     for (const auto& table : tables) state_.changed_bytes_ += table->bytes();
   }
   clock.Publish(state_.epoch_, std::make_unique<const Snapshot>(state_));
-  Reclaim(clock.oldest());
+  // A pin from before a checkpoint sees none of this draft's memory.
+  Reclaim(clock.Oldest(
+      [&](const Snapshot& pinned) { return pinned.arena_ == state_.arena_; }));
 }
 
 void Draft::Reclaim(uint64_t oldest) {

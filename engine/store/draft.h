@@ -41,6 +41,7 @@ class Draft {
   explicit Draft(Snapshot state) : state_(std::move(state)) {}
 
   absl::Status Apply(const Operation& operation, WriteResult& result);
+  absl::Status Update(const UpdateFeatures& update);
   absl::Status Insert(const InsertEdges& insert);
   absl::Status ChangeEdges(uint32_t edge_type, const Array& src,
                            const Array& dst, int sign, const auto& change);

@@ -44,7 +44,12 @@ absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
              Replay(payload, state)));
     }
     reached = absl::StrCat(path.native(), ", at offset ", log.end, ",");
-    state.log_bytes += log.end;
+    // Each file costs recovery something, so that many small ones make a
+    // checkpoint due too.
+    constexpr uint64_t kCostOfAFile = uint64_t{64} << 10;
+    state.log_bytes += log.end + kCostOfAFile;
+    state.last_frame = {log.frames.empty() ? log.end : log.frames.back().offset,
+                        log.end};
   }
   return state;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "engine/formats/data_directory.h"
@@ -15,6 +16,8 @@ struct Recovered {
   Draft draft;
   Receipts receipts;
   uint64_t log_bytes = 0;
+  // Where the last whole frame of the last log begins and ends.
+  std::pair<uint64_t, uint64_t> last_frame = {};
 };
 
 // Replays the logs over the stored graph. It changes no file.

@@ -44,6 +44,8 @@ class Snapshot {
   Snapshot(StaticGraph base, uint64_t epoch);
 
   uint64_t epoch() const { return epoch_; }
+  const StaticGraph& base() const { return *base_; }
+  bool changed() const { return changed_; }  // Since the base.
   const Schema& schema() const { return schema_; }
   uint64_t bytes() const { return base_->bytes() + changed_bytes_; }
 
@@ -67,11 +69,12 @@ class Snapshot {
     tables_.at(type)[attribute]->Gather(ids, epoch_, out);
   }
 
-  // The same graph with the changes merged in. What has not changed is shared.
-  absl::StatusOr<StaticGraph> Flatten() const;
+  // Every other method speaks of edges by the engine's own ids.
+  const PublicEdgeIds& public_ids(uint32_t edge_type) const;
 
  private:
   friend class Draft;
+  friend class TypeFlattener;
 
   const Delta& DeltaOf(uint32_t edge_type, Direction direction) const {
     return deltas_[edge_type][std::to_underlying(direction)];
@@ -81,9 +84,6 @@ class Snapshot {
                                        Direction direction) const;
   // Null if the column is newer than the base, or a row of it has changed.
   const Array* IntactBaseColumn(ColumnId column) const;
-  absl::StatusOr<Array> FlatColumn(TypeId type, size_t attribute) const;
-  absl::StatusOr<Topology::Parts> FlatEdges(uint32_t edge_type,
-                                            const Buffer& times) const;
 
   std::shared_ptr<const StaticGraph> base_;
   std::shared_ptr<DerivedIndexes> derived_ = std::make_shared<DerivedIndexes>();

@@ -6,6 +6,7 @@
 #include "absl/memory/memory.h"
 #include "engine/base/status.h"
 #include "engine/graph/edge_input.h"
+#include "engine/store/flatten.h"
 #include "engine/store/recovery.h"
 
 namespace aethergraph {
@@ -20,9 +21,22 @@ absl::Status CreateEmpty(const Path& directory, const LiveOptions& options) {
                            options.indexes.value_or(Indexes::kBoth));
 }
 
+// The last writer may have died, or failed, between a frame and its sync.
+absl::Status SettleTail(const MappedLog& log, const Recovered& state,
+                        const LiveOptions& options) {
+  const auto [begin, end] = state.last_frame;
+  if (end < log.bytes.size()) {
+    options.warn(absl::StrCat(log.path.native(), ": dropped ",
+                              log.bytes.size() - end, " bytes from offset ",
+                              end, " on, which are not a whole frame"));
+  }
+  return options.files->Resync(log.path, begin,
+                               log.bytes.bytes().subspan(begin, end - begin));
+}
+
 }  // namespace
 
-Store::Store(StoredGraph stored) {
+Store::Store(StoredGraph stored) : receipts_(std::move(stored.receipts)) {
   clock_.Publish(stored.epoch, std::make_unique<const Snapshot>(
                                    std::move(stored.graph), stored.epoch));
 }
@@ -32,14 +46,16 @@ Store::~Store() {
   if (home_.forked()) std::ignore = new auto(std::move(writer_));
 }
 
-absl::StatusOr<std::shared_ptr<Store>> Store::Load(const Path& path,
-                                                   const ReadOptions& options) {
+absl::StatusOr<std::shared_ptr<Store>> Store::Load(
+    const Path& path, const ReadOptions& options,
+    std::optional<Indexes> indexes) {
   AG_ASSIGN_OR_RETURN(DirectoryContents contents, LoadGraph(path, options));
   if (contents.logs.empty()) {
     return std::make_shared<Store>(std::move(contents.stored));
   }
-  AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, std::nullopt));
+  AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, indexes));
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
+  store->receipts_ = state.receipts.ToStored();
   state.draft.Publish(store->clock_);
   return store;
 }
@@ -66,7 +82,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
   if (!std::filesystem::exists(directory, error)) {
     AG_RETURN_IF_ERROR(options.files->CreateDirectory(directory));
   }
-  AG_ASSIGN_OR_RETURN(Descriptor lock, LockDirectory(directory));
+  AG_ASSIGN_OR_RETURN(DirectoryLock lock, DirectoryLock::Acquire(directory));
   if (!IsDataDirectory(directory)) {
     AG_RETURN_IF_ERROR(options.files->SyncDirectory(directory.parent_path()));
     AG_RETURN_IF_ERROR(CreateEmpty(directory, options));
@@ -78,11 +94,10 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
   }
   AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
                       ReadDataDirectory(directory, options.read));
-  // The last writer may have died between a frame and its sync.
-  if (!contents.logs.empty()) {
-    AG_RETURN_IF_ERROR(options.files->SyncFile(contents.logs.back().path));
-  }
   AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, options.indexes));
+  if (!contents.logs.empty()) {
+    AG_RETURN_IF_ERROR(SettleTail(contents.logs.back(), state, options));
+  }
   return Live(std::move(state),
               Writer::Home{directory, std::move(lock), contents.next_log},
               std::move(options));
@@ -135,7 +150,7 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
   }
   const std::scoped_lock lock(mutex_);
   const uint64_t epoch = Pin()->epoch();
-  AG_ASSIGN_OR_RETURN(StaticGraph graph, Pin()->Flatten());
+  AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*Pin()));
   AG_RETURN_IF_ERROR(graph.SetAttribute(type, name, values));
   clock_.Publish(epoch,
                  std::make_unique<const Snapshot>(std::move(graph), epoch));
@@ -144,8 +159,8 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
 
 absl::StatusOr<StoredGraph> Store::Flatten() const {
   const PinnedSnapshot snapshot = Pin();
-  AG_ASSIGN_OR_RETURN(StaticGraph graph, snapshot->Flatten());
-  return StoredGraph{std::move(graph), snapshot->epoch()};
+  AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*snapshot));
+  return StoredGraph{std::move(graph), snapshot->epoch(), receipts_};
 }
 
 absl::Status Store::Save(const Path& path, Indexes indexes) const {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -20,10 +21,12 @@ namespace aethergraph {
 class Store {
  public:
   // Static graphs, which refuse writes. Load replays a directory's logs, and
-  // changes no file.
+  // changes no file. `indexes` are the directions to replay them in, by default
+  // those stored.
   explicit Store(StoredGraph stored);
   static absl::StatusOr<std::shared_ptr<Store>> Load(
-      const Path& path, const ReadOptions& options = {});
+      const Path& path, const ReadOptions& options = {},
+      std::optional<Indexes> indexes = std::nullopt);
 
   // Live graphs: one in memory, and a durable one that has the directory to
   // itself. A new or empty directory gets an empty, homogeneous graph.
@@ -65,6 +68,7 @@ class Store {
   const HomeProcess home_;
   EpochClock<Snapshot> clock_;
   bool live_ = false;
+  std::vector<Receipt> receipts_;  // Of a static graph, kept for saving it.
   std::mutex mutex_;  // Guards writer_, and the publishing of a static graph.
   std::shared_ptr<Writer> writer_;
 };

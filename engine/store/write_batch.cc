@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/base/status.h"
+#include "engine/graph/weights.h"
 
 namespace aethergraph {
 namespace {
@@ -52,13 +53,25 @@ absl::Status CheckRows(const NamedArray& rows, uint64_t count,
                  " bytes, not ", values.data.size());
 }
 
+// `ids` name the edges; without them, their positions do.
+absl::Status CheckEdgeRows(const NamedArray& rows, uint64_t count,
+                           const TypeInfo& type,
+                           std::span<const uint64_t> ids = {}) {
+  AG_RETURN_IF_ERROR(CheckRows(rows, count, type));
+  if (rows.name != kWeightAttribute || rows.values.shape.size() != 1)
+    return absl::OkStatus();
+  std::vector<double> weights(count);
+  ReadWeights(rows.values, {}, weights);
+  return CheckWeights(weights, "edge", ids);
+}
+
 absl::Status Check(const InsertEdges& insert, Schema& schema) {
   AG_RETURN_IF_ERROR(
       CheckPairs(insert.edge_type, insert.src, insert.dst, schema));
   EdgeTypeInfo& info = schema.edge_types[insert.edge_type];
   const uint64_t count = insert.src.rows();
   for (const NamedArray& rows : insert.attributes) {
-    AG_RETURN_IF_ERROR(CheckRows(rows, count, info));
+    AG_RETURN_IF_ERROR(CheckEdgeRows(rows, count, info));
   }
   for (const std::string_view name : {kTimeAttribute, kWeightAttribute}) {
     const auto given =
@@ -84,15 +97,18 @@ absl::Status Check(const DeleteEdges& erase, Schema& schema) {
   return CheckPairs(erase.edge_type, erase.src, erase.dst, schema);
 }
 
+absl::Status CheckExpected(std::optional<uint64_t> expected, uint64_t count,
+                           std::string_view what) {
+  if (expected.value_or(count) == count) return absl::OkStatus();
+  return absl::AbortedError(absl::StrCat(
+      "another writer added ", what, " first, so there are ", count,
+      " and not ", expected.value_or(count), ": make the transaction again"));
+}
+
 absl::Status Check(const AddNodes& add, Schema& schema) {
   AG_RETURN_IF_ERROR(schema.Check({Kind::kNode, add.node_type}));
   uint64_t& count = schema.node_types[add.node_type].count;
-  if (add.expected_first && *add.expected_first != count) {
-    return absl::AbortedError(absl::StrCat(
-        "another writer added nodes first, so the new ids would start at ",
-        count, " and not at ", *add.expected_first,
-        ": make the transaction again"));
-  }
+  AG_RETURN_IF_ERROR(CheckExpected(add.expected_first, count, "nodes"));
   AG_RETURN_IF_ERROR(CheckNodeCount(add.count));
   return CheckNodeCount(count += add.count);
 }
@@ -100,20 +116,27 @@ absl::Status Check(const AddNodes& add, Schema& schema) {
 absl::Status Check(const UpdateFeatures& update, Schema& schema) {
   const TypeId type = update.type;
   AG_RETURN_IF_ERROR(schema.Check(type));
-  AG_RETURN_IF_ERROR(CheckIdArray(update.ids, schema.IdBound(type),
+  AG_RETURN_IF_ERROR(CheckIdArray(update.ids, schema.PublicIdBound(type),
                                   NameOf(type.kind), type.kind));
-  if (type.kind == Kind::kEdge && update.rows.name == kTimeAttribute) {
+  if (type.kind == Kind::kNode)
+    return CheckRows(update.rows, update.ids.rows(), schema[type]);
+  if (update.rows.name == kTimeAttribute) {
     return Invalid(
         "an edge's time cannot change: delete the edge and insert it again");
   }
-  return CheckRows(update.rows, update.ids.rows(), schema[type]);
+  return CheckEdgeRows(update.rows, update.ids.rows(), schema[type],
+                       update.ids.As<uint64_t>());
 }
 
 absl::Status Check(const AddNodeType& add, Schema& schema) {
+  AG_RETURN_IF_ERROR(CheckExpected(add.expected_index, schema.node_types.size(),
+                                   "node types"));
   return schema.AddNodeType(add.name, 0);
 }
 
 absl::Status Check(const AddEdgeType& add, Schema& schema) {
+  AG_RETURN_IF_ERROR(CheckExpected(add.expected_index, schema.edge_types.size(),
+                                   "edge types"));
   return schema.AddEdgeType(add.src, add.relation, add.dst);
 }
 
@@ -122,10 +145,15 @@ absl::Status Check(const AddAttribute& add, Schema& schema) {
   if (std::ranges::contains(schema[add.type].attributes, add.attribute)) {
     return absl::OkStatus();
   }
-  if (add.type.kind == Kind::kEdge && add.attribute.name == kTimeAttribute &&
-      schema[add.type].count > 0) {
-    return Invalid("edge type ", Quote(schema[add.type].name),
-                   " has edges without times, so it cannot take timed ones");
+  if (add.type.kind == Kind::kEdge && add.attribute.name == kTimeAttribute) {
+    if (add.attribute.dtype != DType::kInt64 ||
+        !add.attribute.row_shape.empty()) {
+      return Invalid("an edge's time must be one int64");
+    }
+    if (schema[add.type].count > 0) {
+      return Invalid("edge type ", Quote(schema[add.type].name),
+                     " has edges without times, so it cannot take timed ones");
+    }
   }
   AG_RETURN_IF_ERROR(schema.AddAttribute(add.type, add.attribute));
   if (add.attribute.row_bytes() <= kMaxLiveRowBytes) return absl::OkStatus();

@@ -55,7 +55,7 @@ struct AddNodes {
   std::optional<uint64_t> expected_first = std::nullopt;
 };
 
-// Of a repeated id, the last row stands.
+// Of a repeated id, the last row stands. A deleted edge is passed over.
 struct UpdateFeatures {
   TypeId type;
   Array ids;
@@ -64,12 +64,14 @@ struct UpdateFeatures {
 
 struct AddNodeType {
   std::string name;
+  std::optional<uint32_t> expected_index = std::nullopt;  // As in AddNodes.
 };
 
 struct AddEdgeType {
   uint32_t src = 0;
   std::string relation;
   uint32_t dst = 0;
+  std::optional<uint32_t> expected_index = std::nullopt;  // As in AddNodes.
 };
 
 // Its rows are zero. Adding an attribute just as it is already does nothing.

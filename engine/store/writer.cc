@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "engine/base/status.h"
 #include "engine/store/batch_coding.h"
+#include "engine/store/flatten.h"
 
 namespace aethergraph {
 
@@ -65,6 +66,7 @@ void Writer::Commit(const std::vector<Request*>& group) {
     if (status.ok()) status = Apply(accepted);
     if (!status.ok()) {
       failure_ = At("writes have stopped until the graph is reopened", status);
+      options_.warn(failure_.message());
       for (Request* request : accepted) request->result = failure_;
     }
   }
@@ -156,7 +158,7 @@ absl::Status Writer::Rebase() {
 absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,
                                       StoredGraph stored, uint64_t first_log,
                                       Indexes indexes) const {
-  AG_ASSIGN_OR_RETURN(stored.graph, snapshot.Flatten());
+  AG_ASSIGN_OR_RETURN(stored.graph, Flatten(snapshot));
   if (!home_) return Draft::Over(stored, indexes);
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
   AG_RETURN_IF_ERROR(ReplaceGeneration(*options_.files, home_->directory,
@@ -179,7 +181,11 @@ void Writer::CheckpointWhenDue(const std::stop_token& stop) {
     std::unique_lock lock(commit_mutex_);
     if (!due_.wait(lock, stop, is_due) || stop.stop_requested()) return;
     lock.unlock();
-    Checkpoint().IgnoreError();  // on_checkpoint has heard of it.
+    if (const absl::Status status = Checkpoint(); !status.ok()) {
+      options_.warn(
+          At("a checkpoint failed, so the log goes on growing", status)
+              .message());
+    }
   }
 }
 

@@ -18,12 +18,13 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <thread>
 #include <vector>
 
+#include "absl/log/log.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/descriptor.h"
 #include "engine/base/file_system.h"
 #include "engine/formats/log_file.h"
 #include "engine/formats/read_options.h"
@@ -42,6 +43,12 @@ struct LiveOptions {
   uint64_t checkpoint_bytes = uint64_t{32} << 20;
   std::function<void(const absl::Status&)> on_checkpoint;  // From any thread.
 
+  // Told of trouble that no caller hears of, or not only the caller should.
+  // From any thread.
+  std::function<void(std::string_view)> warn = [](std::string_view message) {
+    LOG(WARNING) << message;
+  };
+
   FileSystem* files = &FileSystem::Real();
 };
 
@@ -50,7 +57,7 @@ class Writer {
   // Where a durable graph lives.
   struct Home {
     Path directory;
-    Descriptor lock;
+    DirectoryLock lock;
     uint64_t next_log = 0;
   };
 

@@ -1,5 +1,6 @@
 """PyG's own loaders over our sampler and stores, and our loaders over other stores."""
 
+import copy
 import pickle
 
 import pytest
@@ -7,6 +8,8 @@ import torch
 import torch_geometric.loader as pyg
 from support import ring
 from support.pyg import CITES, WRITES, assert_same_batches, random_data
+from torch_geometric.data import Data
+from torch_geometric.sampler import NodeSamplerInput
 from torch_geometric.testing import MyFeatureStore, MyGraphStore
 
 import aethergraph as ag
@@ -95,3 +98,15 @@ def test_our_loader_runs_on_other_stores():
         NeighborLoader((features, edges), fanouts, "paper", **common),
         pyg.NeighborLoader(data, {k: list(v) for k, v in fanouts.items()}, "paper", **common),
     )
+
+
+def test_the_sampler_obeys_settings_that_are_assigned():
+    sampler = copy.copy(
+        NeighborSampler(Data(edge_index=torch.tensor([[0, 1], [1, 2]]), num_nodes=3), [1])
+    )
+    sampler.num_neighbors, sampler.disjoint = [-1, -1], True
+    output = sampler.sample_from_nodes(NodeSamplerInput(None, torch.tensor([2])))
+    assert (output.node.tolist(), output.batch.tolist()) == ([2, 1, 0], [0, 0, 0])
+    assert len(NeighborLoader(sampler._data, [], neighbor_sampler=sampler, disjoint=True)) == 3
+    with pytest.raises(ValueError, match="replace has no effect"):
+        NeighborLoader(sampler._data, [], neighbor_sampler=sampler, replace=True)

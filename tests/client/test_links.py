@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support import chi_square_passes, global_edges, graph_of, ring
+from torch_geometric import EdgeIndex
 from torch_geometric.data import Data, HeteroData
 
 import aethergraph as ag
@@ -72,8 +73,8 @@ def test_binary_negatives_are_uniform(host_edges, strict):
 
 def test_strict_triplets_belong_to_their_source(host_edges):
     graph = host_edges(graph_of(4, "0>1 0>2 1>2 1>3"))
-    negatives = {"mode": "triplet", "amount": 50, "strict": True}
-    batch = link_batch(graph, [0], [[0, 1], [1, 2]], neg_sampling=negatives)
+    negatives = {"mode": "triplet", "amount": 50}
+    batch = link_batch(graph, [0], [[0, 1], [1, 2]], neg_sampling=negatives, strict_negatives=True)
     assert batch.n_id[batch.dst_neg_index].tolist() == [[3] * 50, [0] * 50]
 
 
@@ -116,6 +117,44 @@ def test_future_negatives(host_data, negatives):
         neg_sampling=(negatives, 500),
     )
     assert batch.n_id.unique().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("weights", [None, torch.ones(100_000)])
+def test_negatives_of_an_early_link_are_drawn_fairly_from_the_few_early_nodes(host, weights):
+    graph = host(graph_of(100_000, "0>1", time=np.arange(100_000)[::-1]))
+    options = {"time_attr": "time", "time_inclusive": False, "edge_label_time": [3, 0, 50_000]}
+    negatives = {"mode": "triplet", "amount": 2000, "dst_weight": weights}
+    batch = link_batch(graph, [1], [[0] * 3, [1] * 3], neg_sampling=negatives, **options)
+    early, first, late = batch.time[batch.dst_neg_index]
+    assert (early.max() <= 3, first.max(), 40_000 < late.max() <= 50_000) == (True, 0, True)
+    assert weights is not None or chi_square_passes(early.bincount(), [1] * 4)
+
+
+def test_links_of_a_relation_that_the_graph_lacks(host):
+    counts, likes = {"user": 2, "item": 3}, ("user", "likes", "item")
+    graph = host(ag.HeteroGraph.from_edge_arrays(counts, {("user", "buys", "item"): ([0], [2])}))
+    batch = link_batch(graph, [1], (likes, [[1], [2]]), neg_sampling_ratio=1)
+    src, dst = batch[likes].edge_label_index
+    assert (batch["user"].n_id[src[0]], batch["item"].n_id[dst[0]]) == (1, 2)
+    assert (batch[likes].edge_label.tolist(), batch["buys"].num_edges) == ([1, 0], 1)
+    assert "link_src" not in batch["user"]
+    with pytest.raises(ValueError, match="that the graph has"):
+        link_batch(graph, [1], (likes, [[1], [2]]), exclude_targets=True)
+
+
+def test_labels_may_be_an_attribute_of_the_edges():
+    data = Data(edge_index=EdgeIndex([[0, 1], [1, 2]]), y=torch.tensor([7, 8]), num_nodes=3)
+    batch = link_batch(data, [1], [[1], [2]], edge_label=[8])
+    assert batch.y.tolist() == data.y[batch.e_id].tolist() == [7, 8]
+
+
+def test_default_links_follow_a_live_graph():
+    graph = ag.DynamicGraph.from_graph(graph_of(3, "0>1"))
+    loader = LinkNeighborLoader(graph, [0], batch_size=9)
+    graph.delete_edges([0], [1])
+    graph.insert_edges([2], [0])
+    (batch,) = loader
+    assert batch.n_id[batch.edge_label_index].tolist() == [[2], [0]]
 
 
 @pytest.mark.parametrize(

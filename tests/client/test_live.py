@@ -1,7 +1,9 @@
 """Live graphs: in memory, on a directory, and through the daemon."""
 
+import multiprocessing
 import struct
 import threading
+import time
 import zlib
 
 import numpy as np
@@ -10,7 +12,7 @@ import torch
 from support import as_bytes, global_edges, graph_of, one_batch, ring
 
 import aethergraph as ag
-from aethergraph.pytorch import NeighborLoader
+from aethergraph.pytorch import FeatureStore, NeighborLoader
 
 
 @pytest.fixture(params=["memory", "directory", "daemon"])
@@ -97,6 +99,73 @@ def test_a_failed_transaction_changes_nothing(live):
     assert (live.num_nodes, live.num_edges) == (6, 0)
 
 
+def test_a_transaction_never_writes_into_another_writers_new_type(live):
+    for add, name, other in (
+        ("add_edge_type", ("node", "likes", "node"), ("node", "blocks", "node")),
+        ("add_node_type", "user", "item"),
+    ):
+        t = live.transaction()
+        getattr(t, add)(name)
+        getattr(live, add)(other)
+        with pytest.raises(RuntimeError, match="another writer"):
+            t.commit()
+
+
+def test_a_retried_transaction_gets_the_same_ids(live):
+    for _ in range(2):
+        with live.transaction(key="order-17") as t:
+            assert (t.add_nodes(1), t.add_nodes(2)) == (5, 6)
+    assert live.num_nodes == 8
+
+
+def test_ids_stay_when_a_checkpoint_drops_the_rows_of_deleted_edges(live):
+    live.insert_edges([0, 1, 2, 3], [4] * 4, [10, 11, 12, 13], [1, 2, 3, 4])
+    for src, left in ((0, [1, 2, 3, 4]), (2, [1, 3, 4, 5])):
+        live.delete_edges([src], [4])
+        live.checkpoint()
+        live.insert_edges([4], [4], [10 + left[-1]], [1 + left[-1]])
+        batch = one_batch(live, [-1], [4], weighted=True)
+        assert batch.e_id.tolist() == live.edge_ids().tolist() == left
+        assert batch.time.tolist() == (9 + batch.edge_weight).tolist() == [10 + i for i in left]
+    live.update_features("edge_weight", [2, 3, 5], [7, 8, 9])
+    assert live.get_features("edge_weight", [1, 3, 5]).tolist() == [2, 8, 9]
+    stored = FeatureStore(live).get_tensor(("node", "to", "node"), "time", None)
+    assert stored.tolist() == [11, 13, 14, 15]
+    with pytest.raises(IndexError, match="edge 2 has been deleted"):
+        live.get_features("time", [2])
+
+
+def test_a_sliding_window_of_timed_edges_takes_bounded_room(tmp_path):
+    graph, sizes = ag.DynamicGraph.open(tmp_path / "live"), []
+    graph.add_nodes(100)
+    for step in range(10):
+        graph.insert_edges(range(100), [step] * 100, timestamps=[step] * 100)
+        graph.delete_edges(range(100), [(step - 2) % 100] * 100)
+        graph.checkpoint()
+        sizes.append(sum(file.stat().st_size for file in (tmp_path / "live").iterdir()))
+    assert sizes[-1] < 1.01 * sizes[2]
+
+    moved = graph.permute(range(99, -1, -1))
+    moved.set_features("edge_label", np.arange(1000))
+    moved.save(tmp_path / "moved")
+    batch = one_batch(ag.Graph.load(tmp_path / "moved"), [-1], [90])
+    assert batch.e_id.tolist() == batch.edge_label.tolist() == list(range(900, 1000))
+
+
+def test_a_loader_outlives_the_snapshot_or_connection_that_it_was_made_from(live):
+    with live, live.snapshot() as snapshot:
+        loaders = [NeighborLoader(graph, [1], batch_size=9) for graph in (live, snapshot)]
+    assert [next(iter(loader)).batch_size for loader in loaders] == [5, 5]
+
+
+def test_bad_weights_are_refused(live):
+    live.insert_edges([0, 0], [1, 2], weights=[1, 1])
+    with pytest.raises(ValueError, match="edge 1 has the weight nan"):
+        live.update_features("edge_weight", [1], [np.nan])
+    with pytest.raises(ValueError, match="edge 0 has the weight -1"):
+        live.insert_edges([3], [1], edge_weight=[-1])
+
+
 def test_bad_writes_name_their_cause(live):
     live.add_attribute("y", "int8")
     live.insert_edge(0, 1)
@@ -107,6 +176,7 @@ def test_bad_writes_name_their_cause(live):
         "add_attribute": lambda: live.update_features("x", [0], [1]),
         "exists already": lambda: live.add_attribute("y", "float32"),
         "without times": lambda: live.insert_edges([0], [1], timestamps=[1]),
+        "one int64": lambda: live.add_attribute("time", "int32", edge_type="to"),
         "no ids": lambda: live.add_attribute("edge_attr", "f32"),
         "too many": lambda: live.add_nodes(2**32),
         "no node type 'user'": lambda: live.add_nodes(1, node_type="user"),
@@ -178,6 +248,34 @@ def test_a_directory_has_one_writer_and_any_number_of_readers(tmp_path):
         graph.insert_edge(2, 1)
     reopened = ag.DynamicGraph.open(tmp_path)
     assert (reopened.num_edges, reopened.current_epoch) == (5, 2)
+
+
+def test_a_reader_may_index_the_log_in_both_directions(tmp_path):
+    graph = ag.DynamicGraph.open(tmp_path, index="in")
+    graph.insert_edge(graph.add_nodes(2), 1)
+    with pytest.raises(RuntimeError, match='index="both"'):
+        ag.Graph.load(tmp_path).neighbors(0)
+    assert ag.Graph.load(tmp_path, index="both").neighbors(0).tolist() == [1]
+
+
+def test_keys_survive_loading_and_saving(tmp_path):
+    for _ in range(2):
+        with ag.DynamicGraph.open(tmp_path) as graph, graph.transaction(key="once") as t:
+            t.add_nodes(1)
+        ag.Graph.load(tmp_path).save(tmp_path)
+    assert graph.num_nodes == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_closing_unlocks_the_directory_while_a_forked_child_lives(tmp_path):
+    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[60])
+    with ag.DynamicGraph.open(tmp_path):
+        child.start()
+    try:
+        assert ag.DynamicGraph.open(tmp_path).add_nodes(1) == 0
+    finally:
+        child.kill()
+        child.join()
 
 
 def test_a_symmetric_base_may_lose_its_symmetry(tmp_path):

@@ -1,5 +1,9 @@
 """NeighborLoader against PyG's."""
 
+import os
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -202,3 +206,21 @@ def test_from_pyg_keeps_every_numeric_attribute_and_names_the_rest():
     with pytest.warns(UserWarning, match="title"):
         graph = ag.Graph.from_pyg(data)
     assert set(graph.schema.node_types["node"].attributes) == {"x", "y", "node_index"}
+
+
+def test_a_loader_of_a_data_pickles_and_shows_its_sampler():
+    data = Data(edge_index=torch.randint(9, (2, 50)), num_nodes=9)
+    sampler = torch.utils.data.DistributedSampler(range(9), 2, 0)
+    loader = NeighborLoader(data, [2], sampler=sampler, seed=1)
+    loader.sampler.set_epoch(3)
+    assert as_bytes(pickle.loads(pickle.dumps(loader))) == as_bytes(loader)
+
+
+def test_cpu_affinity_confines_only_the_loaders_threads():
+    cores, before = os.sched_getaffinity(0), set(Path("/proc/self/task").iterdir())
+    loader = NeighborLoader(ring(99), [1], num_workers=2)
+    with loader.enable_cpu_affinity([min(cores)]):
+        batches = iter(loader)
+    threads = set(Path("/proc/self/task").iterdir()) - before
+    assert [os.sched_getaffinity(int(thread.name)) for thread in threads] == [{min(cores)}] * 2
+    assert (os.sched_getaffinity(0), len(list(batches))) == (cores, 99)

@@ -116,7 +116,7 @@ def test_the_command(tmp_path):
             np.load(f"{output}.npz")[f"node.{name}"]
             if output.suffix
             else moved.get_features(name, range(40))
-            for name in ("original_id", "partition")
+            for name in ("original_id", "rabbit_partition")
         )
         assert partitions.tolist() == np.repeat(range(5), 8).tolist()
         assert graph.has_edges(*old[moved.edges()]).sum() == graph.num_edges

@@ -26,9 +26,10 @@ class FaultyFileSystem::File final : public WritableFile {
 
   absl::Status Sync() override {
     const std::scoped_lock lock(owner_.mutex_);
-    AG_RETURN_IF_ERROR(owner_.Inject());
-    node_->synced = node_->bytes.size();
-    return absl::OkStatus();
+    absl::Status status = owner_.Inject();
+    node_->lost_unsynced |= !status.ok();
+    if (!node_->lost_unsynced) node_->synced = node_->bytes.size();
+    return status;
   }
 
  private:
@@ -93,9 +94,17 @@ absl::Status FaultyFileSystem::Remove(const Path& path) {
   return FileSystem::Remove(path);
 }
 
-absl::Status FaultyFileSystem::SyncFile(const Path& path) {
+absl::Status FaultyFileSystem::Resync(const Path& path, uint64_t offset,
+                                      std::span<const std::byte> bytes) {
   const std::scoped_lock lock(mutex_);
-  return File(*this, nullptr, EntryOf(path)).Sync();
+  AG_RETURN_IF_ERROR(Inject());
+  Node& node = *EntryOf(path);
+  CHECK(node.bytes.substr(offset, bytes.size()) ==
+        std::string_view(reinterpret_cast<const char*>(bytes.data()),
+                         bytes.size()));
+  if (offset <= node.synced)
+    node.synced = std::max(node.synced, offset + bytes.size());
+  return absl::OkStatus();
 }
 
 absl::Status FaultyFileSystem::SyncDirectory(const Path& path) {

@@ -38,7 +38,8 @@ class FaultyFileSystem final : public FileSystem {
   absl::Status CreateDirectory(const Path& path) override;
   absl::Status Rename(const Path& from, const Path& to) override;
   absl::Status Remove(const Path& path) override;
-  absl::Status SyncFile(const Path& path) override;
+  absl::Status Resync(const Path& path, uint64_t offset,
+                      std::span<const std::byte> bytes) override;
   absl::Status SyncDirectory(const Path& path) override;
 
  private:
@@ -48,6 +49,8 @@ class FaultyFileSystem final : public FileSystem {
     bool is_directory = false;
     std::string bytes;
     size_t synced = 0;
+    // As on Linux, no later sync stores what a failed one covered.
+    bool lost_unsynced = false;
     Entries entries;
     Entries synced_entries;
   };

@@ -187,8 +187,9 @@ std::string LiveModel::Show(const Snapshot& snapshot) {
                                : Values(snapshot, {Kind::kEdge, type}, 0, ids);
         const bool in = direction == Direction::kIn;
         for (size_t i = 0; i < ids.size(); ++i) {
-          lines.push_back(Line(type, direction, in ? others[i] : node,
-                               in ? node : others[i], ids[i], values[i]));
+          lines.push_back(Line(
+              type, direction, in ? others[i] : node, in ? node : others[i],
+              snapshot.public_ids(type).Of(ids[i]), values[i]));
         }
       }
     }

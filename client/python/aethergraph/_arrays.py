@@ -60,7 +60,7 @@ def cast(array: TypedArray, dtype: str) -> TypedArray:
     values = to_numpy(array)
     if dtype == "bfloat16":
         return to_bfloat16(values)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         result = values.astype(dtype)
     if result.dtype.kind != "f" and (result != values).any():
         raise InvalidArgumentError(
@@ -70,8 +70,7 @@ def cast(array: TypedArray, dtype: str) -> TypedArray:
 
 
 def weights(values: ArrayLike) -> NDArray[np.float32]:
-    with np.errstate(over="ignore"):
-        array = cast(typed(values), "float32")[0]
+    array = cast(typed(values), "float32")[0]
     if (bad := np.flatnonzero(~(np.isfinite(array) & (array >= 0)))).size:
         raise InvalidArgumentError(
             f"edge {bad[0]} has the weight {array.flat[bad[0]]}, which is not a finite number of 0 "

@@ -77,9 +77,13 @@ class SamplingConfig:
             bool(self.disjoint),
             parse_choice(_native.Subgraph, self.subgraph_type, "subgraph_type"),
             self._time(),
-            self.weight_attr or ("edge_weight" if self.weighted else None),
+            self._weight,
             links,
         )
+
+    @property
+    def _weight(self) -> str | None:
+        return self.weight_attr or ("edge_weight" if self.weighted else None)
 
     def _fanouts(self, schema: Schema) -> list[list[int]]:
         given = self.num_neighbors

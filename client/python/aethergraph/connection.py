@@ -1,6 +1,6 @@
 """Graphs in a daemon."""
 
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from aethergraph import _native
 from aethergraph.live import LiveGraph
@@ -13,21 +13,21 @@ class Connection(LiveGraph):
     """The graph that an aethergraphd serves. It pickles as its address."""
 
     def __init__(self, address: str, transport: Transport = "auto", timeout: float = 60.0) -> None:
-        self._remote = _native.RemoteSource.connect(address, transport, timeout, pool_bytes())
-        super().__init__(self._remote)
+        super().__init__(_native.RemoteSource.connect(address, transport, timeout, pool_bytes()))
         self.address = address
         self._arguments = (address, transport, timeout)
 
     @property
     def transport(self) -> str:
         """How arrays arrive: "shm" or "tcp"."""
-        return self._remote.transport
+        return cast(_native.RemoteSource, self._source).transport
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
 
     def __repr__(self) -> str:
-        return f"Connection({self.address!r}, transport={self.transport!r})"
+        transport = "closed" if self._open_source is None else self.transport
+        return f"Connection({self.address!r}, transport={transport!r})"
 
 
 def connect(address: str, transport: Transport = "auto", timeout: float = 60.0) -> Connection:

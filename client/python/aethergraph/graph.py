@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
 
 type Path = str | PathLike[str]
+type Index = Literal["in", "out", "both"]
 
 ORIGINAL_ID = "original_id"
 
@@ -78,16 +79,28 @@ class Graph(GraphView):
         return graph
 
     @classmethod
-    def load(cls, path: Path, storage: str = "auto", validation: str = "auto") -> Graph:
+    def load(
+        cls,
+        path: Path,
+        storage: str = "auto",
+        validation: str = "auto",
+        *,
+        index: Index | None = None,
+    ) -> Graph:
         """Opens a data directory or a `.bin` file; docs/formats.md explains the options.
 
-        Of a live graph's directory, it has the writes so far and none that come later. A file with
+        Of a live graph's directory, it has the writes so far and none that come later. Those in
+        its log are indexed in the directions `index`, by default the stored ones. A file with
         several types gives a `HeteroGraph`.
         """
-        graph = cls(_native.Store.load(path, storage, validation))
+        return cls._of(_native.Store.load(path, storage, validation, index))
+
+    @classmethod
+    def _of(cls, store: _native.Store) -> Graph:
+        graph = cls(store)
         return HeteroGraph(graph._store) if cls is Graph and graph.schema.heterogeneous else graph
 
-    def save(self, path: Path, index: Literal["in", "out", "both"] = "both") -> None:
+    def save(self, path: Path, index: Index = "both") -> None:
         """Writes a data directory, or one bare file if `path` ends in `.bin`. All or nothing.
 
         `index` says which directions a directory stores; loaders read "in".

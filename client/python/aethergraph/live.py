@@ -3,16 +3,15 @@
 import functools
 import os
 import pathlib
-from collections.abc import Callable
-from typing import Concatenate, Literal, Self, SupportsIndex
+from collections.abc import Callable, Mapping
+from typing import Concatenate, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
-from aethergraph.graph import Graph, Path
+from aethergraph._arrays import ArrayLike
+from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import EdgeTypeName
 from aethergraph.transaction import Transaction
 from aethergraph.view import GraphView, pool_bytes
-
-type Index = Literal["in", "out", "both"]
 
 
 class Snapshot(GraphView):
@@ -21,15 +20,6 @@ class Snapshot(GraphView):
     def __init__(self, source: _native.Source) -> None:
         super().__init__(source)
         self.epoch = self.schema.epoch
-
-    def close(self) -> None:
-        self._open_source = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def _alone[**P](
@@ -144,6 +134,14 @@ class DynamicGraph(LiveGraph):
             graph.add_nodes(num_vertices - graph.num_nodes)
         return graph
 
+    def to_graph(self) -> Graph:
+        """The newest epoch as a static graph, which shares what has not changed."""
+        return Graph._of(self._store.static_copy())
+
+    def permute(self, perm: ArrayLike | Mapping[str, ArrayLike], keep_ids: bool = True) -> Graph:
+        """`Graph.permute` of the newest epoch."""
+        return self.to_graph().permute(perm, keep_ids)
+
     def save(self, path: Path, index: Index = "both") -> None:
         """Writes the newest epoch as `Graph.save` does."""
         self._store.save(path, index)
@@ -151,12 +149,6 @@ class DynamicGraph(LiveGraph):
     def close(self) -> None:
         """Ends writing and unlocks the directory. Reading goes on."""
         self._store.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"DynamicGraph(num_nodes={self.num_nodes}, num_edges={self.num_edges})"

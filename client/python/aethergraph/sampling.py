@@ -138,8 +138,8 @@ class ParallelBatchSampler(NeighborSampler):
         return [SampledSubgraph._of(self._split(raw), raw[0]) for raw in results]
 
 
-def all_edges(graph: GraphView, edge_type: EdgeTypeName | None) -> Ids:
-    """Samples every neighbor of every node, from whichever index the graph keeps."""
+def all_edges(graph: GraphView, edge_type: EdgeTypeName | None) -> tuple[Ids, Ids]:
+    """With their ids. Samples every neighbor of every node, from any index that the graph has."""
     snapshot = GraphView(graph._source.pin())
     try:
         return _all_edges(snapshot, edge_type, "in")
@@ -147,7 +147,9 @@ def all_edges(graph: GraphView, edge_type: EdgeTypeName | None) -> Ids:
         return _all_edges(snapshot, edge_type, "out")
 
 
-def _all_edges(graph: GraphView, edge_type: EdgeTypeName | None, direction: DirectionName) -> Ids:
+def _all_edges(
+    graph: GraphView, edge_type: EdgeTypeName | None, direction: DirectionName
+) -> tuple[Ids, Ids]:
     schema = graph.schema
     src, _, dst = triple = schema.find(Kind.EDGE, edge_type).name
     fanouts = {name: [0] for name in schema.edge_types} | {triple: [-1]}
@@ -160,5 +162,7 @@ def _all_edges(graph: GraphView, edge_type: EdgeTypeName | None, direction: Dire
         batch = sampler.sample_neighbors(owners, seeds)
         rows, columns = batch.edge_index[triple]
         edges.append(np.stack([batch.n_id[src][rows], batch.n_id[dst][columns]]))
-        ids.append(batch.e_id[triple].astype(np.uint64))  # Those without an id go last.
-    return np.concatenate(edges, axis=1).take(np.argsort(np.concatenate(ids), kind="stable"), 1)
+        ids.append(batch.e_id[triple])
+    joined = np.concatenate(ids)
+    order = np.argsort(joined.view(np.uint64), kind="stable")  # Those without an id go last.
+    return np.concatenate(edges, axis=1).take(order, 1), joined[order]

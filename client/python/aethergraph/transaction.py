@@ -21,7 +21,7 @@ from aethergraph.schema import (
 )
 from aethergraph.view import GraphView
 
-_DECLARED_BY_USE = {"time": "int64", "edge_weight": "float32"}
+_DECLARED_BY_USE = {"time": Attribute("int64", ()), "edge_weight": Attribute("float32", ())}
 
 
 class Transaction:
@@ -39,15 +39,26 @@ class Transaction:
         self._source = graph._source
         self._key = key or ""
         self._open: _native.WriteBatch | None = _native.WriteBatch()
+        self._first_nodes: list[int] = []
         self.epoch: int | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: object, *details: object) -> None:
+        if error is None and self.epoch is None:
+            self.commit()
+        self._open = None
+
+    def commit(self) -> None:
+        """Does what the end of the `with` block does."""
         batch, self._open = self._batch, None
-        if error is None:
-            self.epoch, _ = batch.commit(self._source, self._key)
+        self.epoch, first_nodes = batch.commit(self._source, self._key)
+        if first_nodes != self._first_nodes:
+            raise StateError(
+                f"an earlier transaction with the key {self._key!r} applied instead; its new nodes "
+                f"start at {first_nodes}, not at {self._first_nodes}"
+            )
 
     def insert_edges(
         self,
@@ -66,17 +77,15 @@ class Transaction:
         """
         index = self._index(Kind.EDGE, edge_type)
         ends = _ids(src, "src"), _ids(dst, "dst")
-        if weights is not None:
-            weights = _arrays.weights(weights)
         given = {"time": timestamps, "edge_weight": weights} | attributes
+        given = {name: values for name, values in given.items() if values is not None}
         rows = []
-        for name, values in given.items():
-            if values is None:
-                continue
+        if given:
             info = list(self._schema.of_kind(Kind.EDGE).values())[index]
-            if name in _DECLARED_BY_USE and name not in info.attributes:
-                self._declare(info, name, Attribute(_DECLARED_BY_USE[name], ()))
-            rows.append((name, _stored(info, name, values)))
+            known = _DECLARED_BY_USE | info.attributes
+            rows = [(name, _stored(known, name, values)) for name, values in given.items()]
+            for name in [name for name in given if name not in info.attributes]:
+                self._declare(info, name, known[name])
         self._batch.insert_edges(index, *ends, rows)
 
     def delete_edges(
@@ -91,8 +100,10 @@ class Transaction:
         """Returns the first new id. The commit fails if another writer takes that id first."""
         info, number = self._schema.find(Kind.NODE, node_type), _arrays.count(count, "count")
         self._batch.add_nodes(info.index, number, info.count)
+        earlier = self._earlier_first_nodes[len(self._first_nodes) :]
+        self._first_nodes.append(earlier[0] if earlier else info.count)
         info.count += number
-        return info.count - number
+        return self._first_nodes[-1]
 
     def update_features(
         self,
@@ -105,12 +116,12 @@ class Transaction:
     ) -> None:
         """Sets rows of a node attribute by node id, or of an edge attribute by edge id."""
         info = self._schema.owner(name, node_type, edge_type)
-        values = _stored(info, name, rows)
+        values = _stored(info.attributes, name, rows)
         self._batch.update_features(info.kind, info.index, name, _ids(ids, "ids"), values)
 
     def add_node_type(self, name: str) -> None:
         if name != DEFAULT_NODE_TYPE or name not in self._schema.types:
-            self._batch.add_node_type(name)
+            self._batch.add_node_type(name, self._next_index(Kind.NODE))
         self._schema.add(name)
 
     def add_edge_type(self, triple: EdgeType, timed: bool = False, weighted: bool = False) -> None:
@@ -118,11 +129,11 @@ class Transaction:
         src, relation, dst = triple = (*triple,)
         ends = [self._index(Kind.NODE, end) for end in (src, dst)]
         if triple != DEFAULT_EDGE_TYPE or triple not in self._schema.types:
-            self._batch.add_edge_type(ends[0], relation, ends[1])
+            self._batch.add_edge_type(ends[0], relation, ends[1], self._next_index(Kind.EDGE))
         self._schema.add(triple)
-        for (name, dtype), wanted in zip(_DECLARED_BY_USE.items(), (timed, weighted), strict=True):
+        for (name, held), wanted in zip(_DECLARED_BY_USE.items(), (timed, weighted), strict=True):
             if wanted:
-                self.add_attribute(name, dtype, edge_type=triple)
+                self.add_attribute(name, held.dtype, edge_type=triple)
 
     def add_attribute(
         self,
@@ -157,6 +168,23 @@ class Transaction:
         """With this transaction's changes. Plain inserts and deletes never need to fetch it."""
         return self._graph.schema
 
+    @cached_property
+    def _earlier_first_nodes(self) -> list[int]:
+        """What `add_nodes` gave a committed transaction with this key, so that a retry agrees."""
+        if not self._key:
+            return []
+        # The store answers a known key before it looks at the batch, and this one never applies.
+        probe = _native.WriteBatch()
+        probe.add_nodes(0, 0, expected_first=2**63)
+        try:
+            return probe.commit(self._source, self._key)[1]
+        except StateError:
+            return []
+
+    def _next_index(self, kind: Kind) -> int:
+        """Later writes name a new type by it, so the commit fails if another writer takes it."""
+        return len(self._schema.of_kind(kind))
+
     def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
         if "_schema" in vars(self):
             return self._schema.find(kind, name).index
@@ -167,14 +195,15 @@ class Transaction:
         info.attributes[name] = attribute
 
 
-def _stored(info: TypeInfo, name: str, values: ArrayLike) -> _native.TypedArray:
-    attribute = info.attributes.get(name)
+def _stored(attributes: dict[str, Attribute], name: str, values: ArrayLike) -> _native.TypedArray:
+    attribute = attributes.get(name)
     if attribute is None:
         raise InvalidArgumentError(f"there is no attribute {name!r}: declare it with add_attribute")
     try:
-        return _arrays.cast(_arrays.typed(values), attribute.dtype)
+        rows, dtype = _arrays.cast(_arrays.typed(values), attribute.dtype)
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"attribute {name!r}: {error}") from None
+    return rows.reshape(0, *attribute.shape) if rows.shape == (0,) else rows, dtype
 
 
 def _ids(values: ArrayLike, name: str) -> _native.TypedArray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,22 @@ class GraphView:
         if self._open_source is None:
             raise StateError(f"this {type(self).__name__} has been closed")
         return self._open_source
+
+    def close(self) -> None:
+        """Lets go of the graph. Loaders that were made from it, and their batches, go on."""
+        self._open_source = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _twin(self) -> Self:
+        """The same view, which stays open when this one is closed."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _open_source=self._source)
+        return twin
 
     @property
     def schema(self) -> Schema:
@@ -132,7 +148,13 @@ class GraphView:
         """Sources and destinations, of shape (2, edges), in the order of the edges' ids."""
         from aethergraph.sampling import all_edges
 
-        return all_edges(self, edge_type)
+        return all_edges(self, edge_type)[0]
+
+    def edge_ids(self, edge_type: EdgeTypeName | None = None) -> Ids:
+        """The id of each of `edges`. Those of deleted edges are missing, and -1 stands for none."""
+        from aethergraph.sampling import all_edges
+
+        return all_edges(self, edge_type)[1]
 
     def get_features(
         self,

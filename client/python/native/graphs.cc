@@ -94,15 +94,23 @@ std::pair<StorePtr, std::vector<std::string>> FromEdgeList(
           std::move(parsed.notes)};
 }
 
-StorePtr Load(const Path& path, std::string_view storage,
-              std::string_view validation) {
-  const ReadOptions options = Unwrap(ReadOptions::Parse(storage, validation));
-  return Run([&](Cancelled) { return Store::Load(path, options); });
-}
-
 LiveOptions Keeping(const std::optional<std::string>& index) {
   return {.indexes = index ? std::optional(Unwrap(ParseIndexes(*index)))
                            : std::nullopt};
+}
+
+StorePtr Load(const Path& path, std::string_view storage,
+              std::string_view validation,
+              const std::optional<std::string>& index) {
+  const ReadOptions options = Unwrap(ReadOptions::Parse(storage, validation));
+  return Run([&, indexes = Keeping(index).indexes](Cancelled) {
+    return Store::Load(path, options, indexes);
+  });
+}
+
+StorePtr StaticCopy(const Store& store) {
+  return std::make_shared<Store>(
+      Run([&](Cancelled) { return store.Flatten(); }));
 }
 
 StorePtr LiveCopy(const Store& store, const std::string& index) {
@@ -175,9 +183,11 @@ void BindGraphs(nb::module_& module) {
                   "undirected"_a, "dedupe"_a, "min_nodes"_a)
       .def_static("from_feature_file", FromFeatureFile)
       .def_static("from_agwal", FromAgwal)
-      .def_static("load", Load)
+      .def_static("load", Load, "path"_a, "storage"_a, "validation"_a,
+                  "index"_a.none())
       .def_static("open", Open, "path"_a, "index"_a.none(), "auto_checkpoint"_a,
                   "storage"_a, "validation"_a)
+      .def("static_copy", StaticCopy)
       .def("live_copy", LiveCopy)
       .def("permuted", Permuted)
       .def("close", &Store::Close, nb::call_guard<WithoutGil>())

@@ -6,6 +6,7 @@
 #include "client/loader.h"
 #include "client/python/native/support.h"
 #include "engine/base/memory.h"
+#include "nanobind/stl/array.h"
 
 namespace aethergraph::python {
 namespace {
@@ -104,7 +105,10 @@ void BindOptions(nb::module_& module) {
       .def(nb::init<std::string, bool, bool, std::optional<int64_t>>(),
            "attribute"_a, "latest"_a, "inclusive"_a, "window"_a.none());
   nb::class_<LinkOptions>(module, "LinkOptions")
-      .def(nb::init<uint32_t, Negatives, double, bool, bool>());
+      .def(nb::init<uint32_t, Negatives, double, bool, bool,
+                    std::optional<std::array<uint32_t, 2>>>(),
+           "edge_type"_a, "negatives"_a, "amount"_a, "strict"_a,
+           "exclude_targets"_a, "end_types"_a.none());
   nb::class_<SamplingOptions>(module, "SamplingOptions")
       .def(nb::init<std::vector<std::vector<int64_t>>, Direction, bool,
                     uint32_t, std::optional<std::vector<std::string>>, bool,

@@ -62,15 +62,21 @@ void BindWrites(nb::module_& module) {
           },
           "type"_a, "count"_a, "expected_first"_a.none())
       .def("update_features", Update)
-      .def("add_node_type",
-           [](WriteBatch& batch, const std::string& name) {
-             batch.operations.emplace_back(AddNodeType{name});
-           })
-      .def("add_edge_type",
-           [](WriteBatch& batch, uint32_t src, const std::string& relation,
-              uint32_t dst) {
-             batch.operations.emplace_back(AddEdgeType{src, relation, dst});
-           })
+      .def(
+          "add_node_type",
+          [](WriteBatch& batch, const std::string& name,
+             std::optional<uint32_t> index) {
+            batch.operations.emplace_back(AddNodeType{name, index});
+          },
+          "name"_a, "expected_index"_a.none())
+      .def(
+          "add_edge_type",
+          [](WriteBatch& batch, uint32_t src, const std::string& relation,
+             uint32_t dst, std::optional<uint32_t> index) {
+            batch.operations.emplace_back(
+                AddEdgeType{src, relation, dst, index});
+          },
+          "src"_a, "relation"_a, "dst"_a, "expected_index"_a.none())
       .def("add_attribute", Declare)
       .def("commit", Commit);
 }

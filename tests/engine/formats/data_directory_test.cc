@@ -136,7 +136,7 @@ TEST(DataDirectoryTest, LeavesOtherPeoplesFilesAlone) {
 
 TEST(DataDirectoryTest, HasOneWriterAtATime) {
   const TempDir temp;
-  const Descriptor lock = Must(LockDirectory(temp.path()));
+  const DirectoryLock lock = Must(DirectoryLock::Acquire(temp.path()));
   EXPECT_THAT(SaveGraph(temp.path(), {GoldenGraph()}),
               Fails(StatusCode::kFailedPrecondition, "already open"));
 }

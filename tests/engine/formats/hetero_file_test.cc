@@ -104,6 +104,8 @@ TEST_F(HeteroFileTest, RowsThatAreNotListedAreEmpty) {
   const HeteroFile file = Must(Read(Patched(Golden(), 128, "04")));
   EXPECT_THAT(ToVector(file.edges[0].csr.offsets.As<uint64_t>()),
               ElementsAre(0, 1, 3, 3, 3));
+  EXPECT_THAT(Read(Patched(Golden(), 131, "f0")),
+              Fails(StatusCode::kResourceExhausted, "lists only 2 rows"));
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 #include <cerrno>
+#include <chrono>
+#include <future>
 #include <string>
 #include <vector>
 
@@ -63,6 +65,17 @@ class Scenario {
                 testing::AnyOf(states_[acknowledged_], states_.back()));
   }
 
+  // What a reopened graph shows after a failure, later writes may build on.
+  void ExpectWholeAfterReopeningAndAPowerCut() {
+    store_.reset();
+    store_ = Must(Store::Open(temp_.path(),
+                              {.auto_checkpoint = false, .files = &files_}));
+    ASSERT_OK(store_->Write({{AddNodes{0, 1}}}));
+    states_ = {LiveModel::Show(*store_->Pin())};
+    acknowledged_ = 0;
+    ExpectWholeAfterAPowerCut();
+  }
+
  private:
   const Path& Saved() {
     CHECK_OK(SaveGraph(temp_.path(), model_.base()));
@@ -98,19 +111,26 @@ TEST(DurabilityTest, AFailureOfAnyCallLosesNothingAcknowledged) {
     failed = scenario.files().failed();
     scenario.ExpectWholeAfterAPowerCut();
     if (!status.ok()) scenario.ExpectReadsButNoWrites();
+    if (failed) scenario.ExpectWholeAfterReopeningAndAPowerCut();
   }
   EXPECT_GT(call, 100);
 }
 
-// One of each operation, in three frames.
+// A base with a dropped row and an edge without an id, and a log with one of
+// each operation, in three frames.
 void WriteGolden(const Path& directory) {
   const auto store = Must(Store::Open(directory));
   CHECK_OK(store->Write(
-      {{AddNodes{0, 3}, AddAttribute{kNodes, {"x", DType::kInt64, {}}}},
+      {{AddNodes{0, 3}, AddEdgeType{0, "bare", 0},
+        InsertEdges{1, Int64s({2}), Int64s({0})},
+        AddAttribute{kEdges, {"time", DType::kInt64, {}}},
+        InsertEdges{
+            0, Int64s({0, 2}), Int64s({2, 1}), {{"time", Int64s({3, 4})}}},
+        DeleteEdges{0, Int64s({0}), Int64s({2})}},
        "first"}));
   CHECK_OK(store->Checkpoint());
   CHECK_OK(store->Write({{AddNodeType{"other"}, AddEdgeType{0, "also", 0},
-                          AddAttribute{kEdges, {"time", DType::kInt64, {}}}}}));
+                          AddAttribute{kNodes, {"x", DType::kInt64, {}}}}}));
   CHECK_OK(store->Write(
       {{AddNodes{0, 1},
         InsertEdges{
@@ -125,9 +145,9 @@ constexpr char kGolden[] = "tests/golden/live-v1";
 
 TEST(LogTest, ReadsAndWritesTheGoldenDirectory) {
   const auto store = Must(Store::Load(kGolden));
-  EXPECT_EQ(
-      LiveModel::Show(*store->Pin()),
-      "epoch 4, 1 edges\n0 in 1>3 #1=6\n0 out 1>3 #1=6\ncolumn 0: 0 0 7 0");
+  EXPECT_EQ(LiveModel::Show(*store->Pin()),
+            "epoch 4, 3 edges\n0 in 1>3 #3=6\n0 in 2>1 #1=4\n0 out 1>3 #3=6\n0 "
+            "out 2>1 #1=4\n1 in 2>0 #-1=0\n1 out 2>0 #-1=0\ncolumn 0: 0 0 7 0");
   const TempDir temp;
   WriteGolden(temp.path());
   for (const auto& file : std::filesystem::directory_iterator(kGolden)) {
@@ -166,6 +186,39 @@ TEST(LogTest, DropsATornTailAndRefusesDamageBeforeIt) {
   EXPECT_THAT(
       Store::Open(temp.path()),
       Fails(StatusCode::kDataLoss, absl::StrCat("offset ", frames[2].offset)));
+}
+
+TEST(LogTest, TheOwnerIsToldOfADroppedTailAndOfStoppedWrites) {
+  const TempDir temp;
+  WriteGolden(temp.path());
+  const Path path = LogPath(temp.path(), 1);
+  WriteBytes(path, ReadBytes(path) + "torn");
+  FaultyFileSystem files(temp.path());
+  std::vector<std::string> warnings;
+  const auto store = Must(Store::Open(
+      temp.path(),
+      {.warn = [&](std::string_view text) { warnings.emplace_back(text); },
+       .files = &files}));
+  files.FailAfter(0, ENOSPC);
+  EXPECT_FALSE(store->Write({}).ok());
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("dropped 4 bytes"),
+                                    HasSubstr("writes have stopped")));
+}
+
+TEST(LogTest, ManyShortRunsMakeACheckpointDue) {
+  const TempDir temp;
+  for (int run = 0; run < 20; ++run) {
+    ASSERT_OK(Must(Store::Open(temp.path()))->Write({}));
+  }
+  std::promise<absl::Status> done;
+  const auto store = Must(Store::Open(
+      temp.path(), {.checkpoint_bytes = 1 << 20,
+                    .on_checkpoint = [&](const absl::Status& status) {
+                      done.set_value(status);
+                    }}));
+  ASSERT_EQ(done.get_future().wait_for(std::chrono::seconds(30)),
+            std::future_status::ready);
+  EXPECT_THAT(Must(ReadDataDirectory(temp.path(), {})).logs, IsEmpty());
 }
 
 TEST(LogTest, ACheckpointOrASaveLeavesNoLog) {

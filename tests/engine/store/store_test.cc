@@ -130,6 +130,9 @@ TEST(StoreTest, MemoryIsHeldBehindAPinAndReusedAfterIt) {
   EXPECT_GT(held, steady + (4 << 20));
   pin.reset();
   EXPECT_LT(churn(50), held);
+  pin.emplace(store->Pin());  // It cannot see what follows a checkpoint.
+  ASSERT_OK(store->Checkpoint());
+  EXPECT_EQ(churn(50), steady);
 }
 
 // Write k moves every node's one in-edge to come from k % kNodeCount, and fills

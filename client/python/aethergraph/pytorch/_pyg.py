@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch_geometric import EdgeIndex
 from torch_geometric.data import Data, HeteroData
 
 from aethergraph import _native
@@ -118,7 +119,8 @@ def _check_length(name: str, value: Any, graph: Graph, types: tuple[Any, Any]) -
         return
     count = graph.schema.types[types[on_edges]].count
     labels_the_graph = name == "y" and len(value) == 1
-    if len(value) != count and not labels_the_graph:
+    of_edges = not on_edges and types[1] and len(value) == graph.num_edges and name != "x"
+    if len(value) != count and not labels_the_graph and not of_edges:
         raise InvalidArgumentError(
             f"attribute {name!r} has {len(value)} rows, but {types[on_edges]!r} has {count} "
             f"{'edges' if on_edges else 'nodes'}"
@@ -132,7 +134,7 @@ def edge_index_of(store: Any) -> torch.Tensor:
         raise InvalidArgumentError(
             f"{store._key or 'Data'} needs an edge_index of shape (2, edges)"
         )
-    return torch.as_tensor(given).as_subclass(torch.Tensor)
+    return torch.as_tensor(given.as_tensor() if isinstance(given, EdgeIndex) else given)
 
 
 def _num_nodes(store: Any) -> int:

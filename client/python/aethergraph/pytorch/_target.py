@@ -49,7 +49,7 @@ class Target:
 
     def __init__(self, data: Any, config: SamplingConfig, typed: bool) -> None:
         self.data = data
-        self.graph, self._extras = _open(data, {config.time_attr, config.weight_attr})
+        self.graph, self._extras = _open(data, {config.time_attr, config._weight})
         self.schema = self.graph.schema
         self.heterogeneous = typed or self.graph._is_heterogeneous(self.schema)
         if config.attrs is not None:
@@ -162,7 +162,7 @@ def ids_key(type_name: Any) -> str:
 
 def _open(data: Any, needed: set[str | None]) -> tuple[GraphView, dict[Any, _pyg.Extras]]:
     if isinstance(data, GraphView):
-        return data, {}
+        return data._twin(), {}
     if isinstance(data, tuple | list) and len(data) == 2:
         return stores.to_graph(data[0], data[1], needed)
     return _pyg.to_graph(data, needed=needed)

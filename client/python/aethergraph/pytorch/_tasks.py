@@ -21,6 +21,7 @@ from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.pytorch._target import Output, Sample, Target
 from aethergraph.sampling import NO_IDS, node_inputs
+from aethergraph.schema import EdgeType, EdgeTypeName, Schema
 
 
 class NodeTask:
@@ -72,9 +73,9 @@ class LinkTask:
         self._inputs = inputs
         self._negatives = negatives
         self._rules = (bool(strict), bool(exclude_targets))
-        self._type = target.schema.find(Kind.EDGE, inputs.input_type)
+        self._triple = link_type(target.schema, inputs.input_type)
         self._triplets = negatives is not None and negatives.is_triplet()
-        self.node_type = self._type.name[0]
+        self.node_type = self._triple[0]
         self.nodes = inputs.row
         if inputs.label is not None and self._triplets:
             raise InvalidArgumentError(
@@ -86,11 +87,13 @@ class LinkTask:
         config, schema = self._target.config, self._target.schema
         inputs, negatives = self._inputs, self._negatives
         mode, amount = (negatives.mode, negatives.amount) if negatives else ("none", 1)
+        known = schema.types.get(self._triple)
         links = _native.LinkOptions(
-            self._type.index,
+            known.index if known else 0,
             parse_choice(_native.Negatives, mode, "neg_sampling"),
             float(amount),
             *self._rules,
+            None if known else [schema.types[end].index for end in self._triple[::2]],
         )
         return config._options(schema, links=links), _native.Inputs(
             _arrays.integers(inputs.row, "edge_label_index"),
@@ -102,7 +105,7 @@ class LinkTask:
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
         sample = self._target.from_raw(raw)
-        own = sample.own[self._type.name]
+        own = sample.own.get(self._triple) or sample.own[self.node_type]
         positions, src, dst = (own.pop(key) for key in ("input_id", "link_src", "link_dst"))
         count, input_id = len(positions), _input_ids(self._inputs, positions)
         label, time = _pick(self._inputs.label, positions), _pick(self._inputs.time, positions)
@@ -122,8 +125,8 @@ class LinkTask:
         return sampler.sample_from_edges(self._inputs[positions], neg_sampling=self._negatives)
 
     def place(self, metadata: Any, stores: Stores) -> None:
-        src, _, dst = self._type.name
-        links = stores[self._type.name]
+        src, _, dst = self._triple
+        links = stores.setdefault(self._triple, {})
         links["input_id"] = metadata[0]
         if self._triplets:
             stores[src].update(src_index=metadata[1], seed_time=metadata[4])
@@ -138,6 +141,15 @@ class LinkTask:
 
 
 type Task = NodeTask | LinkTask
+
+
+def link_type(schema: Schema, name: EdgeTypeName | None) -> EdgeType:
+    """As in PyG, links may be of a relation that is kept out of the graph."""
+    match name:
+        case (str(src), str(relation), str(dst)) if {src, dst} <= schema.node_types.keys():
+            return src, relation, dst
+    triple: EdgeType = schema.find(Kind.EDGE, name).name
+    return triple
 
 
 def id_tensor(values: Any, name: str) -> torch.Tensor | None:

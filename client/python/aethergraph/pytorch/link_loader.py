@@ -12,7 +12,7 @@ from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch._tasks import LinkTask, id_tensor
+from aethergraph.pytorch._tasks import LinkTask, id_tensor, link_type
 from aethergraph.pytorch.loader import Loader
 
 
@@ -23,7 +23,7 @@ class LinkNeighborLoader(Loader):
 
     Args:
         data: As for `NeighborLoader`.
-        edge_label_index: By default, the edges that the graph has now.
+        edge_label_index: By default, the edges that the graph has when a pass starts.
         strict_negatives: No negative is an edge of the graph, a link of its batch or a loop.
         exclude_targets: No hop takes a copy of one of the batch's links, or of its reverse.
     """
@@ -60,9 +60,6 @@ class LinkNeighborLoader(Loader):
             raise InvalidArgumentError("give both edge_label_time and time_attr, or neither")
         if neg_sampling_ratio:
             neg_sampling = NegativeSampling("binary", neg_sampling_ratio)
-        if isinstance(neg_sampling, dict) and "strict" in neg_sampling:
-            neg_sampling = dict(neg_sampling)
-            strict_negatives = neg_sampling.pop("strict")
         if strict_negatives and neg_sampling is None:
             raise InvalidArgumentError("strict_negatives needs neg_sampling")
         if neighbor_sampler is not None and (strict_negatives or exclude_targets):
@@ -97,8 +94,10 @@ class LinkNeighborLoader(Loader):
         )
 
     def _make_task(self, target: Target) -> LinkTask:
-        triple = target.schema.find(Kind.EDGE, self._edge_type).name
-        links = target.edges(triple) if self._links is None else self._links
+        triple, links = link_type(target.schema, self._edge_type), self._links
+        if links is None:
+            self._links_epoch = target.graph.schema.epoch
+            links = target.edges(target.schema.find(Kind.EDGE, triple).name)
         if len(links) != 2:
             raise InvalidArgumentError("edge_label_index must have the shape (2, links)")
         inputs = EdgeSamplerInput(
@@ -110,6 +109,13 @@ class LinkNeighborLoader(Loader):
             triple if target.heterogeneous else None,
         )
         return LinkTask(target, inputs, self.neg_sampling, *self._rules)
+
+    def _inputs_have_changed(self) -> bool:
+        """All edges are links, and nothing was given for each of them."""
+        given = (self._links, self.edge_label, self.edge_label_time, self.input_id)
+        if any(values is not None for values in given):
+            return False
+        return self._target.graph.schema.epoch != self._links_epoch
 
     def _labels(self) -> torch.Tensor | None:
         """As in PyG, labels that start at 0 move up by one to leave it to the negatives."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import dataclasses
 import inspect
 import itertools
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -23,7 +25,7 @@ from aethergraph.pytorch import _pyg
 from aethergraph.pytorch._schedule import Schedule
 from aethergraph.pytorch._target import Sample, Target, ids_key
 from aethergraph.pytorch._tasks import Task
-from aethergraph.pytorch.sampler import draw_seed, make_config
+from aethergraph.pytorch.sampler import draw_seed, make_config, modes_unlike
 from aethergraph.sampling import NO_IDS, SEED_MASK
 from aethergraph.view import Ids
 
@@ -38,6 +40,7 @@ _WITHOUT_EFFECT = {
     "persistent_workers",
 }
 _OUR_MODES = {"direction", "time_inclusive", "time_window", "weighted"}
+_REOPENED = {"_target", "_task", "_loader", "_opened_for"}
 
 
 class Loader(abc.ABC):
@@ -50,8 +53,8 @@ class Loader(abc.ABC):
     Args:
         num_workers: The number of threads, if `num_threads` is not given.
         prefetch_factor: How many batches each thread makes ahead.
-        seed: With the epoch number, it fixes every byte of a pass. By default each pass draws one
-            from `generator`, or from torch's own.
+        seed: With the epoch number, it fixes every byte of a pass, but for the draws of a custom
+            `neighbor_sampler`. By default each pass draws one from `generator`, or from torch's.
         num_threads: By default one for each core, up to eight.
         attrs: The names of the attributes to fetch: all for None, and none for [].
         partitions: Makes each batch from one partition after another. It is an array by node id, a
@@ -87,8 +90,8 @@ class Loader(abc.ABC):
         self._refuse(others)
         if neighbor_sampler is None:
             self._config = make_config(**modes, **ours, attrs=attrs)
-        elif ours:
-            raise InvalidArgumentError(f"{min(ours)} has no effect on a custom neighbor_sampler")
+        elif ignored := [*ours, *modes_unlike(neighbor_sampler, modes)]:
+            raise InvalidArgumentError(f"{ignored[0]} has no effect on a custom neighbor_sampler")
         else:
             self._config = SamplingConfig([], attrs=attrs)
 
@@ -99,9 +102,15 @@ class Loader(abc.ABC):
         self.custom_cls = custom_cls
         self.batch_size = _arrays.count(batch_size, "batch_size", 1)
         self.pin_memory = pin_memory and _can_pin()
+        self.sampler = sampler
+        self.batch_sampler = batch_sampler
+        self.drop_last = drop_last
+        self.num_workers = num_workers
+        self.prefetch_factor = prefetch_factor
+        self.generator = generator
+        self._cores: Sequence[int] | None = None
         self._typed = typed
         self._seed = seed
-        self._generator = generator
         self._epoch = 0
         self._partitions = None if partitions is False else partitions
         aligned = self._partitions is not None
@@ -118,7 +127,7 @@ class Loader(abc.ABC):
     @abc.abstractmethod
     def _make_task(self, target: Target) -> Task: ...
 
-    def _inputs_have_grown(self) -> bool:
+    def _inputs_have_changed(self) -> bool:
         return False
 
     def _open(self) -> None:
@@ -167,22 +176,39 @@ class Loader(abc.ABC):
         order = _arrays.integers(index, "index")
         return next(self._batches(self._draw_seed(), self._epoch, order, np.array([len(order)])))
 
+    @contextlib.contextmanager
+    def enable_cpu_affinity(self, loader_cores: Sequence[int] | None = None) -> Iterator[None]:
+        """The threads of passes that start in the block run on these cores, or by default any."""
+        self._cores = loader_cores
+        try:
+            yield
+        finally:
+            self._cores = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in _REOPENED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open()
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
     def _refresh(self) -> None:
         if not self._opened_for.matches(self.data):
             self._open()
-        elif self._inputs_have_grown():
+        elif self._inputs_have_changed():
             self._prepare()
 
     def _draw_seed(self) -> int:
-        return draw_seed(self._generator) if self._seed is None else int(self._seed) & SEED_MASK
+        return draw_seed(self.generator) if self._seed is None else int(self._seed) & SEED_MASK
 
     def _batches(self, seed: int, epoch: int, order: Ids, ends: Ids) -> Iterator[Any]:
         target, task, custom = self._target, self._task, self.neighbor_sampler
         if custom is None:
-            samples = map(task.from_raw, self._loader.start(seed, epoch, order, ends))
+            with _starting_threads_on(self._cores):
+                samples = map(task.from_raw, self._loader.start(seed, epoch, order, ends))
         else:
             positions = torch.tensor(order) if order.size else torch.arange(len(task.nodes))
             samples = map(
@@ -223,6 +249,9 @@ class Loader(abc.ABC):
         return after
 
     def _refuse(self, arguments: dict[str, Any]) -> None:
+        for hook in ("collate_fn", "filter_fn"):
+            if hasattr(self, hook):
+                raise NotImplementedError(f"{hook} would never be called: use transform")
         parameters = inspect.signature(torch.utils.data.DataLoader.__init__).parameters
         for name in arguments.keys() - _WITHOUT_EFFECT:
             if name not in parameters:
@@ -245,6 +274,20 @@ class _Pass(Iterator[Any]):
 
     def __len__(self) -> int:
         return self.length
+
+
+@contextlib.contextmanager
+def _starting_threads_on(cores: Sequence[int] | None) -> Iterator[None]:
+    """A new thread has the cores of the one that starts it."""
+    if cores is None:
+        yield
+        return
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, own)
 
 
 def _can_pin() -> bool:

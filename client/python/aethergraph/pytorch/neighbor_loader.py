@@ -98,7 +98,7 @@ class NeighborLoader(Loader):
         )
         return NodeTask(target, inputs)
 
-    def _inputs_have_grown(self) -> bool:
+    def _inputs_have_changed(self) -> bool:
         """All nodes are seeds, and each has a time if it needs one."""
         if self._nodes is not None or self.input_time is not None or self.input_id is not None:
             return False

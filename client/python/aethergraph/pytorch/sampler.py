@@ -21,6 +21,16 @@ from aethergraph.pytorch._target import Output, Target
 from aethergraph.pytorch._tasks import LinkTask, NodeTask, Task
 from aethergraph.sampling import SEED_MASK
 
+# With their defaults. As on PyG's sampler, they are attributes that may be assigned.
+_PYG_MODES = {
+    "subgraph_type": "directional",
+    "replace": False,
+    "disjoint": False,
+    "temporal_strategy": "uniform",
+    "time_attr": None,
+    "weight_attr": None,
+}
+
 
 class NeighborSampler(BaseSampler):  # type: ignore[misc]
     """Takes the arguments of `torch_geometric.sampler.NeighborSampler`. It pickles if `data` does.
@@ -60,17 +70,14 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         if sample_direction == "backward":
             modes["direction"] = "out"
         self._data = data
-        self._config = make_config(
-            num_neighbors,
-            directed,
-            subgraph_type=subgraph_type,
-            replace=replace,
-            disjoint=disjoint,
-            temporal_strategy=temporal_strategy,
-            time_attr=time_attr,
-            weight_attr=weight_attr,
-            **modes,
-        )
+        self.num_neighbors = num_neighbors
+        self.subgraph_type = subgraph_type if directed else "induced"
+        self.replace = replace
+        self.disjoint = disjoint
+        self.temporal_strategy = temporal_strategy
+        self.time_attr = time_attr
+        self.weight_attr = weight_attr
+        self._modes = modes
         self._seed = seed
         self._rules = (strict_negatives, exclude_targets)
         self._start()
@@ -79,6 +86,11 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self._targets: dict[bool, Target] = {}
         self._calls = itertools.count()
         self._target(False)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "num_neighbors" or name in _PYG_MODES:
+            self._targets = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -101,9 +113,12 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
 
     def _target(self, typed: bool) -> Target:
         if typed not in self._targets:
+            modes = {name: getattr(self, name) for name in _PYG_MODES} | self._modes
             # Only the first has to copy a `Data`.
-            data = self._targets[False].graph if typed else self._data
-            self._targets[typed] = Target(data, self._config, typed)
+            data = self._target(False).graph if typed else self._data
+            self._targets[typed] = Target(
+                data, make_config(self.num_neighbors, True, **modes), typed
+            )
         return self._targets[typed]
 
     def _sample(self, target: Target, task: Task) -> Output:
@@ -124,6 +139,22 @@ def make_config(num_neighbors: Any, directed: bool, **modes: Any) -> SamplingCon
     if isinstance(num_neighbors, NumNeighbors):
         num_neighbors, modes["default_neighbors"] = num_neighbors.values, num_neighbors.default
     return SamplingConfig(num_neighbors, **modes)
+
+
+def modes_unlike(sampler: BaseSampler, modes: dict[str, Any]) -> list[str]:
+    """Those of a loader's modes that ask for what the sampler does not say that it does."""
+
+    def plain(value: Any) -> Any:
+        return getattr(value, "value", value)
+
+    asked = modes if modes["directed"] else modes | {"subgraph_type": "induced"}
+    return [
+        name
+        for name, default in _PYG_MODES.items()
+        # A loader needs time_attr before it takes times.
+        if name != "time_attr"
+        and plain(asked[name]) not in (default, plain(getattr(sampler, name, default)))
+    ]
 
 
 def draw_seed(generator: torch.Generator | None) -> int:

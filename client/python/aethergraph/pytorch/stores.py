@@ -13,6 +13,7 @@ import torch_geometric.data as pyg
 from torch_geometric.data import EdgeAttr, EdgeLayout, TensorAttr
 
 from aethergraph import _arrays
+from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.graph import Graph
 from aethergraph.live import LiveGraph
@@ -47,14 +48,14 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
         info = self._owner(attr)
         if attr.attr_name not in info.attributes:
             raise KeyError(f"{info.name!r} has no attribute {attr.attr_name!r}")
-        ids = _ids(attr.index, info.count)
+        ids = self._ids(attr.index, info)
         rows = _pyg.tensor(self.graph._rows(attr.attr_name, ids, *_named(info.name)))
         return rows[0] if isinstance(attr.index, int) else rows
 
     def _get_tensor_size(self, attr: TensorAttr) -> tuple[int, ...] | None:
         info = self._owner(attr)
         held = info.attributes.get(attr.attr_name)
-        return None if held is None else (len(_ids(attr.index, info.count)), *held.shape)
+        return None if held is None else (len(self._ids(attr.index, info)), *held.shape)
 
     def _put_tensor(self, tensor: Any, attr: TensorAttr) -> bool:
         """Rows of a live graph, or a whole attribute of a static one."""
@@ -70,12 +71,25 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
                 writes.add_attribute(
                     name, rows.dtype, shape, node_type=node_type, edge_type=edge_type
                 )
-            ids = _ids(attr.index, info.count)
+            ids = self._ids(attr.index, info)
             writes.update_features(name, ids, rows, node_type=node_type, edge_type=edge_type)
         return True
 
     def _remove_tensor(self, attr: TensorAttr) -> bool:
         raise NotImplementedError("an attribute cannot be removed")
+
+    def _ids(self, index: Any, info: TypeInfo) -> Any:
+        """Numbers are ids. None, a slice or a mask picks from the nodes or edges that there are."""
+        if index is None or isinstance(index, slice):
+            return self._all_ids(info)[index or slice(None)]
+        values, dtype = _arrays.typed(index)
+        if dtype != "bool":
+            return np.atleast_1d(values)
+        positions = np.flatnonzero(values)
+        return positions if info.kind == Kind.NODE else self._all_ids(info)[positions]
+
+    def _all_ids(self, info: TypeInfo) -> Any:
+        return range(info.count) if info.kind == Kind.NODE else self.graph.edge_ids(info.name)
 
     def _owner(self, attr: TensorAttr) -> TypeInfo:
         return self.graph.schema.owner(attr.attr_name, *_named(attr.group_name))
@@ -174,13 +188,6 @@ def _shown(graph: GraphView, schema: Schema, name: Any) -> Any:
 def _named(group: Any) -> tuple[Any, Any]:
     """As a node type and an edge type."""
     return (group, None) if isinstance(group, str) else (None, group)
-
-
-def _ids(index: Any, count: int) -> Any:
-    if index is None or isinstance(index, slice):
-        return range(count)[index or slice(None)]
-    values, dtype = _arrays.typed(index)
-    return np.flatnonzero(values) if dtype == "bool" else np.atleast_1d(values)
 
 
 def _writable(graph: GraphView) -> LiveGraph:

@@ -1,0 +1,55 @@
+#include "engine/sampling/population.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace aethergraph {
+
+bool Population::IsLater(NodeId node, int64_t time) const {
+  if (!time_) return false;
+  int64_t own = 0;
+  snapshot_.Gather<NodeId>(time_->type, time_->attribute, {&node, 1},
+                           std::as_writable_bytes(std::span(&own, 1)));
+  return own > time;
+}
+
+std::optional<std::span<const NodeId>> Population::FewUpTo(int64_t time,
+                                                           int64_t horizon) {
+  if (!time_) return std::nullopt;
+  if (!std::exchange(searched_, true)) FindEarliest(*time_, horizon);
+  if (crowded_from_ && time >= *crowded_from_) return std::nullopt;
+  return std::span(earliest_).first(
+      std::ranges::upper_bound(earliest_times_, time) -
+      earliest_times_.begin());
+}
+
+void Population::FindEarliest(ColumnId column, int64_t horizon) {
+  constexpr size_t kBlock = 1024;
+  std::array<NodeId, kBlock> nodes;
+  std::array<int64_t, kBlock> times;
+  std::vector<std::pair<int64_t, NodeId>> found;
+  for (uint64_t first = 0; first < size_; first += kBlock) {
+    const size_t count = std::min(kBlock, size_ - first);
+    for (size_t i = 0; i < count; ++i) nodes[i] = (*this)[first + i];
+    snapshot_.Gather<NodeId>(
+        column.type, column.attribute, {nodes.data(), count},
+        std::as_writable_bytes(std::span(times).first(count)));
+    for (size_t i = 0; i < count; ++i) {
+      if (times[i] <= horizon) found.emplace_back(times[i], nodes[i]);
+    }
+  }
+  if (const size_t few = size_ / 16; found.size() > few) {
+    std::ranges::nth_element(found,
+                             found.begin() + static_cast<ptrdiff_t>(few));
+    crowded_from_ = found[few].first;
+    found.resize(few);
+  }
+  std::ranges::sort(found);
+  for (const auto& [time, node] : found) {
+    earliest_times_.push_back(time);
+    earliest_.push_back(node);
+  }
+}
+
+}  // namespace aethergraph

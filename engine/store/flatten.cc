@@ -1,0 +1,230 @@
+#include "engine/store/flatten.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+#include "engine/graph/csr_builder.h"
+
+namespace aethergraph {
+namespace {
+
+// Calls `visit(row, neighbor, edge id)` for each edge.
+absl::Status ForEachEdge(const Adjacency& edges, uint64_t num_rows,
+                         const auto& visit) {
+  LiveRows live;
+  std::array<NodeId, kLiveBlock> nodes;
+  std::array<Row, kLiveBlock> rows;
+  std::array<uint64_t, kLiveBlock> positions;
+  std::array<NodeId, kLiveBlock> neighbors;
+  for (uint64_t first = 0; first < num_rows; first += kLiveBlock) {
+    const auto block =
+        std::span(nodes).first(std::min(kLiveBlock, num_rows - first));
+    std::ranges::iota(block, first);
+    AG_RETURN_IF_ERROR(edges.Locate(block, rows.data(), live));
+    for (size_t i = 0; i < block.size(); ++i) {
+      for (uint64_t done = 0; done < rows[i].degree; done += kLiveBlock) {
+        const auto part = std::span(positions).first(
+            std::min(kLiveBlock, rows[i].degree - done));
+        std::ranges::iota(part, rows[i].first + done);
+        AG_RETURN_IF_ERROR(edges.Resolve(part, neighbors.data(), live));
+        for (size_t j = 0; j < part.size(); ++j) {
+          visit(nodes[i], neighbors[j], part[j]);
+        }
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Which attribute rows of a type are kept, and where they go.
+struct KeptRows {
+  bool all() const { return new_rows.empty(); }
+  uint64_t Old(uint64_t row) const { return all() ? row : old_rows[row]; }
+  uint64_t New(uint64_t row) const { return all() ? row : new_rows[row]; }
+
+  uint64_t count;
+  std::vector<uint64_t> old_rows = {};
+  std::vector<uint64_t> new_rows = {};
+};
+
+}  // namespace
+
+// Adds one type of a snapshot to a graph.
+class TypeFlattener {
+ public:
+  TypeFlattener(const Snapshot& snapshot, TypeId type)
+      : snapshot_(snapshot),
+        schema_(snapshot.schema()),
+        type_(type),
+        kept_{schema_.IdBound(type)} {}
+
+  absl::Status AddTo(StaticGraph& graph) {
+    const TypeInfo& info = schema_[type_];
+    if (type_.kind == Kind::kEdge) AG_RETURN_IF_ERROR(ChooseRows());
+    std::vector<Array> columns(info.attributes.size());
+    for (size_t i = 0; i < columns.size(); ++i) {
+      AG_ASSIGN_OR_RETURN(columns[i], Column(i));
+    }
+    if (type_.kind == Kind::kNode) {
+      AG_RETURN_IF_ERROR(graph.AddNodeType(info.name, info.count));
+    } else {
+      AG_ASSIGN_OR_RETURN(Topology::Parts parts, Parts(columns));
+      AG_RETURN_IF_ERROR(graph.AddEdgeType(edges().src, info.name, edges().dst,
+                                           std::move(parts)));
+    }
+    for (size_t i = 0; i < columns.size(); ++i) {
+      AG_RETURN_IF_ERROR(graph.RestoreAttribute(type_, info.attributes[i].name,
+                                                std::move(columns[i])));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const EdgeTypeInfo& edges() const { return schema_.edge_types[type_.index]; }
+
+  absl::Status Visit(Direction direction, const auto& visit) const {
+    AG_ASSIGN_OR_RETURN(const Adjacency index,
+                        snapshot_.Edges(type_.index, direction));
+    return ForEachEdge(
+        index, schema_.node_types[edges().row_type(direction)].count, visit);
+  }
+
+  absl::Status ChooseRows() {
+    const uint64_t count = edges().count;
+    if (edges().attributes.empty() || kept_.count <= count + count / 8) {
+      return absl::OkStatus();
+    }
+    kept_.new_rows.resize(kept_.count);
+    // In a symmetric base, each direction has its own id for an edge.
+    for (const Direction direction : {Direction::kIn, Direction::kOut}) {
+      if (!snapshot_.HasIndex(type_.index, direction)) continue;
+      AG_RETURN_IF_ERROR(Visit(direction, [&](NodeId, NodeId, uint64_t id) {
+        kept_.new_rows[id] = 1;
+      }));
+    }
+    for (uint64_t row = 0; row < kept_.count; ++row) {
+      if (std::exchange(kept_.new_rows[row], kept_.old_rows.size()) != 0) {
+        kept_.old_rows.push_back(row);
+      }
+    }
+    kept_.count = kept_.old_rows.size();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Array> Column(size_t attribute) const {
+    const FeatureTable& table = *snapshot_.tables_.at(type_)[attribute];
+    const uint64_t rows = kept_.count;
+    if (kept_.all() && rows > 0 && table.IsBase(rows)) return table.base();
+    const AttributeInfo& info = schema_[type_].attributes[attribute];
+    Array column = {info.dtype, WithRows(rows, info.row_shape), {}};
+    AG_ASSIGN_OR_RETURN(const uint64_t size,
+                        ByteSize(column.dtype, column.shape));
+    AG_ASSIGN_OR_RETURN(column.data, Allocate(size));
+    std::array<uint64_t, kLiveBlock> ids;
+    for (uint64_t first = 0; first < rows && size > 0; first += ids.size()) {
+      const size_t count = std::min(ids.size(), rows - first);
+      for (size_t i = 0; i < count; ++i) ids[i] = kept_.Old(first + i);
+      snapshot_.Gather<uint64_t>(
+          type_, attribute, {ids.data(), count},
+          column.data.bytes().subspan(first * info.row_bytes(),
+                                      count * info.row_bytes()));
+    }
+    return column;
+  }
+
+  absl::StatusOr<PublicEdgeIds> PublicIds() const {
+    const PublicEdgeIds& old = snapshot_.public_ids(type_.index);
+    if (kept_.all()) return old;
+    AG_ASSIGN_OR_RETURN(const Buffer moved, AllocateFor<uint64_t>(kept_.count));
+    std::ranges::transform(kept_.old_rows, moved.As<uint64_t>().begin(),
+                           [&](uint64_t row) { return old.Of(row); });
+    return PublicEdgeIds{moved, schema_.PublicIdBound(type_) - kept_.count};
+  }
+
+  absl::StatusOr<Topology::Parts> Parts(std::span<const Array> columns) const {
+    Topology::Parts parts;
+    if (edges().timed()) {
+      parts.times = columns[*edges().Require(kTimeAttribute)].data;
+    }
+    AG_ASSIGN_OR_RETURN(parts.public_ids, PublicIds());
+    for (const Direction direction : {Direction::kIn, Direction::kOut}) {
+      if (!snapshot_.HasIndex(type_.index, direction)) continue;
+      const CsrLayout layout = {
+          schema_.node_types[edges().row_type(direction)].count,
+          schema_.node_types[edges().neighbor_type(direction)].count,
+          edges().count,
+          {kept_.count, edges().ids.partial},
+          {parts.times.As<int64_t>()}};
+      std::optional<Csr>& index =
+          direction == Direction::kIn ? parts.in : parts.out;
+      if (const Csr* base = UnchangedBase(direction, layout); base == nullptr) {
+        AG_ASSIGN_OR_RETURN(index, Build(direction, layout));
+      } else if (snapshot_.base().topology(type_.index).symmetric()) {
+        parts.out = *base;
+        parts.symmetric = true;
+      } else {
+        index = *base;
+      }
+    }
+    return parts;
+  }
+
+  // The base's index, if it is just what Build would give.
+  const Csr* UnchangedBase(Direction direction, const CsrLayout& layout) const {
+    if (snapshot_.Changed(type_.index) || !kept_.all() ||
+        !snapshot_.base().schema().Check(type_).ok()) {
+      return nullptr;
+    }
+    const Csr* base = snapshot_.base().topology(type_.index).Built(direction);
+    const bool fits = base->num_rows() == layout.num_rows &&
+                      base->num_columns == layout.num_columns &&
+                      base->id_space == layout.id_space &&
+                      base->sorted != edges().timed();
+    return fits ? base : nullptr;
+  }
+
+  absl::StatusOr<Csr> Build(Direction direction,
+                            const CsrLayout& layout) const {
+    // Counted first, because the builder trusts the count and cannot fail
+    // midway.
+    uint64_t count = 0;
+    AG_RETURN_IF_ERROR(
+        Visit(direction, [&](NodeId, NodeId, uint64_t) { ++count; }));
+    if (count != layout.num_edges) {
+      return Corrupt("the two indexes of edge type ", Quote(edges().name),
+                     " disagree");
+    }
+    absl::Status status;
+    absl::StatusOr<Csr> index = BuildCsr(layout, [&](auto visit) {
+      status.Update(
+          Visit(direction, [&](NodeId row, NodeId neighbor, uint64_t id) {
+            visit(row, neighbor, kept_.New(id));
+          }));
+    });
+    AG_RETURN_IF_ERROR(status);
+    return index;
+  }
+
+  const Snapshot& snapshot_;
+  const Schema& schema_;
+  const TypeId type_;
+  KeptRows kept_;
+};
+
+absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot) {
+  if (!snapshot.changed()) return snapshot.base();
+  AG_RETURN_IF_ERROR(snapshot.base().RunDeferredChecks());
+  StaticGraph graph;
+  for (const TypeId type : snapshot.schema().types()) {
+    AG_RETURN_IF_ERROR(TypeFlattener(snapshot, type).AddTo(graph));
+  }
+  return graph;
+}
+
+}  // namespace aethergraph
