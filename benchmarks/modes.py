@@ -70,7 +70,11 @@ def temporal(run: Run) -> None:
     graph, data = with_attribute(run, "time", times)
     input_time = torch.randint(LATEST // 2, LATEST, (BATCHES * BATCH_SIZE,))
     for strategy in ("uniform", "last"):
-        options = {"time_attr": "time", "temporal_strategy": strategy, "input_time": input_time}
+        options: dict[str, Any] = {
+            "time_attr": "time",
+            "temporal_strategy": strategy,
+            "input_time": input_time,
+        }
         compare(run, f"Temporal, {strategy}", graph, data, input_nodes=seeds(run), **options)
 
 

@@ -46,8 +46,9 @@ absl::StatusOr<Loader> Loader::Create(std::shared_ptr<Source> source,
 Schedule Schedule::Of(size_t count, const LoaderOptions& options, uint64_t seed,
                       uint64_t epoch) {
   Schedule schedule;
-  if (options.shuffle)
+  if (options.shuffle) {
     schedule.order = Shuffled(count, Random(Substream(seed, epoch)));
+  }
   for (size_t begin = 0; begin < count; begin += options.batch_size) {
     const size_t size = std::min(options.batch_size, count - begin);
     if (options.drop_last && size < options.batch_size) break;

@@ -74,8 +74,9 @@ absl::StatusOr<LinkOptions> Decode(const v1::Links& links) {
                          links.has_amount() ? links.amount() : 1,
                          links.strict(), links.exclude_targets()};
   if (links.end_types().empty()) return options;
-  if (links.end_types_size() != 2)
+  if (links.end_types_size() != 2) {
     return Invalid("links have two end types, not ", links.end_types_size());
+  }
   options.end_types = {links.end_types(0), links.end_types(1)};
   return options;
 }
@@ -186,8 +187,9 @@ v1::SampleRequest Encode(const SampleQuery& query) {
   request.set_disjoint(options.disjoint);
   request.set_subgraph(static_cast<v1::Subgraph>(options.subgraph));
   if (options.time) Put(*options.time, *request.mutable_time());
-  if (options.weight_attribute)
+  if (options.weight_attribute) {
     request.set_weight_attribute(*options.weight_attribute);
+  }
   if (options.links) Put(*options.links, query, *request.mutable_links());
   return request;
 }
@@ -210,8 +212,9 @@ absl::StatusOr<SampleQuery> Decode(const v1::SampleRequest& request,
                                request.attributes().names().end());
   }
   if (request.has_time()) options.time = Decode(request.time());
-  if (request.has_weight_attribute())
+  if (request.has_weight_attribute()) {
     options.weight_attribute = request.weight_attribute();
+  }
   const v1::Links& links = request.links();
   if (request.has_links()) {
     AG_ASSIGN_OR_RETURN(options.links, Decode(links));

@@ -53,8 +53,9 @@ void Put(const UpdateFeatures& update, v1::Operation& out) {
 
 void Put(const AddNodeType& add, v1::Operation& out) {
   out.mutable_add_node_type()->set_name(add.name);
-  if (add.expected_index)
+  if (add.expected_index) {
     out.mutable_add_node_type()->set_expected_index(*add.expected_index);
+  }
 }
 
 void Put(const AddEdgeType& add, v1::Operation& out) {

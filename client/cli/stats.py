@@ -50,7 +50,8 @@ def total_degrees(
 def run(arguments: argparse.Namespace) -> None:
     graph = open_graph(arguments)
     schema = graph.schema  # Before a missing index is built.
-    out_degrees, in_degrees = (total_degrees(graph, schema, side) for side in ("out", "in"))
+    out_degrees = total_degrees(graph, schema, "out")
+    in_degrees = total_degrees(graph, schema, "in")
     totals = {
         "num_nodes": out_degrees.size,
         "num_edges": int(out_degrees.sum()),

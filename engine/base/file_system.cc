@@ -83,8 +83,9 @@ absl::Status FileSystem::Resync(const Path& path, uint64_t offset,
                                 std::span<const std::byte> bytes) {
   Descriptor opened(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   if (!opened.valid() ||
-      lseek(opened.get(), static_cast<off_t>(offset), SEEK_SET) < 0)
+      lseek(opened.get(), static_cast<off_t>(offset), SEEK_SET) < 0) {
     return SystemError("cannot open ", path.native());
+  }
   RealFile file(std::move(opened), path);
   AG_RETURN_IF_ERROR(file.Append(bytes));
   return file.Sync();
@@ -103,8 +104,9 @@ DirectoryLock::~DirectoryLock() {
 
 absl::StatusOr<DirectoryLock> DirectoryLock::Acquire(const Path& path) {
   AG_ASSIGN_OR_RETURN(Descriptor directory, OpenDirectory(path));
-  if (flock(directory.get(), LOCK_EX | LOCK_NB) == 0)
+  if (flock(directory.get(), LOCK_EX | LOCK_NB) == 0) {
     return DirectoryLock(std::move(directory));
+  }
   if (errno != EWOULDBLOCK) return SystemError("cannot lock ", path.native());
   return absl::FailedPreconditionError(path.native() +
                                        " is already open for writing");

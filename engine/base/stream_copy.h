@@ -50,9 +50,10 @@ class StreamWriter {
   [[gnu::always_inline]] void Commit(size_t size) {
     if (!streaming_) {
       out_ += size;
-    } else if ((staged_ += size) >= kLargestPiece) {
-      Flush();
+      return;
     }
+    staged_ += size;
+    if (staged_ >= kLargestPiece) Flush();
   }
 
   [[gnu::always_inline]] void Append(const std::byte* from, size_t size) {

@@ -23,8 +23,9 @@ bool HasDefaultTypes(const Schema& schema) {
 absl::StatusOr<HeteroFile> ReadBareFile(const Path& path,
                                         const ReadOptions& options) {
   AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
-  if (Decoder(bytes).StartsWith(kHeteroMagic))
+  if (Decoder(bytes).StartsWith(kHeteroMagic)) {
     return ReadHeteroFile(path, options);
+  }
   HeteroFile file;
   AG_ASSIGN_OR_RETURN(file.edges.emplace_back(), ReadGraphFile(path, options));
   AG_RETURN_IF_ERROR(

@@ -92,12 +92,14 @@ absl::StatusOr<GraphFile> GetEdges(Decoder& in, const EdgeHeader& header,
   file.csr.offsets =
       in.Section(header.rows + 1, sizeof(uint64_t), "the offsets");
   file.csr.neighbors = GetPadded(in, header.edges, "the destinations");
-  if (header.has_weights)
+  if (header.has_weights) {
     file.weights = GetPadded(in, header.edges, "the weights");
+  }
   AG_RETURN_IF_ERROR(in.status());
   AG_RETURN_IF_ERROR(FitRows(sources, file.csr));
-  if (level != Validation::kHeaderOnly)
+  if (level != Validation::kHeaderOnly) {
     AG_RETURN_IF_ERROR(file.csr.CheckOffsets());
+  }
   if (level == Validation::kFull) {
     AG_RETURN_IF_ERROR(file.csr.CheckEntries());
   } else {

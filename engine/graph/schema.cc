@@ -106,8 +106,9 @@ std::optional<uint32_t> Schema::ReverseOf(uint32_t edge_type) const {
   for (uint32_t type = 0; type < edge_types.size(); ++type) {
     const EdgeTypeInfo& other = edge_types[type];
     if (other.src != info.dst || other.dst != info.src) continue;
-    if (other.name == "rev_" + info.name || info.name == "rev_" + other.name)
+    if (other.name == "rev_" + info.name || info.name == "rev_" + other.name) {
       return type;
+    }
     opposite = type;
     ++opposites;
   }

@@ -37,8 +37,9 @@ absl::Status EdgeList::Dedupe() {
   absl::btree_set<int64_t> times;
   Topology(index).any().ForEachEdge(
       [&](NodeId row, NodeId neighbor, uint64_t id) {
-        if (std::exchange(pair, {row, neighbor}) != std::pair(row, neighbor))
+        if (std::exchange(pair, {row, neighbor}) != std::pair(row, neighbor)) {
           times.clear();
+        }
         repeated[id] = !times.insert(timed_ ? times_[id] : 0).second;
       });
   EdgeList kept(weighted_, timed_);

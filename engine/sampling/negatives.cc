@@ -109,15 +109,18 @@ class NegativeDraws {
       return !nodes.IsLater(node, latest_) && accept(node);
     };
     if (attempt == 0 && nodes.has_candidates() && turn_ < nodes.size() &&
-        fits(nodes[turn_]))
+        fits(nodes[turn_])) {
       return nodes[turn_];
-    if (const std::optional<NodeId> node = Try(nodes, kTries, fits))
+    }
+    if (const std::optional<NodeId> node = Try(nodes, kTries, fits)) {
       return node;
+    }
     std::optional<std::span<const NodeId>> few =
         nodes.FewUpTo(latest_, horizon_);
     if (!few) return Search(nodes, fits);
-    if (few->empty() && nodes.has_candidates())
+    if (few->empty() && nodes.has_candidates()) {
       few = end.all.FewUpTo(latest_, horizon_);
+    }
     return few ? Search(*few, accept) : Search(end.all, fits);
   }
 
@@ -133,8 +136,9 @@ class NegativeDraws {
   // Random tries, as many as a scan would cost, and then a scan.
   std::optional<NodeId> Search(const auto& nodes, const auto& accept) {
     const uint64_t size = nodes.size();
-    if (const std::optional<NodeId> node = Try(nodes, size, accept))
+    if (const std::optional<NodeId> node = Try(nodes, size, accept)) {
       return node;
+    }
     const uint64_t start = random_.Next() >> 1;
     for (uint64_t i = 0; i < size && KeepGoing(); ++i) {
       const NodeId node = nodes[(start + i) % size];

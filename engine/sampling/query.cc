@@ -81,8 +81,9 @@ absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {
   if (const std::optional<TimeOptions>& time = options.time) {
     AG_RETURN_IF_ERROR(
         KindOfScalar(schema, "time", time->attribute, DType::kInt64).status());
-    if (time->window.value_or(0) < 0)
+    if (time->window.value_or(0) < 0) {
       return Invalid("the time window must not be negative");
+    }
   }
   if (const std::optional<std::string>& name = options.weight_attribute) {
     AG_ASSIGN_OR_RETURN(const Kind kind,
@@ -177,8 +178,9 @@ EdgeOrder SamplingOptions::OrderOf(const Schema& schema,
         schema,
         {Kind::kNode, schema.edge_types[edge_type].neighbor_type(direction)});
   }
-  if (weight_attribute)
+  if (weight_attribute) {
     order.weight = ColumnOf(schema, type, *weight_attribute);
+  }
   return order;
 }
 
@@ -201,8 +203,9 @@ absl::Status SampleQuery::Check(const Schema& schema) const {
     return Invalid("there are ", links ? seeds.size() : 0, " links but ",
                    destinations.size(), " destinations");
   }
-  if (!links)
+  if (!links) {
     return CheckIds(seeds, schema[options->input_type()].count, "seed");
+  }
   const auto [src, dst] = links->EndTypes(schema);
   const uint64_t src_count = schema.node_types[src].count;
   const uint64_t dst_count = schema.node_types[dst].count;

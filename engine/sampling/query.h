@@ -34,8 +34,9 @@ struct TimeOptions {
   TimeRange RangeAt(int64_t seed_time) const {
     if (!inclusive && seed_time == INT64_MIN) return {1, 0};
     TimeRange range = {.last = inclusive ? seed_time : seed_time - 1};
-    if (window && seed_time > INT64_MIN + *window)
+    if (window && seed_time > INT64_MIN + *window) {
       range.first = seed_time - *window;
+    }
     return range;
   }
 

@@ -73,8 +73,9 @@ class Sampler::Run {
       if (type == types[1]) own = seeds[1];
       if (type == types[0]) own = seeds[0];
       std::optional<uint32_t> first_tree;
-      if (options_.has_trees())
+      if (options_.has_trees()) {
         first_tree = type == types[0] ? 0 : seeds[0].size();
+      }
       AG_RETURN_IF_ERROR(Charge({Kind::kNode, type}, own.size()));
       AG_RETURN_IF_ERROR(
           nodes.ids.Start(schema_.node_types[type].count, own, first_tree));
@@ -219,8 +220,9 @@ class Sampler::Run {
   absl::StatusOr<Batch> Finish() {
     BatchBuilder batch(snapshot_, context_);
     for (uint32_t type = 0; type < schema_.edge_types.size(); ++type) {
-      if (options_.subgraph == Subgraph::kInduced)
+      if (options_.subgraph == Subgraph::kInduced) {
         AG_RETURN_IF_ERROR(Induce(type));
+      }
       AG_RETURN_IF_ERROR(AddEdges(batch, type));
     }
     for (uint32_t type = 0; type < schema_.node_types.size(); ++type) {

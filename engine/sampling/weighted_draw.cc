@@ -88,8 +88,9 @@ void PrefetchSums(const uint64_t* sums, const Row& row) {
   constexpr uint64_t kLines = 32;
   const uint64_t step =
       std::max(kCacheLine / sizeof(uint64_t), row.degree / kLines);
-  for (uint64_t i = 0; i < row.degree; i += step)
+  for (uint64_t i = 0; i < row.degree; i += step) {
     Prefetch(sums + row.first + i);
+  }
   Prefetch(sums + row.first + row.degree);
 }
 

@@ -68,8 +68,9 @@ absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
         !keys.of_neighbors &&
         schema_[order.time->type].Find(kTimeAttribute) == order.time->attribute;
   }
-  if (in_order && !order.weight)
+  if (in_order && !order.weight) {
     return OrderedEdges{edges, Covers::kAllRows, keys};
+  }
   if ((order.time && times == nullptr) ||
       (order.weight && weights == nullptr)) {
     return OrderedEdges{edges, Covers::kNoRows};
@@ -82,8 +83,9 @@ absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
   if (absl::IsInvalidArgument(index.status()) && edges.changed()) {
     return OrderedEdges{edges, Covers::kNoRows};
   }
-  if (!index.ok())
+  if (!index.ok()) {
     return At(schema_.Label({Kind::kEdge, order.type}), index.status());
+  }
   return OrderedEdges{
       Adjacency((*index)->csr, {}, EntryKind::kBare, nullptr),
       edges.changed() ? Covers::kUnchangedRows : Covers::kAllRows, keys,

@@ -1,5 +1,6 @@
 #include "engine/store/store.h"
 
+#include <new>
 #include <tuple>
 #include <utility>
 
@@ -43,7 +44,7 @@ Store::Store(StoredGraph stored) : receipts_(std::move(stored.receipts)) {
 
 Store::~Store() {
   // A forked child has no checkpoint thread to join.
-  if (home_.forked()) std::ignore = new auto(std::move(writer_));
+  if (home_.forked()) std::ignore = new (std::nothrow) auto(std::move(writer_));
 }
 
 absl::StatusOr<std::shared_ptr<Store>> Store::Load(

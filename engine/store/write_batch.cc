@@ -58,8 +58,9 @@ absl::Status CheckEdgeRows(const NamedArray& rows, uint64_t count,
                            const TypeInfo& type,
                            std::span<const uint64_t> ids = {}) {
   AG_RETURN_IF_ERROR(CheckRows(rows, count, type));
-  if (rows.name != kWeightAttribute || rows.values.shape.size() != 1)
+  if (rows.name != kWeightAttribute || rows.values.shape.size() != 1) {
     return absl::OkStatus();
+  }
   std::vector<double> weights(count);
   ReadWeights(rows.values, {}, weights);
   return CheckWeights(weights, "edge", ids);
@@ -118,8 +119,9 @@ absl::Status Check(const UpdateFeatures& update, Schema& schema) {
   AG_RETURN_IF_ERROR(schema.Check(type));
   AG_RETURN_IF_ERROR(CheckIdArray(update.ids, schema.PublicIdBound(type),
                                   NameOf(type.kind), type.kind));
-  if (type.kind == Kind::kNode)
+  if (type.kind == Kind::kNode) {
     return CheckRows(update.rows, update.ids.rows(), schema[type]);
+  }
   if (update.rows.name == kTimeAttribute) {
     return Invalid(
         "an edge's time cannot change: delete the edge and insert it again");

@@ -102,8 +102,9 @@ absl::Status FaultyFileSystem::Resync(const Path& path, uint64_t offset,
   CHECK(node.bytes.substr(offset, bytes.size()) ==
         std::string_view(reinterpret_cast<const char*>(bytes.data()),
                          bytes.size()));
-  if (offset <= node.synced)
+  if (offset <= node.synced) {
     node.synced = std::max(node.synced, offset + bytes.size());
+  }
   return absl::OkStatus();
 }
 

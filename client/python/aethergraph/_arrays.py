@@ -82,7 +82,7 @@ def weights(values: ArrayLike) -> NDArray[np.float32]:
 def integers(values: ArrayLike, name: str) -> NDArray[np.int64]:
     """A flat int64 array. Nothing is rounded or wrapped on the way."""
     if isinstance(values, range):
-        return np.arange(values.start, values.stop, values.step, np.int64)
+        return np.arange(values.start, values.stop, values.step, dtype=np.int64)
     if isinstance(values, list | tuple) and values and isinstance(values[0], int):
         for extreme in (min(values), max(values)):
             if isinstance(extreme, int):

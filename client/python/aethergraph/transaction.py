@@ -62,6 +62,7 @@ class Transaction:
 
     def insert_edges(
         self,
+        /,
         src: ArrayLike,
         dst: ArrayLike,
         timestamps: ArrayLike | None = None,

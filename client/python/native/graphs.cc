@@ -44,8 +44,9 @@ StorePtr FromTypedEdges(
     const std::vector<std::pair<std::string, uint64_t>>& nodes,
     const std::vector<TypedEdges>& edges) {
   StaticGraph graph;
-  for (const auto& [name, count] : nodes)
+  for (const auto& [name, count] : nodes) {
     Unwrap(graph.AddNodeType(name, count));
+  }
   for (const auto& [from, relation, to, src, dst] : edges) {
     Unwrap(graph.AddEdgeType(
         from, relation, to,

@@ -12,7 +12,7 @@ namespace aethergraph {
 namespace {
 
 constexpr uint64_t kCount = 30'000;  // Enough for several threads.
-constexpr uint64_t kGroups = 1000;
+constexpr int64_t kGroups = 1000;
 
 // Nine edges in ten stay among the nodes that are equal modulo kGroups.
 StaticGraph PlantedGraph() {

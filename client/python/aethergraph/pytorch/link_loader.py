@@ -121,7 +121,8 @@ class LinkNeighborLoader(Loader):
         """As in PyG, labels that start at 0 move up by one to leave it to the negatives."""
         if self.edge_label is None:
             return None
-        labels = torch.atleast_1d(torch.as_tensor(self.edge_label))
+        labels = torch.as_tensor(self.edge_label)
+        labels = labels[None] if labels.ndim == 0 else labels
         clashes = self.neg_sampling is not None and labels.numel() > 0 and labels.min() == 0
         return torch.as_tensor(labels + 1 if clashes else labels)
 

@@ -98,7 +98,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._start()
 
     def sample_from_nodes(self, index: NodeSamplerInput) -> Output:
