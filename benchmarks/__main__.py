@@ -4,11 +4,13 @@ import argparse
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 
 from . import harness, kernels, live, modes, reorder, sampling, serving
 from .workload import Workload
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "sampling": sampling.sampling_only,
     "embedded": sampling.embedded,
     "shm": sampling.shared_memory,
@@ -26,6 +28,7 @@ BENCHMARKS = {
     "churn": live.churn,
     "hetero": modes.heterogeneous,
     "temporal": modes.temporal,
+    "temporal-shuffled": partial(modes.temporal, shuffled=True),
     "weighted": modes.weighted,
     "disjoint": modes.disjoint,
     "links": modes.links,

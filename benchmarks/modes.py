@@ -36,10 +36,12 @@ def plain(run: Run) -> tuple[ag.Graph, Data]:
     return graph, Data(edge_index=run.workload.edge_index, num_nodes=graph.num_nodes)
 
 
-def with_attribute(run: Run, name: str, values: torch.Tensor) -> tuple[ag.Graph, Data]:
-    """PyG gets the edges sorted. We get them shuffled, which scatters our tables by edge id."""
+def with_attribute(
+    run: Run, name: str, values: torch.Tensor, shuffled: bool
+) -> tuple[ag.Graph, Data]:
+    """PyG gets the edges sorted. If ours are `shuffled`, that scatters our tables by edge id."""
     graph, data = plain(run)
-    order = torch.randperm(len(values))
+    order = torch.randperm(len(values)) if shuffled else slice(None)
     graph = ag.Graph.from_edges(graph.num_nodes, *(ends[order] for ends in data.edge_index))
     graph.set_features(name, values[order], "edge")
     data[name] = values
@@ -61,13 +63,13 @@ def heterogeneous(run: Run) -> None:
     compare(run, "Heterogeneous", graph, data, num_neighbors=[8, 5, 3], input_nodes=nodes)
 
 
-def temporal(run: Run) -> None:
+def temporal(run: Run, shuffled: bool = False) -> None:
     """Times are spread evenly over each row, and the seeds' over the later half."""
     offsets, dst = run.workload.tensor("offsets"), run.workload.edge_index[1]
     times = (
         torch.arange(len(dst)).sub_(offsets[dst]).mul_(LATEST).floor_divide_(offsets.diff()[dst])
     )
-    graph, data = with_attribute(run, "time", times)
+    graph, data = with_attribute(run, "time", times, shuffled)
     input_time = torch.randint(LATEST // 2, LATEST, (BATCHES * BATCH_SIZE,))
     for strategy in ("uniform", "last"):
         options: dict[str, Any] = {
@@ -75,11 +77,19 @@ def temporal(run: Run) -> None:
             "temporal_strategy": strategy,
             "input_time": input_time,
         }
-        compare(run, f"Temporal, {strategy}", graph, data, input_nodes=seeds(run), **options)
+        compare(
+            run,
+            f"Temporal, {strategy}{', shuffled' * shuffled}",
+            graph,
+            data,
+            input_nodes=seeds(run),
+            **options,
+        )
 
 
 def weighted(run: Run) -> None:
-    graph, data = with_attribute(run, "weight", 1 - torch.rand(run.workload.edge_index.size(1)))
+    weights = 1 - torch.rand(run.workload.edge_index.size(1))
+    graph, data = with_attribute(run, "weight", weights, shuffled=True)
     compare(run, "Weighted", graph, data, input_nodes=seeds(run), weight_attr="weight")
 
 

@@ -152,39 +152,33 @@ template <class Entry>
 absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
                                     NodeId* neighbors,
                                     const LiveRows& live) const {
-  // Sort the positions into those of the base and those of the delta, without a
-  // branch on which, since that cannot be predicted.
+  // Note the positions that lie in the delta, and let the base's first edge
+  // stand in for them. There is no branch on which, since that cannot be
+  // predicted, and the misses of either kind overlap with this arithmetic.
   struct Inserted {
     uint32_t index;
     Handle tree;
     uint32_t rank;
   };
   std::array<Inserted, kResolveBlock> in_delta;
-  std::array<uint32_t, kResolveBlock> base_index;
-  std::array<uint64_t, kResolveBlock> in_base;
   size_t delta_count = 0;
-  size_t base_count = 0;
+  const NodeId* const table = base_->neighbors.As<NodeId>().data();
   for (uint32_t i = 0; i < positions.size(); ++i) {
     const LiveRow& row = live[positions[i] >> kRankBits];
     const auto rank = static_cast<uint32_t>(positions[i]);
-    const uint32_t kept = row.kept;
+    const uint64_t in_base = rank < row.kept ? 1 : 0;
     uint32_t offset = row.first_kept + rank;
-    if (row.deleted != kNull && rank < kept) {
+    if (row.deleted != kNull && in_base != 0) {
       offset = CTree<uint32_t>(*arena_).Absent(row.deleted, offset);
     }
-    in_delta[delta_count] = {i, row.inserted, row.first_inserted + rank - kept};
-    base_index[base_count] = i;
-    in_base[base_count] = row.base.first + offset;
-    delta_count += rank >= kept;
-    base_count += rank < kept;
+    in_delta[delta_count] = {i, row.inserted,
+                             row.first_inserted + rank - row.kept};
+    delta_count += 1 - in_base;
+    positions[i] = (row.base.first + offset) & -in_base;
+    Prefetch(table + positions[i]);
   }
-
-  std::array<NodeId, kResolveBlock> base_neighbors;
-  AG_RETURN_IF_ERROR(
-      ResolveInBase({in_base.data(), base_count}, base_neighbors.data()));
-  for (size_t j = 0; j < base_count; ++j) {
-    neighbors[base_index[j]] = base_neighbors[j];
-    positions[base_index[j]] = in_base[j];
+  if (delta_count < positions.size()) {
+    AG_RETURN_IF_ERROR(ResolveInBase(positions, neighbors));
   }
   // A level of every tree at a time.
   const CTree<Entry> trees(*arena_);

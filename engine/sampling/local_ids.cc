@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "engine/base/memory.h"
-#include "engine/base/random.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -22,63 +21,79 @@ bool DirectIsFaster(uint64_t num_nodes, uint64_t ids) {
   return num_nodes <= ids * (num_nodes <= 1 << 22 ? 256 : 8);
 }
 
+size_t SlotsFor(size_t nodes) { return std::bit_ceil(3 * nodes + 2); }
+
+// Replaces each of `ids` with its number in `table`, or with kAbsent.
+void LookUp(const auto table, std::span<NodeId> ids) {
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (i + kAhead < ids.size()) Prefetch(table.Home(ids[i + kAhead]));
+    const uint32_t stamp = table.Stamp(ids[i]);
+    ids[i] = stamp < table.floor ? LocalIds::kAbsent : stamp - table.floor;
+  }
+}
+
+// Calls `use(tree, ids)` for each run of ids that are in one tree.
+absl::Status ForEachRun(std::span<NodeId> ids, const uint32_t* trees,
+                        const auto& use) {
+  for (size_t begin = 0, end = 0; begin < ids.size(); begin = end) {
+    while (end < ids.size() && trees[end] == trees[begin]) ++end;
+    AG_RETURN_IF_ERROR(use(trees[begin], ids.subspan(begin, end - begin)));
+  }
+  return absl::OkStatus();
+}
+
+// Adds `more` items of zeros, and returns them.
+template <class T>
+absl::StatusOr<std::span<T>> Extend(Scratch<T>& items, size_t more) {
+  AG_RETURN_IF_ERROR(items.Resize(items.size() + more));
+  const std::span<T> added = items.span().last(more);
+  std::ranges::fill(added, T{});
+  return added;
+}
+
 }  // namespace
 
-// A table gives the address to prefetch for a key, and the key's stamp, which
-// is below the floor if the key is new.
+// A table gives the address to prefetch for a node, and the node's stamp, which
+// is below the floor if the node is new.
 struct LocalIds::DirectTable {
-  static constexpr bool kHasTrees = false;
-
-  static NodeId KeyAt(const NodeId* nodes, const uint32_t*, size_t i) {
-    return nodes[i];
-  }
   const void* Home(NodeId node) const { return stamps + node; }
   uint32_t& Stamp(NodeId node) const { return stamps[node]; }
 
   uint32_t* stamps;
+  uint32_t floor;
 };
 
-template <class Key>
+// Its size is a power of two, and it is at most half full.
 struct LocalIds::HashedTable {
-  static constexpr bool kHasTrees = sizeof(Key) > sizeof(NodeId);
-
-  HashedTable(const Scratch<Entry<Key>>& table, uint32_t floor)
-      : entries(table.data()),
-        mask(table.size() - 1),
+  HashedTable(std::span<Entry> slots, uint32_t floor)
+      : entries(slots.data()),
+        mask(slots.size() - 1),
         shift(std::countl_zero(mask)),
         floor(floor) {}
 
-  static Key KeyAt(const NodeId* nodes, const uint32_t* trees, size_t i) {
-    if constexpr (kHasTrees) return uint64_t{trees[i]} << 32 | nodes[i];
-    return nodes[i];
-  }
+  size_t Slot(NodeId node) const { return node * 0x9e3779b97f4a7c15 >> shift; }
+  const void* Home(NodeId node) const { return entries + Slot(node); }
 
-  size_t Slot(Key key) const {
-    return (kHasTrees ? Scramble(key) : key * 0x9e3779b97f4a7c15) >> shift;
-  }
-  const void* Home(Key key) const { return entries + Slot(key); }
-
-  uint32_t& Stamp(Key key) const {
-    size_t i = Slot(key);
+  uint32_t& Stamp(NodeId node) const {
+    size_t i = Slot(node);
     // One branch for both tests: it is the collision that is rare.
     while ((static_cast<int>(entries[i].stamp >= floor) &
-            static_cast<int>(entries[i].key != key)) != 0) {
+            static_cast<int>(entries[i].key != node)) != 0) {
       i = (i + 1) & mask;
     }
-    entries[i].key = key;
+    entries[i].key = node;
     return entries[i].stamp;
   }
 
-  Entry<Key>* entries;
+  Entry* entries;
   size_t mask;
   int shift;
   uint32_t floor;
 };
 
 void LocalIds::WithTable(auto use) {
-  if (table_ == Table::kDirect) return use(DirectTable{direct_.data()});
-  if (disjoint_) return use(HashedTable<uint64_t>(hashed_with_trees_, floor_));
-  use(HashedTable<NodeId>(hashed_, floor_));
+  if (table_ == Table::kDirect) return use(DirectTable{direct_.data(), floor_});
+  use(HashedTable(hashed_.span(), floor_));
 }
 
 absl::Status LocalIds::Start(uint64_t num_nodes, std::span<const int64_t> seeds,
@@ -87,8 +102,11 @@ absl::Status LocalIds::Start(uint64_t num_nodes, std::span<const int64_t> seeds,
   if (table_ != Table::kAuto) floor_ += nodes_.size();
   table_ = Table::kAuto;
   num_nodes_ = num_nodes;
-  disjoint_ = first_tree.has_value();
-  AG_RETURN_IF_ERROR(trees_.Resize(disjoint_ ? seeds.size() : 0));
+  num_seeds_ = seeds.size();
+  first_tree_ = first_tree;
+  tree_tables_.Truncate(0);
+  tree_slots_.Truncate(0);
+  AG_RETURN_IF_ERROR(trees_.Resize(first_tree ? seeds.size() : 0));
   std::ranges::iota(trees_.span(), first_tree.value_or(0));
   AG_RETURN_IF_ERROR(nodes_.Resize(seeds.size()));
   std::ranges::transform(seeds, nodes_.data(), [](int64_t seed) {
@@ -97,23 +115,23 @@ absl::Status LocalIds::Start(uint64_t num_nodes, std::span<const int64_t> seeds,
   return absl::OkStatus();
 }
 
-absl::Status LocalIds::MakeRoom(size_t more) {
+absl::Status LocalIds::ReserveNodes(size_t more) {
   const size_t count = nodes_.size();
-  const size_t most =
-      count + (disjoint_ ? more : std::min<uint64_t>(more, num_nodes_));
-  if (most > kMaxBatchItems) {
+  if (count + more > kMaxBatchItems) {
     return OverLimit("a batch has at most ", kMaxBatchItems,
                      " nodes of a type");
   }
-  AG_RETURN_IF_ERROR(nodes_.Resize(most));
+  AG_RETURN_IF_ERROR(nodes_.Resize(count + more));
   nodes_.Truncate(count);
-  if (disjoint_) {
-    AG_RETURN_IF_ERROR(trees_.Resize(most));
-    trees_.Truncate(count);
-  }
-  const size_t slots = disjoint_ ? hashed_with_trees_.size() : hashed_.size();
+  return absl::OkStatus();
+}
+
+absl::Status LocalIds::MakeRoom(size_t more) {
+  more = std::min<uint64_t>(more, num_nodes_);
+  AG_RETURN_IF_ERROR(ReserveNodes(more));
+  const size_t most = nodes_.size() + more;
   const bool fits = table_ == Table::kDirect ||
-                    (table_ == Table::kHashed && 2 * most <= slots);
+                    (table_ == Table::kHashed && 2 * most <= hashed_.size());
   if (fits && floor_ + most < UINT32_MAX) return absl::OkStatus();
   return StartTable(most);
 }
@@ -125,75 +143,103 @@ absl::Status LocalIds::StartTable(size_t most) {
   if (floor_ + most >= UINT32_MAX) {
     direct_ = {};
     hashed_ = {};
-    hashed_with_trees_ = {};
     floor_ = 1;
   }
-  const bool direct =
-      !disjoint_ && (policy_ == Table::kAuto ? DirectIsFaster(num_nodes_, most)
-                                             : policy_ == Table::kDirect);
-  const size_t slots = std::bit_ceil(3 * most + 2);
-  if (direct) {
-    AG_RETURN_IF_ERROR(direct_.Resize(num_nodes_));
-  } else {
-    AG_RETURN_IF_ERROR(disjoint_ ? hashed_with_trees_.Resize(slots)
-                                 : hashed_.Resize(slots));
-  }
+  const bool direct = policy_ == Table::kAuto ? DirectIsFaster(num_nodes_, most)
+                                              : policy_ == Table::kDirect;
+  AG_RETURN_IF_ERROR(direct ? direct_.Resize(num_nodes_)
+                            : hashed_.Resize(SlotsFor(most)));
   table_ = direct ? Table::kDirect : Table::kHashed;
   WithTable([&](const auto table) {
-    const auto key = [&](size_t i) {
-      return table.KeyAt(nodes_.data(), trees_.data(), i);
-    };
     for (size_t i = 0; i < count; ++i) {
-      Prefetch(table.Home(key(std::min(i + kAhead, count - 1))));
-      uint32_t& stamp = table.Stamp(key(i));
+      Prefetch(table.Home(nodes_[std::min(i + kAhead, count - 1)]));
+      uint32_t& stamp = table.Stamp(nodes_[i]);
       if (stamp < floor_) stamp = floor_ + i;
     }
   });
   return absl::OkStatus();
 }
 
+// With room for `more` nodes. It is valid until the next call.
+absl::StatusOr<LocalIds::HashedTable> LocalIds::TableOf(uint32_t tree,
+                                                        size_t more) {
+  constexpr uint32_t kFloor = 1;
+  if (tree >= tree_tables_.size()) {
+    AG_RETURN_IF_ERROR(
+        Extend(tree_tables_, tree + 1 - tree_tables_.size()).status());
+  }
+  Tree& own = tree_tables_[tree];
+  const size_t seed = size_t{tree} - first_tree_.value_or(0);
+  const bool plant = own.slots == 0 && seed < num_seeds_;
+  if (plant) own.nodes = 1;
+  const auto slots = [&] {
+    return tree_slots_.span().subspan(own.first_slot, own.slots);
+  };
+  const size_t most = own.nodes + std::min<uint64_t>(more, num_nodes_);
+  if (2 * most < own.slots) return HashedTable(slots(), kFloor);
+
+  AG_ASSIGN_OR_RETURN(const std::span<Entry> added,
+                      Extend(tree_slots_, SlotsFor(most)));
+  const HashedTable table(added, kFloor);
+  if (plant) table.Stamp(nodes_[seed]) = kFloor + seed;
+  for (const Entry& entry : slots()) {
+    if (entry.stamp >= kFloor) table.Stamp(entry.key) = entry.stamp;
+  }
+  own.first_slot = tree_slots_.size() - added.size();
+  own.slots = added.size();
+  return table;
+}
+
+void LocalIds::Number(const auto table, std::span<NodeId> ids) {
+  NodeId* const nodes = nodes_.data();
+  uint32_t count = nodes_.size();
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (i + kAhead < ids.size()) Prefetch(table.Home(ids[i + kAhead]));
+    // No branch: whether a node is new cannot be predicted.
+    uint32_t& stamp = table.Stamp(ids[i]);
+    const bool is_new = stamp < table.floor;
+    // Stale ones wrap.
+    const uint32_t number = std::min(stamp - table.floor, count);
+    stamp = table.floor + number;
+    nodes[count] = ids[i];
+    count += is_new;
+    ids[i] = number;
+  }
+  nodes_.Truncate(count);
+}
+
 absl::Status LocalIds::Assign(std::span<NodeId> ids, const uint32_t* trees) {
   if (ids.empty()) return absl::OkStatus();
-  AG_RETURN_IF_ERROR(MakeRoom(ids.size()));
-  WithTable([&]<class Lookup>(const Lookup table) {
-    const auto key = [=](size_t i) {
-      return Lookup::KeyAt(ids.data(), trees, i);
-    };
-    const uint32_t floor = floor_;
-    NodeId* const nodes = nodes_.data();
-    uint32_t count = nodes_.size();
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (i + kAhead < ids.size()) Prefetch(table.Home(key(i + kAhead)));
-      // No branch: whether a node is new cannot be predicted.
-      uint32_t& stamp = table.Stamp(key(i));
-      const bool is_new = stamp < floor;
-      // Stale ones wrap.
-      const uint32_t number = std::min(stamp - floor, count);
-      stamp = floor + number;
-      nodes[count] = ids[i];
-      if constexpr (Lookup::kHasTrees) trees_[count] = trees[i];
-      count += is_new;
-      ids[i] = number;
-    }
-    nodes_.Truncate(count);
-    trees_.Truncate(Lookup::kHasTrees ? count : 0);
-  });
-  return absl::OkStatus();
+  if (!first_tree_) {
+    AG_RETURN_IF_ERROR(MakeRoom(ids.size()));
+    WithTable([&](const auto table) { Number(table, ids); });
+    return absl::OkStatus();
+  }
+  AG_RETURN_IF_ERROR(ReserveNodes(ids.size()));
+  return ForEachRun(
+      ids, trees, [&](uint32_t tree, std::span<NodeId> run) -> absl::Status {
+        AG_ASSIGN_OR_RETURN(const HashedTable table, TableOf(tree, run.size()));
+        const size_t before = nodes_.size();
+        Number(table, run);
+        tree_tables_[tree].nodes += nodes_.size() - before;
+        AG_RETURN_IF_ERROR(trees_.Resize(nodes_.size()));
+        std::ranges::fill(trees_.span().subspan(before), tree);
+        return absl::OkStatus();
+      });
 }
 
 absl::Status LocalIds::Find(std::span<NodeId> ids, const uint32_t* trees) {
-  AG_RETURN_IF_ERROR(MakeRoom(0));
-  WithTable([&](const auto table) {
-    const auto key = [&](size_t i) {
-      return table.KeyAt(ids.data(), trees, i);
-    };
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (i + kAhead < ids.size()) Prefetch(table.Home(key(i + kAhead)));
-      const uint32_t stamp = table.Stamp(key(i));
-      ids[i] = stamp < floor_ ? kAbsent : stamp - floor_;
-    }
-  });
-  return absl::OkStatus();
+  if (!first_tree_) {
+    AG_RETURN_IF_ERROR(MakeRoom(0));
+    WithTable([&](const auto table) { LookUp(table, ids); });
+    return absl::OkStatus();
+  }
+  return ForEachRun(
+      ids, trees, [&](uint32_t tree, std::span<NodeId> run) -> absl::Status {
+        AG_ASSIGN_OR_RETURN(const HashedTable table, TableOf(tree, 0));
+        LookUp(table, run);
+        return absl::OkStatus();
+      });
 }
 
 }  // namespace aethergraph

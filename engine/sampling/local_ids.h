@@ -7,10 +7,11 @@
 // batch grows, and does not show in the result.
 //
 // In a disjoint batch a node is numbered once for each tree, the part of the
-// batch that grows from one seed, and the table is always hashed.
+// batch that grows from one seed. Each tree has a hash table of its own, which
+// stays in the cache while that tree's ids go by.
 //
-// No table is cleared between batches. A slot holds `floor_ + number`, and
-// raising the floor makes every slot stale at once.
+// The other tables are not cleared between batches. A slot holds
+// `floor_ + number`, and raising the floor makes every slot stale at once.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_LOCAL_IDS_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_LOCAL_IDS_H_
@@ -21,6 +22,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "engine/base/scratch.h"
 #include "engine/graph/schema.h"
 
@@ -56,31 +58,40 @@ class LocalIds {
   std::span<const uint32_t> trees() const { return trees_.span(); }
 
  private:
-  template <class Key>
-  struct [[gnu::packed, gnu::aligned(4)]] Entry {
-    Key key;
+  struct Entry {
+    NodeId key;
     uint32_t stamp;
   };
+  struct Tree {
+    size_t first_slot;  // In tree_slots_.
+    size_t slots;
+    size_t nodes;
+  };
   struct DirectTable;
-  template <class Key>
   struct HashedTable;
 
+  absl::Status ReserveNodes(size_t more);
   absl::Status MakeRoom(size_t more);
   absl::Status StartTable(size_t most);
   void WithTable(auto use);
+  absl::StatusOr<HashedTable> TableOf(uint32_t tree, size_t more);
+  void Number(auto table, std::span<NodeId> ids);
 
   Table policy_;
   uint32_t floor_;
   uint64_t num_nodes_ = 0;
   Scratch<NodeId> nodes_;
-  bool disjoint_ = false;
-  Scratch<uint32_t> trees_;
 
   Table table_ = Table::kAuto;  // kAuto until this batch has one.
   Scratch<uint32_t> direct_;
-  // Powers of two, at most half full.
-  Scratch<Entry<NodeId>> hashed_;
-  Scratch<Entry<uint64_t>> hashed_with_trees_;
+  Scratch<Entry> hashed_;
+
+  std::optional<uint32_t> first_tree_;  // If the batch is disjoint.
+  size_t num_seeds_ = 0;
+  Scratch<uint32_t> trees_;
+  Scratch<Tree> tree_tables_;
+  // A table that grows leaves its old slots behind.
+  Scratch<Entry> tree_slots_;
 };
 
 }  // namespace aethergraph

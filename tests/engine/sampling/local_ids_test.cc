@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "tests/support/graphs.h"
@@ -45,6 +46,39 @@ TEST(LocalIdsTest,
       for (int batch = 0; batch < 200; ++batch) {
         ExpectLikeAMap(ids, random.Below(2) == 0 ? 500 : 200'000, random);
       }
+    }
+  }
+}
+
+TEST(LocalIdsTest, TreesAreNumberedApartInWhateverOrderTheyCome) {
+  Random random(2);
+  LocalIds ids;
+  for (int batch = 0; batch < 20; ++batch) {
+    // Of the trees 0 to 7, only 3 and 4 have a seed of this type.
+    ASSERT_OK(ids.Start(300, Ids{7, 7}, 3));
+    std::map<std::pair<uint32_t, NodeId>, uint32_t> numbers = {{{3, 7}, 0},
+                                                               {{4, 7}, 1}};
+    for (int call = 0; call < 6; ++call) {
+      const bool assign = call % 3 != 0;
+      std::vector<uint32_t> trees;
+      for (int run = 0; run < 10; ++run) {
+        trees.resize(trees.size() + random.Below(100), random.Below(8));
+      }
+      std::vector<NodeId> given;
+      std::vector<NodeId> expected;
+      for (const uint32_t tree : trees) {
+        const std::pair key(tree, given.emplace_back(random.Below(300)));
+        if (assign) numbers.emplace(key, numbers.size());
+        expected.push_back(numbers.contains(key) ? numbers[key]
+                                                 : LocalIds::kAbsent);
+      }
+      ASSERT_OK(assign ? ids.Assign(given, trees.data())
+                       : ids.Find(given, trees.data()));
+      ASSERT_EQ(given, expected);
+    }
+    ASSERT_EQ(ids.nodes().size(), numbers.size());
+    for (const auto& [key, number] : numbers) {
+      ASSERT_EQ(std::pair(ids.trees()[number], ids.nodes()[number]), key);
     }
   }
 }
