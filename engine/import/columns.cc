@@ -85,6 +85,11 @@ absl::StatusOr<Columns> Columns::FromHeader(const Fields& names) {
   return Columns{*src, *dst, weight, time};
 }
 
+bool Columns::NamesBothEnds(const Fields& names) {
+  return std::ranges::contains(names, kSrc, RoleOf) &&
+         std::ranges::contains(names, kDst, RoleOf);
+}
+
 size_t Columns::width() const {
   return std::max({src, dst, weight.value_or(0), time.value_or(0)}) + 1;
 }

@@ -18,6 +18,7 @@ struct Columns {
   // By the usual names, such as "source" and "target". Where those are missing,
   // the ends are the first two named fields.
   static absl::StatusOr<Columns> FromHeader(const Fields& names);
+  static bool NamesBothEnds(const Fields& names);
 
   // How many fields a line needs, and whether field `i` is one that is read.
   size_t width() const;

@@ -82,21 +82,25 @@ class Parser {
   absl::Status Start() {
     started_ = true;
     columns_ = given_.value_or(Columns());
+    bool has_header = false;
     for (const Line& line : preamble_) {
       Fields names;
       AG_RETURN_IF_ERROR(
           At(Place(line.number), Split(line.text, separator_, names)));
-      const bool may_be_header = &line == &preamble_.back() && names.size() > 1;
+      const bool is_header =
+          !has_header && (Columns::NamesBothEnds(names) ||
+                          (&line == &preamble_.back() && names.size() > 1));
       if (names.size() > 1 && IsNumber(names[1])) {
         return At(Place(line.number),
                   At("source", ParseNode(names[0]).status()));
       }
-      if (!may_be_header) {
+      if (is_header) {
+        has_header = true;
+        AG_RETURN_IF_ERROR(At(Place(line.number), UseHeader(names)));
+      } else {
         result_.notes.push_back(
             absl::StrCat("line ", line.number,
                          " was left out, as a title: ", Quote(line.text)));
-      } else {
-        AG_RETURN_IF_ERROR(At(Place(line.number), UseHeader(names)));
       }
     }
     // Tabs that only line things up may come several at a time.

@@ -1,7 +1,9 @@
 #include "engine/import/fields.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <string>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -14,7 +16,14 @@ bool Separates(char c, char separator) {
   return c == separator || (separator == kWhitespace && c == '\t');
 }
 
-bool StartsComment(char c) { return c == '#' || c == '%'; }
+// What a spreadsheet writes for a failed formula is a bad value, not a comment.
+bool StartsComment(std::string_view text) {
+  static constexpr std::array kErrors = {"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
+                                         "#NUM!",   "#REF!", "#VALUE!"};
+  if (text.front() != '#') return text.front() == '%';
+  return std::ranges::none_of(
+      kErrors, [&](const char* error) { return text.starts_with(error); });
+}
 
 // The length of the quoted field that `text` starts with; "" inside is a quote.
 absl::StatusOr<size_t> QuotedLength(std::string_view text) {
@@ -53,7 +62,7 @@ absl::Status Split(std::string_view line, char separator, Fields& fields) {
   };
   while (true) {
     while (!line.empty() && is_padding(line.front())) line.remove_prefix(1);
-    if (line.empty() || StartsComment(line.front())) break;
+    if (line.empty() || StartsComment(line)) break;
     size_t end = 0;
     if (line.front() == '"') {
       AG_ASSIGN_OR_RETURN(end, QuotedLength(line));
@@ -102,15 +111,21 @@ absl::StatusOr<int64_t> ParseInteger(std::string_view field) {
 }
 
 absl::StatusOr<float> ParseFloat(std::string_view field) {
+  std::string with_point;
+  if (const size_t comma = field.find(','); comma != std::string_view::npos) {
+    if (comma <= 3 && field.size() == comma + 4 && field[0] != '0') {
+      return Invalid(Quote(field),
+                     " is ambiguous: the comma may be a thousands separator");
+    }
+    with_point = field;
+    with_point[comma] = '.';
+  }
   if (float value = 0;
-      absl::SimpleAtof(field, &value) && std::isfinite(value)) {
+      absl::SimpleAtof(with_point.empty() ? field : with_point, &value) &&
+      std::isfinite(value)) {
     return value;
   }
-  return Invalid(
-      Quote(field), " is not a finite number",
-      field.contains(',')
-          ? "; write it with a decimal point and no thousands separator"
-          : "");
+  return Invalid(Quote(field), " is not a finite number");
 }
 
 }  // namespace aethergraph

@@ -52,6 +52,7 @@ TEST_F(EdgeListTest, EveryUsualDialectGivesTheSameEdges) {
            "2 0 {}\n0 1 {'weight': 2, 'a': 1}\n",
            "src,dst\n2,0\n0,1\n",
            "Target,Source\n0,2\n1,0\n",
+           "dst,src\n(id),(id)\n0,2\n1,0\n",
            "citing cited\n2 0\n0 1\n",
            ",a,b\n0,2,0\n1,0,1\n",
            "\tfrom\tto\n0\t2\t0\n1\t0\t1\n",
@@ -69,7 +70,8 @@ TEST_F(EdgeListTest, ReadsMoreColumnsOnlyWhenTheyAreNamed) {
   EXPECT_THAT(Must(Read("0 1 0.5 7\n")).notes,
               ElementsAre(HasSubstr("left out")));
   for (const auto& parsed : {Read("0 x 1 0.5 7\n", "src,-,dst,weight,time"),
-                             Read("time,src,dst,weight\n7,0,1,5e-1\n")}) {
+                             Read("time,src,dst,weight\n7,0,1,5e-1\n"),
+                             Read("time;src;dst;weight\n7;0;1;0,500\n")}) {
     const StaticGraph graph = Must(parsed->edges.ToGraph());
     EXPECT_THAT(ToVector(graph.column(kEdges, 0).As<float>()),
                 ElementsAre(0.5));
@@ -95,6 +97,8 @@ TEST_F(EdgeListTest, ABadLineIsNamedWithItsCause) {
   EXPECT_THAT(Read("src,source,dst\n1,2,0\n"), invalid("line 1", "--columns"));
   EXPECT_THAT(Read("0,1\n0,\"1\n"), invalid("line 2", "quote"));
   EXPECT_THAT(Read("1;1.000\n"), invalid("line 1", "ambiguous"));
+  EXPECT_THAT(Read("u;v;weight\n0;1;1,250\n"), invalid("line 2", "ambiguous"));
+  EXPECT_THAT(Read("0,1\n#N/A,1\n"), invalid("line 2", "\"#N/A\" is not"));
   EXPECT_THAT(Read("# nothing\n"), invalid("no edges"));
   EXPECT_THAT(Read("%%MatrixMarket matrix\n3 3 1\n1 2\n"),
               invalid("Matrix Market"));
