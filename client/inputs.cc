@@ -1,6 +1,7 @@
 #include "client/inputs.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 
 #include "engine/base/memory.h"
@@ -30,8 +31,15 @@ absl::StatusOr<std::vector<int64_t>> Pick(std::span<const int64_t> values,
 absl::StatusOr<NodeWeights> NodeWeights::Of(std::span<const double> weights) {
   NodeWeights result;
   result.sums_.resize(weights.size() + 1);
-  AG_RETURN_IF_ERROR(SumWeights(weights, "node", {}, result.sums_.data()));
+  AG_RETURN_IF_ERROR(
+      SumWeights(weights, "node", std::identity(), result.sums_.data()));
   if (result.sums_.back() == 0) return Invalid("no node has a positive weight");
+  for (size_t node = 0; node < weights.size(); ++node) {
+    if (weights[node] > 0) continue;
+    result.barred_.resize(node / 8 + 1);
+    result.barred_.back() =
+        static_cast<char>(result.barred_.back() | 1 << node % 8);
+  }
   return result;
 }
 
@@ -75,6 +83,8 @@ absl::StatusOr<Batch> Inputs::Sample(Source& source,
   AG_ASSIGN_OR_RETURN(const auto own_times, Pick(times, positions));
   const uint64_t negatives =
       options.links ? options.links->NegativesFor(positions.size()) : 0;
+  // Only these two can reject every candidate.
+  const bool picky = options.links && (options.time || options.links->strict);
   AG_ASSIGN_OR_RETURN(
       Batch batch,
       source.Read(
@@ -83,7 +93,9 @@ absl::StatusOr<Batch> Inputs::Sample(Source& source,
                       source_weights.Candidates(
                           negatives, Substream(random_seed, kMaxHops + 1)),
                       destination_weights.Candidates(
-                          negatives, Substream(random_seed, kMaxHops + 2))},
+                          negatives, Substream(random_seed, kMaxHops + 2)),
+                      picky ? source_weights.barred() : "",
+                      picky ? destination_weights.barred() : ""},
           cancelled));
   AG_ASSIGN_OR_RETURN(const Buffer ids, CopyOf(std::as_bytes(positions)));
   batch.fields.push_back({.type = options.input_type(),

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -24,8 +26,12 @@ class NodeWeights {
   std::vector<int64_t> Candidates(uint64_t negatives,
                                   uint64_t random_seed) const;
 
+  // The nodes of weight 0, as a query bars them.
+  std::string_view barred() const { return barred_; }
+
  private:
   std::vector<uint64_t> sums_;
+  std::string barred_;
 };
 
 struct Inputs {

@@ -63,6 +63,8 @@ void Put(const LinkOptions& options, const SampleQuery& query,
   Fill(links.mutable_destinations(), query.destinations);
   Fill(links.mutable_source_candidates(), query.source_candidates);
   Fill(links.mutable_destination_candidates(), query.destination_candidates);
+  links.set_barred_sources(query.barred_sources);
+  links.set_barred_destinations(query.barred_destinations);
 }
 
 absl::StatusOr<LinkOptions> Decode(const v1::Links& links) {
@@ -225,7 +227,9 @@ absl::StatusOr<SampleQuery> Decode(const v1::SampleRequest& request,
                      View(links.destinations()),
                      View(request.times()),
                      View(links.source_candidates()),
-                     View(links.destination_candidates())};
+                     View(links.destination_candidates()),
+                     links.barred_sources(),
+                     links.barred_destinations()};
 }
 
 v1::GetPartitionsRequest Encode(const PartitionsQuery& query) {

@@ -79,7 +79,12 @@ class GenerationReader {
     Topology::Parts parts = {.symmetric = stored.symmetric,
                              .public_ids = {.dropped = info.dropped_ids}};
     if (!stored.public_ids.file.empty()) {
-      AG_ASSIGN_OR_RETURN(const Array ids, Column(stored.public_ids));
+      // They are searched, so damage would not show when it is met.
+      AG_ASSIGN_OR_RETURN(const Array ids,
+                          Column(stored.public_ids, Validation::kOffsetsOnly));
+      if (ids.shape.size() != 1 || ids.dtype != DType::kUInt64) {
+        return Fits(Invalid(stored.public_ids.file, " does not hold edge ids"));
+      }
       parts.public_ids.moved = ids.data;
     }
     if (!stored.in.file.empty()) {
@@ -112,7 +117,9 @@ class GenerationReader {
     return csr;
   }
 
-  absl::StatusOr<Array> Column(const Manifest::Column& stored) {
+  // `checked_from` is the least validation that reads it whole.
+  absl::StatusOr<Array> Column(const Manifest::Column& stored,
+                               Validation checked_from = Validation::kFull) {
     const Path path = directory_ / stored.file;
     AG_ASSIGN_OR_RETURN(Array array, ReadColumnFile(path, options_.storage));
     const auto check = [path, data = array.data, checksum = stored.checksum] {
@@ -120,7 +127,7 @@ class GenerationReader {
       return Corrupt(path.native(),
                      ": the contents do not match the manifest's checksum");
     };
-    if (options_.ValidationFor(array.data.size()) == Validation::kFull) {
+    if (options_.ValidationFor(array.data.size()) >= checked_from) {
       AG_RETURN_IF_ERROR(check());
     } else {
       graph_.Defer(check);

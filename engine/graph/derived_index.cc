@@ -12,9 +12,9 @@
 
 namespace aethergraph {
 
-absl::StatusOr<DerivedIndex> DerivedIndex::Build(const Csr& csr,
-                                                 const TimeKeys& times,
-                                                 const Array* weights) {
+absl::StatusOr<DerivedIndex> DerivedIndex::Build(
+    const Csr& csr, const TimeKeys& times, const Array* weights,
+    const PublicEdgeIds& public_ids) {
   DerivedIndex index = {.csr = csr};
   if (times.values.empty()) {
     AG_RETURN_IF_ERROR(csr.CheckAll());
@@ -36,7 +36,8 @@ absl::StatusOr<DerivedIndex> DerivedIndex::Build(const Csr& csr,
     }
     ReadWeights(*weights, ids, values);
     AG_RETURN_IF_ERROR(SumWeights(
-        values, "edge", ids, &index.weight_sums.As<uint64_t>()[row.first]));
+        values, "edge", [&](size_t i) { return public_ids.Of(ids[i]); },
+        &index.weight_sums.As<uint64_t>()[row.first]));
   }
   return index;
 }

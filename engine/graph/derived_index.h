@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "engine/base/array.h"
 #include "engine/graph/csr.h"
+#include "engine/graph/public_edge_ids.h"
 #include "engine/graph/schema.h"
 
 namespace aethergraph {
@@ -32,7 +33,8 @@ struct DerivedIndex {
   // which are by edge id, if there are any.
   static absl::StatusOr<DerivedIndex> Build(const Csr& csr,
                                             const TimeKeys& times,
-                                            const Array* weights);
+                                            const Array* weights,
+                                            const PublicEdgeIds& public_ids);
 
   Csr csr;
   Buffer weight_sums;  // uint64[edges + 1]; see weights.h.

@@ -74,6 +74,7 @@ absl::StatusOr<Array> StaticGraph::WithoutDroppedRows(
   AG_RETURN_IF_ERROR(schema_.Check(type));
   const uint64_t count = schema_.IdBound(type);
   if (count == schema_.PublicIdBound(type)) return values;
+  AG_RETURN_IF_ERROR(ByteSize(values.dtype, values.shape).status());
   if (values.rows() != schema_.PublicIdBound(type)) {
     return Invalid("there are ", values.rows(), " rows for ",
                    schema_.PublicIdBound(type),

@@ -41,20 +41,19 @@ void ReadWeights(const Array& values, std::span<const uint64_t> indexes,
 }
 
 absl::Status CheckWeights(std::span<const double> weights,
-                          std::string_view owner,
-                          std::span<const uint64_t> ids) {
+                          std::string_view owner, IdOfWeight id_of) {
   for (size_t i = 0; i < weights.size(); ++i) {
     if (!std::isfinite(weights[i]) || weights[i] < 0) {
-      return Invalid(owner, " ", ids.empty() ? i : ids[i], " has the weight ",
-                     weights[i], ", which is not a finite number of 0 or more");
+      return Invalid(owner, " ", id_of(i), " has the weight ", weights[i],
+                     ", which is not a finite number of 0 or more");
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status SumWeights(std::span<const double> weights, std::string_view owner,
-                        std::span<const uint64_t> ids, uint64_t* sums) {
-  AG_RETURN_IF_ERROR(CheckWeights(weights, owner, ids));
+                        IdOfWeight id_of, uint64_t* sums) {
+  AG_RETURN_IF_ERROR(CheckWeights(weights, owner, id_of));
   const double largest = weights.empty() ? 0 : std::ranges::max(weights);
   const double scale = 0x1p62 / static_cast<double>(weights.size() + 1);
   for (size_t i = 0; i < weights.size(); ++i) {

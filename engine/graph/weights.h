@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "engine/base/array.h"
 
@@ -21,15 +22,16 @@ namespace aethergraph {
 void ReadWeights(const Array& values, std::span<const uint64_t> indexes,
                  std::span<double> weights);
 
-// Refuses a weight that is negative or not finite, naming it as `owner` ids[i],
-// or i without ids.
+using IdOfWeight = absl::FunctionRef<uint64_t(size_t)>;
+
+// Refuses a weight that is negative or not finite, naming it as `owner`
+// id_of(i).
 absl::Status CheckWeights(std::span<const double> weights,
-                          std::string_view owner,
-                          std::span<const uint64_t> ids);
+                          std::string_view owner, IdOfWeight id_of);
 
 // Checks them, and sets sums[i + 1] to sums[i] plus the scaled weights[i].
 absl::Status SumWeights(std::span<const double> weights, std::string_view owner,
-                        std::span<const uint64_t> ids, uint64_t* sums);
+                        IdOfWeight id_of, uint64_t* sums);
 
 // The item in whose share of the sums `point` lies, counting from sums[0].
 // `point` is below their total.

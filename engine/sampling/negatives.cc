@@ -4,7 +4,9 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <string_view>
 
+#include "absl/container/flat_hash_set.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/sampling/hop.h"
@@ -18,14 +20,20 @@ namespace {
 // What one end of a negative is drawn from.
 struct End {
   End(const Snapshot& snapshot, const SamplingOptions& options, uint32_t type,
-      std::span<const int64_t> candidates)
+      std::span<const int64_t> candidates, std::string_view barred)
       : time(options.TimeOf(snapshot.schema(), {Kind::kNode, type})),
         preferred(snapshot, type, time, candidates),
-        all(snapshot, type, time) {}
+        all(snapshot, type, time),
+        barred(barred) {}
+
+  bool Bars(NodeId node) const {
+    return node / 8 < barred.size() && (barred[node / 8] >> node % 8 & 1) != 0;
+  }
 
   std::optional<ColumnId> time;
   Population preferred;
-  Population all;  // For a link that every candidate is later than.
+  Population all;  // For a link that no candidate suits.
+  std::string_view barred;
 };
 
 class NegativeDraws {
@@ -37,9 +45,10 @@ class NegativeDraws {
         options_(options),
         types_(options.EndTypes(snapshot.schema())),
         cancelled_(cancelled),
-        sources_(snapshot, *query.options, types_[0], query.source_candidates),
+        sources_(snapshot, *query.options, types_[0], query.source_candidates,
+                 query.barred_sources),
         destinations_(snapshot, *query.options, types_[1],
-                      query.destination_candidates),
+                      query.destination_candidates, query.barred_destinations),
         horizon_(query.times.empty() ? INT64_MAX
                                      : std::ranges::max(query.times)),
         random_(Substream(query.random_seed, kMaxHops)) {}
@@ -63,9 +72,9 @@ class NegativeDraws {
       if (found) continue;
       return Invalid("no negative is possible for the link (",
                      query_.seeds[link], ", ", query_.destinations[link],
-                     "): every candidate is ",
+                     "): every node is ",
                      options_.strict ? "a true edge, a loop or " : "",
-                     "later than the link");
+                     "later than the link, or has the weight 0");
     }
     return absl::OkStatus();
   }
@@ -93,8 +102,10 @@ class NegativeDraws {
     }
     // Nearly every pair is an edge, so a search costs what the graph's size
     // does.
-    const std::optional<NodeId> source =
-        Pick(sources_, [&](NodeId node) { return AppendPartner(node, dst); });
+    absl::flat_hash_set<NodeId> tried;
+    const std::optional<NodeId> source = Pick(sources_, [&](NodeId node) {
+      return tried.insert(node).second && AppendPartner(node, dst);
+    });
     if (source) src.push_back(*source);
     return source.has_value();
   }
@@ -105,23 +116,27 @@ class NegativeDraws {
   std::optional<NodeId> Pick(End& end, const auto& accept,
                              uint64_t attempt = 0) {
     Population& nodes = end.preferred;
+    if (attempt == 0 && nodes.has_candidates() && turn_ < nodes.size() &&
+        !nodes.IsLater(nodes[turn_], latest_) && accept(nodes[turn_])) {
+      return nodes[turn_];
+    }
+    if (nodes.has_candidates()) {
+      if (const std::optional<NodeId> node = Among(nodes, accept)) return node;
+    }
+    return Among(end.all,
+                 [&](NodeId node) { return !end.Bars(node) && accept(node); });
+  }
+
+  std::optional<NodeId> Among(Population& nodes, const auto& accept) {
     const auto fits = [&](NodeId node) {
       return !nodes.IsLater(node, latest_) && accept(node);
     };
-    if (attempt == 0 && nodes.has_candidates() && turn_ < nodes.size() &&
-        fits(nodes[turn_])) {
-      return nodes[turn_];
-    }
     if (const std::optional<NodeId> node = Try(nodes, kTries, fits)) {
       return node;
     }
-    std::optional<std::span<const NodeId>> few =
+    const std::optional<std::span<const NodeId>> few =
         nodes.FewUpTo(latest_, horizon_);
-    if (!few) return Search(nodes, fits);
-    if (few->empty() && nodes.has_candidates()) {
-      few = end.all.FewUpTo(latest_, horizon_);
-    }
-    return few ? Search(*few, accept) : Search(end.all, fits);
+    return few ? Search(*few, accept) : Search(nodes, fits);
   }
 
   std::optional<NodeId> Try(const auto& nodes, uint64_t tries,

@@ -116,9 +116,14 @@ struct SampleQuery {
   // One a seed, if the options have a time. Seeds that have their own need
   // none.
   std::span<const int64_t> times = {};
-  // If not empty, the nodes that the ends of negatives are drawn from.
+  // If not empty, the nodes that the ends of negatives are drawn from, as long
+  // as one of them will do.
   std::span<const int64_t> source_candidates = {};
   std::span<const int64_t> destination_candidates = {};
+  // After the candidates, any node may be drawn but these: bit v % 8 of byte
+  // v / 8 bars node v.
+  std::string_view barred_sources = {};
+  std::string_view barred_destinations = {};
 };
 
 // Answered by int64 ids, in the order of the row. A live row that is not timed

@@ -116,7 +116,12 @@ absl::Status RowScanner::SumEligibleWeights(const Snapshot& snapshot,
   AG_RETURN_IF_ERROR(weights_.Resize(count));
   AG_RETURN_IF_ERROR(sums_.Resize(count + 1));
   ReadWeights(values, {}, weights_.span());
-  return SumWeights(weights_.span(), "edge", ids_.span(), sums_.data());
+  return SumWeights(
+      weights_.span(), "edge",
+      [&](size_t i) {
+        return snapshot.public_ids(column.type.index).Of(ids_[i]);
+      },
+      sums_.data());
 }
 
 }  // namespace aethergraph

@@ -294,8 +294,11 @@ class Sampler::Run {
     AG_ASSIGN_OR_RETURN(
         const Buffer out,
         batch.Add(type, kEdgeIds, DType::kInt64, {rows.size()}));
-    std::ranges::transform(rows, out.As<uint64_t>().begin(),
-                           [&](uint64_t row) { return ids.Of(row); });
+    const uint64_t bound = schema_.PublicIdBound(type);
+    for (size_t i = 0; uint64_t& id : out.As<uint64_t>()) {
+      id = ids.Of(rows[i++]);
+      if (id >= bound) return Corrupt("edge id ", id, " is out of range");
+    }
     return absl::OkStatus();
   }
 

@@ -77,7 +77,7 @@ absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
   }
   const absl::StatusOr<const DerivedIndex*> index = derived_->Get(order, [&] {
     return DerivedIndex::Build(edges.base(), in_order ? TimeKeys() : keys,
-                               weights);
+                               weights, public_ids(order.type));
   });
   // A bad weight may be that of a deleted edge. If not, a scan will meet it.
   if (absl::IsInvalidArgument(index.status()) && edges.changed()) {

@@ -63,7 +63,8 @@ absl::Status CheckEdgeRows(const NamedArray& rows, uint64_t count,
   }
   std::vector<double> weights(count);
   ReadWeights(rows.values, {}, weights);
-  return CheckWeights(weights, "edge", ids);
+  return CheckWeights(weights, "edge",
+                      [&](size_t i) { return ids.empty() ? i : ids[i]; });
 }
 
 absl::Status Check(const InsertEdges& insert, Schema& schema) {

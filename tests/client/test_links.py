@@ -130,6 +130,23 @@ def test_negatives_of_an_early_link_are_drawn_fairly_from_the_few_early_nodes(ho
     assert weights is not None or chi_square_passes(early.bincount(), [1] * 4)
 
 
+def test_weighted_negatives_are_found_however_rare_and_never_have_weight_0(host):
+    edges = " ".join(f"0>{node}" for node in range(1, 17))
+    graph = host(graph_of(1_000_000, edges, time=np.arange(1_000_000)))
+    weights = torch.ones(1_000_000).index_fill(0, torch.tensor([*range(9), 18]), 0)
+
+    def drawn(latest, **options):
+        negatives = {"mode": "triplet", "amount": 300, "dst_weight": weights}
+        options |= {"time_attr": "time", "edge_label_time": [latest], "neg_sampling": negatives}
+        batch = link_batch(graph, [0], [[0], [1]], **options)
+        return set(batch.n_id[batch.dst_neg_index].ravel().tolist())
+
+    assert drawn(10) <= {9, 10}
+    assert drawn(19, strict_negatives=True) <= {17, 19}
+    with pytest.raises(ValueError, match="weight 0"):
+        drawn(8)
+
+
 def test_links_of_a_relation_that_the_graph_lacks(host):
     counts, likes = {"user": 2, "item": 3}, ("user", "likes", "item")
     graph = host(ag.HeteroGraph.from_edge_arrays(counts, {("user", "buys", "item"): ([0], [2])}))

@@ -146,10 +146,33 @@ def test_a_sliding_window_of_timed_edges_takes_bounded_room(tmp_path):
     assert sizes[-1] < 1.01 * sizes[2]
 
     moved = graph.permute(range(99, -1, -1))
-    moved.set_features("edge_label", np.arange(1000))
+    moved.set_features(
+        "edge_label", np.arange(moved.schema.edge_types["node", "to", "node"].id_bound)
+    )
     moved.save(tmp_path / "moved")
     batch = one_batch(ag.Graph.load(tmp_path / "moved"), [-1], [90])
     assert batch.e_id.tolist() == batch.edge_label.tolist() == list(range(900, 1000))
+
+
+def test_errors_after_a_drop_speak_of_public_ids(tmp_path):
+    with ag.DynamicGraph.open(tmp_path) as live:
+        live.add_nodes(4)
+        live.add_attribute("edge_w", "float32")
+        live.insert_edges([0, 1, 2, 3], [0] * 4, edge_w=[1, 1, 1, -1])
+        live.delete_edges([0, 1], [0, 0])
+        live.checkpoint()
+    graph = ag.Graph.load(tmp_path)
+    with pytest.raises(ValueError, match="edge 3 has the weight -1"):
+        NeighborLoader(graph, [1], weight_attr="edge_w")
+    with pytest.raises(ValueError, match="dimensions"):
+        graph.set_features("edge_z", np.float32(1))
+
+    (ids,) = tmp_path.glob("*public-ids*")
+    ids.write_bytes(ids.read_bytes()[:-1] + b"\x01")
+    with pytest.raises(ag.CorruptDataError, match="checksum"):
+        ag.Graph.load(tmp_path, validation="offsets_only")
+    with pytest.raises(ag.CorruptDataError, match="out of range"):
+        ag.Graph.load(tmp_path, validation="header_only").edge_ids()
 
 
 def test_a_loader_outlives_the_snapshot_or_connection_that_it_was_made_from(live):

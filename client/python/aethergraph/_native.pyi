@@ -12,8 +12,8 @@ type TypedArray = tuple[NDArray[Any], str]
 # (is_edge, type, name, is_attribute, array)
 type RawField = tuple[bool, int, str, bool, TypedArray]
 type RawBatch = tuple[int, list[RawField]]
-# (name, count, [(name, dtype, row shape)])
-type RawType = tuple[str, int, list[tuple[str, str, list[int]]]]
+# (name, count, id bound, [(name, dtype, row shape)])
+type RawType = tuple[str, int, int, list[tuple[str, str, list[int]]]]
 # (source type, relation, destination type, sources, destinations)
 type TypedEdges = tuple[int, str, int, TypedArray, TypedArray]
 

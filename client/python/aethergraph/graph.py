@@ -118,6 +118,7 @@ class Graph(GraphView):
     ) -> None:
         """Adds or replaces an attribute, with one row for each node or each edge of a type.
 
+        If edges have been deleted, it needs a row for each id below the type's `id_bound`.
         Without `kind` or a type, a new attribute is an edge's if its name starts with "edge_".
         """
         if kind not in (None, "node", "edge"):

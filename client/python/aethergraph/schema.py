@@ -34,6 +34,8 @@ class TypeInfo:
     """Among the types of its kind. It never changes, and gRPC calls name the type by it."""
     count: int
     attributes: dict[str, Attribute]
+    id_bound: int = 0
+    """Every id is below it. Those of deleted edges count, since they are never reused."""
 
     @property
     def kind(self) -> Kind:
@@ -132,12 +134,13 @@ def describe(source: _native.Source) -> Schema:
 
 
 def _type_info(name: str | EdgeType, index: int, raw: _native.RawType) -> TypeInfo:
-    _, count, attributes = raw
+    _, count, id_bound, attributes = raw
     return TypeInfo(
         name,
         index,
         count,
         {key: Attribute(dtype, tuple(shape)) for key, dtype, shape in attributes},
+        id_bound,
     )
 
 

@@ -7,14 +7,16 @@
 namespace aethergraph::python {
 namespace {
 
-nb::tuple TypeToPython(const TypeInfo& type) {
+nb::tuple TypeToPython(const Schema& schema, TypeId id) {
+  const TypeInfo& type = schema[id];
   nb::list attributes;
   for (const AttributeInfo& attribute : type.attributes) {
     attributes.append(nb::make_tuple(
         attribute.name, NameOf(attribute.dtype),
         std::vector(attribute.row_shape.begin(), attribute.row_shape.end())));
   }
-  return nb::make_tuple(type.name, type.count, attributes);
+  return nb::make_tuple(type.name, type.count, schema.PublicIdBound(id),
+                        attributes);
 }
 
 nb::tuple Describe(Source& source) {
@@ -22,11 +24,14 @@ nb::tuple Describe(Source& source) {
       Run([&](Cancelled cancelled) { return source.Describe(cancelled); });
   nb::list nodes;
   nb::list edges;
-  for (const TypeInfo& type : graph.schema.node_types) {
-    nodes.append(TypeToPython(type));
-  }
-  for (const EdgeTypeInfo& type : graph.schema.edge_types) {
-    edges.append(nb::make_tuple(TypeToPython(type), type.src, type.dst));
+  for (const TypeId type : graph.schema.types()) {
+    const nb::tuple described = TypeToPython(graph.schema, type);
+    if (type.kind == Kind::kNode) {
+      nodes.append(described);
+    } else {
+      const EdgeTypeInfo& ends = graph.schema.edge_types[type.index];
+      edges.append(nb::make_tuple(described, ends.src, ends.dst));
+    }
   }
   return nb::make_tuple(nodes, edges, graph.epoch, graph.bytes);
 }
