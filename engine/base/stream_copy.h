@@ -12,11 +12,23 @@
 #include <span>
 
 #include "engine/base/isa.h"
+#include "engine/base/memory.h"
 
 namespace aethergraph {
 
 // Smaller outputs are likely to be still in the cache when they are read.
 inline constexpr size_t kStreamingThreshold = size_t{2} << 20;
+
+// On Skylake servers and their refreshes, ordinary stores to prefetched lines
+// are a fifth faster than streaming ones.
+inline bool StreamingIsSlow() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("skylake-avx512") ||
+         __builtin_cpu_is("cascadelake") || __builtin_cpu_is("cooperlake");
+#else
+  return false;
+#endif
+}
 
 // Fills `out` from front to back with pieces of any size, through a small stage
 // that turns them into whole, aligned lines. Use it inside Vectorized. The
@@ -29,7 +41,8 @@ class StreamWriter {
   explicit StreamWriter(std::span<std::byte> out)
       : out_(out.data()),
         streaming_(out.size() >= kStreamingThreshold &&
-                   reinterpret_cast<uintptr_t>(out_) % kLine == 0) {}
+                   reinterpret_cast<uintptr_t>(out_) % kLine == 0 &&
+                   !(kWidth == kLine && StreamingIsSlow())) {}
 
   StreamWriter(const StreamWriter&) = delete;
   StreamWriter& operator=(const StreamWriter&) = delete;
@@ -49,6 +62,7 @@ class StreamWriter {
 
   [[gnu::always_inline]] void Commit(size_t size) {
     if (!streaming_) {
+      for (size_t i = 0; i < size; i += kLine) Prefetch(out_ + kAhead + i);
       out_ += size;
       return;
     }
@@ -66,6 +80,7 @@ class StreamWriter {
 
  private:
   static constexpr size_t kLine = 64;
+  static constexpr size_t kAhead = 4096;
   using Register = Vector<uint64_t, kWidth / 8>;
 
   [[gnu::always_inline]] void Flush() {
