@@ -4,6 +4,8 @@
 //
 // Logs go to stderr.
 
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -98,6 +100,9 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
     return Store::Load(flags.path, options.read, options.indexes);
   }
   options.on_checkpoint = [](const absl::Status& status) {
+    // The writes that came meanwhile were kept in small blocks, whose pages
+    // the allocator would otherwise hold on to.
+    malloc_trim(0);
     if (status.ok()) spdlog::info("checkpoint: done");
   };
   options.warn = [](std::string_view message) { spdlog::error("{}", message); };
