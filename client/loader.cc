@@ -39,6 +39,10 @@ absl::StatusOr<Loader> Loader::Create(std::shared_ptr<Source> source,
     AG_RETURN_IF_ERROR(
         source->Read(SampleQuery{&sampling, {}}, cancelled).status());
   }
+  // So that one samples while another waits for its reads.
+  if (graph.on_disk && options.prefetch.threads == 0) {
+    options.prefetch.threads = 2 * PrefetchOptions::DefaultThreads();
+  }
   return Loader(std::make_shared<const Plan>(
       std::move(source), std::move(inputs), std::move(options)));
 }

@@ -96,7 +96,8 @@ absl::Status PrefetchOptions::Check() const {
 Prefetcher::Prefetcher(size_t count, Make make, const PrefetchOptions& options)
     : workers_(std::make_unique<Workers>(
           count, std::move(make),
-          options.threads > 0 ? options.threads : std::min(AvailableCores(), 8),
+          options.threads > 0 ? options.threads
+                              : PrefetchOptions::DefaultThreads(),
           options.depth)) {}
 
 Prefetcher::~Prefetcher() {

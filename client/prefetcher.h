@@ -1,6 +1,7 @@
 #ifndef AETHERGRAPH_CLIENT_PREFETCHER_H_
 #define AETHERGRAPH_CLIENT_PREFETCHER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -17,10 +18,11 @@ struct PrefetchOptions {
   static constexpr size_t kMaxThreads = 256;
   static constexpr size_t kMaxDepth = 1024;
 
-  // Zero: one for each core, up to eight, by when memory bandwidth is the
-  // limit.
-  size_t threads = 0;
-  size_t depth = 2;  // Batches made ahead, for each thread.
+  // One for each core, up to eight, by when memory bandwidth is the limit.
+  static size_t DefaultThreads() { return std::min(AvailableCores(), 8); }
+
+  size_t threads = 0;  // Zero for the default.
+  size_t depth = 2;    // Batches made ahead, for each thread.
 
   absl::Status Check() const;
 };

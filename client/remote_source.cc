@@ -34,6 +34,8 @@ auto MethodFor(const DegreesQuery&) { return &Stub::AsyncGetDegrees; }
 auto MethodFor(const HasEdgesQuery&) { return &Stub::AsyncHasEdges; }
 auto MethodFor(const FeaturesQuery&) { return &Stub::AsyncGetFeatures; }
 auto MethodFor(const PartitionsQuery&) { return &Stub::AsyncGetPartitions; }
+auto MethodFor(const ExternalIdsQuery&) { return &Stub::AsyncGetExternalIds; }
+auto MethodFor(const NodesQuery&) { return &Stub::AsyncGetNodes; }
 
 // gRPC's threads belong to the process that first used it.
 absl::Status CheckNotForked() {

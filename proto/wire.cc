@@ -10,6 +10,7 @@ namespace {
 
 static_assert(std::to_underlying(DType::kBool) == v1::DType_MAX &&
               std::to_underlying(Subgraph::kInduced) == v1::Subgraph_MAX &&
+              std::to_underlying(ExternalIds::kText) == v1::ExternalIds_MAX &&
               std::to_underlying(Negatives::kTriplet) == v1::Negatives_MAX);
 
 v1::Direction Encode(Direction direction) {
@@ -26,13 +27,20 @@ absl::StatusOr<Direction> Decode(v1::Direction direction) {
 void Put(const TypeInfo& info, v1::Type& type) {
   type.set_name(info.name);
   type.set_count(info.count);
+  type.set_external_ids(static_cast<v1::ExternalIds>(info.external_ids));
   for (const AttributeInfo& attribute : info.attributes) {
     *type.add_attributes() = wire::Encode(attribute);
   }
 }
 
 absl::StatusOr<TypeInfo> Decode(const v1::Type& type) {
-  TypeInfo info = {.name = type.name(), .count = type.count()};
+  if (!v1::ExternalIds_IsValid(type.external_ids())) {
+    return Invalid("unknown kind of external ids ", type.external_ids());
+  }
+  TypeInfo info = {
+      .name = type.name(),
+      .count = type.count(),
+      .external_ids = static_cast<ExternalIds>(type.external_ids())};
   for (const v1::Attribute& attribute : type.attributes()) {
     AG_ASSIGN_OR_RETURN(info.attributes.emplace_back(),
                         wire::Decode(attribute));
@@ -149,12 +157,14 @@ v1::GetSchemaResponse Encode(const Description& description) {
   }
   response.set_epoch(description.epoch);
   response.set_bytes(description.bytes);
+  response.set_on_disk(description.on_disk);
   return response;
 }
 
 absl::StatusOr<Description> Decode(const v1::GetSchemaResponse& response) {
   Description description = {.epoch = response.epoch(),
-                             .bytes = response.bytes()};
+                             .bytes = response.bytes(),
+                             .on_disk = response.on_disk()};
   Schema& schema = description.schema;
   for (const v1::Type& type : response.node_types()) {
     AG_ASSIGN_OR_RETURN(schema.node_types.emplace_back(), Decode(type));
@@ -293,6 +303,32 @@ v1::GetFeaturesRequest Encode(const FeaturesQuery& query) {
 absl::StatusOr<FeaturesQuery> Decode(const v1::GetFeaturesRequest& request) {
   AG_ASSIGN_OR_RETURN(const TypeId type, Decode(request.type()));
   return FeaturesQuery{type, request.name(), View(request.ids())};
+}
+
+v1::GetExternalIdsRequest Encode(const ExternalIdsQuery& query) {
+  v1::GetExternalIdsRequest request;
+  request.set_node_type(query.node_type);
+  Fill(request.mutable_nodes(), query.nodes);
+  return request;
+}
+
+absl::StatusOr<ExternalIdsQuery> Decode(
+    const v1::GetExternalIdsRequest& request) {
+  return ExternalIdsQuery{request.node_type(), View(request.nodes())};
+}
+
+v1::GetNodesRequest Encode(const NodesQuery& query) {
+  v1::GetNodesRequest request;
+  request.set_node_type(query.node_type);
+  Fill(request.mutable_numbers(), query.numbers);
+  for (const std::string_view text : query.texts) request.add_texts(text);
+  return request;
+}
+
+absl::StatusOr<NodesQuery> Decode(const v1::GetNodesRequest& request) {
+  return NodesQuery{request.node_type(),
+                    View(request.numbers()),
+                    {request.texts().begin(), request.texts().end()}};
 }
 
 v1::ArrayHeader Encode(const Field& field) {

@@ -56,6 +56,13 @@ absl::StatusOr<FeaturesQuery> Decode(const v1::GetFeaturesRequest& request);
 v1::GetPartitionsRequest Encode(const PartitionsQuery& query);
 absl::StatusOr<PartitionsQuery> Decode(const v1::GetPartitionsRequest& request);
 
+v1::GetExternalIdsRequest Encode(const ExternalIdsQuery& query);
+absl::StatusOr<ExternalIdsQuery> Decode(
+    const v1::GetExternalIdsRequest& request);
+
+v1::GetNodesRequest Encode(const NodesQuery& query);
+absl::StatusOr<NodesQuery> Decode(const v1::GetNodesRequest& request);
+
 // All of a field but its data.
 v1::ArrayHeader Encode(const Field& field);
 absl::StatusOr<Field> Decode(const v1::ArrayHeader& header);

@@ -69,6 +69,20 @@ grpc::Status GraphService::GetFeatures(Context* context,
               request->options(), *writer);
 }
 
+grpc::Status GraphService::GetExternalIds(
+    Context* context, const v1::GetExternalIdsRequest* request,
+    Writer* writer) {
+  return Read("GetExternalIds", *context, wire::Decode(*request),
+              request->options(), *writer);
+}
+
+grpc::Status GraphService::GetNodes(Context* context,
+                                    const v1::GetNodesRequest* request,
+                                    Writer* writer) {
+  return Read("GetNodes", *context, wire::Decode(*request), request->options(),
+              *writer);
+}
+
 grpc::Status GraphService::GetPartitions(
     Context* context, const v1::GetPartitionsRequest* request, Writer* writer) {
   return Read("GetPartitions", *context, wire::Decode(*request),

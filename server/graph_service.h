@@ -51,6 +51,9 @@ class GraphService final : public v1::GraphService::Service {
   grpc::Status HasEdges(Context*, const v1::HasEdgesRequest*, Writer*) override;
   grpc::Status GetFeatures(Context*, const v1::GetFeaturesRequest*,
                            Writer*) override;
+  grpc::Status GetExternalIds(Context*, const v1::GetExternalIdsRequest*,
+                              Writer*) override;
+  grpc::Status GetNodes(Context*, const v1::GetNodesRequest*, Writer*) override;
   grpc::Status GetPartitions(Context*, const v1::GetPartitionsRequest*,
                              Writer*) override;
 

@@ -28,6 +28,7 @@ struct Flags {
   std::string log_level = "info";
   std::string index;
   bool read_only = false;
+  DiskOptions disk;
   LiveOptions live;
   ServerOptions server;
 };
@@ -62,7 +63,10 @@ void Declare(CLI::App& app, Flags& flags) {
          },
          "How long a silent client's snapshot stays pinned [15]")
       ->check(CLI::Range(1, 86400));
-  app.add_option("--threads", server.threads, "Calls that may compute at once")
+  app.add_option(
+         "--threads", server.threads,
+         "Calls that may compute at once [one a core, or two with io_uring]")
+      ->default_str("")
       ->check(CLI::Range(1, 4096));
   app.add_option("--queue", server.queue_length,
                  "Calls that may wait for their turn")
@@ -76,7 +80,14 @@ void Declare(CLI::App& app, Flags& flags) {
   app.add_option("--max-reply", server.max_reply_bytes, "The largest reply")
       ->transform(size)
       ->default_str("4G");
-  app.add_option("--storage", flags.storage, "auto, mmap or memory");
+  app.add_option("--storage", flags.storage, "auto, mmap, memory or io_uring");
+  app.add_option_function<uint64_t>(
+         "--cache-size",
+         [&](uint64_t bytes) { flags.disk.cache_bytes = bytes; },
+         "Memory for the hot rows of features on disk [1G]")
+      ->transform(size);
+  app.add_flag("--sqpoll", flags.disk.sqpoll,
+               "Have kernel threads submit the reads of io_uring");
   app.add_option("--validation", flags.validation,
                  "auto, header_only, offsets_only or full");
   app.add_option("--log-level", flags.log_level)
@@ -91,8 +102,6 @@ std::string MetricsAddress(const ServerOptions& given) {
 
 absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
   LiveOptions options = flags.live;
-  AG_ASSIGN_OR_RETURN(options.read,
-                      ReadOptions::Parse(flags.storage, flags.validation));
   if (!flags.index.empty()) {
     AG_ASSIGN_OR_RETURN(options.indexes, ParseIndexes(flags.index));
   }
@@ -122,11 +131,18 @@ absl::Status Run(Flags flags) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
+  AG_ASSIGN_OR_RETURN(
+      flags.live.read,
+      ReadOptions::Parse(flags.storage, flags.validation, flags.disk));
   AG_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store, OpenStore(flags));
+  flags.server.disk = flags.live.read.disk;
+  if (const absl::Status why = flags.server.disk->unavailable(); !why.ok()) {
+    spdlog::warn("features are read by mmap, because {}", why.message());
+  }
   flags.server.metrics = MetricsAddress(flags.server);
   AG_ASSIGN_OR_RETURN(const auto server, Server::Start(store, flags.server));
   spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
-               server->address(), flags.server.threads);
+               server->address(), server->threads());
   std::cout << "ready grpc=" << server->address();
   if (!server->metrics_address().empty()) {
     std::cout << " metrics=" << server->metrics_address();

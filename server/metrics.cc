@@ -75,4 +75,20 @@ void Metrics::CountSent(size_t bytes, bool shared) {
   (shared ? shm_bytes_ : tcp_bytes_).Increment(static_cast<double>(bytes));
 }
 
+std::vector<prometheus::MetricFamily> DiskMetrics::Collect() const {
+  prometheus::Registry registry;
+  const auto add = [&](const char* name, const char* help, uint64_t value) {
+    Register(BuildCounter(), registry, name, help)
+        .Add({})
+        .Increment(static_cast<double>(value));
+  };
+  const DiskStats stats = disk_->stats();
+  add("features_cache_hits_total", "Rows on disk found in the cache",
+      stats.hits);
+  add("features_cache_misses_total", "Rows read from disk", stats.misses);
+  add("features_reads_total", "Reads by io_uring", stats.reads);
+  add("features_read_bytes_total", "Bytes read by io_uring", stats.bytes_read);
+  return registry.Collect();
+}
+
 }  // namespace aethergraph

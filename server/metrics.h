@@ -4,8 +4,11 @@
 #include <chrono>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "engine/features/feature_disk.h"
 #include "engine/sampling/batch.h"
 #include "prometheus/counter.h"
 #include "prometheus/gauge.h"
@@ -46,6 +49,18 @@ class Metrics {
   prometheus::Gauge& sessions_;
   prometheus::Counter& writes_;
   prometheus::Gauge& leases_;
+};
+
+// The counters that a FeatureDisk keeps itself, read at each scrape.
+class DiskMetrics final : public prometheus::Collectable {
+ public:
+  explicit DiskMetrics(std::shared_ptr<const FeatureDisk> disk)
+      : disk_(std::move(disk)) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override;
+
+ private:
+  const std::shared_ptr<const FeatureDisk> disk_;
 };
 
 }  // namespace aethergraph

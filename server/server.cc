@@ -62,6 +62,7 @@ class RunningServer final : public Server {
     return ServeGrpc();
   }
 
+  size_t threads() const override { return options_.threads; }
   std::string address() const override { return endpoint_.ToString(); }
   std::string metrics_address() const override { return metrics_address_; }
 
@@ -76,6 +77,7 @@ class RunningServer final : public Server {
       return CannotListen("--metrics", endpoint);
     }
     exposer_->RegisterCollectable(metrics_.registry());
+    exposer_->RegisterCollectable(disk_metrics_);
     endpoint.port = exposer_->GetListeningPorts().front();
     metrics_address_ = endpoint.ToString();
     return absl::OkStatus();
@@ -120,6 +122,8 @@ class RunningServer final : public Server {
   Endpoint endpoint_;
   std::string metrics_address_;
   Metrics metrics_;
+  const std::shared_ptr<DiskMetrics> disk_metrics_ =
+      std::make_shared<DiskMetrics>(options_.disk);
   WorkSlots slots_;
   WorkSlots write_slots_;
   Leases leases_;
@@ -134,7 +138,12 @@ class RunningServer final : public Server {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     std::shared_ptr<Store> store, const ServerOptions& options) {
-  auto server = std::make_unique<RunningServer>(std::move(store), options);
+  ServerOptions settled = options;
+  if (settled.threads == 0) {
+    settled.threads = AvailableCores();
+    if (store->Pin()->base().on_disk()) settled.threads *= 2;
+  }
+  auto server = std::make_unique<RunningServer>(std::move(store), settled);
   AG_RETURN_IF_ERROR(server->Start());
   return server;
 }

@@ -18,12 +18,16 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
   std::string metrics;    // Empty for none.
   bool insecure = false;  // Allows addresses beyond loopback.
-  size_t threads = AvailableCores();
+  // Zero: one for each core, or two if features are on disk, so that one
+  // samples while another waits for its reads.
+  size_t threads = 0;
   size_t queue_length = 256;
   // For TCP clients together, and for each other.
   size_t pool_bytes = kDefaultPoolBytes;
   std::chrono::milliseconds lease_term = std::chrono::seconds(15);
   uint64_t max_reply_bytes = uint64_t{4} << 30;
+  // That of the store's ReadOptions, for the metrics.
+  std::shared_ptr<const FeatureDisk> disk = std::make_shared<FeatureDisk>();
 };
 
 // Serves a store until it is destroyed. Calls in progress then have a few
@@ -33,6 +37,8 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Start(
       std::shared_ptr<Store> store, const ServerOptions& options);
   virtual ~Server() = default;
+
+  virtual size_t threads() const = 0;
 
   // HOST:PORT as bound. The second is empty if there are no metrics.
   virtual std::string address() const = 0;

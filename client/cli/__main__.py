@@ -6,16 +6,17 @@ import sys
 
 from aethergraph import Error
 
-from . import convert, info, reorder, stats
+from . import convert, export, info, reorder, stats
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        "aethergraph", description="Converts, inspects and reorders graphs."
+        "aethergraph", description="Converts, exports, inspects and reorders graphs."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in {
         "convert": convert,
+        "export": export,
         "info": info,
         "stats": stats,
         "reorder": reorder,
@@ -23,8 +24,17 @@ def main() -> int:
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         subparser.set_defaults(run=command.run)
         command.declare(subparser)
-    arguments = parser.parse_args()
+    words = sys.argv[1:]
+    # argparse would take a list that starts with a skipped field, "-,src,dst", for a flag.
+    for i in reversed(range(len(words) - 1)):
+        if words[i] == "--columns" and words[i + 1].startswith("-,"):
+            words[i : i + 2] = [f"--columns={words[i + 1]}"]
+    arguments = parser.parse_args(words)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # So that a write in progress takes its temporary files with it. nohup ignores SIGHUP.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         arguments.run(arguments)
     except (Error, OSError) as error:

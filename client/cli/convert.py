@@ -1,64 +1,114 @@
-"""Makes a data directory, or a .bin file, from an edge list."""
+"""Makes a data directory, or a .bin file, from a graph in another format."""
 
 import argparse
+import contextlib
 import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
-
-import numpy as np
 
 import aethergraph as ag
 from aethergraph import _native
+from aethergraph.importing import TIME_UNITS, Progress, choices
+
+from .info import print_types
+
+_BAR_WIDTH = 30
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "input", metavar="INPUT", type=Path, help="a text file of one edge a line; may be gzipped"
+    add = parser.add_argument
+    add("input", metavar="INPUT", type=Path, help="a file, a directory, or the shards' metadata")
+    add("output", metavar="OUTPUT", type=Path, help="a data directory, or a file ending in .bin")
+    add("--format", choices=choices(_native.Format), default="auto")
+    add("--lines", choices=choices(_native.Lines), default="edges", help="what shards hold")
+    add(
+        "--columns",
+        help="what each field holds, such as src:user,-,dst:item,weight,time,relation, where - "
+        "skips one; or by a header's names, as in src=buyer,dst=product",
     )
-    parser.add_argument(
-        "output", metavar="OUTPUT", type=Path, help="a data directory, or a file ending in .bin"
+    add("--header", choices=choices(_native.Header), default="auto", help="whether there is one")
+    add(
+        "--ids",
+        choices=choices(_native.Ids),
+        default="auto",
+        help="keep integers as node ids, map them to 0, 1, 2..., or read them as strings",
     )
-    parser.add_argument("--format", choices=["auto", "edges"], default="auto")
-    parser.add_argument(
-        "--columns", help="what each field holds, such as src,dst,weight,time; - skips one"
-    )
-    parser.add_argument("--undirected", action="store_true", help="add the reverse of each edge")
-    parser.add_argument("--dedupe", action="store_true", help="keep the first of equal edges")
-    parser.add_argument(
-        "--features",
-        metavar="FILE",
-        type=Path,
-        help="node features for x: .npy, or an AETHFEAT file",
-    )
-    parser.add_argument(
-        "--index", choices=["in", "out", "both"], default="both", help="the directions to store"
-    )
+    add("--num-nodes", metavar="N", type=int, help="by default, the highest id plus one")
+    add("--time-unit", choices=TIME_UNITS, help="for dates; by default the coarsest that is exact")
+    add("--undirected", action="store_true", help="add the reverse of each edge")
+    add("--dedupe", action="store_true", help="keep the first of equal edges")
+    for flag, name in (("--features", "x"), ("--labels", "y")):
+        add(
+            flag,
+            metavar="[TYPE=]FILE",
+            action="append",
+            default=[],
+            help=f"the node attribute {name}, from .npy, CSV, Parquet or AETHFEAT",
+        )
+    add("--dtype", metavar="{f32,f16,bf16}", help="how to store the features")
+    add("--memory", metavar="SIZE", help="such as 512M; the rest goes to temporary files")
+    add("--index", choices=["in", "out", "both"], default="both", help="the directions to store")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.output.exists() and arguments.output.samefile(arguments.input):
-        raise ag.InvalidArgumentError("INPUT and OUTPUT are the same file")
-    features: Path | None = arguments.features
-    x = _read_npy(features) if features is not None and features.suffix == ".npy" else None
-    # The last nodes may have features and no edges.
-    rows = (
-        0 if features is None else ag.FeatureStore.load(features).num_nodes if x is None else len(x)
-    )
-    store, notes = _native.Store.from_edge_list(
-        arguments.input, arguments.columns, arguments.undirected, arguments.dedupe, rows
-    )
-    for note in notes:
+    start = time.monotonic()
+    with _progress_bar() as progress:
+        summary = ag.convert(
+            arguments.input,
+            arguments.output,
+            memory=arguments.memory,
+            progress=progress,
+            format=arguments.format,
+            lines=arguments.lines,
+            columns=arguments.columns,
+            header={"yes": True, "no": False}.get(arguments.header),
+            ids=arguments.ids,
+            num_nodes=arguments.num_nodes,
+            time_unit=arguments.time_unit,
+            undirected=arguments.undirected,
+            dedupe=arguments.dedupe,
+            features=_by_type("--features", arguments.features),
+            labels=_by_type("--labels", arguments.labels),
+            dtype=arguments.dtype,
+            index=arguments.index,
+        )
+    for note in summary.notes:
         print(f"note: {note}", file=sys.stderr)
-    graph = ag.Graph(store)
-    if x is not None:
-        graph.set_features("x", x)
-    elif features is not None:
-        graph.load_features(features)
-    graph.save(arguments.output, arguments.index)
-    print(f"wrote {arguments.output}: {graph.num_nodes} nodes, {graph.num_edges} edges")
+    done = [f"read {arguments.input} as {summary.format}: {summary.edges_read} listed"]
+    if summary.reverses_added:
+        done.append(f"{summary.reverses_added} reverses added")
+    if arguments.dedupe:
+        done.append(f"{summary.repeats_dropped} repeats dropped")
+    print(", ".join(done))
+    print_types(summary.schema)
+    counts = f"{summary.num_nodes} nodes, {summary.num_edges} edges"
+    print(f"wrote {arguments.output}: {counts} in {time.monotonic() - start:.1f} s")
 
 
-def _read_npy(path: Path) -> np.ndarray:
+def _by_type(flag: str, entries: list[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for entry in entries:
+        typed = "=" in entry.partition("/")[0] and not Path(entry).exists()
+        name, path = entry.split("=", 1) if typed else ("", entry)
+        if name in files:
+            raise ag.InvalidArgumentError(f"{flag} is given twice for one node type")
+        files[name] = path
+    return files
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Progress | None]:
+    def draw(stage: str, done: float) -> None:
+        bar = "#" * round(done * _BAR_WIDTH)
+        print(
+            f"\r{stage:<16} [{bar:<{_BAR_WIDTH}}] {done:4.0%}", end="", file=sys.stderr, flush=True
+        )
+
+    if not sys.stderr.isatty():
+        yield None
+        return
     try:
-        return np.atleast_1d(np.asarray(np.load(path, mmap_mode="r")))
-    except (ValueError, EOFError) as error:
-        raise ag.InvalidArgumentError(f"{path}: {error}") from error
+        yield draw
+    finally:
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)

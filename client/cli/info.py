@@ -4,7 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 
-from aethergraph import TypeInfo
+from aethergraph import Schema, TypeInfo
 
 from .target import declare, open_graph
 
@@ -31,13 +31,19 @@ def run(arguments: argparse.Namespace) -> None:
         return
     for name, value in totals.items():
         print(f"{name}: {value}")
-    for name, info in nodes.items():
+    print_types(schema)
+
+
+def print_types(schema: Schema) -> None:
+    for name, info in schema.node_types.items():
         _print_type(f"node type {name}", info)
-    for triple, info in edges.items():
+    for triple, info in schema.edge_types.items():
         _print_type(f"edge type ({', '.join(triple)})", info)
 
 
 def _print_type(title: str, info: TypeInfo) -> None:
     print(f"{title}: {info.count}")
+    if info.external_ids:
+        print(f"  id map: {info.external_ids}")
     for name, attribute in info.attributes.items():
         print(f"  {name}: {attribute.dtype} {[info.count, *attribute.shape]}")

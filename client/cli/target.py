@@ -8,12 +8,17 @@ import aethergraph as ag
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """For a command that prints a report."""
+    declare_target(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def declare_target(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "target",
         metavar="PATH|ADDRESS",
         help="a data directory, a .bin file, or a daemon's HOST:PORT",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(
         "--validation",
         default="auto",

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -48,11 +49,28 @@ absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape);
 // The shape of `rows` rows, each of `row_shape`.
 Shape WithRows(uint64_t rows, const Shape& row_shape);
 
+// Fetches rows from where they are stored. Thread-safe.
+class RowReader {
+ public:
+  struct Request {
+    uint64_t row;
+    std::byte* out;
+  };
+
+  virtual ~RowReader() = default;
+
+  // The rows exist. It may overwrite `requests`.
+  virtual absl::Status Read(std::span<Request> requests) const = 0;
+};
+
 // A dense, row-major array with at least one dimension.
 struct Array {
   DType dtype = DType::kUInt8;
   Shape shape = {0};
   Buffer data;
+  // If set, `data` maps a file whose scattered rows are better read through
+  // this.
+  std::shared_ptr<const RowReader> reader = nullptr;
 
   uint64_t rows() const { return shape[0]; }
   Shape row_shape() const { return {shape.begin() + 1, shape.end()}; }

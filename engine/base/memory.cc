@@ -6,9 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <fstream>
 #include <memory>
 #include <new>
+#include <string>
+#include <utility>
 
 #include "engine/base/status.h"
 
@@ -17,7 +21,7 @@ namespace {
 
 constexpr size_t kLargestMapping = size_t{1} << 46;
 
-size_t PageSize() { return sysconf(_SC_PAGESIZE); }
+size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
 
 size_t PaddingTo(const std::byte* address, size_t alignment) {
   return -reinterpret_cast<uintptr_t>(address) % alignment;
@@ -48,11 +52,72 @@ absl::StatusOr<size_t> RegularFileSize(const Descriptor& file) {
   return static_cast<size_t>(info.st_size);
 }
 
+absl::StatusOr<Buffer> MapMemory(size_t size) {
+  return Map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
+absl::StatusOr<Buffer> MapTemporaryFile(const std::filesystem::path& directory,
+                                        size_t size) {
+  std::string name = directory / "aeth-spill-XXXXXX";
+  const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  if (!file.valid() || unlink(name.c_str()) != 0) {
+    return SystemError("cannot make a temporary file in ", directory.native());
+  }
+  // Without this, a full disk would be a SIGBUS at some later store.
+  int error = EINTR;
+  while (error == EINTR) {
+    error = posix_fallocate(
+        file.get(), 0, static_cast<off_t>(std::min(size, kLargestMapping)));
+  }
+  if (error != 0) {
+    return absl::ErrnoToStatus(
+        error, absl::StrCat("cannot make a temporary file of ", size,
+                            " bytes in ", directory.native()));
+  }
+  return Map(size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
+}
+
+thread_local const MemoryBudget* current_budget = nullptr;
+
 }  // namespace
 
-absl::StatusOr<Buffer> Allocate(size_t size) {
+struct MemoryBudget::Account {
+  const uint64_t bytes;
+  const std::filesystem::path directory;
+  std::atomic<uint64_t> used = 0;
+};
+
+MemoryBudget::MemoryBudget(uint64_t bytes, std::filesystem::path directory)
+    : account_(std::make_shared<Account>(bytes, std::move(directory))),
+      outer_(std::exchange(current_budget, this)) {}
+
+MemoryBudget::MemoryBudget(const MemoryBudget* other)
+    : outer_(std::exchange(current_budget, other)) {}
+
+MemoryBudget::~MemoryBudget() { current_budget = outer_; }
+
+const MemoryBudget* MemoryBudget::Current() { return current_budget; }
+
+absl::StatusOr<Buffer> MemoryBudget::Allocate(size_t size,
+                                              Access access) const {
+  const uint64_t room = account_->bytes / (access == Access::kRandom ? 1 : 2);
+  uint64_t used = account_->used;
+  do {
+    if (size > room || used > room - size) {
+      return MapTemporaryFile(account_->directory, size);
+    }
+  } while (!account_->used.compare_exchange_weak(used, used + size));
+  const absl::StatusOr<Buffer> block = MapMemory(size);
+  std::shared_ptr<void> owner(nullptr, [account = account_, block, size](
+                                           void*) { account->used -= size; });
+  AG_RETURN_IF_ERROR(block.status());
+  return Buffer(std::move(owner), block->bytes());
+}
+
+absl::StatusOr<Buffer> Allocate(size_t size, Access access) {
   if (size > kLargestHeapBlock) {
-    return Map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    return current_budget != nullptr ? current_budget->Allocate(size, access)
+                                     : MapMemory(size);
   }
   static constexpr std::align_val_t kAlignment{kCacheLine};
   auto* data = static_cast<std::byte*>(operator new(size, kAlignment));
@@ -102,9 +167,9 @@ absl::StatusOr<Buffer> MapSharedMemory(const Descriptor& memory) {
 }
 
 void Discard(std::span<std::byte> bytes) {
-  const size_t padding = PaddingTo(bytes.data(), PageSize());
-  if (bytes.size() < padding + PageSize()) return;
-  const size_t size = (bytes.size() - padding) / PageSize() * PageSize();
+  const size_t padding = PaddingTo(bytes.data(), PageBytes());
+  if (bytes.size() < padding + PageBytes()) return;
+  const size_t size = (bytes.size() - padding) / PageBytes() * PageBytes();
   // The first frees shared pages and refuses private ones; the second frees
   // private ones.
   if (madvise(bytes.data() + padding, size, MADV_REMOVE) != 0) {
@@ -112,6 +177,18 @@ void Discard(std::span<std::byte> bytes) {
   }
 }
 
-uint64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * PageSize(); }
+void SetPageSize(std::span<std::byte> bytes, PageSize size) {
+  madvise(bytes.data(), bytes.size(),
+          size == PageSize::kHuge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+uint64_t MemoryLimit() {
+  uint64_t limit = 0;
+  // A container sees its own control group at the root. "max" means no limit.
+  const bool limited = !!(std::ifstream("/sys/fs/cgroup/memory.max") >> limit);
+  return limited ? std::min(limit, PhysicalMemory()) : PhysicalMemory();
+}
+
+uint64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * PageBytes(); }
 
 }  // namespace aethergraph

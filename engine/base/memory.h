@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 
 #include "absl/status/statusor.h"
@@ -25,14 +26,42 @@ constexpr size_t RoundUp(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
+// What is streamed through loses little on disk, so it gets at most half of a
+// MemoryBudget.
+enum class Access : uint8_t { kStreamed, kRandom };
+
+// While it lives, the large blocks that this thread allocates stay within
+// `bytes` of memory. Those that do not fit are mapped from nameless files in
+// `directory`, which the kernel pages in and out, and which go when they do.
+class MemoryBudget {
+ public:
+  MemoryBudget(uint64_t bytes, std::filesystem::path directory);
+  // Puts this thread under another's budget, which may be null.
+  explicit MemoryBudget(const MemoryBudget* other);
+  MemoryBudget(const MemoryBudget&) = delete;
+  ~MemoryBudget();
+
+  static const MemoryBudget* Current();
+
+  absl::StatusOr<Buffer> Allocate(size_t size, Access access) const;
+
+ private:
+  struct Account;
+
+  const std::shared_ptr<Account> account_;
+  const MemoryBudget* const outer_;
+};
+
 // Zeroed memory, aligned to a cache line. Pages cost nothing until touched.
-absl::StatusOr<Buffer> Allocate(size_t size);
+absl::StatusOr<Buffer> Allocate(size_t size, Access access = Access::kStreamed);
 
 template <class T>
-absl::StatusOr<Buffer> AllocateFor(size_t count) {
+absl::StatusOr<Buffer> AllocateFor(size_t count,
+                                   Access access = Access::kStreamed) {
   size_t size = 0;
-  return Allocate(__builtin_mul_overflow(count, sizeof(T), &size) ? SIZE_MAX
-                                                                  : size);
+  return Allocate(
+      __builtin_mul_overflow(count, sizeof(T), &size) ? SIZE_MAX : size,
+      access);
 }
 
 absl::StatusOr<Buffer> CopyOf(std::span<const std::byte> bytes);
@@ -53,7 +82,13 @@ absl::StatusOr<Buffer> MapSharedMemory(const Descriptor& memory);
 // that shares them. `bytes` lies in a Reserve or MapSharedMemory buffer.
 void Discard(std::span<std::byte> bytes);
 
+// Small pages suit a Reserve buffer of which only scattered parts are used.
+enum class PageSize : uint8_t { kSmall, kHuge };
+void SetPageSize(std::span<std::byte> bytes, PageSize size);
+
 uint64_t PhysicalMemory();
+// The same, or less if the process is in a container with a limit.
+uint64_t MemoryLimit();
 
 // The pointer may be invalid.
 inline void Prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }

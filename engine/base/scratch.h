@@ -19,11 +19,14 @@ class Scratch {
  public:
   static constexpr size_t kSlack = 128;
 
+  Scratch() = default;
+  explicit Scratch(Access access) : access_(access) {}
+
   // Keeps the contents. Elements that were never written are zero.
   absl::Status Resize(size_t size) {
     if (size + kSlack > buffer_.size() / sizeof(T)) [[unlikely]] {
       AG_ASSIGN_OR_RETURN(Buffer larger,
-                          AllocateFor<T>(size + size / 2 + kSlack));
+                          AllocateFor<T>(size + size / 2 + kSlack, access_));
       std::ranges::copy(span(), larger.As<T>().begin());
       buffer_ = std::move(larger);
     }
@@ -47,6 +50,7 @@ class Scratch {
   Buffer buffer() const { return buffer_.Slice(0, size_ * sizeof(T)); }
 
  private:
+  Access access_ = Access::kStreamed;
   Buffer buffer_;
   size_t size_ = 0;
 };

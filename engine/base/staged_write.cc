@@ -16,10 +16,7 @@ absl::Status WriteFile(
   return file->Sync();
 }
 
-absl::Status WriteAtomically(
-    FileSystem& files, const Path& path,
-    absl::FunctionRef<absl::Status(const Path&)> build) {
-  // Through links, so that a link to the file stays one.
+absl::StatusOr<Path> ResolveTarget(const Path& path) {
   std::error_code error;
   Path target = std::filesystem::weakly_canonical(
       std::filesystem::absolute(path, error), error);
@@ -32,7 +29,13 @@ absl::Status WriteAtomically(
                                             ": there is no directory ",
                                             target.parent_path().native()));
   }
+  return target;
+}
 
+absl::Status WriteAtomically(
+    FileSystem& files, const Path& path,
+    absl::FunctionRef<absl::Status(const Path&)> build) {
+  AG_ASSIGN_OR_RETURN(const Path target, ResolveTarget(path));
   const Path staged =
       absl::StrCat(target.native(), ".", absl::Hex(Unpredictable()), ".tmp");
   absl::Status status = build(staged);

@@ -17,6 +17,10 @@ namespace aethergraph {
 absl::Status WriteFile(FileSystem& files, const Path& path,
                        std::initializer_list<std::span<const std::byte>> parts);
 
+// The path through links, so that a link to a file stays one. Its parent must
+// exist.
+absl::StatusOr<Path> ResolveTarget(const Path& path);
+
 // Has `build` make a synced file or directory at the path it is given, then
 // puts that at `path`, durably. Whoever looks, even after a crash, finds what
 // was there before or all of the new. A crash may leave a `*.tmp` beside it.

@@ -15,14 +15,17 @@ namespace aethergraph {
 namespace {
 
 constexpr size_t kWord = sizeof(uint64_t);
+constexpr size_t kWordBits = 64;
 
 // A reader that sees any word of a write must then see its odd head, so words
 // are stored with release and loaded with acquire. On x86 those are plain
 // moves.
-uint64_t Load(uint64_t& word) {
+template <class T>
+T Load(T& word) {
   return std::atomic_ref(word).load(std::memory_order_acquire);
 }
-void Store(uint64_t& word, uint64_t value) {
+template <class T>
+void Store(T& word, std::type_identity_t<T> value) {
   std::atomic_ref(word).store(value, std::memory_order_release);
 }
 
@@ -32,14 +35,16 @@ size_t WordsOf(size_t bytes) { return RoundUp(bytes, kWord) / kWord; }
 
 absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Create(
     Array base, size_t row_bytes) {
-  // At least a huge page, and enough rows to keep the directory's addresses
-  // few.
+  // Large, because a process has few mappings, and with enough rows to keep the
+  // directory's addresses few.
+  constexpr size_t kSegmentBytes = size_t{32} << 20;
   constexpr int kFewestBits = 8;
-  const int segment_bits =
-      std::max(kFewestBits,
-               std::bit_width(kHugePage / ((WordsOf(row_bytes) + 2) * kWord)));
+  const int segment_bits = std::max(
+      kFewestBits,
+      std::bit_width(kSegmentBytes / ((WordsOf(row_bytes) + 2) * kWord)));
   AG_ASSIGN_OR_RETURN(Buffer directory,
                       Reserve((kMaxRows >> segment_bits) * sizeof(Segment*)));
+  SetPageSize(directory.bytes(), PageSize::kSmall);
   return absl::WrapUnique(new FeatureTable(std::move(base), row_bytes,
                                            segment_bits, std::move(directory)));
 }
@@ -70,7 +75,10 @@ void FeatureTable::Gather(std::span<const Id> ids, uint64_t epoch,
          j += kCacheLine) {
       Prefetch(&bytes[j]);
     }
-    Read(ids[i], epoch, &out[i * row_bytes_]);
+    std::byte* const row = &out[i * row_bytes_];
+    if (!ReadUnlessBase(ids[i], epoch, row)) {
+      std::ranges::copy(BaseRow(ids[i]), row);
+    }
   }
 }
 
@@ -79,13 +87,18 @@ template void FeatureTable::Gather(std::span<const uint32_t>, uint64_t,
 template void FeatureTable::Gather(std::span<const uint64_t>, uint64_t,
                                    std::span<std::byte>) const;
 
-void FeatureTable::Read(uint64_t id, uint64_t epoch, std::byte* out) const {
-  const Segment* segment = SegmentOf(id).load(std::memory_order_acquire);
-  if (segment == nullptr) {
-    std::fill(std::ranges::copy(BaseRow(id), out).out, out + row_bytes_,
-              std::byte{0});
-    return;
-  }
+bool FeatureTable::ReadUnlessBase(uint64_t id, uint64_t epoch,
+                                  std::byte* out) const {
+  if (ReadWritten(id, epoch, out)) return true;
+  if (id < base_.rows()) return false;
+  std::memset(out, 0, row_bytes_);
+  return true;
+}
+
+bool FeatureTable::ReadWritten(uint64_t id, uint64_t epoch,
+                               std::byte* out) const {
+  const Segment* segment = WrittenSegment(id);
+  if (segment == nullptr) return false;
   uint64_t* const slot = SlotIn(*segment, id);
   if (const uint64_t head = Load(slot[0]); head <= 2 * epoch) {
     for (size_t i = 0; i < row_bytes_ / kWord; ++i) {
@@ -96,52 +109,61 @@ void FeatureTable::Read(uint64_t id, uint64_t epoch, std::byte* out) const {
       const uint64_t word = Load(slot[words_]);
       std::memcpy(out + row_bytes_ - rest, &word, rest);
     }
-    if (Load(slot[0]) == head) return;
+    if (Load(slot[0]) == head) return true;
   }
-  const Undo* undo =
-      segment->chains[IndexOf(id)].load(std::memory_order_acquire);
-  while (undo->version > 2 * epoch) undo = undo->older;
+  const Undo* undo = Load(segment->chains[IndexOf(id)]);
+  while (undo != nullptr && undo->version > 2 * epoch) undo = undo->older;
+  if (undo == nullptr) return false;
   std::memcpy(out, undo->row.data(), row_bytes_);
+  return true;
 }
 
 absl::Status FeatureTable::Write(uint64_t id, std::span<const std::byte> row,
                                  uint64_t epoch) {
-  Segment* segment = SegmentOf(id).load(std::memory_order_relaxed);
+  Segment* segment = Load(SegmentOf(id));
   if (segment == nullptr) {
-    AG_ASSIGN_OR_RETURN(segment, Fill(id));
+    AG_ASSIGN_OR_RETURN(segment, AddSegment(id));
   }
   uint64_t* const slot = SlotIn(*segment, id);
   const uint64_t version = 2 * epoch;
-  if (slot[0] !=
-      version) {  // No reader can have seen a row of this same epoch.
-    std::atomic<const Undo*>& chain = segment->chains[IndexOf(id)];
-    undo_.push_back({slot[0],
-                     epoch,
-                     chain.load(std::memory_order_relaxed),
-                     {slot + 1, slot + 1 + words_}});
-    chain.store(&undo_.back(), std::memory_order_release);
+  const bool is_first = WrittenSegment(id) == nullptr;
+  // No reader can have seen a row of this same epoch.
+  if (!is_first && slot[0] != version) {
+    const Undo*& chain = segment->chains[IndexOf(id)];
+    undo_.push_back({slot[0], epoch, chain, {slot + 1, slot + 1 + words_}});
+    Store(chain, &undo_.back());
   }
   std::ranges::copy(row, reinterpret_cast<std::byte*>(padded_.data()));
   Store(slot[0], version + 1);
   for (size_t i = 0; i < words_; ++i) Store(slot[1 + i], padded_[i]);
   Store(slot[1 + words_], RowChecksum(version, id, padded_));
   Store(slot[0], version);
+  if (is_first) MarkWritten(*segment, IndexOf(id));
   return absl::OkStatus();
 }
 
-absl::StatusOr<FeatureTable::Segment*> FeatureTable::Fill(uint64_t id) {
-  const size_t rows = size_t{1} << segment_bits_;
-  AG_ASSIGN_OR_RETURN(Buffer slots, AllocateFor<uint64_t>(rows * (words_ + 2)));
-  Segment& segment = segments_.emplace_back(
-      std::move(slots), std::vector<std::atomic<const Undo*>>(rows));
-  const uint64_t first = id - IndexOf(id);
-  for (uint64_t row = first; row < first + rows; ++row) {
-    uint64_t* const slot = SlotIn(segment, row);
-    std::ranges::copy(BaseRow(row), reinterpret_cast<std::byte*>(slot + 1));
-    slot[1 + words_] = RowChecksum(0, row, {slot + 1, words_});
+void FeatureTable::MarkWritten(Segment& segment, size_t index) {
+  uint64_t& bits = segment.written[index / kWordBits];
+  Store(bits, bits | uint64_t{1} << index % kWordBits);
+  ++rows_written_;
+  // By now, scattered rows have touched most of the small pages anyway.
+  if (++segment.rows_written == segment.chains.size() / 8) {
+    SetPageSize(segment.memory.bytes(), PageSize::kHuge);
   }
+}
+
+absl::StatusOr<FeatureTable::Segment*> FeatureTable::AddSegment(uint64_t id) {
+  const size_t rows = size_t{1} << segment_bits_;
+  const size_t slot_bytes = rows * (words_ + 2) * kWord;
+  const size_t chain_bytes = rows * kWord;
+  AG_ASSIGN_OR_RETURN(const Buffer memory,
+                      Reserve(slot_bytes + chain_bytes + rows / 8));
+  SetPageSize(memory.bytes(), PageSize::kSmall);
+  Segment& segment = segments_.emplace_back(
+      memory, memory.Slice(slot_bytes, chain_bytes).As<const Undo*>(),
+      memory.Slice(slot_bytes + chain_bytes, rows / 8).As<uint64_t>());
   written_.store(true, std::memory_order_relaxed);
-  SegmentOf(id).store(&segment, std::memory_order_release);
+  Store(SegmentOf(id), &segment);
   return &segment;
 }
 
@@ -151,19 +173,28 @@ void FeatureTable::Reclaim(uint64_t oldest) {
   }
 }
 
+const FeatureTable::Segment* FeatureTable::WrittenSegment(uint64_t id) const {
+  const Segment* segment = Load(SegmentOf(id));
+  const size_t index = IndexOf(id);
+  const bool written =
+      segment != nullptr &&
+      (Load(segment->written[index / kWordBits]) >> index % kWordBits & 1) != 0;
+  return written ? segment : nullptr;
+}
+
 std::span<const std::byte> FeatureTable::BaseRow(uint64_t id) const {
   if (id >= base_.rows()) return {};
   return base_.data.bytes().subspan(id * row_bytes_, row_bytes_);
 }
 
 std::span<const uint64_t> FeatureTable::Slot(uint64_t id) const {
-  const Segment* segment = SegmentOf(id).load(std::memory_order_acquire);
+  const Segment* segment = WrittenSegment(id);
   if (segment == nullptr) return {};
   return {SlotIn(*segment, id), words_ + 2};
 }
 
 uint64_t FeatureTable::bytes() const {
-  return (segments_.size() << segment_bits_) * (words_ + 3) * kWord +
+  return rows_written_ * (words_ + 3) * kWord +
          undo_.size() * (sizeof(Undo) + words_ * kWord);
 }
 

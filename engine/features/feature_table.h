@@ -1,9 +1,10 @@
 // A column that can be written while it is read, each reader seeing its own
 // epoch.
 //
-// It overlays an immutable base column, past whose end rows are zero. A segment
-// is filled from the base on its first write, and then never moves. Each row of
-// a segment is a seqlock slot of 64-bit words:
+// It overlays an immutable base column, past whose end rows are zero. Rows that
+// have been written are in segments, which never move and take memory only
+// where they are used; a write never reads the base. Each such row is a seqlock
+// slot of 64-bit words:
 //
 //   head: version | the row, padded with zeros | tail: RowChecksum
 //
@@ -11,9 +12,11 @@
 //
 // One writer; any number of readers, who take no lock and never retry.
 // Invariants:
-// 1. Before the writer touches a slot, the old row is at the front of that
+// 1. Before the writer touches a slot again, the old row is at the front of
+// that
 //    row's undo chain. So a reader who finds the head newer than its epoch,
-//    odd, or changed after its copy, finds its row in the chain.
+//    odd, or changed after its copy, finds its row in the chain; or, past the
+//    chain's end, in the base.
 // 2. A reader at epoch e visits only undo records that were replaced after e.
 //    So a record is freed once the oldest reader reaches the epoch that
 //    replaced it, and the pointer to it, left dangling, is never followed.
@@ -57,6 +60,9 @@ class FeatureTable {
   void Gather(std::span<const Id> ids, uint64_t epoch,
               std::span<std::byte> out) const;
 
+  // The same for one row. If that is the base's, copies nothing and says so.
+  bool ReadUnlessBase(uint64_t id, uint64_t epoch, std::byte* out) const;
+
   // Sets a row as of `epoch`, which is later than any reader's.
   absl::Status Write(uint64_t id, std::span<const std::byte> row,
                      uint64_t epoch);
@@ -64,10 +70,10 @@ class FeatureTable {
   // Frees the old rows that no reader from `oldest` on needs.
   void Reclaim(uint64_t oldest);
 
-  // The slot as it is now, or nothing if its segment has not been filled.
+  // The slot as it is now, or nothing if the row has never been written.
   std::span<const uint64_t> Slot(uint64_t id) const;
 
-  // Of the segments and undo records. For the writer.
+  // Of the written rows and undo records. For the writer.
   uint64_t bytes() const;
 
  private:
@@ -79,27 +85,32 @@ class FeatureTable {
   };
 
   struct Segment {
-    Buffer slots;
-    std::vector<std::atomic<const Undo*>> chains;
+    Buffer memory;  // The slots, and then these two.
+    std::span<const Undo*> chains;
+    std::span<uint64_t> written;  // A bit a row, set after its first write.
+    size_t rows_written = 0;
   };
 
   FeatureTable(Array base, size_t row_bytes, int segment_bits,
                Buffer directory);
 
-  std::atomic_ref<Segment*> SegmentOf(uint64_t id) const {
-    return std::atomic_ref(directory_.As<Segment*>()[id >> segment_bits_]);
+  Segment*& SegmentOf(uint64_t id) const {
+    return directory_.As<Segment*>()[id >> segment_bits_];
   }
   size_t IndexOf(uint64_t id) const {
     return id & ((uint64_t{1} << segment_bits_) - 1);
   }
   uint64_t* SlotIn(const Segment& segment, uint64_t id) const {
-    return segment.slots.As<uint64_t>().data() + IndexOf(id) * (words_ + 2);
+    return segment.memory.As<uint64_t>().data() + IndexOf(id) * (words_ + 2);
   }
 
   // Empty past the base's end.
   std::span<const std::byte> BaseRow(uint64_t id) const;
-  void Read(uint64_t id, uint64_t epoch, std::byte* out) const;
-  absl::StatusOr<Segment*> Fill(uint64_t id);
+  // Null if the row has never been written.
+  const Segment* WrittenSegment(uint64_t id) const;
+  bool ReadWritten(uint64_t id, uint64_t epoch, std::byte* out) const;
+  absl::StatusOr<Segment*> AddSegment(uint64_t id);
+  void MarkWritten(Segment& segment, size_t index);
 
   const Array base_;
   const size_t row_bytes_;
@@ -110,6 +121,7 @@ class FeatureTable {
 
   // The writer's.
   std::deque<Segment> segments_;
+  uint64_t rows_written_ = 0;
   std::deque<Undo> undo_;  // By `replaced_at`.
   std::vector<uint64_t> padded_;
 };

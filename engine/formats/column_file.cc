@@ -1,5 +1,6 @@
 #include "engine/formats/column_file.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -42,8 +43,25 @@ uint64_t ColumnHeader(Decoder& in, Array& array) {
   return kDataOffset;
 }
 
-absl::StatusOr<Array> Read(const Path& path, Storage storage) {
-  AG_ASSIGN_OR_RETURN(const Buffer file, ReadFile(path, storage));
+absl::Status AddReader(const Path& path, uint64_t offset,
+                       const ReadOptions& options, uint64_t all_bytes,
+                       Array& array) {
+  const bool automatic = options.storage == Storage::kAuto;
+  if (!(automatic || options.storage == Storage::kIoUring) ||
+      !CanStayOnDisk(array.row_shape(), array.row_bytes())) {
+    return absl::OkStatus();
+  }
+  // Even if it is not needed yet, so that users learn early that it would fail.
+  auto reader = options.disk->Open(path, offset, array, all_bytes);
+  if (reader.ok() && options.KeepsOnDisk(all_bytes)) array.reader = *reader;
+  if (reader.ok() || automatic) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      reader.status().message(), "; use the storage auto or mmap instead"));
+}
+
+absl::StatusOr<Array> Read(const Path& path, const ReadOptions& options,
+                           uint64_t all_bytes) {
+  AG_ASSIGN_OR_RETURN(const Buffer file, ReadFile(path, options.storage));
   Decoder in(file);
   Array array;
   const uint64_t data_offset = in.StartsWith(kColumnMagic)
@@ -55,6 +73,8 @@ absl::StatusOr<Array> Read(const Path& path, Storage storage) {
   in.Section(1, data_offset - in.offset(), "the header's padding");
   array.data = in.Section(1, *size, "the rows");
   AG_RETURN_IF_ERROR(in.status());
+  AG_RETURN_IF_ERROR(
+      AddReader(path, data_offset, options, std::max(all_bytes, *size), array));
   return array;
 }
 
@@ -64,8 +84,15 @@ bool FitsFeatureFile(const Array& array) {
   return array.shape.size() == 2 && array.dtype <= DType::kBFloat16;
 }
 
-absl::StatusOr<Array> ReadColumnFile(const Path& path, Storage storage) {
-  return At(path.native(), Read(path, storage));
+bool CanStayOnDisk(const Shape& row_shape, uint64_t row_bytes) {
+  return !row_shape.empty() && row_bytes > 0 &&
+         row_bytes <= FeatureDisk::kLargestRow;
+}
+
+absl::StatusOr<Array> ReadColumnFile(const Path& path,
+                                     const ReadOptions& options,
+                                     uint64_t all_bytes) {
+  return At(path.native(), Read(path, options, all_bytes));
 }
 
 absl::Status WriteColumnFile(FileSystem& files, const Path& path,

@@ -15,7 +15,15 @@ namespace aethergraph {
 // Whether it is a matrix of float32, float16 or bfloat16.
 bool FitsFeatureFile(const Array& array);
 
-absl::StatusOr<Array> ReadColumnFile(const Path& path, Storage storage);
+// Whether rows of this shape and size can be left on disk. Single numbers, such
+// as labels and times, are always mapped.
+bool CanStayOnDisk(const Shape& row_shape, uint64_t row_bytes);
+
+// `all_bytes` is the size of all the graph's columns that can stay on disk, if
+// there are others.
+absl::StatusOr<Array> ReadColumnFile(const Path& path,
+                                     const ReadOptions& options,
+                                     uint64_t all_bytes = 0);
 
 // Creates and syncs the file.
 absl::Status WriteColumnFile(FileSystem& files, const Path& path,

@@ -12,17 +12,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/file_system.h"
-#include "engine/formats/manifest.h"
+#include "engine/formats/generation.h"
 #include "engine/formats/read_options.h"
 #include "engine/graph/static_graph.h"
 
 namespace aethergraph {
-
-struct StoredGraph {
-  StaticGraph graph;
-  uint64_t epoch = 0;
-  std::vector<Receipt> receipts = {};
-};
 
 struct MappedLog {
   Path path;
@@ -43,6 +37,9 @@ bool IsDataDirectory(const Path& path);
 // One consistent state, even while another process writes.
 absl::StatusOr<DirectoryContents> ReadDataDirectory(const Path& directory,
                                                     const ReadOptions& options);
+
+// Whether WriteDataDirectory would accept this existing path now.
+absl::Status CheckReplaceable(const Path& directory);
 
 // Creates the directory, or replaces the graph in it. Refuses a directory that
 // holds something else.

@@ -58,12 +58,17 @@ absl::StatusOr<DirectoryContents> LoadBareFile(const Path& path,
 absl::Status CheckFitsBareFile(const Schema& schema) {
   const AttributeInfo weights = {
       std::string(kWeightAttribute), DType::kFloat32, {}};
+  const char* advice =
+      ": save to a directory, which is any path not ending in .bin";
   for (const TypeId type : schema.types()) {
+    if (schema[type].external_ids != ExternalIds::kNone) {
+      return Invalid("a .bin file cannot hold the string or sparse ids of ",
+                     schema.Label(type), advice);
+    }
     for (const AttributeInfo& attribute : schema[type].attributes) {
       if (type.kind == Kind::kEdge && attribute == weights) continue;
-      return Invalid(
-          "a .bin file cannot hold the attribute ", Quote(attribute.name),
-          ": save to a directory, which is any path not ending in .bin");
+      return Invalid("a .bin file cannot hold the attribute ",
+                     Quote(attribute.name), advice);
     }
   }
   return absl::OkStatus();
@@ -109,6 +114,16 @@ absl::StatusOr<DirectoryContents> LoadGraph(const Path& path,
                    "convert` makes one from an edge list");
   }
   return ReadDataDirectory(path, options);
+}
+
+absl::StatusOr<Path> CheckCanSave(const Path& path) {
+  AG_ASSIGN_OR_RETURN(const Path target, ResolveTarget(path));
+  std::error_code error;
+  if (IsBareFile(path) || !std::filesystem::exists(target, error)) {
+    return target.parent_path();
+  }
+  AG_RETURN_IF_ERROR(CheckReplaceable(path));
+  return target;
 }
 
 absl::Status SaveGraph(const Path& path, const StoredGraph& stored,

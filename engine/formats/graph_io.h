@@ -18,6 +18,10 @@ inline bool IsBareFile(const Path& path) { return path.extension() == ".bin"; }
 absl::StatusOr<DirectoryContents> LoadGraph(const Path& path,
                                             const ReadOptions& options = {});
 
+// Refuses, ahead of long work, a path that SaveGraph would. Returns the
+// directory that it would write in, which is the place for temporary files too.
+absl::StatusOr<Path> CheckCanSave(const Path& path);
+
 // Atomic. A bare file holds out-edges and their float32 weights, whatever
 // `indexes` says, and refuses a graph that has more.
 absl::Status SaveGraph(const Path& path, const StoredGraph& stored,

@@ -9,7 +9,8 @@ namespace aethergraph {
 namespace {
 
 constexpr std::string_view kMagic = "AETHMANI";
-constexpr uint32_t kVersion = 1;
+// It adds id maps. A graph without any is written as version 1.
+constexpr uint32_t kVersion = 2;
 
 void Put(Encoder& out, const Manifest::Column& column) {
   out.Text(column.file);
@@ -102,6 +103,29 @@ void Get(Decoder& in, Manifest& manifest, TypeId type) {
   }
 }
 
+void PutIdMaps(Encoder& out, const Manifest& manifest) {
+  out.U32(manifest.id_maps.size());
+  for (const auto& [type, map] : manifest.id_maps) {
+    out.U32(type);
+    out.U32(std::to_underlying(manifest.schema.node_types[type].external_ids));
+    for (const auto* column : {&map.ids, &map.ends, &map.order})
+      Put(out, *column);
+  }
+}
+
+void GetIdMaps(Decoder& in, Manifest& manifest) {
+  for (uint32_t left = in.AtMost(kMaxTypes, "the number of id maps"); left > 0;
+       --left) {
+    const uint32_t type = in.U32("a node type");
+    if (type >= manifest.schema.node_types.size()) {
+      return in.Fail("an id map names no node type");
+    }
+    manifest.schema.node_types[type].external_ids = static_cast<ExternalIds>(
+        in.AtMost(std::to_underlying(ExternalIds::kText), "the kind of ids"));
+    manifest.id_maps[type] = {GetColumn(in), GetColumn(in), GetColumn(in)};
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> Manifest::files() const {
@@ -114,6 +138,9 @@ std::vector<std::string> Manifest::files() const {
   for (const auto& [type, stored] : columns) {
     for (const Column& column : stored) names.push_back(column.file);
   }
+  for (const auto& [type, map] : id_maps) {
+    names.insert(names.end(), {map.ids.file, map.ends.file, map.order.file});
+  }
   std::erase(names, "");
   return names;
 }
@@ -121,7 +148,7 @@ std::vector<std::string> Manifest::files() const {
 Encoder EncodeManifest(const Manifest& manifest) {
   Encoder out;
   out.Raw(kMagic);
-  out.U32(kVersion);
+  out.U32(manifest.id_maps.empty() ? 1 : kVersion);
   out.U64(manifest.generation);
   out.U64(manifest.epoch);
   out.U64(manifest.first_log);
@@ -135,6 +162,7 @@ Encoder EncodeManifest(const Manifest& manifest) {
     out.U32(receipt.first_nodes.size());
     for (const uint64_t id : receipt.first_nodes) out.U64(id);
   }
+  if (!manifest.id_maps.empty()) PutIdMaps(out, manifest);
   out.U32(Crc32c(out.bytes()));
   return out;
 }
@@ -142,7 +170,7 @@ Encoder EncodeManifest(const Manifest& manifest) {
 absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
   Decoder in(bytes);
   in.Magic(kMagic, "a manifest");
-  in.Version(kVersion);
+  const uint32_t version = in.Version(kVersion);
   Manifest manifest = {.generation = in.U64("the generation"),
                        .epoch = in.U64("the epoch"),
                        .first_log = in.U64("the first log")};
@@ -155,6 +183,7 @@ absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
        left > 0 && in.status().ok(); --left) {
     manifest.receipts.push_back(GetReceipt(in));
   }
+  if (version >= 2) GetIdMaps(in, manifest);
   const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
   if (in.U32("the checksum") != actual) {
     in.Fail("the contents do not match the checksum");

@@ -41,12 +41,20 @@ struct Manifest {
     Column public_ids;
   };
 
+  // The arrays of an IdMap. Empty ones have no file.
+  struct Ids {
+    Column ids;
+    Column ends;
+    Column order;
+  };
+
   uint64_t generation = 0;  // Rises with each manifest of a directory.
   uint64_t epoch = 0;
   uint64_t first_log = 0;  // Logs from this number on hold the later epochs.
   Schema schema;
   std::vector<Edges> edges;                       // By edge type.
   std::map<TypeId, std::vector<Column>> columns;  // In the schema's order.
+  std::map<uint32_t, Ids> id_maps;                // By node type.
   std::vector<Receipt> receipts;                  // Oldest first.
 
   std::vector<std::string> files() const;

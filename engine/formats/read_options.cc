@@ -7,9 +7,12 @@ namespace aethergraph {
 namespace {
 
 absl::StatusOr<Storage> ParseStorage(std::string_view name) {
-  if (name == "auto" || name == "mmap") return Storage::kMmap;
+  if (name == "auto") return Storage::kAuto;
+  if (name == "mmap") return Storage::kMmap;
+  if (name == "io_uring") return Storage::kIoUring;
   if (name == "memory") return Storage::kMemory;
-  return Invalid("storage must be auto, mmap or memory, not ", Quote(name));
+  return Invalid("storage must be auto, mmap, memory or io_uring, not ",
+                 Quote(name));
 }
 
 absl::StatusOr<Validation> ParseValidation(std::string_view name) {
@@ -25,11 +28,17 @@ absl::StatusOr<Validation> ParseValidation(std::string_view name) {
 }  // namespace
 
 absl::StatusOr<ReadOptions> ReadOptions::Parse(std::string_view storage,
-                                               std::string_view validation) {
-  ReadOptions options;
+                                               std::string_view validation,
+                                               const DiskOptions& disk) {
+  ReadOptions options = {.disk = std::make_shared<FeatureDisk>(disk)};
   AG_ASSIGN_OR_RETURN(options.storage, ParseStorage(storage));
   AG_ASSIGN_OR_RETURN(options.validation, ParseValidation(validation));
   return options;
+}
+
+bool ReadOptions::KeepsOnDisk(uint64_t bytes) const {
+  if (storage != Storage::kAuto) return storage == Storage::kIoUring;
+  return bytes > disk->options().cache_bytes.value_or(MemoryLimit() / 2);
 }
 
 Validation ReadOptions::ValidationFor(uint64_t file_size) const {
@@ -41,7 +50,7 @@ Validation ReadOptions::ValidationFor(uint64_t file_size) const {
 
 absl::StatusOr<Buffer> ReadFile(const Path& path, Storage storage) {
   AG_ASSIGN_OR_RETURN(Buffer mapped, MapFile(path));
-  if (storage == Storage::kMmap) return mapped;
+  if (storage != Storage::kMemory) return mapped;
   return CopyOf(mapped.bytes());
 }
 

@@ -2,15 +2,22 @@
 #define AETHERGRAPH_ENGINE_FORMATS_READ_OPTIONS_H_
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
 #include "engine/base/file_system.h"
+#include "engine/features/feature_disk.h"
 
 namespace aethergraph {
 
-enum class Storage : uint8_t { kMmap, kMemory };
+enum class Storage : uint8_t {
+  kMmap,
+  kMemory,
+  kIoUring,  // For feature matrices. All else is mapped.
+  kAuto,     // kIoUring if they do not fit in memory and it works, else kMmap.
+};
 
 // How much of a file is read when it is opened. What is not checked then is
 // checked where it is used.
@@ -24,10 +31,15 @@ enum class Validation : uint8_t {
 struct ReadOptions {
   Storage storage = Storage::kMmap;
   Validation validation = Validation::kAuto;
+  std::shared_ptr<FeatureDisk> disk = std::make_shared<FeatureDisk>();
 
   // From the names that users give, such as "auto" and "header_only".
   static absl::StatusOr<ReadOptions> Parse(std::string_view storage,
-                                           std::string_view validation);
+                                           std::string_view validation,
+                                           const DiskOptions& disk = {});
+
+  // Whether feature matrices of this size in all should stay on disk.
+  bool KeepsOnDisk(uint64_t bytes) const;
 
   // Never kAuto.
   Validation ValidationFor(uint64_t file_size) const;

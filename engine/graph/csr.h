@@ -57,11 +57,12 @@ struct Csr {
   absl::StatusOr<Row> RowOf(uint64_t node) const;
 
   // Calls `visit(row, neighbor, edge id)` in order. Needs checked offsets.
-  void ForEachEdge(auto visit) const {
+  void ForEachEdge(auto visit) const { ForEachEdge(0, num_rows(), visit); }
+  void ForEachEdge(uint64_t first_row, uint64_t end_row, auto visit) const {
     const std::span<const uint64_t> bounds = offsets.As<uint64_t>();
     const std::span<const NodeId> columns = neighbors.As<NodeId>();
-    for (uint64_t row = 0; row + 1 < bounds.size(); ++row) {
-      for (uint64_t i = bounds[row]; i < bounds[row + 1]; ++i) {
+    for (uint64_t row = first_row; row < end_row; ++row) {
+      for (uint64_t i = bounds[row], end = bounds[row + 1]; i < end; ++i) {
         visit(static_cast<NodeId>(row), columns[i], EdgeId(i));
       }
     }

@@ -11,15 +11,6 @@
 namespace aethergraph {
 namespace {
 
-bool IsUtf8(std::string_view text) {
-  std::mbstate_t state = {};
-  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
-  return std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(
-             std::locale::classic())
-             .length(state, begin, begin + text.size(), text.size()) ==
-         std::ssize(text);
-}
-
 absl::Status CheckNewType(std::string_view name, Kind kind, size_t types,
                           bool exists) {
   AG_RETURN_IF_ERROR(CheckName(name));
@@ -158,6 +149,15 @@ absl::Status Schema::AddAttribute(TypeId type, AttributeInfo attribute) {
   }
   info.attributes.push_back(std::move(attribute));
   return absl::OkStatus();
+}
+
+bool IsUtf8(std::string_view text) {
+  std::mbstate_t state = {};
+  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
+  return std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(
+             std::locale::classic())
+             .length(state, begin, begin + text.size(), text.size()) ==
+         std::ssize(text);
 }
 
 absl::Status CheckName(std::string_view name) {

@@ -67,10 +67,14 @@ struct AttributeInfo {
   bool operator==(const AttributeInfo&) const = default;
 };
 
+// What a node type's IdMap holds. The numbers are stored in manifests.
+enum class ExternalIds : uint8_t { kNone, kInt64, kUInt64, kText };
+
 struct TypeInfo {
   std::string name;  // Of an edge type, the relation.
   uint64_t count = 0;
   std::vector<AttributeInfo> attributes;
+  ExternalIds external_ids = ExternalIds::kNone;
 
   std::optional<size_t> Find(std::string_view attribute) const;
   // As Find, with an error that lists the attributes that there are.
@@ -151,6 +155,8 @@ struct Schema {
 
   bool operator==(const Schema&) const = default;
 };
+
+bool IsUtf8(std::string_view text);
 
 // For the names of types and attributes.
 absl::Status CheckName(std::string_view name);

@@ -1,6 +1,7 @@
 #include "engine/graph/static_graph.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "engine/base/memory.h"
@@ -112,6 +113,25 @@ absl::Status StaticGraph::RestoreAttribute(TypeId type, std::string name,
   return absl::OkStatus();
 }
 
+absl::Status StaticGraph::SetIdMap(uint32_t node_type, IdMap map) {
+  AG_RETURN_IF_ERROR(schema_.Check({Kind::kNode, node_type}));
+  AG_RETURN_IF_ERROR(map.CheckShape());
+  TypeInfo& info = schema_.node_types[node_type];
+  if (map.size() > info.count) {
+    return Invalid("there are ", map.size(), " external ids for ", info.count,
+                   " nodes");
+  }
+  info.external_ids = map.kind();
+  id_maps_[node_type] = std::move(map);
+  return absl::OkStatus();
+}
+
+bool StaticGraph::on_disk() const {
+  return std::ranges::any_of(
+      columns_ | std::views::values | std::views::join,
+      [](const Array& column) { return column.reader != nullptr; });
+}
+
 absl::Status StaticGraph::SortByTime(uint32_t edge_type, const Array& times) {
   const Topology& old = topology(edge_type);
   Topology::Parts parts = {.symmetric = old.symmetric(),
@@ -135,6 +155,7 @@ uint64_t StaticGraph::bytes() const {
   for (const auto& [type, columns] : columns_) {
     for (const Array& column : columns) total += column.data.size();
   }
+  for (const auto& [type, map] : id_maps_) total += map.bytes();
   return total;
 }
 

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "engine/base/array.h"
+#include "engine/graph/id_map.h"
 #include "engine/graph/schema.h"
 #include "engine/graph/topology.h"
 
@@ -36,6 +37,9 @@ class StaticGraph {
   // rows are in order already.
   absl::Status RestoreAttribute(TypeId type, std::string name, Array values);
 
+  // Nodes past the end of the map have no external ids.
+  absl::Status SetIdMap(uint32_t node_type, IdMap map);
+
   const Schema& schema() const { return schema_; }
   const Topology& topology(uint32_t edge_type) const {
     return *topologies_[edge_type];
@@ -44,13 +48,21 @@ class StaticGraph {
     return columns_.at(type)[attribute];
   }
 
+  // Only where the schema says that there are external ids.
+  const IdMap& id_map(uint32_t node_type) const {
+    return id_maps_.at(node_type);
+  }
+
+  // Whether any column has a RowReader.
+  bool on_disk() const;
+
   // Checks of the graph's files that opening it left out. They are made before
   // it is saved, so that a fresh checksum never vouches for damaged data.
   using Check = std::function<absl::Status()>;
   void Defer(Check check) { deferred_.push_back(std::move(check)); }
   absl::Status RunDeferredChecks() const;
 
-  // Of the indexes and columns.
+  // Of the indexes, columns and id maps.
   uint64_t bytes() const;
 
  private:
@@ -61,6 +73,7 @@ class StaticGraph {
   Schema schema_;
   std::vector<std::shared_ptr<const Topology>> topologies_;
   std::map<TypeId, std::vector<Array>> columns_;  // In the schema's order.
+  std::map<uint32_t, IdMap> id_maps_;
   std::vector<Check> deferred_;
 };
 

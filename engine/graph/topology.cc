@@ -30,7 +30,9 @@ absl::StatusOr<const Csr*> Topology::Index(Direction direction) const {
   if (const Csr* index = Built(direction)) return index;
   const std::scoped_lock lock(ForkSafeMutex<Topology>());
   if (const Csr* index = Built(direction)) return index;
-  AG_ASSIGN_OR_RETURN(Csr transposed, Transpose(any(), {times_.As<int64_t>()}));
+  Job job;
+  AG_ASSIGN_OR_RETURN(Csr transposed,
+                      Transpose(any(), {times_.As<int64_t>()}, job));
   const Csr* index = &indexes_[Slot(direction)].emplace(std::move(transposed));
   built_[Slot(direction)].store(index, std::memory_order_release);
   return index;

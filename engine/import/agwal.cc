@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "engine/base/memory.h"
 #include "engine/base/status.h"
@@ -14,6 +16,7 @@ namespace aethergraph {
 namespace {
 
 constexpr size_t kRecordBytes = 24;
+constexpr size_t kEdgesInAPiece = 1 << 18;
 
 absl::StatusOr<StoredGraph> Read(const Path& path, uint64_t num_nodes) {
   AG_ASSIGN_OR_RETURN(const Buffer file, MapFile(path));
@@ -24,33 +27,46 @@ absl::StatusOr<StoredGraph> Read(const Path& path, uint64_t num_nodes) {
   AG_RETURN_IF_ERROR(in.status());
 
   StoredGraph stored;
+  AG_RETURN_IF_ERROR(stored.graph.AddNodeType(kDefaultNodeType, num_nodes));
   EdgeList edges;
+  Slabs slabs;
+  std::vector<NodeId> sources;
+  std::vector<NodeId> destinations;
+  const auto keep_piece = [&] {
+    EdgePiece& piece = edges.pieces.emplace_back();
+    AG_ASSIGN_OR_RETURN(piece.src, slabs.Keep(std::exchange(sources, {})));
+    AG_ASSIGN_OR_RETURN(piece.dst, slabs.Keep(std::exchange(destinations, {})));
+    return absl::OkStatus();
+  };
   while (in.remaining() >= kRecordBytes) {
     const size_t offset = in.offset();
     const uint64_t epoch = in.U64("an epoch");
-    const Edge edge = {.src = in.U32("a source"),
-                       .dst = in.U32("a destination")};
+    const NodeId src = in.U32("a source");
+    const NodeId dst = in.U32("a destination");
     in.U32("padding");
     if (in.U32("a checksum") != crc32_z(0, &file.As<Bytef>()[offset],
                                         kRecordBytes - sizeof(uint32_t))) {
       if (in.remaining() == 0) break;  // Torn.
       return Corrupt(
           "the record at offset ", offset, " fails its checksum",
-          edges.size() == 0
+          edges.pieces.empty() && sources.empty()
               ? "; a later release of the Rust AetherGraph may have written "
                 "it, with other records under the same version"
               : "");
     }
-    if (std::max(edge.src, edge.dst) >= num_nodes) {
+    if (std::max(src, dst) >= num_nodes) {
       return OutOfRange("the record at offset ", offset, " names vertex ",
-                        std::max(edge.src, edge.dst), ", but there are ",
-                        num_nodes);
+                        std::max(src, dst), ", but there are ", num_nodes);
     }
-    AG_RETURN_IF_ERROR(edges.Add(edge));
+    sources.push_back(src);
+    destinations.push_back(dst);
+    if (sources.size() == kEdgesInAPiece) AG_RETURN_IF_ERROR(keep_piece());
     stored.epoch = std::max(stored.epoch, epoch);
   }
-  AG_RETURN_IF_ERROR(edges.Dedupe());
-  AG_ASSIGN_OR_RETURN(stored.graph, edges.ToGraph(num_nodes));
+  AG_RETURN_IF_ERROR(keep_piece());
+  Job job;
+  AG_RETURN_IF_ERROR(edges.Dedupe(stored.graph, job));
+  AG_RETURN_IF_ERROR(std::move(edges).AddTo(stored.graph, Indexes::kOut, job));
   return stored;
 }
 

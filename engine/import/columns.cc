@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -12,31 +12,93 @@
 namespace aethergraph {
 namespace {
 
-enum Role : uint8_t { kSrc, kDst, kWeight, kTime, kRoles };
+enum Role : uint8_t { kSrc, kDst, kWeight, kTime, kRelation, kRoles };
 
 // The first of each is what --columns calls it.
 constexpr std::array<std::string_view, kRoles> kNames = {
-    "src source from u head srcid sourceid fromid sourcenode fromnode "
+    "src source from u head subject srcid sourceid fromid sourcenode fromnode "
     "fromnodeid srcnode",
-    "dst target to v tail dest destination dstid targetid toid targetnode "
+    "dst target to v tail object dest destination dstid targetid toid "
+    "targetnode "
     "tonode tonodeid dstnode",
     "weight edgeweight",
-    "time timestamp ts",
+    "time timestamp ts datetime",
+    "relation rel relationship predicate edgetype reltype relationtype",
 };
 
 using Places = std::array<std::optional<size_t>, kRoles>;
 
-// Ignores case and punctuation. kRoles if the name is none of ours.
+// kRoles if the name is none of ours.
 Role RoleOf(std::string_view name) {
-  std::string plain = absl::AsciiStrToLower(name);
-  std::erase_if(plain, [](char c) { return !absl::ascii_isalnum(c); });
-  const auto found = std::ranges::find_if(kNames, [&](std::string_view names) {
-    return std::ranges::contains(Fields(absl::StrSplit(names, ' ')), plain);
-  });
+  const auto found = std::ranges::find_if(
+      kNames, [&](std::string_view names) { return IsNamed(name, names); });
   return static_cast<Role>(found - kNames.begin());
 }
 
-absl::StatusOr<Places> FindRoles(const Fields& names) {
+absl::StatusOr<Columns> Of(const Places& places, std::string_view problem) {
+  const auto [src, dst, weight, time, relation] = places;
+  if (!src || !dst) return Invalid(problem);
+  return Columns{*src, *dst, weight, time, relation};
+}
+
+// The two sides of the first `c`, without padding.
+std::pair<std::string_view, std::string_view> Cut(std::string_view text,
+                                                  char c) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(text, absl::MaxSplits(c, 1));
+  return {absl::StripAsciiWhitespace(parts.first),
+          absl::StripAsciiWhitespace(parts.second)};
+}
+
+}  // namespace
+
+std::string PlainName(std::string_view name) {
+  std::string plain = absl::AsciiStrToLower(name);
+  std::erase_if(plain, [](char c) {
+    return absl::ascii_ispunct(c) || absl::ascii_isspace(c);
+  });
+  return plain;
+}
+
+bool IsNamed(std::string_view name, std::string_view names) {
+  return std::ranges::contains(Fields(absl::StrSplit(names, ' ')),
+                               PlainName(name));
+}
+
+absl::StatusOr<Columns> Columns::FromList(std::string_view list,
+                                          std::span<const std::string> names) {
+  Places places;
+  std::array<std::string_view, kRoles> types;
+  size_t next = 0;
+  for (const std::string_view entry : absl::StrSplit(list, ',')) {
+    size_t place = next++;
+    const auto [rest, type] = Cut(entry, ':');
+    const auto [word, name] = Cut(rest, '=');
+    if (word == "-") continue;
+    const Role role = RoleOf(word);
+    if (role == kRoles || (!type.empty() && role > kDst)) {
+      return Invalid("--columns: ", Quote(entry),
+                     " is not one of src[:TYPE], dst[:TYPE], weight, time, "
+                     "relation and -");
+    }
+    if (places[role]) return Invalid("--columns has ", Quote(word), " twice");
+    if (!name.empty()) {
+      place = std::ranges::find(names, name) - names.begin();
+      if (place == names.size())
+        return Invalid("--columns: no header names a column ", Quote(name));
+    }
+    places[role] = place;
+    types[role] = type;
+  }
+  AG_ASSIGN_OR_RETURN(Columns columns,
+                      Of(places, "--columns must have both src and dst"));
+  columns.src_type = types[kSrc];
+  columns.dst_type = types[kDst];
+  return columns;
+}
+
+absl::StatusOr<Columns> Columns::FromHeader(
+    std::span<const std::string> names) {
   Places places;
   for (size_t i = 0; i < names.size(); ++i) {
     const Role role = RoleOf(names[i]);
@@ -47,51 +109,37 @@ absl::StatusOr<Places> FindRoles(const Fields& names) {
     }
     places[role] = i;
   }
-  return places;
-}
-
-}  // namespace
-
-absl::StatusOr<Columns> Columns::FromList(std::string_view list) {
-  const Fields names = absl::StrSplit(list, ',');
-  for (const std::string_view name : names) {
-    if (absl::StripAsciiWhitespace(name) == "-" || RoleOf(name) != kRoles) {
+  // What pandas and R put first is a row number.
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty() || IsNamed(names[i], "index unnamed0") ||
+        RoleOf(names[i]) != kRoles) {
       continue;
     }
-    return Invalid("--columns: ", Quote(name),
-                   " is not one of src, dst, weight, time and -");
-  }
-  AG_ASSIGN_OR_RETURN(const Places places, At("--columns", FindRoles(names)));
-  const auto [src, dst, weight, time] = places;
-  if (!src || !dst) return Invalid("--columns must have both src and dst");
-  return Columns{*src, *dst, weight, time};
-}
-
-absl::StatusOr<Columns> Columns::FromHeader(const Fields& names) {
-  AG_ASSIGN_OR_RETURN(Places places, FindRoles(names));
-  // The unnamed field that pandas and R put first is a row number.
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (names[i].empty() || RoleOf(names[i]) != kRoles) continue;
-    if (std::optional<size_t>& end = places[places[kSrc] ? kDst : kSrc]; !end) {
+    if (std::optional<size_t>& end = places[places[kSrc] ? kDst : kSrc]; !end)
       end = i;
-    }
   }
-  const auto [src, dst, weight, time] = places;
-  if (!src || !dst) {
-    return Invalid(
-        "the header names no source and destination; choose them with "
-        "--columns");
-  }
-  return Columns{*src, *dst, weight, time};
+  return Of(
+      places,
+      "the header names no source and destination; choose them with --columns");
 }
 
-bool Columns::NamesBothEnds(const Fields& names) {
-  return std::ranges::contains(names, kSrc, RoleOf) &&
-         std::ranges::contains(names, kDst, RoleOf);
+bool Columns::IsHeader(const Fields& names) {
+  const auto names_nodes = [](std::string_view name) {
+    return absl::AsciiStrToLower(name).ends_with("_id") ||
+           IsNamed(name,
+                   "user userid item itemid movie movieid product productid "
+                   "node1 node2 nodea "
+                   "nodeb id1 id2 parent child follower followee sender "
+                   "receiver recipient");
+  };
+  return (std::ranges::contains(names, kSrc, RoleOf) &&
+          std::ranges::contains(names, kDst, RoleOf)) ||
+         (names.size() > 1 && names_nodes(names[0]) && names_nodes(names[1]));
 }
 
 size_t Columns::width() const {
-  return std::max({src, dst, weight.value_or(0), time.value_or(0)}) + 1;
+  return 1 + std::max({src, dst, weight.value_or(0), time.value_or(0),
+                       relation.value_or(0)});
 }
 
 }  // namespace aethergraph

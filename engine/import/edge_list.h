@@ -2,55 +2,50 @@
 #define AETHERGRAPH_ENGINE_IMPORT_EDGE_LIST_H_
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/scratch.h"
+#include "engine/base/job.h"
 #include "engine/graph/static_graph.h"
+#include "engine/import/slabs.h"
+#include "engine/import/table.h"
 
 namespace aethergraph {
 
-struct Edge {
-  NodeId src = 0;
-  NodeId dst = 0;
-  float weight = 0;
-  int64_t time = 0;
+// The edges of one type that one block had. Its arrays are writable.
+struct EdgePiece {
+  size_t size() const { return src.As<NodeId>().size(); }
+
+  Position position;
+  Buffer src;  // NodeId
+  Buffer dst;
+  std::vector<Buffer> columns = {};  // In the order of the list's attributes.
+  int time_digits = 0;               // See TimeColumn.
 };
 
-// Edges in the order that they were read, which becomes their ids.
-class EdgeList {
- public:
-  EdgeList() = default;
-  EdgeList(bool weighted, bool timed) : weighted_(weighted), timed_(timed) {}
+// The edges of one type, in the order that becomes their ids.
+struct EdgeList {
+  uint64_t size() const;
 
-  absl::Status Add(const Edge& edge);
+  // Adds an attribute that has a row for each edge.
+  void AddColumn(std::string name, const Array& values);
 
-  // Appends the reverse of each edge that is not a loop.
-  absl::Status AddReverses();
+  // A copy with each edge turned around. Loops are left out, if the ends have
+  // one type.
+  absl::StatusOr<EdgeList> Reversed(Slabs& slabs, Job& job) const;
 
-  // Keeps the first of the edges that have the same ends and time.
-  absl::Status Dedupe();
+  // These two need the node types to be in `graph`. The first keeps the first
+  // of the edges that have the same ends and time.
+  absl::Status Dedupe(const StaticGraph& graph, Job& job);
+  absl::Status AddTo(StaticGraph& graph, Indexes indexes, Job& job) &&;
 
-  // It has `min_nodes` nodes, or more if the ids need it.
-  absl::StatusOr<StaticGraph> ToGraph(uint64_t min_nodes = 0) const;
-
-  uint64_t size() const { return src_.size(); }
-
- private:
-  absl::StatusOr<Topology::Parts> Index(uint64_t min_nodes) const;
-
-  Edge operator[](size_t i) const {
-    return {src_[i], dst_[i], weighted_ ? weights_[i] : 0,
-            timed_ ? times_[i] : 0};
-  }
-
-  bool weighted_ = false;
-  bool timed_ = false;
-  uint64_t num_nodes_ = 0;  // The highest id plus one.
-  Scratch<NodeId> src_;
-  Scratch<NodeId> dst_;
-  Scratch<float> weights_;
-  Scratch<int64_t> times_;
+  uint32_t src_type = 0;
+  std::string relation = kDefaultRelation;
+  uint32_t dst_type = 0;
+  std::vector<AttributeInfo> attributes = {};
+  std::vector<EdgePiece> pieces = {};
 };
 
 }  // namespace aethergraph

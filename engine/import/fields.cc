@@ -1,13 +1,8 @@
 #include "engine/import/fields.h"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <string>
-
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "engine/base/status.h"
+#include "engine/import/cell.h"
 
 namespace aethergraph {
 namespace {
@@ -16,59 +11,73 @@ bool Separates(char c, char separator) {
   return c == separator || (separator == kWhitespace && c == '\t');
 }
 
-// What a spreadsheet writes for a failed formula is a bad value, not a comment.
-bool StartsComment(std::string_view text) {
-  static constexpr std::array kErrors = {"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
-                                         "#NUM!",   "#REF!", "#VALUE!"};
-  if (text.front() != '#') return text.front() == '%';
-  return std::ranges::none_of(
-      kErrors, [&](const char* error) { return text.starts_with(error); });
+// Ids such as "#python" and "Flat #4" are no comments; "# a note" is one, and
+// so is any that follows a number.
+bool IsTrailingComment(std::string_view before, std::string_view rest) {
+  return StartsComment(rest) &&
+         (rest.size() == 1 || absl::ascii_isspace(rest[1]) || IsNumber(before));
 }
 
-// The length of the quoted field that `text` starts with; "" inside is a quote.
-absl::StatusOr<size_t> QuotedLength(std::string_view text) {
-  size_t end = 0;
-  do {
-    end = text.find('"', end + 1);
-    if (end == std::string_view::npos) return Invalid("a quote is not closed");
-    ++end;
-  } while (end < text.size() && text[end] == '"');
-  return end;
+// A date and a time of day are one field, even with a space between them.
+bool ContinuesDate(std::string_view date, std::string_view field) {
+  return date.size() == 10 && StartsWithDate(date) && field.size() >= 5 &&
+         field[2] == ':' && field.data() == date.data() + date.size() + 1;
 }
 
 }  // namespace
 
 char DetectSeparator(std::string_view line) {
+  line = line.substr(0, line.find(" {"));  // NetworkX puts a dictionary there.
   Fields fields;
   // Two bare numbers settle it, whatever punctuation comes after them.
   const bool is_spaced = Split(line, kWhitespace, fields).ok() &&
                          fields.size() > 1 && IsNumber(fields[0]) &&
                          IsNumber(fields[1]);
-  for (const char separator : {';', '\t', ','}) {
+  for (const char separator : {'\t', ';', ','}) {
     if (is_spaced && separator != '\t') continue;
     if (Split(line, separator, fields).ok() && fields.size() > 1 &&
-        !fields[0].ends_with(',')) {
+        !fields[0].ends_with(',') && !fields[0].ends_with(';')) {
       return separator;
     }
   }
   return kWhitespace;
 }
 
+bool StartsComment(std::string_view text) {
+  return text.starts_with('%') ||
+         (text.starts_with('#') && !StartsWithFormulaError(text));
+}
+
+size_t QuotedLength(std::string_view text) {
+  size_t end = 0;
+  do {
+    end = text.find('"', end + 1);
+    if (end == std::string_view::npos) return end;
+    ++end;
+  } while (end < text.size() && text[end] == '"');
+  return end;
+}
+
 absl::Status Split(std::string_view line, char separator, Fields& fields) {
   fields.clear();
+  line = absl::StripTrailingAsciiWhitespace(line);
   const auto is_padding = [&](char c) {
     return (c == ' ' || c == '\t') &&
            (separator == kWhitespace || c != separator);
   };
   while (true) {
     while (!line.empty() && is_padding(line.front())) line.remove_prefix(1);
-    if (line.empty() || StartsComment(line)) break;
-    size_t end = 0;
-    if (line.front() == '"') {
-      AG_ASSIGN_OR_RETURN(end, QuotedLength(line));
+    if (line.empty() ||
+        (fields.empty() ? StartsComment(line)
+                        : IsTrailingComment(
+                              fields.size() > 1 ? fields.back() : "", line))) {
+      break;
     }
+    size_t end = line.front() == '"' ? QuotedLength(line) : 0;
+    if (end == std::string_view::npos) return Invalid("a quote is not closed");
     const auto at_comment = [&] {
-      return line[end] == '#' && end > 0 && line[end - 1] == ' ';
+      return line[end] == '#' && end > 0 && line[end - 1] == ' ' &&
+             IsTrailingComment(line.substr(0, end), line.substr(end));
     };
     while (end < line.size() && !Separates(line[end], separator) &&
            !at_comment()) {
@@ -79,53 +88,17 @@ absl::Status Split(std::string_view line, char separator, Fields& fields) {
     if (field.size() >= 2 && field.front() == '"' && field.back() == '"') {
       field = absl::StripAsciiWhitespace(field.substr(1, field.size() - 2));
     }
-    fields.push_back(field);
+    if (separator == kWhitespace && !fields.empty() &&
+        ContinuesDate(fields.back(), field)) {
+      fields.back() = {fields.back().begin(), field.end()};
+    } else {
+      fields.push_back(field);
+    }
     if (end == line.size() || at_comment()) break;
     line.remove_prefix(end + 1);
   }
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
   return absl::OkStatus();
-}
-
-bool IsNumber(std::string_view field) {
-  double value = 0;
-  return absl::SimpleAtod(field, &value);
-}
-
-absl::StatusOr<int64_t> ParseInteger(std::string_view field) {
-  if (int64_t value = 0; absl::SimpleAtoi(field, &value)) return value;
-  if (const size_t point = field.find('.');
-      point <= 3 && field.substr(point) == ".000" && field[0] != '0') {
-    return Invalid(Quote(field),
-                   " is ambiguous: the point may be a thousands separator");
-  }
-  constexpr double kLargestExact = 0x1p53;
-  double value = 0;
-  if (!absl::SimpleAtod(field, &value) || value != std::trunc(value)) {
-    return Invalid(Quote(field), " is not an integer");
-  }
-  if (std::abs(value) >= kLargestExact) {
-    return Invalid(Quote(field), " is too large to read exactly");
-  }
-  return static_cast<int64_t>(value);
-}
-
-absl::StatusOr<float> ParseFloat(std::string_view field) {
-  std::string with_point;
-  if (const size_t comma = field.find(','); comma != std::string_view::npos) {
-    if (comma <= 3 && field.size() == comma + 4 && field[0] != '0') {
-      return Invalid(Quote(field),
-                     " is ambiguous: the comma may be a thousands separator");
-    }
-    with_point = field;
-    with_point[comma] = '.';
-  }
-  if (float value = 0;
-      absl::SimpleAtof(with_point.empty() ? field : with_point, &value) &&
-      std::isfinite(value)) {
-    return value;
-  }
-  return Invalid(Quote(field), " is not a finite number");
 }
 
 }  // namespace aethergraph

@@ -1,5 +1,6 @@
 #include "engine/reorder/permute.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/base/memory.h"
@@ -74,6 +75,18 @@ absl::StatusOr<Topology::Parts> PermuteEdges(const StaticGraph& graph,
   return parts;
 }
 
+absl::Status PermuteIdMap(const StaticGraph& graph, TypeId type,
+                          std::span<const int64_t> order,
+                          std::span<const NodeId> new_ids,
+                          StaticGraph& permuted) {
+  if (graph.schema()[type].external_ids == ExternalIds::kNone) {
+    return absl::OkStatus();
+  }
+  AG_ASSIGN_OR_RETURN(IdMap moved,
+                      graph.id_map(type.index).Permuted(order, new_ids));
+  return permuted.SetIdMap(type.index, std::move(moved));
+}
+
 }  // namespace
 
 absl::StatusOr<StaticGraph> Permute(
@@ -93,6 +106,8 @@ absl::StatusOr<StaticGraph> Permute(
           new_ids.emplace_back(),
           At(schema.Label(type), Invert(orders[type.index], info.count)));
       AG_RETURN_IF_ERROR(permuted.AddNodeType(info.name, info.count));
+      AG_RETURN_IF_ERROR(PermuteIdMap(graph, type, orders[type.index],
+                                      new_ids.back(), permuted));
     } else {
       const EdgeTypeInfo& edges = schema.edge_types[type.index];
       AG_ASSIGN_OR_RETURN(Topology::Parts parts,

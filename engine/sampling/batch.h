@@ -34,8 +34,10 @@ inline constexpr std::string_view kInputIds = "input_id";
 // The answer to a PartitionsQuery, for each node type; see NodeOrder.
 inline constexpr std::string_view kOrder = "order";
 inline constexpr std::string_view kPartitions = "partitions";
-// The one array that answers any other query.
+// The array that answers any other query.
 inline constexpr std::string_view kResult = "result";
+// With it, for an ExternalIdsQuery.
+inline constexpr std::string_view kEnds = "ends";
 
 struct Field {
   TypeId type;

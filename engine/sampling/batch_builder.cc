@@ -78,8 +78,9 @@ absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
   for (size_t begin = 0; begin < ids.size(); begin += slice) {
     AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
     const size_t count = std::min(slice, ids.size() - begin);
-    snapshot_.Gather(type, attribute, ids.subspan(begin, count),
-                     out.bytes().subspan(begin * row_bytes, count * row_bytes));
+    AG_RETURN_IF_ERROR(snapshot_.Fetch(
+        type, attribute, ids.subspan(begin, count),
+        out.bytes().subspan(begin * row_bytes, count * row_bytes)));
   }
   return absl::OkStatus();
 }

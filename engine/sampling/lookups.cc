@@ -150,7 +150,8 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   std::span rows(reinterpret_cast<const uint64_t*>(query.ids.data()),
                  query.ids.size());
   std::vector<uint64_t> moved;
-  if (query.type.kind == Kind::kEdge) {
+  if (query.type.kind == Kind::kEdge &&
+      snapshot.public_ids(query.type.index).dropped > 0) {
     AG_ASSIGN_OR_RETURN(moved,
                         RowsOf(snapshot.public_ids(query.type.index), rows));
     rows = moved;

@@ -160,13 +160,29 @@ struct PartitionsQuery {
   uint32_t threads = 0;  // At most, and by default, one for each core.
 };
 
-using Query = std::variant<SampleQuery, NeighborsQuery, DegreesQuery,
-                           HasEdgesQuery, FeaturesQuery, PartitionsQuery>;
+// Answered by an integer for each node; or by their UTF-8, end to end, with an
+// int64 for each in kEnds that says where it ends.
+struct ExternalIdsQuery {
+  uint32_t node_type = 0;
+  std::span<const int64_t> nodes;
+};
+
+// Answered by the node of each external id, or -1 if there is none.
+struct NodesQuery {
+  uint32_t node_type = 0;
+  std::span<const int64_t> numbers;  // Of uint64 ids, the bits.
+  std::vector<std::string_view> texts = {};
+};
+
+using Query =
+    std::variant<SampleQuery, NeighborsQuery, DegreesQuery, HasEdgesQuery,
+                 FeaturesQuery, PartitionsQuery, ExternalIdsQuery, NodesQuery>;
 
 struct Description {
   Schema schema;
   uint64_t epoch = 0;
-  uint64_t bytes = 0;  // Of the indexes and columns.
+  uint64_t bytes = 0;    // Of the indexes and columns.
+  bool on_disk = false;  // Whether any attribute is read by io_uring.
 };
 
 }  // namespace aethergraph

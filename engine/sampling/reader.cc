@@ -6,6 +6,7 @@
 
 #include "absl/functional/overload.h"
 #include "engine/base/process.h"
+#include "engine/sampling/id_lookups.h"
 #include "engine/sampling/lookups.h"
 
 namespace aethergraph {

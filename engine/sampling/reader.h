@@ -27,7 +27,8 @@ class Reader {
 };
 
 inline Description Describe(const Snapshot& snapshot) {
-  return {snapshot.schema(), snapshot.epoch(), snapshot.bytes()};
+  return {snapshot.schema(), snapshot.epoch(), snapshot.bytes(),
+          snapshot.base().on_disk()};
 }
 
 }  // namespace aethergraph

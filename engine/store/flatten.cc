@@ -73,6 +73,10 @@ class TypeFlattener {
     }
     if (type_.kind == Kind::kNode) {
       AG_RETURN_IF_ERROR(graph.AddNodeType(info.name, info.count));
+      if (info.external_ids != ExternalIds::kNone) {
+        AG_RETURN_IF_ERROR(
+            graph.SetIdMap(type_.index, snapshot_.base().id_map(type_.index)));
+      }
     } else {
       AG_ASSIGN_OR_RETURN(Topology::Parts parts, Parts(columns));
       AG_RETURN_IF_ERROR(graph.AddEdgeType(edges().src, info.name, edges().dst,
@@ -216,6 +220,11 @@ class TypeFlattener {
   const TypeId type_;
   KeptRows kept_;
 };
+
+uint64_t MemoryToFlatten(const Snapshot& snapshot) {
+  constexpr uint64_t kWhenOnDisk = uint64_t{256} << 20;
+  return snapshot.base().on_disk() ? kWhenOnDisk : MemoryLimit() / 2;
+}
 
 absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot) {
   if (!snapshot.changed()) return snapshot.base();

@@ -12,6 +12,9 @@ namespace aethergraph {
 // than an eighth as many as its edges.
 absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot);
 
+// The MemoryBudget for flattening a graph that is to be saved.
+uint64_t MemoryToFlatten(const Snapshot& snapshot);
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_STORE_FLATTEN_H_

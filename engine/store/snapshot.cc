@@ -92,6 +92,34 @@ absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
       (*index)->weight_sums.As<uint64_t>().data()};
 }
 
+template <class Id>
+absl::Status Snapshot::Fetch(TypeId type, size_t attribute,
+                             std::span<const Id> ids,
+                             std::span<std::byte> out) const {
+  const FeatureTable* table =
+      arena_ == nullptr ? nullptr : tables_.at(type)[attribute].get();
+  const Array& base =
+      table == nullptr ? base_->column(type, attribute) : table->base();
+  if (base.reader == nullptr) {
+    Gather(type, attribute, ids, out);
+    return absl::OkStatus();
+  }
+  std::vector<RowReader::Request> requests;
+  requests.reserve(ids.size());
+  for (size_t i = 0, row_bytes = base.row_bytes(); i < ids.size(); ++i) {
+    std::byte* const row = &out[i * row_bytes];
+    if (table == nullptr || !table->ReadUnlessBase(ids[i], epoch_, row)) {
+      requests.push_back({ids[i], row});
+    }
+  }
+  return base.reader->Read(requests);
+}
+
+template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint32_t>,
+                                      std::span<std::byte>) const;
+template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint64_t>,
+                                      std::span<std::byte>) const;
+
 const Array* Snapshot::IntactBaseColumn(ColumnId column) const {
   if (arena_ == nullptr) return &base_->column(column.type, column.attribute);
   const Array& base = tables_.at(column.type)[column.attribute]->base();

@@ -69,6 +69,11 @@ class Snapshot {
     tables_.at(type)[attribute]->Gather(ids, epoch_, out);
   }
 
+  // The same for a reply, through the column's RowReader if it has one.
+  template <class Id>
+  absl::Status Fetch(TypeId type, size_t attribute, std::span<const Id> ids,
+                     std::span<std::byte> out) const;
+
   // Every other method speaks of edges by the engine's own ids.
   const PublicEdgeIds& public_ids(uint32_t edge_type) const;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/memory/memory.h"
+#include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/graph/edge_input.h"
 #include "engine/store/flatten.h"
@@ -165,6 +166,8 @@ absl::StatusOr<StoredGraph> Store::Flatten() const {
 }
 
 absl::Status Store::Save(const Path& path, Indexes indexes) const {
+  AG_ASSIGN_OR_RETURN(const Path directory, CheckCanSave(path));
+  const MemoryBudget budget(MemoryToFlatten(*Pin()), directory);
   AG_ASSIGN_OR_RETURN(const StoredGraph stored, Flatten());
   return SaveGraph(path, stored, indexes);
 }

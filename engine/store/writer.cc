@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/store/batch_coding.h"
 #include "engine/store/flatten.h"
@@ -158,16 +159,20 @@ absl::Status Writer::Rebase() {
 absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,
                                       StoredGraph stored, uint64_t first_log,
                                       Indexes indexes) const {
+  std::optional<MemoryBudget> budget;
+  if (home_) budget.emplace(MemoryToFlatten(snapshot), home_->directory);
   AG_ASSIGN_OR_RETURN(stored.graph, Flatten(snapshot));
   if (!home_) return Draft::Over(stored, indexes);
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
   AG_RETURN_IF_ERROR(ReplaceGeneration(*options_.files, home_->directory,
                                        stored, indexes, first_log));
   stored = {};
+  budget.reset();
   AG_ASSIGN_OR_RETURN(
       const DirectoryContents mapped,
       ReadDataDirectory(home_->directory,
-                        {options_.read.storage, Validation::kHeaderOnly}));
+                        {options_.read.storage, Validation::kHeaderOnly,
+                         options_.read.disk}));
   return Draft::Over(mapped.stored, indexes);
 }
 

@@ -62,19 +62,3 @@ def test_info_and_stats_of_a_path_and_of_a_daemon(serve, tmp_path):
         )
         assert [bucket["nodes"] for bucket in stats["out_degree"]["histogram"]] == [3, 1, 1]
         assert "isolated_nodes: 1" in output("stats", target)
-
-
-@pytest.mark.parametrize(
-    ("file", "nodes", "edges"),
-    [
-        ("cora/edges.csv", 2708, 10_556),
-        ("snap-wiki-vote/wiki-Vote.txt", 8298, 103_689),
-        ("konect-ucsocial/out.opsahl-ucsocial", 1900, 59_835),
-        ("konect-foodweb/foodweb-baydry.konect", 129, 2137),
-        ("ogbl-ddi/raw/edge.csv.gz", 4267, 1_067_911),
-    ],
-)
-def test_public_edge_lists(public_data, tmp_path, file, nodes, edges):
-    assert f"{nodes} nodes, {edges} edges" in output(
-        "convert", public_data / file, tmp_path / "graph"
-    )

@@ -169,3 +169,8 @@ cc_library(
     name = "zlib",
     linkopts = ["-lz"],
 )
+
+cc_library(
+    name = "zstd",
+    linkopts = ["-lzstd"],
+)

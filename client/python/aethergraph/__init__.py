@@ -20,6 +20,7 @@ from aethergraph.errors import (
 )
 from aethergraph.features import FeatureStore, FeatureTelemetry, save_features
 from aethergraph.graph import Graph, HeteroGraph
+from aethergraph.importing import ImportOptions, ImportSummary, convert, read_graph, write_shards
 from aethergraph.live import DynamicGraph, LiveGraph, Snapshot
 from aethergraph.partitions import partition_aligned_batches
 from aethergraph.sampling import HeteroNeighborSampler, NeighborSampler, ParallelBatchSampler
@@ -44,6 +45,8 @@ __all__ = [
     "HeteroGraph",
     "HeteroNeighborSampler",
     "HeteroSampledSubgraph",
+    "ImportOptions",
+    "ImportSummary",
     "InvalidArgumentError",
     "LimitError",
     "LiveGraph",
@@ -60,6 +63,9 @@ __all__ = [
     "TypeInfo",
     "UnavailableError",
     "connect",
+    "convert",
     "partition_aligned_batches",
+    "read_graph",
     "save_features",
+    "write_shards",
 ]

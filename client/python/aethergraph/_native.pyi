@@ -1,6 +1,7 @@
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,13 @@ type TypedArray = tuple[NDArray[Any], str]
 # (is_edge, type, name, is_attribute, array)
 type RawField = tuple[bool, int, str, bool, TypedArray]
 type RawBatch = tuple[int, list[RawField]]
-# (name, count, id bound, [(name, dtype, row shape)])
-type RawType = tuple[str, int, int, list[tuple[str, str, list[int]]]]
+# (name, count, id bound, [(name, dtype, row shape)], type of the external ids)
+type RawType = tuple[str, int, int, list[tuple[str, str, list[int]]], str]
+# (node types, [(edge type, source type, destination type)], epoch, bytes)
+type RawSchema = tuple[list[RawType], list[tuple[RawType, int, int]], int, int]
+# (format, schema, edges read, reverses added, repeats dropped, notes)
+type RawSummary = tuple[Format, RawSchema, int, int, int, list[bytes]]
+type _Progress = Callable[[str, float], object] | None
 # (source type, relation, destination type, sources, destinations)
 type TypedEdges = tuple[int, str, int, TypedArray, TypedArray]
 
@@ -37,14 +43,67 @@ class Negatives(enum.Enum):
     BINARY = 1
     TRIPLET = 2
 
+class Format(enum.Enum):
+    AUTO = 0
+    EDGES = 1
+    ADJACENCY = 2
+    MTX = 3
+    SHARDED = 4
+    NESTED = 5
+    OGB = 6
+    PARQUET = 7
+
+class Lines(enum.Enum):
+    EDGES = 0
+    ADJACENCY = 1
+
+class Header(enum.Enum):
+    AUTO = 0
+    YES = 1
+    NO = 2
+
+class Ids(enum.Enum):
+    AUTO = 0
+    KEEP = 1
+    MAP = 2
+    STRING = 3
+
+class ImportOptions:
+    def __init__(
+        self,
+        format: Format,
+        lines: Lines,
+        columns: str | None,
+        header: Header,
+        ids: Ids,
+        num_nodes: int | None,
+        time_digits: int | None,
+        undirected: bool,
+        dedupe: bool,
+        index: str,
+        features: Sequence[tuple[str, _Path]],
+        labels: Sequence[tuple[str, _Path]],
+        dtype: str | None,
+    ) -> None: ...
+
+class ReadOptions:
+    def __init__(
+        self, storage: str, validation: str, cache_bytes: int | None, sqpoll: bool
+    ) -> None: ...
+    @property
+    def unavailable(self) -> bytes: ...
+    def disk_stats(self) -> tuple[int, int, int, int]: ...
+
 class Source:
-    def describe(self) -> tuple[list[RawType], list[tuple[RawType, int, int]], int, int]: ...
+    def describe(self) -> RawSchema: ...
     def pin(self) -> Source: ...
     def checkpoint(self) -> None: ...
     def neighbors(self, type: int, direction: Direction, node: int, /) -> TypedArray: ...
     def degrees(self, type: int, direction: Direction, nodes: _Ids, /) -> TypedArray: ...
     def has_edges(self, type: int, src: _Ids, dst: _Ids, /) -> TypedArray: ...
     def partitions(self, threads: int, /) -> RawBatch: ...
+    def external_ids(self, type: int, nodes: _Ids, /) -> RawBatch: ...
+    def nodes(self, type: int, numbers: _Ids, texts: Sequence[bytes], /) -> TypedArray: ...
     def features(self, kind: Kind, type: int, name: str, ids: _Ids, /) -> TypedArray: ...
 
 class RemoteSource(Source):
@@ -65,25 +124,23 @@ class Store:
     @staticmethod
     def from_csr(offsets: TypedArray, neighbors: TypedArray, symmetric: bool, /) -> Store: ...
     @staticmethod
-    def from_edge_list(
-        path: _Path, columns: str | None, undirected: bool, dedupe: bool, min_nodes: int
-    ) -> tuple[Store, list[str]]: ...
+    def from_feature_file(path: _Path, name: str, options: ReadOptions, /) -> Store: ...
     @staticmethod
-    def from_feature_file(path: _Path, name: str, storage: str, /) -> Store: ...
-    @staticmethod
-    def load(path: _Path, storage: str, validation: str, index: str | None) -> Store: ...
+    def load(path: _Path, options: ReadOptions, index: str | None) -> Store: ...
     @staticmethod
     def from_agwal(path: _Path, num_nodes: int, /) -> Store: ...
     @staticmethod
     def open(
-        path: _Path, index: str | None, auto_checkpoint: bool, storage: str, validation: str
+        path: _Path, index: str | None, auto_checkpoint: bool, options: ReadOptions
     ) -> Store: ...
     def static_copy(self) -> Store: ...
     def live_copy(self, index: str, /) -> Store: ...
     def permuted(self, orders: Sequence[_Ids], /) -> Store: ...
     def close(self) -> None: ...
     def set_attribute(self, kind: Kind, type: int, name: str, values: TypedArray, /) -> None: ...
-    def load_attribute(self, type: int, name: str, path: _Path, storage: str, /) -> None: ...
+    def load_attribute(
+        self, type: int, name: str, path: _Path, options: ReadOptions, /
+    ) -> None: ...
     def save(self, path: _Path, index: str, /) -> None: ...
     def source(self, pool_bytes: int, /) -> Source: ...
 
@@ -183,3 +240,12 @@ def sample_each(
     /,
 ) -> Prefetcher: ...
 def save_features(path: _Path, values: TypedArray, /) -> None: ...
+def read_graph(
+    input: _Path, options: ImportOptions, progress: _Progress
+) -> tuple[Store, RawSummary]: ...
+def convert(
+    input: _Path, output: _Path, options: ImportOptions, memory: int | None, progress: _Progress
+) -> RawSummary: ...
+def write_shards(
+    store: Store, path: _Path, shards: int, levels: Sequence[int], lines: Lines, /
+) -> Path: ...

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph._storage import Size, reading
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.graph import Path
 from aethergraph.view import GraphView, pool_bytes
@@ -40,17 +41,28 @@ class FeatureTelemetry:
     rows: int = 0
     bytes: int = 0
     seconds: float = 0.0
+    # These count only with io_uring: rows from the cache, rows from disk, and what that took.
+    cache_hits: int = 0
+    cache_misses: int = 0
+    reads: int = 0
+    bytes_read: int = 0
+
+    @property
+    def hit_rate(self) -> float:
+        return self.cache_hits / max(self.cache_hits + self.cache_misses, 1)
 
     def summary(self) -> str:
         rate = self.bytes / self.seconds / 1e6 if self.seconds else 0.0
         work = f"{self.batches} batches, {self.rows} rows, {self.bytes} bytes"
-        return f"{work} in {self.seconds:.3f} s ({rate:.0f} MB/s)"
+        disk = f"; hit rate {self.hit_rate:.1%}, {self.bytes_read} bytes read in {self.reads} reads"
+        return f"{work} in {self.seconds:.3f} s ({rate:.0f} MB/s){disk if self.reads else ''}"
 
 
 class FeatureStore:
     """The rows of one feature file. Open it with `load`."""
 
-    def __init__(self, store: _native.Store, telemetry: bool) -> None:
+    def __init__(self, store: _native.Store, options: _native.ReadOptions, telemetry: bool) -> None:
+        self._options = options
         self._view = GraphView(store.source(pool_bytes()))
         (nodes,) = self._view.schema.node_types.values()
         self.num_nodes = nodes.count
@@ -60,8 +72,17 @@ class FeatureStore:
         self._lock = threading.Lock()
 
     @classmethod
-    def load(cls, path: Path, telemetry: bool = False, storage: str = "auto") -> Self:
-        return cls(_native.Store.from_feature_file(path, "x", storage), telemetry)
+    def load(
+        cls,
+        path: Path,
+        telemetry: bool = False,
+        storage: str = "auto",
+        *,
+        cache_bytes: Size | None = None,
+        sqpoll: bool = False,
+    ) -> Self:
+        with reading(storage, cache_bytes, sqpoll) as options:
+            return cls(_native.Store.from_feature_file(path, "x", options), options, telemetry)
 
     def get_batch(self, ids: ArrayLike) -> NDArray[Any]:
         """As `Graph.get_features`."""
@@ -75,6 +96,7 @@ class FeatureStore:
                     old.rows + len(rows),
                     old.bytes + rows.nbytes,
                     old.seconds + seconds,
+                    *self._options.disk_stats(),
                 )
         return rows
 

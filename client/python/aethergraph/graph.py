@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
+from aethergraph._storage import Size, reading
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.schema import EdgeType, EdgeTypeName, Schema
+from aethergraph.schema import ORIGINAL_ID, EdgeType, EdgeTypeName, Schema
 from aethergraph.view import GraphView, pool_bytes
 
 if TYPE_CHECKING:
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 type Path = str | PathLike[str]
 type Index = Literal["in", "out", "both"]
-
-ORIGINAL_ID = "original_id"
 
 
 class Graph(GraphView):
@@ -86,6 +85,8 @@ class Graph(GraphView):
         validation: str = "auto",
         *,
         index: Index | None = None,
+        cache_bytes: Size | None = None,
+        sqpoll: bool = False,
     ) -> Graph:
         """Opens a data directory or a `.bin` file; docs/formats.md explains the options.
 
@@ -93,7 +94,8 @@ class Graph(GraphView):
         its log are indexed in the directions `index`, by default the stored ones. A file with
         several types gives a `HeteroGraph`.
         """
-        return cls._of(_native.Store.load(path, storage, validation, index))
+        with reading(storage, cache_bytes, sqpoll, validation) as options:
+            return cls._of(_native.Store.load(path, options, index))
 
     @classmethod
     def _of(cls, store: _native.Store) -> Graph:
@@ -141,10 +143,18 @@ class Graph(GraphView):
         self.set_features("time", times, "edge", edge_type=edge_type)
 
     def load_features(
-        self, path: Path, name: str = "x", storage: str = "auto", *, node_type: str | None = None
+        self,
+        path: Path,
+        name: str = "x",
+        storage: str = "auto",
+        *,
+        node_type: str | None = None,
+        cache_bytes: Size | None = None,
+        sqpoll: bool = False,
     ) -> None:
         """Uses a file from `save_features` as a node attribute, without reading it in."""
-        self._store.load_attribute(self._index(Kind.NODE, node_type), name, path, storage)
+        with reading(storage, cache_bytes, sqpoll) as options:
+            self._store.load_attribute(self._index(Kind.NODE, node_type), name, path, options)
 
     def permute(self, perm: ArrayLike | Mapping[str, ArrayLike], keep_ids: bool = True) -> Self:
         """A copy in which node `new` is this graph's node `perm[new]`.

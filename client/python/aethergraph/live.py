@@ -8,6 +8,7 @@ from typing import Concatenate, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph._storage import Size, reading
 from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import EdgeTypeName
 from aethergraph.transaction import Transaction
@@ -112,9 +113,12 @@ class DynamicGraph(LiveGraph):
         index: Index | None = None,
         storage: str = "auto",
         validation: str = "auto",
+        cache_bytes: Size | None = None,
+        sqpoll: bool = False,
     ) -> Self:
         """Opens a data directory for writing, until `close`. A new one starts an empty graph."""
-        store = _native.Store.open(path, index, auto_checkpoint, storage, validation)
+        with reading(storage, cache_bytes, sqpoll, validation) as options:
+            store = _native.Store.open(path, index, auto_checkpoint, options)
         return cls.__new__(cls)._adopt(store)
 
     @classmethod

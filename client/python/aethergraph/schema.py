@@ -16,6 +16,7 @@ type EdgeTypeName = str | Sequence[str]
 
 DEFAULT_NODE_TYPE = "node"
 DEFAULT_EDGE_TYPE = ("node", "to", "node")
+ORIGINAL_ID = "original_id"
 _DEFAULTS = (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE)
 
 
@@ -36,6 +37,8 @@ class TypeInfo:
     attributes: dict[str, Attribute]
     id_bound: int = 0
     """Every id is below it. Those of deleted edges count, since they are never reused."""
+    external_ids: str | None = None
+    """What a node type's id map holds, if it has one: "string", "int64" or "uint64"."""
 
     @property
     def kind(self) -> Kind:
@@ -125,7 +128,11 @@ class Schema:
 
 
 def describe(source: _native.Source) -> Schema:
-    nodes, edges, epoch, size = source.describe()
+    return from_raw(source.describe())
+
+
+def from_raw(described: _native.RawSchema) -> Schema:
+    nodes, edges, epoch, size = described
     types = [_type_info(raw[0], index, raw) for index, raw in enumerate(nodes)] + [
         _type_info((nodes[src][0], raw[0], nodes[dst][0]), index, raw)
         for index, (raw, src, dst) in enumerate(edges)
@@ -134,13 +141,14 @@ def describe(source: _native.Source) -> Schema:
 
 
 def _type_info(name: str | EdgeType, index: int, raw: _native.RawType) -> TypeInfo:
-    _, count, id_bound, attributes = raw
+    _, count, id_bound, attributes, external_ids = raw
     return TypeInfo(
         name,
         index,
         count,
         {key: Attribute(dtype, tuple(shape)) for key, dtype, shape in attributes},
         id_bound,
+        external_ids or None,
     )
 
 

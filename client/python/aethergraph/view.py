@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from aethergraph import _arrays, _native
+from aethergraph import _arrays, _id_map, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
@@ -168,6 +168,17 @@ class GraphView:
         They come in the stored type, except that NumPy needs bfloat16 widened to float32.
         """
         return _arrays.to_numpy(self._rows(name, ids, node_type, edge_type))
+
+    def node_ids(self, ids: ArrayLike, node_type: str | None = None, *, strict: bool = True) -> Ids:
+        """The nodes that the imported file called `ids`: strings, or sparse integers.
+
+        An unknown id is an error, or -1 if not `strict`. Without an id map, each is its own node.
+        """
+        return _id_map.to_nodes(self._source, self.schema.find(Kind.NODE, node_type), ids, strict)
+
+    def external_ids(self, nodes: ArrayLike, node_type: str | None = None) -> NDArray[Any]:
+        """The reverse of `node_ids`. Strings come as an array of objects."""
+        return _id_map.to_external(self._source, self.schema.find(Kind.NODE, node_type), nodes)
 
     def reorder_rabbit(self, num_threads: int | None = None) -> Any:
         """An order that keeps each community together: `perm[new] = old`, for `Graph.permute`.

@@ -9,7 +9,6 @@
 #include "engine/formats/column_file.h"
 #include "engine/graph/edge_input.h"
 #include "engine/import/agwal.h"
-#include "engine/import/edge_list_reader.h"
 #include "engine/reorder/permute.h"
 #include "nanobind/stl/tuple.h"
 
@@ -77,33 +76,13 @@ StorePtr FromCsr(const TypedArray& offsets, const TypedArray& neighbors,
       });
 }
 
-std::pair<StorePtr, std::vector<std::string>> FromEdgeList(
-    const Path& path, const std::optional<std::string>& list, bool undirected,
-    bool dedupe, uint64_t min_nodes) {
-  const std::optional<Columns> columns =
-      list ? std::optional(Unwrap(Columns::FromList(*list))) : std::nullopt;
-  ParsedEdgeList parsed = Run([&](Cancelled cancelled) {
-    return ReadEdgeList(path, columns, cancelled);
-  });
-  if (undirected) Run([&](Cancelled) { return parsed.edges.AddReverses(); });
-  if (dedupe) {
-    Run([&](Cancelled) { return At(path.native(), parsed.edges.Dedupe()); });
-  }
-  return {StoreOf(Run([&](Cancelled) {
-            return At(path.native(), parsed.edges.ToGraph(min_nodes));
-          })),
-          std::move(parsed.notes)};
-}
-
 LiveOptions Keeping(const std::optional<std::string>& index) {
   return {.indexes = index ? std::optional(Unwrap(ParseIndexes(*index)))
                            : std::nullopt};
 }
 
-StorePtr Load(const Path& path, std::string_view storage,
-              std::string_view validation,
+StorePtr Load(const Path& path, const ReadOptions& options,
               const std::optional<std::string>& index) {
-  const ReadOptions options = Unwrap(ReadOptions::Parse(storage, validation));
   return Run([&, indexes = Keeping(index).indexes](Cancelled) {
     return Store::Load(path, options, indexes);
   });
@@ -123,11 +102,10 @@ StorePtr LiveCopy(const Store& store, const std::string& index) {
 }
 
 StorePtr Open(const Path& path, const std::optional<std::string>& index,
-              bool auto_checkpoint, std::string_view storage,
-              std::string_view validation) {
+              bool auto_checkpoint, const ReadOptions& read) {
   LiveOptions options = Keeping(index);
   options.auto_checkpoint = auto_checkpoint;
-  options.read = Unwrap(ReadOptions::Parse(storage, validation));
+  options.read = read;
   return Run([&](Cancelled) { return Store::Open(path, options); });
 }
 
@@ -136,15 +114,14 @@ StorePtr FromAgwal(const Path& path, uint64_t num_nodes) {
       Run([&](Cancelled) { return ReadAgwal(path, num_nodes); }));
 }
 
-Array ReadFeatures(const Path& path, std::string_view storage) {
-  const ReadOptions options = Unwrap(ReadOptions::Parse(storage, "auto"));
-  return Run([&](Cancelled) { return ReadColumnFile(path, options.storage); });
+Array ReadFeatures(const Path& path, const ReadOptions& options) {
+  return Run([&](Cancelled) { return ReadColumnFile(path, options); });
 }
 
 // Nodes without edges, whose attribute `name` is the file.
 StorePtr FromFeatureFile(const Path& path, const std::string& name,
-                         std::string_view storage) {
-  const Array column = ReadFeatures(path, storage);
+                         const ReadOptions& options) {
+  const Array column = ReadFeatures(path, options);
   StaticGraph graph;
   Unwrap(graph.AddNodeType(kDefaultNodeType, column.rows()));
   Unwrap(graph.SetAttribute(kNodes, name, column));
@@ -176,18 +153,36 @@ void SaveFeatures(const Path& path, const TypedArray& values) {
 
 void BindGraphs(nb::module_& module) {
   using nb::literals::operator""_a;
+  nb::class_<ReadOptions>(module, "ReadOptions")
+      .def(
+          "__init__",
+          [](ReadOptions* self, std::string_view storage,
+             std::string_view validation, std::optional<uint64_t> cache_bytes,
+             bool sqpoll) {
+            new (self) ReadOptions(Unwrap(ReadOptions::Parse(
+                storage, validation, {cache_bytes, sqpoll})));
+          },
+          "storage"_a, "validation"_a, "cache_bytes"_a.none(), "sqpoll"_a)
+      .def_prop_ro("unavailable",
+                   [](const ReadOptions& options) {
+                     const absl::Status why = options.disk->unavailable();
+                     return nb::bytes(why.message().data(),
+                                      why.message().size());
+                   })
+      .def("disk_stats", [](const ReadOptions& options) {
+        const auto [hits, misses, reads, bytes_read] = options.disk->stats();
+        return nb::make_tuple(hits, misses, reads, bytes_read);
+      });
   nb::class_<Store>(module, "Store")
       .def_static("from_edges", FromEdges)
       .def_static("from_typed_edges", FromTypedEdges)
       .def_static("from_csr", FromCsr)
-      .def_static("from_edge_list", FromEdgeList, "path"_a, "columns"_a.none(),
-                  "undirected"_a, "dedupe"_a, "min_nodes"_a)
+
       .def_static("from_feature_file", FromFeatureFile)
       .def_static("from_agwal", FromAgwal)
-      .def_static("load", Load, "path"_a, "storage"_a, "validation"_a,
-                  "index"_a.none())
+      .def_static("load", Load, "path"_a, "options"_a, "index"_a.none())
       .def_static("open", Open, "path"_a, "index"_a.none(), "auto_checkpoint"_a,
-                  "storage"_a, "validation"_a)
+                  "options"_a)
       .def("static_copy", StaticCopy)
       .def("live_copy", LiveCopy)
       .def("permuted", Permuted)
@@ -195,10 +190,10 @@ void BindGraphs(nb::module_& module) {
       .def("set_attribute", SetAttribute)
       .def("load_attribute",
            [](Store& store, uint32_t type, const std::string& name,
-              const Path& path, std::string_view storage) {
+              const Path& path, const ReadOptions& options) {
              Unwrap(At(path.native(),
                        store.SetAttribute({Kind::kNode, type}, name,
-                                          ReadFeatures(path, storage))));
+                                          ReadFeatures(path, options))));
            })
       .def("save",
            [](const Store& store, const Path& path, std::string_view index) {

@@ -8,6 +8,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   aethergraph::python::BindSources(module);
   aethergraph::python::BindGraphs(module);
+  aethergraph::python::BindImports(module);
   aethergraph::python::BindWrites(module);
   aethergraph::python::BindLoaders(module);
 }

@@ -7,33 +7,10 @@
 namespace aethergraph::python {
 namespace {
 
-nb::tuple TypeToPython(const Schema& schema, TypeId id) {
-  const TypeInfo& type = schema[id];
-  nb::list attributes;
-  for (const AttributeInfo& attribute : type.attributes) {
-    attributes.append(nb::make_tuple(
-        attribute.name, NameOf(attribute.dtype),
-        std::vector(attribute.row_shape.begin(), attribute.row_shape.end())));
-  }
-  return nb::make_tuple(type.name, type.count, schema.PublicIdBound(id),
-                        attributes);
-}
-
 nb::tuple Describe(Source& source) {
   const Description graph =
       Run([&](Cancelled cancelled) { return source.Describe(cancelled); });
-  nb::list nodes;
-  nb::list edges;
-  for (const TypeId type : graph.schema.types()) {
-    const nb::tuple described = TypeToPython(graph.schema, type);
-    if (type.kind == Kind::kNode) {
-      nodes.append(described);
-    } else {
-      const EdgeTypeInfo& ends = graph.schema.edge_types[type.index];
-      edges.append(nb::make_tuple(described, ends.src, ends.dst));
-    }
-  }
-  return nb::make_tuple(nodes, edges, graph.epoch, graph.bytes);
+  return ToPython(graph);
 }
 
 nb::tuple LookUp(Source& source, const Query& query) {
@@ -98,6 +75,24 @@ void BindSources(nb::module_& module) {
              return ToPython(Run([&](Cancelled cancelled) {
                return source.Read(PartitionsQuery{threads}, cancelled);
              }));
+           })
+      .def(
+          "external_ids",
+          [](Source& source, uint32_t type, const Ids& nodes) {
+            return ToPython(Run([&, wanted = Copy(nodes)](Cancelled cancelled) {
+              return source.Read(ExternalIdsQuery{type, wanted}, cancelled);
+            }));
+          })
+      .def("nodes",
+           [](Source& source, uint32_t type, const Ids& numbers,
+              const std::vector<nb::bytes>& texts) {
+             std::vector<std::string_view> views(texts.size());
+             std::ranges::transform(
+                 texts, views.begin(), [](const nb::bytes& text) {
+                   return std::string_view(text.c_str(), text.size());
+                 });
+             return LookUp(source,
+                           NodesQuery{type, Copy(numbers), std::move(views)});
            })
       .def("features", [](Source& source, Kind kind, uint32_t type,
                           const std::string& name, const Ids& ids) {

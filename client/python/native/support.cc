@@ -1,5 +1,6 @@
 #include "client/python/native/support.h"
 
+#include <array>
 #include <memory>
 #include <thread>
 
@@ -16,6 +17,20 @@ nb::dlpack::dtype NumpyType(DType dtype) {
   if (NameOf(dtype).starts_with("int")) code = Code::Int;
   if (dtype == DType::kBool) code = Code::Bool;
   return {std::to_underlying(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
+}
+
+nb::tuple TypeToPython(const Schema& schema, TypeId id) {
+  constexpr std::array kExternalIds = {"", "int64", "uint64", "string"};
+  const TypeInfo& type = schema[id];
+  nb::list attributes;
+  for (const AttributeInfo& attribute : type.attributes) {
+    attributes.append(nb::make_tuple(
+        attribute.name, NameOf(attribute.dtype),
+        std::vector(attribute.row_shape.begin(), attribute.row_shape.end())));
+  }
+  return nb::make_tuple(type.name, type.count, schema.PublicIdBound(id),
+                        attributes,
+                        kExternalIds[std::to_underlying(type.external_ids)]);
 }
 
 }  // namespace
@@ -86,6 +101,21 @@ nb::tuple ToPython(const Batch& batch) {
                                  field.is_attribute, ToPython(field.array)));
   }
   return nb::make_tuple(batch.epoch, fields);
+}
+
+nb::tuple ToPython(const Description& graph) {
+  nb::list nodes;
+  nb::list edges;
+  for (const TypeId type : graph.schema.types()) {
+    const nb::tuple described = TypeToPython(graph.schema, type);
+    if (type.kind == Kind::kNode) {
+      nodes.append(described);
+    } else {
+      const EdgeTypeInfo& ends = graph.schema.edge_types[type.index];
+      edges.append(nb::make_tuple(described, ends.src, ends.dst));
+    }
+  }
+  return nb::make_tuple(nodes, edges, graph.epoch, graph.bytes);
 }
 
 }  // namespace aethergraph::python

@@ -17,6 +17,7 @@
 #include "engine/base/array.h"
 #include "engine/base/cancel.h"
 #include "engine/sampling/batch.h"
+#include "engine/sampling/query.h"
 #include "nanobind/nanobind.h"
 #include "nanobind/ndarray.h"
 #include "nanobind/stl/filesystem.h"
@@ -101,8 +102,12 @@ nb::tuple ToPython(const Array& array);
 // (epoch, [(is_edge, type, name, is_attribute, TypedArray), ...])
 nb::tuple ToPython(const Batch& batch);
 
+// (node types, edge types, epoch, bytes)
+nb::tuple ToPython(const Description& graph);
+
 void BindSources(nb::module_& module);
 void BindGraphs(nb::module_& module);
+void BindImports(nb::module_& module);
 void BindWrites(nb::module_& module);
 void BindLoaders(nb::module_& module);
 

@@ -42,16 +42,16 @@ TEST_F(FeatureTableTest, EachEpochSeesItsOwnRows) {
   table_->Reclaim(5);
   EXPECT_LT(table_->bytes(), before);
   EXPECT_EQ(Rows(*table_, {1, 4'000'000}, 5), "epoch five.far away...");
-  EXPECT_THAT(table_->Slot(2'000'000),
-              IsEmpty());  // Only written segments are filled.
+  EXPECT_THAT(table_->Slot(0), IsEmpty());  // Only written rows are held.
+  EXPECT_THAT(table_->Slot(2'000'000), IsEmpty());
 }
 
 TEST_F(FeatureTableTest, TheTailVouchesForTheRowItsVersionAndItsId) {
-  Write(1, "epoch seven", 7);
   for (const uint64_t id : {0, 1, 2}) {
+    Write(id, "epoch seven", 7);
     const std::span<const uint64_t> slot = table_->Slot(id);
     ASSERT_EQ(slot.size(), 4);
-    EXPECT_EQ(slot[0], id == 1 ? 14 : 0);
+    EXPECT_EQ(slot[0], 14);
     EXPECT_EQ(slot[3], RowChecksum(slot[0], id, slot.subspan(1, 2)));
     EXPECT_NE(slot[3], RowChecksum(slot[0] + 2, id, slot.subspan(1, 2)));
     EXPECT_NE(slot[3], RowChecksum(slot[0], id + 1, slot.subspan(1, 2)));

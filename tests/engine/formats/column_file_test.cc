@@ -21,7 +21,7 @@ std::string FeatureHeader(std::string_view rest_hex) {
 class ColumnFileTest : public testing::Test {
  protected:
   absl::StatusOr<Array> Read(std::string_view bytes) {
-    return ReadColumnFile(WriteBytes(path_, bytes), Storage::kMmap);
+    return ReadColumnFile(WriteBytes(path_, bytes), {});
   }
 
   void ExpectGolden(const Array& array, const std::string& bytes) {

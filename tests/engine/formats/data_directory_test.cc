@@ -62,16 +62,31 @@ StaticGraph GoldenGraph() {
 
 constexpr char kGolden[] = "tests/golden/directory-v1";
 
-TEST(DataDirectoryTest, ReadsAndWritesTheGoldenDirectory) {
-  EXPECT_EQ(ContentsAt(kGolden), Contents(GoldenGraph()));
+void ExpectSavesAs(const StoredGraph& stored, const Path& golden) {
   const TempDir temp;
-  ASSERT_OK(SaveGraph(temp / "graph", {GoldenGraph()}));
-  EXPECT_EQ(CountFiles(temp / "graph"), CountFiles(kGolden));
-  for (const auto& file : std::filesystem::directory_iterator(kGolden)) {
+  ASSERT_OK(SaveGraph(temp / "graph", stored));
+  EXPECT_EQ(CountFiles(temp / "graph"), CountFiles(golden));
+  for (const auto& file : std::filesystem::directory_iterator(golden)) {
     EXPECT_EQ(ReadBytes(temp / "graph" / file.path().filename()),
               ReadBytes(file))
         << file;
   }
+}
+
+TEST(DataDirectoryTest, ReadsAndWritesTheGoldenDirectory) {
+  EXPECT_EQ(ContentsAt(kGolden), Contents(GoldenGraph()));
+  ExpectSavesAs({GoldenGraph()}, kGolden);
+}
+
+// Its users were "ann", "bob" and "zoë", and then were turned around.
+TEST(DataDirectoryTest, ReadsAndWritesTheGoldenIdMaps) {
+  const Path golden = "tests/golden/directory-v2";
+  const StoredGraph stored = Must(LoadGraph(golden)).stored;
+  EXPECT_EQ(Must(stored.graph.id_map(0).IdOf(0)), "zoë");
+  EXPECT_EQ(Must(stored.graph.id_map(0).Find("ann")), 2);
+  EXPECT_THAT(ToVector(stored.graph.id_map(1).ids.As<int64_t>()),
+              ElementsAre(5, 9'000'000'000));
+  ExpectSavesAs(stored, golden);
 }
 
 TEST(DataDirectoryTest, EitherIndexGivesTheWholeGraph) {
@@ -118,7 +133,7 @@ TEST(DataDirectoryTest, RefusesANewerManifestAndLeavesItAlone) {
   const TempDir temp;
   WriteBytes(temp / "MANIFEST", "AETHMANI" + FromHex("07000000"));
   EXPECT_THAT(LoadGraph(temp.path()),
-              Fails(StatusCode::kDataLoss, "version 7", "version 1"));
+              Fails(StatusCode::kDataLoss, "version 7", "version 2"));
   EXPECT_THAT(SaveGraph(temp.path(), {GoldenGraph()}),
               Fails(StatusCode::kDataLoss, "version 7"));
 }

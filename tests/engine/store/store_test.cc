@@ -108,6 +108,8 @@ TEST(StoreTest, AHubWithDeletionsAndInsertionsIsSampledUniformly) {
 TEST(StoreTest, MemoryIsHeldBehindAPinAndReusedAfterIt) {
   const auto store = Must(Store::InMemory({RandomGraph(5000, 0, 8)}));
   Random random(1);
+  // The same each time, since a row takes memory from its first write on.
+  const Array rows = Int64s(RandomIds(1000, 5000, random));
   const auto churn = [&](int rounds) {
     for (int i = 0; i < rounds; ++i) {
       const Array src = Int64s(RandomIds(1000, 5000, random));
@@ -116,7 +118,7 @@ TEST(StoreTest, MemoryIsHeldBehindAPinAndReusedAfterIt) {
           {{InsertEdges{0, src, dst},
             UpdateFeatures{
                 kNodes,
-                src,
+                rows,
                 {"x", ArrayOf(DType::kFloat32, std::vector<float>(8000),
                               {1000, 8})}}}}));
       CHECK_OK(store->Write({{DeleteEdges{0, src, dst}}}));

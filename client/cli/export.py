@@ -1,0 +1,35 @@
+"""Writes a graph's edges as flat or nested text shards."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import aethergraph as ag
+from aethergraph import _native
+from aethergraph.importing import choices
+
+from .target import declare_target, open_graph
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    declare_target(parser)
+    add = parser.add_argument
+    add("output", metavar="OUTPUT", type=Path, help="a flat prefix, or a nested metadata file")
+    add("--shards", metavar="N", type=int, help="by default, as many as the levels have room for")
+    add("--levels", metavar="N,N...", type=sizes, default=[], help="nest the shards")
+    add("--lines", choices=choices(_native.Lines), default="edges")
+
+
+def sizes(text: str) -> list[int]:
+    return [int(size) for size in text.split(",")]
+
+
+def run(arguments: argparse.Namespace) -> None:
+    graph = open_graph(arguments)
+    metadata = ag.write_shards(
+        graph, arguments.output, arguments.shards, levels=arguments.levels, lines=arguments.lines
+    )
+    types = [*graph.schema.node_types.values(), *graph.schema.edge_types.values()]
+    if any(info.attributes or info.external_ids for info in types):
+        print("note: shards hold no attributes or id map; those were left out", file=sys.stderr)
+    print(f"wrote {metadata}: {graph.num_nodes} nodes, {graph.num_edges} edges")

@@ -1,0 +1,171 @@
+"""Graphs from other programs' files, and to text shards. docs/importing.md has the rules."""
+
+import enum
+import math
+import pathlib
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypedDict, Unpack
+
+from aethergraph import _arrays, _native
+from aethergraph._storage import Size, parse_size
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.graph import Graph, Index, Path
+from aethergraph.schema import Schema, from_raw
+from aethergraph.view import GraphView
+
+type Lines = Literal["edges", "adjacency"]
+# Hears the name of a stage, and how much of it is done, from 0 to 1.
+type Progress = Callable[[str, float], object]
+
+TIME_UNITS = ("s", "ms", "us", "ns")
+
+
+class ImportOptions(TypedDict, total=False):
+    """The flags of `aethergraph convert`. With several node types, files are given by type."""
+
+    format: Literal["auto", "edges", "adjacency", "mtx", "sharded", "nested", "ogb", "parquet"]
+    lines: Lines
+    columns: str | Sequence[str] | None
+    header: bool | None
+    ids: Literal["auto", "keep", "map", "string"]
+    num_nodes: int | None
+    time_unit: Literal["s", "ms", "us", "ns"] | None
+    undirected: bool
+    dedupe: bool
+    features: Path | Mapping[str, Path] | None
+    labels: Path | Mapping[str, Path] | None
+    dtype: object
+    index: Index
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    format: str
+    schema: Schema
+    edges_read: int
+    reverses_added: int
+    repeats_dropped: int
+    notes: list[str]
+    """What was left out or assumed."""
+
+    @property
+    def num_nodes(self) -> int:
+        return sum(info.count for info in self.schema.node_types.values())
+
+    @property
+    def num_edges(self) -> int:
+        return sum(info.count for info in self.schema.edge_types.values())
+
+
+def convert(
+    input: Path,
+    output: Path,
+    *,
+    memory: Size | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ImportOptions],
+) -> ImportSummary:
+    """Imports a graph and saves it, as `Graph.save` does: all or nothing.
+
+    What does not fit in `memory`, such as "512M", goes to temporary files beside the output.
+    """
+    budget = parse_size(memory, "memory")
+    return _summary(_native.convert(input, output, _to_native(**options), budget, progress))
+
+
+def read_graph(
+    input: Path, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
+) -> Graph:
+    """Imports a graph into memory. The notes come as warnings."""
+    store, summary = _native.read_graph(input, _to_native(**options), progress)
+    for note in _summary(summary).notes:
+        warnings.warn(note, stacklevel=2)
+    return Graph._of(store)
+
+
+def write_shards(
+    graph: GraphView,
+    path: Path,
+    shards: int | None = None,
+    *,
+    levels: Sequence[int] = (),
+    lines: Lines = "edges",
+) -> pathlib.Path:
+    """Writes a homogeneous graph's edges as text, replacing no file. Returns the metadata's path.
+
+    Args:
+        path: The flat form's prefix, or the nested form's metadata file.
+        shards: By default, as many as the levels have room for.
+        levels: For the nested form, the size of each.
+    """
+    if len(graph.node_types) != 1 or len(graph.edge_types) != 1:
+        raise InvalidArgumentError("shards hold a graph with one node type and one edge type")
+    if not isinstance(graph, Graph):
+        src, dst = graph.edges()
+        graph = Graph.from_edges(graph.num_nodes, src, dst)
+    sizes = [_arrays.count(size, "a level's size", 1) for size in levels]
+    count = _arrays.count(math.prod(sizes) if shards is None else shards, "shards", 1)
+    return _native.write_shards(graph._store, path, count, sizes, _member(_native.Lines, lines))
+
+
+def _to_native(
+    *,
+    format: str = "auto",
+    lines: str = "edges",
+    columns: str | Sequence[str] | None = None,
+    header: bool | None = None,
+    ids: str = "auto",
+    num_nodes: int | None = None,
+    time_unit: str | None = None,
+    undirected: bool = False,
+    dedupe: bool = False,
+    features: Path | Mapping[str, Path] | None = None,
+    labels: Path | Mapping[str, Path] | None = None,
+    dtype: object = None,
+    index: str = "both",
+) -> _native.ImportOptions:
+    if time_unit is not None and time_unit not in TIME_UNITS:
+        raise InvalidArgumentError(f"time_unit must be s, ms, us or ns, not {time_unit!r}")
+    if header not in (None, True, False):
+        raise InvalidArgumentError(f"header must be True, False or None, not {header!r}")
+    return _native.ImportOptions(
+        _member(_native.Format, format),
+        _member(_native.Lines, lines),
+        columns if columns is None or isinstance(columns, str) else ",".join(columns),
+        _native.Header["AUTO" if header is None else "YES" if header else "NO"],
+        _member(_native.Ids, ids),
+        None if num_nodes is None else _arrays.count(num_nodes, "num_nodes"),
+        None if time_unit is None else 3 * TIME_UNITS.index(time_unit),
+        bool(undirected),
+        bool(dedupe),
+        index,
+        _by_type(features),
+        _by_type(labels),
+        None if dtype is None else _arrays.dtype_name(dtype),
+    )
+
+
+def choices(kind: type[enum.Enum]) -> list[str]:
+    return [member.name.lower() for member in kind]
+
+
+def _member[E: enum.Enum](kind: type[E], name: str) -> E:
+    if name not in choices(kind):
+        raise InvalidArgumentError(
+            f"{kind.__name__.lower()} must be one of {', '.join(choices(kind))}, not {name!r}"
+        )
+    return kind[name.upper()]
+
+
+def _by_type(files: Path | Mapping[str, Path] | None) -> list[tuple[str, Path]]:
+    if isinstance(files, Mapping):
+        return list(files.items())
+    return [] if files is None else [("", files)]
+
+
+def _summary(raw: "_native.RawSummary") -> ImportSummary:
+    format, schema, read, added, dropped, notes = raw
+    texts = [note.decode(errors="backslashreplace") for note in notes]
+    return ImportSummary(format.name.lower(), from_raw(schema), read, added, dropped, texts)

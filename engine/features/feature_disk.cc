@@ -1,0 +1,140 @@
+#include "engine/features/feature_disk.h"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "engine/base/memory.h"
+#include "engine/base/process.h"
+#include "engine/base/status.h"
+#include "engine/features/row_cache.h"
+
+namespace aethergraph {
+
+class FeatureDisk::Rows final : public RowReader {
+ public:
+  Rows(std::shared_ptr<FeatureDisk> disk, std::filesystem::path path,
+       DirectFile file, uint64_t offset, size_t row_bytes, RowCache cache)
+      : disk_(std::move(disk)),
+        path_(std::move(path)),
+        file_(std::move(file)),
+        offset_(offset),
+        row_bytes_(row_bytes),
+        longest_(std::max(ReadRing::kBufferBytes / ReadRing::kDepth,
+                          RoundUp(row_bytes + file_.sector, file_.sector))),
+        cache_(std::move(cache)) {}
+
+  absl::Status Read(std::span<Request> requests) const override {
+    constexpr size_t kAhead = 16;
+    size_t missed = 0;
+    for (size_t i = 0; i < requests.size(); ++i) {
+      cache_.Prefetch(requests[std::min(i + kAhead, requests.size() - 1)].row);
+      if (!cache_.Find(requests[i].row, requests[i].out)) {
+        requests[missed++] = requests[i];
+      }
+    }
+    disk_->hits_ += requests.size() - missed;
+    disk_->misses_ += missed;
+    if (missed == 0) return absl::OkStatus();
+    return At(path_.native(), ReadMissed(requests.first(missed)));
+  }
+
+ private:
+  uint64_t OffsetOf(const Request& request) const {
+    return offset_ + request.row * row_bytes_;
+  }
+
+  absl::Status ReadMissed(std::span<Request> requests) const {
+    // Reading past a gap of a page costs less than a second read.
+    constexpr uint64_t kLargestGap = 4096;
+    std::ranges::sort(requests, {}, &Request::row);
+    std::vector<ReadRing::Range> ranges;
+    std::vector<size_t> firsts;  // Of each range's requests.
+    for (size_t i = 0; i < requests.size(); ++i) {
+      const uint64_t begin = OffsetOf(requests[i]);
+      if (ranges.empty() || begin > ranges.back().end + kLargestGap ||
+          begin + row_bytes_ > ranges.back().begin + longest_) {
+        ranges.push_back({begin - begin % file_.sector, 0});
+        firsts.push_back(i);
+      }
+      ranges.back().end = begin + row_bytes_;
+    }
+    firsts.push_back(requests.size());
+
+    AG_ASSIGN_OR_RETURN(std::unique_ptr<ReadRing> ring, disk_->TakeRing());
+    uint64_t bytes_read = 0;
+    // The cache is filled from the ring's buffer, since `out` may be memory
+    // that a client can write.
+    AG_RETURN_IF_ERROR(ring->Read(
+        file_, ranges, longest_,
+        [&](size_t range, std::span<const std::byte> bytes) {
+          bytes_read += RoundUp(bytes.size(), file_.sector);
+          for (size_t i = firsts[range]; i < firsts[range + 1]; ++i) {
+            const std::byte* row =
+                &bytes[OffsetOf(requests[i]) - ranges[range].begin];
+            std::memcpy(requests[i].out, row, row_bytes_);
+            cache_.Offer(requests[i].row, row);
+          }
+        }));
+    disk_->Return(std::move(ring));
+    disk_->reads_ += ranges.size();
+    disk_->bytes_read_ += bytes_read;
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<FeatureDisk> disk_;
+  const std::filesystem::path path_;
+  const DirectFile file_;
+  const uint64_t offset_;
+  const size_t row_bytes_;
+  const size_t longest_;  // Of a read.
+  const RowCache cache_;
+};
+
+absl::StatusOr<std::shared_ptr<const RowReader>> FeatureDisk::Open(
+    const std::filesystem::path& path, uint64_t offset, const Array& column,
+    uint64_t all_bytes) {
+  absl::StatusOr<DirectFile> file = OpenFile(path);
+  if (!file.ok()) {
+    const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
+    return unavailable_ = file.status();
+  }
+  const uint64_t share = __uint128_t{options_.cache_bytes.value_or(
+                             DiskOptions::kDefaultCacheBytes)} *
+                         column.data.size() / all_bytes;
+  AG_ASSIGN_OR_RETURN(RowCache cache, RowCache::Create(share, column.rows(),
+                                                       column.row_bytes()));
+  return std::make_shared<const Rows>(shared_from_this(), path,
+                                      *std::move(file), offset,
+                                      column.row_bytes(), std::move(cache));
+}
+
+absl::Status FeatureDisk::unavailable() const {
+  const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
+  return unavailable_;
+}
+
+absl::StatusOr<DirectFile> FeatureDisk::OpenFile(
+    const std::filesystem::path& path) {
+  AG_RETURN_IF_ERROR(ReadRing::Create(options_.sqpoll).status());
+  return DirectFile::Open(path);
+}
+
+absl::StatusOr<std::unique_ptr<ReadRing>> FeatureDisk::TakeRing() {
+  std::unique_lock lock(ForkSafeMutex<FeatureDisk>());
+  while (!idle_.empty()) {
+    std::unique_ptr<ReadRing> ring = std::move(idle_.back());
+    idle_.pop_back();
+    if (!ring->forked()) return ring;
+  }
+  lock.unlock();
+  return ReadRing::Create(options_.sqpoll);
+}
+
+void FeatureDisk::Return(std::unique_ptr<ReadRing> ring) {
+  const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
+  idle_.push_back(std::move(ring));
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,276 @@
+#include "engine/formats/generation.h"
+
+#include <string>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "engine/formats/column_file.h"
+#include "engine/formats/graph_file.h"
+#include "engine/graph/csr_builder.h"
+
+namespace aethergraph {
+namespace {
+
+uint64_t BytesThatCanStayOnDisk(const Schema& schema) {
+  uint64_t bytes = 0;
+  for (const TypeId type : schema.types()) {
+    for (const AttributeInfo& attribute : schema[type].attributes) {
+      if (!CanStayOnDisk(attribute.row_shape, attribute.row_bytes())) continue;
+      bytes += schema.IdBound(type) * attribute.row_bytes();
+    }
+  }
+  return bytes;
+}
+
+class GenerationReader {
+ public:
+  GenerationReader(const Path& directory, const Manifest& manifest,
+                   const ReadOptions& options)
+      : directory_(directory), manifest_(manifest), options_(options) {}
+
+  absl::StatusOr<StoredGraph> Read() && {
+    for (const TypeId type : manifest_.schema.types()) {
+      AG_RETURN_IF_ERROR(AddType(type));
+    }
+    for (const auto& [type, stored] : manifest_.id_maps) {
+      AG_RETURN_IF_ERROR(AddIdMap(type, stored));
+    }
+    if (graph_.schema() != manifest_.schema) {
+      return Corrupt(directory_.native(),
+                     ": the files do not match the manifest");
+    }
+    return StoredGraph{std::move(graph_), manifest_.epoch, manifest_.receipts};
+  }
+
+ private:
+  absl::Status AddType(TypeId type) {
+    const TypeInfo& info = manifest_.schema[type];
+    std::vector<Array> columns(info.attributes.size());
+    for (size_t i = 0; i < columns.size(); ++i) {
+      AG_ASSIGN_OR_RETURN(columns[i], Column(manifest_.columns.at(type)[i]));
+    }
+    if (type.kind == Kind::kNode) {
+      AG_RETURN_IF_ERROR(Fits(graph_.AddNodeType(info.name, info.count)));
+    } else {
+      const EdgeTypeInfo& edges = manifest_.schema.edge_types[type.index];
+      AG_ASSIGN_OR_RETURN(Topology::Parts parts,
+                          Edges(edges, manifest_.edges[type.index]));
+      if (edges.timed()) {
+        parts.times = columns[*edges.Require(kTimeAttribute)].data;
+      }
+      AG_RETURN_IF_ERROR(Fits(graph_.AddEdgeType(edges.src, edges.name,
+                                                 edges.dst, std::move(parts))));
+    }
+    for (size_t i = 0; i < columns.size(); ++i) {
+      AG_RETURN_IF_ERROR(Fits(
+          graph_.RestoreAttribute(type, info.attributes[i].name, columns[i])));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddIdMap(uint32_t type, const Manifest::Ids& stored) {
+    IdMap map;
+    for (const auto& [column, array] : {std::pair(&stored.ids, &map.ids),
+                                        {&stored.ends, &map.ends},
+                                        {&stored.order, &map.order}}) {
+      if (column->file.empty()) continue;
+      AG_ASSIGN_OR_RETURN(*array, Column(*column));
+    }
+    return Fits(graph_.SetIdMap(type, std::move(map)));
+  }
+
+  absl::StatusOr<Topology::Parts> Edges(const EdgeTypeInfo& info,
+                                        const Manifest::Edges& stored) {
+    Topology::Parts parts = {.symmetric = stored.symmetric,
+                             .public_ids = {.dropped = info.dropped_ids}};
+    if (!stored.public_ids.file.empty()) {
+      // They are searched, so damage would not show when it is met.
+      AG_ASSIGN_OR_RETURN(const Array ids,
+                          Column(stored.public_ids, Validation::kOffsetsOnly));
+      if (ids.shape.size() != 1 || ids.dtype != DType::kUInt64) {
+        return Fits(Invalid(stored.public_ids.file, " does not hold edge ids"));
+      }
+      parts.public_ids.moved = ids.data;
+    }
+    if (!stored.in.file.empty()) {
+      AG_ASSIGN_OR_RETURN(parts.in, Index(info, Direction::kIn, stored.in));
+    }
+    if (!stored.out.file.empty()) {
+      AG_ASSIGN_OR_RETURN(parts.out, Index(info, Direction::kOut, stored.out));
+    }
+    return parts;
+  }
+
+  absl::StatusOr<Csr> Index(const EdgeTypeInfo& info, Direction direction,
+                            const Manifest::Index& stored) {
+    const uint64_t num_columns =
+        manifest_.schema.node_types[info.neighbor_type(direction)].count;
+    AG_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(directory_ / stored.file,
+                                                      options_, num_columns));
+    graph_.Defer(file.rest_of_validation);
+    Csr& csr = file.csr;
+    csr.sorted = !info.timed();
+    csr.id_space = info.ids;
+    if (stored.edge_ids.file.empty()) return csr;
+    AG_ASSIGN_OR_RETURN(const Array ids, Column(stored.edge_ids));
+    if (ids.shape.size() != 1 ||
+        ids.data.size() != csr.num_edges() * csr.id_bytes()) {
+      return Fits(
+          Invalid(stored.edge_ids.file, " does not hold one id for each edge"));
+    }
+    csr.edge_ids = ids.data;
+    return csr;
+  }
+
+  // `checked_from` is the least validation that reads it whole.
+  absl::StatusOr<Array> Column(const Manifest::Column& stored,
+                               Validation checked_from = Validation::kFull) {
+    const Path path = directory_ / stored.file;
+    AG_ASSIGN_OR_RETURN(Array array,
+                        ReadColumnFile(path, options_, disk_bytes_));
+    const auto check = [path, data = array.data, checksum = stored.checksum] {
+      if (Crc32c(data.bytes()) == checksum) return absl::OkStatus();
+      return Corrupt(path.native(),
+                     ": the contents do not match the manifest's checksum");
+    };
+    // What stays on disk is read whole only when that is asked for.
+    if (array.reader != nullptr
+            ? options_.validation == Validation::kFull
+            : options_.ValidationFor(array.data.size()) >= checked_from) {
+      AG_RETURN_IF_ERROR(check());
+    } else {
+      graph_.Defer(check);
+    }
+    return array;
+  }
+
+  absl::Status Fits(const absl::Status& status) const {
+    if (status.ok()) return status;
+    return Corrupt(directory_.native(),
+                   ": the files do not match the manifest: ", status.message());
+  }
+
+  const Path& directory_;
+  const Manifest& manifest_;
+  const ReadOptions& options_;
+  const uint64_t disk_bytes_ = BytesThatCanStayOnDisk(manifest_.schema);
+  StaticGraph graph_;
+};
+
+class GenerationWriter {
+ public:
+  GenerationWriter(FileSystem& files, const Path& directory,
+                   uint64_t generation)
+      : files_(files), directory_(directory), generation_(generation) {}
+
+  absl::StatusOr<Manifest> Write(const StoredGraph& stored,
+                                 Indexes indexes) const {
+    const StaticGraph& graph = stored.graph;
+    Manifest manifest = {.generation = generation_,
+                         .epoch = stored.epoch,
+                         .schema = graph.schema(),
+                         .receipts = stored.receipts};
+    for (const TypeId type : graph.schema().types()) {
+      const std::string stem = absl::StrCat(kFilePrefix, generation_, "-",
+                                            NameOf(type.kind), type.index);
+      for (size_t i = 0; i < graph.schema()[type].attributes.size(); ++i) {
+        AG_ASSIGN_OR_RETURN(
+            manifest.columns[type].emplace_back(),
+            Column(absl::StrCat(stem, "-attribute", i), graph.column(type, i)));
+      }
+      if (graph.schema()[type].external_ids != ExternalIds::kNone) {
+        AG_ASSIGN_OR_RETURN(manifest.id_maps[type.index],
+                            Ids(stem + "-map", graph.id_map(type.index)));
+      }
+      if (type.kind == Kind::kNode) continue;
+      AG_ASSIGN_OR_RETURN(
+          manifest.edges.emplace_back(),
+          Edges(stem, graph.topology(type.index),
+                graph.schema().edge_types[type.index].timed(), indexes));
+    }
+    AG_RETURN_IF_ERROR(files_.SyncDirectory(directory_));
+    return manifest;
+  }
+
+ private:
+  absl::StatusOr<Manifest::Ids> Ids(const std::string& stem,
+                                    const IdMap& map) const {
+    Manifest::Ids stored;
+    AG_ASSIGN_OR_RETURN(stored.ids, Column(stem + "-ids", map.ids));
+    if (map.ends.rows() > 0) {
+      AG_ASSIGN_OR_RETURN(stored.ends, Column(stem + "-ends", map.ends));
+    }
+    if (map.order.rows() > 0) {
+      AG_ASSIGN_OR_RETURN(stored.order, Column(stem + "-order", map.order));
+    }
+    return stored;
+  }
+
+  absl::StatusOr<Manifest::Edges> Edges(const std::string& stem,
+                                        const Topology& topology, bool timed,
+                                        Indexes indexes) const {
+    Manifest::Edges edges = {.symmetric = topology.symmetric()};
+    for (const Direction direction : {Direction::kIn, Direction::kOut}) {
+      if (!Includes(edges.symmetric ? Indexes::kOut : indexes, direction)) {
+        continue;
+      }
+      AG_ASSIGN_OR_RETURN(const Csr* index, topology.Index(direction));
+      // The rows of a bare file may be in any order.
+      AG_ASSIGN_OR_RETURN(const Csr csr,
+                          timed || index->sorted ? *index : Resort(*index, {}));
+      const bool in = direction == Direction::kIn;
+      AG_ASSIGN_OR_RETURN((in ? edges.in : edges.out),
+                          Index(stem + (in ? "-in" : "-out"), csr));
+    }
+    if (const Buffer& ids = topology.public_ids().moved; !ids.empty()) {
+      AG_ASSIGN_OR_RETURN(
+          edges.public_ids,
+          Column(stem + "-public-ids",
+                 {DType::kUInt64, {ids.As<uint64_t>().size()}, ids}));
+    }
+    return edges;
+  }
+
+  absl::StatusOr<Manifest::Index> Index(const std::string& stem,
+                                        const Csr& csr) const {
+    Manifest::Index index = {.file = stem + ".bin"};
+    AG_RETURN_IF_ERROR(
+        WriteGraphFile(files_, directory_ / index.file, {.csr = csr}));
+    if (csr.edge_ids.empty()) return index;
+    const DType dtype = csr.id_bytes() == 4 ? DType::kUInt32 : DType::kUInt64;
+    AG_ASSIGN_OR_RETURN(
+        index.edge_ids,
+        Column(stem + "-ids", {dtype, {csr.num_edges()}, csr.edge_ids}));
+    return index;
+  }
+
+  absl::StatusOr<Manifest::Column> Column(const std::string& stem,
+                                          const Array& array) const {
+    Manifest::Column column = {stem + ".col", Crc32c(array.data.bytes())};
+    AG_RETURN_IF_ERROR(
+        WriteColumnFile(files_, directory_ / column.file, array));
+    return column;
+  }
+
+  FileSystem& files_;
+  const Path& directory_;
+  const uint64_t generation_;
+};
+
+}  // namespace
+
+absl::StatusOr<StoredGraph> ReadGeneration(const Path& directory,
+                                           const Manifest& manifest,
+                                           const ReadOptions& options) {
+  return GenerationReader(directory, manifest, options).Read();
+}
+
+absl::StatusOr<Manifest> WriteGeneration(FileSystem& files,
+                                         const Path& directory,
+                                         uint64_t generation,
+                                         const StoredGraph& stored,
+                                         Indexes indexes) {
+  return GenerationWriter(files, directory, generation).Write(stored, indexes);
+}
+
+}  // namespace aethergraph

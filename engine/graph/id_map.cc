@@ -1,0 +1,118 @@
+#include "engine/graph/id_map.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+template <class T>
+T NumberIn(std::string_view id) {
+  T number = 0;
+  std::memcpy(&number, id.data(), sizeof(T));
+  return number;
+}
+
+std::strong_ordering Compare(ExternalIds kind, std::string_view a,
+                             std::string_view b) {
+  if (kind == ExternalIds::kText) return a <=> b;
+  return kind == ExternalIds::kInt64
+             ? NumberIn<int64_t>(a) <=> NumberIn<int64_t>(b)
+             : NumberIn<uint64_t>(a) <=> NumberIn<uint64_t>(b);
+}
+
+absl::StatusOr<NodeId> NodeAt(const IdMap& map, uint64_t rank) {
+  if (map.order.rows() == 0) return rank;
+  const NodeId node = map.order.As<NodeId>()[rank];
+  if (node < map.size()) return node;
+  return Corrupt("the id map names node ", node, ", but has ", map.size());
+}
+
+}  // namespace
+
+ExternalIds IdMap::kind() const {
+  if (size() == 0) return ExternalIds::kNone;
+  if (ends.rows() > 0) return ExternalIds::kText;
+  return ids.dtype == DType::kInt64 ? ExternalIds::kInt64
+                                    : ExternalIds::kUInt64;
+}
+
+absl::Status IdMap::CheckShape() const {
+  const auto is = [](const Array& array, DType dtype) {
+    return array.dtype == dtype && array.shape.size() == 1;
+  };
+  if ((ends.rows() > 0 ? is(ids, DType::kUInt8)
+                       : is(ids, DType::kInt64) || is(ids, DType::kUInt64)) &&
+      is(ends, DType::kUInt64) && is(order, DType::kUInt32) &&
+      order.rows() <= size()) {
+    return absl::OkStatus();
+  }
+  return Invalid("the columns of the id map do not fit one another");
+}
+
+absl::StatusOr<std::string_view> IdMap::IdOf(uint64_t node) const {
+  const std::string_view all(ids.As<char>());
+  if (ends.rows() == 0) return all.substr(node * 8, 8);
+  const uint64_t begin = node == 0 ? 0 : ends.As<uint64_t>()[node - 1];
+  const uint64_t end = ends.As<uint64_t>()[node];
+  if (begin <= end && end <= all.size()) return all.substr(begin, end - begin);
+  return Corrupt("the id of node ", node, " lies outside the id map");
+}
+
+absl::StatusOr<bool> IdMap::HasId(uint64_t node) const {
+  if (node >= size() || num_ids() == size()) return node < size();
+  AG_ASSIGN_OR_RETURN(const std::string_view id, IdOf(node));
+  AG_ASSIGN_OR_RETURN(const std::optional<NodeId> found, Find(id));
+  return found == node;
+}
+
+absl::StatusOr<std::optional<NodeId>> IdMap::Find(std::string_view id) const {
+  for (uint64_t low = 0, high = num_ids(); low < high;) {
+    const uint64_t middle = (low + high) / 2;
+    AG_ASSIGN_OR_RETURN(const NodeId node, NodeAt(*this, middle));
+    AG_ASSIGN_OR_RETURN(const std::string_view other, IdOf(node));
+    const std::strong_ordering place = Compare(kind(), id, other);
+    if (place == 0) return node;
+    if (place < 0) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<IdMap> IdMap::Permuted(std::span<const int64_t> old_nodes,
+                                      std::span<const NodeId> new_nodes) const {
+  const bool text = kind() == ExternalIds::kText;
+  const uint64_t count = old_nodes.size();
+  IdMap moved = {{ids.dtype, {text ? ids.rows() : count}, {}},
+                 {DType::kUInt64, {text ? count : 0}, {}},
+                 {DType::kUInt32, {num_ids()}, {}}};
+  for (Array* array : {&moved.ids, &moved.ends, &moved.order}) {
+    AG_ASSIGN_OR_RETURN(array->data,
+                        Allocate(array->rows() * SizeOf(array->dtype)));
+  }
+  for (uint64_t i = 0, end = 0; i < count; ++i) {
+    AG_ASSIGN_OR_RETURN(
+        const std::string_view id,
+        std::cmp_less(old_nodes[i], size()) ? IdOf(old_nodes[i]) : "");
+    if (id.size() > moved.ids.data.size() - end) {
+      return Corrupt("the ids of the id map overlap");
+    }
+    std::ranges::copy(id, moved.ids.As<char>().data() + end);
+    end += text ? id.size() : sizeof(uint64_t);
+    if (text) moved.ends.As<uint64_t>()[i] = end;
+  }
+  for (uint64_t rank = 0; rank < num_ids(); ++rank) {
+    AG_ASSIGN_OR_RETURN(const NodeId node, NodeAt(*this, rank));
+    moved.order.As<NodeId>()[rank] = new_nodes[node];
+  }
+  return moved;
+}
+
+}  // namespace aethergraph

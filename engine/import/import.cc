@@ -1,0 +1,204 @@
+#include "engine/import/import.h"
+
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "engine/base/memory.h"
+#include "engine/base/process.h"
+#include "engine/base/status.h"
+#include "engine/formats/graph_io.h"
+#include "engine/import/attribute_reader.h"
+#include "engine/import/lists.h"
+#include "engine/import/matrix_market.h"
+#include "engine/import/ogb.h"
+#include "engine/import/shards.h"
+
+namespace aethergraph {
+namespace {
+
+// kAuto for a text file, whose first line says more.
+Format FormatByPath(const Path& path) {
+  std::error_code error;
+  if (path.extension() == ".md" || path.extension() == ".metadata" ||
+      (!std::filesystem::is_regular_file(path, error) &&
+       std::filesystem::exists(MetadataOf(path), error))) {
+    return Format::kSharded;
+  }
+  if (IsParquet(path)) return Format::kParquet;
+  if (std::filesystem::is_directory(path, error)) return Format::kOgb;
+  for (const Path& name : {path, path.stem()}) {
+    if (name.extension() == ".adj" || name.extension() == ".adjlist")
+      return Format::kAdjacency;
+  }
+  return Format::kAuto;
+}
+
+absl::Status RefuseListOptions(const ImportOptions& options,
+                               std::string_view format) {
+  const char* option = options.columns                   ? "--columns"
+                       : options.header != Header::kAuto ? "--header"
+                       : options.ids != IdMode::kAuto    ? "--ids"
+                       : options.num_nodes               ? "--num-nodes"
+                                                         : nullptr;
+  return option == nullptr ? absl::OkStatus()
+                           : Invalid(option, " does not apply to ", format);
+}
+
+// These return the format that they found.
+absl::StatusOr<Format> ReadText(const Path& path, Format format,
+                                GraphBuilder& builder) {
+  AG_ASSIGN_OR_RETURN(TextBlocks blocks, TextBlocks::Open(path));
+  AG_ASSIGN_OR_RETURN(TextBlock first, blocks.Next());
+  const bool is_matrix = IsMatrixMarket(first.text);
+  blocks.PutBack(std::move(first));
+  // An .mtx file without its banner still has a size line, which is no edge.
+  if (format == Format::kMtx ||
+      (format == Format::kAuto && (is_matrix || path.extension() == ".mtx"))) {
+    AG_RETURN_IF_ERROR(RefuseListOptions(builder.options(), "Matrix Market"));
+    AG_RETURN_IF_ERROR(ReadMatrixMarket(std::move(blocks), builder));
+    return Format::kMtx;
+  }
+  if (is_matrix)
+    return Invalid(path.native(),
+                   " is a Matrix Market file; pass --format mtx");
+  const LineFormat lines = format == Format::kAdjacency
+                               ? LineFormat::kAdjacency
+                               : builder.options().lines;
+  AG_RETURN_IF_ERROR(ReadTextList(std::move(blocks), lines, builder));
+  return lines == LineFormat::kEdges ? Format::kEdges : Format::kAdjacency;
+}
+
+absl::StatusOr<Format> ReadInput(const Path& path, GraphBuilder& builder) {
+  const ImportOptions& options = builder.options();
+  const Format format =
+      options.format == Format::kAuto ? FormatByPath(path) : options.format;
+  if (format == Format::kSharded || format == Format::kNested) {
+    AG_RETURN_IF_ERROR(RefuseListOptions(options, "shards"));
+    AG_ASSIGN_OR_RETURN(const ShardLayout layout, ShardLayout::Read(path));
+    AG_RETURN_IF_ERROR(ReadShards(layout, builder));
+    return layout.levels.empty() ? Format::kSharded : Format::kNested;
+  }
+  if (format == Format::kOgb) {
+    AG_RETURN_IF_ERROR(RefuseListOptions(options, "OGB's layout"));
+    AG_RETURN_IF_ERROR(ReadOgb(path, builder));
+    return format;
+  }
+  if (format != Format::kParquet) return ReadText(path, format, builder);
+  AG_RETURN_IF_ERROR(ReadParquetList(path, builder));
+  return format;
+}
+
+absl::Status ReadNodeFiles(std::span<const NodeFile> files, bool is_labels,
+                           GraphBuilder& builder) {
+  std::set<uint32_t> types;
+  for (const auto& [path, name] : files) {
+    AG_ASSIGN_OR_RETURN(const uint32_t type,
+                        At(path.native(), builder.FindNodeType(name)));
+    if (!types.insert(type).second) {
+      return Invalid(path.native(), ": a node type takes one file of ",
+                     is_labels ? "labels" : "features");
+    }
+    AG_ASSIGN_OR_RETURN(
+        AttributeRows rows,
+        ReadAttribute({path, is_labels ? "y" : "x", is_labels, type}, builder));
+    builder.AddAttribute(type, std::move(rows));
+  }
+  return absl::OkStatus();
+}
+
+// Ahead of the long work.
+absl::Status CheckOptions(const ImportOptions& options) {
+  if (options.feature_dtype > DType::kBFloat16) {
+    return Invalid("features can be stored as float32, float16 or bfloat16");
+  }
+  if (const int digits = options.time_digits.value_or(0);
+      digits < 0 || digits > 9 || digits % 3 != 0) {
+    return Invalid("time_digits must be 0, 3, 6 or 9");
+  }
+  for (const auto* files : {&options.features, &options.labels}) {
+    for (const NodeFile& file : *files) {
+      if (access(file.path.c_str(), R_OK) != 0)
+        return SystemError(file.path.native(), ": cannot open");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Tells a job how much has been written, and so lets it stop a save.
+class WatchedFiles final : public FileSystem {
+ public:
+  explicit WatchedFiles(Job& job) : job_(job) {}
+
+  absl::StatusOr<std::unique_ptr<WritableFile>> Create(
+      const Path& path) override {
+    AG_ASSIGN_OR_RETURN(auto file, FileSystem::Create(path));
+    return std::make_unique<File>(std::move(file), job_);
+  }
+
+ private:
+  class File final : public WritableFile {
+   public:
+    File(std::unique_ptr<WritableFile> file, Job& job)
+        : file_(std::move(file)), job_(job) {}
+
+    absl::Status Append(std::span<const std::byte> bytes) override {
+      while (!bytes.empty()) {
+        const size_t size = std::min(bytes.size(), 8 * kHugePage);
+        AG_RETURN_IF_ERROR(file_->Append(bytes.first(size)));
+        AG_RETURN_IF_ERROR(job_.Advance(size));
+        bytes = bytes.subspan(size);
+      }
+      return absl::OkStatus();
+    }
+    absl::Status Sync() override { return file_->Sync(); }
+
+   private:
+    const std::unique_ptr<WritableFile> file_;
+    Job& job_;
+  };
+
+  Job& job_;
+};
+
+}  // namespace
+
+absl::StatusOr<Imported> Import(const Path& input, const ImportOptions& options,
+                                Job& job) {
+  AG_RETURN_IF_ERROR(CheckOptions(options));
+  GraphBuilder builder(options, job);
+  AG_ASSIGN_OR_RETURN(const Format format, ReadInput(input, builder));
+  AG_RETURN_IF_ERROR(ReadNodeFiles(options.features, false, builder));
+  AG_RETURN_IF_ERROR(ReadNodeFiles(options.labels, true, builder));
+  AG_ASSIGN_OR_RETURN(Imported imported, std::move(builder).Finish());
+  imported.summary.format = format;
+  return imported;
+}
+
+absl::StatusOr<ImportSummary> Convert(const Path& input, const Path& output,
+                                      ImportOptions options,
+                                      std::optional<uint64_t> memory,
+                                      Job::Watcher watcher) {
+  if (std::error_code error;
+      std::filesystem::equivalent(input, output, error)) {
+    return Invalid("the input and the output are the same file");
+  }
+  AG_ASSIGN_OR_RETURN(const Path directory, CheckCanSave(output));
+  if (IsBareFile(output)) options.indexes = Indexes::kOut;
+  const uint64_t bytes = memory.value_or(MemoryLimit() / 4 * 3);
+  const MemoryBudget budget(bytes, directory);
+  // Each thread also has buffers for a block of text and for a bucket.
+  constexpr uint64_t kBytesForAThread = 64 << 20;
+  Job job(std::clamp<uint64_t>(bytes / kBytesForAThread, 1, AvailableCores()),
+          std::move(watcher));
+  AG_ASSIGN_OR_RETURN(Imported imported, Import(input, options, job));
+  job.Begin("writing", imported.graph.bytes());
+  WatchedFiles files(job);
+  AG_RETURN_IF_ERROR(
+      SaveGraph(output, {std::move(imported.graph)}, options.indexes, files));
+  return std::move(imported.summary);
+}
+
+}  // namespace aethergraph
