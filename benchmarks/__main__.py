@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from . import harness, kernels, live, modes, reorder, sampling, serving
+from . import disk, harness, importing, kernels, live, modes, reorder, sampling, serving
 from .workload import Workload
 
 BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
@@ -36,6 +36,11 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "aligned": reorder.aligned,
     "accuracy": reorder.aligned_accuracy,
     "reorder": reorder.reorder_time,
+    "import": importing.against_numpy,
+    "import-memory": importing.within_memory,
+    "import-scale": importing.scaling,
+    "gather": disk.cold_gather,
+    "disk-epoch": disk.epoch_on_disk,
     "kernels": kernels.kernels,
 }
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow
+import pyarrow.csv
 import torch
 from numpy.typing import NDArray
 from torch_geometric.data import Data
@@ -35,6 +37,19 @@ class Workload:
     def array(self, name: str) -> NDArray[Any]:
         array: NDArray[Any] = np.load(self._directory / f"{name}.npy")
         return array
+
+    def text(self, shuffled: bool) -> Path:
+        """The edges as lines of "src dst": in the generator's order, by source, or in none."""
+        path = self._directory / ("shuffled.txt" if shuffled else "sorted.txt")
+        if not path.exists():
+            dst, degrees = self.array("neighbors"), np.diff(self.array("offsets"))
+            src = np.repeat(np.arange(len(degrees), dtype=dst.dtype), degrees)
+            order = np.random.default_rng(0).permutation(len(dst)) if shuffled else slice(None)
+            table = pyarrow.table({"src": src[order], "dst": dst[order]})
+            options = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
+            pyarrow.csv.write_csv(table, staged := path.with_suffix(".tmp"), options)
+            staged.rename(path)
+        return path
 
     def tensor(self, name: str) -> torch.Tensor:
         array = self.array(name)
