@@ -75,7 +75,9 @@ def epoch(graph: ag.GraphView, run: Run) -> tuple[bytes, float]:
     seeds = run.workload.array("seeds")
     digest = hashlib.sha256()
     start = time.perf_counter()
-    for batch in NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, seed=0):
+    for batch in NeighborLoader(
+        graph, FANOUT, seeds, batch_size=BATCH_SIZE, seed=0, num_threads=2 * len(run.cores)
+    ):
         for tensor in (batch.n_id, batch.edge_index, batch.x):
             digest.update(tensor.numpy())
     return digest.digest(), time.perf_counter() - start
@@ -104,7 +106,7 @@ def epoch_on_disk(run: Run) -> None:
     report(
         "Memory for features in an epoch from disk, against the cache budget",
         [held / budget],
-        "",
+        "<= 1",
         f"{held >> 20} MiB against {budget >> 20} MiB; same bytes; "
         f"{slow:.0f} s, and {quick:.0f} s by mmap",
     )

@@ -100,9 +100,14 @@ absl::StatusOr<std::shared_ptr<const RowReader>> FeatureDisk::Open(
     const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
     return unavailable_ = file.status();
   }
-  const uint64_t share = __uint128_t{options_.cache_bytes.value_or(
-                             DiskOptions::kDefaultCacheBytes)} *
-                         column.data.size() / all_bytes;
+  // The rest is for the rings, and for the lists of rows that threads are
+  // reading.
+  constexpr uint64_t kForThreads = uint64_t{64} << 20;
+  const uint64_t budget =
+      options_.cache_bytes.value_or(DiskOptions::kDefaultCacheBytes);
+  const uint64_t share =
+      __uint128_t{budget - std::min(budget / 4, kForThreads)} *
+      column.data.size() / all_bytes;
   AG_ASSIGN_OR_RETURN(RowCache cache, RowCache::Create(share, column.rows(),
                                                        column.row_bytes()));
   return std::make_shared<const Rows>(shared_from_this(), path,

@@ -73,8 +73,10 @@ absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
   batch_.fields.back().is_attribute = true;
   if (out.empty()) return absl::OkStatus();
   const size_t row_bytes = info.row_bytes();
-  // Each slice starts on a cache line.
-  const size_t slice = RoundUp(kSliceBytes / row_bytes + 1, kCacheLine);
+  // Each slice starts on a cache line. On disk, more rows have more neighbors
+  // to share a read with.
+  const size_t bytes = kSliceBytes * (snapshot_.base().on_disk() ? 16 : 1);
+  const size_t slice = RoundUp(bytes / row_bytes + 1, kCacheLine);
   for (size_t begin = 0; begin < ids.size(); begin += slice) {
     AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
     const size_t count = std::min(slice, ids.size() - begin);

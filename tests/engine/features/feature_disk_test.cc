@@ -22,8 +22,9 @@ class FeatureDiskTest : public testing::Test {
   // Writes random rows of `dim` float16s, and opens them with io_uring.
   Array Open(uint64_t rows, uint64_t dim, const DiskOptions& disk) {
     std::vector<uint16_t> values(rows * dim);
-    for (Random random(dim); uint16_t& value : values)
+    for (Random random(dim); uint16_t& value : values) {
       value = random.Below(1 << 16);
+    }
     std::filesystem::remove(path_);
     CHECK_OK(WriteColumnFile(FileSystem::Real(), path_,
                              ArrayOf(DType::kFloat16, values, {rows, dim})));
@@ -45,9 +46,10 @@ class FeatureDiskTest : public testing::Test {
 
   static std::string Mapped(const Array& column, const Ids& ids) {
     std::string out;
-    for (const int64_t id : ids)
+    for (const int64_t id : ids) {
       out += BytesOf(
           column.data.Slice(id * column.row_bytes(), column.row_bytes()));
+    }
     return out;
   }
 
@@ -63,6 +65,7 @@ TEST_F(FeatureDiskTest, GivesTheFilesBytesForAnyRowSizeAndCache) {
          {DiskOptions{0}, {300'000}, {300'000, true}}) {
       const Array column = Open(rows, dim, disk);
       std::vector<std::jthread> threads;
+      threads.reserve(3);
       for (uint64_t seed = 0; seed < 3; ++seed) {
         threads.emplace_back([&, seed] {
           Random random(seed);
