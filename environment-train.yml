@@ -8,8 +8,10 @@ dependencies:
   - fio
   - grpcio
   - grpcurl
+  - kafkacat
   - networkx
   - pandas
+  - protobuf
   - psutil
   - pyarrow
   - pyg-lib=0.4

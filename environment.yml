@@ -29,6 +29,8 @@ dependencies:
   - librdkafka=2
   - liburing=2
   - nanobind=2
+  - nlohmann_json=3
+  - openssl=3
   - prometheus-cpp=1
   - rdma-core=65
   - spdlog=1
