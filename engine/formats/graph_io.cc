@@ -117,7 +117,7 @@ absl::StatusOr<DirectoryContents> LoadGraph(const Path& path,
 }
 
 absl::StatusOr<Path> CheckCanSave(const Path& path) {
-  AG_ASSIGN_OR_RETURN(const Path target, ResolveTarget(path));
+  AG_ASSIGN_OR_RETURN(Path target, ResolveTarget(path));
   std::error_code error;
   if (IsBareFile(path) || !std::filesystem::exists(target, error)) {
     return target.parent_path();

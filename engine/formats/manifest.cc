@@ -108,8 +108,9 @@ void PutIdMaps(Encoder& out, const Manifest& manifest) {
   for (const auto& [type, map] : manifest.id_maps) {
     out.U32(type);
     out.U32(std::to_underlying(manifest.schema.node_types[type].external_ids));
-    for (const auto* column : {&map.ids, &map.ends, &map.order})
+    for (const auto* column : {&map.ids, &map.ends, &map.order}) {
       Put(out, *column);
+    }
   }
 }
 

@@ -68,8 +68,9 @@ void Buckets::Plan() {
   uint64_t position = 0;
   for (size_t bucket = 0; bucket < cursors_.front().size(); ++bucket) {
     starts_.push_back(position);
-    for (auto& part : cursors_)
+    for (auto& part : cursors_) {
       position += std::exchange(part[bucket], position);
+    }
   }
   starts_.push_back(position);
 }

@@ -1,7 +1,6 @@
 #include "engine/graph/id_map.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "engine/base/memory.h"
@@ -13,7 +12,7 @@ namespace {
 template <class T>
 T NumberIn(std::string_view id) {
   T number = 0;
-  std::memcpy(&number, id.data(), sizeof(T));
+  id.copy(reinterpret_cast<char*>(&number), sizeof(T));
   return number;
 }
 

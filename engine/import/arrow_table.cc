@@ -40,8 +40,9 @@ bool Bit(const void* bits, int64_t i) {
 }
 
 Cell Whole(Integer value) {
-  if (value < INT64_MIN || value > UINT64_MAX)
+  if (value < INT64_MIN || value > UINT64_MAX) {
     return static_cast<double>(value);
+  }
   if (value > INT64_MAX) return static_cast<uint64_t>(value);
   return static_cast<int64_t>(value);
 }
@@ -66,8 +67,9 @@ Cell TextView(const ArrowArray& array, int64_t i) {
 }
 
 Cell Instant(std::string_view format, const ArrowArray& array, int64_t i) {
-  if (format == "tdD")
+  if (format == "tdD") {
     return absl::UnixEpoch() + absl::Hours(24) * Element<int32_t>(array, i);
+  }
   if (format != "tdm" && !format.starts_with("ts")) return {};
   const auto count = Element<int64_t>(array, i);
   return format[2] == 's'   ? absl::FromUnixSeconds(count)
@@ -152,10 +154,12 @@ std::optional<std::pair<int64_t, int64_t>> ListAt(const ArrowSchema& type,
   if (type.format[0] != '+') return std::nullopt;
   const std::string_view format = type.format;
   const int64_t i = array.offset + row;
-  if (format == "+l")
+  if (format == "+l") {
     return {{Element<int32_t>(array, i), Element<int32_t>(array, i + 1)}};
-  if (format == "+L")
+  }
+  if (format == "+L") {
     return {{Element<int64_t>(array, i), Element<int64_t>(array, i + 1)}};
+  }
   if (int64_t size = 0;
       format.starts_with("+w:") && absl::SimpleAtoi(format.substr(3), &size)) {
     return {{i * size, (i + 1) * size}};
@@ -171,8 +175,9 @@ class ArrowTable final : public Table {
     info = {.name = path, .unit = "row"};
     AG_ASSIGN_OR_RETURN(info.size, At(info.name, open(path, &stream_)));
     AG_RETURN_IF_ERROR(Check(stream_.get_schema(&stream_, &schema_)));
-    if (std::string_view(schema_.format) != "+s")
+    if (std::string_view(schema_.format) != "+s") {
       return Invalid(info.name, " is not a table");
+    }
     AG_RETURN_IF_ERROR(Refill());
     for (int64_t i = 0; i < schema_.n_children; ++i) {
       const ArrowSchema& type = *schema_.children[i];
@@ -187,16 +192,18 @@ class ArrowTable final : public Table {
           std::string(name.starts_with("__index_level_") ? "" : name));
     }
     std::vector<Cell> cells;
-    if (batch_->release != nullptr)
+    if (batch_->release != nullptr) {
       AG_RETURN_IF_ERROR(RowOf(*batch_, 0, cells));
+    }
     for (const Cell& cell : cells) info.first_row.push_back(ToText(cell));
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<Block>> Next() override {
     constexpr int64_t kCellsInABlock = 1 << 18;
-    if (batch_->release != nullptr && used_ == batch_->length)
+    if (batch_->release != nullptr && used_ == batch_->length) {
       AG_RETURN_IF_ERROR(Refill());
+    }
     if (batch_->release == nullptr) return nullptr;
     auto block = std::make_unique<Rows>(*this, batch_, used_);
     block->first_row = rows_ + 1;
@@ -301,8 +308,9 @@ bool IsParquet(const Path& path) {
     // A partitioned table has directories such as year=2024.
     const Path name = entry->path().filename();
     if (name.extension() == ".parquet" ||
-        (name.native().contains('=') && IsParquet(*entry)))
+        (name.native().contains('=') && IsParquet(*entry))) {
       return true;
+    }
   }
   return false;
 }
@@ -310,9 +318,10 @@ bool IsParquet(const Path& path) {
 absl::StatusOr<std::shared_ptr<Table>> OpenArrowTable(const Path& path,
                                                       const OpenParquet& open,
                                                       bool spread_lists) {
-  if (!open)
+  if (!open) {
     return Invalid(path.native(),
                    ": Parquet needs ImportOptions::open_parquet");
+  }
   auto table = std::make_shared<ArrowTable>(spread_lists);
   AG_RETURN_IF_ERROR(table->Open(path, open));
   return table;

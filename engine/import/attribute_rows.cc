@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "engine/base/memory.h"
@@ -54,6 +55,15 @@ uint64_t AttributeRows::rows() const {
   return total;
 }
 
+uint64_t AttributeRows::least_rows() const {
+  uint64_t least = rows();
+  for (const Piece& piece : std::views::reverse(pieces)) {
+    least -= piece.empty_at_end;
+    if (piece.empty_at_end < piece.rows) break;
+  }
+  return least;
+}
+
 void AttributeRows::DropFirstRow() {
   Piece& first = pieces.front();
   first.values =
@@ -61,23 +71,25 @@ void AttributeRows::DropFirstRow() {
 }
 
 absl::StatusOr<Array> AttributeRows::Arrange(uint64_t count, Kind kind) {
-  if (!has_ids && rows() != count) {
+  if (!has_ids && (count < least_rows() || count > rows())) {
     return Invalid(table.name, " has ", rows(), " rows, but there are ", count,
                    " ", NameOf(kind), "s, counted from 0");
   }
   Array array = {info.dtype, WithRows(count, info.row_shape), {}};
-  if (!has_ids && pieces.size() == 1) {
-    array.data = pieces[0].values;
-    return array;
-  }
   AG_ASSIGN_OR_RETURN(const uint64_t size,
                       At(table.name, ByteSize(array.dtype, array.shape)));
+  if (!has_ids && pieces.size() == 1) {
+    array.data = pieces[0].values.Slice(0, size);
+    return array;
+  }
   AG_ASSIGN_OR_RETURN(array.data, Allocate(size));
   if (has_ids) {
     AG_RETURN_IF_ERROR(Scatter(*this, array));
   } else {
-    for (std::byte* next = array.data.data(); const Piece& piece : pieces) {
-      next = std::ranges::copy(piece.values.bytes(), next).out;
+    for (size_t done = 0; const Piece& piece : pieces) {
+      const size_t bytes = std::min(piece.values.size(), size - done);
+      std::copy_n(piece.values.data(), bytes, array.data.data() + done);
+      done += bytes;
     }
   }
   pieces.clear();

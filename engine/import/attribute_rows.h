@@ -18,11 +18,14 @@ struct AttributeRows {
     Position position;
     uint64_t rows = 0;
     Buffer values;
-    Buffer nodes = {};    // NodeId, if the file has ids,
-    Buffer numbers = {};  // and uint64: those of the rows, for errors.
+    Buffer nodes = {};          // NodeId, if the file has ids,
+    Buffer numbers = {};        // and uint64: those of the rows, for errors.
+    uint64_t empty_at_end = 0;  // Rows without any value.
   };
 
   uint64_t rows() const;
+  // Empty rows at the end are missing values only as far as there are nodes.
+  uint64_t least_rows() const;
   void DropFirstRow();
 
   // With a row for each of `count` nodes or edges. Adds to the table's notes.
@@ -33,7 +36,8 @@ struct AttributeRows {
   std::vector<Piece> pieces = {};  // In order.
   bool has_ids = false;
   bool is_labels = false;
-  // The first row is 0, 1, 2..., which is also how pandas heads a plain array.
+  // The first row is 0, 1, 2..., which is also how pandas heads a plain array;
+  // or it is the only one of its class.
   bool may_have_header = false;
 };
 

@@ -15,6 +15,11 @@
 namespace aethergraph {
 namespace {
 
+// Those are ids, such as addresses and hashes.
+bool IsHexadecimal(std::string_view text) {
+  return absl::StartsWithIgnoreCase(text, "0x");
+}
+
 std::optional<Integer> ExactInteger(std::string_view text) {
   absl::ConsumeSuffix(&text, ".0");
   if (int64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
@@ -39,7 +44,7 @@ absl::StatusOr<Integer> ParseInteger(std::string_view text) {
                    " is ambiguous: the point may be a thousands separator");
   }
   double value = 0;
-  if (!absl::SimpleAtod(text, &value)) value = NAN;
+  if (IsHexadecimal(text) || !absl::SimpleAtod(text, &value)) value = NAN;
   // Spreadsheets write 123456789012 as 1.23457E+11.
   if (const size_t exponent = text.find_first_of("eE");
       point < exponent && exponent < text.size() && std::abs(value) >= 1e11 &&
@@ -73,7 +78,7 @@ absl::StatusOr<double> ParseDouble(std::string_view text) {
 
 bool IsNumber(std::string_view text) {
   double value = 0;
-  return absl::SimpleAtod(text, &value);
+  return !IsHexadecimal(text) && absl::SimpleAtod(text, &value);
 }
 
 bool StartsWithDate(std::string_view text) {
@@ -91,8 +96,9 @@ bool StartsWithFormulaError(std::string_view text) {
 }
 
 bool IsMissing(const Cell& cell) {
-  if (const auto* number = std::get_if<double>(&cell))
+  if (const auto* number = std::get_if<double>(&cell)) {
     return std::isnan(*number);
+  }
   const auto* text = std::get_if<std::string_view>(&cell);
   return text != nullptr &&
          (text->empty() || *text == "\\N" || StartsWithFormulaError(*text));
@@ -101,9 +107,13 @@ bool IsMissing(const Cell& cell) {
 bool IsWord(const Cell& cell) {
   const auto* text = std::get_if<std::string_view>(&cell);
   if (text == nullptr) return std::holds_alternative<absl::Time>(cell);
-  if (text->empty() || absl::ascii_isalpha(text->front())) return true;
-  if (std::ranges::all_of(*text, absl::ascii_isdigit))
+  if (text->empty() || absl::ascii_isalpha(text->front()) ||
+      IsHexadecimal(*text)) {
+    return true;
+  }
+  if (std::ranges::all_of(*text, absl::ascii_isdigit)) {
     return !ExactInteger(*text);
+  }
   double value = 0;
   return !absl::SimpleAtod(*text, &value) || !std::isfinite(value);
 }
@@ -122,8 +132,9 @@ std::string ToText(const Cell& cell) {
 absl::StatusOr<Integer> ToInteger(const Cell& cell) {
   if (const auto* number = std::get_if<int64_t>(&cell)) return *number;
   if (const auto* number = std::get_if<uint64_t>(&cell)) return *number;
-  if (const auto* text = std::get_if<std::string_view>(&cell))
+  if (const auto* text = std::get_if<std::string_view>(&cell)) {
     return ParseInteger(*text);
+  }
   const auto* number = std::get_if<double>(&cell);
   return WholePart(number != nullptr ? *number : NAN, cell);
 }

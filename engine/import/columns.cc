@@ -65,6 +65,19 @@ bool IsNamed(std::string_view name, std::string_view names) {
                                PlainName(name));
 }
 
+bool NamesNodes(std::string_view name) {
+  return absl::AsciiStrToLower(name).ends_with("_id") || name.ends_with("Id") ||
+         IsNamed(name,
+                 "user userid item itemid movie movieid product productid "
+                 "node1 node2 nodea "
+                 "nodeb id1 id2 parent child follower followee sender receiver "
+                 "recipient");
+}
+
+bool NamesRowNumbers(std::string_view name) {
+  return name.empty() || IsNamed(name, "index unnamed0");
+}
+
 absl::StatusOr<Columns> Columns::FromList(std::string_view list,
                                           std::span<const std::string> names) {
   Places places;
@@ -84,8 +97,9 @@ absl::StatusOr<Columns> Columns::FromList(std::string_view list,
     if (places[role]) return Invalid("--columns has ", Quote(word), " twice");
     if (!name.empty()) {
       place = std::ranges::find(names, name) - names.begin();
-      if (place == names.size())
+      if (place == names.size()) {
         return Invalid("--columns: no header names a column ", Quote(name));
+      }
     }
     places[role] = place;
     types[role] = type;
@@ -109,14 +123,23 @@ absl::StatusOr<Columns> Columns::FromHeader(
     }
     places[role] = i;
   }
-  // What pandas and R put first is a row number.
+  std::vector<size_t> others;
   for (size_t i = 0; i < names.size(); ++i) {
-    if (names[i].empty() || IsNamed(names[i], "index unnamed0") ||
-        RoleOf(names[i]) != kRoles) {
-      continue;
+    const Role role = RoleOf(names[i]);
+    if (!NamesRowNumbers(names[i]) && (role == kRoles || role <= kDst)) {
+      others.push_back(i);
     }
-    if (std::optional<size_t>& end = places[places[kSrc] ? kDst : kSrc]; !end)
-      end = i;
+  }
+  // A first column called id numbers the rows, if two more follow.
+  if (others.size() > 2 && IsNamed(names[others[0]], "id")) {
+    others.erase(others.begin());
+  }
+  // Alone, a name such as "target" or "subject" may mean something else.
+  if (others.size() >= 2 && !(places[kSrc] && places[kDst])) {
+    const bool reversed =
+        places[kSrc] == others[1] || places[kDst] == others[0];
+    places[kSrc] = others[reversed ? 1 : 0];
+    places[kDst] = others[reversed ? 0 : 1];
   }
   return Of(
       places,
@@ -124,17 +147,9 @@ absl::StatusOr<Columns> Columns::FromHeader(
 }
 
 bool Columns::IsHeader(const Fields& names) {
-  const auto names_nodes = [](std::string_view name) {
-    return absl::AsciiStrToLower(name).ends_with("_id") ||
-           IsNamed(name,
-                   "user userid item itemid movie movieid product productid "
-                   "node1 node2 nodea "
-                   "nodeb id1 id2 parent child follower followee sender "
-                   "receiver recipient");
-  };
   return (std::ranges::contains(names, kSrc, RoleOf) &&
           std::ranges::contains(names, kDst, RoleOf)) ||
-         (names.size() > 1 && names_nodes(names[0]) && names_nodes(names[1]));
+         (names.size() > 1 && NamesNodes(names[0]) && NamesNodes(names[1]));
 }
 
 size_t Columns::width() const {

@@ -17,6 +17,11 @@ std::string PlainName(std::string_view name);
 // Whether that is among `names`, which have spaces between them.
 bool IsNamed(std::string_view name, std::string_view names);
 
+// Whether it is such as "user" or "paper_id".
+bool NamesNodes(std::string_view name);
+// Whether it is what pandas and R put first.
+bool NamesRowNumbers(std::string_view name);
+
 // Which field of a row of edges holds what.
 struct Columns {
   // From a list such as "src:user,-,dst:item,weight", where "-" skips a field;
@@ -24,7 +29,7 @@ struct Columns {
   static absl::StatusOr<Columns> FromList(std::string_view list,
                                           std::span<const std::string> names);
 
-  // By the usual names, such as "source" and "target". Where those are missing,
+  // By the usual names, such as "source" and "target". Without both of those,
   // the ends are the first two named fields.
   static absl::StatusOr<Columns> FromHeader(std::span<const std::string> names);
   static bool IsHeader(const Fields& names);

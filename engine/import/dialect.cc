@@ -57,15 +57,17 @@ Sample TakeSample(const TextBlock& block) {
     next += 1 + std::ranges::count(raw, kQuotedBreak);
     const std::string_view text = absl::StripTrailingAsciiWhitespace(raw);
     const std::string_view bare = absl::StripLeadingAsciiWhitespace(text);
-    if (StartsComment(bare) && sample.lines.empty())
+    if (StartsComment(bare) && sample.lines.empty()) {
       sample.comment = bare.substr(1);
+    }
     if (StartsComment(bare) || text.find_first_not_of(",; \t") == text.npos ||
         (number == 1 &&
          absl::StartsWithIgnoreCase(absl::StripPrefix(text, "\""), "sep="))) {
       continue;
     }
-    if (sample.lines.size() < kSampleLines)
+    if (sample.lines.size() < kSampleLines) {
       sample.lines.push_back({text, number, {}});
+    }
     const char separator = DetectSeparator(text);
     if (FieldsOf(text, separator).size() > 1 &&
         ++votes[separator] >= votes[sample.separator]) {
@@ -73,8 +75,9 @@ Sample TakeSample(const TextBlock& block) {
     }
     if (sample.lines.size() == kSampleLines && !votes.empty()) break;
   }
-  for (Line& line : sample.lines)
+  for (Line& line : sample.lines) {
     line.fields = FieldsOf(line.text, sample.separator);
+  }
   return sample;
 }
 
@@ -115,8 +118,9 @@ std::vector<bool> ValueColumns(Lines lines) {
     if (total == 0 && std::ranges::none_of(line.fields, IsValue)) continue;
     ++total;
     counts.resize(std::max(counts.size(), line.fields.size()));
-    for (size_t i = 0; i < line.fields.size(); ++i)
+    for (size_t i = 0; i < line.fields.size(); ++i) {
       counts[i] += IsValue(line.fields[i]);
+    }
   }
   std::vector<bool> most(counts.size());
   for (size_t i = 0; i < counts.size(); ++i) most[i] = 2 * counts[i] > total;
@@ -153,12 +157,44 @@ bool HeadsRowNumbers(Lines lines) {
          std::ranges::all_of(lines[1].fields[0], absl::ascii_isalnum);
 }
 
+// pandas heads columns without names 0, 1... That shows only above words.
+bool CountsColumns(Lines lines) {
+  return lines.size() > 1 && lines[0].fields.size() > 1 &&
+         lines[0].fields[0] == "0" && lines[0].fields[1] == "1" &&
+         std::ranges::all_of(lines.subspan(1), [](const Line& line) {
+           return !line.fields.empty() && !IsValue(line.fields[0]);
+         });
+}
+
+// Tabs that only line numbers up may come several at a time, or among spaces.
+bool TabsArePadding(Lines lines) {
+  const Fields first = FieldsOf(lines[0].text, kWhitespace);
+  bool differs = false;
+  for (const Line& line : lines) {
+    const Fields fields = FieldsOf(line.text, kWhitespace);
+    if (fields.size() != first.size()) return false;
+    differs |= fields != line.fields;
+  }
+  return differs && std::ranges::all_of(first, IsNumber);
+}
+
+void FindDecimalMarks(Lines lines, Dialect& dialect) {
+  for (const Line& line : lines) {
+    for (const std::string_view field : line.fields) {
+      dialect.decimal_comma |= field.contains(',') && ToDouble(field).ok();
+      dialect.decimal_point |= field.ends_with(".000") && ToInteger(field).ok();
+    }
+  }
+}
+
 // Such as "(kg)", under a header.
 bool IsUnits(const Line& line) {
-  return std::ranges::all_of(line.fields, [](std::string_view field) {
-    return field.empty() || (field.starts_with('(') && field.ends_with(')')) ||
-           (field.starts_with('[') && field.ends_with(']'));
-  });
+  return !line.fields.empty() &&
+         std::ranges::all_of(line.fields, [](std::string_view field) {
+           return field.empty() ||
+                  (field.starts_with('(') && field.ends_with(')')) ||
+                  (field.starts_with('[') && field.ends_with(']'));
+         });
 }
 
 struct Preamble {
@@ -169,8 +205,13 @@ struct Preamble {
 Preamble FindPreamble(Lines lines, const DialectHints& hints) {
   if (hints.header == Header::kNo) return {};
   std::optional<size_t> header = FindNamedHeader(lines, hints);
-  if (!header && (hints.header == Header::kYes || HeadsRowNumbers(lines)))
-    header = 0;
+  if (!header && (HeadsRowNumbers(lines) || CountsColumns(lines))) header = 0;
+  if (!header && hints.header == Header::kYes) {
+    const bool has_title = lines.size() > 2 && lines[0].fields.size() == 1 &&
+                           lines[1].fields.size() > 1 &&
+                           std::ranges::none_of(lines[1].fields, IsValue);
+    header = has_title ? 1 : 0;
+  }
   if (header) {
     const size_t next = *header + 1;
     return {next + (next < lines.size() && IsUnits(lines[next]) ? 1 : 0),
@@ -189,9 +230,17 @@ Preamble FindPreamble(Lines lines, const DialectHints& hints) {
 
 Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
   const auto [lines, comment, separator] = TakeSample(block);
-  Dialect dialect = {.separator = separator};
+  Dialect dialect = {.separator = separator, .empty_rows = hints.empty_rows};
   if (lines.empty()) return dialect;
-  const auto [skipped, header] = FindPreamble(lines, hints);
+  // NumPy writes its header as a comment.
+  Fields names = NamesIn(absl::StripLeadingAsciiWhitespace(comment));
+  if (hints.header == Header::kNo || names.size() != lines[0].fields.size() ||
+      !hints.is_header(names)) {
+    names.clear();
+  }
+  DialectHints rest = hints;
+  if (!names.empty()) rest.header = Header::kAuto;
+  const auto [skipped, header] = FindPreamble(lines, rest);
   for (size_t i = 0; i < skipped; ++i) {
     if (i == header) continue;
     dialect.notes.push_back(
@@ -199,29 +248,29 @@ Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
                      " was left out, as a title: ", Quote(lines[i].text)));
   }
   const Line& first = lines[std::min(skipped, lines.size() - 1)];
-  dialect.first_line = first.number + (skipped == lines.size() ? 1 : 0);
+  dialect.first_line =
+      skipped == 0 ? first.number : lines[skipped - 1].number + 1;
   dialect.first_row.assign(first.fields.begin(), first.fields.end());
 
-  Fields names;
   if (header) {
     dialect.header_line = lines[*header].text;
     names = lines[*header].fields;
     if (names.size() == 1) names = NamesIn(dialect.header_line);
     // One column, whose values may have spaces.
     if (names.size() == 1 && separator == kWhitespace) dialect.separator = ',';
-  } else if (hints.header != Header::kNo) {
-    // NumPy writes its header as a comment.
-    names = NamesIn(absl::StripLeadingAsciiWhitespace(comment));
-    if (names.size() != first.fields.size() || !hints.is_header(names))
-      names.clear();
+    // R's write.table gives no name to its quoted row numbers.
+    if (first.text.starts_with('"') &&
+        first.fields.size() == names.size() + 1 && first.fields[0] == "1") {
+      names.insert(names.begin(), "");
+    }
   }
   dialect.names.assign(names.begin(), names.end());
 
-  // Tabs that only line numbers up may come several at a time.
   if (separator == '\t' && !header && !hints.exact_tabs &&
-      std::ranges::all_of(FieldsOf(first.text, kWhitespace), IsNumber)) {
+      TabsArePadding(Lines(lines).subspan(skipped))) {
     dialect.separator = kWhitespace;
   }
+  FindDecimalMarks(lines, dialect);
   return dialect;
 }
 

@@ -22,11 +22,18 @@ struct DialectHints {
   bool (*is_header)(const Fields&) = [](const Fields&) { return false; };
   // Two tabs in a row have an empty field between them, even among numbers.
   bool exact_tabs = false;
+  // A line of only separators is a row, with no cells.
+  bool empty_rows = false;
 };
 
 struct Dialect {
   char separator = kWhitespace;
   std::vector<std::string> names;  // Empty if there is no header.
+  // Whether other numbers show that the comma of 1,250, or the point of 1.000,
+  // is a decimal one.
+  bool decimal_comma = false;
+  bool decimal_point = false;
+  bool empty_rows = false;
   std::string header_line;
   uint64_t first_line = 0;  // Of the data. Zero if the block has only comments.
   std::vector<std::string> first_row;

@@ -26,10 +26,12 @@ void Dictionary::PrefetchFor(std::span<const uint32_t> hashes, size_t i) const {
   constexpr size_t kStep = 6;
   if (i + 3 * kStep >= hashes.size()) return;
   Prefetch(&Home(hashes[i + 3 * kStep]));
-  if (const uint32_t entry = Home(hashes[i + 2 * kStep]))
+  if (const uint32_t entry = Home(hashes[i + 2 * kStep])) {
     Prefetch(&ends_[entry - 1]);
-  if (const uint32_t entry = Home(hashes[i + kStep]))
+  }
+  if (const uint32_t entry = Home(hashes[i + kStep])) {
     Prefetch((*this)[entry - 1].data());
+  }
 }
 
 absl::Status Dictionary::Grow() {
@@ -54,8 +56,9 @@ absl::StatusOr<uint32_t> Dictionary::FindOrAdd(std::string_view text,
     if (*slot >> 32 == hash && (*this)[number] == text) return number;
   }
   const uint32_t number = size();
-  if (number == kMaxSize)
+  if (number == kMaxSize) {
     return OverLimit("there are more than ", kMaxSize, " distinct ids");
+  }
   const size_t begin = bytes_.size();
   AG_RETURN_IF_ERROR(bytes_.Resize(begin + text.size()));
   std::ranges::copy(text, &bytes_[begin]);
@@ -69,8 +72,9 @@ absl::StatusOr<std::vector<uint32_t>> Dictionary::Intern(const Texts& texts) {
   // Each is the text's hash until it becomes its number.
   std::vector<uint32_t> values(texts.ends.size());
   if (values.empty()) return values;
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     values[i] = Scramble(absl::HashOf(texts[i]));
+  }
   const std::scoped_lock lock(mutex_);
   if (slots_.empty()) AG_RETURN_IF_ERROR(Grow());
   for (size_t i = 0; i < values.size(); ++i) {

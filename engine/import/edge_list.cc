@@ -14,8 +14,9 @@ namespace {
 // The id of each piece's first edge, and then their number.
 std::vector<uint64_t> FirstIds(const EdgeList& list) {
   std::vector<uint64_t> ids = {0};
-  for (const EdgePiece& piece : list.pieces)
+  for (const EdgePiece& piece : list.pieces) {
     ids.push_back(ids.back() + piece.size());
+  }
   return ids;
 }
 
@@ -164,8 +165,9 @@ absl::Status EdgeList::AddTo(StaticGraph& graph, Indexes indexes, Job& job) && {
     AG_ASSIGN_OR_RETURN(columns[i], JoinColumn(*this, i));
   }
   Topology::Parts parts;
-  if (const std::optional<size_t> column = TimeColumnOf(*this))
+  if (const std::optional<size_t> column = TimeColumnOf(*this)) {
     parts.times = columns[*column].data;
+  }
   const TimeKeys times = {parts.times.As<int64_t>()};
   if (Includes(indexes, Direction::kOut)) {
     AG_ASSIGN_OR_RETURN(parts.out,

@@ -82,8 +82,9 @@ class BlockEdges {
       }
       return add(relation, std::move(piece));
     };
-    if (!columns_.relation && !src.empty())
+    if (!columns_.relation && !src.empty()) {
       return keep(kDefaultRelation, std::identity());
+    }
     for (const auto& [relation, edges] : relations_) {
       AG_RETURN_IF_ERROR(
           keep(relation, [&](const auto& all) { return Pick(all, edges); }));
@@ -102,12 +103,15 @@ class BlockEdges {
     }
     AG_RETURN_IF_ERROR(src_.Add(cells[columns_.src], row));
     AG_RETURN_IF_ERROR(dst_.Add(cells[columns_.dst], row));
-    if (columns_.weight)
+    if (columns_.weight) {
       AG_RETURN_IF_ERROR(At("weight", AddWeight(cells[*columns_.weight])));
-    if (columns_.time)
+    }
+    if (columns_.time) {
       AG_RETURN_IF_ERROR(At("time", times_.Add(cells[*columns_.time])));
-    if (columns_.relation)
+    }
+    if (columns_.relation) {
       return At("relation", AddRelation(cells[*columns_.relation]));
+    }
     return absl::OkStatus();
   }
 
@@ -128,8 +132,9 @@ class BlockEdges {
 
   absl::Status AddWeight(const Cell& cell) {
     AG_ASSIGN_OR_RETURN(const double weight, ToDouble(cell));
-    if (!std::isfinite(weight))
+    if (!std::isfinite(weight)) {
       return Invalid(Quote(ToText(cell)), " is not a finite number");
+    }
     if (weight < 0 && !layout_.negative_weights) {
       return Invalid(
           ToText(cell),
@@ -162,12 +167,24 @@ class BlockEdges {
                  *text, absl::ByAnyChar(kPunctuation), absl::SkipEmpty())) {
           ids_.emplace_back(id);
         }
+      } else if (!ids_.empty() && text->starts_with("['") &&
+                 text->ends_with("']")) {
+        for (const std::string_view id :
+             absl::StrSplit(text->substr(2, text->size() - 4), "', '")) {
+          ids_.emplace_back(id);
+        }
+      } else if (ids_.empty()) {
+        for (const std::string_view id : absl::StrSplit(
+                 absl::StripSuffix(*text, ":"), absl::MaxSplits(": ", 1))) {
+          ids_.emplace_back(id);
+        }
       } else {
-        ids_.emplace_back(ids_.empty() ? absl::StripSuffix(*text, ":") : *text);
+        ids_.push_back(cell);
       }
     }
-    if (IsMissing(cells[0]) || ids_.empty())
+    if (IsMissing(cells[0]) || ids_.empty()) {
       return Invalid("the source is missing");
+    }
     AG_RETURN_IF_ERROR((ids_.size() == 1 ? lone_ : src_).Add(ids_[0], row));
     for (size_t i = 1; i < ids_.size(); ++i) {
       if (i > 1) src_.Repeat();
@@ -236,8 +253,9 @@ absl::StatusOr<EdgesRead> ReadEdges(size_t tables, OpenTable open,
     AG_RETURN_IF_ERROR(
         edges.Read([&](std::string_view relation, EdgePiece piece) {
           const std::scoped_lock lock(mutex);
-          if (layout.columns.time)
+          if (layout.columns.time) {
             units[piece.time_digits].Offer(place(edges.first_row));
+          }
           relations[std::string(relation)].push_back(std::move(piece));
           return relations.size() > kMaxTypes
                      ? At(scanned.table.name, TooManyRelations())
@@ -251,10 +269,12 @@ absl::StatusOr<EdgesRead> ReadEdges(size_t tables, OpenTable open,
   AG_RETURN_IF_ERROR(ScanTables(tables, open, read, builder.job()));
 
   std::vector<AttributeInfo> attributes;
-  if (layout.columns.weight)
+  if (layout.columns.weight) {
     attributes.push_back({std::string(kWeightAttribute), DType::kFloat32, {}});
-  if (layout.columns.time)
+  }
+  if (layout.columns.time) {
     attributes.push_back({std::string(kTimeAttribute), DType::kInt64, {}});
+  }
   for (auto& [relation, pieces] : relations) {
     std::ranges::sort(pieces, {}, &EdgePiece::position);
     result.lists.push_back({layout.src_type, relation, layout.dst_type,

@@ -75,8 +75,11 @@ absl::Status Split(std::string_view line, char separator, Fields& fields) {
     }
     size_t end = line.front() == '"' ? QuotedLength(line) : 0;
     if (end == std::string_view::npos) return Invalid("a quote is not closed");
+    // Between separators, "Flat # 4" is one id.
     const auto at_comment = [&] {
       return line[end] == '#' && end > 0 && line[end - 1] == ' ' &&
+             (separator == kWhitespace || line[0] == '"' ||
+              !absl::ascii_isalpha(line[0])) &&
              IsTrailingComment(line.substr(0, end), line.substr(end));
     };
     while (end < line.size() && !Separates(line[end], separator) &&

@@ -51,9 +51,10 @@ absl::StatusOr<Array> ToFloats(const Array& values, DType dtype, Job& job) {
         for (size_t i = first; const double number : numbers) {
           const absl::Status status =
               StoreFloat(number, dtype, floats.data() + i * to);
-          if (!status.ok())
+          if (!status.ok()) {
             return At(absl::StrCat("node ", i * from / values.row_bytes()),
                       status);
+          }
           ++i;
         }
         return job.Advance(numbers.size());

@@ -17,8 +17,15 @@ uint64_t EdgesIn(std::span<const EdgeList> lists) {
 // Only the number of rows can tell a header of 0, 1, 2... from data. `stated`
 // is whether `count` is more than the highest id that an edge happens to have.
 absl::Status SettleHeader(AttributeRows& rows, uint64_t count, bool stated) {
-  if (!rows.may_have_header || rows.rows() <= count) return absl::OkStatus();
-  if (rows.rows() == count + 1 && (stated || rows.table.first_row.size() > 1)) {
+  if (!rows.may_have_header || rows.least_rows() <= count) {
+    return absl::OkStatus();
+  }
+  if (IsWord(rows.table.first_row[0])) {
+    return Invalid(rows.table.name, ": ", Quote(rows.table.first_row[0]),
+                   " may be a class or a header; head the column \"label\"");
+  }
+  if (rows.least_rows() == count + 1 &&
+      (stated || rows.table.first_row.size() > 1)) {
     rows.DropFirstRow();
     rows.table.notes.emplace_back(
         "the first line was left out, as the header that pandas writes");
@@ -72,8 +79,9 @@ void GraphBuilder::AddAttribute(uint32_t type, AttributeRows rows) {
 }
 
 void GraphBuilder::NoteAll(const TableInfo& table) {
-  for (const std::string& note : table.notes)
+  for (const std::string& note : table.notes) {
     Note(absl::StrCat(table.name, ": ", note));
+  }
 }
 
 absl::StatusOr<Imported> GraphBuilder::Finish() && {
@@ -88,8 +96,9 @@ absl::Status GraphBuilder::FinishNodes(NodeType& nodes) {
   // The last nodes may have features and no edges.
   uint64_t known = 0;
   for (const AttributeRows& rows : nodes.attributes) {
-    if (!rows.has_ids && !rows.may_have_header)
-      known = std::max(known, rows.rows());
+    if (!rows.has_ids && !rows.may_have_header) {
+      known = std::max(known, rows.least_rows());
+    }
   }
   std::vector<std::span<NodeId>> tokens(nodes.tokens.size());
   std::ranges::transform(nodes.tokens, tokens.begin(), &Buffer::As<NodeId>);
@@ -153,8 +162,9 @@ absl::Status GraphBuilder::FinishEdges() {
   if (options_.dedupe) {
     const uint64_t before = EdgesIn(lists_);
     job_.Begin("deduplicating", 2 * before);
-    for (EdgeList& list : lists_)
+    for (EdgeList& list : lists_) {
       AG_RETURN_IF_ERROR(list.Dedupe(result_.graph, job_));
+    }
     result_.summary.repeats_dropped = before - EdgesIn(lists_);
   }
   job_.Begin("sorting",

@@ -30,8 +30,9 @@ Format FormatByPath(const Path& path) {
   if (IsParquet(path)) return Format::kParquet;
   if (std::filesystem::is_directory(path, error)) return Format::kOgb;
   for (const Path& name : {path, path.stem()}) {
-    if (name.extension() == ".adj" || name.extension() == ".adjlist")
+    if (name.extension() == ".adj" || name.extension() == ".adjlist") {
       return Format::kAdjacency;
+    }
   }
   return Format::kAuto;
 }
@@ -61,9 +62,10 @@ absl::StatusOr<Format> ReadText(const Path& path, Format format,
     AG_RETURN_IF_ERROR(ReadMatrixMarket(std::move(blocks), builder));
     return Format::kMtx;
   }
-  if (is_matrix)
+  if (is_matrix) {
     return Invalid(path.native(),
                    " is a Matrix Market file; pass --format mtx");
+  }
   const LineFormat lines = format == Format::kAdjacency
                                ? LineFormat::kAdjacency
                                : builder.options().lines;
@@ -120,8 +122,9 @@ absl::Status CheckOptions(const ImportOptions& options) {
   }
   for (const auto* files : {&options.features, &options.labels}) {
     for (const NodeFile& file : *files) {
-      if (access(file.path.c_str(), R_OK) != 0)
+      if (access(file.path.c_str(), R_OK) != 0) {
         return SystemError(file.path.native(), ": cannot open");
+      }
     }
   }
   return absl::OkStatus();

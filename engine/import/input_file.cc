@@ -48,8 +48,9 @@ absl::Status InputFile::Refill(size_t size) {
 absl::StatusOr<size_t> InputFile::ReadZstd(std::span<char> out) {
   ZSTD_outBuffer output = {out.data(), out.size(), 0};
   while (output.pos < output.size) {
-    if (used_ == ahead_.size())
+    if (used_ == ahead_.size()) {
       AG_RETURN_IF_ERROR(Refill(ZSTD_DStreamInSize()));
+    }
     if (ahead_.empty() && !in_frame_) break;
     ZSTD_inBuffer input = {ahead_.data(), ahead_.size(), used_};
     const size_t before = output.pos;

@@ -15,8 +15,9 @@ namespace {
 std::vector<std::string> NumberClasses(const Dictionary& classes,
                                        AttributeRows& rows) {
   std::vector<std::string> names(classes.size());
-  for (uint32_t entry = 0; entry < names.size(); ++entry)
+  for (uint32_t entry = 0; entry < names.size(); ++entry) {
     names[entry] = classes[entry];
+  }
   std::ranges::sort(names);
   std::vector<uint32_t> ranks(names.size());
   for (uint32_t entry = 0; entry < names.size(); ++entry) {
@@ -29,6 +30,15 @@ std::vector<std::string> NumberClasses(const Dictionary& classes,
     }
   }
   return names;
+}
+
+bool FirstIsAlone(const AttributeRows& rows) {
+  const double first = rows.pieces[0].values.As<double>()[0];
+  int64_t count = 0;
+  for (const AttributeRows::Piece& piece : rows.pieces) {
+    count += std::ranges::count(piece.values.As<double>(), first);
+  }
+  return count == 1;
 }
 
 bool AreIntegers(const AttributeRows::Piece& piece) {
@@ -57,8 +67,9 @@ absl::StatusOr<Buffer> Labels::Values::Keep(Slabs& slabs) && {
   AG_ASSIGN_OR_RETURN(const std::vector<uint32_t> entries,
                       labels_.classes_.Intern(names_));
   for (double& value : values_) {
-    if (tallies_[0].count == 0 && !std::isnan(value))
+    if (tallies_[0].count == 0 && !std::isnan(value)) {
       value = entries[static_cast<size_t>(value)];
+    }
   }
   const std::scoped_lock lock(labels_.mutex_);
   for (size_t i = 0; i < tallies_.size(); ++i) {
@@ -78,6 +89,8 @@ absl::Status Labels::Finish(AttributeRows& rows) const {
                          " is a number, but other labels are names");
   }
   if (names.count > 0) {
+    rows.may_have_header =
+        !rows.has_ids && rows.table.names.empty() && FirstIsAlone(rows);
     rows.table.notes.push_back(absl::StrCat(
         "its ", classes_.size(),
         " classes are numbered from 0 in the order of their names: ",

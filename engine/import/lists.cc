@@ -18,17 +18,20 @@ absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
   if (options.columns) {
     AG_ASSIGN_OR_RETURN(layout.columns,
                         Columns::FromList(*options.columns, table.names));
+    if (options.columns->contains('=')) layout.most_fields = table.names.size();
     return absl::OkStatus();
   }
-  if (table.names.empty() || layout.lines == LineFormat::kAdjacency)
+  if (table.names.empty() || layout.lines == LineFormat::kAdjacency) {
     return absl::OkStatus();
+  }
   AG_ASSIGN_OR_RETURN(layout.columns,
                       At(table.name, Columns::FromHeader(table.names)));
   layout.most_fields = table.names.size();
   std::vector<std::string> unread;
   for (size_t i = 0; i < table.names.size(); ++i) {
-    if (!layout.columns.Reads(i) && !table.names[i].empty())
+    if (!layout.columns.Reads(i) && !table.names[i].empty()) {
       unread.push_back(table.names[i]);
+    }
   }
   if (unread.empty()) return absl::OkStatus();
   table.notes.push_back(absl::StrCat(
@@ -40,9 +43,16 @@ absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
 
 // Among names, a header with names of its own looks like any other line.
 bool MayBeHeader(const TableInfo& table) {
-  return table.names.empty() &&
-         std::ranges::none_of(table.first_row | std::views::join,
-                              absl::ascii_isdigit);
+  const std::vector<std::string>& row = table.first_row;
+  if (!table.names.empty()) return false;
+  // Programs make up names such as V1, V2 and _c0, _c1.
+  if (row.size() > 1 && IsWord(row[0]) &&
+      (row[0].ends_with('0') || row[0].ends_with('1'))) {
+    std::string next = row[0];
+    ++next.back();
+    if (row[1] == next) return true;
+  }
+  return std::ranges::none_of(row | std::views::join, absl::ascii_isdigit);
 }
 
 absl::Status ReadList(const std::shared_ptr<Table>& table, LineFormat lines,
@@ -71,8 +81,9 @@ absl::Status ReadList(const std::shared_ptr<Table>& table, LineFormat lines,
   AG_ASSIGN_OR_RETURN(layout.dst_type, add_type(columns.dst_type));
 
   AG_ASSIGN_OR_RETURN(EdgesRead read, ReadEdges(table, layout, builder));
-  if (read.rows == 0 && !options.num_nodes)
+  if (read.rows == 0 && !options.num_nodes) {
     return Invalid(info.name, ": there are no edges in the file");
+  }
   if (options.header == Header::kAuto && read.rows > 0 && MayBeHeader(info)) {
     builder.Note(absl::StrCat(
         info.name, ": the line that starts with ", Quote(info.first_row[0]),
@@ -97,15 +108,17 @@ absl::Status ReadTextList(TextBlocks blocks, LineFormat lines,
                        options.columns.value_or("").contains('=');
   AG_ASSIGN_OR_RETURN(
       const auto table,
-      OpenTextTable(std::move(blocks), {by_name ? Header::kYes : options.header,
-                                        Columns::IsHeader}));
+      OpenTextTable(std::move(blocks),
+                    {by_name ? Header::kYes : options.header, Columns::IsHeader,
+                     options.columns.value_or("").contains('-')}));
   return ReadList(table, lines, builder);
 }
 
 absl::Status ReadParquetList(const Path& path, GraphBuilder& builder) {
   const ImportOptions& options = builder.options();
-  if (options.lines == LineFormat::kAdjacency)
+  if (options.lines == LineFormat::kAdjacency) {
     return Invalid("a row of Parquet must be one edge");
+  }
   AG_ASSIGN_OR_RETURN(const auto table,
                       OpenArrowTable(path, options.open_parquet, false));
   return ReadList(table, LineFormat::kEdges, builder);

@@ -29,8 +29,9 @@ absl::StatusOr<Banner> ParseBanner(std::string_view text) {
   text = absl::StripLeadingAsciiWhitespace(text);
   const std::string_view line =
       absl::StripTrailingAsciiWhitespace(text.substr(0, text.find('\n')));
-  if (!IsMatrixMarket(line))
+  if (!IsMatrixMarket(line)) {
     return Invalid("a Matrix Market file starts with %%MatrixMarket");
+  }
   std::vector<std::string> words = absl::StrSplit(
       absl::AsciiStrToLower(line), absl::ByAnyChar(" \t"), absl::SkipEmpty());
   if (words.size() == 4) words.emplace_back("general");

@@ -43,14 +43,17 @@ absl::StatusOr<Array> Rearrange(Array array, bool fortran, bool big_endian) {
   Shape index(rank);
   for (size_t offset = 0; offset < copy.size(); offset += size) {
     uint64_t element = 0;
-    for (size_t axis = rank; axis-- > 0;)
+    for (size_t axis = rank; axis-- > 0;) {
       element = element * array.shape[axis] + index[axis];
+    }
     std::byte* const out = copy.data() + offset;
     std::copy_n(array.data.data() + (fortran ? element * size : offset), size,
                 out);
     if (big_endian) std::reverse(out, out + size);
-    for (size_t axis = rank; axis-- > 0 && ++index[axis] == array.shape[axis];)
+    for (size_t axis = rank; axis-- > 0;) {
+      if (++index[axis] < array.shape[axis]) break;
       index[axis] = 0;
+    }
   }
   array.data = copy;
   return array;
@@ -76,12 +79,14 @@ absl::StatusOr<Array> ReadNpy(const Buffer& file) {
   Shape shape;
   for (const std::string_view size : absl::StrSplit(
            Entry(header, "'shape': (", ')'), ',', absl::SkipWhitespace())) {
-    if (!absl::SimpleAtoi(size, &shape.emplace_back()))
+    if (!absl::SimpleAtoi(size, &shape.emplace_back())) {
       return Corrupt("its shape is damaged");
+    }
   }
   AG_ASSIGN_OR_RETURN(const uint64_t bytes, ByteSize(dtype, shape));
-  if (in.offset() % SizeOf(dtype) != 0)
+  if (in.offset() % SizeOf(dtype) != 0) {
     return Corrupt("its header is not padded");
+  }
   const Array array = {dtype, shape, in.Section(bytes, 1, "the data")};
   AG_RETURN_IF_ERROR(in.status());
   const bool fortran = Entry(header, "'fortran_order': ", ',') == "True";

@@ -18,11 +18,16 @@ absl::Status CheckText(std::string_view text) {
   if (text.size() > Numbering::kMaxIdBytes) {
     return OverLimit("an id has at most ", Numbering::kMaxIdBytes, " bytes");
   }
+  if (text.starts_with("{\"") || text.starts_with("{'") || text == "{}") {
+    return Invalid(Quote(text),
+                   " is no id, but JSON or a dictionary, which is not read");
+  }
   if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
     return absl::OkStatus();
   }
-  if (!IsUtf8(text))
+  if (!IsUtf8(text)) {
     return Invalid(Quote(text), " is not UTF-8; save the file as UTF-8");
+  }
   if (std::ranges::none_of(text, absl::ascii_iscntrl)) return absl::OkStatus();
   return Invalid(Quote(text),
                  " has a tab, a line break or another control character");
@@ -110,8 +115,9 @@ absl::Status Translate(std::span<const std::span<NodeId>> tokens,
 bool HasLeadingZeros(const Dictionary& dictionary) {
   for (uint32_t entry = 0; entry < dictionary.size(); ++entry) {
     const std::string_view text = dictionary[entry];
-    if (text.size() > 1 && text[0] == '0' && absl::ascii_isdigit(text[1]))
+    if (text.size() > 1 && text[0] == '0' && absl::ascii_isdigit(text[1])) {
       return true;
+    }
   }
   return false;
 }
@@ -133,8 +139,9 @@ absl::Status Numbering::Tokens::AddOther(const Cell& cell, uint64_t row) {
     return Invalid("the ", role, " is missing",
                    text.empty() ? "" : ": " + Quote(text));
   }
-  if (const auto& range = numbering_.range_)
+  if (const auto& range = numbering_.range_) {
     return At(role, AddInRange(cell, *range));
+  }
   tokens_.push_back(kFirstEntry + texts_.ends.size());
   if (numbering_.mode_ != IdMode::kText) Classify(cell, row);
   const auto* text = std::get_if<std::string_view>(&cell);
@@ -185,8 +192,9 @@ absl::StatusOr<std::vector<NodeId>> Numbering::Tokens::Finish() && {
   AG_ASSIGN_OR_RETURN(const std::vector<uint32_t> entries,
                       numbering_.dictionary_.Intern(texts_));
   for (size_t i = 0; i < (entries.empty() ? 0 : tokens_.size()); ++i) {
-    if (tokens_[i] >= kFirstEntry)
+    if (tokens_[i] >= kFirstEntry) {
       tokens_[i] = kFirstEntry + entries[tokens_[i] - kFirstEntry];
+    }
   }
   census_.ids = tokens_.size() - repeats_;
   census_.highest = std::max(census_.highest, Integer{small_end_} - 1);

@@ -40,10 +40,12 @@ class Tables {
     const std::string prefix(NameOf(kind));
     std::vector<AttributeFile> files;
     for (const auto& [name, path] : paths_) {
-      if (name == prefix + "-feat")
+      if (name == prefix + "-feat") {
         files.push_back({path, kind == Kind::kNode ? "x" : "edge_attr"});
-      if (name == prefix + "-label")
+      }
+      if (name == prefix + "-label") {
         files.push_back({path, kind == Kind::kNode ? "y" : "edge_label", true});
+      }
       if (name.starts_with(prefix + "_")) files.push_back({path, name, true});
     }
     return files;
@@ -59,8 +61,9 @@ absl::StatusOr<std::vector<TextRow>> ReadCounts(const Path& path, size_t rows) {
   AG_ASSIGN_OR_RETURN(std::vector<TextRow> found,
                       ReadFirstRows(path, rows + 1));
   if (found.size() == rows) return found;
-  if (found.size() < rows)
+  if (found.size() < rows) {
     return Invalid(path.native(), ": the counts are missing");
+  }
   return Invalid(found.back().place,
                  ": the dataset has many graphs, and an import is of one");
 }
@@ -86,8 +89,9 @@ absl::Status ReadRelation(const Tables& tables, const EdgeLayout& layout,
     return Invalid(counts[0].place, ": it says that there are ", count,
                    " edges, but ", table->info.name, " has ", read.rows);
   }
-  if (read.wider)
+  if (read.wider) {
     builder.Note(*read.wider + ": columns after the second were left out");
+  }
   EdgeList& list = read.lists[0];
   list.relation = relation;
   for (const AttributeFile& file : tables.Attributes(Kind::kEdge)) {
@@ -119,9 +123,10 @@ absl::Status ReadHeterogeneous(const Path& raw, const Tables& tables,
       const auto triplets,
       ReadFirstRows(tables["triplet-type-list"], kMaxTypes + 1));
   for (const auto& [place, names] : triplets) {
-    if (names.size() != 3)
+    if (names.size() != 3) {
       return Invalid(
           place, ": expected a source type, a relation and a destination type");
+    }
     EdgeLayout layout;
     AG_ASSIGN_OR_RETURN(layout.src_type,
                         At(place, builder.FindNodeType(names[0])));
@@ -141,8 +146,9 @@ absl::Status ReadOgb(const Path& path, GraphBuilder& builder) {
   const Path raw =
       std::filesystem::is_directory(path / "raw", error) ? path / "raw" : path;
   const Tables tables(raw);
-  if (tables.Has("triplet-type-list"))
+  if (tables.Has("triplet-type-list")) {
     return ReadHeterogeneous(raw, tables, builder);
+  }
   if (!tables.Has("num-node-list")) {
     return Invalid(
         path.native(),

@@ -101,8 +101,9 @@ absl::Status WriteAll(const ShardLayout& layout, const AllLines& lines,
     return WriteLines(*file, lines, lines.FirstOf(i, layout.shards),
                       lines.FirstOf(i + 1, layout.shards), job);
   }));
-  for (const Path& directory : directories)
+  for (const Path& directory : directories) {
     AG_RETURN_IF_ERROR(files.SyncDirectory(directory));
+  }
   std::string text = absl::StrCat(layout.vertices, " ", layout.edges, " ",
                                   layout.shards, "\n");
   for (const uint64_t size : layout.levels) absl::StrAppend(&text, size, "\n");
@@ -121,12 +122,14 @@ absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
     return Invalid("shards hold a graph with one node type and one edge type");
   }
   if (options.shards == 0) return Invalid("there must be at least one shard");
-  if (!path.has_filename())
+  if (!path.has_filename()) {
     return Invalid(path.native(),
                    ": name a file in the directory, such as graph.md");
-  const bool is_prefix =
-      options.levels.empty() && path.extension() != ".metadata";
-  const Path metadata = is_prefix ? MetadataOf(path) : path;
+  }
+  // Those are the names that a reader knows.
+  const char* suffix = options.levels.empty() ? ".metadata" : ".md";
+  Path metadata =
+      path.extension() == suffix ? path : Path(path.native() + suffix);
   const ShardLayout layout = {
       Path(".") / metadata, graph.schema()[kNodes].count,
       graph.schema()[kEdges].count, options.shards, options.levels};
@@ -139,11 +142,12 @@ absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
                                               ? ListEdges(*csr)
                                               : Buffer());
   std::vector<Path> made;
-  const absl::Status status = WriteAll(
+  absl::Status status = WriteAll(
       layout, {options.lines, *csr, edges.As<Ends>()}, job, files, made);
   if (status.ok()) return metadata;
-  for (const Path& written : std::views::reverse(made))
+  for (const Path& written : std::views::reverse(made)) {
     files.Remove(written).IgnoreError();
+  }
   return status;
 }
 

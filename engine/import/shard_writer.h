@@ -19,8 +19,8 @@ struct ShardOptions {
 };
 
 // Writes the edges of a homogeneous graph, and returns the metadata's path.
-// `path` is that path or, for the flat form, the prefix. It replaces no file.
-// The metadata comes last, and a failure removes what was written.
+// `path` gets .metadata, or if nested .md, unless it ends so. It replaces no
+// file. The metadata comes last, and a failure removes what was written.
 absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
                                  const ShardOptions& options, Job& job,
                                  FileSystem& files = FileSystem::Real());

@@ -25,11 +25,13 @@ absl::StatusOr<ShardLayout> ShardLayout::Read(const Path& path) {
                       rows[0].Count(1, "the number of edges", INT64_MAX));
   AG_ASSIGN_OR_RETURN(layout.shards,
                       rows[0].Count(2, "the number of shards", kMaxShards));
-  if (rows[0].fields.size() > 3)
+  if (rows[0].fields.size() > 3) {
     return Invalid(rows[0].place, ": expected only: vertices edges shards");
+  }
   for (const TextRow& row : std::span(rows).subspan(1)) {
-    if (row.fields.size() > 1)
+    if (row.fields.size() > 1) {
       return Invalid(row.place, ": expected only the size of a level");
+    }
     AG_ASSIGN_OR_RETURN(layout.levels.emplace_back(),
                         row.Count(0, "a level's size", UINT32_MAX));
   }
@@ -43,16 +45,18 @@ absl::Status ShardLayout::Check() const {
                      kMaxLevels, " levels");
   }
   uint64_t room = 1;
-  for (const uint64_t size : levels)
+  for (const uint64_t size : levels) {
     room = std::min(room * std::min(size, kMaxShards), kMaxShards);
+  }
   if (levels.empty() || shards <= room) return absl::OkStatus();
   return Invalid("there are ", shards, " shards, but the levels have room for ",
                  room);
 }
 
 Path ShardLayout::Shard(uint64_t index) const {
-  if (levels.empty())
+  if (levels.empty()) {
     return Path(metadata).replace_extension(absl::StrCat(index));
+  }
   Path tail;
   for (const uint64_t size : std::views::reverse(levels)) {
     const Path name = absl::StrCat(index % size);
@@ -94,8 +98,9 @@ absl::Status ReadShards(const ShardLayout& layout, GraphBuilder& builder) {
     const std::string counts =
         absl::StrCat(name, " says that there are ", layout.edges,
                      " edges, but the shards have ", edges);
-    if (edges != 2 * layout.edges)
+    if (edges != 2 * layout.edges) {
       return Invalid(counts, read.wider ? "; " : "", wider);
+    }
     builder.Note(
         counts +
         ": twice as many, as when an undirected graph lists both directions");

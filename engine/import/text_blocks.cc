@@ -19,8 +19,9 @@ uint64_t Count(std::string_view text, char c) {
   uint64_t total = 0;
   for (size_t begin = 0; begin < text.size(); begin += kRun) {
     uint8_t count = 0;
-    for (const char other : text.substr(begin, kRun))
+    for (const char other : text.substr(begin, kRun)) {
       count += other == c ? 1 : 0;
+    }
     total += count;
   }
   return total;
@@ -75,7 +76,6 @@ absl::StatusOr<TextBlocks> TextBlocks::Open(const Path& path) {
   AG_ASSIGN_OR_RETURN(InputFile file, At(path.native(), InputFile::Open(path)));
   TextBlocks blocks(path, std::move(file));
   AG_RETURN_IF_ERROR(At(path.native(), blocks.Extend(blocks.rest_)));
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (blocks.rest_.starts_with(kByteOrderMark)) {
     blocks.rest_.erase(0, kByteOrderMark.size());
   }
@@ -112,7 +112,8 @@ absl::StatusOr<TextBlock> TextBlocks::Read() {
     if (const size_t zero = text.find('\0'); zero != kNone) {
       line_ += Count({text.data(), zero}, '\n');
       return Invalid(
-          "this is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+          "this is not UTF-8 text: it may be UTF-16, an array, or compressed "
+          "by other than gzip or zstd");
     }
     ReplaceLoneReturns(text);
     const size_t settled = HideQuotedBreaks(text, at_end_);

@@ -5,12 +5,15 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "engine/import/input_file.h"
 
 namespace aethergraph {
+
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 // Stands for a line break inside a quoted field.
 inline constexpr char kQuotedBreak = '\v';

@@ -58,6 +58,12 @@ class LineBlock final : public Block {
     uint64_t next_number = first_row;
     for (const char* line = text_.data(); line < end;) {
       const uint64_t number = next_number++;
+      // Files that were joined end to end have it more than once, as they do
+      // the header.
+      if (std::memcmp(line, kByteOrderMark.data(), kByteOrderMark.size()) ==
+          0) {
+        line += kByteOrderMark.size();
+      }
       const char* next = SplitPlain(line);
       absl::Status status;
       if (next == nullptr) {
@@ -66,7 +72,12 @@ class LineBlock final : public Block {
         status = SplitAny({line, next});
       }
       if (number >= dialect_.first_line) {
-        if (status.ok() && !cells_.empty() && !IsHeader({line, next})) {
+        if (status.ok() && cells_.empty()) {
+          status = VisitEmpty({line, next}, number, visit);
+        } else if (status.ok() && !IsHeader({line, next})) {
+          if (dialect_.decimal_comma || dialect_.decimal_point) {
+            SettleDecimals();
+          }
           status = visit(cells_, number);
         }
         if (!status.ok()) return At(table_.Place(number), status);
@@ -77,11 +88,51 @@ class LineBlock final : public Block {
   }
 
  private:
-  // Files that were joined end to end have it more than once.
   bool IsHeader(std::string_view line) const {
     return !std::holds_alternative<int64_t>(cells_[0]) &&
            !dialect_.header_line.empty() &&
            absl::StripTrailingAsciiWhitespace(line) == dialect_.header_line;
+  }
+
+  absl::Status VisitEmpty(std::string_view line, uint64_t number,
+                          Visitor visit) const {
+    const std::string_view text = absl::StripAsciiWhitespace(line);
+    if (!StartsComment(text)) {
+      const bool is_row =
+          !text.empty() || (dialect_.separator == '\t' && line.contains('\t'));
+      return dialect_.empty_rows && is_row ? visit({}, number)
+                                           : absl::OkStatus();
+    }
+    // Among string ids, such as hashtags.
+    if (Fields fields; text.size() > 1 && absl::ascii_isalnum(text[1]) &&
+                       dialect_.separator != kWhitespace &&
+                       !dialect_.first_row.empty() &&
+                       IsWord(dialect_.first_row[0]) &&
+                       Split(text.substr(1), dialect_.separator, fields).ok() &&
+                       fields.size() == dialect_.first_row.size()) {
+      return Invalid(Quote(text),
+                     " may be a comment or data; quote its first field, or put "
+                     "a space after the ",
+                     text.substr(0, 1));
+    }
+    return absl::OkStatus();
+  }
+
+  // Rewrites the numbers that would be ambiguous on their own.
+  void SettleDecimals() {
+    for (Cell& cell : cells_) {
+      auto* text = std::get_if<std::string_view>(&cell);
+      if (text == nullptr || text->size() < 5) continue;
+      const size_t mark = text->size() - 4;
+      if (dialect_.decimal_point && text->ends_with(".000") &&
+          IsNumber(*text)) {
+        text->remove_suffix(2);
+      } else if (dialect_.decimal_comma && (*text)[mark] == ',' &&
+                 IsNumber(text->substr(0, mark)) &&
+                 IsNumber(text->substr(mark + 1))) {
+        text_[text->data() - text_.data() + mark] = '.';
+      }
+    }
   }
 
   bool IsPlain(char c) const { return plain_[static_cast<uint8_t>(c)]; }
@@ -104,8 +155,9 @@ class LineBlock final : public Block {
       }
       if (*end == '\n') return end + 1;
       if (*end == '\r') return end + 2;
-      if (*end != separator && (*end != '\t' || separator != kWhitespace))
+      if (*end != separator && (*end != '\t' || separator != kWhitespace)) {
         return nullptr;
+      }
       field = end + 1;
     }
   }
@@ -178,8 +230,9 @@ absl::StatusOr<uint64_t> TextRow::Count(size_t i, std::string_view what,
                                         uint64_t most) const {
   if (i >= fields.size()) return Invalid(place, ": ", what, " is missing");
   const absl::StatusOr<Integer> value = ToInteger(fields[i]);
-  if (value.ok() && *value >= 0 && *value <= most)
+  if (value.ok() && *value >= 0 && *value <= most) {
     return static_cast<uint64_t>(*value);
+  }
   return Invalid(place, ": ", what, " must be a whole number from 0 to ", most,
                  ", not ", Quote(fields[i]));
 }

@@ -30,8 +30,9 @@ absl::Status TimeColumn::Add(const Cell& cell) {
                      "2024-01-31T09:30:00Z");
     }
     AG_RETURN_IF_ERROR(value.status());
-    if (*value > INT64_MAX)
+    if (*value > INT64_MAX) {
       return Invalid(ToText(cell), " is too large for an int64");
+    }
     if (!values_.empty() && digits_ != kIntegers) return Mixed();
     digits_ = kIntegers;
     values_.push_back(static_cast<int64_t>(*value));

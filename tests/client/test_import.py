@@ -83,6 +83,23 @@ def test_a_directory_of_parquet_with_types(tmp_path):
     assert graph.get_features("time", [0], edge_type="sees").tolist() == [86400]
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.parametrize("users", [[30, 20, 10], [4, 9, 5]])
+def test_the_index_of_pandas_is_a_column_even_as_a_range(tmp_path, users):
+    index = pd.RangeIndex(30, 0, -10) if users[0] == 30 else pd.Index(users)
+    frame = pd.DataFrame({"item": [1, 2, 3], "stars": 5}, index.rename("user"))
+    frame.to_parquet(path := tmp_path / "e.parquet")
+    graph = ag.read_graph(path, features=path)
+    assert graph.edges().tolist() == [users, [1, 2, 3]]
+    assert graph.get_features("x", users)[:, 0].tolist() == [1, 2, 3]
+
+
+def test_parts_are_read_in_the_order_of_their_numbers(tmp_path):
+    for part in range(12):
+        FRAME[part : part + 1].reset_index(drop=True).to_parquet(tmp_path / f"part.{part}.parquet")
+    assert np.array_equal(ag.read_graph(tmp_path).edges(), EDGES[:12].T)
+
+
 def test_bad_parquet_is_named(tmp_path):
     pd.DataFrame({"src": [1, None], "dst": [2, 3]}).to_parquet(path := tmp_path / "e.parquet")
     with pytest.raises(ag.InvalidArgumentError, match=r"e\.parquet, row 2: the source is missing"):

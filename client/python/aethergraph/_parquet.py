@@ -1,31 +1,75 @@
 """Opens Parquet for the native importer, which takes Arrow's C stream."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from aethergraph.errors import InvalidArgumentError, NotFoundError, StateError
+
+try:
+    import pyarrow
+    import pyarrow.dataset
+except ImportError as error:
+    raise StateError("reading Parquet needs pyarrow: pip install pyarrow") from error
 
 
 def open_stream(path: Path) -> tuple[object, int]:
     """A capsule with the stream of a file or a directory, and its number of rows."""
     try:
-        import pyarrow
-        import pyarrow.dataset
-    except ImportError as error:
-        raise StateError(f"{path}: reading Parquet needs pyarrow: pip install pyarrow") from error
-    try:
-        table = pyarrow.dataset.dataset(str(path.absolute()), format="parquet", partitioning="hive")
-        # Arrow's memory is outside the import's budget, so it may read only a little ahead.
-        scanner = table.scanner(
-            batch_size=1 << 14,
-            batch_readahead=1,
-            fragment_readahead=1,
-            fragment_scan_options=pyarrow.dataset.ParquetFragmentScanOptions(
-                pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
-            ),
-        )
-        return scanner.to_reader().__arrow_c_stream__(), table.count_rows()
+        table = _dataset(str(path.absolute()))
+        rows = table.count_rows()
+        return _reader(table, rows).__arrow_c_stream__(), rows
     except FileNotFoundError as error:
         raise NotFoundError(f"{path}: there is no such file") from error
-    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise InvalidArgumentError(f"{path}: cannot read it as Parquet: {cause}") from error
+
+
+def _dataset(path: str) -> Any:
+    """With part 2 before part 10."""
+    found = pyarrow.dataset.dataset(path, format="parquet")
+    if not Path(path).is_dir():
+        return found
+    files = sorted(found.files, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
+    return pyarrow.dataset.dataset(
+        files, format="parquet", partitioning="hive", partition_base_dir=path
+    )
+
+
+def _reader(table: Any, rows: int) -> Any:
+    """With pandas' index first, as in its CSV. It stores one last, or a range only as metadata."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    # Arrow's memory is outside the import's budget, so it may read only a little ahead.
+    reader = table.scanner(
+        columns=sorted(table.schema.names, key=lambda name: name not in index),
+        batch_size=1 << 14,
+        batch_readahead=1,
+        fragment_readahead=1,
+        fragment_scan_options=pyarrow.dataset.ParquetFragmentScanOptions(
+            pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
+        ),
+    ).to_reader()
+    match index:
+        case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
+            values = range(start, stop, step)
+            if len(values) == rows and (name is not None or values != range(rows)):
+                return _with_first_column(reader, "" if name is None else str(name), values)
+    return reader
+
+
+def _with_first_column(reader: Any, name: str, values: range) -> Any:
+    schema = reader.schema.insert(0, pyarrow.field(name, pyarrow.int64()))
+
+    def batches() -> Iterator[Any]:
+        done = 0
+        for batch in reader:
+            part = values[done : done + len(batch)]
+            done += len(batch)
+            column = np.arange(part.start, part.stop, part.step)
+            yield pyarrow.record_batch([column, *batch.columns], schema=schema)
+
+    return pyarrow.RecordBatchReader.from_batches(schema, batches())

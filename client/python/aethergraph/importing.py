@@ -96,7 +96,7 @@ def write_shards(
     """Writes a homogeneous graph's edges as text, replacing no file. Returns the metadata's path.
 
     Args:
-        path: The flat form's prefix, or the nested form's metadata file.
+        path: Of the metadata. It gets .metadata, or if nested .md, unless it ends so.
         shards: By default, as many as the levels have room for.
         levels: For the nested form, the size of each.
     """

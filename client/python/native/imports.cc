@@ -92,8 +92,9 @@ ImportOptions With(ImportOptions options, Callbacks& callbacks) {
 
 nb::tuple ToPython(const ImportSummary& summary) {
   nb::list notes;
-  for (const std::string& note : summary.notes)
+  for (const std::string& note : summary.notes) {
     notes.append(nb::bytes(note.data(), note.size()));
+  }
   return nb::make_tuple(summary.format,
                         python::ToPython(Description{.schema = summary.schema}),
                         summary.edges_read, summary.reverses_added,

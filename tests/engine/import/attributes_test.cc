@@ -26,6 +26,9 @@ TEST_F(AttributeTest, EveryUsualTableGivesTheSameFeatures) {
            "0,1\n1.0,2.0\n3.0,4.5\n5.0,6.0\n",
            ",0,1\n0,1,2\n1,3,4.5\n2,5,6\n",
            "a,id,b,label\n5,2,6,x\n1,0,2,y\n3,1,4.5,z\n",
+           "id,name,a,b\n0,x,1,2\n1,,3,4.5\n2,z,5,6\n",
+           "userId,a,b\n2,5,6\n1,3,4.5\n,,\n0,1,2\n",
+           "a,b\n1,2\n3,4.5\n5,6\n,\n,\n",
            ",paper_id,a,b\n0,2,5,6\n1,0,1,2\n2,1,3,4.5\n",
        }) {
     const auto imported = Features(text);
@@ -42,6 +45,7 @@ TEST_F(AttributeTest, EveryUsualTableGivesTheSameLabels) {
            "1.0\n0.0\n1.0\n",
            "label\nspam\nham\nspam\n",
            "topic\n1\n0\n1\n",
+           "id,x,y,label\n0,5,5,1\n1,5,5,0\n2,5,5,1\n",
            "True\nFalse\nTrue\n",
            "2 1\n0 1\n1 0\n",
            "node,label,split\n2,1,train\n1,0,test\n0,1,\n",
@@ -56,6 +60,20 @@ TEST_F(AttributeTest, EveryUsualTableGivesTheSameLabels) {
   }
   EXPECT_THAT(ColumnOf<float>(Labels("1\n0.5\n2\n"), kNodes, "y"),
               ElementsAre(1, 0.5, 2));
+}
+
+TEST_F(AttributeTest, AnEmptyRowKeepsItsPlace) {
+  EXPECT_THAT(ColumnOf<int64_t>(Labels("label\n\"\"\n4\n\"\"\n"), kNodes, "y"),
+              ElementsAre(-1, 4, -1));
+  EXPECT_THAT(
+      ColumnOf<float>(Features("a,b\n1,2\n,\n5,6\n7,8\n"), kNodes, "x")[6], 7);
+}
+
+TEST_F(AttributeTest, OneFileForBothKeepsTheLabelsOutOfTheFeatures) {
+  const NodeFile file = {File("nodes.csv", "age,class\n30,1\n40,0\n")};
+  const auto imported = Read("0 1\n", {.features = {file}, .labels = {file}});
+  EXPECT_THAT(ColumnOf<float>(imported, kNodes, "x"), ElementsAre(30, 40));
+  EXPECT_THAT(ColumnOf<int64_t>(imported, kNodes, "y"), ElementsAre(1, 0));
 }
 
 TEST_F(AttributeTest, RowsFindTheirNodesByStringIds) {
@@ -76,7 +94,11 @@ TEST_F(AttributeTest, ABadTableIsNamedWithItsCause) {
   EXPECT_THAT(Features("1,2\n3\n5,6\n"), IsInvalid("line 2", "expected 2"));
   EXPECT_THAT(Features("id,a\n1,2\n0,3\n1,4\n"),
               IsInvalid("line 4", "line 2 too"));
+  EXPECT_THAT(Features("id,a,b\n0,1,n/a\n1,2,3\n"),
+              IsInvalid("line 3", "starts with \"n/a\""));
+  EXPECT_THAT(Features("id,a\n"), IsInvalid("no values"));
   EXPECT_THAT(Features(""), IsInvalid("no values"));
+  EXPECT_THAT(Labels("species\na\nb\na\n"), IsInvalid("class or a header"));
   EXPECT_THAT(Labels("1\n2\nx\n"),
               IsInvalid("line 3", "\"x\" is not a number"));
   EXPECT_THAT(Labels("0\n1\n1\n0\n"), IsInvalid("--num-nodes"));
@@ -101,9 +123,10 @@ TEST_F(AttributeTest, NoDamageToANpyFileIsReadPastItsEnd) {
     EXPECT_FALSE(read(clean.substr(0, i)).ok());
     for (const char* byte : {"00", "39", "2c"}) {
       const absl::StatusOr<Array> array = read(Patched(clean, i, byte));
-      if (array.ok())
+      if (array.ok()) {
         EXPECT_EQ(array->data.size(),
                   Must(ByteSize(array->dtype, array->shape)));
+      }
     }
   }
 }

@@ -29,6 +29,11 @@ TEST_F(ListTest, EveryUsualDialectGivesTheSameEdges) {
            "2 0 {}\n0 1 {'weight': 2, 'a': 1}\n",
            "src,dst\n2,0\n0,1\n",
            "src,dst\n2,0\nsrc,dst\n0,1\n",
+           "src,dst\n2,0\n\ufeffsrc,dst\n0,1\n",
+           "2.000 0.000\n0.000 1.000\n",
+           "\"from\" \"to\"\n\"1\" 2 0\n\"2\" 0 1\n",
+           "sender,recipient,subject\n2,0,7\n0,1,8\n",
+           "id,from_node_id,to_user\n7,2,0\n8,0,1\n",
            "# dst src\n0 2\n1 0\n",
            "Target,Source\n0,2\n1,0\n",
            "dst,src\n(id),(id)\n0,2\n1,0\n",
@@ -93,8 +98,9 @@ TEST_F(ListTest, DatesCountFrom1970InOneUnit) {
               ElementsAre(86'400, 0, 1));
 
   std::string blocks = "src,dst,time\n";
-  while (blocks.size() < 2 * TextBlocks::kBlockBytes)
+  while (blocks.size() < 2 * TextBlocks::kBlockBytes) {
     blocks += "0,1,1970-01-01T00:00:02\n";
+  }
   EXPECT_EQ(ColumnOf<int64_t>(Read(blocks + "0,1,1970-01-01T00:00:00.000001\n"),
                               kEdges, "time")[0],
             2'000'000);
@@ -118,6 +124,29 @@ TEST_F(ListTest, StringAndSparseIdsGetAMap) {
   EXPECT_THAT(ToVector(sparse->graph.id_map(0).ids.As<uint64_t>()),
               ElementsAre(5, 9'000'000'000, UINT64_MAX));
   EXPECT_EQ(Must(Read("3 9000\n")).graph.schema()[kNodes].count, 9001);
+}
+
+TEST_F(ListTest, WhatOnlyLooksLikeSomethingElse) {
+  EXPECT_EQ(Show(Read("1\t9\t2\t100\n3\t\t4\t200\n", {.columns = "src,-,dst"})),
+            "1>2 3>4");
+  EXPECT_THAT(Read("1\t2\t5\n3\t\t7\n"),
+              IsInvalid("line 2", "destination is missing"));
+  EXPECT_EQ(Show(Read("from,to\nann,Apt # 4\n0x1a,#ml\n")),
+            "ann>Apt # 4 0x1a>#ml");
+  EXPECT_EQ(Show(Read("0x1a,0x2b\n")), "0x1a>0x2b");
+  EXPECT_THAT(Read("from,to\n#ai,#ml\nann,#ml\n"),
+              IsInvalid("line 2", "comment or data"));
+  EXPECT_EQ(Show(Read("0,1\na,b\n")), "a>b");
+  EXPECT_THAT(NotesOf(Read("_c0,_c1\na,b\n")), HasSubstr("--header yes"));
+  EXPECT_EQ(Show(Read("# src,dst\n1,2\n", {.header = Header::kYes})), "1>2");
+  EXPECT_EQ(Show(Read("Sales\nb,a\n1,2\n", {.columns = "src=a,dst=b"})), "2>1");
+  EXPECT_THAT(Read("{\"src\":0,\"dst\":1}\n"), IsInvalid("line 1", "JSON"));
+  EXPECT_THAT(ColumnOf<float>(Read("u;v;weight\n0;1;1,125\n0;1;2,5\n"), kEdges,
+                              "edge_weight"),
+              ElementsAre(1.125, 2.5));
+  for (const char* text : {"a,\"['b', 'c']\"\n", "a: b, c\n"}) {
+    EXPECT_EQ(Show(Read(text, {.format = Format::kAdjacency})), "a>b a>c");
+  }
 }
 
 TEST_F(ListTest, RelationsAndNodeTypes) {
@@ -164,8 +193,9 @@ TEST_F(ListTest, RefusesWhatIsPastItsLimits) {
       Read("0 1\n" + std::string(TextBlocks::kMaxLineBytes + (4 << 20), '1')),
       Fails(StatusCode::kResourceExhausted, "line 2"));
   std::string text;
-  for (size_t i = 0; i <= kMaxTypes; ++i)
+  for (size_t i = 0; i <= kMaxTypes; ++i) {
     absl::StrAppend(&text, "0 1 r", i, "\n");
+  }
   EXPECT_THAT(Read(text, {.columns = "src,dst,relation"}),
               Fails(StatusCode::kResourceExhausted, "line 256"));
 }
@@ -228,8 +258,9 @@ TEST_F(ListTest, AConvertThatIsStoppedAtAnyPointChangesNothing) {
     return files;
   };
   const Path input = File("edges.txt", "0 1\n2 0\n");
-  for (const char* old : {"old", "old.bin"})
+  for (const char* old : {"old", "old.bin"}) {
     ASSERT_OK(Convert(File("first.txt", "5 6\n"), temp_ / old, {}));
+  }
   for (const char* output : {"old", "old.bin", "new", "new.bin"}) {
     const auto before = listing();
     int stop = 0;
