@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <ranges>
 #include <utility>
 
 #include "engine/base/memory.h"
@@ -37,7 +38,14 @@ class FeatureDisk::Rows final : public RowReader {
     disk_->hits_ += requests.size() - missed;
     disk_->misses_ += missed;
     if (missed == 0) return absl::OkStatus();
-    return At(path_.native(), ReadMissed(requests.first(missed)));
+    std::ranges::sort(requests.first(missed), {}, &Request::row);
+    // In pieces, so that the lists of reads stay small.
+    constexpr size_t kPiece = 32'768;
+    for (const auto piece :
+         requests.first(missed) | std::views::chunk(kPiece)) {
+      AG_RETURN_IF_ERROR(At(path_.native(), ReadSorted(piece)));
+    }
+    return absl::OkStatus();
   }
 
  private:
@@ -45,10 +53,9 @@ class FeatureDisk::Rows final : public RowReader {
     return offset_ + request.row * row_bytes_;
   }
 
-  absl::Status ReadMissed(std::span<Request> requests) const {
+  absl::Status ReadSorted(std::span<const Request> requests) const {
     // Reading past a gap of a page costs less than a second read.
     constexpr uint64_t kLargestGap = 4096;
-    std::ranges::sort(requests, {}, &Request::row);
     std::vector<ReadRing::Range> ranges;
     std::vector<size_t> firsts;  // Of each range's requests.
     for (size_t i = 0; i < requests.size(); ++i) {
