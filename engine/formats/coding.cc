@@ -5,13 +5,6 @@
 #include "engine/base/status.h"
 
 namespace aethergraph {
-namespace {
-
-std::string_view AsText(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-}  // namespace
 
 uint32_t Crc32c(std::span<const std::byte> bytes) {
   return static_cast<uint32_t>(absl::ComputeCrc32c(AsText(bytes)));

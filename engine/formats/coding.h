@@ -17,11 +17,16 @@
 
 namespace aethergraph {
 
+inline std::string_view AsText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 uint32_t Crc32c(std::span<const std::byte> bytes);
 
 class Encoder {
  public:
   void U8(uint8_t value) { Put(value); }
+  void U16(uint16_t value) { Put(value); }
   void U32(uint32_t value) { Put(value); }
   void U64(uint64_t value) { Put(value); }
   void Raw(std::string_view bytes) { out_.append(bytes); }
@@ -50,6 +55,7 @@ class Decoder {
   explicit Decoder(Buffer input) : input_(std::move(input)) {}
 
   uint8_t U8(std::string_view what) { return Get<uint8_t>(what); }
+  uint16_t U16(std::string_view what) { return Get<uint16_t>(what); }
   uint32_t U32(std::string_view what) { return Get<uint32_t>(what); }
   uint64_t U64(std::string_view what) { return Get<uint64_t>(what); }
   uint32_t AtMost(uint32_t limit, std::string_view what);  // A U32.

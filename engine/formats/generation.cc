@@ -39,7 +39,8 @@ class GenerationReader {
       return Corrupt(directory_.native(),
                      ": the files do not match the manifest");
     }
-    return StoredGraph{std::move(graph_), manifest_.epoch, manifest_.receipts};
+    return StoredGraph{std::move(graph_), manifest_.epoch, manifest_.receipts,
+                       manifest_.cursors};
   }
 
  private:
@@ -169,7 +170,8 @@ class GenerationWriter {
     Manifest manifest = {.generation = generation_,
                          .epoch = stored.epoch,
                          .schema = graph.schema(),
-                         .receipts = stored.receipts};
+                         .receipts = stored.receipts,
+                         .cursors = stored.cursors};
     for (const TypeId type : graph.schema().types()) {
       const std::string stem = absl::StrCat(kFilePrefix, generation_, "-",
                                             NameOf(type.kind), type.index);

@@ -21,6 +21,7 @@ struct StoredGraph {
   StaticGraph graph;
   uint64_t epoch = 0;
   std::vector<Receipt> receipts = {};
+  Cursors cursors = {};
 };
 
 absl::StatusOr<StoredGraph> ReadGeneration(const Path& directory,

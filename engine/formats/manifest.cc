@@ -9,8 +9,14 @@ namespace aethergraph {
 namespace {
 
 constexpr std::string_view kMagic = "AETHMANI";
-// It adds id maps. A graph without any is written as version 1.
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersionWithIdMaps = 2;
+constexpr uint32_t kVersionWithCursors = 3;
+
+// The oldest that can hold it.
+uint32_t VersionFor(const Manifest& manifest) {
+  if (!manifest.cursors.empty()) return kVersionWithCursors;
+  return manifest.id_maps.empty() ? 1 : kVersionWithIdMaps;
+}
 
 void Put(Encoder& out, const Manifest::Column& column) {
   out.Text(column.file);
@@ -127,6 +133,21 @@ void GetIdMaps(Decoder& in, Manifest& manifest) {
   }
 }
 
+void PutCursors(Encoder& out, const Cursors& cursors) {
+  out.U32(cursors.size());
+  for (const auto& [name, position] : cursors) {
+    out.Text(name);
+    out.U64(position);
+  }
+}
+
+void GetCursors(Decoder& in, Cursors& cursors) {
+  for (uint32_t left = in.U32("the number of cursors");
+       left > 0 && in.status().ok(); --left) {
+    cursors.insert({in.Text("a cursor's name"), in.U64("a position")});
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> Manifest::files() const {
@@ -149,7 +170,8 @@ std::vector<std::string> Manifest::files() const {
 Encoder EncodeManifest(const Manifest& manifest) {
   Encoder out;
   out.Raw(kMagic);
-  out.U32(manifest.id_maps.empty() ? 1 : kVersion);
+  const uint32_t version = VersionFor(manifest);
+  out.U32(version);
   out.U64(manifest.generation);
   out.U64(manifest.epoch);
   out.U64(manifest.first_log);
@@ -163,7 +185,8 @@ Encoder EncodeManifest(const Manifest& manifest) {
     out.U32(receipt.first_nodes.size());
     for (const uint64_t id : receipt.first_nodes) out.U64(id);
   }
-  if (!manifest.id_maps.empty()) PutIdMaps(out, manifest);
+  if (version >= kVersionWithIdMaps) PutIdMaps(out, manifest);
+  if (version >= kVersionWithCursors) PutCursors(out, manifest.cursors);
   out.U32(Crc32c(out.bytes()));
   return out;
 }
@@ -171,7 +194,7 @@ Encoder EncodeManifest(const Manifest& manifest) {
 absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
   Decoder in(bytes);
   in.Magic(kMagic, "a manifest");
-  const uint32_t version = in.Version(kVersion);
+  const uint32_t version = in.Version(kVersionWithCursors);
   Manifest manifest = {.generation = in.U64("the generation"),
                        .epoch = in.U64("the epoch"),
                        .first_log = in.U64("the first log")};
@@ -184,7 +207,8 @@ absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
        left > 0 && in.status().ok(); --left) {
     manifest.receipts.push_back(GetReceipt(in));
   }
-  if (version >= 2) GetIdMaps(in, manifest);
+  if (version >= kVersionWithIdMaps) GetIdMaps(in, manifest);
+  if (version >= kVersionWithCursors) GetCursors(in, manifest.cursors);
   const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
   if (in.U32("the checksum") != actual) {
     in.Fail("the contents do not match the checksum");

@@ -23,6 +23,10 @@ struct Receipt {
   std::vector<uint64_t> first_nodes;  // For each AddNodes, its first id.
 };
 
+// How far each stream of events has been applied, by a name that its reader
+// chose.
+using Cursors = std::map<std::string, uint64_t>;
+
 struct Manifest {
   struct Column {
     std::string file;       // Empty for none.
@@ -56,6 +60,7 @@ struct Manifest {
   std::map<TypeId, std::vector<Column>> columns;  // In the schema's order.
   std::map<uint32_t, Ids> id_maps;                // By node type.
   std::vector<Receipt> receipts;                  // Oldest first.
+  Cursors cursors;
 
   std::vector<std::string> files() const;
 };

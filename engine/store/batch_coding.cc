@@ -8,6 +8,10 @@
 namespace aethergraph {
 namespace {
 
+// Cursors follow the operations, as kinds of their own.
+constexpr uint32_t kSetCursor = 64;
+constexpr uint32_t kRemoveCursor = 65;
+
 void Put(Encoder& out, TypeId type) {
   out.U32(std::to_underlying(type.kind));
   out.U32(type.index);
@@ -75,9 +79,11 @@ InsertEdges GetInsert(Decoder& in) {
   return insert;
 }
 
-Operation GetOperation(Decoder& in) {
-  switch (
-      in.AtMost(std::variant_size_v<Operation> - 1, "the kind of operation")) {
+Operation GetOperation(Decoder& in, uint32_t kind) {
+  if (kind >= std::variant_size_v<Operation>) {
+    in.Fail(absl::StrCat("there is no operation of kind ", kind));
+  }
+  switch (kind) {
     case 0:
       return GetInsert(in);
     case 1:
@@ -102,10 +108,15 @@ Operation GetOperation(Decoder& in) {
 
 void EncodeBatch(const WriteBatch& batch, Encoder& out) {
   out.Text(batch.key);
-  out.U32(batch.operations.size());
+  out.U32(batch.operations.size() + batch.cursors.size());
   for (const Operation& operation : batch.operations) {
     out.U32(operation.index());
     std::visit([&](const auto& typed) { Put(out, typed); }, operation);
+  }
+  for (const auto& [name, position] : batch.cursors) {
+    out.U32(position ? kSetCursor : kRemoveCursor);
+    out.Text(name);
+    if (position) out.U64(*position);
   }
 }
 
@@ -113,7 +124,14 @@ absl::StatusOr<WriteBatch> DecodeBatch(Decoder& in) {
   WriteBatch batch = {.key = in.Text("a key")};
   for (uint32_t left = in.U32("the number of operations");
        left > 0 && in.status().ok(); --left) {
-    batch.operations.push_back(GetOperation(in));
+    const uint32_t kind = in.U32("the kind of operation");
+    if (kind == kSetCursor) {
+      batch.cursors.push_back({in.Text("a name"), in.U64("a position")});
+    } else if (kind == kRemoveCursor) {
+      batch.cursors.push_back({in.Text("a name"), std::nullopt});
+    } else {
+      batch.operations.push_back(GetOperation(in, kind));
+    }
   }
   AG_RETURN_IF_ERROR(in.status());
   return batch;

@@ -21,7 +21,7 @@ Indexes IndexesOf(const StaticGraph& graph) {
 
 absl::StatusOr<Draft> Draft::Over(const StoredGraph& stored,
                                   std::optional<Indexes> indexes) try {
-  Draft draft(Snapshot(stored.graph, stored.epoch));
+  Draft draft(Snapshot(stored.graph, stored.epoch, stored.cursors));
   Snapshot& state = draft.state_;
   state.indexes_ = indexes.value_or(IndexesOf(stored.graph));
   state.arena_ = std::make_shared<Arena>();
@@ -44,6 +44,7 @@ absl::StatusOr<WriteResult> Draft::Apply(const WriteBatch& batch) try {
   for (const Operation& operation : batch.operations) {
     AG_RETURN_IF_ERROR(Apply(operation, result));
   }
+  for (const CursorMove& cursor : batch.cursors) Move(cursor);
   return result;
 } catch (const std::bad_alloc&) {
   return OverLimit("out of memory");
@@ -69,6 +70,15 @@ absl::Status Draft::Apply(const Operation& operation, WriteResult& result) {
     return absl::OkStatus();
   }
   return CoverSchema();
+}
+
+void Draft::Move(const CursorMove& cursor) {
+  if (!moved_cursors_) moved_cursors_ = state_.cursors();
+  if (cursor.position) {
+    (*moved_cursors_)[cursor.name] = *cursor.position;
+  } else {
+    moved_cursors_->erase(cursor.name);
+  }
 }
 
 absl::Status Draft::Update(const UpdateFeatures& update) {
@@ -164,6 +174,11 @@ void Draft::Publish(EpochClock<Snapshot>& clock) {
   state_.changed_bytes_ = state_.changed_ ? state_.arena_->bytes() : 0;
   for (const auto& [type, tables] : state_.tables_) {
     for (const auto& table : tables) state_.changed_bytes_ += table->bytes();
+  }
+  if (moved_cursors_) {
+    state_.cursors_ =
+        std::make_shared<const Cursors>(*std::move(moved_cursors_));
+    moved_cursors_.reset();
   }
   clock.Publish(state_.epoch_, std::make_unique<const Snapshot>(state_));
   // A pin from before a checkpoint sees none of this draft's memory.

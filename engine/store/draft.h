@@ -41,6 +41,7 @@ class Draft {
   explicit Draft(Snapshot state) : state_(std::move(state)) {}
 
   absl::Status Apply(const Operation& operation, WriteResult& result);
+  void Move(const CursorMove& cursor);
   absl::Status Update(const UpdateFeatures& update);
   absl::Status Insert(const InsertEdges& insert);
   absl::Status ChangeEdges(uint32_t edge_type, const Array& src,
@@ -51,6 +52,8 @@ class Draft {
   void Reclaim(uint64_t oldest);
 
   Snapshot state_;
+  // Once one has moved, until the state takes them at the next Publish.
+  std::optional<Cursors> moved_cursors_;
 };
 
 }  // namespace aethergraph

@@ -16,10 +16,11 @@ const Csr& EmptyCsr() {
 
 }  // namespace
 
-Snapshot::Snapshot(StaticGraph base, uint64_t epoch)
+Snapshot::Snapshot(StaticGraph base, uint64_t epoch, Cursors cursors)
     : base_(std::make_shared<const StaticGraph>(std::move(base))),
       schema_(base_->schema()),
       epoch_(epoch),
+      cursors_(std::make_shared<const Cursors>(std::move(cursors))),
       deltas_(schema_.edge_types.size()) {}
 
 bool Snapshot::Changed(uint32_t edge_type) const {

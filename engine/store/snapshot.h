@@ -16,6 +16,7 @@
 #include "engine/base/epoch_clock.h"
 #include "engine/features/feature_table.h"
 #include "engine/features/gather.h"
+#include "engine/formats/manifest.h"
 #include "engine/graph/adjacency.h"
 #include "engine/graph/derived_index.h"
 #include "engine/graph/static_graph.h"
@@ -41,12 +42,13 @@ struct OrderedEdges {
 class Snapshot {
  public:
   // Of a graph with no changes.
-  Snapshot(StaticGraph base, uint64_t epoch);
+  Snapshot(StaticGraph base, uint64_t epoch, Cursors cursors);
 
   uint64_t epoch() const { return epoch_; }
   const StaticGraph& base() const { return *base_; }
   bool changed() const { return changed_; }  // Since the base.
   const Schema& schema() const { return schema_; }
+  const Cursors& cursors() const { return *cursors_; }
   uint64_t bytes() const { return base_->bytes() + changed_bytes_; }
 
   // Whether Edges has this direction without building anything.
@@ -94,6 +96,7 @@ class Snapshot {
   std::shared_ptr<DerivedIndexes> derived_ = std::make_shared<DerivedIndexes>();
   Schema schema_;
   uint64_t epoch_;
+  std::shared_ptr<const Cursors> cursors_;
   std::vector<std::array<Delta, 2>> deltas_;  // By edge type and direction.
 
   // Only of a live graph.

@@ -40,7 +40,8 @@ absl::Status SettleTail(const MappedLog& log, const Recovered& state,
 
 Store::Store(StoredGraph stored) : receipts_(std::move(stored.receipts)) {
   clock_.Publish(stored.epoch, std::make_unique<const Snapshot>(
-                                   std::move(stored.graph), stored.epoch));
+                                   std::move(stored.graph), stored.epoch,
+                                   std::move(stored.cursors)));
 }
 
 Store::~Store() {
@@ -154,15 +155,16 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
   const uint64_t epoch = Pin()->epoch();
   AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*Pin()));
   AG_RETURN_IF_ERROR(graph.SetAttribute(type, name, values));
-  clock_.Publish(epoch,
-                 std::make_unique<const Snapshot>(std::move(graph), epoch));
+  clock_.Publish(epoch, std::make_unique<const Snapshot>(
+                            std::move(graph), epoch, Pin()->cursors()));
   return absl::OkStatus();
 }
 
 absl::StatusOr<StoredGraph> Store::Flatten() const {
   const PinnedSnapshot snapshot = Pin();
   AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*snapshot));
-  return StoredGraph{std::move(graph), snapshot->epoch(), receipts_};
+  return StoredGraph{std::move(graph), snapshot->epoch(), receipts_,
+                     snapshot->cursors()};
 }
 
 absl::Status Store::Save(const Path& path, Indexes indexes) const {

@@ -40,6 +40,8 @@ class Store {
   // The newest snapshot. The pin must not outlive the store.
   PinnedSnapshot Pin() const { return clock_.Pin(); }
 
+  bool live() const { return live_; }
+
   // See Writer.
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
   absl::Status Checkpoint();

@@ -10,29 +10,12 @@
 namespace aethergraph {
 namespace {
 
-absl::Status CheckIdArray(const Array& ids, uint64_t bound,
-                          std::string_view role, Kind kind) {
-  if (ids.dtype != DType::kInt64 ||
-      ids.shape != Shape{ids.As<int64_t>().size()}) {
-    return Invalid("ids must be a flat array of int64");
-  }
-  if (ids.rows() > kMaxRowsWritten) {
-    return OverLimit("one write takes at most ", kMaxRowsWritten, " ids");
-  }
-  return CheckIds(ids.As<int64_t>(), bound, role, kind);
-}
-
-absl::Status CheckPairs(uint32_t edge_type, const Array& src, const Array& dst,
+absl::Status CheckEdges(uint32_t edge_type, const Array& src, const Array& dst,
                         const Schema& schema) {
   AG_RETURN_IF_ERROR(schema.Check({Kind::kEdge, edge_type}));
   const EdgeTypeInfo& info = schema.edge_types[edge_type];
-  AG_RETURN_IF_ERROR(CheckIdArray(src, schema.node_types[info.src].count,
-                                  "source", Kind::kNode));
-  AG_RETURN_IF_ERROR(CheckIdArray(dst, schema.node_types[info.dst].count,
-                                  "destination", Kind::kNode));
-  if (src.rows() == dst.rows()) return absl::OkStatus();
-  return Invalid("there are ", src.rows(), " sources but ", dst.rows(),
-                 " destinations");
+  return CheckPairs(src, dst, schema.node_types[info.src].count,
+                    schema.node_types[info.dst].count);
 }
 
 absl::Status CheckRows(const NamedArray& rows, uint64_t count,
@@ -69,7 +52,7 @@ absl::Status CheckEdgeRows(const NamedArray& rows, uint64_t count,
 
 absl::Status Check(const InsertEdges& insert, Schema& schema) {
   AG_RETURN_IF_ERROR(
-      CheckPairs(insert.edge_type, insert.src, insert.dst, schema));
+      CheckEdges(insert.edge_type, insert.src, insert.dst, schema));
   EdgeTypeInfo& info = schema.edge_types[insert.edge_type];
   const uint64_t count = insert.src.rows();
   for (const NamedArray& rows : insert.attributes) {
@@ -96,7 +79,7 @@ absl::Status Check(const InsertEdges& insert, Schema& schema) {
 }
 
 absl::Status Check(const DeleteEdges& erase, Schema& schema) {
-  return CheckPairs(erase.edge_type, erase.src, erase.dst, schema);
+  return CheckEdges(erase.edge_type, erase.src, erase.dst, schema);
 }
 
 absl::Status CheckExpected(std::optional<uint64_t> expected, uint64_t count,
@@ -165,6 +148,27 @@ absl::Status Check(const AddAttribute& add, Schema& schema) {
 }
 
 }  // namespace
+
+absl::Status CheckIdArray(const Array& ids, uint64_t bound,
+                          std::string_view role, Kind kind) {
+  if (ids.dtype != DType::kInt64 ||
+      ids.shape != Shape{ids.As<int64_t>().size()}) {
+    return Invalid("ids must be a flat array of int64");
+  }
+  if (ids.rows() > kMaxRowsWritten) {
+    return OverLimit("one write takes at most ", kMaxRowsWritten, " ids");
+  }
+  return CheckIds(ids.As<int64_t>(), bound, role, kind);
+}
+
+absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
+                        uint64_t dst_bound) {
+  AG_RETURN_IF_ERROR(CheckIdArray(src, src_bound, "source", Kind::kNode));
+  AG_RETURN_IF_ERROR(CheckIdArray(dst, dst_bound, "destination", Kind::kNode));
+  if (src.rows() == dst.rows()) return absl::OkStatus();
+  return Invalid("there are ", src.rows(), " sources but ", dst.rows(),
+                 " destinations");
+}
 
 absl::Status Admit(const Operation& operation, Schema& schema) {
   return std::visit([&](const auto& typed) { return Check(typed, schema); },

@@ -85,17 +85,33 @@ using Operation =
     std::variant<InsertEdges, DeleteEdges, AddNodes, UpdateFeatures,
                  AddNodeType, AddEdgeType, AddAttribute>;
 
+// Without a position, the cursor is removed.
+struct CursorMove {
+  std::string name;
+  std::optional<uint64_t> position;
+};
+
 struct WriteBatch {
   std::vector<Operation> operations;
   // If not empty: a later batch with this key is not applied, and gets this
   // one's result.
   std::string key = {};
+  // Where the streams that it was read from then stand. These are not sent to a
+  // daemon.
+  std::vector<CursorMove> cursors = {};
 };
 
 struct WriteResult {
   uint64_t epoch = 0;                 // The first that shows the batch.
   std::vector<uint64_t> first_nodes;  // For each AddNodes, its first id.
 };
+
+// Checks that they are flat int64 and below the bounds. The error calls an id
+// `role`.
+absl::Status CheckIdArray(const Array& ids, uint64_t bound,
+                          std::string_view role, Kind kind);
+absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
+                        uint64_t dst_bound);
 
 // Checks the operation against the schema, and makes the schema what it will be
 // afterwards, except that every inserted edge is counted and no deleted one.

@@ -122,7 +122,8 @@ absl::Status Writer::Rebase() {
   AG_RETURN_IF_ERROR(failure_);
   auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
   StoredGraph stored = {.epoch = (*snapshot)->epoch(),
-                        .receipts = state_.receipts.ToStored()};
+                        .receipts = state_.receipts.ToStored(),
+                        .cursors = (*snapshot)->cursors()};
   const uint64_t first_log = home_ ? home_->next_log : 0;
   const Indexes indexes = state_.draft.indexes();
   log_.reset();

@@ -156,6 +156,30 @@ TEST(LogTest, ReadsAndWritesTheGoldenDirectory) {
   }
 }
 
+TEST(LogTest, CursorsOutlastCheckpointsReopeningAndSaving) {
+  constexpr char kWithCursors[] = "tests/golden/live-v3";
+  const TempDir temp;
+  const auto store = Must(Store::Open(temp / "live"));
+  ASSERT_OK(
+      store->Write({.cursors = {{"kept", 1}, {"moved", 2}, {"gone", 3}}}));
+  const PinnedSnapshot early = store->Pin();
+  ASSERT_OK(store->Checkpoint());
+  ASSERT_OK(store->Write(
+      {{AddNodes{0, 1}}, "", {{"moved", 4}, {"gone", std::nullopt}}}));
+  EXPECT_FALSE(store->Write({{AddNodes{9, 1}}, "", {{"kept", 5}}}).ok());
+  EXPECT_EQ(early->cursors().at("moved"), 2);
+  ASSERT_OK(store->Save(temp / "saved"));
+  for (const Path& path : {temp / "live", temp / "saved", Path(kWithCursors)}) {
+    EXPECT_EQ(Must(Store::Load(path))->Pin()->cursors(),
+              (Cursors{{"kept", 1}, {"moved", 4}}));
+  }
+  for (const auto& file : std::filesystem::directory_iterator(kWithCursors)) {
+    EXPECT_EQ(ReadBytes(temp / "live" / file.path().filename()),
+              ReadBytes(file))
+        << file;
+  }
+}
+
 TEST(LogTest, DropsATornTailAndRefusesDamageBeforeIt) {
   const TempDir temp;
   WriteGolden(temp.path());
