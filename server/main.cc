@@ -8,6 +8,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <future>
 #include <iostream>
 #include <string>
 
@@ -32,6 +33,47 @@ struct Flags {
   LiveOptions live;
   ServerOptions server;
 };
+
+void DeclareIngest(CLI::App& app, IngestOptions& ingest) {
+  CLI::App& group = *app.add_option_group("Streams of events");
+  group.add_option("--udp", ingest.udp, "HOST:PORT to take datagrams on");
+  CLI::Option* const xdp = group.add_option(
+      "--xdp", ingest.xdp, "INTERFACE:PORT to take them on by AF_XDP");
+  group
+      .add_flag("--xdp-busy-poll", ingest.busy_poll,
+                "Spin on a core for each queue")
+      ->needs(xdp);
+  group.add_option("--datagram-key-file", ingest.key_file,
+                   "Holds the secret that datagrams must be signed with");
+  group
+      .add_option("--ingest-buffer", ingest.buffer_bytes,
+                  "Memory for the waiting datagrams of each queue")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+      ->check(CLI::Range(size_t{1} << 20, size_t{1} << 30).description(""))
+      ->default_str("16M");
+  CLI::Option* const kafka =
+      group.add_option("--kafka", ingest.kafka, "BROKERS/TOPIC to read");
+  group
+      .add_option("--kafka-option", ingest.kafka_options,
+                  "KEY=VALUE for librdkafka; may be repeated")
+      ->allow_extra_args(false)
+      ->default_str("")
+      ->needs(kafka);
+  group
+      .add_option(
+          "--kafka-config", ingest.kafka_config,
+          "A file of such settings, which keeps passwords off the command line")
+      ->needs(kafka);
+  group
+      .add_option_function<std::string>(
+          "--kafka-on-error",
+          [&](const std::string& action) {
+            ingest.stop_at_bad_message = action == "stop";
+          },
+          "What to do at a bad message [skip]")
+      ->check(CLI::IsMember({"skip", "stop"}))
+      ->needs(kafka);
+}
 
 void Declare(CLI::App& app, Flags& flags) {
   ServerOptions& server = flags.server;
@@ -92,6 +134,7 @@ void Declare(CLI::App& app, Flags& flags) {
                  "auto, header_only, offsets_only or full");
   app.add_option("--log-level", flags.log_level)
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  DeclareIngest(app, server.ingest);
 }
 
 std::string MetricsAddress(const ServerOptions& given) {
@@ -140,6 +183,11 @@ absl::Status Run(Flags flags) {
     spdlog::warn("features are read by mmap, because {}", why.message());
   }
   flags.server.metrics = MetricsAddress(flags.server);
+  std::promise<absl::Status> fatal;
+  flags.server.ingest.on_fatal = [&](const absl::Status& status) {
+    fatal.set_value(status);
+    kill(getpid(), SIGTERM);
+  };
   AG_ASSIGN_OR_RETURN(const auto server, Server::Start(store, flags.server));
   spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
                server->address(), server->threads());
@@ -147,10 +195,17 @@ absl::Status Run(Flags flags) {
   if (!server->metrics_address().empty()) {
     std::cout << " metrics=" << server->metrics_address();
   }
+  for (const auto& [name, address] : server->ingest().addresses()) {
+    std::cout << ' ' << name << '=' << address;
+  }
   std::cout << '\n' << std::flush;
 
   int received = 0;
   sigwait(&stop_signals, &received);
+  if (std::future<absl::Status> failure = fatal.get_future();
+      failure.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    return failure.get();
+  }
   spdlog::info("stopping on signal {}", received);
   return absl::OkStatus();
 }

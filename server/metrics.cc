@@ -1,16 +1,9 @@
 #include "server/metrics.h"
 
 #include "absl/base/no_destructor.h"
+#include "server/metric_family.h"
 
 namespace aethergraph {
-namespace {
-
-auto& Register(auto builder, prometheus::Registry& registry,
-               const std::string& name, const std::string& help) {
-  return builder.Name("aethergraph_" + name).Help(help).Register(registry);
-}
-
-}  // namespace
 
 using prometheus::BuildCounter;
 

@@ -4,12 +4,12 @@
 #include <exception>
 #include <utility>
 
+#include "engine/base/endpoint.h"
 #include "engine/base/status.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "prometheus/exposer.h"
-#include "server/endpoint.h"
 #include "server/graph_service.h"
 
 namespace aethergraph {
@@ -59,12 +59,17 @@ class RunningServer final : public Server {
     service_ = std::make_unique<GraphService>(
         GraphService::Parts{*store_, *pool_, *hub_, slots_, write_slots_,
                             leases_, metrics_, options_.max_reply_bytes});
-    return ServeGrpc();
+    AG_RETURN_IF_ERROR(ServeGrpc());
+    AG_ASSIGN_OR_RETURN(
+        ingest_, Ingest::Start(*store_, *metrics_.registry(), options_.ingest,
+                               options_.insecure));
+    return absl::OkStatus();
   }
 
   size_t threads() const override { return options_.threads; }
   std::string address() const override { return endpoint_.ToString(); }
   std::string metrics_address() const override { return metrics_address_; }
+  const Ingest& ingest() const override { return *ingest_; }
 
  private:
   absl::Status ServeMetrics() {
@@ -132,6 +137,7 @@ class RunningServer final : public Server {
   std::unique_ptr<SharedMemoryHub> hub_;
   std::unique_ptr<GraphService> service_;
   std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<Ingest> ingest_;
 };
 
 }  // namespace

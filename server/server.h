@@ -11,6 +11,7 @@
 #include "engine/base/block_pool.h"
 #include "engine/base/process.h"
 #include "engine/store/store.h"
+#include "server/ingest/ingest.h"
 
 namespace aethergraph {
 
@@ -28,6 +29,7 @@ struct ServerOptions {
   uint64_t max_reply_bytes = uint64_t{4} << 30;
   // That of the store's ReadOptions, for the metrics.
   std::shared_ptr<const FeatureDisk> disk = std::make_shared<FeatureDisk>();
+  IngestOptions ingest = {};
 };
 
 // Serves a store until it is destroyed. Calls in progress then have a few
@@ -43,6 +45,7 @@ class Server {
   // HOST:PORT as bound. The second is empty if there are no metrics.
   virtual std::string address() const = 0;
   virtual std::string metrics_address() const = 0;
+  virtual const Ingest& ingest() const = 0;
 };
 
 }  // namespace aethergraph

@@ -1,4 +1,4 @@
-#include "server/endpoint.h"
+#include "engine/base/endpoint.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -58,8 +58,8 @@ absl::StatusOr<Endpoint> Endpoint::Resolve(std::string_view address) {
 }
 
 std::string Endpoint::ToString() const {
-  return host.contains(':') ? absl::StrCat("[", host, "]:", port)
-                            : absl::StrCat(host, ":", port);
+  return ipv6() ? absl::StrCat("[", host, "]:", port)
+                : absl::StrCat(host, ":", port);
 }
 
 }  // namespace aethergraph

@@ -1,5 +1,5 @@
-#ifndef AETHERGRAPH_SERVER_ENDPOINT_H_
-#define AETHERGRAPH_SERVER_ENDPOINT_H_
+#ifndef AETHERGRAPH_ENGINE_BASE_ENDPOINT_H_
+#define AETHERGRAPH_ENGINE_BASE_ENDPOINT_H_
 
 #include <cstdint>
 #include <string>
@@ -9,13 +9,13 @@
 
 namespace aethergraph {
 
-// An address to listen on, resolved once so that what is checked is what is
-// bound.
+// An address, resolved once so that what is checked is what is used.
 struct Endpoint {
   // From HOST:PORT, where an IPv6 address is in brackets.
   static absl::StatusOr<Endpoint> Resolve(std::string_view address);
 
   std::string ToString() const;
+  bool ipv6() const { return host.contains(':'); }
 
   std::string host;  // Numeric.
   uint16_t port = 0;
@@ -24,4 +24,4 @@ struct Endpoint {
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_SERVER_ENDPOINT_H_
+#endif  // AETHERGRAPH_ENGINE_BASE_ENDPOINT_H_

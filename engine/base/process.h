@@ -9,14 +9,28 @@
 #include <unistd.h>
 
 #include <mutex>
+#include <vector>
 
 namespace aethergraph {
 
 // The cores that this process may run on.
-inline int AvailableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores)
-                                                          : 1;
+inline std::vector<int> AllowedCores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return {0};
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
+}
+
+inline int AvailableCores() { return static_cast<int>(AllowedCores().size()); }
+
+// Keeps the calling thread on one of them.
+inline void PinThread(int core) {
+  cpu_set_t only = {};
+  CPU_SET(core, &only);
+  sched_setaffinity(0, sizeof(only), &only);
 }
 
 // Tells an object whether it has been inherited through fork(), in which case

@@ -75,10 +75,9 @@ absl::StatusOr<T> At(std::string_view place, absl::StatusOr<T> result) {
 }
 
 // A user's text, made short and inert enough for a message or a log line.
-inline std::string Quote(std::string_view text) {
-  constexpr size_t kShown = 80;
-  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(text.substr(0, kShown)),
-                      text.size() > kShown ? "...\"" : "\"");
+inline std::string Quote(std::string_view text, size_t shown = 80) {
+  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(text.substr(0, shown)),
+                      text.size() > shown ? "...\"" : "\"");
 }
 
 }  // namespace aethergraph

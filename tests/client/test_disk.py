@@ -7,10 +7,11 @@ import textwrap
 import numpy as np
 import psutil
 import pytest
-from support import as_bytes, metric, random_graph, run
+from support import as_bytes, random_graph, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
+from rigs.metrics import metric
 
 # Refuses io_uring_setup, as container runtimes do, and then runs its arguments.
 WITHOUT_IO_URING = """

@@ -9,10 +9,11 @@ import time
 
 import pytest
 import torch
-from support import as_bytes, metric, random_graph, resources, ring, run_python
+from support import as_bytes, random_graph, resources, ring, run_python
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
+from rigs.metrics import metric
 
 
 @pytest.mark.parametrize("transport", ["shm", "tcp"])
@@ -61,7 +62,7 @@ def test_abandoned_iterators_leak_nothing_in_the_daemon(serve):
         next(iter(loader))
     # Lost loans would have filled the region, and sent the later arrays by TCP.
     sent = {
-        name: metric(daemon, f'transport_sent_bytes_total{{transport="{name}"}}')
+        name: metric(daemon, "transport_sent_bytes_total", transport=name)
         for name in ("tcp", "shm")
     }
     assert sent["tcp"] < sent["shm"] / 100

@@ -14,10 +14,11 @@ import grpc
 import numpy as np
 import psutil
 import pytest
-from support import eventually, metric, one_batch, random_graph, resources, ring, run
+from support import eventually, one_batch, random_graph, resources, ring, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
+from rigs.metrics import metric
 
 SERVICE = "aethergraph.v1.GraphService"
 
@@ -65,9 +66,9 @@ def test_metrics(serve):
     assert metric(daemon, "sampler_batches_total") == 1
     assert metric(daemon, "sampler_nodes_total") == batch.num_nodes
     assert metric(daemon, "sampler_edges_total") == batch.num_edges
-    assert metric(daemon, 'transport_sent_bytes_total{transport="shm"}') >= batch.x.nbytes
-    assert metric(daemon, 'rpc_calls_total{code="OUT_OF_RANGE",method="GetNeighbors"}') == 1
-    assert metric(daemon, 'rpc_duration_seconds_count{method="Sample"}') == 1
+    assert metric(daemon, "transport_sent_bytes_total", transport="shm") >= batch.x.nbytes
+    assert metric(daemon, "rpc_calls_total", code="OUT_OF_RANGE", method="GetNeighbors") == 1
+    assert metric(daemon, "rpc_duration_seconds_count", method="Sample") == 1
 
 
 def test_a_killed_clients_memory_is_given_back(serve):

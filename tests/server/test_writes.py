@@ -9,10 +9,11 @@ import time
 
 import numpy as np
 import pytest
-from support import eventually, metric, ring, run
+from support import eventually, ring, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
+from rigs.metrics import metric
 
 
 def test_a_stock_client_streams_writes(serve, tmp_path):

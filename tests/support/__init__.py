@@ -1,11 +1,9 @@
 """Small graphs and probes for the Python tests."""
 
 import os
-import re
 import subprocess
 import sys
 import time
-from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -56,16 +54,6 @@ def as_bytes(batches):
         }
         for batch in batches
     ]
-
-
-def metric(daemon, name):
-    connection = HTTPConnection(daemon.addresses["metrics"], timeout=10)
-    try:
-        connection.request("GET", "/metrics")
-        text = connection.getresponse().read().decode()
-    finally:
-        connection.close()
-    return float(re.search(rf"^aethergraph_{re.escape(name)} (\S+)$", text, re.MULTILINE)[1])
 
 
 def eventually(condition, seconds=20):

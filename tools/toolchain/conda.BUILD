@@ -24,6 +24,11 @@ cc_library(
 
 cc_library(name = "cli11")
 
+cc_library(
+    name = "crypto",
+    linkopts = ["-lcrypto"],
+)
+
 cc_library(name = "dlpack")
 
 cc_library(
@@ -50,6 +55,8 @@ cc_library(
         "-lgtest",
     ],
 )
+
+cc_library(name = "json")
 
 cc_library(
     name = "liburing",

@@ -18,6 +18,7 @@ from aethergraph.errors import (
     StateError,
     UnavailableError,
 )
+from aethergraph.events import EventSender, SenderStats
 from aethergraph.features import FeatureStore, FeatureTelemetry, save_features
 from aethergraph.graph import Graph, HeteroGraph
 from aethergraph.importing import ImportOptions, ImportSummary, convert, read_graph, write_shards
@@ -38,6 +39,7 @@ __all__ = [
     "DeadlineError",
     "DynamicGraph",
     "Error",
+    "EventSender",
     "FeatureStore",
     "FeatureTelemetry",
     "Graph",
@@ -57,6 +59,7 @@ __all__ = [
     "SampledSubgraph",
     "SamplingConfig",
     "Schema",
+    "SenderStats",
     "Snapshot",
     "StateError",
     "Transaction",

@@ -97,6 +97,10 @@ def integers(values: ArrayLike, name: str) -> NDArray[np.int64]:
     return array.astype(np.int64, copy=False).reshape(-1)
 
 
+def ids(values: ArrayLike, name: str) -> TypedArray:
+    return integers(values, name), "int64"
+
+
 def node_ids(values: ArrayLike, name: str) -> TypedArray:
     """As `integers`, but a large uint32 array is not widened."""
     if isinstance(values, np.ndarray) and values.dtype == np.uint32 and values.ndim == 1:

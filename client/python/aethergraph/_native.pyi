@@ -144,6 +144,30 @@ class Store:
     def save(self, path: _Path, index: str, /) -> None: ...
     def source(self, pool_bytes: int, /) -> Source: ...
 
+class Action(enum.Enum):
+    INSERT_EDGES = 0
+    DELETE_EDGES = 1
+    UPDATE_FEATURES = 2
+    ADD_NODES = 3
+    ENSURE_NODES = 4
+
+class EventSender:
+    @staticmethod
+    def connect(
+        address: str, key: bytes | None, key_file: _Path | None, mtu: int | None, rate: float | None
+    ) -> EventSender: ...
+    def send_rows(
+        self,
+        action: Action,
+        type: str,
+        ids: TypedArray,
+        dst: TypedArray | None,
+        attributes: Sequence[tuple[str, TypedArray]],
+    ) -> None: ...
+    def send_count(self, action: Action, type: str, count: int, /) -> None: ...
+    def flush(self) -> None: ...
+    def stats(self) -> tuple[int, int, int]: ...
+
 class WriteBatch:
     def insert_edges(
         self,

@@ -77,7 +77,7 @@ class Transaction:
         edge attributes, which `add_attribute` declares, are given by name and default to zero.
         """
         index = self._index(Kind.EDGE, edge_type)
-        ends = _ids(src, "src"), _ids(dst, "dst")
+        ends = _arrays.ids(src, "src"), _arrays.ids(dst, "dst")
         given = {"time": timestamps, "edge_weight": weights} | attributes
         given = {name: values for name, values in given.items() if values is not None}
         rows = []
@@ -94,7 +94,7 @@ class Transaction:
     ) -> None:
         """Removes every copy of each pair. An absent pair is no error."""
         self._batch.delete_edges(
-            self._index(Kind.EDGE, edge_type), _ids(src, "src"), _ids(dst, "dst")
+            self._index(Kind.EDGE, edge_type), _arrays.ids(src, "src"), _arrays.ids(dst, "dst")
         )
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
@@ -118,7 +118,7 @@ class Transaction:
         """Sets rows of a node attribute by node id, or of an edge attribute by edge id."""
         info = self._schema.owner(name, node_type, edge_type)
         values = _stored(info.attributes, name, rows)
-        self._batch.update_features(info.kind, info.index, name, _ids(ids, "ids"), values)
+        self._batch.update_features(info.kind, info.index, name, _arrays.ids(ids, "ids"), values)
 
     def add_node_type(self, name: str) -> None:
         if name != DEFAULT_NODE_TYPE or name not in self._schema.types:
@@ -205,7 +205,3 @@ def _stored(attributes: dict[str, Attribute], name: str, values: ArrayLike) -> _
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"attribute {name!r}: {error}") from None
     return rows.reshape(0, *attribute.shape) if rows.shape == (0,) else rows, dtype
-
-
-def _ids(values: ArrayLike, name: str) -> _native.TypedArray:
-    return _arrays.integers(values, name), "int64"

@@ -10,5 +10,6 @@ NB_MODULE(_native, module) {
   aethergraph::python::BindGraphs(module);
   aethergraph::python::BindImports(module);
   aethergraph::python::BindWrites(module);
+  aethergraph::python::BindEvents(module);
   aethergraph::python::BindLoaders(module);
 }

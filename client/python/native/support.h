@@ -40,6 +40,8 @@ using Ids =
 using TypedArray =
     std::pair<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>, std::string>;
 
+using NamedArrays = std::vector<std::pair<std::string, TypedArray>>;
+
 // Raises the exception of aethergraph.errors that fits.
 [[noreturn]] void Raise(const absl::Status& status);
 
@@ -109,6 +111,7 @@ void BindSources(nb::module_& module);
 void BindGraphs(nb::module_& module);
 void BindImports(nb::module_& module);
 void BindWrites(nb::module_& module);
+void BindEvents(nb::module_& module);
 void BindLoaders(nb::module_& module);
 
 }  // namespace aethergraph::python

@@ -8,10 +8,8 @@
 namespace aethergraph::python {
 namespace {
 
-using Named = std::vector<std::pair<std::string, TypedArray>>;
-
 void Insert(WriteBatch& batch, uint32_t type, const TypedArray& src,
-            const TypedArray& dst, const Named& attributes) {
+            const TypedArray& dst, const NamedArrays& attributes) {
   InsertEdges insert = {type, Own(src), Own(dst)};
   for (const auto& [name, rows] : attributes) {
     insert.attributes.push_back({name, Own(rows)});

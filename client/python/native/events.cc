@@ -1,0 +1,69 @@
+// Sending events in datagrams.
+
+#include <memory>
+#include <optional>
+
+#include "client/event_sender.h"
+#include "client/python/native/support.h"
+
+namespace aethergraph::python {
+namespace {
+
+std::unique_ptr<EventSender> Connect(
+    const std::string& address, const std::optional<nb::bytes>& key,
+    const std::optional<std::filesystem::path>& key_file,
+    std::optional<size_t> mtu, std::optional<double> rate) {
+  SenderOptions options = {.mtu = mtu, .rate = rate};
+  if (key)
+    options.key = Unwrap(DatagramKey::Create({key->c_str(), key->size()}));
+  if (key_file) options.key = Unwrap(DatagramKey::Read(*key_file));
+  return Run([&](Cancelled) { return EventSender::Connect(address, options); });
+}
+
+void SendRun(EventSender& sender, const Events& events) {
+  Run([&](Cancelled cancelled) { return sender.Send(events, cancelled); });
+}
+
+// An id that another thread changes meanwhile is at worst refused by the
+// daemon.
+void SendRows(EventSender& sender, Action action, const std::string& type,
+              const TypedArray& ids, const std::optional<TypedArray>& dst,
+              const NamedArrays& attributes) {
+  Events events = {action, type, Borrow(ids), dst ? Borrow(*dst) : Array()};
+  for (const auto& [name, rows] : attributes) {
+    events.attributes.push_back({name, Borrow(rows)});
+  }
+  SendRun(sender, events);
+}
+
+}  // namespace
+
+void BindEvents(nb::module_& module) {
+  using nb::literals::operator""_a;
+  nb::enum_<Action>(module, "Action")
+      .value("INSERT_EDGES", Action::kInsertEdges)
+      .value("DELETE_EDGES", Action::kDeleteEdges)
+      .value("UPDATE_FEATURES", Action::kUpdateFeatures)
+      .value("ADD_NODES", Action::kAddNodes)
+      .value("ENSURE_NODES", Action::kEnsureNodes);
+  nb::class_<EventSender>(module, "EventSender")
+      .def_static("connect", Connect, "address"_a, "key"_a.none(),
+                  "key_file"_a.none(), "mtu"_a.none(), "rate"_a.none())
+      .def("send_rows", SendRows, "action"_a, "type"_a, "ids"_a, "dst"_a.none(),
+           "attributes"_a)
+      .def("send_count",
+           [](EventSender& sender, Action action, const std::string& type,
+              uint64_t count) {
+             SendRun(sender, {.action = action, .type = type, .count = count});
+           })
+      .def("flush",
+           [](EventSender& sender) {
+             Run([&](Cancelled cancelled) { return sender.Flush(cancelled); });
+           })
+      .def("stats", [](EventSender& sender) {
+        const auto stats = Run([&](Cancelled) { return sender.stats(); });
+        return nb::make_tuple(stats.datagrams, stats.events, stats.refusals);
+      });
+}
+
+}  // namespace aethergraph::python

@@ -1,0 +1,1 @@
+"""Stand-ins for networks and brokers, which the tests and the benchmarks share."""

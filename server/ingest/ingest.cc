@@ -1,0 +1,166 @@
+#include "server/ingest/ingest.h"
+
+#include <algorithm>
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "engine/base/process.h"
+#include "engine/base/status.h"
+#include "server/ingest/datagram_ingest.h"
+#include "server/ingest/kafka_ingest.h"
+#include "spdlog/spdlog.h"
+#include "xdp/filter.h"
+#include "xdp/socket_receiver.h"
+#include "xdp/xdp_receiver.h"
+
+namespace aethergraph {
+namespace {
+
+class RunningIngest final : public Ingest {
+ public:
+  RunningIngest(Store& store, prometheus::Registry& registry,
+                IngestOptions options, bool insecure)
+      : store_(store),
+        registry_(registry),
+        options_(std::move(options)),
+        insecure_(insecure) {}
+
+  absl::Status Start() {
+    DatagramKey key;
+    if (!options_.key_file.empty()) {
+      AG_ASSIGN_OR_RETURN(
+          key, At("--datagram-key-file", DatagramKey::Read(options_.key_file)));
+    }
+    if (!options_.udp.empty()) AG_RETURN_IF_ERROR(At("--udp", OpenUdp()));
+    if (!options_.xdp.empty()) AG_RETURN_IF_ERROR(At("--xdp", OpenXdp()));
+    if (!options_.kafka.empty())
+      AG_RETURN_IF_ERROR(At("--kafka", StartKafka()));
+    if (!queues_.empty()) datagrams_.emplace(store_, key, std::move(queues_));
+    return absl::OkStatus();
+  }
+
+  std::map<std::string, std::string> addresses() const override {
+    return addresses_;
+  }
+
+ private:
+  absl::Status CheckAllowed(bool loopback, std::string_view address) const {
+    if (loopback || insecure_ || !options_.key_file.empty()) {
+      return absl::OkStatus();
+    }
+    return Invalid(Quote(address),
+                   " is beyond loopback, where anyone could write the graph; "
+                   "pass --datagram-key-file, or --insecure to allow that");
+  }
+
+  absl::Status AddSocket(UdpSocket socket, Meter& meter) {
+    AG_ASSIGN_OR_RETURN(std::unique_ptr<Receiver> receiver,
+                        ReceiveFrom(std::move(socket), options_.buffer_bytes));
+    queues_.push_back({std::move(receiver), &meter, "socket"});
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenUdp() {
+    AG_ASSIGN_OR_RETURN(const Endpoint endpoint,
+                        Endpoint::Resolve(options_.udp));
+    AG_RETURN_IF_ERROR(CheckAllowed(endpoint.loopback, options_.udp));
+    AG_ASSIGN_OR_RETURN(UdpSocket socket, UdpSocket::Bind(endpoint));
+    addresses_["udp"] = socket.endpoint.ToString();
+    return AddSocket(std::move(socket), meters_.emplace_back(registry_, "udp"));
+  }
+
+  absl::Status OpenXdp() {
+    const std::string& address = options_.xdp;
+    const size_t colon = address.rfind(':');
+    uint32_t port = 0;
+    if (colon == std::string::npos ||
+        !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
+        port > UINT16_MAX) {
+      return Invalid(Quote(address),
+                     " is not INTERFACE:PORT, such as eth0:7000");
+    }
+    AG_ASSIGN_OR_RETURN(const Interface interface,
+                        Interface::Find(address.substr(0, colon)));
+    AG_RETURN_IF_ERROR(CheckAllowed(interface.loopback, address));
+    AG_RETURN_IF_ERROR(CheckXdpAllowed());
+
+    // For what the filter passes on. It also keeps the port ours.
+    AG_ASSIGN_OR_RETURN(
+        UdpSocket socket,
+        UdpSocket::Bind({interface.has_ipv6() ? "::" : "0.0.0.0",
+                         static_cast<uint16_t>(port)},
+                        interface.name));
+    const uint16_t bound = socket.endpoint.port;
+    addresses_["xdp"] = absl::StrCat(interface.name, ":", bound);
+    Meter& meter = meters_.emplace_back(registry_, "xdp");
+    AG_RETURN_IF_ERROR(AddSocket(std::move(socket), meter));
+    AG_ASSIGN_OR_RETURN(Filter filter, Filter::Attach(interface, bound));
+    return AddQueues(interface, filter_.emplace(std::move(filter)), meter);
+  }
+
+  absl::Status AddQueues(const Interface& interface, const Filter& filter,
+                         Meter& meter) {
+    const std::vector<int> cores = AllowedCores();
+    for (uint32_t queue = 0; queue < interface.queues; ++queue) {
+      AG_ASSIGN_OR_RETURN(
+          std::unique_ptr<XdpReceiver> receiver,
+          XdpReceiver::Open(interface, queue, filter,
+                            {options_.buffer_bytes, options_.busy_poll}));
+      const int core = cores[queue % cores.size()];
+      spdlog::info("xdp: queue {} of {} in {} mode, {}, on core {}", queue,
+                   interface.name, filter.native() ? "native" : "generic",
+                   receiver->zero_copy() ? "zero-copy" : "copying", core);
+      queues_.push_back(
+          {std::move(receiver), &meter, absl::StrCat(queue), core});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status StartKafka() {
+    AG_ASSIGN_OR_RETURN(KafkaSettings settings,
+                        KafkaSettings::Parse(options_.kafka));
+    if (!options_.kafka_config.empty()) {
+      AG_RETURN_IF_ERROR(settings.Read(options_.kafka_config));
+    }
+    for (const std::string& option : options_.kafka_options) {
+      AG_RETURN_IF_ERROR(At("--kafka-option", settings.Set(option)));
+    }
+    AG_ASSIGN_OR_RETURN(
+        kafka_,
+        KafkaIngest::Start(store_, meters_.emplace_back(registry_, "kafka"),
+                           {std::move(settings), options_.stop_at_bad_message,
+                            options_.on_fatal}));
+    return absl::OkStatus();
+  }
+
+  Store& store_;
+  prometheus::Registry& registry_;
+  const IngestOptions options_;
+  const bool insecure_;
+  std::map<std::string, std::string> addresses_;
+  std::deque<Meter> meters_;
+  std::optional<Filter> filter_;
+  std::vector<DatagramIngest::Queue> queues_;  // Until all are open.
+  std::optional<DatagramIngest> datagrams_;
+  std::unique_ptr<KafkaIngest> kafka_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Ingest>> Ingest::Start(
+    Store& store, prometheus::Registry& registry, const IngestOptions& options,
+    bool insecure) {
+  if (options.any() && !store.live()) {
+    return Invalid(
+        "--udp, --xdp and --kafka write the graph, so they need a data "
+        "directory, without --read-only");
+  }
+  auto ingest =
+      std::make_unique<RunningIngest>(store, registry, options, insecure);
+  AG_RETURN_IF_ERROR(ingest->Start());
+  return ingest;
+}
+
+}  // namespace aethergraph

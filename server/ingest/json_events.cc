@@ -1,0 +1,204 @@
+#include "server/ingest/json_events.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "engine/base/status.h"
+#include "engine/import/cell.h"
+#include "nlohmann/json.hpp"
+#include "server/ingest/convert.h"
+
+namespace aethergraph {
+namespace {
+
+using Json = nlohmann::json;
+
+// By Action.
+constexpr std::array<std::string_view, 5> kOps = {"insert", "delete", "update",
+                                                  "add_nodes", "ensure_nodes"};
+
+constexpr int kMaxDepth = 64;
+
+// Before parsing, which would take memory for every level.
+bool NestsTooDeep(std::string_view text) {
+  int depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (!quoted && (c == '[' || c == '{')) ++depth;
+    if (!quoted && (c == ']' || c == '}')) --depth;
+  }
+  return depth > kMaxDepth;
+}
+
+absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
+  if (value.is_array()) {
+    for (const Json& item : value) {
+      AG_RETURN_IF_ERROR(Flatten(item, cells));
+    }
+  } else if (value.is_number_unsigned()) {
+    cells.emplace_back(value.get<uint64_t>());
+  } else if (value.is_number_integer()) {
+    cells.emplace_back(value.get<int64_t>());
+  } else if (value.is_number_float()) {
+    cells.emplace_back(value.get<double>());
+  } else if (value.is_boolean()) {
+    cells.emplace_back(int64_t{value.get<bool>()});
+  } else if (value.is_string()) {
+    // JavaScript and Protobuf write 64-bit integers so.
+    AG_ASSIGN_OR_RETURN(const Integer number,
+                        ToInteger(value.get_ref<const std::string&>()));
+    cells.push_back(number < 0 ? Cell(static_cast<int64_t>(number))
+                               : Cell(static_cast<uint64_t>(number)));
+  } else {
+    return Invalid("expected a number, not ", value.type_name());
+  }
+  return absl::OkStatus();
+}
+
+// The type that loses nothing, where there is one.
+DType TypeFor(std::span<const Cell> cells) {
+  bool negative = false;
+  bool large = false;
+  for (const Cell& cell : cells) {
+    if (std::holds_alternative<double>(cell)) return DType::kFloat64;
+    const auto* const number = std::get_if<uint64_t>(&cell);
+    negative |= number == nullptr && std::get<int64_t>(cell) < 0;
+    large |= number != nullptr && *number > INT64_MAX;
+  }
+  if (!large) return DType::kInt64;
+  return negative ? DType::kFloat64 : DType::kUInt64;
+}
+
+// The field's numbers, flat. Ids are int64.
+absl::StatusOr<Array> Numbers(const Json& event, const std::string& name,
+                              bool are_ids = true) {
+  const auto field = event.find(name);
+  if (field == event.end()) return Invalid(Quote(name), " is missing");
+  std::vector<Cell> cells;
+  absl::StatusOr<Array> numbers;
+  if (const absl::Status status = Flatten(*field, cells); status.ok()) {
+    numbers = ConvertCells(cells, are_ids ? DType::kInt64 : TypeFor(cells));
+  } else {
+    numbers = status;
+  }
+  return numbers.ok() ? numbers : At(Quote(name), numbers.status());
+}
+
+absl::StatusOr<Action> ActionOf(const Json& event) {
+  const auto op = event.find("op");
+  if (op == event.end()) {
+    return event.contains("id") && !event.contains("src")
+               ? Action::kUpdateFeatures
+               : Action::kInsertEdges;
+  }
+  const auto* const found =
+      op->is_string() ? std::ranges::find(
+                            kOps, absl::AsciiStrToLower(op->get<std::string>()))
+                      : kOps.end();
+  if (found != kOps.end()) return static_cast<Action>(found - kOps.begin());
+  return Invalid("\"op\" must be one of ", absl::StrJoin(kOps, ", "));
+}
+
+absl::StatusOr<std::string> TypeOf(const Json& event) {
+  const auto type = event.find("type");
+  if (type == event.end()) return "";
+  if (type->is_string()) return type->get<std::string>();
+  if (type->is_array() && std::ranges::all_of(*type, &Json::is_string)) {
+    return absl::StrJoin(type->get<std::vector<std::string>>(), "__");
+  }
+  return Invalid("\"type\" must be a name, or three for an edge type");
+}
+
+// Reads the fields that the action needs, and returns their names.
+absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(const Json& event,
+                                                            Events& run) {
+  using Names = std::array<std::string_view, 2>;
+  if (IsOnEdges(run.action)) {
+    AG_ASSIGN_OR_RETURN(run.ids, Numbers(event, "src"));
+    AG_ASSIGN_OR_RETURN(run.dst, Numbers(event, "dst"));
+    if (run.ids.rows() == run.dst.rows()) return Names{"src", "dst"};
+    return Invalid("\"src\" and \"dst\" differ in length");
+  }
+  if (run.action == Action::kUpdateFeatures) {
+    AG_ASSIGN_OR_RETURN(run.ids, Numbers(event, "id"));
+    return Names{"id", "id"};
+  }
+  AG_ASSIGN_OR_RETURN(const Array count, Numbers(event, "count"));
+  if (count.rows() != 1 || count.As<int64_t>()[0] < 0) {
+    return Invalid("\"count\" must be one integer of 0 or more");
+  }
+  run.count = count.As<int64_t>()[0];
+  return Names{"count", "count"};
+}
+
+absl::StatusOr<Events> ReadEvent(Json& event) {
+  if (!event.is_object()) {
+    return Invalid("an event is an object, not ", event.type_name());
+  }
+  std::erase_if(event.get_ref<Json::object_t&>(),
+                [](const auto& field) { return field.second.is_null(); });
+  Events run;
+  AG_ASSIGN_OR_RETURN(run.action, ActionOf(event));
+  AG_ASSIGN_OR_RETURN(run.type, TypeOf(event));
+  AG_ASSIGN_OR_RETURN(const auto targets, ReadTargets(event, run));
+  // A feed of changes repeats the whole edge that it deletes.
+  if (run.action == Action::kDeleteEdges) return run;
+  for (const auto& [name, value] : event.get_ref<const Json::object_t&>()) {
+    if (name == "op" || name == "type" ||
+        std::ranges::contains(targets, name)) {
+      continue;
+    }
+    if (AddsNodes(run.action)) return Invalid("unknown field ", Quote(name));
+    const bool is_weight =
+        run.action == Action::kInsertEdges && name == "weight";
+    AG_ASSIGN_OR_RETURN(Array values, Numbers(event, name, false));
+    run.attributes.push_back(
+        {is_weight ? std::string(kWeightAttribute) : name, std::move(values)});
+  }
+  return run;
+}
+
+}  // namespace
+
+bool LooksLikeJson(std::string_view text) {
+  text = absl::StripLeadingAsciiWhitespace(absl::StripPrefix(text, "\ufeff"));
+  return text.starts_with('{') || text.starts_with('[');
+}
+
+absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text) {
+  if (NestsTooDeep(text)) {
+    return Corrupt("JSON may nest at most ", kMaxDepth, " deep");
+  }
+  Json json;
+  try {
+    json = Json::parse(text);
+  } catch (const Json::exception& error) {
+    // The message starts with a code in brackets, and may repeat the input.
+    const std::string_view what = error.what();
+    return Corrupt("bad JSON: ",
+                   Quote(what.substr(what.find("] ") + 2), /*shown=*/160));
+  }
+  std::vector<Events> runs;
+  if (!json.is_array()) {
+    AG_ASSIGN_OR_RETURN(runs.emplace_back(), ReadEvent(json));
+    return runs;
+  }
+  for (Json& event : json) {
+    absl::StatusOr<Events> run = ReadEvent(event);
+    if (!run.ok())
+      return At(absl::StrCat("part ", runs.size() + 1), run.status());
+    runs.push_back(*std::move(run));
+  }
+  return runs;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,21 @@
+#ifndef AETHERGRAPH_SERVER_INGEST_JSON_EVENTS_H_
+#define AETHERGRAPH_SERVER_INGEST_JSON_EVENTS_H_
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "xdp/event.h"
+
+namespace aethergraph {
+
+// Whether it starts as an object or an array does.
+bool LooksLikeJson(std::string_view text);
+
+// An object such as {"src": 1, "dst": 2, "time": 5}, or an array of them. See
+// docs/ingest.md. Text that is no JSON at all is DATA_LOSS.
+absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_SERVER_INGEST_JSON_EVENTS_H_

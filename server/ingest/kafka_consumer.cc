@@ -1,0 +1,220 @@
+#include "server/ingest/kafka_consumer.h"
+
+#include <syslog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+#include "engine/formats/coding.h"
+#include "spdlog/spdlog.h"
+
+namespace aethergraph {
+namespace {
+
+template <class T>
+std::unique_ptr<T, void (*)(T*)> Own(T* pointer, void (*destroy)(T*)) {
+  return {pointer, destroy};
+}
+
+auto NewList() {
+  return Own(rd_kafka_topic_partition_list_new(0),
+             rd_kafka_topic_partition_list_destroy);
+}
+
+void Log(const rd_kafka_t*, int level, const char*, const char* message) {
+  spdlog::log(level <= LOG_WARNING ? spdlog::level::warn : spdlog::level::info,
+              "kafka: {}", message);
+}
+
+// Closing would wait for a group that was never joined.
+void Destroy(rd_kafka_t* handle) {
+  rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+absl::Status KafkaError(rd_kafka_resp_err_t error) {
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
+  return absl::UnavailableError(rd_kafka_err2str(error));
+}
+
+}  // namespace
+
+absl::StatusOr<KafkaSettings> KafkaSettings::Parse(std::string_view address) {
+  const size_t slash = address.rfind('/');
+  const std::string_view topic = address.substr(slash + 1);
+  const auto is_legal = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
+  };
+  if (slash == 0 || slash == std::string_view::npos || topic.empty() ||
+      address[slash - 1] == '/' || !std::ranges::all_of(topic, is_legal)) {
+    return Invalid(Quote(address),
+                   " is not BROKERS/TOPIC, such as kafka:9092/edges");
+  }
+  return KafkaSettings{
+      std::string(topic),
+      {
+          {"bootstrap.servers", std::string(address.substr(0, slash))},
+          {"client.id", "aethergraphd"},
+          {"group.id", "aethergraphd"},  // Needed, though never joined.
+          {"enable.auto.commit", "false"},
+          // Messages that the broker no longer has must not pass unnoticed.
+          {"auto.offset.reset", "error"},
+          // After a pause for a full queue, the default waits a whole second.
+          {"fetch.queue.backoff.ms", "10"},
+          // Our OpenSSL would look where it was built.
+          {"ssl.ca.location", "probe"},
+          {"enable.metrics.push", "false"},
+      }};
+}
+
+absl::Status KafkaSettings::Set(std::string_view setting) {
+  const size_t equals = setting.find('=');
+  // The text is not shown, since it may be a password.
+  if (equals == std::string_view::npos) return Invalid("expected KEY=VALUE");
+  values[std::string(absl::StripAsciiWhitespace(setting.substr(0, equals)))] =
+      absl::StripAsciiWhitespace(setting.substr(equals + 1));
+  return absl::OkStatus();
+}
+
+absl::Status KafkaSettings::Read(const std::filesystem::path& path) {
+  AG_ASSIGN_OR_RETURN(const Buffer file, MapFile(path));
+  const std::string_view text =
+      absl::StripPrefix(AsText(file.bytes()), "\ufeff");
+  if (text.contains('\0')) return Invalid(path.native(), " is not UTF-8 text");
+  const char newline = text.contains('\n') ? '\n' : '\r';
+  for (int number = 1; std::string_view line : absl::StrSplit(text, newline)) {
+    line = absl::StripAsciiWhitespace(line);
+    if (!line.empty() && !line.starts_with('#')) {
+      AG_RETURN_IF_ERROR(
+          At(absl::StrCat(path.native(), ", line ", number), Set(line)));
+    }
+    ++number;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Create(
+    const KafkaSettings& settings, NextOffset next_offset) {
+  auto conf = Own(rd_kafka_conf_new(), rd_kafka_conf_destroy);
+  rd_kafka_conf_set_log_cb(conf.get(), Log);
+  char error[512] = {};
+  for (const auto& [key, value] : settings.values) {
+    if (rd_kafka_conf_set(conf.get(), key.c_str(), value.c_str(), error,
+                          sizeof(error)) != RD_KAFKA_CONF_OK) {
+      return Invalid(error);
+    }
+  }
+  // This gives the first of a value's names.
+  char reset[16] = {};
+  size_t size = sizeof(reset);
+  rd_kafka_conf_get(conf.get(), "auto.offset.reset", reset, &size);
+  const int64_t start = std::string_view(reset) == "largest"
+                            ? RD_KAFKA_OFFSET_END
+                            : RD_KAFKA_OFFSET_BEGINNING;
+  Handle handle(
+      rd_kafka_new(RD_KAFKA_CONSUMER, conf.get(), error, sizeof(error)),
+      Destroy);
+  if (handle == nullptr) return Invalid(error);
+  std::ignore = conf.release();  // The handle has it.
+  AG_RETURN_IF_ERROR(KafkaError(rd_kafka_poll_set_consumer(handle.get())));
+  return absl::WrapUnique(new KafkaConsumer(std::move(handle), settings.topic,
+                                            start, std::move(next_offset)));
+}
+
+KafkaConsumer::KafkaConsumer(Handle handle, std::string topic, int64_t start,
+                             NextOffset next_offset)
+    : handle_(std::move(handle)),
+      topic_(std::move(topic)),
+      start_(start),
+      next_offset_(std::move(next_offset)) {}
+
+absl::Status KafkaConsumer::Discover() {
+  constexpr int kTimeoutMilliseconds = 2000;
+  const auto topic =
+      Own(rd_kafka_topic_new(handle_.get(), topic_.c_str(), nullptr),
+          rd_kafka_topic_destroy);
+  if (topic == nullptr) return KafkaError(rd_kafka_last_error());
+  const rd_kafka_metadata_t* found = nullptr;
+  AG_RETURN_IF_ERROR(KafkaError(rd_kafka_metadata(
+      handle_.get(), 0, topic.get(), &found, kTimeoutMilliseconds)));
+  const auto metadata = Own(found, rd_kafka_metadata_destroy);
+  if (metadata->topic_cnt == 0)
+    return KafkaError(RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC);
+  AG_RETURN_IF_ERROR(KafkaError(metadata->topics->err));
+  const int32_t count = metadata->topics->partition_cnt;
+  if (count <= partitions_) return absl::OkStatus();
+  const auto added = NewList();
+  for (int32_t partition = partitions_; partition < count; ++partition) {
+    rd_kafka_topic_partition_list_add(added.get(), topic_.c_str(), partition)
+        ->offset = next_offset_(partition).value_or(start_);
+  }
+  if (const auto error =
+          Own(rd_kafka_incremental_assign(handle_.get(), added.get()),
+              rd_kafka_error_destroy)) {
+    return absl::UnavailableError(rd_kafka_error_string(error.get()));
+  }
+  partitions_ = count;
+  spdlog::info("kafka: reading {} partitions of {}", count, topic_);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<KafkaConsumer::Record> KafkaConsumer::Poll(
+    std::chrono::milliseconds timeout) {
+  Record record(
+      rd_kafka_consumer_poll(handle_.get(), static_cast<int>(timeout.count())),
+      rd_kafka_message_destroy);
+  if (record == nullptr || record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return record;
+  }
+  const std::string problem =
+      absl::StrCat("partition ", record->partition, " of ", topic_, ": ",
+                   rd_kafka_message_errstr(record.get()));
+  switch (record->err) {
+    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+      return absl::DataLossError(
+          problem +
+          "; the topic no longer has the next message that this graph needs. "
+          "To go on without it, pass --kafka-option "
+          "auto.offset.reset=earliest");
+    // librdkafka goes on after those, past the messages that it could not read.
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+    case RD_KAFKA_RESP_ERR__FATAL:
+      return absl::DataLossError(problem);
+    case RD_KAFKA_RESP_ERR__PARTITION_EOF:
+      break;
+    default:
+      spdlog::warn("kafka: {}", problem);
+  }
+  record.reset();
+  return record;
+}
+
+int64_t KafkaConsumer::Lag() const {
+  const auto list = NewList();
+  rd_kafka_topic_partition_list_add_range(list.get(), topic_.c_str(), 0,
+                                          partitions_ - 1);
+  // Unlike the caller's offsets, these pass the markers of transactions.
+  rd_kafka_position(handle_.get(), list.get());
+  int64_t lag = 0;
+  for (const auto& entry : std::span(list->elems, list->cnt)) {
+    int64_t low = 0;
+    int64_t high = 0;
+    rd_kafka_get_watermark_offsets(handle_.get(), topic_.c_str(),
+                                   entry.partition, &low, &high);
+    const int64_t unread = start_ == RD_KAFKA_OFFSET_END ? high : low;
+    const int64_t next = entry.offset >= 0
+                             ? entry.offset
+                             : next_offset_(entry.partition).value_or(unread);
+    lag += std::max<int64_t>(0, high - std::max<int64_t>(next, 0));
+  }
+  return lag;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,183 @@
+#include "server/ingest/kafka_ingest.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
+#include "engine/base/sleep.h"
+#include "engine/base/status.h"
+#include "proto/wire_writes.h"
+#include "server/ingest/json_events.h"
+#include "spdlog/spdlog.h"
+
+namespace aethergraph {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr size_t kMaxMessageBytes = size_t{16} << 20;
+constexpr size_t kLeastMessageBytes = 64;  // As counted towards a group.
+
+absl::StatusOr<Message> DecodeBatch(std::string_view bytes) {
+  v1::WriteRequest request;
+  if (!request.ParseFromString(bytes) ||
+      !v1::WriteRequest::GetReflection()->GetUnknownFields(request).empty()) {
+    return Corrupt("it is neither a JSON object nor a WriteRequest");
+  }
+  AG_ASSIGN_OR_RETURN(WriteBatch batch, wire::Decode(request));
+  return std::move(batch.operations);
+}
+
+Cause CauseOfUndecoded(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) ? Cause::kOversized
+                                           : Cause::kMalformed;
+}
+
+}  // namespace
+
+absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes) {
+  if (bytes.size() > kMaxMessageBytes) {
+    return OverLimit("it has ", bytes.size(), " bytes; the limit is ",
+                     kMaxMessageBytes);
+  }
+  if (absl::StripAsciiWhitespace(bytes).empty()) return Message();
+  if (!LooksLikeJson(bytes)) return DecodeBatch(bytes);
+  absl::StatusOr<Message> events = ParseJsonEvents(bytes);
+  if (!absl::IsDataLoss(events.status())) return events;
+  // A WriteRequest starts with a newline and a length, which may be a brace.
+  absl::StatusOr<Message> batch = DecodeBatch(bytes);
+  return batch.ok() ? std::move(batch) : std::move(events);
+}
+
+absl::StatusOr<std::unique_ptr<KafkaIngest>> KafkaIngest::Start(
+    Store& store, Meter& meter, Options options) {
+  auto ingest =
+      absl::WrapUnique(new KafkaIngest(store, meter, std::move(options)));
+  KafkaIngest& self = *ingest;
+  const auto next_offset =
+      [&self](int32_t partition) -> std::optional<int64_t> {
+    const PinnedSnapshot snapshot = self.store_.Pin();
+    const auto found = snapshot->cursors().find(self.CursorName(partition));
+    if (found == snapshot->cursors().end()) return std::nullopt;
+    return found->second;
+  };
+  AG_ASSIGN_OR_RETURN(self.consumer_, KafkaConsumer::Create(
+                                          self.options_.settings, next_offset));
+  self.discoverer_ = std::jthread(
+      [&self](const std::stop_token& stop) { self.Discover(stop); });
+  self.committer_ = std::jthread([&self](const std::stop_token& stop) {
+    const absl::Status status = self.Run(stop);
+    if (!status.ok()) self.options_.on_fatal(At("kafka", status));
+  });
+  return ingest;
+}
+
+KafkaIngest::KafkaIngest(Store& store, Meter& meter, Options options)
+    : store_(store), meter_(meter), options_(std::move(options)) {}
+
+std::string KafkaIngest::CursorName(int32_t partition) const {
+  return absl::StrCat("kafka/", options_.settings.topic, "/", partition);
+}
+
+std::string KafkaIngest::Place(const Polled& polled) const {
+  return absl::StrCat("the message at offset ", polled.offset, " of partition ",
+                      polled.partition, " of ", options_.settings.topic);
+}
+
+// Apart from the committer, because a broker answers only after any fetch that
+// is waiting for messages.
+void KafkaIngest::Discover(const std::stop_token& stop) {
+  absl::Status last;
+  do {
+    absl::Status status = consumer_->Discover();
+    if (!status.ok() && status != last) {
+      spdlog::warn("kafka: waiting for topic {}: {}", options_.settings.topic,
+                   status.message());
+    }
+    last = std::move(status);
+  } while (SleepUnlessStopped(milliseconds(last.ok() ? 5000 : 500), stop));
+}
+
+absl::Status KafkaIngest::Run(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::vector<Polled> polled;
+    const absl::Status stream = Gather(polled);
+    meter_.lag().Set(static_cast<double>(consumer_->Lag() + polled.size()));
+    size_t done = 0;
+    if (const absl::Status committed = Group::Commit(
+            store_, [&](Group& group) { done = Fill(group, polled); });
+        !committed.ok()) {
+      // Reads go on, and a restart goes on from the offsets that were stored.
+      spdlog::error("kafka: reading has stopped: {}", committed.message());
+      while (SleepUnlessStopped(milliseconds(1000), stop)) {
+        meter_.lag().Set(static_cast<double>(consumer_->Lag() + polled.size()));
+      }
+      break;
+    }
+    meter_.lag().Decrement(static_cast<double>(done));
+    const absl::Time now = absl::Now();
+    for (const Polled& message : std::span(polled).first(done))
+      Count(message, now);
+    if (done < polled.size()) {
+      return At(Place(polled[done]), polled[done].outcome.status);
+    }
+    AG_RETURN_IF_ERROR(stream);
+  }
+  return absl::OkStatus();
+}
+
+// Waits a little for the first message, and not at all for more.
+absl::Status KafkaIngest::Gather(std::vector<Polled>& polled) {
+  for (size_t bytes = 0; bytes < kGroupBytes;) {
+    AG_ASSIGN_OR_RETURN(const KafkaConsumer::Record record,
+                        consumer_->Poll(milliseconds(bytes == 0 ? 100 : 0)));
+    if (record == nullptr) break;
+    bytes += std::max(record->len, kLeastMessageBytes);
+    polled.push_back(
+        {record->partition, record->offset,
+         DecodeKafkaMessage(
+             {static_cast<const char*>(record->payload), record->len}),
+         Outcome{absl::FromUnixMillis(
+             rd_kafka_message_timestamp(record.get(), nullptr))}});
+  }
+  return absl::OkStatus();
+}
+
+size_t KafkaIngest::Fill(Group& group, std::vector<Polled>& polled) const {
+  std::map<int32_t, int64_t> next_offsets;
+  size_t done = 0;
+  for (auto& [partition, offset, message, outcome] : polled) {
+    absl::StatusOr<std::vector<Operation>> operations =
+        message.ok() ? group.Admit(*message) : message.status();
+    outcome.status = operations.status();
+    if (operations.ok()) {
+      outcome.events = CountEvents(*operations);
+      group.Add(*std::move(operations));
+    } else if (options_.stop_at_bad_message) {
+      break;
+    }
+    next_offsets[partition] = offset + 1;
+    ++done;
+  }
+  for (const auto& [partition, offset] : next_offsets) {
+    group.cursors().push_back({CursorName(partition), offset});
+  }
+  return done;
+}
+
+void KafkaIngest::Count(const Polled& polled, absl::Time now) {
+  prometheus::Counter*& received = received_[polled.partition];
+  if (received == nullptr) {
+    received = &meter_.Received(absl::StrCat(polled.partition));
+  }
+  received->Increment();
+  const absl::Status& status = polled.outcome.status;
+  if (status.ok()) return meter_.Applied(polled.outcome, now);
+  spdlog::warn("kafka: skipped {}: {}", Place(polled), status.message());
+  meter_.Drop(polled.message.ok() ? CauseOf(status) : CauseOfUndecoded(status));
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,85 @@
+#include "server/ingest/merge.h"
+
+#include <algorithm>
+#include <ranges>
+#include <span>
+#include <utility>
+#include <variant>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/overload.h"
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+bool AreAlike(const Operation& first, const Operation& second) {
+  return std::visit(absl::Overload{
+                        [](const InsertEdges& a, const InsertEdges& b) {
+                          return a.edge_type == b.edge_type &&
+                                 std::ranges::equal(a.attributes, b.attributes,
+                                                    {}, &NamedArray::name,
+                                                    &NamedArray::name);
+                        },
+                        [](const DeleteEdges& a, const DeleteEdges& b) {
+                          return a.edge_type == b.edge_type;
+                        },
+                        [](const UpdateFeatures& a, const UpdateFeatures& b) {
+                          return a.type == b.type && a.rows.name == b.rows.name;
+                        },
+                        [](const auto&, const auto&) { return false; },
+                    },
+                    first, second);
+}
+
+using Arrays = absl::InlinedVector<Array*, 4>;
+
+Arrays ArraysOf(Operation& operation) {
+  if (auto* erase = std::get_if<DeleteEdges>(&operation)) {
+    return {&erase->src, &erase->dst};
+  }
+  if (auto* update = std::get_if<UpdateFeatures>(&operation)) {
+    return {&update->ids, &update->rows.values};
+  }
+  auto& insert = std::get<InsertEdges>(operation);
+  Arrays arrays = {&insert.src, &insert.dst};
+  for (NamedArray& rows : insert.attributes) arrays.push_back(&rows.values);
+  return arrays;
+}
+
+// Appends the arrays of the others to those of the first.
+absl::Status Join(std::span<Operation> run) {
+  std::vector<Arrays> parts(run.size());
+  std::ranges::transform(run, parts.begin(), ArraysOf);
+  for (size_t i = 0; i < parts.front().size(); ++i) {
+    uint64_t rows = 0;
+    size_t bytes = 0;
+    for (const Arrays& part : parts) {
+      rows += part[i]->rows();
+      bytes += part[i]->data.size();
+    }
+    AG_ASSIGN_OR_RETURN(Buffer data, Allocate(bytes));
+    std::byte* out = data.data();
+    for (const Arrays& part : parts) {
+      out = std::ranges::copy(part[i]->data.bytes(), out).out;
+    }
+    parts.front()[i]->shape[0] = rows;
+    parts.front()[i]->data = std::move(data);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Operation>> Merge(
+    std::vector<Operation> operations) {
+  std::vector<Operation> merged;
+  for (const auto run : operations | std::views::chunk_by(AreAlike)) {
+    if (run.size() > 1) AG_RETURN_IF_ERROR(Join(run));
+    merged.push_back(std::move(run.front()));
+  }
+  return merged;
+}
+
+}  // namespace aethergraph

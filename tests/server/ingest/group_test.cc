@@ -1,0 +1,141 @@
+#include "server/ingest/group.h"
+
+#include "server/ingest/json_events.h"
+#include "tests/support/graphs.h"
+#include "tests/support/live_model.h"
+
+namespace aethergraph {
+namespace {
+
+// Without the epoch.
+std::string Contents(const std::string& shown) {
+  return shown.substr(shown.find(','));
+}
+
+TEST(GroupTest, MergedMessagesDoWhatTheyWouldOneByOne) {
+  for (const EntryKind kind :
+       {EntryKind::kBare, EntryKind::kNumbered, EntryKind::kTimed}) {
+    LiveModel model(kind, 1);
+    const auto store = Must(Store::InMemory(model.base()));
+    for (int round = 0; round < 20; ++round) {
+      ASSERT_OK(Group::Commit(*store, [&](Group& group) {
+        for (int message = 0; message < 10; ++message) {
+          group.Add(Must(group.Admit(model.NextBatch().operations)));
+          const std::vector<Operation> bad = {AddNodes{0, 1}, AddNodes{9, 1}};
+          EXPECT_THAT(group.Admit(bad).status().message(), HasSubstr("part 2"));
+        }
+      }));
+      ASSERT_EQ(Contents(LiveModel::Show(*store->Pin())),
+                Contents(model.Show()));
+    }
+  }
+}
+
+class JsonTest : public testing::Test {
+ protected:
+  absl::Status AddTo(Group& group, std::string_view json) {
+    AG_ASSIGN_OR_RETURN(const Message message, ParseJsonEvents(json));
+    AG_ASSIGN_OR_RETURN(std::vector<Operation> operations,
+                        group.Admit(message));
+    group.Add(std::move(operations));
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(std::string_view json) {
+    absl::Status status;
+    CHECK_OK(Group::Commit(*store_,
+                           [&](Group& group) { status = AddTo(group, json); }));
+    return status;
+  }
+
+  std::string Show() const { return LiveModel::Show(*store_->Pin()); }
+
+  static std::shared_ptr<Store> NewStore() {
+    auto store = Must(Store::InMemory({GraphOf(3, {}, {})}));
+    CHECK_OK(store->Write({{AddAttribute{kNodes, {"x", DType::kInt64, {}}}}}));
+    return store;
+  }
+
+  std::shared_ptr<Store> store_ = NewStore();
+};
+
+TEST_F(JsonTest, ReadsAnEventAsProgramsSpellIt) {
+  for (const std::string_view json : {
+           R"({"src": 1, "dst": 2, "time": 5})",
+           "\ufeff\r\n{\"time\":5,\"dst\":2,\"src\":1}\r\n",
+           R"({"src": 1.0, "dst": "2", "time": 5e0, "weight": null})",
+           R"([{"op": "INSERT", "src": [1], "dst": [2], "time": [5]}])",
+           R"({"src": 1, "dst": 2, "time": 5, "type": ["node", "to", "node"]})",
+       }) {
+    store_ = NewStore();
+    EXPECT_OK(Write(json));
+    EXPECT_EQ(
+        Show(),
+        "epoch 2, 1 edges\n0 in 1>2 #0=5\n0 out 1>2 #0=5\ncolumn 0: 0 0 0");
+  }
+}
+
+TEST_F(JsonTest, HasEveryAction) {
+  EXPECT_OK(Write(R"([
+      {"op": "ensure_nodes", "count": 2}, {"op": "ensure_nodes", "count": 4},
+      {"op": "add_nodes", "count": 1},
+      {"src": [4, 0], "dst": [3, 1], "time": [1700000000000000001, 6]},
+      {"op": "delete", "src": 0, "dst": 1, "time": "whenever"},
+      {"id": [4, 0], "x": [[-7], [true]]}])"));
+  EXPECT_EQ(Show(),
+            "epoch 2, 1 edges\n0 in 4>3 #0=1700000000000000001\n0 out 4>3 "
+            "#0=1700000000000000001\ncolumn 0: 1 0 0 0 -7");
+}
+
+TEST_F(JsonTest, NamesTheCauseAndChangesNothing) {
+  ASSERT_OK(
+      store_->Write({{AddAttribute{kNodes, {"small", DType::kInt8, {}}}}}));
+  ASSERT_OK(Write(R"({"src": 0, "dst": 1})"));
+  const uint64_t epoch = store_->Pin()->epoch();
+  for (const auto& [json, cause] :
+       std::vector<std::pair<std::string, std::string>>{
+           {R"({"src": 1, "dst": 2,})", "line 1, column 21"},
+           {R"({"src": 1, "dst": 1e999})", "number overflow"},
+           {std::string(100'000, '['), "at most 64 deep"},
+           {R"([{"src": 1, "dst": 2}, 5])", "part 2: an event is an object"},
+           {R"({"source": 1, "dst": 2})", R"("src" is missing)"},
+           {R"({"src": 1.5, "dst": 2})", R"("src": "1.5" is not an integer)"},
+           {R"({"src": "ann", "dst": 2})", R"("ann" is not an integer)"},
+           {R"({"src": [1, 2], "dst": 2})", "differ in length"},
+           {R"([{"src": 1, "dst": 2}, {"src": -1, "dst": 2}])",
+            "part 2: source"},
+           {R"({"src": 1, "dst": 2, "tiem": 5})", R"(no attribute "tiem")"},
+           {R"({"src": 1, "dst": 2, "time": 5})", R"(no attribute "time")"},
+           {R"({"src": 1, "dst": 2, "type": "likes"})",
+            R"(no edge type "likes")"},
+           {R"({"op": "upsert"})", "must be one of insert, delete"},
+           {R"({"op": "add_nodes", "count": -1})", "0 or more"},
+           {R"({"id": 1})", "names no attribute"},
+           {R"({"id": 1, "y": 1})", R"(no type with an attribute "y")"},
+           {R"({"id": 1, "x": [1, 2]})", "needs 1 x 1 values, not 2"},
+           {R"({"id": 1, "x": {}})", "expected a number, not object"},
+           {R"({"id": [1, 2], "small": [-128, 128]})",
+            "128 cannot be stored as int8"},
+           {R"({"id": 1, "x": 9223372036854775808})",
+            "cannot be stored as int64"},
+       }) {
+    EXPECT_THAT(Write(json).message(), HasSubstr(cause));
+  }
+  EXPECT_EQ(store_->Pin()->epoch(), epoch);
+}
+
+TEST_F(JsonTest, AGroupIsMadeAgainIfAnotherWriterSpoilsIt) {
+  std::vector<absl::Status> tries;
+  ASSERT_OK(Group::Commit(*store_, [&](Group& group) {
+    tries.push_back(AddTo(group, R"({"src": 1, "dst": 2, "time": 5})"));
+    EXPECT_OK(AddTo(group, R"({"id": 0, "x": 4})"));
+    if (tries.size() > 1) return;
+    EXPECT_OK(store_->Write({{InsertEdges{0, Int64s({0}), Int64s({0})}}}));
+  }));
+  EXPECT_THAT(tries, ElementsAre(absl::OkStatus(),
+                                 Fails(StatusCode::kInvalidArgument, "time")));
+  EXPECT_THAT(Show(), HasSubstr("column 0: 4 0 0"));
+}
+
+}  // namespace
+}  // namespace aethergraph

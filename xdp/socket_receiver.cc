@@ -1,0 +1,105 @@
+#include "xdp/socket_receiver.h"
+
+#include <linux/sock_diag.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr size_t kBatch = 32;
+constexpr size_t kSlotBytes = size_t{64} << 10;  // Holds any datagram.
+constexpr size_t kSmallFrameBytes = 128;
+
+// A datagram's size is unknown until it is read, so each lands in a slot and is
+// then packed into the slab, which is used in a circle.
+class SocketReceiver final : public Receiver {
+ public:
+  SocketReceiver(UdpSocket socket, Buffer slots, Buffer slab)
+      : Receiver(slab.size() / kSmallFrameBytes),
+        socket_(std::move(socket)),
+        slots_(std::move(slots)),
+        slab_(std::move(slab)) {
+    for (size_t i = 0; i < kBatch; ++i) {
+      vectors_[i] = {slots_.data() + i * kSlotBytes, kSlotBytes};
+      headers_[i].msg_hdr = {.msg_iov = &vectors_[i], .msg_iovlen = 1};
+    }
+  }
+
+  size_t Poll() override {
+    ring().Reclaim([&](Frame frame) {
+      tail_ = frame.data() + frame.size() - slab_.data();
+    });
+    const size_t wanted = std::min({kBatch, ring().room(), SlotsOfRoom()});
+    pollfd readable = {socket_.descriptor.get(), POLLIN, 0};
+    if (wanted == 0) {
+      poll(nullptr, 0, 1);
+      return 0;
+    }
+    if (poll(&readable, 1, kWaitMilliseconds) <= 0) return 0;
+    const size_t count = std::max(0, recvmmsg(readable.fd, headers_.data(),
+                                              wanted, MSG_DONTWAIT, nullptr));
+    for (size_t i = 0; i < count; ++i) {
+      const size_t size = headers_[i].msg_len;
+      if (head_ + size > slab_.size()) head_ = 0;
+      std::memcpy(slab_.data() + head_, vectors_[i].iov_base, size);
+      ring().Push({slab_.data() + head_, size});
+      head_ += size;
+    }
+    return count;
+  }
+
+  uint64_t Dropped() override {
+    std::array<uint32_t, SK_MEMINFO_VARS> memory = {};
+    socklen_t size = sizeof(memory);
+    if (getsockopt(socket_.descriptor.get(), SOL_SOCKET, SO_MEMINFO,
+                   memory.data(), &size) == 0) {
+      // The kernel's count wraps around.
+      dropped_ += memory[SK_MEMINFO_DROPS] - static_cast<uint32_t>(dropped_);
+    }
+    return dropped_;
+  }
+
+ private:
+  // Less one, for the end of the slab that a frame may have to skip. The head
+  // therefore meets the tail only when no bytes are lent.
+  size_t SlotsOfRoom() const {
+    const size_t free =
+        head_ >= tail_ ? slab_.size() - (head_ - tail_) : tail_ - head_;
+    return std::max<size_t>(free / kSlotBytes, 1) - 1;
+  }
+
+  const UdpSocket socket_;
+  const Buffer slots_;
+  const Buffer slab_;
+  std::array<iovec, kBatch> vectors_ = {};
+  std::array<mmsghdr, kBatch> headers_ = {};
+  size_t head_ = 0;  // Where the next frame goes.
+  size_t tail_ = 0;  // Where the last reclaimed frame ended.
+  uint64_t dropped_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Receiver>> ReceiveFrom(UdpSocket socket,
+                                                      size_t buffer_bytes) {
+  // For the time that the polling thread waits for a core. The kernel grants no
+  // more than net.core.rmem_max.
+  const int bytes = static_cast<int>(std::min(buffer_bytes, size_t{64} << 20));
+  setsockopt(socket.descriptor.get(), SOL_SOCKET, SO_RCVBUF, &bytes,
+             sizeof(bytes));
+  AG_ASSIGN_OR_RETURN(Buffer slots, Allocate(kBatch * kSlotBytes));
+  AG_ASSIGN_OR_RETURN(Buffer slab, Allocate(buffer_bytes));
+  return std::make_unique<SocketReceiver>(std::move(socket), std::move(slots),
+                                          std::move(slab));
+}
+
+}  // namespace aethergraph
