@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from . import disk, harness, importing, kernels, live, modes, reorder, sampling, serving
+from . import disk, harness, importing, ingest, kernels, live, modes, reorder, sampling, serving
 from .workload import Workload
 
 BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
@@ -41,6 +41,10 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "import-scale": importing.scaling,
     "gather": disk.cold_gather,
     "disk-epoch": disk.epoch_on_disk,
+    "udp": ingest.datagrams,
+    "kafka": ingest.kafka,
+    "visible": ingest.visible,
+    "xdp": ingest.xdp,
     "kernels": kernels.kernels,
 }
 

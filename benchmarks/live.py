@@ -35,11 +35,11 @@ def in_memory(run: Run) -> ag.DynamicGraph:
 
 
 @contextlib.contextmanager
-def served_copy(run: Run) -> Iterator[tuple[ag.Daemon, Path]]:
+def served_copy(run: Run, *flags: str) -> Iterator[tuple[ag.Daemon, Path]]:
     """A daemon may write the copy: the files are links, and it never changes one in place."""
     with tempfile.TemporaryDirectory(dir=run.workload.path.parent) as copy:
         shutil.copytree(run.workload.path, copy, copy_function=os.link, dirs_exist_ok=True)
-        with ag.Daemon(copy, "--index=in", "--log-level=warning") as daemon:
+        with ag.Daemon(copy, "--index=in", "--log-level=warning", *flags) as daemon:
             yield daemon, Path(copy)
 
 

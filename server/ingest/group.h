@@ -22,7 +22,7 @@ namespace aethergraph {
 
 // A group takes no further message once it has this many bytes of them. That
 // bounds how long other writers wait for it.
-inline constexpr size_t kGroupBytes = size_t{1} << 20;
+inline constexpr size_t kGroupBytes = size_t{256} << 10;
 
 // A datagram or JSON; or a Protobuf batch, which is in the store's own terms.
 using Message = std::variant<std::vector<Events>, std::vector<Operation>>;

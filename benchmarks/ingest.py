@@ -1,0 +1,226 @@
+"""Streams of events: how fast they are applied, and how soon they are seen."""
+
+import contextlib
+import json
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import aethergraph as ag
+from rigs import veth
+from rigs.kafka import MockCluster
+from rigs.metrics import dropped, metric, series
+from rigs.stubs import write_request
+
+from .harness import Run, Work, report, seconds
+from .live import random_edges, served_copy
+from .sampling import on_one_core
+
+BATCH = 10_000
+_UDP = "--udp=127.0.0.1:0"
+# A checkpoint would fall into one side's round.
+_NO_CHECKPOINTS = "--checkpoint-size=100G"
+
+
+def await_events(daemon: ag.Daemon, count: int) -> None:
+    while metric(daemon, "ingest_events_total") < count:
+        if lost := dropped(daemon):
+            raise SystemExit(f"messages were dropped: {lost}")
+        time.sleep(0.01)
+
+
+def send_without_loss(daemon: ag.Daemon, sender: ag.EventSender, edges: np.ndarray) -> None:
+    """As fast as the daemon applies them: it is never more than a tenth of its buffer behind."""
+    graph = ag.connect(daemon.address)
+    before = graph.num_edges
+    for first in range(0, edges.shape[1], BATCH):
+        sender.insert_edges(*edges[:, first : first + BATCH])
+        while first - (graph.num_edges - before) > 200_000:
+            time.sleep(0.005)
+    sender.flush()
+    await_events(daemon, sender.stats.events)
+
+
+def against_grpc[Prepared](
+    run: Run,
+    title: str,
+    target: str,
+    daemon: ag.Daemon,
+    count: int,
+    prepare: Callable[[np.ndarray], Prepared],
+    apply: Callable[[Prepared], None],
+) -> None:
+    """`apply` returns once the daemon shows the `count` edges that it was given."""
+    ours = ag.connect(daemon.address)
+    rounds = [random_edges(ours, count) for _ in range(run.rounds + 1)]
+
+    def work[T](graph: ag.GraphView, inputs: Sequence[T], write: Callable[[T], None]) -> Work:
+        left = iter(inputs)
+
+        def one_round() -> list[int]:
+            before = graph.num_edges
+            write(next(left))
+            return [graph.num_edges - before]
+
+        return one_round
+
+    def in_batches(edges: np.ndarray) -> None:
+        for part in np.split(edges, count // BATCH, axis=1):
+            theirs.insert_edges(*part)
+
+    with served_copy(run, _NO_CHECKPOINTS) as (other, _):
+        theirs = ag.connect(other.address)
+        run.compare(
+            f"{title}, against durable gRPC batches; {BATCH} edges",
+            work(ours, [prepare(edges) for edges in rounds], apply),
+            work(theirs, rounds, in_batches),
+            target,
+            count // BATCH,
+        )
+
+
+def datagrams(run: Run) -> None:
+    on_one_core(run)
+    with served_copy(run, _UDP, _NO_CHECKPOINTS) as (daemon, _):
+        sender = ag.EventSender(daemon.addresses["udp"])
+        against_grpc(
+            run,
+            "Full datagrams",
+            ">= 0.8",
+            daemon,
+            2_000_000,
+            lambda edges: edges,
+            lambda edges: send_without_loss(daemon, sender, edges),
+        )
+
+
+def kafka(run: Run) -> None:
+    """The producer and the broker share the core, and are timed too."""
+    on_one_core(run)
+
+    def batches(edges: np.ndarray) -> list[bytes]:
+        parts = np.split(edges, edges.shape[1] // BATCH, axis=1)
+        return [write_request({"insert_edges": {"src": src, "dst": dst}}) for src, dst in parts]
+
+    def lines(edges: np.ndarray) -> list[str]:
+        return [json.dumps({"src": src, "dst": dst}) for src, dst in edges.T.tolist()]
+
+    def compare[T](
+        topic: str,
+        target: str,
+        count: int,
+        prepare: Callable[[np.ndarray], T],
+        produce: Callable[[str, T], None],
+    ) -> None:
+        def apply(messages: T) -> None:
+            before = int(metric(daemon, "ingest_events_total"))
+            produce(topic, messages)
+            await_events(daemon, before + count)
+
+        # The mock waits this out, where a broker answers as soon as there is a message.
+        flags = f"--kafka={cluster.create(topic)}", "--kafka-option=fetch.wait.max.ms=10"
+        with served_copy(run, *flags, _NO_CHECKPOINTS) as (daemon, _):
+            against_grpc(run, f"Kafka, {topic}", target, daemon, count, prepare, apply)
+
+    with MockCluster() as cluster:  # A round must fit in what it keeps.
+        compare("Protobuf", ">= 0.5", 500_000, batches, cluster.produce)
+        compare("JSON", "", 100_000, lines, cluster.produce_lines)
+
+
+def sync_p99(directory: Path) -> float:
+    def append() -> None:
+        file.write(bytes(4096))
+        os.fdatasync(file)
+
+    with tempfile.TemporaryFile(dir=directory, buffering=0) as file:
+        return float(np.percentile([seconds(append) for _ in range(2000)], 99))
+
+
+def visible(run: Run) -> None:
+    """On two cores, from the daemon's histogram, interpolated as Prometheus does."""
+
+    def histogram() -> np.ndarray:
+        buckets = series(daemon, "ingest_visible_seconds_bucket")
+        return np.array([(float(labels["le"]), count) for labels, count in buckets]).T
+
+    def p99_at(rate: float) -> float:
+        before, applied = histogram()[1], int(metric(daemon, "ingest_events_total"))
+        edges = random_edges(graph, int(2 * rate))
+        with ag.EventSender(daemon.addresses["udp"], rate=rate) as sender:
+            sender.insert_edges(*edges)
+        await_events(daemon, applied + sender.stats.events)
+        bounds, counts = histogram()
+        return float(np.interp(0.99 * sender.stats.datagrams, counts - before, bounds))
+
+    run.pin(2)
+    with served_copy(run, _UDP, _NO_CHECKPOINTS) as (daemon, path):
+        graph, flood = ag.connect(daemon.address), ag.EventSender(daemon.addresses["udp"])
+        edges = random_edges(graph, 4_000_000)
+        rate = edges.shape[1] / seconds(lambda: send_without_loss(daemon, flood, edges)) / 2
+        times = [(p99_at(rate), sync_p99(path)) for _ in range(run.rounds)]
+    ours, sync = (1e3 * statistics.median(side) for side in zip(*times, strict=True))
+    report(
+        "Event to visible at half the top rate, p99 against an fdatasync's",
+        [mine / theirs for mine, theirs in times],
+        "<= 10",
+        f"{ours:.3g} ms against {sync:.3g} ms, at {rate / 1e6:.2f} M edges a second",
+    )
+
+
+@contextlib.contextmanager
+def feature_table(flag: str) -> Iterator[ag.Daemon]:
+    with (
+        tempfile.TemporaryDirectory() as path,
+        ag.Daemon(path, flag, "--insecure", "--log-level=warning", _NO_CHECKPOINTS) as daemon,
+    ):
+        with ag.connect(daemon.address).transaction() as declare:
+            declare.add_nodes(1000)
+            declare.add_attribute("x", "float32", 100)
+        yield daemon
+
+
+def xdp(run: Run) -> None:
+    """One row of 100 floats a packet, from a sender at full speed, on two cores."""
+    if reason := veth.unavailable():
+        print(f"AF_XDP is skipped: {reason}")
+        return
+    pair = veth.VethPair()
+    run.pin(2)
+    ids = np.arange(300_000) % 1000
+    rows = np.ones((ids.size, 100), np.float32)
+
+    def costs(flag: str) -> tuple[float, float, float]:
+        """Seconds for each packet applied: in all, of the daemon's CPU, and of the sender's."""
+        with feature_table(flag) as daemon:
+            with pair.sending():
+                sender = ag.EventSender(f"{veth.RECEIVER}:7000", mtu=576)
+            process = psutil.Process(daemon.process.pid)
+
+            def clocks() -> np.ndarray:
+                return np.array(
+                    [time.perf_counter(), sum(process.cpu_times()[:2]), time.thread_time()]
+                )
+
+            start = clocks()
+            sender.update_features("x", ids, rows)
+            sender.close()
+            while (done := metric(daemon, "ingest_events_total")) + sum(
+                dropped(daemon).values()
+            ) < ids.size:
+                time.sleep(0.01)
+            return tuple((clocks() - start) / done)
+
+    flags = f"--xdp={veth.INTERFACE}:7000", f"--udp={veth.RECEIVER}:7000"
+    ours, theirs = np.array(
+        [[costs(flag) for flag in flags] for _ in range(run.rounds)]
+    ).T.swapaxes(0, 1)
+    titles = "packets a second", "packets a second of the daemon's CPU", "and of the sender's"
+    for title, mine, other in zip(titles, ours, theirs, strict=True):
+        detail = f"{1e6 * np.median(mine):.2f} us a packet against {1e6 * np.median(other):.2f} us"
+        report(f"AF_XDP on veth against --udp, {title}", list(other / mine), "", detail)
