@@ -1,6 +1,7 @@
 #include "engine/store/snapshot.h"
 
 #include "absl/base/no_destructor.h"
+#include "engine/base/memory.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -105,15 +106,18 @@ absl::Status Snapshot::Fetch(TypeId type, size_t attribute,
     Gather(type, attribute, ids, out);
     return absl::OkStatus();
   }
-  std::vector<RowReader::Request> requests;
-  requests.reserve(ids.size());
+  // Not from the heap, which would keep it for each thread that has ever read.
+  AG_ASSIGN_OR_RETURN(const Buffer list,
+                      AllocateFor<RowReader::Request>(ids.size()));
+  const std::span requests = list.As<RowReader::Request>();
+  size_t count = 0;
   for (size_t i = 0, row_bytes = base.row_bytes(); i < ids.size(); ++i) {
     std::byte* const row = &out[i * row_bytes];
     if (table == nullptr || !table->ReadUnlessBase(ids[i], epoch_, row)) {
-      requests.push_back({ids[i], row});
+      requests[count++] = {ids[i], row};
     }
   }
-  return base.reader->Read(requests);
+  return base.reader->Read(requests.first(count));
 }
 
 template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint32_t>,
