@@ -59,23 +59,20 @@ absl::StatusOr<std::unique_lock<std::mutex>> EventSender::Lock() {
 }
 
 absl::Status EventSender::Send(const Events& events, Cancelled cancelled) {
-  AG_ASSIGN_OR_RETURN(const auto lock, Lock());
+  AG_ASSIGN_OR_RETURN(auto lock, Lock());
   AG_RETURN_IF_ERROR(writer_.Check(events));
   for (uint64_t done = 0; done < events.size();) {
     if (writer_.events() == 0) header_.time = absl::Now();
     done += writer_.Add(events, done);
     if (done == events.size()) break;
-    AG_RETURN_IF_ERROR(Pace(cancelled));
-    AG_RETURN_IF_ERROR(Transmit());
+    AG_RETURN_IF_ERROR(TransmitWhenDue(lock, cancelled));
   }
   return absl::OkStatus();
 }
 
 absl::Status EventSender::Flush(Cancelled cancelled) {
-  AG_ASSIGN_OR_RETURN(const auto lock, Lock());
-  if (writer_.events() == 0) return absl::OkStatus();
-  AG_RETURN_IF_ERROR(Pace(cancelled));
-  return Transmit();
+  AG_ASSIGN_OR_RETURN(auto lock, Lock());
+  return TransmitWhenDue(lock, cancelled);
 }
 
 absl::StatusOr<EventSender::Stats> EventSender::stats() {
@@ -83,17 +80,25 @@ absl::StatusOr<EventSender::Stats> EventSender::stats() {
   return stats_;
 }
 
-absl::Status EventSender::Pace(Cancelled cancelled) {
-  AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
-  if (!rate_) return absl::OkStatus();
-  while (Clock::now() < due_) {
-    std::this_thread::sleep_until(
-        std::min(due_, Clock::now() + kCancelPollInterval));
+// It waits without the lock, because `cancelled` may run a signal handler that
+// uses this sender. Whoever does so meanwhile may send the datagram.
+absl::Status EventSender::TransmitWhenDue(std::unique_lock<std::mutex>& lock,
+                                          Cancelled cancelled) {
+  while (writer_.events() > 0) {
+    const Clock::time_point wake =
+        std::min(due_, Clock::now() + kCancelPollInterval);
+    lock.unlock();
+    std::this_thread::sleep_until(wake);
     AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
+    lock.lock();
+    if (writer_.events() == 0 || Clock::now() < due_) continue;
+    if (rate_) {
+      due_ = std::max(due_, Clock::now() - kBurst) +
+             std::chrono::round<Clock::duration>(std::chrono::duration<double>(
+                 static_cast<double>(writer_.events()) / *rate_));
+    }
+    return Transmit();
   }
-  due_ = std::max(due_, Clock::now() - kBurst) +
-         std::chrono::round<Clock::duration>(std::chrono::duration<double>(
-             static_cast<double>(writer_.events()) / *rate_));
   return absl::OkStatus();
 }
 

@@ -54,7 +54,8 @@ class EventSender {
   EventSender(UdpSocket socket, const SenderOptions& options, size_t mtu);
 
   absl::StatusOr<std::unique_lock<std::mutex>> Lock();
-  absl::Status Pace(Cancelled cancelled);
+  absl::Status TransmitWhenDue(std::unique_lock<std::mutex>& lock,
+                               Cancelled cancelled);
   absl::Status Transmit();
 
   const HomeProcess home_;

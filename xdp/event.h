@@ -36,7 +36,7 @@ struct Events {
 
   Action action = Action::kInsertEdges;
   // A node type, a relation, or "source__relation__destination". Empty for the
-  // default type, or the only one that fits.
+  // default node type, or the only type that fits.
   std::string type = {};
   Array ids = {};  // Flat int64: the sources, or whose rows these are.
   Array dst = {};

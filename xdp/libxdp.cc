@@ -1,30 +1,14 @@
 #include "xdp/libxdp.h"
 
-#include <dlfcn.h>
-
-#include "absl/base/no_destructor.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
-namespace {
 
-absl::Status Missing() {
-  return absl::FailedPreconditionError(
-      absl::StrCat("AF_XDP needs libxdp 1.3 and libbpf 1.0, or later (on "
-                   "Debian, the package libxdp1): ",
-                   dlerror()));
-}
-
-absl::StatusOr<LibXdp> Load() {
-  void* const xdp = dlopen("libxdp.so.1", RTLD_NOW);
-  if (xdp == nullptr) return Missing();
-  void* const bpf = dlopen("libbpf.so.1", RTLD_NOW);
-  if (bpf == nullptr) return Missing();
+absl::StatusOr<LibXdp> LibXdp::Load() {
+  SharedLibrary xdp({"libxdp.so.1"});
+  SharedLibrary bpf({"libbpf.so.1"});
   LibXdp functions = {};
-#define AG_FIND(library, name)                                           \
-  functions.name =                                                       \
-      reinterpret_cast<decltype(functions.name)>(dlsym(library, #name)); \
-  if (functions.name == nullptr) return Missing()
+#define AG_FIND(library, name) library.Find(#name, functions.name)
   AG_FIND(xdp, xsk_umem__create);
   AG_FIND(xdp, xsk_umem__delete);
   AG_FIND(xdp, xsk_socket__create);
@@ -45,15 +29,12 @@ absl::StatusOr<LibXdp> Load() {
   AG_FIND(bpf, bpf_map_update_elem);
   AG_FIND(bpf, bpf_link_create);
 #undef AG_FIND
-  return functions;
-}
-
-}  // namespace
-
-absl::StatusOr<const LibXdp*> LibXdp::Get() {
-  static const absl::NoDestructor<absl::StatusOr<LibXdp>> loaded(Load());
-  AG_RETURN_IF_ERROR(loaded->status());
-  return &**loaded;
+  if (xdp.status().ok() && bpf.status().ok()) return functions;
+  return At(
+      "AF_XDP needs libxdp 1.3 and libbpf 1.0, or later (on Debian, the "
+      "package "
+      "libxdp1)",
+      xdp.status().ok() ? bpf.status() : xdp.status());
 }
 
 }  // namespace aethergraph

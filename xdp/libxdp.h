@@ -12,12 +12,13 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "engine/base/shared_library.h"
 
 namespace aethergraph {
 
+// Get it with Loaded<LibXdp>().
 struct LibXdp {
-  // Loads both on first use, for good.
-  static absl::StatusOr<const LibXdp*> Get();
+  static absl::StatusOr<LibXdp> Load();
 
   struct Umem;
   struct Socket;

@@ -1,6 +1,7 @@
 #ifndef AETHERGRAPH_XDP_RECEIVER_H_
 #define AETHERGRAPH_XDP_RECEIVER_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -9,8 +10,11 @@
 
 namespace aethergraph {
 
-// The payload of a UDP datagram, in the memory of the receiver that got it.
-using Frame = std::span<const std::byte>;
+struct Frame {
+  // Of a UDP datagram, in the memory of the receiver that got it.
+  std::span<const std::byte> payload;
+  std::chrono::steady_clock::time_point arrival;
+};
 
 // One queue of datagrams. One thread polls it, and another reads its ring.
 // While that one lags and the receiver's memory is full, the kernel drops.

@@ -36,7 +36,7 @@ class SocketReceiver final : public Receiver {
 
   size_t Poll() override {
     ring().Reclaim([&](Frame frame) {
-      tail_ = frame.data() + frame.size() - slab_.data();
+      tail_ = frame.payload.data() + frame.payload.size() - slab_.data();
     });
     const size_t wanted = std::min({kBatch, ring().room(), SlotsOfRoom()});
     pollfd readable = {socket_.descriptor.get(), POLLIN, 0};
@@ -47,11 +47,12 @@ class SocketReceiver final : public Receiver {
     if (poll(&readable, 1, kWaitMilliseconds) <= 0) return 0;
     const size_t count = std::max(0, recvmmsg(readable.fd, headers_.data(),
                                               wanted, MSG_DONTWAIT, nullptr));
+    const auto now = std::chrono::steady_clock::now();
     for (size_t i = 0; i < count; ++i) {
       const size_t size = headers_[i].msg_len;
       if (head_ + size > slab_.size()) head_ = 0;
       std::memcpy(slab_.data() + head_, vectors_[i].iov_base, size);
-      ring().Push({slab_.data() + head_, size});
+      ring().Push({{slab_.data() + head_, size}, now});
       head_ += size;
     }
     return count;

@@ -25,7 +25,7 @@ namespace {
 constexpr int kBatch = 256;
 
 // The filter vouches that the headers are there, but not for what they say.
-Frame PayloadOf(Frame packet) {
+std::span<const std::byte> PayloadOf(std::span<const std::byte> packet) {
   ether_header ether;
   std::memcpy(&ether, packet.data(), sizeof(ether));
   packet =
@@ -52,7 +52,7 @@ T Option(int fd, int name) {
 absl::StatusOr<std::unique_ptr<XdpReceiver>> XdpReceiver::Open(
     const Interface& interface, uint32_t queue, const Filter& filter,
     const Options& options) {
-  AG_ASSIGN_OR_RETURN(const LibXdp* lib, LibXdp::Get());
+  AG_ASSIGN_OR_RETURN(const LibXdp* lib, Loaded<LibXdp>());
   AG_ASSIGN_OR_RETURN(const Buffer frames,
                       Allocate(std::bit_floor(options.buffer_bytes)));
   // The kernel frees a queue, and its locked memory, a little after the socket
@@ -107,6 +107,7 @@ absl::Status XdpReceiver::Bind(const Interface& interface, uint32_t queue,
           static_cast<uint16_t>(XDP_USE_NEED_WAKEUP | (native ? 0 : XDP_COPY))};
   error = -lib_.xsk_socket__create(&socket_, interface.name.c_str(), queue,
                                    umem_, &received_, nullptr, &config);
+  if (error == EBUSY) return absl::UnavailableError("another socket has it");
   if (error != 0) return absl::ErrnoToStatus(error, "cannot bind to it");
   fd_ = lib_.xsk_socket__fd(socket_);
   for (uint64_t frame = 0; frame < count; ++frame) Fill(frame * kXdpFrameBytes);
@@ -138,7 +139,8 @@ void XdpReceiver::Fill(uint64_t address) {
 
 size_t XdpReceiver::Poll() {
   // An empty payload may lie at the very end of its frame.
-  ring().Reclaim([&](Frame frame) { Fill(frame.data() - frames_.data() - 1); });
+  ring().Reclaim(
+      [&](Frame frame) { Fill(frame.payload.data() - frames_.data() - 1); });
   // Either call also wakes a driver that has run out of frames.
   if (busy_poll_) {
     recvfrom(fd_, nullptr, 0, MSG_DONTWAIT, nullptr, nullptr);
@@ -148,10 +150,12 @@ size_t XdpReceiver::Poll() {
   }
   uint32_t first = 0;
   const uint32_t count = lib_.xsk_ring_cons__peek(&received_, kBatch, &first);
+  const auto now = std::chrono::steady_clock::now();
   for (uint32_t i = 0; i < count; ++i) {
     const xdp_desc& packet =
         *lib_.xsk_ring_cons__rx_desc(&received_, first + i);
-    ring().Push(PayloadOf(frames_.bytes().subspan(packet.addr, packet.len)));
+    ring().Push(
+        {PayloadOf(frames_.bytes().subspan(packet.addr, packet.len)), now});
   }
   lib_.xsk_ring_cons__release(&received_, count);
   return count;

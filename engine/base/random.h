@@ -7,22 +7,16 @@
 #include <cstdint>
 #include <random>
 
-namespace aethergraph {
+#include "engine/base/scramble.h"
 
-// SplitMix64's finaliser, a bijection in which every input bit reaches every
-// output bit.
-constexpr uint64_t Scramble(uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
+namespace aethergraph {
 
 // SplitMix64 (Steele, Lea and Flood, OOPSLA 2014).
 class Random {
  public:
   explicit constexpr Random(uint64_t seed) : state_(seed) {}
 
-  constexpr uint64_t Next() { return Scramble(state_ += 0x9e3779b97f4a7c15); }
+  constexpr uint64_t Next() { return Scramble(state_ += kGolden64); }
 
   // A number below `bound`, by multiply-shift.
   constexpr uint64_t Below(uint64_t bound) {

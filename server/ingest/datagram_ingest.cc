@@ -1,6 +1,6 @@
 #include "server/ingest/datagram_ingest.h"
 
-#include <map>
+#include <algorithm>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -11,7 +11,9 @@
 namespace aethergraph {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+// A sender's large datagrams come by one queue and its small ones by another.
+// One that is ahead of its turn waits this long for those before it.
+constexpr std::chrono::milliseconds kHold{20};
 
 // So that a flood of empty datagrams fills a group too.
 constexpr size_t kLeastFrameBytes = 64;
@@ -24,6 +26,7 @@ DatagramIngest::DatagramIngest(Store& store, DatagramKey key,
       key_(std::move(key)),
       queues_(std::move(queues)),
       senders_(store.Pin()->cursors()),
+      fronts_(queues_.size()),
       committer_([this](const std::stop_token& stop) { Run(stop); }) {
   for (const Queue& queue : queues_) {
     prometheus::Counter& received = queue.meter->Received(queue.name);
@@ -53,6 +56,7 @@ void DatagramIngest::Poll(const Queue& queue, prometheus::Counter& received,
   for (Clock::time_point due; !stop.stop_requested();) {
     if (const size_t count = queue.receiver->Poll()) {
       received.Increment(static_cast<double>(count));
+      queue.meter->lag().Increment(static_cast<double>(count));
       Ring();
     }
     if (Clock::now() < due) continue;
@@ -68,9 +72,12 @@ void DatagramIngest::Run(const std::stop_token& stop) {
     // Both are read before the rings, so that nothing pushed is left behind.
     const uint32_t rung = bell_.load(std::memory_order_acquire);
     const bool stopping = stop.stop_requested();
-    ShowLag();
     if (std::vector<Accepted> accepted; Gather(accepted)) {
       Commit(accepted);
+    } else if (std::ranges::any_of(fronts_, [](const auto& front) {
+                 return front.has_value();
+               })) {
+      std::this_thread::sleep_for(kHold / 100);
     } else if (stopping) {
       return;
     } else {
@@ -79,41 +86,68 @@ void DatagramIngest::Run(const std::stop_token& stop) {
   }
 }
 
-// Takes a frame from each queue in turn. False if there was none.
+// False if there was nothing to take.
 bool DatagramIngest::Gather(std::vector<Accepted>& accepted) {
-  size_t bytes = 0;
-  for (size_t idle = 0; idle < queues_.size() && bytes < kGroupBytes;) {
-    const Queue& queue = queues_[turn_++ % queues_.size()];
-    SharedMemoryRing<Frame>& ring = queue.receiver->ring();
-    if (ring.waiting() == 0) {
-      ++idle;
-      continue;
-    }
-    idle = 0;
-    bytes += std::max(ring.Front().size(), kLeastFrameBytes);
-    Accept(ring.Front(), *queue.meter, accepted);
-    ring.Release();
+  bool took = false;
+  for (size_t bytes = 0; bytes < kGroupBytes; took = true) {
+    const size_t decoded = DecodeFronts();
+    std::optional<Front> front = TakeDue();
+    if (decoded == 0 && !front) break;
+    bytes += decoded;
+    if (front) Accept(*std::move(front), accepted);
   }
-  return bytes > 0;
+  return took;
 }
 
-void DatagramIngest::Accept(Frame frame, Meter& meter,
-                            std::vector<Accepted>& accepted) {
-  auto datagram = DecodeDatagram(frame, key_);
-  if (!datagram) {
-    return Refuse(meter, static_cast<Cause>(datagram.error().defect),
-                  datagram.error().reason);
+// Reads a frame of each queue that has no front, and returns their bytes.
+size_t DatagramIngest::DecodeFronts() {
+  size_t bytes = 0;
+  for (size_t i = 0; i < queues_.size(); ++i) {
+    SharedMemoryRing<Frame>& ring = queues_[i].receiver->ring();
+    if (fronts_[i] || ring.waiting() == 0) continue;
+    const auto [payload, arrival] = ring.Front();
+    bytes += std::max(payload.size(), kLeastFrameBytes);
+    if (auto datagram = DecodeDatagram(payload, key_)) {
+      fronts_[i] = {*std::move(datagram), arrival, queues_[i].meter};
+    } else {
+      Drop(*queues_[i].meter, static_cast<Cause>(datagram.error().defect),
+           datagram.error().reason);
+    }
+    ring.Release();
   }
-  const auto [order, skipped] = senders_.Arrive(datagram->header);
-  if (order == Senders::Order::kRepeat) return meter.Drop(Cause::kRepeat);
-  if (order == Senders::Order::kTooLate) return meter.Drop(Cause::kTooLate);
+  return bytes;
+}
+
+// The front that has been due longest.
+std::optional<DatagramIngest::Front> DatagramIngest::TakeDue() {
+  std::optional<Front>* first = nullptr;
+  Clock::time_point earliest = Clock::now();
+  for (std::optional<Front>& front : fronts_) {
+    if (!front || front->arrival > earliest) continue;
+    const bool held =
+        fronts_.size() > 1 && senders_.WouldSkip(front->datagram.header);
+    const Clock::time_point due =
+        held ? front->arrival + kHold : front->arrival;
+    if (due > earliest) continue;
+    earliest = due;
+    first = &front;
+  }
+  return first == nullptr ? std::nullopt : std::exchange(*first, std::nullopt);
+}
+
+void DatagramIngest::Accept(Front front, std::vector<Accepted>& accepted) {
+  Meter& meter = *front.meter;
+  const DatagramHeader& header = front.datagram.header;
+  const auto [order, skipped] = senders_.Arrive(header);
+  if (order == Senders::Order::kRepeat) return Drop(meter, Cause::kRepeat);
+  if (order == Senders::Order::kTooLate) return Drop(meter, Cause::kTooLate);
   if (order == Senders::Order::kLate) {
     meter.reordered().Increment();
     meter.lost().Decrement();
   }
   meter.lost().Increment(static_cast<double>(skipped));
-  accepted.push_back({datagram->header, std::move(datagram->runs), &meter,
-                      Outcome{datagram->header.time}});
+  accepted.push_back(
+      {header, std::move(front.datagram.runs), &meter, Outcome{header.time}});
 }
 
 absl::Status DatagramIngest::AddTo(Group& group, Accepted& datagram) {
@@ -141,30 +175,21 @@ void DatagramIngest::Commit(std::vector<Accepted>& accepted) {
   const absl::Time now = absl::Now();
   for (const auto& [header, message, meter, outcome, late_rows] : accepted) {
     if (!outcome.status.ok()) {
-      Refuse(*meter, CauseOf(outcome.status), outcome.status.message());
+      Drop(*meter, CauseOf(outcome.status), outcome.status.message());
     } else if (!committed.ok()) {
-      Refuse(*meter, Cause::kStoreFailed, committed.message());
+      Drop(*meter, Cause::kStoreFailed, committed.message());
     } else {
+      meter->lag().Decrement();
       meter->late_rows().Increment(static_cast<double>(late_rows));
       meter->Applied(outcome, now);
     }
   }
 }
 
-void DatagramIngest::ShowLag() {
-  std::map<Meter*, size_t> waiting;
-  for (const Queue& queue : queues_) {
-    waiting[queue.meter] += queue.receiver->ring().waiting();
-  }
-  for (const auto& [meter, count] : waiting) {
-    meter->lag().Set(static_cast<double>(count));
-  }
-}
-
-void DatagramIngest::Refuse(Meter& meter, Cause cause,
-                            std::string_view reason) {
+void DatagramIngest::Drop(Meter& meter, Cause cause, std::string_view reason) {
+  meter.lag().Decrement();
   meter.Drop(cause);
-  if (Clock::now() < quiet_until_) return;
+  if (reason.empty() || Clock::now() < quiet_until_) return;
   quiet_until_ = Clock::now() + std::chrono::seconds(1);
   spdlog::warn("{}: dropped a datagram (one a second is logged): {}",
                meter.source(), reason);

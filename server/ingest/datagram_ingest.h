@@ -38,6 +38,15 @@ class DatagramIngest {
   ~DatagramIngest();
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  // The oldest datagram of a queue.
+  struct Front {
+    Datagram datagram;
+    Clock::time_point arrival;
+    Meter* meter;
+  };
+
   struct Accepted {
     DatagramHeader header;
     Message message;
@@ -52,11 +61,13 @@ class DatagramIngest {
 
   void Run(const std::stop_token& stop);
   bool Gather(std::vector<Accepted>& accepted);
-  void Accept(Frame frame, Meter& meter, std::vector<Accepted>& accepted);
+  size_t DecodeFronts();
+  std::optional<Front> TakeDue();
+  void Accept(Front front, std::vector<Accepted>& accepted);
   absl::Status AddTo(Group& group, Accepted& datagram);
   void Commit(std::vector<Accepted>& accepted);
-  void ShowLag();
-  void Refuse(Meter& meter, Cause cause, std::string_view reason);
+  // With a reason, it may be logged.
+  void Drop(Meter& meter, Cause cause, std::string_view reason = "");
 
   Store& store_;
   const DatagramKey key_;
@@ -65,8 +76,8 @@ class DatagramIngest {
 
   // The committer's own.
   Senders senders_;
-  size_t turn_ = 0;
-  std::chrono::steady_clock::time_point quiet_until_;
+  std::vector<std::optional<Front>> fronts_;  // By queue.
+  Clock::time_point quiet_until_;
 
   std::vector<std::jthread> pollers_;
   std::jthread committer_;

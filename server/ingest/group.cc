@@ -1,8 +1,5 @@
 #include "server/ingest/group.h"
 
-#include <algorithm>
-#include <iterator>
-
 #include "absl/functional/overload.h"
 #include "engine/base/status.h"
 #include "server/ingest/merge.h"
@@ -85,7 +82,10 @@ absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {
 }
 
 void Group::Add(std::vector<Operation> admitted) {
-  std::ranges::move(admitted, std::back_inserter(batch_.operations));
+  for (Operation& operation : admitted) {
+    has_deletes_ |= std::holds_alternative<DeleteEdges>(operation);
+    batch_.operations.push_back(std::move(operation));
+  }
 }
 
 }  // namespace aethergraph

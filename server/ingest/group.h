@@ -44,6 +44,9 @@ class Group {
   void Add(std::vector<Operation> admitted);
 
   bool empty() const { return batch_.operations.empty(); }
+  // After a delete, a type may be empty though it does not count as such, and a
+  // message that is refused here may be admitted by the next group.
+  bool has_deletes() const { return has_deletes_; }
   std::vector<CursorMove>& cursors() { return batch_.cursors; }
 
  private:
@@ -52,6 +55,7 @@ class Group {
   Schema schema_;
   Schema trial_;  // Kept, so that copying to it allocates nothing.
   WriteBatch batch_;
+  bool has_deletes_ = false;
 };
 
 }  // namespace aethergraph

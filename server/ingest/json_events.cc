@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -41,8 +42,14 @@ bool NestsTooDeep(std::string_view text) {
 
 absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
   if (value.is_array()) {
+    std::optional<size_t> length;
     for (const Json& item : value) {
+      const size_t before = cells.size();
       AG_RETURN_IF_ERROR(Flatten(item, cells));
+      if (length && *length != cells.size() - before) {
+        return Invalid("its rows differ in length");
+      }
+      length = cells.size() - before;
     }
   } else if (value.is_number_unsigned()) {
     cells.emplace_back(value.get<uint64_t>());
@@ -158,11 +165,12 @@ absl::StatusOr<Events> ReadEvent(Json& event) {
       continue;
     }
     if (AddsNodes(run.action)) return Invalid("unknown field ", Quote(name));
-    const bool is_weight =
-        run.action == Action::kInsertEdges && name == "weight";
+    if (run.ids.rows() > 1 && value.size() != run.ids.rows()) {
+      return Invalid(Quote(name), " needs ", run.ids.rows(), " rows, not ",
+                     value.size());
+    }
     AG_ASSIGN_OR_RETURN(Array values, Numbers(event, name, false));
-    run.attributes.push_back(
-        {is_weight ? std::string(kWeightAttribute) : name, std::move(values)});
+    run.attributes.push_back({name, std::move(values)});
   }
   return run;
 }

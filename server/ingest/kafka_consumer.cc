@@ -17,6 +17,8 @@
 namespace aethergraph {
 namespace {
 
+constexpr int kTimeoutMilliseconds = 2000;
+
 template <class T>
 std::unique_ptr<T, void (*)(T*)> Own(T* pointer, void (*destroy)(T*)) {
   return {pointer, destroy};
@@ -99,7 +101,7 @@ absl::Status KafkaSettings::Read(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Create(
-    const KafkaSettings& settings, NextOffset next_offset) {
+    const KafkaSettings& settings, Keeper& keeper) {
   auto conf = Own(rd_kafka_conf_new(), rd_kafka_conf_destroy);
   rd_kafka_conf_set_log_cb(conf.get(), Log);
   char error[512] = {};
@@ -113,9 +115,7 @@ absl::StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Create(
   char reset[16] = {};
   size_t size = sizeof(reset);
   rd_kafka_conf_get(conf.get(), "auto.offset.reset", reset, &size);
-  const int64_t start = std::string_view(reset) == "largest"
-                            ? RD_KAFKA_OFFSET_END
-                            : RD_KAFKA_OFFSET_BEGINNING;
+  const bool from_the_end = std::string_view(reset) == "largest";
   Handle handle(
       rd_kafka_new(RD_KAFKA_CONSUMER, conf.get(), error, sizeof(error)),
       Destroy);
@@ -123,18 +123,32 @@ absl::StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Create(
   std::ignore = conf.release();  // The handle has it.
   AG_RETURN_IF_ERROR(KafkaError(rd_kafka_poll_set_consumer(handle.get())));
   return absl::WrapUnique(new KafkaConsumer(std::move(handle), settings.topic,
-                                            start, std::move(next_offset)));
+                                            from_the_end, keeper));
 }
 
-KafkaConsumer::KafkaConsumer(Handle handle, std::string topic, int64_t start,
-                             NextOffset next_offset)
+KafkaConsumer::KafkaConsumer(Handle handle, std::string topic,
+                             bool from_the_end, Keeper& keeper)
     : handle_(std::move(handle)),
       topic_(std::move(topic)),
-      start_(start),
-      next_offset_(std::move(next_offset)) {}
+      from_the_end_(from_the_end),
+      keeper_(keeper) {}
+
+// The ends are kept before anything is read, or a restart would skip again.
+absl::StatusOr<KafkaConsumer::Offsets> KafkaConsumer::StartingOffsets(
+    int32_t partitions) {
+  Offsets offsets = keeper_.Kept();
+  if (!from_the_end_ || !offsets.empty()) return offsets;
+  for (int32_t partition = 0; partition < partitions; ++partition) {
+    int64_t low = 0;
+    AG_RETURN_IF_ERROR(KafkaError(rd_kafka_query_watermark_offsets(
+        handle_.get(), topic_.c_str(), partition, &low, &offsets[partition],
+        kTimeoutMilliseconds)));
+  }
+  AG_RETURN_IF_ERROR(keeper_.Keep(offsets));
+  return offsets;
+}
 
 absl::Status KafkaConsumer::Discover() {
-  constexpr int kTimeoutMilliseconds = 2000;
   const auto topic =
       Own(rd_kafka_topic_new(handle_.get(), topic_.c_str(), nullptr),
           rd_kafka_topic_destroy);
@@ -148,10 +162,12 @@ absl::Status KafkaConsumer::Discover() {
   AG_RETURN_IF_ERROR(KafkaError(metadata->topics->err));
   const int32_t count = metadata->topics->partition_cnt;
   if (count <= partitions_) return absl::OkStatus();
+  AG_ASSIGN_OR_RETURN(const Offsets offsets, StartingOffsets(count));
   const auto added = NewList();
   for (int32_t partition = partitions_; partition < count; ++partition) {
     rd_kafka_topic_partition_list_add(added.get(), topic_.c_str(), partition)
-        ->offset = next_offset_(partition).value_or(start_);
+        ->offset = offsets.contains(partition) ? offsets.at(partition)
+                                               : RD_KAFKA_OFFSET_BEGINNING;
   }
   if (const auto error =
           Own(rd_kafka_incremental_assign(handle_.get(), added.get()),
@@ -181,7 +197,7 @@ absl::StatusOr<KafkaConsumer::Record> KafkaConsumer::Poll(
           "; the topic no longer has the next message that this graph needs. "
           "To go on without it, pass --kafka-option "
           "auto.offset.reset=earliest");
-    // librdkafka goes on after those, past the messages that it could not read.
+    // It cannot be told which messages those have made unreadable.
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
     case RD_KAFKA_RESP_ERR__BAD_MSG:
     case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
@@ -196,23 +212,28 @@ absl::StatusOr<KafkaConsumer::Record> KafkaConsumer::Poll(
   return record;
 }
 
-int64_t KafkaConsumer::Lag() const {
+KafkaConsumer::Offsets KafkaConsumer::Positions() const {
   const auto list = NewList();
   rd_kafka_topic_partition_list_add_range(list.get(), topic_.c_str(), 0,
                                           partitions_ - 1);
-  // Unlike the caller's offsets, these pass the markers of transactions.
   rd_kafka_position(handle_.get(), list.get());
-  int64_t lag = 0;
+  Offsets positions;
   for (const auto& entry : std::span(list->elems, list->cnt)) {
-    int64_t low = 0;
+    if (entry.offset >= 0) positions[entry.partition] = entry.offset;
+  }
+  return positions;
+}
+
+int64_t KafkaConsumer::Lag() const {
+  Offsets next = Positions();
+  next.merge(keeper_.Kept());
+  int64_t lag = 0;
+  for (int32_t partition = 0; partition < partitions_; ++partition) {
+    int64_t low = 0;  // Either is negative until it is known.
     int64_t high = 0;
-    rd_kafka_get_watermark_offsets(handle_.get(), topic_.c_str(),
-                                   entry.partition, &low, &high);
-    const int64_t unread = start_ == RD_KAFKA_OFFSET_END ? high : low;
-    const int64_t next = entry.offset >= 0
-                             ? entry.offset
-                             : next_offset_(entry.partition).value_or(unread);
-    lag += std::max<int64_t>(0, high - std::max<int64_t>(next, 0));
+    rd_kafka_get_watermark_offsets(handle_.get(), topic_.c_str(), partition,
+                                   &low, &high);
+    lag += std::max<int64_t>(0, high - std::max(low, next[partition]));
   }
   return lag;
 }

@@ -8,10 +8,8 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -35,14 +33,22 @@ struct KafkaSettings {
 
 class KafkaConsumer {
  public:
-  // The offset of the next message to read from a partition, if one is known.
-  using NextOffset = std::function<std::optional<int64_t>(int32_t partition)>;
+  // By partition, the offset of the next message to read.
+  using Offsets = std::map<int32_t, int64_t>;
+
+  // Where the caller keeps them. Thread-safe.
+  class Keeper {
+   public:
+    virtual ~Keeper() = default;
+    virtual Offsets Kept() const = 0;
+    virtual absl::Status Keep(const Offsets& offsets) = 0;
+  };
   using Record =
       std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)>;
 
   // Connects in the background, and goes on trying.
   static absl::StatusOr<std::unique_ptr<KafkaConsumer>> Create(
-      const KafkaSettings& settings, NextOffset next_offset);
+      const KafkaSettings& settings, Keeper& keeper);
 
   // Starts to read each partition that is new. For one thread, which may be
   // another than that which polls.
@@ -51,19 +57,24 @@ class KafkaConsumer {
   // Null if nothing came. Trouble that passes is logged, and is no error.
   absl::StatusOr<Record> Poll(std::chrono::milliseconds timeout);
 
+  // Past all that has been polled, and the markers of transactions after it.
+  Offsets Positions() const;
+
   // Messages on the brokers that have not been polled, as far as is known.
   int64_t Lag() const;
 
  private:
   using Handle = std::unique_ptr<rd_kafka_t, void (*)(rd_kafka_t*)>;
 
-  KafkaConsumer(Handle handle, std::string topic, int64_t start,
-                NextOffset next_offset);
+  KafkaConsumer(Handle handle, std::string topic, bool from_the_end,
+                Keeper& keeper);
+
+  absl::StatusOr<Offsets> StartingOffsets(int32_t partitions);
 
   const Handle handle_;
   const std::string topic_;
-  const int64_t start_;  // For a partition whose offset is not known.
-  const NextOffset next_offset_;
+  const bool from_the_end_;
+  Keeper& keeper_;
   std::atomic<int32_t> partitions_ = 0;  // They are numbered from 0.
 };
 

@@ -1,11 +1,14 @@
 #include "server/ingest/kafka_ingest.h"
 
 #include <algorithm>
-#include <map>
+#include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
@@ -57,15 +60,9 @@ absl::StatusOr<std::unique_ptr<KafkaIngest>> KafkaIngest::Start(
   auto ingest =
       absl::WrapUnique(new KafkaIngest(store, meter, std::move(options)));
   KafkaIngest& self = *ingest;
-  const auto next_offset =
-      [&self](int32_t partition) -> std::optional<int64_t> {
-    const PinnedSnapshot snapshot = self.store_.Pin();
-    const auto found = snapshot->cursors().find(self.CursorName(partition));
-    if (found == snapshot->cursors().end()) return std::nullopt;
-    return found->second;
-  };
-  AG_ASSIGN_OR_RETURN(self.consumer_, KafkaConsumer::Create(
-                                          self.options_.settings, next_offset));
+
+  AG_ASSIGN_OR_RETURN(self.consumer_,
+                      KafkaConsumer::Create(self.options_.settings, self));
   self.discoverer_ = std::jthread(
       [&self](const std::stop_token& stop) { self.Discover(stop); });
   self.committer_ = std::jthread([&self](const std::stop_token& stop) {
@@ -76,10 +73,44 @@ absl::StatusOr<std::unique_ptr<KafkaIngest>> KafkaIngest::Start(
 }
 
 KafkaIngest::KafkaIngest(Store& store, Meter& meter, Options options)
-    : store_(store), meter_(meter), options_(std::move(options)) {}
+    : store_(store),
+      meter_(meter),
+      options_(std::move(options)),
+      cursor_prefix_(absl::StrCat("kafka/", options_.settings.topic, "/")) {}
 
-std::string KafkaIngest::CursorName(int32_t partition) const {
-  return absl::StrCat("kafka/", options_.settings.topic, "/", partition);
+KafkaIngest::Offsets KafkaIngest::Kept() const {
+  const PinnedSnapshot snapshot = store_.Pin();
+  Offsets offsets;
+  for (const auto& [name, offset] :
+       std::ranges::subrange(snapshot->cursors().lower_bound(cursor_prefix_),
+                             snapshot->cursors().end())) {
+    std::string_view rest = name;
+    int32_t partition = 0;
+    if (!absl::ConsumePrefix(&rest, cursor_prefix_) ||
+        !absl::SimpleAtoi(rest, &partition))
+      break;
+    offsets[partition] = static_cast<int64_t>(offset);
+  }
+  return offsets;
+}
+
+absl::Status KafkaIngest::Keep(const Offsets& offsets) {
+  return store_.Write({.cursors = MovesTo(offsets)}).status();
+}
+
+std::vector<CursorMove> KafkaIngest::MovesTo(const Offsets& offsets) const {
+  std::vector<Offsets::value_type> changed;
+  std::ranges::set_difference(offsets, Kept(), std::back_inserter(changed));
+  std::vector<CursorMove> moves;
+  moves.reserve(changed.size());
+  for (const auto& [partition, offset] : changed) {
+    moves.push_back({absl::StrCat(cursor_prefix_, partition), offset});
+  }
+  return moves;
+}
+
+void KafkaIngest::ShowLag() {
+  meter_.lag().Set(static_cast<double>(consumer_->Lag() + in_hand_));
 }
 
 std::string KafkaIngest::Place(const Polled& polled) const {
@@ -98,33 +129,37 @@ void KafkaIngest::Discover(const std::stop_token& stop) {
                    status.message());
     }
     last = std::move(status);
+    ShowLag();  // Also while the committer is stuck.
   } while (SleepUnlessStopped(milliseconds(last.ok() ? 5000 : 500), stop));
 }
 
 absl::Status KafkaIngest::Run(const std::stop_token& stop) {
+  std::vector<Polled> polled;
+  absl::Status stream;
   while (!stop.stop_requested()) {
-    std::vector<Polled> polled;
-    const absl::Status stream = Gather(polled);
-    meter_.lag().Set(static_cast<double>(consumer_->Lag() + polled.size()));
-    size_t done = 0;
+    if (polled.empty()) {
+      AG_RETURN_IF_ERROR(stream);
+      stream = Gather(polled);
+    }
+    in_hand_ = polled.size();
+    ShowLag();
+    Filled filled;
     if (const absl::Status committed = Group::Commit(
-            store_, [&](Group& group) { done = Fill(group, polled); });
+            store_, [&](Group& group) { filled = Fill(group, polled); });
         !committed.ok()) {
       // Reads go on, and a restart goes on from the offsets that were stored.
       spdlog::error("kafka: reading has stopped: {}", committed.message());
-      while (SleepUnlessStopped(milliseconds(1000), stop)) {
-        meter_.lag().Set(static_cast<double>(consumer_->Lag() + polled.size()));
-      }
       break;
     }
-    meter_.lag().Decrement(static_cast<double>(done));
+    in_hand_ -= filled.done;
+    ShowLag();
+    const auto done = std::span(polled).first(filled.done);
     const absl::Time now = absl::Now();
-    for (const Polled& message : std::span(polled).first(done))
-      Count(message, now);
-    if (done < polled.size()) {
-      return At(Place(polled[done]), polled[done].outcome.status);
+    for (const Polled& message : done) Count(message, now);
+    polled.erase(polled.begin(), polled.begin() + std::ssize(done));
+    if (filled.at_bad_message) {
+      return At(Place(polled.front()), polled.front().outcome.status);
     }
-    AG_RETURN_IF_ERROR(stream);
   }
   return absl::OkStatus();
 }
@@ -146,9 +181,10 @@ absl::Status KafkaIngest::Gather(std::vector<Polled>& polled) {
   return absl::OkStatus();
 }
 
-size_t KafkaIngest::Fill(Group& group, std::vector<Polled>& polled) const {
-  std::map<int32_t, int64_t> next_offsets;
-  size_t done = 0;
+KafkaIngest::Filled KafkaIngest::Fill(Group& group,
+                                      std::vector<Polled>& polled) const {
+  Offsets next;
+  Filled filled;
   for (auto& [partition, offset, message, outcome] : polled) {
     absl::StatusOr<std::vector<Operation>> operations =
         message.ok() ? group.Admit(*message) : message.status();
@@ -156,16 +192,22 @@ size_t KafkaIngest::Fill(Group& group, std::vector<Polled>& polled) const {
     if (operations.ok()) {
       outcome.events = CountEvents(*operations);
       group.Add(*std::move(operations));
+    } else if (message.ok() && group.has_deletes()) {
+      break;  // Replicas must agree, however each groups the messages.
     } else if (options_.stop_at_bad_message) {
+      filled.at_bad_message = true;
       break;
     }
-    next_offsets[partition] = offset + 1;
-    ++done;
+    next[partition] = offset + 1;
+    ++filled.done;
   }
-  for (const auto& [partition, offset] : next_offsets) {
-    group.cursors().push_back({CursorName(partition), offset});
+  if (filled.done == polled.size()) {
+    Offsets positions = consumer_->Positions();
+    positions.merge(next);
+    next = std::move(positions);
   }
-  return done;
+  group.cursors() = MovesTo(next);
+  return filled;
 }
 
 void KafkaIngest::Count(const Polled& polled, absl::Time now) {

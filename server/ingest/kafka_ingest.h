@@ -1,6 +1,7 @@
 #ifndef AETHERGRAPH_SERVER_INGEST_KAFKA_INGEST_H_
 #define AETHERGRAPH_SERVER_INGEST_KAFKA_INGEST_H_
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -26,7 +27,7 @@ absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes);
 // that it read, so the log holds the data and the offsets together or neither.
 //
 // While commits lag, librdkafka's queue fills, and it then fetches no more.
-class KafkaIngest {
+class KafkaIngest final : KafkaConsumer::Keeper {
  public:
   struct Options {
     KafkaSettings settings;
@@ -39,7 +40,7 @@ class KafkaIngest {
   static absl::StatusOr<std::unique_ptr<KafkaIngest>> Start(Store& store,
                                                             Meter& meter,
                                                             Options options);
-  ~KafkaIngest() { discoverer_.request_stop(); }
+  ~KafkaIngest() override { discoverer_.request_stop(); }
 
  private:
   struct Polled {
@@ -49,22 +50,33 @@ class KafkaIngest {
     Outcome outcome;
   };
 
+  struct Filled {
+    size_t done = 0;  // The messages that the group has dealt with.
+    bool at_bad_message = false;
+  };
+
   KafkaIngest(Store& store, Meter& meter, Options options);
 
-  std::string CursorName(int32_t partition) const;
+  using Offsets = KafkaConsumer::Offsets;
+
+  Offsets Kept() const override;
+  absl::Status Keep(const Offsets& offsets) override;
+  std::vector<CursorMove> MovesTo(const Offsets& offsets) const;
+  void ShowLag();
   std::string Place(const Polled& polled) const;
 
   void Discover(const std::stop_token& stop);
   absl::Status Run(const std::stop_token& stop);
   absl::Status Gather(std::vector<Polled>& polled);
-  // Returns how many of the messages the group has dealt with.
-  size_t Fill(Group& group, std::vector<Polled>& polled) const;
+  Filled Fill(Group& group, std::vector<Polled>& polled) const;
   void Count(const Polled& polled, absl::Time now);
 
   Store& store_;
   Meter& meter_;
   const Options options_;
+  const std::string cursor_prefix_;
   std::unique_ptr<KafkaConsumer> consumer_;
+  std::atomic<size_t> in_hand_ = 0;  // Polled, and not yet committed.
   std::map<int32_t, prometheus::Counter*> received_;  // By partition.
   std::jthread discoverer_;
   std::jthread committer_;

@@ -21,11 +21,21 @@ bool IsNamed(const Schema& schema, TypeId type, const std::string& name) {
          name == absl::StrCat(src, "__", dst);
 }
 
+// "weight" is short for an edge's weight, unless an attribute has that name.
+std::string StoredName(TypeId type, const TypeInfo& info,
+                       const std::string& name) {
+  const bool is_short =
+      type.kind == Kind::kEdge && name == "weight" && !info.Find(name);
+  return is_short ? std::string(kWeightAttribute) : name;
+}
+
 bool CanTake(const Schema& schema, TypeId type, const Events& events) {
   if (events.action != Action::kUpdateFeatures) {
     return IsOnEdges(events.action) == (type.kind == Kind::kEdge);
   }
-  return schema[type].Find(events.attributes.front().name).has_value();
+  const TypeInfo& info = schema[type];
+  return info.Find(StoredName(type, info, events.attributes.front().name))
+      .has_value();
 }
 
 // Every live graph starts with the two default types.
@@ -42,11 +52,12 @@ absl::StatusOr<TypeId> FindType(const Events& events, const Schema& schema) {
       fitting.push_back(type);
     }
   }
+  // Counts of edges play no part: within a group they are only upper bounds.
   if (fitting.size() > 1 && IsDefault(schema, fitting[0])) {
-    const TypeInfo& info = schema[fitting[0]];
-    if (info.count == 0 && info.attributes.empty()) {
+    if (schema.node_types[0].count == 0 &&
+        schema[fitting[0]].attributes.empty()) {
       fitting.erase(fitting.begin());
-    } else if (events.type.empty()) {
+    } else if (events.type.empty() && fitting[0].kind == Kind::kNode) {
       return fitting[0];
     }
   }
@@ -74,7 +85,8 @@ absl::StatusOr<std::vector<Operation>> Insert(const Events& events, TypeId type,
                                               const TypeInfo& info) {
   std::vector<Operation> operations;
   InsertEdges insert = {type.index, events.ids, events.dst};
-  for (const auto& [name, values] : events.attributes) {
+  for (const auto& [given, values] : events.attributes) {
+    const std::string name = StoredName(type, info, given);
     AttributeInfo attribute = {
         name, name == kTimeAttribute ? DType::kInt64 : DType::kFloat32, {}};
     if (info.count == 0 && !info.Find(name) &&
@@ -94,7 +106,8 @@ absl::StatusOr<std::vector<Operation>> Insert(const Events& events, TypeId type,
 absl::StatusOr<std::vector<Operation>> Update(const Events& events, TypeId type,
                                               const TypeInfo& info) {
   std::vector<Operation> operations;
-  for (const auto& [name, values] : events.attributes) {
+  for (const auto& [given, values] : events.attributes) {
+    const std::string name = StoredName(type, info, given);
     AG_ASSIGN_OR_RETURN(const AttributeInfo attribute,
                         FindAttribute(info, name));
     AG_ASSIGN_OR_RETURN(Array rows,
@@ -127,7 +140,8 @@ absl::StatusOr<std::vector<Operation>> Resolve(const Events& events,
       return Operations{AddNodes{type.index, events.count}};
     case Action::kEnsureNodes:
       if (events.count <= info.count) return Operations();
-      return Operations{AddNodes{type.index, events.count - info.count}};
+      return Operations{
+          AddNodes{type.index, events.count - info.count, info.count}};
   }
   std::unreachable();
 }

@@ -47,6 +47,11 @@ Senders::Sender& Senders::Find(uint64_t id) {
   return recent_.front();
 }
 
+bool Senders::WouldSkip(const DatagramHeader& header) const {
+  const auto found = by_id_.find(header.sender);
+  return header.sequence > (found == by_id_.end() ? 0 : found->second->next);
+}
+
 Senders::Arrival Senders::Arrive(const DatagramHeader& header) {
   Sender& sender = Find(header.sender);
   const uint64_t sequence = header.sequence;

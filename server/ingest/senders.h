@@ -45,6 +45,9 @@ class Senders {
 
   explicit Senders(const Cursors& stored);
 
+  // Whether one that its sender sent before it has not arrived.
+  bool WouldSkip(const DatagramHeader& header) const;
+
   // Only the first two orders may be applied.
   Arrival Arrive(const DatagramHeader& header);
 

@@ -243,6 +243,20 @@ def test_a_sender_keeps_to_its_rate(listener):
     assert time.monotonic() - start > 0.27
 
 
+def test_a_signal_handler_may_close_a_sender_that_is_waiting(listener):
+    def stop(*_):
+        sender.close()
+        raise KeyboardInterrupt
+
+    sender = ag.EventSender(listener[1], rate=1000)
+    earlier = signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    with pytest.raises(KeyboardInterrupt):
+        sender.insert_edges(range(100_000), range(100_000))
+    signal.signal(signal.SIGALRM, earlier)
+    assert 0 < sender.stats.events < 100_000
+
+
 def test_a_sender_outlasts_an_absent_daemon(listener):
     udp, address = listener
     udp.close()

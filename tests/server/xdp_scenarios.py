@@ -1,10 +1,14 @@
 """Events by --xdp, across a veth pair. test_xdp.py runs these."""
 
+import ctypes
+import mmap
 import os
 import re
 import signal
 import socket
+import struct
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +29,8 @@ import aethergraph as ag
 from rigs.metrics import dropped, metric
 from rigs.veth import INTERFACE, QUEUES, RECEIVER, RECEIVER6, VethPair, ip
 
+# From <linux/if_xdp.h>. The rings are those to receive, fill and complete.
+AF_XDP, SOL_XDP, XDP_UMEM_REG, XDP_RINGS = 44, 283, 4, (2, 5, 6)
 PORT = 7000
 XDP = f"--xdp={INTERFACE}:{PORT}"
 ADDRESSES = f"{RECEIVER}:{PORT}", f"[{RECEIVER6}]:{PORT}"
@@ -125,6 +131,30 @@ def test_fragments_come_by_the_ordinary_socket(veth, serve, path):
     await_events(daemon, 2)
     assert received(daemon, "socket") == 2
     assert (ag.connect(daemon.address).get_features("x", [0, 1]) == rows).all()
+
+
+def test_a_senders_order_holds_across_the_queue_and_the_socket(veth, serve, path):
+    daemon = serve(path, XDP, "--insecure")
+    with veth.sending(), ag.EventSender(ADDRESSES[0], rate=4000) as sender:
+        for node in range(100, 400):
+            sender.ensure_nodes(node + 1)
+            sender.update_features("x", [node], np.ones((1, 1000), np.float32))
+    eventually(lambda: dropped(daemon) or metric(daemon, "ingest_events_total") == 600)
+    assert (dropped(daemon), received(daemon, "socket")) == ({}, 300)
+
+
+def test_it_waits_for_a_queue_that_is_about_to_be_free(serve, path):
+    with socket.socket(AF_XDP, socket.SOCK_RAW) as holder:
+        memory = mmap.mmap(-1, 4096)
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        holder.setsockopt(SOL_XDP, XDP_UMEM_REG, struct.pack("QQII", address, 4096, 2048, 0))
+        for ring in XDP_RINGS:
+            holder.setsockopt(SOL_XDP, ring, 2)
+        queue = struct.pack("HHIII", AF_XDP, 0, socket.if_nametoindex(INTERFACE), 0, 0)
+        eventually(lambda: ctypes.CDLL(None).bind(holder.fileno(), queue, len(queue)) == 0)
+        threading.Timer(1, holder.close).start()
+        serve(path, XDP, "--insecure")
+        assert holder.fileno() == -1
 
 
 def test_bad_datagrams_are_counted_and_change_nothing(veth, serve, path):

@@ -39,7 +39,8 @@ TEST(SocketReceiverTest, FramesStayWholeUntilTheyAreReleased) {
             !stuck.exchange(false))) {
       std::this_thread::yield();
     }
-    EXPECT_TRUE(std::ranges::equal(ring.Front(), Payload(number))) << number;
+    EXPECT_TRUE(std::ranges::equal(ring.Front().payload, Payload(number)))
+        << number;
     ring.Release();
   }
 }

@@ -64,6 +64,26 @@ TEST_F(DatagramIngestTest, CommitsFromEveryQueueBesideOtherWriters) {
   EXPECT_EQ(store_->Pin()->cursors().size(), 2);
 }
 
+TEST_F(DatagramIngestTest, AStuckSyncFillsTheBufferAndTheRestIsCounted) {
+  std::atomic<bool> stuck = true;
+  files_.OnCall([&] {
+    stuck.wait(true);
+    return 0;
+  });
+  for (int round = 0; round < 10'000 && Dropped("overload") == 0; ++round) {
+    SendEdges(*senders_[0], 1000);
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  EXPECT_GT(Dropped("overload"), 0);
+  EXPECT_GT(meter_.lag().Value(), 500);
+  EXPECT_EQ(edges(), 0);
+  stuck = false;
+  stuck.notify_all();
+  while (meter_.lag().Value() != 0) std::this_thread::yield();
+  ingest_.reset();
+  EXPECT_GT(edges(), 40'000);
+}
+
 TEST_F(DatagramIngestTest, AFullDiskDropsDatagramsAndLeavesReadsWorking) {
   files_.FailAfter(0, ENOSPC);
   for (int round = 1; round <= 2; ++round) {

@@ -113,6 +113,8 @@ TEST_F(JsonTest, NamesTheCauseAndChangesNothing) {
            {R"({"id": 1})", "names no attribute"},
            {R"({"id": 1, "y": 1})", R"(no type with an attribute "y")"},
            {R"({"id": 1, "x": [1, 2]})", "needs 1 x 1 values, not 2"},
+           {R"({"id": [0, 1], "x": [[1, 2], []]})", "rows differ in length"},
+           {R"({"id": [0, 1], "x": [[1, 2]]})", "needs 2 rows, not 1"},
            {R"({"id": 1, "x": {}})", "expected a number, not object"},
            {R"({"id": [1, 2], "small": [-128, 128]})",
             "128 cannot be stored as int8"},
@@ -122,6 +124,31 @@ TEST_F(JsonTest, NamesTheCauseAndChangesNothing) {
     EXPECT_THAT(Write(json).message(), HasSubstr(cause));
   }
   EXPECT_EQ(store_->Pin()->epoch(), epoch);
+}
+
+TEST_F(JsonTest, WeightIsShortForTheEdgeWeightUnlessItIsAnAttribute) {
+  const auto names = [&] {
+    return store_->Pin()->schema().edge_types[0].attributes;
+  };
+  EXPECT_OK(
+      Write(R"([{"src": 0, "dst": 1, "weight": 2}, {"id": 0, "weight": 3}])"));
+  EXPECT_THAT(names(),
+              ElementsAre(testing::Field(&AttributeInfo::name, "edge_weight")));
+  store_ = NewStore();
+  ASSERT_OK(store_->Write(
+      {{AddAttribute{{Kind::kEdge, 0}, {"weight", DType::kInt8, {}}}}}));
+  EXPECT_OK(Write(R"({"src": 0, "dst": 1, "weight": 2})"));
+  EXPECT_EQ(names().size(), 1);
+}
+
+TEST_F(JsonTest, EnsuringNodesCountsThoseOfAnotherWriter) {
+  bool first = true;
+  ASSERT_OK(Group::Commit(*store_, [&](Group& group) {
+    EXPECT_OK(AddTo(group, R"({"op": "ensure_nodes", "count": 10})"));
+    if (std::exchange(first, false))
+      EXPECT_OK(store_->Write({{AddNodes{0, 2}}}));
+  }));
+  EXPECT_EQ(store_->Pin()->schema()[kNodes].count, 10);
 }
 
 TEST_F(JsonTest, AGroupIsMadeAgainIfAnotherWriterSpoilsIt) {
