@@ -7,7 +7,20 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from . import disk, harness, importing, ingest, kernels, live, modes, reorder, sampling, serving
+from . import (
+    disk,
+    gpu,
+    harness,
+    importing,
+    ingest,
+    kernels,
+    live,
+    modes,
+    rdma,
+    reorder,
+    sampling,
+    serving,
+)
 from .workload import Workload
 
 BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
@@ -45,6 +58,9 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "kafka": ingest.kafka,
     "visible": ingest.visible,
     "xdp": ingest.xdp,
+    "rdma": rdma.on_soft_roce,
+    "compact": rdma.compaction,
+    "gpu": lambda _: gpu.main(),
     "kernels": kernels.kernels,
 }
 

@@ -1,5 +1,7 @@
 """The method for every ratio: one command, pinned cores, alternating rounds, the median."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import re
@@ -8,10 +10,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
-from .workload import Workload
+if TYPE_CHECKING:  # The GPU's bundle has no workload.
+    from .workload import Workload
 
 ROOT = Path(__file__).parent.parent
 

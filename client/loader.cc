@@ -40,7 +40,7 @@ absl::StatusOr<Loader> Loader::Create(std::shared_ptr<Source> source,
         source->Read(SampleQuery{&sampling, {}}, cancelled).status());
   }
   // So that one samples while another waits for its reads.
-  if (graph.on_disk && options.prefetch.threads == 0) {
+  if ((graph.on_disk || source->waits()) && options.prefetch.threads == 0) {
     options.prefetch.threads = 2 * PrefetchOptions::DefaultThreads();
   }
   return Loader(std::make_shared<const Plan>(

@@ -29,6 +29,9 @@ class Source {
 
   // A read-only source that stays at the newest epoch for as long as it lives.
   virtual absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) = 0;
+
+  // Whether a read ends with work that another thread's sampling could overlap.
+  virtual bool waits() const { return false; }
 };
 
 // The base of what Pin returns.

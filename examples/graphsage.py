@@ -22,7 +22,13 @@ class Result:
         return f"test accuracy {self.accuracy:.3f}, {self.batches_per_second:.0f} batches a second"
 
 
-def train(graph: ag.GraphView, epochs: int, seed: int = 0, aligned: bool = False) -> Result:
+def train(
+    graph: ag.GraphView,
+    epochs: int,
+    seed: int = 0,
+    aligned: bool = False,
+    feature_source: str | None = None,
+) -> Result:
     """The graph has the node attributes x, y, train_mask and test_mask."""
     torch.manual_seed(seed)
     nodes = np.arange(graph.num_nodes)
@@ -35,6 +41,7 @@ def train(graph: ag.GraphView, epochs: int, seed: int = 0, aligned: bool = False
             shuffle=True,
             attrs=["x", "y"],
             partitions=aligned,
+            feature_source=feature_source,
         )
         for mask in ("train_mask", "test_mask")
     )

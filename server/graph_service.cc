@@ -33,6 +33,32 @@ grpc::Status GraphService::GetSharedMemory(
   });
 }
 
+absl::Status GraphService::CheckRdma() const {
+  if (parts_.rdma != nullptr) return absl::OkStatus();
+  return absl::FailedPreconditionError("the daemon was started without --rdma");
+}
+
+grpc::Status GraphService::GetRdmaTables(Context*,
+                                         const v1::GetRdmaTablesRequest*,
+                                         v1::RdmaTables* tables) {
+  return Handle("GetRdmaTables", [&] {
+    AG_RETURN_IF_ERROR(CheckRdma());
+    *tables = parts_.rdma->Tables();
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::ConnectRdma(
+    Context* context, const v1::RdmaEndpoint* client,
+    grpc::ServerWriter<v1::RdmaConnection>* writer) {
+  return Handle("ConnectRdma", [&] {
+    AG_RETURN_IF_ERROR(CheckRdma());
+    return parts_.rdma->Serve(
+        *client, [&](const v1::RdmaConnection& ours) { writer->Write(ours); },
+        [&] { return context->IsCancelled(); });
+  });
+}
+
 grpc::Status GraphService::Sample(Context* context,
                                   const v1::SampleRequest* request,
                                   Writer* writer) {

@@ -13,6 +13,7 @@
 #include "proto/graph.grpc.pb.h"
 #include "server/leases.h"
 #include "server/metrics.h"
+#include "server/rdma_host.h"
 #include "server/shared_memory_hub.h"
 #include "server/work_slots.h"
 
@@ -31,6 +32,7 @@ class GraphService final : public v1::GraphService::Service {
     Leases& leases;
     Metrics& metrics;
     uint64_t max_reply_bytes;
+    RdmaHost* rdma;  // Null for none.
   };
 
   explicit GraphService(const Parts& parts) : parts_(parts) {}
@@ -43,6 +45,10 @@ class GraphService final : public v1::GraphService::Service {
                          v1::GetSchemaResponse*) override;
   grpc::Status GetSharedMemory(Context*, const v1::GetSharedMemoryRequest*,
                                v1::GetSharedMemoryResponse*) override;
+  grpc::Status GetRdmaTables(Context*, const v1::GetRdmaTablesRequest*,
+                             v1::RdmaTables*) override;
+  grpc::Status ConnectRdma(Context*, const v1::RdmaEndpoint*,
+                           grpc::ServerWriter<v1::RdmaConnection>*) override;
   grpc::Status Sample(Context*, const v1::SampleRequest*, Writer*) override;
   grpc::Status GetNeighbors(Context*, const v1::GetNeighborsRequest*,
                             Writer*) override;
@@ -81,6 +87,7 @@ class GraphService final : public v1::GraphService::Service {
   absl::Status Commit(const Context& context, const v1::WriteRequest& request,
                       v1::WriteResponse& response);
   absl::StatusOr<PinnedSnapshot> SnapshotFor(uint64_t lease);
+  absl::Status CheckRdma() const;
 
   const Parts parts_;
   Reader reader_;

@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::chrono::seconds kShutdownGrace{3};
 
+constexpr int kKeepaliveMilliseconds = 60'000;
+
 // So many can share a sync.
 constexpr size_t kWritesAtOnce = 64;
 
@@ -43,8 +45,10 @@ class RunningServer final : public Server {
         leases_(options.lease_term, metrics_.leases()) {}
 
   ~RunningServer() override {
+    ingest_.reset();
     if (grpc_ == nullptr) return;
     grpc_->GetHealthCheckService()->Shutdown();
+    if (rdma_ != nullptr) rdma_->Stop();
     grpc_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   }
 
@@ -56,9 +60,14 @@ class RunningServer final : public Server {
     AG_ASSIGN_OR_RETURN(
         hub_, SharedMemoryHub::Start(options_.pool_bytes,
                                      metrics_.shared_memory_sessions()));
-    service_ = std::make_unique<GraphService>(
-        GraphService::Parts{*store_, *pool_, *hub_, slots_, write_slots_,
-                            leases_, metrics_, options_.max_reply_bytes});
+    if (options_.rdma != nullptr) {
+      AG_ASSIGN_OR_RETURN(rdma_,
+                          At("--rdma", RdmaHost::Start(options_.rdma, *store_,
+                                                       *metrics_.registry())));
+    }
+    service_ = std::make_unique<GraphService>(GraphService::Parts{
+        *store_, *pool_, *hub_, slots_, write_slots_, leases_, metrics_,
+        options_.max_reply_bytes, rdma_.get()});
     AG_RETURN_IF_ERROR(ServeGrpc());
     AG_ASSIGN_OR_RETURN(
         ingest_, Ingest::Start(*store_, *metrics_.registry(), options_.ingest,
@@ -95,12 +104,16 @@ class RunningServer final : public Server {
     // With gRPC's default, a second daemon on this port would start without an
     // error and take a share of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    // A host that dies closes no connection, so its calls would never end.
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
+                               kKeepaliveMilliseconds);
     builder.SetMaxReceiveMessageSize(v1::LIMIT_MESSAGE_BYTES);
     builder.SetMaxSendMessageSize(v1::LIMIT_MESSAGE_BYTES);
     // Each call has a thread. Past this many, gRPC answers RESOURCE_EXHAUSTED.
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
         static_cast<int>(options_.threads + kWritesAtOnce +
-                         2 * options_.queue_length + kSendingThreads)));
+                         2 * options_.queue_length + kSendingThreads +
+                         (rdma_ ? RdmaHost::kMaxConnections : 0))));
     builder.RegisterService(service_.get());
     int port = 0;
     builder.AddListeningPort(endpoint_.ToString(),
@@ -135,6 +148,7 @@ class RunningServer final : public Server {
   std::unique_ptr<prometheus::Exposer> exposer_;
   std::unique_ptr<BlockPool> pool_;
   std::unique_ptr<SharedMemoryHub> hub_;
+  std::unique_ptr<RdmaHost> rdma_;
   std::unique_ptr<GraphService> service_;
   std::unique_ptr<grpc::Server> grpc_;
   std::unique_ptr<Ingest> ingest_;

@@ -11,6 +11,7 @@
 #include "engine/base/block_pool.h"
 #include "engine/base/process.h"
 #include "engine/store/store.h"
+#include "rdma/device.h"
 #include "server/ingest/ingest.h"
 
 namespace aethergraph {
@@ -30,6 +31,8 @@ struct ServerOptions {
   // That of the store's ReadOptions, for the metrics.
   std::shared_ptr<const FeatureDisk> disk = std::make_shared<FeatureDisk>();
   IngestOptions ingest = {};
+  // For clients to read the store's resident tables by. Null for none.
+  std::shared_ptr<const Device> rdma = nullptr;
 };
 
 // Serves a store until it is destroyed. Calls in progress then have a few

@@ -24,7 +24,7 @@ SYSROOT_GLIBC_MINOR = 28
 # Left to the host: a process can have only one C library and one unwinder.
 HOST_LIBRARIES = re.compile(r"(ld-linux-x86-64|lib(c|dl|gcc_s|m|pthread|resolv|rt|util))\.so\.\d")
 # Packages whose code is compiled into ours, so that no shared library leads to them.
-COMPILED_IN = {"cli11", "nanobind", "nlohmann_json"}
+COMPILED_IN = {"cli11", "dlpack", "nanobind", "nlohmann_json"}
 
 
 class Bundler:

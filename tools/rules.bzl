@@ -9,6 +9,7 @@ _LAYERS = [
     ["engine/reorder", "engine/import"],
     ["engine/sampling"],
     ["proto", "xdp"],
+    ["rdma"],
     ["server"],
     ["client"],
     ["tests", "benchmarks", "examples"],

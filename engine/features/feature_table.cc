@@ -29,8 +29,6 @@ void Store(T& word, std::type_identity_t<T> value) {
   std::atomic_ref(word).store(value, std::memory_order_release);
 }
 
-size_t WordsOf(size_t bytes) { return RoundUp(bytes, kWord) / kWord; }
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Create(
@@ -39,9 +37,9 @@ absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Create(
   // directory's addresses few.
   constexpr size_t kSegmentBytes = size_t{32} << 20;
   constexpr int kFewestBits = 8;
-  const int segment_bits = std::max(
-      kFewestBits,
-      std::bit_width(kSegmentBytes / ((WordsOf(row_bytes) + 2) * kWord)));
+  const int segment_bits =
+      std::max(kFewestBits,
+               std::bit_width(kSegmentBytes / (SlotWords(row_bytes) * kWord)));
   AG_ASSIGN_OR_RETURN(Buffer directory,
                       Reserve((kMaxRows >> segment_bits) * sizeof(Segment*)));
   SetPageSize(directory.bytes(), PageSize::kSmall);
@@ -49,11 +47,26 @@ absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Create(
                                            segment_bits, std::move(directory)));
 }
 
+absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Resident(
+    const Array& rows, size_t row_bytes) {
+  if (rows.rows() * (SlotWords(row_bytes) + 1) * kWord > MemoryLimit()) {
+    return OverLimit("its ", rows.rows(), " rows do not fit in memory");
+  }
+  AG_ASSIGN_OR_RETURN(std::unique_ptr<FeatureTable> table,
+                      Create({}, row_bytes));
+  table->resident_ = true;
+  for (uint64_t id = 0; id < rows.rows(); ++id) {
+    AG_RETURN_IF_ERROR(table->Write(
+        id, rows.data.bytes().subspan(id * row_bytes, row_bytes), 0));
+  }
+  return table;
+}
+
 FeatureTable::FeatureTable(Array base, size_t row_bytes, int segment_bits,
                            Buffer directory)
     : base_(std::move(base)),
       row_bytes_(row_bytes),
-      words_(WordsOf(row_bytes)),
+      words_(RowWords(row_bytes)),
       segment_bits_(segment_bits),
       directory_(std::move(directory)),
       padded_(words_) {}
@@ -136,7 +149,7 @@ absl::Status FeatureTable::Write(uint64_t id, std::span<const std::byte> row,
   std::ranges::copy(row, reinterpret_cast<std::byte*>(padded_.data()));
   Store(slot[0], version + 1);
   for (size_t i = 0; i < words_; ++i) Store(slot[1 + i], padded_[i]);
-  Store(slot[1 + words_], RowChecksum(version, id, padded_));
+  Store(slot[1 + words_], RowChecksum(version, id, padded_.data(), words_));
   Store(slot[0], version);
   if (is_first) MarkWritten(*segment, IndexOf(id));
   return absl::OkStatus();
@@ -158,7 +171,9 @@ absl::StatusOr<FeatureTable::Segment*> FeatureTable::AddSegment(uint64_t id) {
   const size_t chain_bytes = rows * kWord;
   AG_ASSIGN_OR_RETURN(const Buffer memory,
                       Reserve(slot_bytes + chain_bytes + rows / 8));
-  SetPageSize(memory.bytes(), PageSize::kSmall);
+  // Pages that have been pinned for RDMA can no longer be merged.
+  const bool will_fill = resident_ && rows_written_ >= rows;
+  SetPageSize(memory.bytes(), will_fill ? PageSize::kHuge : PageSize::kSmall);
   Segment& segment = segments_.emplace_back(
       memory, memory.Slice(slot_bytes, chain_bytes).As<const Undo*>(),
       memory.Slice(slot_bytes + chain_bytes, rows / 8).As<uint64_t>());
@@ -191,6 +206,12 @@ std::span<const uint64_t> FeatureTable::Slot(uint64_t id) const {
   const Segment* segment = WrittenSegment(id);
   if (segment == nullptr) return {};
   return {SlotIn(*segment, id), words_ + 2};
+}
+
+std::span<uint64_t> FeatureTable::SegmentSlots(uint64_t index) const {
+  const Segment* segment = Load(SegmentOf(index << segment_bits_));
+  if (segment == nullptr) return {};
+  return {SlotIn(*segment, 0), segment_rows() * (words_ + 2)};
 }
 
 uint64_t FeatureTable::bytes() const {

@@ -12,11 +12,10 @@
 //
 // One writer; any number of readers, who take no lock and never retry.
 // Invariants:
-// 1. Before the writer touches a slot again, the old row is at the front of
-// that
-//    row's undo chain. So a reader who finds the head newer than its epoch,
-//    odd, or changed after its copy, finds its row in the chain; or, past the
-//    chain's end, in the base.
+// 1. Before the writer touches a slot again, the old row is at the front of its
+//    undo chain. So a reader who finds the head newer than its epoch, odd, or
+//    changed after its copy, finds its row in the chain; or, past the chain's
+//    end, in the base.
 // 2. A reader at epoch e visits only undo records that were replaced after e.
 //    So a record is freed once the oldest reader reaches the epoch that
 //    replaced it, and the pointer to it, left dangling, is never followed.
@@ -47,13 +46,13 @@ class FeatureTable {
   static absl::StatusOr<std::unique_ptr<FeatureTable>> Create(Array base,
                                                               size_t row_bytes);
 
-  const Array& base() const { return base_; }
+  // One that needs no base, because it has those rows in its slots, as of epoch
+  // 0. A slot that is all zeros then means a row of zeros.
+  static absl::StatusOr<std::unique_ptr<FeatureTable>> Resident(
+      const Array& rows, size_t row_bytes);
 
-  // Whether the first `rows` are, for any pinned epoch, just the base.
-  bool IsBase(uint64_t rows) const {
-    // Any write that an epoch can see came before its pin.
-    return rows <= base_.rows() && !written_.load(std::memory_order_relaxed);
-  }
+  const Array& base() const { return base_; }
+  bool resident() const { return resident_; }
 
   // Copies the rows as of `epoch`, which is pinned, to `out`.
   template <class Id>
@@ -72,6 +71,11 @@ class FeatureTable {
 
   // The slot as it is now, or nothing if the row has never been written.
   std::span<const uint64_t> Slot(uint64_t id) const;
+
+  // All the slots of a segment, which hold the ids from index * segment_rows()
+  // on; or nothing if none of them has been written.
+  std::span<uint64_t> SegmentSlots(uint64_t index) const;
+  uint64_t segment_rows() const { return uint64_t{1} << segment_bits_; }
 
   // Of the written rows and undo records. For the writer.
   uint64_t bytes() const;
@@ -104,6 +108,11 @@ class FeatureTable {
     return segment.memory.As<uint64_t>().data() + IndexOf(id) * (words_ + 2);
   }
 
+  // Whether the first `rows` are, for any pinned epoch, just the base.
+  bool IsBase(uint64_t rows) const {
+    // Any write that an epoch can see came before its pin.
+    return rows <= base_.rows() && !written_.load(std::memory_order_relaxed);
+  }
   // Empty past the base's end.
   std::span<const std::byte> BaseRow(uint64_t id) const;
   // Null if the row has never been written.
@@ -118,6 +127,7 @@ class FeatureTable {
   const int segment_bits_;
   const Buffer directory_;  // A pointer for each possible segment.
   std::atomic<bool> written_ = false;
+  bool resident_ = false;
 
   // The writer's.
   std::deque<Segment> segments_;

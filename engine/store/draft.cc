@@ -20,8 +20,10 @@ Indexes IndexesOf(const StaticGraph& graph) {
 }  // namespace
 
 absl::StatusOr<Draft> Draft::Over(const StoredGraph& stored,
-                                  std::optional<Indexes> indexes) try {
+                                  std::optional<Indexes> indexes,
+                                  Residents residents) try {
   Draft draft(Snapshot(stored.graph, stored.epoch, stored.cursors));
+  draft.residents_ = std::move(residents);
   Snapshot& state = draft.state_;
   state.indexes_ = indexes.value_or(IndexesOf(stored.graph));
   state.arena_ = std::make_shared<Arena>();
@@ -137,11 +139,12 @@ absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
                       state_.schema_[type].Require(rows.name));
   FeatureTable& table = *state_.tables_[type][attribute];
   const size_t row_bytes = rows.values.row_bytes();
+  const Array* const base = state_.BaseColumn({type, attribute});
   bool overwrites = false;
   for (size_t i = 0; i < rows.values.rows(); ++i) {
     const std::optional<uint64_t> id = id_of(i);
     if (!id) continue;  // Of a deleted edge.
-    overwrites |= *id < table.base().rows();
+    overwrites |= base != nullptr && *id < base->rows();
     AG_RETURN_IF_ERROR(table.Write(
         *id, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
         state_.epoch_));
@@ -152,19 +155,22 @@ absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
 
 // Gives each edge type its deltas and each attribute its table.
 absl::Status Draft::CoverSchema() {
-  const Schema& base = state_.base_->schema();
   state_.deltas_.resize(state_.schema_.edge_types.size());
   for (const TypeId type : state_.schema_.types()) {
     const std::vector<AttributeInfo>& attributes =
         state_.schema_[type].attributes;
     auto& tables = state_.tables_[type];
     for (size_t i = tables.size(); i < attributes.size(); ++i) {
-      const bool in_base =
-          base.Check(type).ok() && i < base[type].attributes.size();
-      AG_ASSIGN_OR_RETURN(tables.emplace_back(),
-                          FeatureTable::Create(
-                              in_base ? state_.base_->column(type, i) : Array(),
-                              attributes[i].row_bytes()));
+      const Array* const base = state_.BaseColumn({type, i});
+      const Array column = base != nullptr ? *base : Array();
+      const size_t row_bytes = attributes[i].row_bytes();
+      const bool resident = type.kind == Kind::kNode && residents_ &&
+                            residents_(attributes[i].name);
+      AG_ASSIGN_OR_RETURN(
+          tables.emplace_back(),
+          At("attribute " + Quote(attributes[i].name),
+             resident ? FeatureTable::Resident(column, row_bytes)
+                      : FeatureTable::Create(column, row_bytes)));
     }
   }
   return absl::OkStatus();
@@ -182,14 +188,27 @@ void Draft::Publish(EpochClock<Snapshot>& clock) {
   }
   clock.Publish(state_.epoch_, std::make_unique<const Snapshot>(state_));
   // A pin from before a checkpoint sees none of this draft's memory.
-  Reclaim(clock.Oldest(
-      [&](const Snapshot& pinned) { return pinned.arena_ == state_.arena_; }));
+  Reclaim(clock.Oldest([&](const Snapshot& pinned) {
+    return pinned.arena_ == state_.arena_;
+  }),
+          clock.Oldest([](const Snapshot&) { return true; }));
 }
 
-void Draft::Reclaim(uint64_t oldest) {
+void Draft::Inherit(const Draft& earlier) {
+  residents_ = earlier.residents_;
+  for (const auto& [type, tables] : earlier.state_.tables_) {
+    for (size_t i = 0; i < tables.size(); ++i) {
+      if (tables[i]->resident()) state_.tables_[type][i] = tables[i];
+    }
+  }
+}
+
+void Draft::Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft) {
   state_.arena_->Advance(state_.epoch_, oldest);
   for (const auto& [type, tables] : state_.tables_) {
-    for (const auto& table : tables) table->Reclaim(oldest);
+    for (const auto& table : tables) {
+      table->Reclaim(table->resident() ? oldest_of_any_draft : oldest);
+    }
   }
 }
 

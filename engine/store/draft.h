@@ -2,8 +2,10 @@
 #define AETHERGRAPH_ENGINE_STORE_DRAFT_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -13,6 +15,10 @@
 
 namespace aethergraph {
 
+// Chooses, by name, the node attributes whose tables are resident. Null for
+// none.
+using Residents = std::function<bool(const std::string& attribute)>;
+
 // The writer's own snapshot, which batches change. Commits, recovery and the
 // end of a checkpoint all apply them here. For one thread at a time.
 class Draft {
@@ -20,7 +26,8 @@ class Draft {
   // Keeps `indexes`, by default those that the graph has, and builds any that
   // is missing.
   static absl::StatusOr<Draft> Over(const StoredGraph& stored,
-                                    std::optional<Indexes> indexes);
+                                    std::optional<Indexes> indexes,
+                                    Residents residents = nullptr);
 
   const Snapshot& state() const { return state_; }
   Indexes indexes() const { return state_.indexes_; }
@@ -35,7 +42,11 @@ class Draft {
   void Publish(EpochClock<Snapshot>& clock);
 
   // The second half of Publish, for a draft that has no readers yet.
-  void Reclaim() { Reclaim(state_.epoch_); }
+  void Reclaim() { Reclaim(state_.epoch_, state_.epoch_); }
+
+  // Takes over the resident tables of the draft that this one replaces, which
+  // is at the same epoch, so that their slots never move.
+  void Inherit(const Draft& earlier);
 
  private:
   explicit Draft(Snapshot state) : state_(std::move(state)) {}
@@ -49,9 +60,11 @@ class Draft {
   absl::Status WriteRows(TypeId type, const NamedArray& rows,
                          const auto& id_of);
   absl::Status CoverSchema();
-  void Reclaim(uint64_t oldest);
+  // Resident tables are shared with the readers of earlier drafts too.
+  void Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft);
 
   Snapshot state_;
+  Residents residents_;
   // Once one has moved, until the state takes them at the next Publish.
   std::optional<Cursors> moved_cursors_;
 };

@@ -23,8 +23,10 @@ absl::Status Replay(const Buffer& frame, Recovered& state) {
 }  // namespace
 
 absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
-                                  std::optional<Indexes> indexes) {
-  AG_ASSIGN_OR_RETURN(Draft draft, Draft::Over(contents.stored, indexes));
+                                  std::optional<Indexes> indexes,
+                                  const Residents& residents) {
+  AG_ASSIGN_OR_RETURN(Draft draft,
+                      Draft::Over(contents.stored, indexes, residents));
   Recovered state = {std::move(draft), Receipts(contents.stored.receipts)};
   std::string reached = "the checkpoint";
   for (const auto& [path, bytes] : contents.logs) {

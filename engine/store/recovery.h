@@ -22,7 +22,8 @@ struct Recovered {
 
 // Replays the logs over the stored graph. It changes no file.
 absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
-                                  std::optional<Indexes> indexes);
+                                  std::optional<Indexes> indexes,
+                                  const Residents& residents);
 
 }  // namespace aethergraph
 

@@ -24,6 +24,13 @@ Snapshot::Snapshot(StaticGraph base, uint64_t epoch, Cursors cursors)
       cursors_(std::make_shared<const Cursors>(std::move(cursors))),
       deltas_(schema_.edge_types.size()) {}
 
+std::shared_ptr<const FeatureTable> Snapshot::ResidentTable(
+    ColumnId column) const {
+  if (arena_ == nullptr) return nullptr;
+  const auto& table = tables_.at(column.type)[column.attribute];
+  return table->resident() ? table : nullptr;
+}
+
 bool Snapshot::Changed(uint32_t edge_type) const {
   return !DeltaOf(edge_type, Direction::kIn).empty() ||
          !DeltaOf(edge_type, Direction::kOut).empty();
@@ -125,10 +132,19 @@ template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint32_t>,
 template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint64_t>,
                                       std::span<std::byte>) const;
 
+const Array* Snapshot::BaseColumn(ColumnId column) const {
+  const Schema& base = base_->schema();
+  const bool in_base = base.Check(column.type).ok() &&
+                       column.attribute < base[column.type].attributes.size();
+  return in_base ? &base_->column(column.type, column.attribute) : nullptr;
+}
+
 const Array* Snapshot::IntactBaseColumn(ColumnId column) const {
-  if (arena_ == nullptr) return &base_->column(column.type, column.attribute);
-  const Array& base = tables_.at(column.type)[column.attribute]->base();
-  return base.rows() == 0 || overwritten_.contains(column) ? nullptr : &base;
+  const Array* const base = BaseColumn(column);
+  if (arena_ == nullptr) return base;
+  return base == nullptr || base->rows() == 0 || overwritten_.contains(column)
+             ? nullptr
+             : base;
 }
 
 const PublicEdgeIds& Snapshot::public_ids(uint32_t edge_type) const {

@@ -76,6 +76,10 @@ class Snapshot {
   absl::Status Fetch(TypeId type, size_t attribute, std::span<const Id> ids,
                      std::span<std::byte> out) const;
 
+  // Null unless the attribute is kept so. It is the same table in every later
+  // snapshot.
+  std::shared_ptr<const FeatureTable> ResidentTable(ColumnId column) const;
+
   // Every other method speaks of edges by the engine's own ids.
   const PublicEdgeIds& public_ids(uint32_t edge_type) const;
 
@@ -89,7 +93,9 @@ class Snapshot {
   bool Changed(uint32_t edge_type) const;
   absl::StatusOr<const Csr*> BaseIndex(uint32_t edge_type,
                                        Direction direction) const;
-  // Null if the column is newer than the base, or a row of it has changed.
+  // Null if the column is newer than the base.
+  const Array* BaseColumn(ColumnId column) const;
+  // Null also if a row of it has changed.
   const Array* IntactBaseColumn(ColumnId column) const;
 
   std::shared_ptr<const StaticGraph> base_;

@@ -51,12 +51,12 @@ Store::~Store() {
 
 absl::StatusOr<std::shared_ptr<Store>> Store::Load(
     const Path& path, const ReadOptions& options,
-    std::optional<Indexes> indexes) {
+    std::optional<Indexes> indexes, const Residents& residents) {
   AG_ASSIGN_OR_RETURN(DirectoryContents contents, LoadGraph(path, options));
-  if (contents.logs.empty()) {
+  if (contents.logs.empty() && !residents) {
     return std::make_shared<Store>(std::move(contents.stored));
   }
-  AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, indexes));
+  AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, indexes, residents));
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
   store->receipts_ = state.receipts.ToStored();
   state.draft.Publish(store->clock_);
@@ -67,7 +67,8 @@ absl::StatusOr<std::shared_ptr<Store>> Store::InMemory(
     const StoredGraph& base, const LiveOptions& options) {
   AG_ASSIGN_OR_RETURN(
       Recovered state,
-      Recover({.stored = base}, options.indexes.value_or(Indexes::kBoth)));
+      Recover({.stored = base}, options.indexes.value_or(Indexes::kBoth),
+              options.residents));
   return Live(std::move(state), std::nullopt, options);
 }
 
@@ -97,7 +98,8 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
   }
   AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
                       ReadDataDirectory(directory, options.read));
-  AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, options.indexes));
+  AG_ASSIGN_OR_RETURN(Recovered state,
+                      Recover(contents, options.indexes, options.residents));
   if (!contents.logs.empty()) {
     AG_RETURN_IF_ERROR(SettleTail(contents.logs.back(), state, options));
   }

@@ -26,7 +26,8 @@ class Store {
   explicit Store(StoredGraph stored);
   static absl::StatusOr<std::shared_ptr<Store>> Load(
       const Path& path, const ReadOptions& options = {},
-      std::optional<Indexes> indexes = std::nullopt);
+      std::optional<Indexes> indexes = std::nullopt,
+      const Residents& residents = nullptr);
 
   // Live graphs: one in memory, and a durable one that has the directory to
   // itself. A new or empty directory gets an empty, homogeneous graph.

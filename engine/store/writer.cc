@@ -151,6 +151,7 @@ absl::Status Writer::Rebase() {
       draft.Reclaim();
     }
   }
+  draft.Inherit(state_.draft);
   state_.draft = std::move(draft);
   state_.draft.Publish(clock_);
   base_bytes_ = base_bytes;

@@ -36,6 +36,7 @@ struct LiveOptions {
   // The directions to keep: by default those stored, and both for a new graph.
   std::optional<Indexes> indexes;
   ReadOptions read;
+  Residents residents;
 
   // A durable graph checkpoints by itself when its logs outgrow both this and
   // an eighth of its base.

@@ -158,12 +158,6 @@ def test_attributes_come_in_their_stored_type(host, dtype):
     assert batch.x.equal(x[[1, 3]])
 
 
-def test_pin_memory():
-    if not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-    assert one_batch(random_graph(), [2], [0], pin_memory=True).x.is_pinned()
-
-
 def test_pin_memory_without_a_gpu_warns(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.warns(UserWarning, match="no GPU"):

@@ -87,11 +87,11 @@ cc_library(
     ]),
 )
 
+# The library is loaded at run time, as is libibverbs.
 cc_library(
-    name = "nvrtc",
+    name = "nvrtc_headers",
     hdrs = ["nvrtc_include/nvrtc.h"],
     includes = ["nvrtc_include"],
-    linkopts = ["-lnvrtc"],
 )
 
 cc_library(
@@ -144,14 +144,6 @@ cc_library(
 cc_library(
     name = "rdkafka",
     linkopts = ["-lrdkafka"],
-)
-
-cc_library(
-    name = "rdma",
-    linkopts = [
-        "-lrdmacm",
-        "-libverbs",
-    ],
 )
 
 cc_library(

@@ -168,6 +168,48 @@ class EventSender:
     def flush(self) -> None: ...
     def stats(self) -> tuple[int, int, int]: ...
 
+class GatheredRows:
+    gpu: int
+    dtype: str
+    shape: list[int]
+    def on_host(self) -> TypedArray: ...
+    def use_on(self, stream: int, /) -> None: ...
+    def capsule(self, versioned: bool, /) -> object: ...
+
+class RdmaFeatureClient:
+    @staticmethod
+    def connect(
+        address: str,
+        device: str,
+        port: int | None,
+        gid_index: int | None,
+        mtu: int | None,
+        timeout: float,
+        retries: int,
+        pool_bytes: int,
+    ) -> RdmaFeatureClient: ...
+    def gather(self, ids: _Ids, name: str, node_type: str, gpu: int, /) -> GatheredRows: ...
+    def stats(self) -> tuple[int, int, int, int, int, str]: ...
+
+def with_rdma_features(graph: Source, features: RdmaFeatureClient, /) -> Source: ...
+
+class FedStage:
+    def __init__(self, dtype: str, length: int, gpu: int, /) -> None: ...
+    def compact(self, slots: TypedArray, ids: _Ids, /) -> tuple[GatheredRows, list[int]]: ...
+
+def launch_compaction(
+    gpu: int,
+    slots: int,
+    wanted: int,
+    count: int,
+    row_bytes: int,
+    out: int,
+    torn_count: int,
+    torn: int,
+    stream: int,
+    /,
+) -> None: ...
+
 class WriteBatch:
     def insert_edges(
         self,

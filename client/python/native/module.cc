@@ -11,5 +11,6 @@ NB_MODULE(_native, module) {
   aethergraph::python::BindImports(module);
   aethergraph::python::BindWrites(module);
   aethergraph::python::BindEvents(module);
+  aethergraph::python::BindRdma(module);
   aethergraph::python::BindLoaders(module);
 }

@@ -10,15 +10,6 @@
 namespace aethergraph::python {
 namespace {
 
-nb::dlpack::dtype NumpyType(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = Code::UInt;  // Also for the bits of a bfloat16.
-  if (NameOf(dtype).starts_with("float")) code = Code::Float;
-  if (NameOf(dtype).starts_with("int")) code = Code::Int;
-  if (dtype == DType::kBool) code = Code::Bool;
-  return {std::to_underlying(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
-}
-
 nb::tuple TypeToPython(const Schema& schema, TypeId id) {
   constexpr std::array kExternalIds = {"", "int64", "uint64", "string"};
   const TypeInfo& type = schema[id];
@@ -78,6 +69,15 @@ Array Own(const TypedArray& array) {
   Array copy = Borrow(array);
   copy.data = Run([&](Cancelled) { return CopyOf(copy.data.bytes()); });
   return copy;
+}
+
+nb::dlpack::dtype NumpyType(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = Code::UInt;  // Also for the bits of a bfloat16.
+  if (NameOf(dtype).starts_with("float")) code = Code::Float;
+  if (NameOf(dtype).starts_with("int")) code = Code::Int;
+  if (dtype == DType::kBool) code = Code::Bool;
+  return {std::to_underlying(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
 }
 
 nb::tuple ToPython(const Array& array) {

@@ -98,6 +98,8 @@ Array Borrow(const TypedArray& array);
 // A copy that owns its memory.
 Array Own(const TypedArray& array);
 
+nb::dlpack::dtype NumpyType(DType dtype);
+
 // A TypedArray that shares the array's memory.
 nb::tuple ToPython(const Array& array);
 
@@ -112,6 +114,7 @@ void BindGraphs(nb::module_& module);
 void BindImports(nb::module_& module);
 void BindWrites(nb::module_& module);
 void BindEvents(nb::module_& module);
+void BindRdma(nb::module_& module);
 void BindLoaders(nb::module_& module);
 
 }  // namespace aethergraph::python

@@ -52,12 +52,12 @@ TEST_F(FeatureTableTest, TheTailVouchesForTheRowItsVersionAndItsId) {
     const std::span<const uint64_t> slot = table_->Slot(id);
     ASSERT_EQ(slot.size(), 4);
     EXPECT_EQ(slot[0], 14);
-    EXPECT_EQ(slot[3], RowChecksum(slot[0], id, slot.subspan(1, 2)));
-    EXPECT_NE(slot[3], RowChecksum(slot[0] + 2, id, slot.subspan(1, 2)));
-    EXPECT_NE(slot[3], RowChecksum(slot[0], id + 1, slot.subspan(1, 2)));
+    EXPECT_EQ(slot[3], RowChecksum(slot[0], id, &slot[1], 2));
+    EXPECT_NE(slot[3], RowChecksum(slot[0] + 2, id, &slot[1], 2));
+    EXPECT_NE(slot[3], RowChecksum(slot[0], id + 1, &slot[1], 2));
   }
-  EXPECT_NE(RowChecksum(0, 0, std::array<uint64_t, 2>{1, 2}),
-            RowChecksum(0, 0, std::array<uint64_t, 2>{2, 1}));
+  constexpr uint64_t kWords[] = {1, 2, 1};
+  EXPECT_NE(RowChecksum(0, 0, &kWords[0], 2), RowChecksum(0, 0, &kWords[1], 2));
 }
 
 }  // namespace

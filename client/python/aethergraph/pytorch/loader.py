@@ -22,10 +22,12 @@ from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg
+from aethergraph.pytorch._device import OnDevice, parse_device
 from aethergraph.pytorch._schedule import Schedule
 from aethergraph.pytorch._target import Sample, Target, ids_key
 from aethergraph.pytorch._tasks import Task
 from aethergraph.pytorch.sampler import draw_seed, make_config, modes_unlike
+from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.sampling import NO_IDS, SEED_MASK
 from aethergraph.view import Ids
 
@@ -59,6 +61,8 @@ class Loader(abc.ABC):
         attrs: The names of the attributes to fetch: all for None, and none for [].
         partitions: Makes each batch from one partition after another. It is an array by node id, a
             dict of them by type, the name of a node attribute, or True for `rabbit_partitions`.
+        feature_source: "rdma://HOST:PORT", or an `RdmaFeatureClient`, to gather node features by.
+        device: A GPU for the batches, after `transform`. Each is copied while the last is in use.
     """
 
     def __init__(
@@ -84,6 +88,8 @@ class Loader(abc.ABC):
         num_threads: int | None = None,
         attrs: Sequence[str] | None = None,
         partitions: ArrayLike | Mapping[str, ArrayLike] | str | bool | None = None,
+        feature_source: str | RdmaFeatureClient | None = None,
+        device: torch.device | str | int | None = None,
         **others: Any,
     ) -> None:
         ours = {name: others.pop(name) for name in _OUR_MODES & others.keys()}
@@ -102,6 +108,8 @@ class Loader(abc.ABC):
         self.custom_cls = custom_cls
         self.batch_size = _arrays.count(batch_size, "batch_size", 1)
         self.pin_memory = pin_memory and _can_pin()
+        self.device = parse_device(device)
+        self.feature_source = _open_features(feature_source, neighbor_sampler)
         self.sampler = sampler
         self.batch_sampler = batch_sampler
         self.drop_last = drop_last
@@ -139,6 +147,8 @@ class Loader(abc.ABC):
         task = self._make_task(self._target)
         if self.neighbor_sampler is None:
             source = self._target.graph._source
+            if self.feature_source is not None:
+                source = _native.with_rdma_features(source, self.feature_source._client)
             self._loader = _native.Loader.create(source, *task.to_native(), *self._prefetch)
         self._input_partitions = self._partitions_for(task)
         self._task = task
@@ -218,7 +228,8 @@ class Loader(abc.ABC):
                 ),
                 itertools.pairwise([0, *ends]),
             )
-        return map(lambda sample: self._finish(target, task, sample), samples)
+        batches = map(lambda sample: self._finish(target, task, sample), samples)
+        return batches if self.device is None else OnDevice(batches, self.device)
 
     def _transformed(self, output: Any) -> Any:
         return (self.transform_sampler_output or (lambda same: same))(output)
@@ -232,7 +243,7 @@ class Loader(abc.ABC):
         batch = _pyg.assemble(stores, target.heterogeneous, template)
         if self.transform is not None:
             batch = self.transform(batch)
-        return batch.pin_memory() if self.pin_memory else batch
+        return batch.pin_memory() if self.pin_memory and self.device is None else batch
 
     def _through_output(self, target: Target, before: Sample) -> Sample:
         """Attributes are fetched again only for the ids that the user's function changes."""
@@ -288,6 +299,18 @@ def _starting_threads_on(cores: Sequence[int] | None) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, own)
+
+
+def _open_features(
+    source: str | RdmaFeatureClient | None, sampler: BaseSampler | None
+) -> RdmaFeatureClient | None:
+    if source is not None and sampler is not None:
+        raise InvalidArgumentError("feature_source has no effect on a custom neighbor_sampler")
+    if source is None or isinstance(source, RdmaFeatureClient):
+        return source and source._twin()
+    if not str(source).startswith("rdma://"):
+        raise InvalidArgumentError(f"feature_source must be rdma://HOST:PORT, not {source!r}")
+    return RdmaFeatureClient(source)
 
 
 def _can_pin() -> bool:

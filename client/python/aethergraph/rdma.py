@@ -1,0 +1,188 @@
+"""Reads node attributes straight from a daemon's memory."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import logging
+import re
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aethergraph import _arrays, _native
+from aethergraph._arrays import ArrayLike
+from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.view import pool_bytes
+
+HOST = -1
+_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+_NO_STREAM, _DEFAULT_STREAM = -1, 1
+
+
+class Rows:
+    """The result of a gather. `torch.from_dlpack` takes it with no copy, on the host or a GPU.
+
+    On the host, so does `np.asarray`, except that it widens bfloat16 to float32.
+    """
+
+    def __init__(self, native: _native.GatheredRows) -> None:
+        self._native = native
+        self.shape = tuple(native.shape)
+        self.dtype = native.dtype
+        self.device = "cpu" if native.gpu == HOST else f"cuda:{native.gpu}"
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Rows(shape={self.shape}, dtype={self.dtype}, device={self.device})"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        values = _arrays.to_numpy(self._native.on_host())
+        return np.array(values, dtype) if copy else np.asarray(values, dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        gpu = self._native.gpu
+        return (_DLPACK_CPU, 0) if gpu == HOST else (_DLPACK_CUDA, gpu)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """The rows are complete, so `stream` need not wait; their memory is kept for its work."""
+        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+            raise BufferError("rows are only shared where they are: copy the result instead")
+        if stream != _NO_STREAM:
+            self._native.use_on(stream or _DEFAULT_STREAM)
+        return self._native.capsule(max_version is not None and max_version[0] >= 1)
+
+
+class RdmaStats(NamedTuple):
+    """Totals so far.
+
+    Attributes:
+        retried_rows: Reads that found a row torn, and were made again.
+        fallback_rows: Rows that were fetched by gRPC.
+        refreshes: How often the daemon was asked where its rows are.
+        staging: Where the newest of the `connections` has slots land.
+    """
+
+    rows: int
+    retried_rows: int
+    fallback_rows: int
+    refreshes: int
+    connections: int
+    staging: str
+
+
+class RdmaFeatureClient:
+    """Gathers from a daemon that runs with `--rdma`. It is thread-safe, and can be pickled.
+
+    Each row is whole, and the newest at some moment of the gather. Rows are not of one epoch.
+
+    Args:
+        address: The daemon's HOST:PORT for gRPC, with or without "rdma://".
+        rdma_device, port, gid_index, mtu: Of this host's card. By default they are discovered.
+        timeout: The seconds that a gather may take.
+        retries: How often a torn row is read again, before it is fetched by gRPC.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        rdma_device: str = "auto",
+        port: int | None = None,
+        gid_index: int | None = None,
+        mtu: int | None = None,
+        timeout: float = 60.0,
+        retries: int = 3,
+    ) -> None:
+        self.address = address.removeprefix("rdma://").rstrip("/")
+        self._settings = (
+            rdma_device,
+            port,
+            gid_index,
+            mtu,
+            timeout,
+            _arrays.count(retries, "retries"),
+        )
+        self._connect()
+
+    def gather(
+        self, ids: ArrayLike, name: str = "x", node_type: str | None = None, device: object = "cpu"
+    ) -> Rows:
+        """The rows of a node attribute, in the stored type. `device` may be such as "cuda:1"."""
+        gpu = gpu_of(device)
+        rows = self._client.gather(_arrays.integers(ids, "ids"), name, node_type or "", gpu)
+        if gpu != HOST and gpu not in self._logged:
+            self._logged.add(gpu)
+            logging.getLogger(__name__).info("rows for GPU %d land in %s", gpu, self.stats.staging)
+        return Rows(rows)
+
+    @property
+    def stats(self) -> RdmaStats:
+        return RdmaStats(*self._client.stats())
+
+    def close(self) -> None:
+        """Rows that were gathered, and loaders that use it, go on."""
+        self._open: _native.RdmaFeatureClient | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.address, self._settings
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.address, self._settings = state
+        self._connect()
+
+    def _twin(self) -> Self:
+        """The same client, which stays open when this one is closed."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _open=self._client)
+        return twin
+
+    def _connect(self) -> None:
+        self._logged: set[int] = set()
+        self._open = _native.RdmaFeatureClient.connect(self.address, *self._settings, pool_bytes())
+
+    @property
+    def _client(self) -> _native.RdmaFeatureClient:
+        if self._open is None:
+            raise StateError("this client has been closed")
+        return self._open
+
+
+def gpu_of(device: object) -> int:
+    """Its number, or HOST. As in torch, "cuda" is the current one."""
+    if str(device) == "cpu":
+        return HOST
+    if not (match := re.fullmatch(r"cuda(?::(\d{1,4}))?", str(device))):
+        raise InvalidArgumentError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    _load_nvrtc_of_pip()
+    if match[1] is not None:
+        return int(match[1])
+    torch = sys.modules.get("torch")
+    return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
+
+
+@functools.cache
+def _load_nvrtc_of_pip() -> None:
+    """PyTorch's wheels bring it along, to where the system's loader does not look."""
+    for directory in sys.path:
+        for library in Path(directory).glob("nvidia/*/lib/libnvrtc*.so.*"):
+            if ".alt." not in library.name:
+                ctypes.CDLL(library)

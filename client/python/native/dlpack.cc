@@ -1,0 +1,69 @@
+#include "client/python/native/dlpack.h"
+
+#include <memory>
+#include <tuple>
+#include <vector>
+
+#include "dlpack/dlpack.h"
+
+namespace aethergraph::python {
+namespace {
+
+template <class Managed>
+struct Export {
+  static constexpr const char* kName = std::is_same_v<Managed, DLManagedTensor>
+                                           ? "dltensor"
+                                           : "dltensor_versioned";
+
+  // A consumer renames the capsule, and then owns the tensor.
+  static void Drop(PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, kName) == 0) return;
+    auto* const unused =
+        static_cast<Managed*>(PyCapsule_GetPointer(capsule, kName));
+    unused->deleter(unused);
+  }
+
+  static nb::object Of(const GatheredRows& rows, Managed managed) {
+    const Array& array = rows.array;
+    auto self = std::make_unique<Export>(managed, array.data);
+    self->shape.assign(array.shape.begin(), array.shape.end());
+    self->strides.assign(array.shape.size(), 1);
+    for (size_t axis = array.shape.size() - 1; axis > 0; --axis) {
+      self->strides[axis - 1] = self->strides[axis] * self->shape[axis];
+    }
+    const nb::dlpack::dtype type = NumpyType(array.dtype);
+    const bool on_host = rows.gpu == GatheredRows::kHost;
+    self->managed.dl_tensor = {
+        .data = array.data.data(),
+        .device = {on_host ? kDLCPU : kDLCUDA, on_host ? 0 : rows.gpu},
+        .ndim = static_cast<int32_t>(array.shape.size()),
+        .dtype = {array.dtype == DType::kBFloat16 ? uint8_t{kDLBfloat}
+                                                  : type.code,
+                  type.bits, 1},
+        .shape = self->shape.data(),
+        .strides = self->strides.data()};
+    self->managed.manager_ctx = self.get();
+    self->managed.deleter = [](Managed* done) {
+      delete static_cast<Export*>(done->manager_ctx);
+    };
+    PyObject* const capsule = PyCapsule_New(&self->managed, kName, Drop);
+    if (capsule == nullptr) throw nb::python_error();
+    std::ignore = self.release();
+    return nb::steal(capsule);
+  }
+
+  Managed managed;
+  Buffer share;
+  std::vector<int64_t> shape = {};
+  std::vector<int64_t> strides = {};
+};
+
+}  // namespace
+
+nb::object ToCapsule(const GatheredRows& rows, bool versioned) {
+  return versioned
+             ? Export<DLManagedTensorVersioned>::Of(rows, {.version = {1, 0}})
+             : Export<DLManagedTensor>::Of(rows, {});
+}
+
+}  // namespace aethergraph::python

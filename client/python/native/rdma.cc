@@ -1,0 +1,143 @@
+// Gathering by RDMA, and its stages without a card.
+
+#include <bit>
+#include <memory>
+#include <optional>
+
+#include "client/python/native/dlpack.h"
+#include "client/python/native/support.h"
+#include "client/rdma_feature_client.h"
+#include "client/rdma_source.h"
+#include "engine/base/status.h"
+#include "rdma/cuda/gpu.h"
+#include "rdma/cuda/gpu_stage.h"
+#include "rdma/host_stage.h"
+
+namespace aethergraph::python {
+namespace {
+
+std::shared_ptr<RdmaFeatureClient> Connect(
+    const std::string& address, const std::string& device,
+    std::optional<int> port, std::optional<int> gid_index,
+    std::optional<int> mtu, double timeout, size_t retries, size_t pool_bytes) {
+  const RdmaOptions options = {{device, port, gid_index, mtu},
+                               absl::Seconds(timeout),
+                               retries,
+                               pool_bytes};
+  return Run([&](Cancelled cancelled) {
+    return RdmaFeatureClient::Connect(address, options, cancelled);
+  });
+}
+
+GatheredRows Gather(RdmaFeatureClient& client, const Ids& ids,
+                    const std::string& name, const std::string& node_type,
+                    int gpu) {
+  return Run([&, wanted = Copy(ids)](Cancelled cancelled) {
+    return client.Gather(wanted, {name, node_type, gpu}, cancelled);
+  });
+}
+
+nb::tuple Stats(const RdmaFeatureClient& client) {
+  const RdmaFeatureClient::Stats stats = client.stats();
+  return nb::make_tuple(stats.rows, stats.retried_rows, stats.fallback_rows,
+                        stats.refreshes, stats.connections, stats.staging);
+}
+
+// A stage that is fed from memory, for tests and benchmarks.
+class FedStage {
+ public:
+  FedStage(const std::string& dtype, size_t length, int gpu)
+      : dtype_(Unwrap(DTypeFromName(dtype))),
+        length_(length),
+        pool_(Unwrap(BlockPool::Create(kDefaultPoolBytes))) {
+    const size_t part_bytes = Stage::PartBytesFor(length * SizeOf(dtype_));
+    stage_ =
+        Unwrap(gpu == GatheredRows::kHost ? NewHostStage(part_bytes, *pool_)
+                                          : NewGpuStage(part_bytes, gpu));
+  }
+
+  // The rows, and the positions of the torn ones.
+  nb::tuple Compact(const TypedArray& slots, const Ids& ids) {
+    std::vector<WantedRow> wanted(ids.size());
+    for (uint32_t i = 0; i < wanted.size(); ++i) {
+      wanted[i] = {static_cast<uint32_t>(ids(i)), i};
+    }
+    const GatheredRows rows =
+        Unwrap(stage_->NewRows(dtype_, {ids.size(), length_}));
+    std::vector<uint32_t> torn;
+    for (const WantedRow row : Unwrap(Transfer(Borrow(slots).data.bytes(),
+                                               *stage_, wanted, rows.array))) {
+      torn.push_back(row.position);
+    }
+    return nb::make_tuple(rows, torn);
+  }
+
+ private:
+  const DType dtype_;
+  const size_t length_;
+  const std::unique_ptr<BlockPool> pool_;
+  std::unique_ptr<Stage> stage_;
+};
+
+// The kernel alone, on addresses of the caller's, for its benchmark.
+void Launch(int gpu, uintptr_t slots, uintptr_t wanted, uint32_t count,
+            uint32_t row_bytes, uintptr_t out, uintptr_t torn_count,
+            uintptr_t torn, uintptr_t stream) {
+  const auto at = [](uintptr_t address) {
+    return std::bit_cast<void*>(address);
+  };
+  Unwrap(Unwrap(Gpu::Get(gpu))
+             ->Launch({at(slots), at(wanted), count, row_bytes, at(out),
+                       at(torn_count), at(torn)},
+                      std::bit_cast<Cuda::Stream*>(stream)));
+}
+
+void BindRows(nb::module_& module) {
+  nb::class_<GatheredRows>(module, "GatheredRows")
+      .def_ro("gpu", &GatheredRows::gpu)
+      .def_prop_ro(
+          "dtype",
+          [](const GatheredRows& rows) { return NameOf(rows.array.dtype); })
+      .def_prop_ro("shape",
+                   [](const GatheredRows& rows) {
+                     return std::vector(rows.array.shape.begin(),
+                                        rows.array.shape.end());
+                   })
+      .def("on_host",
+           [](const GatheredRows& rows) {
+             if (rows.gpu == GatheredRows::kHost) return ToPython(rows.array);
+             Raise(Invalid(
+                 "the rows are on a GPU: take them with torch.from_dlpack"));
+           })
+      .def("use_on",
+           [](const GatheredRows& rows, uintptr_t stream) {
+             if (rows.use_on) rows.use_on(stream);
+           })
+      .def("capsule", ToCapsule);
+}
+
+}  // namespace
+
+void BindRdma(nb::module_& module) {
+  using nb::literals::operator""_a;
+  BindRows(module);
+  nb::class_<RdmaFeatureClient>(module, "RdmaFeatureClient")
+      .def_static("connect", Connect, "address"_a, "device"_a, "port"_a.none(),
+                  "gid_index"_a.none(), "mtu"_a.none(), "timeout"_a,
+                  "retries"_a, "pool_bytes"_a)
+      .def("gather", Gather)
+      .def("stats", Stats);
+  module.def("with_rdma_features",
+             [](const std::shared_ptr<Source>& graph,
+                const std::shared_ptr<RdmaFeatureClient>& features) {
+               return Run([&](Cancelled cancelled) {
+                 return WithRdmaFeatures(graph, features, cancelled);
+               });
+             });
+  nb::class_<FedStage>(module, "FedStage")
+      .def(nb::init<std::string, size_t, int>())
+      .def("compact", &FedStage::Compact);
+  module.def("launch_compaction", Launch);
+}
+
+}  // namespace aethergraph::python

@@ -1,0 +1,185 @@
+#include "rdma/cuda/gpu_stage.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "engine/base/memory.h"
+#include "engine/base/status.h"
+#include "rdma/cuda/gpu.h"
+
+namespace aethergraph {
+namespace {
+
+// What goes to the GPU with a part, and comes back. A part's list of torn rows
+// is rarely used, so the kernel writes it straight to the host.
+struct Lists {
+  std::array<WantedRow, Stage::kMaxPartSlots> wanted;
+  std::array<WantedRow, Stage::kMaxPartSlots> torn;
+  uint32_t torn_count;
+};
+
+// The parts, and then their lists, are laid out alike on the GPU and the host.
+class GpuStage final : public Stage {
+ public:
+  GpuStage(const Gpu& gpu, size_t part_bytes)
+      : gpu_(gpu), cuda_(gpu.cuda()), part_bytes_(part_bytes) {}
+
+  ~GpuStage() override {
+    const Gpu::Scope scope(gpu_);
+    if (stream_ != nullptr) {
+      cuda_.StreamSynchronize(stream_);
+      cuda_.StreamDestroy_v2(stream_);
+    }
+    for (const Part& part : parts_) {
+      if (part.done != nullptr) cuda_.EventDestroy_v2(part.done);
+    }
+    cuda_.MemFree_v2(on_gpu_);
+    cuda_.MemFreeHost(on_host_);
+  }
+
+  absl::Status Open() {
+    // The size of a page on the GPU, to which a dma-buf is aligned.
+    const size_t bytes =
+        RoundUp(kParts * (part_bytes_ + sizeof(Lists)), kHugePage);
+    const Gpu::Scope scope(gpu_);
+    AG_RETURN_IF_ERROR(
+        cuda_.Check(cuda_.StreamCreate(&stream_, Cuda::kNonBlockingStream)));
+    for (Part& part : parts_) {
+      AG_RETURN_IF_ERROR(
+          cuda_.Check(cuda_.EventCreate(&part.done, Cuda::kUntimedEvent)));
+    }
+    AG_RETURN_IF_ERROR(cuda_.Check(cuda_.MemAlloc_v2(&on_gpu_, bytes)));
+    AG_RETURN_IF_ERROR(cuda_.Check(cuda_.MemHostAlloc(&on_host_, bytes, 0)));
+    return cuda_.Check(cuda_.MemsetD32Async(on_gpu_, 0, bytes / 4, stream_));
+  }
+
+  size_t part_bytes() const override { return part_bytes_; }
+
+  absl::StatusOr<Device::Registration> Register(const Device& device) override {
+    const Gpu::Scope scope(gpu_);
+    AG_RETURN_IF_ERROR(cuda_.Check(cuda_.StreamSynchronize(stream_)));
+    const std::span slots(Slots(on_gpu_, 0), kParts * part_bytes_);
+    direct_ = true;
+    if (int fd = -1;
+        cuda_.MemGetHandleForAddressRange(&fd, on_gpu_, slots.size(),
+                                          Cuda::kDmaBufHandle, 0) == 0) {
+      description_ = "GPU memory, by dma-buf";
+      if (auto done = device.Register(slots, Descriptor(fd)); done.ok())
+        return done;
+    }
+    const unsigned on = 1;
+    cuda_.PointerSetAttribute(&on, Cuda::kPointerSyncMemops, on_gpu_);
+    description_ = "GPU memory, by nvidia-peermem";
+    if (auto done = device.Register(slots); done.ok()) return done;
+    direct_ = false;
+    description_ = kCopied;
+    return device.Register({Slots(on_host_, 0), slots.size()});
+  }
+
+  std::string_view Describe() const override { return description_; }
+
+  absl::StatusOr<GatheredRows> NewRows(DType dtype,
+                                       const Shape& shape) override {
+    return gpu_.NewRows(dtype, shape, stream_);
+  }
+
+  absl::StatusOr<std::byte*> Acquire(size_t part) override {
+    AG_RETURN_IF_ERROR(Collect(part));
+    parts_[part].on_host = !direct_;
+    return Slots(direct_ ? on_gpu_ : on_host_, part);
+  }
+
+  absl::Status Load(size_t part, std::span<const std::byte> slots) override {
+    std::ranges::copy(slots, Slots(on_host_, part));
+    parts_[part].on_host = true;
+    return absl::OkStatus();
+  }
+
+  // The kernel is launched after the host has seen the reads complete, which is
+  // what orders it after the card's writes.
+  absl::Status Compact(size_t part, WantedRows wanted,
+                       const Array& out) override {
+    const Gpu::Scope scope(gpu_);
+    Lists* const here = ListsOf(on_host_, part);
+    Lists* const there = ListsOf(on_gpu_, part);
+    std::ranges::copy(wanted, here->wanted.begin());
+    if (parts_[part].on_host) {
+      AG_RETURN_IF_ERROR(Copy(Slots(on_gpu_, part), Slots(on_host_, part),
+                              wanted.size() * SlotBytes(out.row_bytes())));
+    }
+    AG_RETURN_IF_ERROR(
+        gpu_.Launch({Slots(on_gpu_, part), &here->wanted,
+                     static_cast<uint32_t>(wanted.size()),
+                     static_cast<uint32_t>(out.row_bytes()), out.data.data(),
+                     &there->torn_count, &here->torn},
+                    stream_));
+    AG_RETURN_IF_ERROR(
+        Copy(&here->torn_count, &there->torn_count, sizeof(uint32_t)));
+    parts_[part].busy = true;
+    return cuda_.Check(cuda_.EventRecord(parts_[part].done, stream_));
+  }
+
+  absl::StatusOr<std::vector<WantedRow>> TakeTorn() override {
+    for (size_t part = 0; part < kParts; ++part)
+      AG_RETURN_IF_ERROR(Collect(part));
+    return std::exchange(torn_, {});
+  }
+
+ private:
+  static constexpr std::string_view kCopied =
+      "pinned host memory, copied to the GPU";
+
+  struct Part {
+    Cuda::Event* done = nullptr;
+    bool busy = false;
+    bool on_host = false;  // Where its slots have landed.
+  };
+
+  std::byte* Slots(void* memory, size_t part) const {
+    return static_cast<std::byte*>(memory) + part * part_bytes_;
+  }
+  Lists* ListsOf(void* memory, size_t part) const {
+    return reinterpret_cast<Lists*>(Slots(memory, kParts)) + part;
+  }
+
+  absl::Status Copy(void* to, const void* from, size_t bytes) const {
+    return cuda_.Check(cuda_.MemcpyAsync(to, from, bytes, stream_));
+  }
+
+  // Waits for the part's kernel, and takes its torn rows.
+  absl::Status Collect(size_t part) {
+    if (!std::exchange(parts_[part].busy, false)) return absl::OkStatus();
+    const Gpu::Scope scope(gpu_);
+    AG_RETURN_IF_ERROR(cuda_.Check(cuda_.EventSynchronize(parts_[part].done)));
+    const Lists& lists = *ListsOf(on_host_, part);
+    if (lists.torn_count == 0) return absl::OkStatus();
+    torn_.insert(torn_.end(), lists.torn.begin(),
+                 lists.torn.begin() + lists.torn_count);
+    return cuda_.Check(cuda_.MemsetD32Async(&ListsOf(on_gpu_, part)->torn_count,
+                                            0, 1, stream_));
+  }
+
+  const Gpu& gpu_;
+  const Cuda& cuda_;
+  const size_t part_bytes_;
+  Cuda::Stream* stream_ = nullptr;
+  void* on_gpu_ = nullptr;
+  void* on_host_ = nullptr;  // Pinned, so the GPU can reach it.
+  bool direct_ = false;
+  std::string_view description_ = kCopied;
+  std::array<Part, kParts> parts_;
+  std::vector<WantedRow> torn_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Stage>> NewGpuStage(size_t part_bytes, int gpu) {
+  AG_ASSIGN_OR_RETURN(const Gpu* opened, Gpu::Get(gpu));
+  auto stage = std::make_unique<GpuStage>(*opened, part_bytes);
+  AG_RETURN_IF_ERROR(stage->Open());
+  return stage;
+}
+
+}  // namespace aethergraph

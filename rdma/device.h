@@ -1,0 +1,77 @@
+#ifndef AETHERGRAPH_RDMA_DEVICE_H_
+#define AETHERGRAPH_RDMA_DEVICE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/base/descriptor.h"
+#include "rdma/verbs.h"
+
+namespace aethergraph {
+
+// What is not set is discovered.
+struct DeviceOptions {
+  std::string name = "auto";  // That is the first with an active port.
+  std::optional<int> port = std::nullopt;
+  std::optional<int> gid_index = std::nullopt;
+  std::optional<int> mtu = std::nullopt;  // In bytes.
+};
+
+// Of several GIDs, the one that is most likely to be routed.
+int Preference(const ibv_gid_entry& entry);
+
+// One port of an InfiniBand or RoCE card, and a protection domain. Thread-safe.
+// It outlives all that is made from it.
+class Device {
+ public:
+  using Registration = Verbs::Owned<ibv_mr>;
+
+  static absl::StatusOr<std::unique_ptr<Device>> Open(
+      const DeviceOptions& options);
+
+  // Pins the memory. `access` is in addition to IBV_ACCESS_LOCAL_WRITE, without
+  // which some kernels pin a page that a later store replaces.
+  absl::StatusOr<Registration> Register(std::span<std::byte> memory,
+                                        int access = 0) const;
+  // The same for a GPU's memory, which `dma_buf` exports.
+  absl::StatusOr<Registration> Register(std::span<std::byte> memory,
+                                        const Descriptor& dma_buf) const;
+
+  const Verbs& verbs() const { return verbs_; }
+  ibv_pd* domain() const { return domain_.get(); }
+  const ibv_device_attr& limits() const { return limits_; }
+  const ibv_port_attr& port() const { return port_; }
+  const ibv_gid_entry& gid() const { return gid_; }  // It names the port too.
+  ibv_mtu mtu() const { return mtu_; }
+  bool ethernet() const { return port_.link_layer == IBV_LINK_LAYER_ETHERNET; }
+
+  std::string ToString() const;
+
+ private:
+  explicit Device(const Verbs& verbs);
+
+  absl::Status Use(ibv_device* device, const DeviceOptions& options);
+  absl::StatusOr<int> ChoosePort(std::optional<int> wanted);
+  absl::Status ChooseGid(int port, std::optional<int> wanted);
+  absl::Status ChooseMtu(std::optional<int> wanted);
+
+  const Verbs& verbs_;
+  Verbs::Owned<ibv_context> context_;
+  Verbs::Owned<ibv_pd> domain_;
+  ibv_device_attr limits_ = {};
+  ibv_port_attr port_ = {};
+  ibv_gid_entry gid_ = {};
+  ibv_mtu mtu_ = IBV_MTU_256;
+};
+
+constexpr int BytesOf(ibv_mtu mtu) { return 128 << mtu; }
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_RDMA_DEVICE_H_

@@ -1,0 +1,58 @@
+#ifndef AETHERGRAPH_RDMA_REMOTE_TABLE_H_
+#define AETHERGRAPH_RDMA_REMOTE_TABLE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/graph/schema.h"
+#include "proto/graph.pb.h"
+#include "rdma/queue_pair.h"
+
+namespace aethergraph {
+
+// Where a daemon said that an attribute's slots are. Immutable.
+class RemoteTable {
+ public:
+  static absl::StatusOr<RemoteTable> From(const v1::RdmaTable& message);
+
+  uint32_t node_type() const { return node_type_; }
+  const std::string& node_type_name() const { return node_type_name_; }
+  const AttributeInfo& attribute() const { return attribute_; }
+  uint64_t rows() const { return rows_; }
+
+  bool Covers(uint64_t id) const {
+    const uint64_t segment = id >> segment_bits_;
+    return id < rows_ && segment < regions_.size() &&
+           IndexOf(id) < regions_[segment].rows;
+  }
+
+  // Of an id that it covers.
+  RemoteSlot SlotOf(uint64_t id) const {
+    const RemoteSlot& first = regions_[id >> segment_bits_].first;
+    return {first.address + IndexOf(id) * slot_bytes_, first.key};
+  }
+
+ private:
+  struct Region {
+    RemoteSlot first = {};
+    uint64_t rows = 0;
+  };
+
+  uint64_t IndexOf(uint64_t id) const {
+    return id & ((uint64_t{1} << segment_bits_) - 1);
+  }
+
+  uint32_t node_type_ = 0;
+  std::string node_type_name_;
+  AttributeInfo attribute_;
+  uint64_t rows_ = 0;
+  uint64_t slot_bytes_ = 0;
+  int segment_bits_ = 0;
+  std::vector<Region> regions_;  // By segment.
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_RDMA_REMOTE_TABLE_H_

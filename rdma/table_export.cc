@@ -1,0 +1,76 @@
+#include "rdma/table_export.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "engine/features/row_checksum.h"
+#include "proto/wire.h"
+
+namespace aethergraph {
+
+absl::Status TableExport::Advertise(const Snapshot& snapshot,
+                                    v1::RdmaTables& tables) {
+  const std::scoped_lock lock(mutex_);
+  absl::Status status;
+  const std::vector<TypeInfo>& types = snapshot.schema().node_types;
+  for (uint32_t type = 0; type < types.size(); ++type) {
+    for (size_t i = 0; i < types[type].attributes.size(); ++i) {
+      const ColumnId column = {{Kind::kNode, type}, i};
+      std::shared_ptr<const FeatureTable> table =
+          snapshot.ResidentTable(column);
+      if (table == nullptr) continue;
+      const AttributeInfo& attribute = types[type].attributes[i];
+      Exported& exported = exported_[column];
+      exported.table = std::move(table);
+      status.Update(
+          At("attribute " + Quote(attribute.name),
+             Cover(exported, types[type].count, attribute.row_bytes())));
+
+      v1::RdmaTable& listed = *tables.add_tables();
+      listed.set_node_type(type);
+      listed.set_node_type_name(types[type].name);
+      *listed.mutable_attribute() = wire::Encode(attribute);
+      listed.set_rows(types[type].count);
+      listed.set_segment_rows(exported.table->segment_rows());
+      for (const auto& [segment, region] : exported.regions) {
+        *listed.add_regions() = region;
+      }
+    }
+  }
+  return status;
+}
+
+absl::Status TableExport::Cover(Exported& exported, uint64_t rows,
+                                size_t row_bytes) {
+  const uint64_t segment_rows = exported.table->segment_rows();
+  for (uint64_t segment = 0; segment * segment_rows < rows; ++segment) {
+    const std::span<uint64_t> slots = exported.table->SegmentSlots(segment);
+    if (slots.empty()) continue;
+    const uint64_t wanted =
+        std::bit_ceil(std::min(segment_rows, rows - segment * segment_rows));
+    const auto known = exported.regions.find(segment);
+    if (known != exported.regions.end() && known->second.rows() >= wanted)
+      continue;
+    const auto memory =
+        std::as_writable_bytes(slots.first(wanted * SlotWords(row_bytes)));
+    AG_ASSIGN_OR_RETURN(Device::Registration registration,
+                        device_.Register(memory, IBV_ACCESS_REMOTE_READ));
+    v1::RdmaRegion& region = exported.regions[segment];
+    region.set_segment(segment);
+    region.set_rows(wanted);
+    region.set_address(reinterpret_cast<uintptr_t>(memory.data()));
+    region.set_key(registration->rkey);
+    registrations_.push_back(std::move(registration));
+    registered_bytes_ += memory.size();
+  }
+  return absl::OkStatus();
+}
+
+uint64_t TableExport::registered_bytes() {
+  const std::scoped_lock lock(mutex_);
+  return registered_bytes_;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,134 @@
+#include "server/flags.h"
+
+namespace aethergraph {
+namespace {
+
+void DeclareIngest(CLI::App& app, IngestOptions& ingest) {
+  CLI::App& group = *app.add_option_group("Streams of events");
+  group.add_option("--udp", ingest.udp, "HOST:PORT to take datagrams on");
+  CLI::Option* const xdp = group.add_option(
+      "--xdp", ingest.xdp, "INTERFACE:PORT to take them on by AF_XDP");
+  group
+      .add_flag("--xdp-busy-poll", ingest.busy_poll,
+                "Spin on a core for each queue")
+      ->needs(xdp);
+  group.add_option("--datagram-key-file", ingest.key_file,
+                   "Holds the secret that datagrams must be signed with");
+  group
+      .add_option("--ingest-buffer", ingest.buffer_bytes,
+                  "Memory for the waiting datagrams of each queue")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+      ->check(CLI::Range(size_t{1} << 20, size_t{1} << 30).description(""))
+      ->default_str("16M");
+  CLI::Option* const kafka =
+      group.add_option("--kafka", ingest.kafka, "BROKERS/TOPIC to read");
+  group
+      .add_option("--kafka-option", ingest.kafka_options,
+                  "KEY=VALUE for librdkafka; may be repeated")
+      ->allow_extra_args(false)
+      ->default_str("")
+      ->needs(kafka);
+  group
+      .add_option(
+          "--kafka-config", ingest.kafka_config,
+          "A file of such settings, which keeps passwords off the command line")
+      ->needs(kafka);
+  group
+      .add_option_function<std::string>(
+          "--kafka-on-error",
+          [&](const std::string& action) {
+            ingest.stop_at_bad_message = action == "stop";
+          },
+          "What to do at a bad message [skip]")
+      ->check(CLI::IsMember({"skip", "stop"}))
+      ->needs(kafka);
+}
+
+void DeclareRdma(CLI::App& app, Flags& flags) {
+  CLI::App& group = *app.add_option_group("RDMA");
+  CLI::Option* const rdma = group.add_option(
+      "--rdma", flags.rdma.name,
+      "The device by which clients may read node attributes, or auto");
+  group
+      .add_option("--rdma-attribute", flags.rdma_attributes,
+                  "One to export; may be repeated [all]")
+      ->allow_extra_args(false)
+      ->default_str("")
+      ->needs(rdma);
+  group
+      .add_option("--rdma-port", flags.rdma.port, "[the first that is active]")
+      ->needs(rdma);
+  group
+      .add_option("--rdma-gid-index", flags.rdma.gid_index,
+                  "[the first for RoCE v2 over IPv4, if there is one]")
+      ->needs(rdma);
+  group.add_option("--rdma-mtu", flags.rdma.mtu, "In bytes [the port's]")
+      ->needs(rdma);
+}
+
+}  // namespace
+
+void Declare(CLI::App& app, Flags& flags) {
+  ServerOptions& server = flags.server;
+  const CLI::AsSizeValue size(/*kb_is_1000=*/false);
+  app.option_defaults()->always_capture_default();
+  app.add_option("PATH", flags.path,
+                 "A data directory, new or not, or a .bin file")
+      ->required();
+  app.add_option("--listen", server.listen,
+                 "HOST:PORT for gRPC; port 0 picks a free one");
+  app.add_option("--metrics", server.metrics,
+                 "HOST:PORT for /metrics, or off [127.0.0.1:9464, or a free "
+                 "port if --listen picks one]");
+  app.add_flag("--insecure", server.insecure,
+               "Allow addresses beyond loopback, in plain text");
+  app.add_flag("--read-only", flags.read_only,
+               "Refuse writes, and never change PATH");
+  app.add_option("--index", flags.index,
+                 "The directions to keep: in, out or both [those stored]");
+  app.add_option(
+         "--checkpoint-size", flags.live.checkpoint_bytes,
+         "Checkpoint when the log outgrows this and an eighth of the graph")
+      ->transform(size)
+      ->default_str("32M");
+  app.add_option_function<int>(
+         "--lease-seconds",
+         [&](int seconds) {
+           server.lease_term = std::chrono::seconds(seconds);
+         },
+         "How long a silent client's snapshot stays pinned [15]")
+      ->check(CLI::Range(1, 86400));
+  app.add_option(
+         "--threads", server.threads,
+         "Calls that may compute at once [one a core, or two with io_uring]")
+      ->default_str("")
+      ->check(CLI::Range(1, 4096));
+  app.add_option("--queue", server.queue_length,
+                 "Calls that may wait for their turn")
+      ->check(CLI::Range(0, 4096));
+  app.add_option("--pool-size", server.pool_bytes,
+                 "Memory kept for replies: for all TCP clients, and for each "
+                 "shared-memory client")
+      ->transform(size)
+      ->check(CLI::Range(size_t{4096}, size_t{1} << 40).description(""))
+      ->default_str("4G");
+  app.add_option("--max-reply", server.max_reply_bytes, "The largest reply")
+      ->transform(size)
+      ->default_str("4G");
+  app.add_option("--storage", flags.storage, "auto, mmap, memory or io_uring");
+  app.add_option_function<uint64_t>(
+         "--cache-size",
+         [&](uint64_t bytes) { flags.disk.cache_bytes = bytes; },
+         "Memory for the hot rows of features on disk [1G]")
+      ->transform(size);
+  app.add_flag("--sqpoll", flags.disk.sqpoll,
+               "Have kernel threads submit the reads of io_uring");
+  app.add_option("--validation", flags.validation,
+                 "auto, header_only, offsets_only or full");
+  app.add_option("--log-level", flags.log_level)
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  DeclareIngest(app, server.ingest);
+  DeclareRdma(app, flags);
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,31 @@
+#ifndef AETHERGRAPH_SERVER_FLAGS_H_
+#define AETHERGRAPH_SERVER_FLAGS_H_
+
+#include <string>
+#include <vector>
+
+#include "CLI/CLI.hpp"
+#include "server/server.h"
+
+namespace aethergraph {
+
+// The daemon's command line, which docs/daemon.md describes.
+struct Flags {
+  std::string path;
+  std::string storage = "auto";
+  std::string validation = "auto";
+  std::string log_level = "info";
+  std::string index;
+  bool read_only = false;
+  DiskOptions disk;
+  LiveOptions live;
+  ServerOptions server;
+  DeviceOptions rdma = {.name = ""};
+  std::vector<std::string> rdma_attributes;
+};
+
+void Declare(CLI::App& app, Flags& flags);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_SERVER_FLAGS_H_

@@ -1,0 +1,230 @@
+"""Gathers by real verbs. test_rdma.py runs these, under an emulator, so they are kept small."""
+
+import contextlib
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT, as_bytes, eventually, random_graph, ring, run
+
+import aethergraph as ag
+from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
+from rigs.metrics import metric
+from rigs.soft_roce import DEVICE
+
+RDMA = f"--rdma={DEVICE}"
+TYPES = "float32 float16 bfloat16 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool"
+
+
+def numbered(count, length=5):
+    return np.arange(count * length, dtype=np.int32).reshape(count, length)
+
+
+def gathered(client, ids, *names):
+    return np.asarray(client.gather(ids, *names)).tolist()
+
+
+@contextlib.contextmanager
+def meanwhile(step):
+    """Calls `step` with 1, 2, ... on another thread for as long as the block runs."""
+    stop = threading.Event()
+
+    def repeat():
+        for number in range(1, 10**6):
+            step(number)
+            if stop.is_set():
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            stop.set()
+        future.result()
+
+
+@pytest.mark.parametrize("flags", [[], ["--read-only"]])
+def test_gathers_equal_grpcs_for_each_type_and_odd_sizes(serve, flags):
+    graph, rng = ring(40), np.random.default_rng(0)
+    for dtype in TYPES.split():
+        for shape in (), (3,), (7, 5), (1029,):
+            values = torch.from_numpy(rng.uniform(0, 100, (40, *shape)).round(1))
+            graph.set_features(f"{dtype}{shape}", values.to(getattr(torch, dtype)))
+    graph.set_features("wide", rng.random((40, 40_001), np.float32))
+    graph.set_features("none", np.zeros((40, 0), np.float32))
+    daemon = serve(graph, RDMA, *flags)
+    remote, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    ids = [39, 0, 7, 7, 21]
+    for name, attribute in graph.schema.node_types["node"].attributes.items():
+        rows, expected = client.gather(ids, name), remote.get_features(name, ids)
+        assert (rows.dtype, rows.shape) == (attribute.dtype, expected.shape)
+        assert np.array_equal(np.asarray(rows), expected), name
+    assert client.gather([], "wide").shape == (0, 40_001)
+    assert client.stats[1:4] == (0, 0, 1)
+
+
+def test_reads_need_nothing_of_the_daemons_process(serve):
+    daemon = serve(ring(2000, x=numbered(2000)), "--rdma=auto", "--rdma-mtu=256")
+    client = pickle.loads(pickle.dumps(ag.RdmaFeatureClient(daemon.address, timeout=20)))
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        assert gathered(client, range(1999, -1, -1)) == numbered(2000)[::-1].tolist()
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+
+
+def test_a_million_rows_under_a_writer_are_whole_and_some_are_retried(serve):
+    """Small rows make up the number, and large ones are the likelier to be caught in mid-write."""
+    ids = np.arange(16)
+    daemon = serve(ring(16, x=np.zeros((16, 16), int), wide=np.zeros((16, 2000), int)), RDMA)
+    graph, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    unlucky = ag.RdmaFeatureClient(daemon.address, retries=0)
+    acknowledged = 0
+
+    def write(number):
+        nonlocal acknowledged
+        with graph.transaction() as batch:
+            for name, length, times in ("x", 16, 200), ("wide", 2000, 2):
+                values = number * 1000 + np.arange(times).repeat(ids.size)
+                batch.update_features(name, np.tile(ids, times), values[:, None].repeat(length, 1))
+        acknowledged = number
+
+    def check(reader, name, times):
+        oldest = acknowledged
+        rows = np.asarray(reader.gather(np.tile(ids, times), name))
+        assert (rows == rows[:, :1]).all()
+        assert rows.min() >= oldest * 1000
+
+    with meanwhile(write):
+        while client.stats.rows < 1_000_000:
+            check(client, "x", 1000)
+        eventually(lambda: check(client, "wide", 4) or client.stats.retried_rows, 200)
+        eventually(lambda: check(unlucky, "wide", 4) or unlucky.stats.fallback_rows, 200)
+    assert acknowledged > 10
+    assert client.stats.fallback_rows < client.stats.rows / 100
+
+
+def test_growth_and_checkpoints_are_followed(serve):
+    daemon = serve(ring(3, x=numbered(3, 1000)), RDMA)
+    graph, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    with meanwhile(lambda _: np.testing.assert_equal(gathered(client, [2]), numbered(3, 1000)[2:])):
+        for count in 1, 50, 17_000:  # The last reaches a second segment.
+            last = graph.add_nodes(count) + count - 1
+            assert gathered(client, [last]) == [[0] * 1000]
+            for value in count, count + 1:
+                graph.update_features("x", [0, last], np.full((2, 1000), value))
+                assert gathered(client, [0, last]) == [[value] * 1000] * 2
+                if count < 100:
+                    graph.checkpoint()
+    assert client.stats.fallback_rows == 1  # From that segment, before it had been written.
+    graph.add_node_type("item")
+    graph.add_nodes(2, node_type="item")
+    graph.add_attribute("x", "int8", 2, node_type="item")
+    graph.update_features("x", [1], [[3, 4]], node_type="item")
+    assert gathered(client, [0, 1], "x", "item") == [[0, 0], [3, 4]]
+
+
+def test_a_dead_daemon_is_an_error_and_a_restarted_one_is_reconnected(serve, tmp_path):
+    ring(3, x=numbered(3)).save(tmp_path / "graph")
+    daemon = serve(tmp_path / "graph", RDMA)
+    listen = f"--listen={daemon.address}"
+    client, hasty = (ag.RdmaFeatureClient(daemon.address, timeout=limit) for limit in (60, 3))
+    for value, how in enumerate([signal.SIGKILL, signal.SIGTERM]):
+        assert gathered(hasty, [2]) == gathered(client, [2]) == numbered(3)[2:].tolist()
+        daemon.process.send_signal(how)
+        daemon.process.wait()
+        start = time.monotonic()
+        with pytest.raises((ag.DeadlineError, ag.UnavailableError), match=daemon.address):
+            hasty.gather([0])
+        assert time.monotonic() - start < 6
+        daemon = serve(tmp_path / "graph", RDMA, listen)
+        ag.connect(daemon.address).update_features("x", [0], [[value] * 5])
+        assert gathered(client, [0]) == [[value] * 5]
+    assert client.stats.connections == 3
+
+
+def test_a_connection_goes_with_its_client(serve):
+    def queue_pairs():
+        return run("rdma", "resource", "show", "qp").stdout.count("type RC")
+
+    gc.collect()  # The clients of earlier tests.
+    daemon = serve(ring(3, x=numbered(3)), RDMA)
+    script = "import aethergraph as ag, sys; c = ag.RdmaFeatureClient(sys.argv[1]); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, daemon.address], stdin=subprocess.PIPE
+    ) as other:
+        with ag.RdmaFeatureClient(daemon.address):
+            eventually(lambda: metric(daemon, "rdma_connections") == 2, 120)
+            eventually(lambda: queue_pairs() == 4)
+        other.kill()
+    eventually(lambda: metric(daemon, "rdma_connections") == queue_pairs() == 0)
+
+
+def test_bad_requests_are_errors_and_the_client_goes_on(serve):
+    daemon = serve(ring(3, x=numbered(3), y=numbered(3)), RDMA, "--rdma-attribute=x")
+    client = ag.RdmaFeatureClient(daemon.address, rdma_device=DEVICE, port=1, gid_index=1, mtu=512)
+    for ids in [3], [0, -1], [2**40]:
+        with pytest.raises(ag.OutOfRangeError):
+            client.gather(ids)
+    with pytest.raises(ag.InvalidArgumentError, match='no node attribute "y"'):
+        client.gather([0], "y")
+    with pytest.raises(ag.StateError, match="driver"):
+        client.gather([0], device="cuda")
+    if (child := os.fork()) == 0:
+        with pytest.raises(ag.StateError, match="forked"):
+            client.gather([0])
+        client.close()
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+    assert gathered(client, [1]) == numbered(3)[1:2].tolist()
+    assert client.stats.connections == 1
+
+
+def test_a_start_up_error_says_what_to_change(tmp_path):
+    ring(100, x=numbered(100, 1000)).save(tmp_path)
+    little = "prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-all"
+    for wrapper, flags, message in [
+        (little, [RDMA], "ulimit -l"),
+        ([], ["--rdma=mlx5_0"], f"this host has {DEVICE}"),
+        ([], [RDMA, "--rdma-port=2"], "port 2 is not active"),
+        ([], [RDMA, "--rdma-gid-index=99"], "no GID at index 99"),
+        ([], [RDMA, "--rdma-mtu=4096"], "to the port's 1024"),
+    ]:
+        result = run(*wrapper, "aethergraphd", tmp_path, "--listen=127.0.0.1:0", *flags)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert message in result.stderr
+
+
+@pytest.mark.parametrize("loader", [NeighborLoader, LinkNeighborLoader])
+def test_a_loader_gives_the_same_batches(serve, loader):
+    daemon = serve(random_graph(100, 300, 7), RDMA)
+    graph, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    options = {"num_neighbors": [3], "batch_size": 40, "seed": 0}
+    batches = list(loader(graph, **options, feature_source=client))
+    assert as_bytes(batches) == as_bytes(loader(graph, **options))
+    assert client.stats.rows == sum(batch.num_nodes for batch in batches)
+    assert "x" not in next(iter(loader(graph, **options, attrs=["y"], feature_source=client)))
+    with pytest.raises(ag.InvalidArgumentError, match="exports no node attribute"):
+        loader(ring(3), **options, feature_source=client)
+
+
+def test_cora_trains(serve, public_data, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    import cora
+    import graphsage
+
+    daemon = serve(cora.read(public_data / "cora"), RDMA)
+    source = f"rdma://{daemon.address}"
+    assert graphsage.train(ag.connect(daemon.address), 4, feature_source=source).accuracy >= 0.7
+    # All that the daemon sent by itself is less than the features of one epoch.
+    assert metric(daemon, "transport_sent_bytes_total") < 4 * 1433 * 1000

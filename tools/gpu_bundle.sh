@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Packs the GPU's tests and benchmarks with the wheel. Run it as `./dev gpu-bundle`.
+# Usage: gpu_bundle.sh WHEEL OUTPUT
+set -euo pipefail
+root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/..
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+bundle=$scratch/aethergraph-gpu
+mkdir "$bundle"
+
+cp "$1" "$bundle"
+env --chdir="$root" cp --parents -t "$bundle" pyproject.toml \
+  benchmarks/{__init__,gpu,harness}.py rigs/{__init__,slots}.py \
+  tests/{conftest,rdma/test_stages,support/__init__}.py
+cat >"$bundle/run" <<'EOF'
+#!/usr/bin/env bash
+# Needs a GPU, and a python3 of 3.12 or later with torch, torch_geometric, psutil and pytest.
+set -euo pipefail
+cd "$(dirname "$0")"
+python3 -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'
+python3 -m pip install --quiet --no-index --no-deps --upgrade --target site ./*.whl
+export PYTHONPATH=$PWD/site${PYTHONPATH:+:$PYTHONPATH}
+python3 -m pytest --quiet
+python3 -m benchmarks.gpu
+EOF
+chmod +x "$bundle/run"
+tar --create --gzip --file "$2" --directory "$scratch" aethergraph-gpu
+echo "$2"
