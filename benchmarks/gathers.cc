@@ -57,8 +57,9 @@ void TimeCompaction() {
   const Buffer out = Allocate(kParts * kPart * kRowBytes).value();
   const auto each_part = [&](const auto& fill) {
     return Seconds([&] {
-      for (size_t part = 0; part < kParts; ++part)
+      for (size_t part = 0; part < kParts; ++part) {
         fill(out.data() + part * kPart * kRowBytes);
+      }
     });
   };
   std::vector<WantedRow> torn;
@@ -69,8 +70,9 @@ void TimeCompaction() {
     const double copy = each_part([&](std::byte* rows) {
       std::memcpy(rows, slots.data(), kPart * kRowBytes);
     });
-    if (round > 0)
+    if (round > 0) {
       std::cout << ours << ' ' << copy << ' ' << out.size() << '\n';
+    }
   }
   CHECK(torn.empty());
 }

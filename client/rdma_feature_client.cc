@@ -23,21 +23,21 @@ constexpr size_t kFallbackBytes = size_t{16} << 20;  // Of one reply.
 struct Advertisement {
   // Of several that have the attribute, no name means the default node type.
   absl::StatusOr<const RemoteTable*> Find(const GatherOptions& wanted) const {
-    const RemoteTable* found = nullptr;
+    absl::InlinedVector<const RemoteTable*, 4> others;
     for (const RemoteTable& table : tables) {
       if (table.attribute().name != wanted.attribute) continue;
-      const std::string& type = table.node_type_name();
-      if (type == (wanted.node_type.empty() ? "node" : wanted.node_type))
+      if (table.node_type_name() ==
+          (wanted.node_type.empty() ? "node" : wanted.node_type)) {
         return &table;
-      if (!wanted.node_type.empty()) continue;
-      if (found != nullptr) {
-        return Invalid("name the node type: ", Quote(found->node_type_name()),
-                       " and ", Quote(type), " both have ",
-                       Quote(wanted.attribute));
       }
-      found = &table;
+      if (wanted.node_type.empty()) others.push_back(&table);
     }
-    if (found != nullptr) return found;
+    if (others.size() == 1) return others[0];
+    if (others.size() > 1) {
+      return Invalid("name the node type: ", Quote(others[0]->node_type_name()),
+                     " and ", Quote(others[1]->node_type_name()), " both have ",
+                     Quote(wanted.attribute));
+    }
     return Invalid(
         "the daemon exports no node attribute ", Quote(wanted.attribute),
         wanted.node_type.empty() ? "" : " of " + Quote(wanted.node_type));
@@ -54,6 +54,25 @@ struct Advertisement {
   std::vector<RemoteTable> tables;
 };
 
+// Cancels work that outlasts a timeout.
+class Deadline {
+ public:
+  Deadline(absl::Duration timeout, Cancelled cancelled)
+      : end_(absl::Now() + timeout), cancelled_(cancelled) {}
+
+  bool operator()() const { return absl::Now() > end_ || cancelled_(); }
+
+  absl::Status Explain(const absl::Status& error,
+                       const Channel& channel) const {
+    const bool late = absl::IsCancelled(error) && absl::Now() > end_;
+    return late ? channel.Located(absl::DeadlineExceededError("")) : error;
+  }
+
+ private:
+  const absl::Time end_;
+  const Cancelled cancelled_;
+};
+
 class Client final : public RdmaFeatureClient {
  public:
   explicit Client(RdmaOptions options) : options_(std::move(options)) {}
@@ -68,22 +87,22 @@ class Client final : public RdmaFeatureClient {
         RemoteSource::Connect(
             address, {Transport::kTcp, options_.timeout, 4 * kFallbackBytes},
             cancelled));
-    AG_ASSIGN_OR_RETURN(auto lane, TakeLane(GatheredRows::kHost, 1, cancelled));
-    Return(GatheredRows::kHost, std::move(lane));
+    const Deadline deadline(options_.timeout, cancelled);
+    absl::StatusOr<std::unique_ptr<RdmaLane>> lane =
+        TakeLane(GatheredRows::kHost, 1, deadline);
+    if (!lane.ok()) return deadline.Explain(lane.status(), *channel_);
+    Return(GatheredRows::kHost, *std::move(lane));
     return absl::OkStatus();
   }
 
-  absl::StatusOr<GatheredRows> Gather(std::span<const int64_t> ids,
-                                      const GatherOptions& wanted,
-                                      Cancelled cancelled) override {
+  absl::StatusOr<GatheredRows> GatherRows(std::span<const int64_t> ids,
+                                          const GatherOptions& wanted,
+                                          Cancelled cancelled) override {
     AG_RETURN_IF_ERROR(CheckNotForked());
-    if (ids.size() > kMaxIds)
+    if (ids.size() > kMaxIds) {
       return OverLimit("a gather takes at most ", kMaxIds, " ids");
-    const absl::Time deadline = absl::Now() + options_.timeout;
-    bool late = false;
-    const auto stop = [&] {
-      return (late = absl::Now() > deadline) || cancelled();
-    };
+    }
+    const Deadline stop(options_.timeout, cancelled);
     absl::StatusOr<GatheredRows> rows = Try(ids, wanted, stop);
     if (absl::IsUnavailable(rows.status())) {
       // After a failed read, only gRPC can tell whether the daemon is another
@@ -97,8 +116,8 @@ class Client final : public RdmaFeatureClient {
           })
           .IgnoreError();
     }
-    if (rows.ok() || !late) return rows;
-    return channel_->Located(absl::DeadlineExceededError(""));
+    if (rows.ok()) return rows;
+    return stop.Explain(rows.status(), *channel_);
   }
 
   bool Exports(std::string_view node_type,
@@ -273,7 +292,7 @@ absl::StatusOr<std::shared_ptr<RdmaFeatureClient>> RdmaFeatureClient::Connect(
     const std::string& address, const RdmaOptions& options,
     Cancelled cancelled) {
   // A forked child shares the queue pairs, and would destroy its parent's.
-  const std::shared_ptr<Client> client(new Client(options), [](Client* made) {
+  std::shared_ptr<Client> client(new Client(options), [](Client* made) {
     if (CheckNotForked().ok()) delete made;
   });
   AG_RETURN_IF_ERROR(client->Open(address, cancelled));

@@ -51,14 +51,21 @@ class RdmaFeatureClient {
       Cancelled cancelled = NeverCancelled);
   virtual ~RdmaFeatureClient() = default;
 
-  virtual absl::StatusOr<GatheredRows> Gather(
-      std::span<const int64_t> ids, const GatherOptions& options = {},
-      Cancelled cancelled = NeverCancelled) = 0;
+  absl::StatusOr<GatheredRows> Gather(std::span<const int64_t> ids,
+                                      const GatherOptions& options = {},
+                                      Cancelled cancelled = NeverCancelled) {
+    return GatherRows(ids, options, cancelled);
+  }
 
   // As of the last advertisement.
   virtual bool Exports(std::string_view node_type,
                        std::string_view attribute) const = 0;
   virtual Stats stats() const = 0;
+
+ private:
+  virtual absl::StatusOr<GatheredRows> GatherRows(std::span<const int64_t> ids,
+                                                  const GatherOptions& options,
+                                                  Cancelled cancelled) = 0;
 };
 
 }  // namespace aethergraph

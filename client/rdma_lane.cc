@@ -25,8 +25,9 @@ class CardFeed final : public Feed {
   absl::Status Start(WantedRows wanted, size_t part,
                      std::byte* address) override {
     // A card that keeps up never has Await look.
-    if (part + 1 == Stage::kParts)
+    if (part + 1 == Stage::kParts) {
       AG_RETURN_IF_ERROR(CheckCancelled(cancelled_));
+    }
     slots_.clear();
     for (const WantedRow row : wanted) slots_.push_back(table_.SlotOf(row.id));
     return pair_.Post(slots_, slot_bytes_, address, key_);

@@ -126,8 +126,9 @@ absl::Status Device::ChooseGid(int port, std::optional<int> wanted) {
 absl::Status Device::ChooseMtu(std::optional<int> wanted) {
   for (int mtu = port_.active_mtu; mtu >= IBV_MTU_256; --mtu) {
     mtu_ = static_cast<ibv_mtu>(mtu);
-    if (wanted.value_or(BytesOf(mtu_)) == BytesOf(mtu_))
+    if (wanted.value_or(BytesOf(mtu_)) == BytesOf(mtu_)) {
       return absl::OkStatus();
+    }
   }
   return Invalid("the MTU must be a power of two from 256 to the port's ",
                  BytesOf(port_.active_mtu));
@@ -143,8 +144,9 @@ absl::StatusOr<Device::Registration> Device::Register(
 
 absl::StatusOr<Device::Registration> Device::Register(
     std::span<std::byte> memory, const Descriptor& dma_buf) const {
-  if (verbs_.reg_dmabuf_mr == nullptr)
+  if (verbs_.reg_dmabuf_mr == nullptr) {
     return Unusable("rdma-core lacks dma-buf");
+  }
   ibv_mr* const region = verbs_.reg_dmabuf_mr(
       domain(), 0, memory.size(), reinterpret_cast<uintptr_t>(memory.data()),
       dma_buf.get(), IBV_ACCESS_LOCAL_WRITE);

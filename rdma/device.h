@@ -65,7 +65,7 @@ class Device {
   Verbs::Owned<ibv_context> context_;
   Verbs::Owned<ibv_pd> domain_;
   ibv_device_attr limits_ = {};
-  ibv_port_attr port_ = {};
+  ibv_port_attr port_ = {.max_mtu = IBV_MTU_256, .active_mtu = IBV_MTU_256};
   ibv_gid_entry gid_ = {};
   ibv_mtu mtu_ = IBV_MTU_256;
 };

@@ -78,6 +78,7 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(
   if (self->pair_ == nullptr) return SystemError("cannot make a queue pair");
   AG_RETURN_IF_ERROR(self->Modify(
       {.qp_state = IBV_QPS_INIT,
+       .path_mtu = device.mtu(),
        .qp_access_flags = reads ? 0U : unsigned{IBV_ACCESS_REMOTE_READ},
        .port_num = static_cast<uint8_t>(device.gid().port_num)},
       IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
@@ -110,9 +111,10 @@ absl::Status QueuePair::Connect(const v1::RdmaEndpoint& peer) {
                             static_cast<int>(device_.gid().gid_index), peer));
   const auto at_once = static_cast<uint8_t>(
       std::min(endpoint_.reads_at_once(), peer.reads_at_once()));
-  const int mtu = std::countr_zero(std::min(endpoint_.mtu(), peer.mtu()) / 128);
+  const auto mtu = static_cast<ibv_mtu>(
+      std::countr_zero(std::min(endpoint_.mtu(), peer.mtu()) / 128));
   AG_RETURN_IF_ERROR(Modify({.qp_state = IBV_QPS_RTR,
-                             .path_mtu = static_cast<ibv_mtu>(mtu),
+                             .path_mtu = mtu,
                              .rq_psn = peer.sequence_number(),
                              .dest_qp_num = peer.queue_pair(),
                              .ah_attr = route,
@@ -121,6 +123,7 @@ absl::Status QueuePair::Connect(const v1::RdmaEndpoint& peer) {
                                 IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
                                 IBV_QP_MIN_RNR_TIMER));
   return Modify({.qp_state = IBV_QPS_RTS,
+                 .path_mtu = mtu,
                  .sq_psn = endpoint_.sequence_number(),
                  .max_rd_atomic = at_once,
                  .timeout = kAckTimeout,

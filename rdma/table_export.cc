@@ -51,8 +51,9 @@ absl::Status TableExport::Cover(Exported& exported, uint64_t rows,
     const uint64_t wanted =
         std::bit_ceil(std::min(segment_rows, rows - segment * segment_rows));
     const auto known = exported.regions.find(segment);
-    if (known != exported.regions.end() && known->second.rows() >= wanted)
+    if (known != exported.regions.end() && known->second.rows() >= wanted) {
       continue;
+    }
     const auto memory =
         std::as_writable_bytes(slots.first(wanted * SlotWords(row_bytes)));
     AG_ASSIGN_OR_RETURN(Device::Registration registration,

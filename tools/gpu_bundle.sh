@@ -20,8 +20,12 @@ cd "$(dirname "$0")"
 python3 -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'
 python3 -m pip install --quiet --no-index --no-deps --upgrade --target site ./*.whl
 export PYTHONPATH=$PWD/site${PYTHONPATH:+:$PYTHONPATH}
-python3 -m pytest --quiet
+# So that no two streams of a test share a queue, and wait for each other.
+export CUDA_DEVICE_MAX_CONNECTIONS=32
+status=0
+python3 -m pytest --quiet || status=$?
 python3 -m benchmarks.gpu
+exit "$status"
 EOF
 chmod +x "$bundle/run"
 tar --create --gzip --file "$2" --directory "$scratch" aethergraph-gpu

@@ -37,7 +37,7 @@ struct {
   __u32* value;
 } destinations __attribute__((section(".maps"), used));
 
-enum { kMoreFragmentsOrOffset = 0x3fff };
+enum : __u16 { kMoreFragmentsOrOffset = 0x3fff };
 
 __attribute__((section("xdp"), used)) int aethergraph(struct xdp_md* packet) {
   char* const begin = Pointer(packet->data);

@@ -5,7 +5,7 @@
 
 #include <linux/types.h>
 
-enum {
+enum : __u16 {
   kMaxXdpQueues = 1024,
   kMaxXdpAddresses = 256,
   kXdpFrameBytes = 2048,

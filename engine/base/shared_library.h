@@ -16,7 +16,7 @@ namespace aethergraph {
 class SharedLibrary {
  public:
   // The first of these that loads.
-  explicit SharedLibrary(std::initializer_list<const char*> names) {
+  SharedLibrary(std::initializer_list<const char*> names) {
     for (const char* name : names) {
       handle_ = dlopen(name, RTLD_NOW);
       if (handle_ != nullptr) break;

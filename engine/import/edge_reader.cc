@@ -158,22 +158,20 @@ class BlockEdges {
     ids_.clear();
     for (const Cell& cell : cells) {
       const auto* text = std::get_if<std::string_view>(&cell);
-      if (text == nullptr) {
-        ids_.push_back(cell);
-      } else if (text->find_first_not_of("0123456789 \t,;:[]") ==
-                 std::string_view::npos) {
+      if (text != nullptr && text->find_first_not_of("0123456789 \t,;:[]") ==
+                                 std::string_view::npos) {
         // Lists of numbers come as "0: 1 2", "0<tab>1,2" and "0,[1, 2]".
         for (const std::string_view id : absl::StrSplit(
                  *text, absl::ByAnyChar(kPunctuation), absl::SkipEmpty())) {
           ids_.emplace_back(id);
         }
-      } else if (!ids_.empty() && text->starts_with("['") &&
+      } else if (text != nullptr && !ids_.empty() && text->starts_with("['") &&
                  text->ends_with("']")) {
         for (const std::string_view id :
              absl::StrSplit(text->substr(2, text->size() - 4), "', '")) {
           ids_.emplace_back(id);
         }
-      } else if (ids_.empty()) {
+      } else if (text != nullptr && ids_.empty()) {
         for (const std::string_view id : absl::StrSplit(
                  absl::StripSuffix(*text, ":"), absl::MaxSplits(": ", 1))) {
           ids_.emplace_back(id);

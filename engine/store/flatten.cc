@@ -124,8 +124,9 @@ class TypeFlattener {
   absl::StatusOr<Array> Column(size_t attribute) const {
     const Array* const intact = snapshot_.IntactBaseColumn({type_, attribute});
     const uint64_t rows = kept_.count;
-    if (kept_.all() && intact != nullptr && intact->rows() == rows)
+    if (kept_.all() && intact != nullptr && intact->rows() == rows) {
       return *intact;
+    }
     const AttributeInfo& info = schema_[type_].attributes[attribute];
     Array column = {info.dtype, WithRows(rows, info.row_shape), {}};
     AG_ASSIGN_OR_RETURN(const uint64_t size,

@@ -105,9 +105,11 @@ absl::Status Gpu::Launch(Compaction work, Cuda::Stream* stream) const {
   // Up to eight words a thread, and at least a sector at a time for a slot.
   const uint32_t words = std::bit_ceil(RowWords(work.row_bytes));
   uint32_t lanes = std::clamp(words / 8, std::min(words, 4U), kWarp);
-  void* arguments[] = {&work.slots,      &work.wanted, &work.count,
-                       &work.row_bytes,  &lanes,       &work.out,
-                       &work.torn_count, &work.torn};
+  const auto address = [](auto& value) { return static_cast<void*>(&value); };
+  void* arguments[] = {address(work.slots),      address(work.wanted),
+                       address(work.count),      address(work.row_bytes),
+                       address(lanes),           address(work.out),
+                       address(work.torn_count), address(work.torn)};
   const uint32_t blocks = (work.count - 1) / (kBlockThreads / lanes) + 1;
   const Scope scope(*this);
   return cuda_.Check(cuda_.LaunchKernel(kernel_, blocks, 1, 1, kBlockThreads, 1,

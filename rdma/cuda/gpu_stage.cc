@@ -66,8 +66,9 @@ class GpuStage final : public Stage {
         cuda_.MemGetHandleForAddressRange(&fd, on_gpu_, slots.size(),
                                           Cuda::kDmaBufHandle, 0) == 0) {
       description_ = "GPU memory, by dma-buf";
-      if (auto done = device.Register(slots, Descriptor(fd)); done.ok())
+      if (auto done = device.Register(slots, Descriptor(fd)); done.ok()) {
         return done;
+      }
     }
     const unsigned on = 1;
     cuda_.PointerSetAttribute(&on, Cuda::kPointerSyncMemops, on_gpu_);
@@ -122,8 +123,9 @@ class GpuStage final : public Stage {
   }
 
   absl::StatusOr<std::vector<WantedRow>> TakeTorn() override {
-    for (size_t part = 0; part < kParts; ++part)
+    for (size_t part = 0; part < kParts; ++part) {
       AG_RETURN_IF_ERROR(Collect(part));
+    }
     return std::exchange(torn_, {});
   }
 

@@ -62,8 +62,9 @@ void DatagramIngest::Poll(const Queue& queue, prometheus::Counter& received,
     if (Clock::now() < due) continue;
     due = Clock::now() + std::chrono::milliseconds(Receiver::kWaitMilliseconds);
     const uint64_t earlier = std::exchange(dropped, queue.receiver->Dropped());
-    if (dropped > earlier)
+    if (dropped > earlier) {
       queue.meter->Drop(Cause::kOverload, dropped - earlier);
+    }
   }
 }
 

@@ -35,8 +35,9 @@ class RunningIngest final : public Ingest {
     }
     if (!options_.udp.empty()) AG_RETURN_IF_ERROR(At("--udp", OpenUdp()));
     if (!options_.xdp.empty()) AG_RETURN_IF_ERROR(At("--xdp", OpenXdp()));
-    if (!options_.kafka.empty())
+    if (!options_.kafka.empty()) {
       AG_RETURN_IF_ERROR(At("--kafka", StartKafka()));
+    }
     if (!queues_.empty()) datagrams_.emplace(store_, key, std::move(queues_));
     return absl::OkStatus();
   }

@@ -202,8 +202,9 @@ absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text) {
   }
   for (Json& event : json) {
     absl::StatusOr<Events> run = ReadEvent(event);
-    if (!run.ok())
+    if (!run.ok()) {
       return At(absl::StrCat("part ", runs.size() + 1), run.status());
+    }
     runs.push_back(*std::move(run));
   }
   return runs;

@@ -157,8 +157,9 @@ absl::Status KafkaConsumer::Discover() {
   AG_RETURN_IF_ERROR(KafkaError(rd_kafka_metadata(
       handle_.get(), 0, topic.get(), &found, kTimeoutMilliseconds)));
   const auto metadata = Own(found, rd_kafka_metadata_destroy);
-  if (metadata->topic_cnt == 0)
+  if (metadata->topic_cnt == 0) {
     return KafkaError(RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC);
+  }
   AG_RETURN_IF_ERROR(KafkaError(metadata->topics->err));
   const int32_t count = metadata->topics->partition_cnt;
   if (count <= partitions_) return absl::OkStatus();

@@ -87,8 +87,9 @@ KafkaIngest::Offsets KafkaIngest::Kept() const {
     std::string_view rest = name;
     int32_t partition = 0;
     if (!absl::ConsumePrefix(&rest, cursor_prefix_) ||
-        !absl::SimpleAtoi(rest, &partition))
+        !absl::SimpleAtoi(rest, &partition)) {
       break;
+    }
     offsets[partition] = static_cast<int64_t>(offset);
   }
   return offsets;

@@ -143,8 +143,9 @@ void Senders::ForgetRows(Sender& sender) {
 }
 
 void Senders::Trim() {
-  for (const uint64_t id : std::exchange(heard_, {}))
+  for (const uint64_t id : std::exchange(heard_, {})) {
     ForgetRows(*by_id_.at(id));
+  }
   for (auto sender = recent_.rbegin(); rows_ > kMaxRows; ++sender) {
     if (sender->written.empty()) continue;
     sender->floor = sender->awaited = sender->next;

@@ -27,8 +27,9 @@ std::vector<uint64_t> CopyShuffled(std::span<uint64_t> slot, Random& random) {
       copy[i] = std::atomic_ref(slot[i]).load(std::memory_order_acquire);
     }
     // So that the writer gets in between even on one core.
-    if (random.Below(64) == 0)
+    if (random.Below(64) == 0) {
       std::this_thread::sleep_for(std::chrono::microseconds(1));
+    }
   }
   return copy;
 }
@@ -80,8 +81,9 @@ TEST(HostStageTest, AShuffledCopyFoolsHeadEqualsTailButNeverTheChecksum) {
     }
     const std::vector<uint64_t> weak = CopyShuffled(plain, random);
     if (weak.front() % 2 == 0 && weak.front() == weak.back() &&
-        !IsUniform(weak))
+        !IsUniform(weak)) {
       ++fooled;
+    }
   }
   EXPECT_GT(accepted, 0);
   EXPECT_GT(torn.size(), 0);

@@ -8,6 +8,7 @@ from support import as_bytes, random_graph, ring
 import aethergraph as ag
 from aethergraph import _native
 from aethergraph.pytorch import NeighborLoader
+from aethergraph.pytorch._device import map_tensors
 from aethergraph.rdma import gpu_of
 from rigs.slots import seal
 
@@ -135,9 +136,9 @@ def test_on_the_gpu_transforms_errors_and_gradients_work_as_on_the_host():
     weight = torch.ones(3, requires_grad=True)
 
     def transform(batch):
-        if batch.n_id[0] == 1:
+        if batch["node"].n_id[0] == 1:
             raise ValueError("the second")
-        return {"pair": (batch, weight * 2)}
+        return {"pair": (batch, weight * 2), "expanded": torch.ones(1).expand(4)}
 
     loader = ag.pytorch.HeteroNeighborLoader(ring(3), [1], transform=transform, device=0)
     batches = iter(loader)
@@ -154,6 +155,15 @@ def test_on_the_gpu_transforms_errors_and_gradients_work_as_on_the_host():
 @needs_gpu
 def test_pin_memory():
     assert next(iter(NeighborLoader(random_graph(), [2], pin_memory=True))).x.is_pinned()
+
+
+def test_tensors_are_found_in_whatever_a_transform_returns():
+    batch = next(iter(ag.pytorch.HeteroNeighborLoader(ring(3), [1])))
+    changed = map_tensors({"pair": (batch, [torch.ones(1), "text"])}, torch.Tensor.double)
+    assert changed["pair"][0]["node"].n_id.dtype == changed["pair"][1][0].dtype == torch.float64
+    assert (type(changed["pair"]), changed["pair"][1][1]) == (tuple, "text")
+    with pytest.raises(ZeroDivisionError):
+        map_tensors([batch], lambda _: 1 / 0)
 
 
 def test_a_device_that_is_not_there_is_an_error(monkeypatch):

@@ -23,9 +23,12 @@ struct Export {
     unused->deleter(unused);
   }
 
-  static nb::object Of(const GatheredRows& rows, Managed managed) {
+  static nb::object Of(const GatheredRows& rows) {
     const Array& array = rows.array;
-    auto self = std::make_unique<Export>(managed, array.data);
+    auto self = std::make_unique<Export>(array.data);
+    if constexpr (requires { self->managed.version; }) {
+      self->managed.version = {1, 0};
+    }
     self->shape.assign(array.shape.begin(), array.shape.end());
     self->strides.assign(array.shape.size(), 1);
     for (size_t axis = array.shape.size() - 1; axis > 0; --axis) {
@@ -52,8 +55,8 @@ struct Export {
     return nb::steal(capsule);
   }
 
-  Managed managed;
   Buffer share;
+  Managed managed = {.dl_tensor = {.device = {kDLCPU, 0}}};
   std::vector<int64_t> shape = {};
   std::vector<int64_t> strides = {};
 };
@@ -61,9 +64,8 @@ struct Export {
 }  // namespace
 
 nb::object ToCapsule(const GatheredRows& rows, bool versioned) {
-  return versioned
-             ? Export<DLManagedTensorVersioned>::Of(rows, {.version = {1, 0}})
-             : Export<DLManagedTensor>::Of(rows, {});
+  return versioned ? Export<DLManagedTensorVersioned>::Of(rows)
+                   : Export<DLManagedTensor>::Of(rows);
 }
 
 }  // namespace aethergraph::python

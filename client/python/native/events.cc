@@ -14,8 +14,9 @@ std::unique_ptr<EventSender> Connect(
     const std::optional<std::filesystem::path>& key_file,
     std::optional<size_t> mtu, std::optional<double> rate) {
   SenderOptions options = {.mtu = mtu, .rate = rate};
-  if (key)
+  if (key) {
     options.key = Unwrap(DatagramKey::Create({key->c_str(), key->size()}));
+  }
   if (key_file) options.key = Unwrap(DatagramKey::Read(*key_file));
   return Run([&](Cancelled) { return EventSender::Connect(address, options); });
 }

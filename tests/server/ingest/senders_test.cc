@@ -69,8 +69,9 @@ TEST(SendersTest, TooManyRowsBehindAGapGiveItUp) {
 TEST(SendersTest, TheSenderSilentLongestIsForgottenWithItsCursor) {
   Senders senders({{"kafka/t/0", 1}, {"sender/0", 5}, {"sender/1", 5}});
   EXPECT_EQ(senders.Arrive({0, 4}).order, Order::kTooLate);
-  for (uint64_t id = 2; id <= Senders::kMaxSenders; ++id)
+  for (uint64_t id = 2; id <= Senders::kMaxSenders; ++id) {
     senders.Arrive({id, 0});
+  }
   senders.Stored();
   senders.Trim();
   EXPECT_THAT(senders.Moves(),

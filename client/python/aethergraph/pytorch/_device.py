@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import torch
-from torch_geometric.data.storage import recursive_apply
+from torch.utils._pytree import tree_map
 
 from aethergraph.errors import InvalidArgumentError
 
@@ -36,6 +36,8 @@ class OnDevice(Iterator[Any]):
 
     def __next__(self) -> Any:
         due = self._ahead or self._start()
+        if due is None:
+            raise StopIteration
         self._ahead = self._start()
         batch, copied = due.result()
         user = torch.cuda.current_stream(self._device)
@@ -46,12 +48,14 @@ class OnDevice(Iterator[Any]):
                 tensor.record_stream(user)
             return tensor.to(self._device)
 
-        return _map_tensors(batch, hand_over)
+        return map_tensors(batch, hand_over)
 
-    def _start(self) -> Future[Any]:
-        """An error, and the end of the pass, wait for their turn."""
+    def _start(self) -> Future[Any] | None:
+        """None at the end. An error waits for its turn."""
         try:
             return self._copier.submit(_copy, next(self._batches), self._device)
+        except StopIteration:
+            return None
         except Exception as error:
             failed = Future[Any]()
             failed.set_exception(error)
@@ -68,19 +72,22 @@ def _copy(batch: Any, device: torch.device) -> tuple[Any, Any]:
     def start(tensor: torch.Tensor) -> torch.Tensor:
         """The others are left for the user's thread, whose autograd state applies."""
         plain = tensor.is_cpu and tensor.layout == torch.strided and not tensor.requires_grad
-        return tensor.pin_memory().to(device, non_blocking=True) if plain else tensor
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True) if plain else tensor
 
     stream = _copy_stream(device)
     with torch.cuda.device(device), torch.cuda.stream(stream):
-        return _map_tensors(batch, start), stream.record_event()
+        return map_tensors(batch, start), stream.record_event()
 
 
-def _map_tensors(batch: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+def map_tensors(batch: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
     """A transform may have made anything of the batch."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             return change(value)
-        return value.apply(visit) if hasattr(value, "stores") else value
+        for store in getattr(value, "stores", ()):
+            for name, held in list(store.items()):
+                store[name] = map_tensors(held, change)
+        return value
 
-    return visit(batch) if hasattr(batch, "stores") else recursive_apply(batch, visit)
+    return tree_map(visit, batch)
