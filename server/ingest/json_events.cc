@@ -40,6 +40,18 @@ bool NestsTooDeep(std::string_view text) {
   return depth > kMaxDepth;
 }
 
+// JavaScript and Protobuf write 64-bit integers as text, and databases
+// decimals.
+absl::StatusOr<Cell> NumberIn(std::string_view text) {
+  if (const absl::StatusOr<Integer> whole = ToInteger(text); whole.ok()) {
+    return *whole < 0 ? Cell(static_cast<int64_t>(*whole))
+                      : Cell(static_cast<uint64_t>(*whole));
+  }
+  if (!IsNumber(text)) return Invalid(Quote(text), " is not a number");
+  AG_ASSIGN_OR_RETURN(const double number, ToDouble(text));
+  return number;
+}
+
 absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
   if (value.is_array()) {
     std::optional<size_t> length;
@@ -60,11 +72,8 @@ absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
   } else if (value.is_boolean()) {
     cells.emplace_back(int64_t{value.get<bool>()});
   } else if (value.is_string()) {
-    // JavaScript and Protobuf write 64-bit integers so.
-    AG_ASSIGN_OR_RETURN(const Integer number,
-                        ToInteger(value.get_ref<const std::string&>()));
-    cells.push_back(number < 0 ? Cell(static_cast<int64_t>(number))
-                               : Cell(static_cast<uint64_t>(number)));
+    AG_ASSIGN_OR_RETURN(cells.emplace_back(),
+                        NumberIn(value.get_ref<const std::string&>()));
   } else {
     return Invalid("expected a number, not ", value.type_name());
   }

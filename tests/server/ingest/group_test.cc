@@ -100,7 +100,7 @@ TEST_F(JsonTest, NamesTheCauseAndChangesNothing) {
            {R"([{"src": 1, "dst": 2}, 5])", "part 2: an event is an object"},
            {R"({"source": 1, "dst": 2})", R"("src" is missing)"},
            {R"({"src": 1.5, "dst": 2})", R"("src": "1.5" is not an integer)"},
-           {R"({"src": "ann", "dst": 2})", R"("ann" is not an integer)"},
+           {R"({"src": "ann", "dst": 2})", R"("ann" is not a number)"},
            {R"({"src": [1, 2], "dst": 2})", "differ in length"},
            {R"([{"src": 1, "dst": 2}, {"src": -1, "dst": 2}])",
             "part 2: source"},
@@ -130,8 +130,8 @@ TEST_F(JsonTest, WeightIsShortForTheEdgeWeightUnlessItIsAnAttribute) {
   const auto names = [&] {
     return store_->Pin()->schema().edge_types[0].attributes;
   };
-  EXPECT_OK(
-      Write(R"([{"src": 0, "dst": 1, "weight": 2}, {"id": 0, "weight": 3}])"));
+  EXPECT_OK(Write(
+      R"([{"src": 0, "dst": 1, "weight": 2}, {"id": 0, "weight": "0.5"}])"));
   EXPECT_THAT(names(),
               ElementsAre(testing::Field(&AttributeInfo::name, "edge_weight")));
   store_ = NewStore();
