@@ -32,12 +32,20 @@ void TimeGathers(const std::string& address, uint64_t nodes) {
   std::vector<int64_t> ids(20'000);
   for (int64_t& id : ids) id = static_cast<int64_t>(random.Below(nodes));
   const auto gather = [&](std::span<const int64_t> some) {
-    return Seconds([&] { CHECK_OK(client->Gather(some).status()); });
+    CHECK_OK(client->Gather(some).status());
   };
   gather(ids);
-  const double all = gather(ids);
-  std::vector<double> ones(2000);
-  for (size_t i = 0; i < ones.size(); ++i) ones[i] = gather({&ids[i], 1});
+  const double all = Seconds([&] { gather(ids); });
+  // Ten at a time, since an emulated clock takes a tenth as long as a read.
+  constexpr size_t kRun = 10;
+  std::vector<double> ones(200);
+  for (size_t run = 0; run < ones.size(); ++run) {
+    ones[run] = Seconds([&] {
+                  for (size_t i = 0; i < kRun; ++i)
+                    gather({&ids[run * kRun + i], 1});
+                }) /
+                kRun;
+  }
   std::ranges::sort(ones);
   std::cout << static_cast<double>(ids.size()) / all << ' '
             << ones[ones.size() / 2] << '\n';

@@ -54,13 +54,18 @@ struct Advertisement {
   std::vector<RemoteTable> tables;
 };
 
-// Cancels work that outlasts a timeout.
+// Cancels work that outlasts a timeout, counted from when it is first asked. A
+// gather that never has to wait then never reads the clock.
 class Deadline {
  public:
   Deadline(absl::Duration timeout, Cancelled cancelled)
-      : end_(absl::Now() + timeout), cancelled_(cancelled) {}
+      : timeout_(timeout), cancelled_(cancelled) {}
 
-  bool operator()() const { return absl::Now() > end_ || cancelled_(); }
+  bool operator()() const {
+    const absl::Time now = absl::Now();
+    end_ = std::min(end_, now + timeout_);
+    return now > end_ || cancelled_();
+  }
 
   absl::Status Explain(const absl::Status& error,
                        const Channel& channel) const {
@@ -69,7 +74,8 @@ class Deadline {
   }
 
  private:
-  const absl::Time end_;
+  const absl::Duration timeout_;
+  mutable absl::Time end_ = absl::InfiniteFuture();
   const Cancelled cancelled_;
 };
 
@@ -105,9 +111,9 @@ class Client final : public RdmaFeatureClient {
     const Deadline stop(options_.timeout, cancelled);
     absl::StatusOr<GatheredRows> rows = Try(ids, wanted, stop);
     if (absl::IsUnavailable(rows.status())) {
-      // After a failed read, only gRPC can tell whether the daemon is another
-      // one.
-      CloseIdleLanes();  // Each would most likely fail too, after its own wait.
+      // Each would most likely fail too, after a wait of its own.
+      CloseIdleLanes();
+      // Only gRPC can tell whether the daemon is another one.
       channel_
           ->AcrossARestart([&] {
             const absl::Status refreshed = Refresh(stop).status();
@@ -153,7 +159,6 @@ class Client final : public RdmaFeatureClient {
                           RemoteTable::From(table));
     }
     const std::scoped_lock lock(mutex_);
-
     ++stats_.refreshes;
     return advertisement_ = std::move(fresh);
   }

@@ -20,8 +20,9 @@ __device__ void StoreWord(uint64_t word, uint32_t index, uint32_t row_bytes,
                           uint8_t* row) {
 #pragma unroll
   for (uint32_t byte = 0; byte < 8; byte += sizeof(Unit)) {
-    if (8 * index + byte >= row_bytes) break;
-    *reinterpret_cast<Unit*>(row + 8 * index + byte) =
+    const uint32_t offset = 8 * index + byte;
+    if (offset >= row_bytes) break;
+    *reinterpret_cast<Unit*>(row + offset) =
         static_cast<Unit>(word >> 8 * byte);
   }
 }

@@ -60,7 +60,6 @@ absl::StatusOr<std::unique_ptr<KafkaIngest>> KafkaIngest::Start(
   auto ingest =
       absl::WrapUnique(new KafkaIngest(store, meter, std::move(options)));
   KafkaIngest& self = *ingest;
-
   AG_ASSIGN_OR_RETURN(self.consumer_,
                       KafkaConsumer::Create(self.options_.settings, self));
   self.discoverer_ = std::jthread(
