@@ -40,11 +40,10 @@ void TimeGathers(const std::string& address, uint64_t nodes) {
   constexpr size_t kRun = 10;
   std::vector<double> ones(200);
   for (size_t run = 0; run < ones.size(); ++run) {
-    ones[run] = Seconds([&] {
-                  for (size_t i = 0; i < kRun; ++i)
-                    gather({&ids[run * kRun + i], 1});
-                }) /
-                kRun;
+    const auto one_by_one = [&] {
+      for (size_t i = 0; i < kRun; ++i) gather({&ids[run * kRun + i], 1});
+    };
+    ones[run] = Seconds(one_by_one) / kRun;
   }
   std::ranges::sort(ones);
   std::cout << static_cast<double>(ids.size()) / all << ' '
