@@ -40,6 +40,6 @@ def unit_test(name, deps, **kwargs):
         srcs = [name + ".cc"],
         # Tests spell small structs by position, and take longer to build than to run.
         copts = ["-Wno-missing-field-initializers", "-O1"],
-        deps = deps + ["//tests/support:testing", "@conda//:gtest_main"],
+        deps = deps + ["//tests/support:testing", "//tests/support:warm_abseil", "@conda//:gtest_main"],
         **kwargs
     )
