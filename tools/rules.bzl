@@ -22,24 +22,45 @@ def lower_layers():
             return ["//%s:__subpackages__" % f for below in _LAYERS[row + 1:] for f in below]
     fail(native.package_name() + " has no place in the layers of tools/rules.bzl")
 
+# Tests take longer to build than to run.
+TEST_COPTS = ["-O1"]
+
+# What the files of a top folder have parsed in advance, if not "standard".
+_PRECOMPILED = {"proto": "rpc", "server": "daemon", "client": "rpc", "tests": "testing"}
+
+def _compile(rule, deps, copts = [], **kwargs):
+    top = native.package_name().split("/")[0]
+    header = "//tools/precompiled:" + _PRECOMPILED.get(top, "standard")
+    rule(
+        copts = copts + (TEST_COPTS if top == "tests" else []) + ["-include-pch", "$(location %s)" % header],
+        deps = deps + [header, "@conda//:abseil"],
+        **kwargs
+    )
+
 def library(name, deps = [], **kwargs):
     """The library made of NAME.h and, where there is one, NAME.cc."""
-    native.cc_library(
+    _compile(
+        native.cc_library,
+        deps,
         name = name,
         srcs = native.glob([name + ".cc"], allow_empty = True),
         hdrs = [name + ".h"],
-        deps = deps + ["@conda//:abseil"],
         linkstatic = True,
         **kwargs
     )
 
+def program(name, deps, **kwargs):
+    """A cc_binary."""
+    _compile(native.cc_binary, deps, name = name, **kwargs)
+
 def unit_test(name, deps, **kwargs):
     """The GoogleTest program made of NAME.cc."""
-    native.cc_test(
+    _compile(
+        native.cc_test,
+        deps + ["//tests/support:testing", "//tests/support:warm_abseil"],
         name = name,
         srcs = [name + ".cc"],
-        # Tests spell small structs by position, and take longer to build than to run.
-        copts = ["-Wno-missing-field-initializers", "-O1"],
-        deps = deps + ["//tests/support:testing", "//tests/support:warm_abseil", "@conda//:gtest_main"],
+        # Tests spell small structs by position.
+        copts = ["-Wno-missing-field-initializers"],
         **kwargs
     )

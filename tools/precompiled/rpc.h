@@ -1,0 +1,6 @@
+#include "google/protobuf/generated_message_reflection.h"
+#include "google/protobuf/map_field.h"
+#include "google/protobuf/message.h"
+#include "grpcpp/generic/async_generic_service.h"
+#include "grpcpp/grpcpp.h"
+#include "grpcpp/impl/proto_utils.h"
