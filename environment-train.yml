@@ -9,8 +9,10 @@ dependencies:
   - grpcio
   - grpcurl
   - kafkacat
+  - kubernetes-helm
   - networkx
   - pandas
+  - pip
   - protobuf
   - psutil
   - pyarrow
