@@ -30,6 +30,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "tcp": sampling.tcp,
     "small": sampling.small_batches,
     "threads": sampling.two_threads,
+    "metrics": sampling.metrics,
     "open": serving.open_time,
     "memory": serving.peak_memory,
     "inserts": live.inserts,

@@ -1,6 +1,7 @@
 """Batches a second, against pyg-lib and PyG."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Literal
 
 import pyg_lib
@@ -98,6 +99,21 @@ def shared_memory(run: Run) -> None:
 
 def tcp(run: Run) -> None:
     through_daemon(run, "tcp", ">= 1")
+
+
+def metrics(run: Run) -> None:
+    on_one_core(run)
+    graph = ag.Graph.load(run.workload.path)
+    for size, fanout, batches in (BATCH_SIZE, FANOUT, BATCHES), (128, [15, 10], 400):
+        seeds = run.workload.seeds(batches * size)
+        work = whole_pass(NeighborLoader(graph, fanout, seeds, batch_size=size))
+
+        def counting(enabled: bool, work: Work = work) -> Any:
+            ag.enable_metrics(enabled)
+            return work()
+
+        on, off = partial(counting, True), partial(counting, False)
+        run.compare(f"Metrics on against off, batch {size}", on, off, ">= 0.98", batches)
 
 
 def two_threads(run: Run) -> None:

@@ -3,14 +3,19 @@
 #include <chrono>
 
 #include "absl/time/clock.h"
+#include "client/trace_parent.h"
 #include "engine/base/status.h"
+#include "proto/credentials.h"
 #include "proto/wire.h"
 
 namespace aethergraph {
 
-Call::Call(absl::Duration timeout, Cancelled cancelled)
+Call::Call(absl::Duration timeout, const std::string& token,
+           Cancelled cancelled)
     : cancelled_(cancelled) {
   context_.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  if (!token.empty()) context_.AddMetadata(kAuthorization, kBearer + token);
+  if (!trace_parent.empty()) context_.AddMetadata(kTraceParent, trace_parent);
 }
 
 Call::~Call() {

@@ -1,6 +1,7 @@
 #ifndef AETHERGRAPH_CLIENT_CALL_H_
 #define AETHERGRAPH_CLIENT_CALL_H_
 
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -15,7 +16,8 @@ namespace aethergraph {
 // keeps polling `cancelled` while it waits, which is how Ctrl-C gets through.
 class Call {
  public:
-  Call(absl::Duration timeout, Cancelled cancelled);
+  // `token` may be empty.
+  Call(absl::Duration timeout, const std::string& token, Cancelled cancelled);
   ~Call();
 
   grpc::ClientContext* context() { return &context_; }

@@ -8,14 +8,52 @@
 #include "absl/time/clock.h"
 #include "engine/base/process.h"
 #include "grpcpp/grpcpp.h"
+#include "proto/credentials.h"
 
 namespace aethergraph {
 namespace {
 
-constexpr absl::Duration kRetryWindow = absl::Seconds(5);
+absl::StatusOr<std::string> TokenOf(const Credentials& given) {
+  if (given.token_file.empty()) {
+    if (!given.token.empty()) AG_RETURN_IF_ERROR(CheckToken(given.token));
+    return given.token;
+  }
+  if (!given.token.empty())
+    return Invalid("give a token or its file, not both");
+  AG_ASSIGN_OR_RETURN(const std::vector<Token> tokens,
+                      ReadTokens(given.token_file));
+  if (tokens.size() == 1) return tokens[0].secret;
+  return Invalid(given.token_file, " holds ", tokens.size(),
+                 " tokens, and a client's file only the one that it sends");
+}
 
-grpc::ChannelArguments Arguments() {
+bool UsesTls(const Credentials& given) {
+  return given.tls || !given.tls_ca.empty() || !given.tls_cert.empty() ||
+         !given.tls_key.empty() || !given.server_name.empty();
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityOf(
+    const Credentials& given) {
+  if (!UsesTls(given)) return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions tls;
+  if (!given.tls_ca.empty()) {
+    AG_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadCertificates(given.tls_ca));
+  }
+  if (given.tls_cert.empty() != given.tls_key.empty()) {
+    return Invalid("give both a client's certificate and its key, or neither");
+  }
+  if (!given.tls_cert.empty()) {
+    AG_ASSIGN_OR_RETURN(const Identity identity,
+                        ReadIdentity(given.tls_cert, given.tls_key));
+    tls.pem_cert_chain = identity.certificates;
+    tls.pem_private_key = identity.key;
+  }
+  return grpc::SslCredentials(tls);
+}
+
+grpc::ChannelArguments Arguments(const std::string& server_name) {
   grpc::ChannelArguments arguments;
+  if (!server_name.empty()) arguments.SetSslTargetNameOverride(server_name);
   arguments.SetMaxReceiveMessageSize(v1::LIMIT_MESSAGE_BYTES);
   // gRPC would otherwise send even loopback traffic through $http_proxy.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -38,23 +76,31 @@ absl::Status CheckNotForked() {
 }
 
 absl::StatusOr<std::unique_ptr<Channel>> Channel::Open(
-    const std::string& address, absl::Duration timeout) {
+    const std::string& address, const ConnectOptions& options) {
   AG_RETURN_IF_ERROR(CheckNotForked());
   if (!address.contains(':')) {
     return Invalid(Quote(address),
                    " is not HOST:PORT, such as 127.0.0.1:50051");
   }
-  if (timeout <= absl::ZeroDuration()) {
+  if (options.timeout <= absl::ZeroDuration()) {
     return Invalid("the timeout must be positive");
   }
-  return absl::WrapUnique(new Channel(address, timeout));
+  AG_ASSIGN_OR_RETURN(std::string token, TokenOf(options.credentials));
+  AG_ASSIGN_OR_RETURN(const auto security, SecurityOf(options.credentials));
+  return absl::WrapUnique(
+      new Channel(address, options, std::move(token), security));
 }
 
-Channel::Channel(const std::string& address, absl::Duration timeout)
+Channel::Channel(const std::string& address, const ConnectOptions& options,
+                 std::string token,
+                 const std::shared_ptr<grpc::ChannelCredentials>& security)
     : address_(address),
-      timeout_(timeout),
+      timeout_(options.timeout),
+      patience_(options.patience),
+      token_(std::move(token)),
+      tls_(UsesTls(options.credentials)),
       stub_(v1::GraphService::NewStub(grpc::CreateCustomChannel(
-          address, grpc::InsecureChannelCredentials(), Arguments()))) {}
+          address, security, Arguments(options.credentials.server_name)))) {}
 
 Channel::~Channel() {
   // Closing it would wait for threads that are not here.
@@ -63,7 +109,7 @@ Channel::~Channel() {
 
 absl::Status Channel::AcrossARestart(
     absl::FunctionRef<absl::Status()> call) const {
-  const absl::Time give_up = absl::Now() + std::min(timeout_, kRetryWindow);
+  const absl::Time give_up = absl::Now() + std::min(timeout_, patience_);
   while (true) {
     absl::Status status = call();
     if (!absl::IsUnavailable(status) || absl::Now() > give_up) return status;
@@ -77,9 +123,17 @@ absl::Status Channel::Located(const absl::Status& status) const {
         absl::StrCat("aethergraphd at ", address_, " did not answer within ",
                      absl::FormatDuration(timeout_)));
   }
-  return absl::IsUnavailable(status)
-             ? At("cannot reach aethergraphd at " + address_, status)
-             : status;
+  if (!absl::IsUnavailable(status)) return status;
+  // A daemon that refuses a connection just closes it.
+  const std::string_view why = status.message();
+  const bool closed =
+      why.contains("failed to connect") && !why.contains("refused");
+  const char* const hint = tls_ ? "a client certificate" : "TLS";
+  return absl::UnavailableError(absl::StrCat(
+      "cannot reach aethergraphd at ", address_, ": ", why,
+      closed ? absl::StrCat("; it may need ", hint,
+                            ", or have all the connections that it allows")
+             : ""));
 }
 
 }  // namespace aethergraph

@@ -9,18 +9,34 @@
 #include <utility>
 #include <vector>
 
+#include "client/trace_parent.h"
+#include "engine/base/counters.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
+namespace {
+
+Counter hits("prefetch_hits_total", "Batches that were ready when asked for");
+Counter misses("prefetch_misses_total", "Batches that had to be waited for");
+Latency waiting("prefetch_wait_seconds", "Time spent waiting for a batch");
+
+}  // namespace
 
 // Invariant: taken_ <= claimed_ <= taken_ + ring_.size(), and batch i, once
 // made and until taken, is in ring_[i % ring_.size()].
 class Prefetcher::Workers {
  public:
-  Workers(size_t count, Make make, size_t threads, size_t depth)
-      : count_(count), make_(std::move(make)), ring_(threads * depth) {
+  Workers(size_t count, Make make, size_t threads,
+          const PrefetchOptions& options)
+      : count_(count),
+        make_(std::move(make)),
+        stats_(options.stats),
+        ring_(threads * options.depth) {
     for (size_t i = 0; i < std::min(threads, count); ++i) {
-      threads_.emplace_back([this] { Work(); });
+      threads_.emplace_back([this, parent = trace_parent] {
+        trace_parent = parent;
+        Work();
+      });
     }
   }
 
@@ -31,7 +47,9 @@ class Prefetcher::Workers {
   }
 
   absl::StatusOr<std::optional<Batch>> Next(Cancelled cancelled) {
+    const auto start = std::chrono::steady_clock::now();
     std::unique_lock lock(mutex_);
+    const bool ready = Slot(taken_).has_value();
     while (!made_.wait_for(lock, kCancelPollInterval, [&] {
       return taken_ == count_ || Slot(taken_).has_value();
     })) {
@@ -40,6 +58,7 @@ class Prefetcher::Workers {
       lock.lock();
     }
     if (taken_ == count_) return std::nullopt;
+    Count(ready, std::chrono::steady_clock::now() - start);
     room_.notify_one();
     return std::exchange(Slot(taken_++), std::nullopt).value_or(Batch());
   }
@@ -47,6 +66,14 @@ class Prefetcher::Workers {
  private:
   std::optional<absl::StatusOr<Batch>>& Slot(size_t index) {
     return ring_[index % ring_.size()];
+  }
+
+  void Count(bool ready, Latency::Seconds waited) {
+    (ready ? hits : misses).Add();
+    waiting.Observe(waited);
+    if (stats_ == nullptr) return;
+    ++(ready ? stats_->hits : stats_->misses);
+    stats_->wait_seconds += waited.count();
   }
 
   void Work() {
@@ -69,6 +96,7 @@ class Prefetcher::Workers {
 
   const size_t count_;
   const Make make_;
+  const std::shared_ptr<PrefetchStats> stats_;
 
   std::mutex mutex_;
   std::condition_variable room_;
@@ -98,7 +126,7 @@ Prefetcher::Prefetcher(size_t count, Make make, const PrefetchOptions& options)
           count, std::move(make),
           options.threads > 0 ? options.threads
                               : PrefetchOptions::DefaultThreads(),
-          options.depth)) {}
+          options)) {}
 
 Prefetcher::~Prefetcher() {
   if (home_.forked()) {

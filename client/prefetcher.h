@@ -2,7 +2,9 @@
 #define AETHERGRAPH_CLIENT_PREFETCHER_H_
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -14,6 +16,13 @@
 
 namespace aethergraph {
 
+// Of the passes that share it. A hit is a batch that was ready when asked for.
+struct PrefetchStats {
+  std::atomic<uint64_t> hits = 0;
+  std::atomic<uint64_t> misses = 0;
+  std::atomic<double> wait_seconds = 0;
+};
+
 struct PrefetchOptions {
   static constexpr size_t kMaxThreads = 256;
   static constexpr size_t kMaxDepth = 1024;
@@ -23,6 +32,8 @@ struct PrefetchOptions {
 
   size_t threads = 0;  // Zero for the default.
   size_t depth = 2;    // Batches made ahead, for each thread.
+
+  std::shared_ptr<PrefetchStats> stats = nullptr;
 
   absl::Status Check() const;
 };

@@ -10,6 +10,7 @@
 #include "client/channel.h"
 #include "client/rdma_lane.h"
 #include "client/remote_source.h"
+#include "engine/base/counters.h"
 #include "engine/base/memory.h"
 #include "rdma/cuda/gpu_stage.h"
 #include "rdma/host_stage.h"
@@ -54,6 +55,11 @@ struct Advertisement {
   std::vector<RemoteTable> tables;
 };
 
+Counter gathers("rdma_gathers_total", "Gathers by RDMA");
+Counter gathered_rows("rdma_rows_total", "Rows in those gathers");
+Counter retries("rdma_retries_total", "Rows found torn, and read again");
+Latency gathering("rdma_gather_seconds", "Time that a gather took");
+
 // Cancels work that outlasts a timeout, counted from when it is first asked. A
 // gather that never has to wait then never reads the clock.
 class Deadline {
@@ -84,15 +90,14 @@ class Client final : public RdmaFeatureClient {
   explicit Client(RdmaOptions options) : options_(std::move(options)) {}
 
   absl::Status Open(const std::string& address, Cancelled cancelled) {
-    AG_ASSIGN_OR_RETURN(channel_, Channel::Open(address, options_.timeout));
+    const ConnectOptions by_grpc = {Transport::kTcp, options_.timeout,
+                                    4 * kFallbackBytes, options_.credentials};
+    AG_ASSIGN_OR_RETURN(channel_, Channel::Open(address, by_grpc));
     AG_RETURN_IF_ERROR(Refresh(cancelled).status());
     AG_ASSIGN_OR_RETURN(device_, Device::Open(options_.device));
     AG_ASSIGN_OR_RETURN(pool_, BlockPool::Create(options_.pool_bytes));
-    AG_ASSIGN_OR_RETURN(
-        fallback_,
-        RemoteSource::Connect(
-            address, {Transport::kTcp, options_.timeout, 4 * kFallbackBytes},
-            cancelled));
+    AG_ASSIGN_OR_RETURN(fallback_,
+                        RemoteSource::Connect(address, by_grpc, cancelled));
     const Deadline deadline(options_.timeout, cancelled);
     absl::StatusOr<std::unique_ptr<RdmaLane>> lane =
         TakeLane(GatheredRows::kHost, 1, deadline);
@@ -108,6 +113,7 @@ class Client final : public RdmaFeatureClient {
     if (ids.size() > kMaxIds) {
       return OverLimit("a gather takes at most ", kMaxIds, " ids");
     }
+    const Latency::Timer timer(gathering);
     const Deadline stop(options_.timeout, cancelled);
     absl::StatusOr<GatheredRows> rows = Try(ids, wanted, stop);
     if (absl::IsUnavailable(rows.status())) {
@@ -225,6 +231,8 @@ class Client final : public RdmaFeatureClient {
     }
     Return(wanted.gpu, std::move(lane));
     Count(&Stats::rows, ids.size());
+    gathers.Add();
+    gathered_rows.Add(ids.size());
     return rows;
   }
 
@@ -240,7 +248,10 @@ class Client final : public RdmaFeatureClient {
     }
     for (size_t round = 0; round <= options_.retries && !left.empty();
          ++round) {
-      if (round > 0) Count(&Stats::retried_rows, left.size());
+      if (round > 0) {
+        Count(&Stats::retried_rows, left.size());
+        retries.Add(left.size());
+      }
       AG_ASSIGN_OR_RETURN(left, lane.Read(table, left, out, cancelled));
     }
     left.insert(left.end(), unregistered.begin(), unregistered.end());

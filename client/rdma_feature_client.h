@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/connect_options.h"
 #include "engine/base/block_pool.h"
 #include "engine/base/cancel.h"
 #include "rdma/device.h"
@@ -22,6 +23,7 @@ struct RdmaOptions {
   absl::Duration timeout = absl::Seconds(60);  // Of each gather.
   size_t retries = 3;  // Further reads of a torn row, before gRPC fetches it.
   size_t pool_bytes = kDefaultPoolBytes;
+  Credentials credentials = {};
 };
 
 struct GatherOptions {

@@ -53,19 +53,20 @@ absl::StatusOr<std::unique_ptr<RdmaLane>> RdmaLane::Open(
                       stage->Register(device));
   AG_ASSIGN_OR_RETURN(std::unique_ptr<QueuePair> pair,
                       QueuePair::Create(device, QueuePair::Role::kReads));
-  auto lane = absl::WrapUnique(
-      new RdmaLane(std::move(stage), std::move(registration), std::move(pair)));
+  auto lane =
+      absl::WrapUnique(new RdmaLane(std::move(stage), std::move(registration),
+                                    std::move(pair), channel.token()));
   AG_RETURN_IF_ERROR(lane->Connect(channel, cancelled));
   return lane;
 }
 
 RdmaLane::RdmaLane(std::unique_ptr<Stage> stage,
                    Device::Registration registration,
-                   std::unique_ptr<QueuePair> pair)
+                   std::unique_ptr<QueuePair> pair, const std::string& token)
     : stage_(std::move(stage)),
       registration_(std::move(registration)),
       pair_(std::move(pair)),
-      call_(absl::InfiniteDuration(), give_up_) {}
+      call_(absl::InfiniteDuration(), token, give_up_) {}
 
 RdmaLane::~RdmaLane() {
   if (open_ == nullptr) return;

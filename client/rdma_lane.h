@@ -36,7 +36,7 @@ class RdmaLane {
 
  private:
   RdmaLane(std::unique_ptr<Stage> stage, Device::Registration registration,
-           std::unique_ptr<QueuePair> pair);
+           std::unique_ptr<QueuePair> pair, const std::string& token);
 
   absl::Status Connect(const Channel& channel, Cancelled cancelled);
 

@@ -14,6 +14,8 @@
 #include "engine/base/random.h"
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
+#include "engine/formats/backup.h"
+#include "engine/sampling/read_metrics.h"
 #include "proto/wire.h"
 #include "proto/wire_writes.h"
 
@@ -60,8 +62,7 @@ class Connection final : public RemoteSource,
     AG_RETURN_IF_ERROR(channel_->Unary(&Stub::AsyncGetSharedMemory,
                                        v1::GetSharedMemoryRequest(), response,
                                        cancelled));
-    const auto region =
-        SharedRegion::Attach(response.socket(), options_.timeout);
+    const auto region = SharedRegion::Attach(response, options_.timeout);
     if (region.ok()) region_ = *region;
     if (region.ok() || options_.transport == Transport::kAuto) {
       return absl::OkStatus();
@@ -106,7 +107,25 @@ class Connection final : public RemoteSource,
                            response, cancelled);
   }
 
-  absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) override;
+  absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) override {
+    return PinAgain(0, cancelled);
+  }
+  absl::StatusOr<std::shared_ptr<Source>> PinAgain(
+      uint64_t lease, Cancelled cancelled) override;
+
+  absl::StatusOr<std::string> Metrics(Cancelled cancelled) override {
+    v1::GetMetricsResponse response;
+    AG_RETURN_IF_ERROR(channel_->Unary(
+        &Stub::AsyncGetMetrics, v1::GetMetricsRequest(), response, cancelled));
+    return response.text();
+  }
+
+  absl::Status Backup(const std::filesystem::path& target,
+                      Cancelled cancelled) override {
+    AG_RETURN_IF_ERROR(CheckNotForked());
+    return WriteBackup(
+        target, [&](FileSink sink) { return Download(sink, cancelled); });
+  }
 
   absl::StatusOr<Description> DescribeAt(uint64_t lease, Cancelled cancelled) {
     v1::GetSchemaRequest request;
@@ -120,15 +139,40 @@ class Connection final : public RemoteSource,
   absl::StatusOr<Batch> ReadAt(uint64_t lease, const Query& query,
                                Cancelled cancelled) {
     AG_RETURN_IF_ERROR(CheckNotForked());
-    return std::visit(
-        [&](const auto& typed) {
-          return Stream(MethodFor(typed), wire::Encode(typed), lease,
-                        cancelled);
-        },
-        query);
+    return Counted(query, [&] {
+      return std::visit(
+          [&](const auto& typed) {
+            return Stream(MethodFor(typed), wire::Encode(typed), lease,
+                          cancelled);
+          },
+          query);
+    });
   }
 
  private:
+  absl::Status Download(FileSink sink, Cancelled cancelled) {
+    absl::Time give_up = absl::Now() + options_.timeout;
+    bool late = false;
+    const auto stop = [&] {
+      return (late = absl::Now() > give_up) || cancelled();
+    };
+    Call call(absl::InfiniteDuration(), channel_->token(), stop);
+    const auto rpc = channel_->stub().AsyncBackup(
+        call.context(), v1::BackupRequest(), call.queue(), &call);
+    absl::Status status;
+    call.Await();
+    for (v1::FilePiece piece;
+         status.ok() && (rpc->Read(&piece, &call), call.Await());) {
+      status = sink(piece.name(), std::as_bytes(std::span(piece.data())));
+      give_up = absl::Now() + options_.timeout;
+    }
+    if (!status.ok()) call.context()->TryCancel();
+    const absl::Status outcome = call.Finish(*rpc);
+    status.Update(
+        channel_->Located(late ? absl::DeadlineExceededError("") : outcome));
+    return status;
+  }
+
   absl::StatusOr<Batch> Stream(auto method, auto request, uint64_t lease,
                                Cancelled cancelled) {
     AG_RETURN_IF_ERROR(CheckSize(request));
@@ -143,7 +187,7 @@ class Connection final : public RemoteSource,
       }
     };
 
-    Call call(options_.timeout, cancelled);
+    Call call(options_.timeout, channel_->token(), cancelled);
     const auto rpc = (channel_->stub().*method)(call.context(), request,
                                                 call.queue(), &call);
     ReplyAssembler assembler(*pool_, region.get());
@@ -190,6 +234,10 @@ class LeasedSnapshot final : public PinnedSource {
     return connection_->ReadAt(lease_.id(), query, cancelled);
   }
 
+  std::optional<LeaseName> lease() const override {
+    return LeaseName{connection_->channel().address(), lease_.id()};
+  }
+
  private:
   // Failures show in the next read, or end with the lease's term.
   void Keep(const std::stop_token& stop) {
@@ -214,11 +262,15 @@ class LeasedSnapshot final : public PinnedSource {
   std::unique_ptr<std::jthread> keeper_;
 };
 
-absl::StatusOr<std::shared_ptr<Source>> Connection::Pin(Cancelled cancelled) {
-  v1::Lease lease;
+absl::StatusOr<std::shared_ptr<Source>> Connection::PinAgain(
+    uint64_t lease, Cancelled cancelled) {
+  v1::PinRequest request;
+  request.set_lease(lease);
+  v1::Lease granted;
   AG_RETURN_IF_ERROR(
-      channel_->Unary(&Stub::AsyncPin, v1::PinRequest(), lease, cancelled));
-  return std::make_shared<LeasedSnapshot>(shared_from_this(), std::move(lease));
+      channel_->Unary(&Stub::AsyncPin, request, granted, cancelled));
+  return std::make_shared<LeasedSnapshot>(shared_from_this(),
+                                          std::move(granted));
 }
 
 }  // namespace
@@ -233,7 +285,7 @@ absl::StatusOr<Transport> ParseTransport(std::string_view name) {
 absl::StatusOr<std::shared_ptr<RemoteSource>> RemoteSource::Connect(
     const std::string& address, const ConnectOptions& options,
     Cancelled cancelled) {
-  AG_ASSIGN_OR_RETURN(auto channel, Channel::Open(address, options.timeout));
+  AG_ASSIGN_OR_RETURN(auto channel, Channel::Open(address, options));
   AG_ASSIGN_OR_RETURN(auto pool, BlockPool::Create(options.pool_bytes));
   auto connection = std::make_shared<Connection>(std::move(channel), options,
                                                  std::move(pool));

@@ -1,33 +1,19 @@
 #ifndef AETHERGRAPH_CLIENT_REMOTE_SOURCE_H_
 #define AETHERGRAPH_CLIENT_REMOTE_SOURCE_H_
 
-#include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "client/connect_options.h"
 #include "client/source.h"
-#include "engine/base/block_pool.h"
 
 namespace aethergraph {
 
-// How large arrays travel. Requests always go by gRPC.
-enum class Transport : uint8_t {
-  kAuto,  // Shared memory if the daemon is on this host, else TCP.
-  kSharedMemory,
-  kTcp,
-};
-
 absl::StatusOr<Transport> ParseTransport(std::string_view name);
-
-struct ConnectOptions {
-  Transport transport = Transport::kAuto;
-  absl::Duration timeout = absl::Seconds(60);  // Of each call.
-  size_t pool_bytes = kDefaultPoolBytes;
-};
 
 // A graph in a daemon. It carries on when the daemon is restarted, but not in a
 // forked child: gRPC cannot.
@@ -40,6 +26,17 @@ class RemoteSource : public Source {
 
   // Never kAuto.
   virtual Transport transport() const = 0;
+
+  // The snapshot of a lease that is still held, under a lease of its own.
+  virtual absl::StatusOr<std::shared_ptr<Source>> PinAgain(
+      uint64_t lease, Cancelled cancelled) = 0;
+
+  // The daemon's, in Prometheus's text format.
+  virtual absl::StatusOr<std::string> Metrics(Cancelled cancelled) = 0;
+
+  // See WriteBackup. The timeout is for each piece.
+  virtual absl::Status Backup(const std::filesystem::path& target,
+                              Cancelled cancelled) = 0;
 };
 
 }  // namespace aethergraph

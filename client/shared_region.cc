@@ -10,8 +10,9 @@
 namespace aethergraph {
 
 absl::StatusOr<std::shared_ptr<SharedRegion>> SharedRegion::Attach(
-    uint64_t socket_id, absl::Duration timeout) {
-  AG_ASSIGN_OR_RETURN(Descriptor socket, ConnectLocal(socket_id, timeout));
+    const v1::GetSharedMemoryResponse& offer, absl::Duration timeout) {
+  AG_ASSIGN_OR_RETURN(Descriptor socket, ConnectLocal(offer.socket(), timeout));
+  AG_RETURN_IF_ERROR(SendLabel(socket, offer.key()));
   AG_ASSIGN_OR_RETURN(const LabelledDescriptor memory,
                       ReceiveDescriptor(socket));
   AG_ASSIGN_OR_RETURN(const Buffer region, MapSharedMemory(memory.descriptor));

@@ -22,7 +22,7 @@ namespace aethergraph {
 class SharedRegion {
  public:
   static absl::StatusOr<std::shared_ptr<SharedRegion>> Attach(
-      uint64_t socket_id, absl::Duration timeout);
+      const v1::GetSharedMemoryResponse& offer, absl::Duration timeout);
 
   SharedRegion(Descriptor socket, uint64_t session, const Buffer& region)
       : socket_(std::move(socket)), session_(session), blocks_(region) {}

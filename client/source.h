@@ -1,7 +1,10 @@
 #ifndef AETHERGRAPH_CLIENT_SOURCE_H_
 #define AETHERGRAPH_CLIENT_SOURCE_H_
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "engine/base/cancel.h"
@@ -10,6 +13,11 @@
 #include "engine/store/write_batch.h"
 
 namespace aethergraph {
+
+struct LeaseName {
+  std::string address;
+  uint64_t id = 0;
+};
 
 // A graph, in this process or in a daemon. Both give the same
 // bytes and the same errors. Thread-safe.
@@ -29,6 +37,9 @@ class Source {
 
   // A read-only source that stays at the newest epoch for as long as it lives.
   virtual absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) = 0;
+
+  // Of a daemon's snapshot, what another process needs to pin the same one.
+  virtual std::optional<LeaseName> lease() const { return std::nullopt; }
 
   // Whether a read ends with work that another thread's sampling could overlap.
   virtual bool waits() const { return false; }

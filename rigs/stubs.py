@@ -19,6 +19,9 @@ def _messages() -> dict[str, Any]:
     return dict(message_factory.GetMessages(files.file))
 
 
+def encode(message: str, /, **fields: Any) -> bytes:
+    return bytes(_messages()[f"aethergraph.v1.{message}"](**fields).SerializeToString())
+
+
 def write_request(*operations: dict[str, Any]) -> bytes:
-    request = _messages()["aethergraph.v1.WriteRequest"](operations=operations)
-    return bytes(request.SerializeToString())
+    return encode("WriteRequest", operations=operations)

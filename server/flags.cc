@@ -1,7 +1,88 @@
 #include "server/flags.h"
 
+#include <climits>
+#include <iterator>
+#include <sstream>
+
+#include "absl/strings/strip.h"
+
 namespace aethergraph {
 namespace {
+
+// As editors on Windows save it.
+class TomlAfterMark final : public CLI::ConfigTOML {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    const std::string text(std::istreambuf_iterator<char>(input), {});
+    if (text.contains('\0')) throw CLI::FileError("--config is not UTF-8 text");
+    std::istringstream rest(std::string(absl::StripPrefix(text, "\ufeff")));
+    return CLI::ConfigTOML::from_config(rest);
+  }
+};
+
+void DeclareAccess(CLI::App& app, AccessOptions& access) {
+  CLI::App& group = *app.add_option_group("Security");
+  CLI::Option* const certificate =
+      group.add_option("--tls-cert", access.tls_cert,
+                       "The daemon's certificate and its chain, as PEM");
+  certificate->needs(
+      group.add_option("--tls-key", access.tls_key, "Its private key")
+          ->needs(certificate));
+  group
+      .add_option(
+          "--tls-client-ca", access.tls_client_ca,
+          "Admit only clients with a certificate from these authorities")
+      ->needs(certificate);
+  group.add_option("--token-file", access.token_file,
+                   "Lines of \"read TOKEN\" and \"write TOKEN\"");
+  group.add_flag("--insecure", access.insecure,
+                 "Allow addresses beyond loopback without those");
+}
+
+void DeclareLimits(CLI::App& app, Limits& limits) {
+  CLI::App& group =
+      *app.add_option_group("Limits, where a client is a connection");
+  const CLI::AsSizeValue size(/*kb_is_1000=*/false);
+  const CLI::Range positive(1, INT_MAX, "POSITIVE");
+  group.add_option("--max-seeds", limits.seeds, "Of a batch")->check(positive);
+  group.add_option("--max-reply", limits.reply_bytes, "The largest reply")
+      ->transform(size)
+      ->default_str("4G");
+  group.add_option("--max-connections", limits.connections)->check(positive);
+  group
+      .add_option("--client-calls", limits.client_calls,
+                  "Calls that a client may have open; its others wait")
+      ->check(positive);
+  group
+      .add_option("--client-pins", limits.client_pins,
+                  "Snapshots that a client may hold")
+      ->check(positive);
+  group
+      .add_option("--client-memory", limits.client_bytes,
+                  "Replies that a client may leave unread")
+      ->transform(size)
+      ->default_str("4G");
+}
+
+void DeclareObserving(CLI::App& app, Flags& flags) {
+  CLI::App& group = *app.add_option_group("Metrics, logs and traces");
+  group.add_option("--metrics", flags.metrics,
+                   "HOST:PORT for /metrics, /livez and /readyz, or off "
+                   "[127.0.0.1:9464, or a free port if --listen picks one]");
+  group.add_option("--log-level", flags.log.level)
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  group.add_option("--log-format", flags.log.format)
+      ->check(CLI::IsMember({"text", "json"}));
+  CLI::Option* const otlp = group.add_option(
+      "--otlp", flags.trace.collector, "HOST:PORT to send spans to, by gRPC");
+  group.add_flag("--otlp-tls", flags.trace.tls, "Send them over TLS")
+      ->needs(otlp);
+  group
+      .add_option("--trace-ratio", flags.trace.ratio,
+                  "The share to keep of traces that start in the daemon")
+      ->check(CLI::Range(0.0, 1.0))
+      ->needs(otlp);
+}
 
 void DeclareIngest(CLI::App& app, IngestOptions& ingest) {
   CLI::App& group = *app.add_option_group("Streams of events");
@@ -72,16 +153,16 @@ void Declare(CLI::App& app, Flags& flags) {
   ServerOptions& server = flags.server;
   const CLI::AsSizeValue size(/*kb_is_1000=*/false);
   app.option_defaults()->always_capture_default();
-  app.add_option("PATH", flags.path,
+  app.set_config("--config", "",
+                 "A TOML file of these flags, without their dashes");
+  app.config_formatter(std::make_shared<TomlAfterMark>());
+  app.allow_config_extras(CLI::config_extras_mode::error);
+  app.add_option("PATH,--path", flags.path,
                  "A data directory, new or not, or a .bin file")
       ->required();
   app.add_option("--listen", server.listen,
                  "HOST:PORT for gRPC; port 0 picks a free one");
-  app.add_option("--metrics", server.metrics,
-                 "HOST:PORT for /metrics, or off [127.0.0.1:9464, or a free "
-                 "port if --listen picks one]");
-  app.add_flag("--insecure", server.insecure,
-               "Allow addresses beyond loopback, in plain text");
+
   app.add_flag("--read-only", flags.read_only,
                "Refuse writes, and never change PATH");
   app.add_option("--index", flags.index,
@@ -112,9 +193,7 @@ void Declare(CLI::App& app, Flags& flags) {
       ->transform(size)
       ->check(CLI::Range(size_t{4096}, size_t{1} << 40).description(""))
       ->default_str("4G");
-  app.add_option("--max-reply", server.max_reply_bytes, "The largest reply")
-      ->transform(size)
-      ->default_str("4G");
+
   app.add_option("--storage", flags.storage, "auto, mmap, memory or io_uring");
   app.add_option_function<uint64_t>(
          "--cache-size",
@@ -125,8 +204,12 @@ void Declare(CLI::App& app, Flags& flags) {
                "Have kernel threads submit the reads of io_uring");
   app.add_option("--validation", flags.validation,
                  "auto, header_only, offsets_only or full");
-  app.add_option("--log-level", flags.log_level)
-      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  app.add_option("--stop-seconds", flags.stop_seconds,
+                 "How long after SIGTERM it exits, at the latest")
+      ->check(CLI::Range(1, 86400));
+  DeclareAccess(app, flags.access);
+  DeclareLimits(app, server.limits);
+  DeclareObserving(app, flags);
   DeclareIngest(app, server.ingest);
   DeclareRdma(app, flags);
 }

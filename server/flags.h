@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "server/logging.h"
 #include "server/server.h"
+#include "server/tracing.h"
 
 namespace aethergraph {
 
@@ -14,9 +16,13 @@ struct Flags {
   std::string path;
   std::string storage = "auto";
   std::string validation = "auto";
-  std::string log_level = "info";
+  std::string metrics;
   std::string index;
   bool read_only = false;
+  int stop_seconds = 20;
+  AccessOptions access;
+  LogOptions log;
+  TraceOptions trace;
   DiskOptions disk;
   LiveOptions live;
   ServerOptions server;

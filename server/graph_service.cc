@@ -1,22 +1,23 @@
 #include "server/graph_service.h"
 
-#include <chrono>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "engine/base/status.h"
+#include "engine/formats/backup.h"
 #include "proto/wire.h"
 #include "proto/wire_writes.h"
+#include "server/commit.h"
 #include "server/reply_stream.h"
-#include "spdlog/spdlog.h"
+#include "telemetry/process_metrics.h"
 
 namespace aethergraph {
 
-grpc::Status GraphService::GetSchema(Context*,
+grpc::Status GraphService::GetSchema(Context* context,
                                      const v1::GetSchemaRequest* request,
                                      v1::GetSchemaResponse* response) {
-  return Handle("GetSchema", [&] {
+  return gate_.Pass(*context, "GetSchema", Right::kRead, [&] {
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
                         SnapshotFor(request->lease()));
     *response = wire::Encode(Describe(*snapshot));
@@ -25,10 +26,11 @@ grpc::Status GraphService::GetSchema(Context*,
 }
 
 grpc::Status GraphService::GetSharedMemory(
-    Context*, const v1::GetSharedMemoryRequest*,
+    Context* context, const v1::GetSharedMemoryRequest*,
     v1::GetSharedMemoryResponse* response) {
-  return Handle("GetSharedMemory", [&] {
+  return gate_.Pass(*context, "GetSharedMemory", Right::kRead, [&] {
     response->set_socket(parts_.hub.socket_id());
+    response->set_key(parts_.hub.key());
     return absl::OkStatus();
   });
 }
@@ -38,10 +40,10 @@ absl::Status GraphService::CheckRdma() const {
   return absl::FailedPreconditionError("the daemon was started without --rdma");
 }
 
-grpc::Status GraphService::GetRdmaTables(Context*,
+grpc::Status GraphService::GetRdmaTables(Context* context,
                                          const v1::GetRdmaTablesRequest*,
                                          v1::RdmaTables* tables) {
-  return Handle("GetRdmaTables", [&] {
+  return gate_.Pass(*context, "GetRdmaTables", Right::kRead, [&] {
     AG_RETURN_IF_ERROR(CheckRdma());
     *tables = parts_.rdma->Tables();
     return absl::OkStatus();
@@ -51,7 +53,7 @@ grpc::Status GraphService::GetRdmaTables(Context*,
 grpc::Status GraphService::ConnectRdma(
     Context* context, const v1::RdmaEndpoint* client,
     grpc::ServerWriter<v1::RdmaConnection>* writer) {
-  return Handle("ConnectRdma", [&] {
+  return gate_.Pass(*context, "ConnectRdma", Right::kRead, [&] {
     AG_RETURN_IF_ERROR(CheckRdma());
     return parts_.rdma->Serve(
         *client, [&](const v1::RdmaConnection& ours) { writer->Write(ours); },
@@ -63,68 +65,77 @@ grpc::Status GraphService::Sample(Context* context,
                                   const v1::SampleRequest* request,
                                   Writer* writer) {
   SamplingOptions sampling;
-  return Read("Sample", *context, wire::Decode(*request, sampling),
-              request->options(), *writer);
+  return Read(
+      "Sample", *context, [&] { return wire::Decode(*request, sampling); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::GetNeighbors(Context* context,
                                         const v1::GetNeighborsRequest* request,
                                         Writer* writer) {
-  return Read("GetNeighbors", *context, wire::Decode(*request),
-              request->options(), *writer);
+  return Read(
+      "GetNeighbors", *context, [&] { return wire::Decode(*request); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::GetDegrees(Context* context,
                                       const v1::GetDegreesRequest* request,
                                       Writer* writer) {
-  return Read("GetDegrees", *context, wire::Decode(*request),
-              request->options(), *writer);
+  return Read(
+      "GetDegrees", *context, [&] { return wire::Decode(*request); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::HasEdges(Context* context,
                                     const v1::HasEdgesRequest* request,
                                     Writer* writer) {
-  return Read("HasEdges", *context, wire::Decode(*request), request->options(),
-              *writer);
+  return Read(
+      "HasEdges", *context, [&] { return wire::Decode(*request); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::GetFeatures(Context* context,
                                        const v1::GetFeaturesRequest* request,
                                        Writer* writer) {
-  return Read("GetFeatures", *context, wire::Decode(*request),
-              request->options(), *writer);
+  return Read(
+      "GetFeatures", *context, [&] { return wire::Decode(*request); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::GetExternalIds(
     Context* context, const v1::GetExternalIdsRequest* request,
     Writer* writer) {
-  return Read("GetExternalIds", *context, wire::Decode(*request),
-              request->options(), *writer);
+  return Read(
+      "GetExternalIds", *context, [&] { return wire::Decode(*request); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::GetNodes(Context* context,
                                     const v1::GetNodesRequest* request,
                                     Writer* writer) {
-  return Read("GetNodes", *context, wire::Decode(*request), request->options(),
-              *writer);
+  return Read(
+      "GetNodes", *context, [&] { return wire::Decode(*request); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::GetPartitions(
     Context* context, const v1::GetPartitionsRequest* request, Writer* writer) {
-  return Read("GetPartitions", *context, wire::Decode(*request),
-              request->options(), *writer);
+  return Read(
+      "GetPartitions", *context, [&] { return wire::Decode(*request); },
+      request->options(), *writer);
 }
 
 grpc::Status GraphService::Write(Context* context,
                                  const v1::WriteRequest* request,
                                  v1::WriteResponse* response) {
-  return Handle("Write", [&] { return Commit(*context, *request, *response); });
+  return gate_.Pass(*context, "Write", Right::kWrite,
+                    [&] { return Commit(*context, *request, *response); });
 }
 
 grpc::Status GraphService::WriteStream(
     Context* context,
     grpc::ServerReaderWriter<v1::WriteResponse, v1::WriteRequest>* stream) {
-  return Handle("WriteStream", [&] {
+  return gate_.Pass(*context, "WriteStream", Right::kWrite, [&] {
     v1::WriteResponse response;
     for (v1::WriteRequest request; stream->Read(&request);) {
       AG_RETURN_IF_ERROR(Commit(*context, request, response));
@@ -136,16 +147,20 @@ grpc::Status GraphService::WriteStream(
   });
 }
 
-grpc::Status GraphService::Checkpoint(Context*, const v1::CheckpointRequest*,
+grpc::Status GraphService::Checkpoint(Context* context,
+                                      const v1::CheckpointRequest*,
                                       v1::CheckpointResponse*) {
-  return Handle("Checkpoint", [&] { return parts_.store.Checkpoint(); });
+  return gate_.Pass(*context, "Checkpoint", Right::kWrite,
+                    [&] { return parts_.store.Checkpoint(); });
 }
 
-grpc::Status GraphService::Pin(Context*, const v1::PinRequest*,
+grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
                                v1::Lease* lease) {
-  return Handle("Pin", [&] {
-    const PinnedSnapshot snapshot = parts_.store.Pin();
-    AG_ASSIGN_OR_RETURN(const uint64_t id, parts_.leases.Grant(snapshot));
+  return gate_.Pass(*context, "Pin", Right::kRead, [&] {
+    AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
+                        SnapshotFor(request->lease()));
+    AG_ASSIGN_OR_RETURN(const uint64_t id,
+                        parts_.leases.Grant(context->peer(), snapshot));
     lease->set_id(id);
     lease->set_epoch(snapshot->epoch());
     lease->set_milliseconds(parts_.leases.term().count());
@@ -153,18 +168,43 @@ grpc::Status GraphService::Pin(Context*, const v1::PinRequest*,
   });
 }
 
-grpc::Status GraphService::Renew(Context*, const v1::Lease* lease,
+grpc::Status GraphService::Renew(Context* context, const v1::Lease* lease,
                                  v1::Lease* renewed) {
   *renewed = *lease;
-  return Handle("Renew",
-                [&] { return parts_.leases.Use(lease->id()).status(); });
+  return gate_.Pass(*context, "Renew", Right::kRead,
+                    [&] { return parts_.leases.Use(lease->id()).status(); });
 }
 
-grpc::Status GraphService::Release(Context*, const v1::Lease* lease,
+grpc::Status GraphService::Release(Context* context, const v1::Lease* lease,
                                    v1::ReleaseResponse*) {
-  return Handle("Release", [&] {
+  return gate_.Pass(*context, "Release", Right::kRead, [&] {
     parts_.leases.Release(lease->id());
     return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::GetMetrics(Context* context,
+                                      const v1::GetMetricsRequest*,
+                                      v1::GetMetricsResponse* response) {
+  return gate_.Pass(*context, "GetMetrics", Right::kRead, [&] {
+    response->set_text(ToText(parts_.metrics.Collect()));
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::Backup(Context* context, const v1::BackupRequest*,
+                                  grpc::ServerWriter<v1::FilePiece>* writer) {
+  return gate_.Pass(*context, "Backup", Right::kRead, [&] {
+    v1::FilePiece piece;
+    return ReadBackup(
+        parts_.path, v1::LIMIT_CHUNK_BYTES,
+        [&](std::string_view name, std::span<const std::byte> bytes) {
+          piece.set_name(name);
+          piece.set_data(AsText(bytes));
+          return writer->Write(piece)
+                     ? absl::OkStatus()
+                     : absl::CancelledError("the client went away");
+        });
   });
 }
 
@@ -176,37 +216,24 @@ absl::StatusOr<PinnedSnapshot> GraphService::SnapshotFor(uint64_t lease) {
 absl::Status GraphService::Commit(const Context& context,
                                   const v1::WriteRequest& request,
                                   v1::WriteResponse& response) {
-  AG_ASSIGN_OR_RETURN(
-      const WorkSlots::Slot slot,
-      parts_.write_slots.Acquire([&] { return context.IsCancelled(); }));
+  AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
+                      parts_.write_slots.Acquire(context.peer(), [&] {
+                        return context.IsCancelled();
+                      }));
   AG_ASSIGN_OR_RETURN(const WriteBatch batch, wire::Decode(request));
-  AG_ASSIGN_OR_RETURN(const WriteResult result, parts_.store.Write(batch));
-  parts_.metrics.CountWrite();
+  AG_ASSIGN_OR_RETURN(const WriteResult result,
+                      TracedWrite(parts_.store, batch));
   response = wire::Encode(result);
   return absl::OkStatus();
 }
 
-grpc::Status GraphService::Handle(const char* method,
-                                  absl::FunctionRef<absl::Status()> work) {
-  const auto start = std::chrono::steady_clock::now();
-  const absl::Status status = work();
-  parts_.metrics.CountCall(method, status,
-                           std::chrono::steady_clock::now() - start);
-  if (!status.ok()) {
-    // Damage is the operator's business; a bad request is the client's.
-    spdlog::log(
-        absl::IsDataLoss(status) ? spdlog::level::err : spdlog::level::debug,
-        "{}: {}", method, status.message());
-  }
-  return wire::Encode(status);
-}
-
-grpc::Status GraphService::Read(const char* method, const Context& context,
-                                const absl::StatusOr<Query>& query,
-                                const v1::ReadOptions& options,
-                                Writer& writer) {
-  return Handle(method, [&] {
-    AG_RETURN_IF_ERROR(query.status());
+grpc::Status GraphService::Read(
+    const char* method, const Context& context,
+    absl::FunctionRef<absl::StatusOr<Query>()> decode,
+    const v1::ReadOptions& options, Writer& writer) {
+  return gate_.Pass(context, method, Right::kRead, [&] {
+    AG_ASSIGN_OR_RETURN(const Query query, decode());
+    const std::string client = context.peer();
     const v1::SharedMemoryState& state = options.shared_memory();
     const auto session = options.has_shared_memory()
                              ? parts_.hub.Find(state.session())
@@ -214,45 +241,63 @@ grpc::Status GraphService::Read(const char* method, const Context& context,
     if (session != nullptr) session->Settle(state);
     AG_ASSIGN_OR_RETURN(
         const Batch batch,
-        Answer(context, *query, options.lease(),
+        Answer(context, client, query, options.lease(),
                session != nullptr ? session->pool() : parts_.pool));
-
-    v1::ReplyHeader header;
-    header.set_epoch(batch.epoch);
-    header.set_unknown_session(options.has_shared_memory() &&
-                               session == nullptr);
-    std::vector<Buffer> streamed;
-    for (const Field& field : batch.fields) {
-      v1::ArrayHeader& array = *header.add_arrays() = wire::Encode(field);
-      const Buffer& data = field.array.data;
-      if (const auto offset = session != nullptr
-                                  ? session->Lend(state.call(), data)
-                                  : std::nullopt) {
-        array.set_shared_offset(*offset);
-      } else {
-        streamed.push_back(data);
-      }
-      parts_.metrics.CountSent(data.size(), array.has_shared_offset());
-    }
-    return StreamReply(std::move(header), streamed, writer);
+    return Send(client, batch, options, session.get(), writer);
   });
 }
 
 absl::StatusOr<Batch> GraphService::Answer(const Context& context,
+                                           const std::string& client,
                                            const Query& query, uint64_t lease,
                                            BlockPool& pool) {
+  const Limits& limits = parts_.limits;
+  if (const auto* sample = std::get_if<SampleQuery>(&query);
+      sample != nullptr && sample->seeds.size() > limits.seeds) {
+    return OverLimit("the batch has ", sample->seeds.size(),
+                     " seeds, over the limit of ", limits.seeds,
+                     " that --max-seeds sets");
+  }
   // Also true past the deadline.
   const auto cancelled = [&] { return context.IsCancelled(); };
   // Held only until the answer is ready, so a slow reader delays no one else.
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
-                      parts_.slots.Acquire(cancelled));
+                      parts_.slots.Acquire(client, cancelled));
   AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, SnapshotFor(lease));
-  absl::StatusOr<Batch> batch =
-      reader_.Read(*snapshot, query, {pool, parts_.max_reply_bytes, cancelled});
-  if (batch.ok() && std::holds_alternative<SampleQuery>(query)) {
-    parts_.metrics.CountSample(*batch);
+  return reader_.Read(*snapshot, query, {pool, limits.reply_bytes, cancelled});
+}
+
+absl::Status GraphService::Send(const std::string& client, const Batch& batch,
+                                const v1::ReadOptions& options,
+                                SharedMemorySession* session, Writer& writer) {
+  v1::ReplyHeader header;
+  header.set_epoch(batch.epoch);
+  header.set_unknown_session(options.has_shared_memory() && session == nullptr);
+  std::vector<Buffer> streamed;
+  uint64_t lent_bytes = 0;
+  uint64_t streamed_bytes = 0;
+  for (const Field& field : batch.fields) {
+    v1::ArrayHeader& array = *header.add_arrays() = wire::Encode(field);
+    const Buffer& data = field.array.data;
+    if (const auto offset =
+            session != nullptr
+                ? session->Lend(options.shared_memory().call(), data)
+                : std::nullopt) {
+      array.set_shared_offset(*offset);
+      lent_bytes += data.size();
+    } else {
+      streamed.push_back(data);
+      streamed_bytes += data.size();
+    }
   }
-  return batch;
+  const Quota::Share unsent = unsent_.Take(client, streamed_bytes);
+  if (unsent == nullptr) {
+    return OverLimit(
+        "this client has ", unsent_.limit(),
+        " bytes of replies yet to read, which is the limit of --client-memory");
+  }
+  parts_.metrics.CountSent(lent_bytes, streamed_bytes);
+  return StreamReply(std::move(header), streamed, writer);
 }
 
 }  // namespace aethergraph

@@ -11,8 +11,11 @@
 #include "engine/sampling/reader.h"
 #include "engine/store/store.h"
 #include "proto/graph.grpc.pb.h"
+#include "server/gate.h"
 #include "server/leases.h"
+#include "server/limits.h"
 #include "server/metrics.h"
+#include "server/quota.h"
 #include "server/rdma_host.h"
 #include "server/shared_memory_hub.h"
 #include "server/work_slots.h"
@@ -31,11 +34,16 @@ class GraphService final : public v1::GraphService::Service {
     WorkSlots& write_slots;
     Leases& leases;
     Metrics& metrics;
-    uint64_t max_reply_bytes;
-    RdmaHost* rdma;  // Null for none.
+    const AccessPolicy& access;
+    const Limits& limits;
+    const Path& path;  // Of the store.
+    RdmaHost* rdma;    // Null for none.
   };
 
-  explicit GraphService(const Parts& parts) : parts_(parts) {}
+  explicit GraphService(const Parts& parts)
+      : parts_(parts),
+        gate_(parts.access, parts.metrics),
+        unsent_(parts.limits.client_bytes) {}
 
  private:
   using Context = grpc::ServerContext;
@@ -75,21 +83,28 @@ class GraphService final : public v1::GraphService::Service {
   grpc::Status Release(Context*, const v1::Lease*,
                        v1::ReleaseResponse*) override;
 
-  // Every call goes through this, to be counted and logged.
-  grpc::Status Handle(const char* method,
-                      absl::FunctionRef<absl::Status()> work);
+  grpc::Status GetMetrics(Context*, const v1::GetMetricsRequest*,
+                          v1::GetMetricsResponse*) override;
+  grpc::Status Backup(Context*, const v1::BackupRequest*,
+                      grpc::ServerWriter<v1::FilePiece>*) override;
 
   grpc::Status Read(const char* method, const Context& context,
-                    const absl::StatusOr<Query>& query,
+                    absl::FunctionRef<absl::StatusOr<Query>()> decode,
                     const v1::ReadOptions& options, Writer& writer);
-  absl::StatusOr<Batch> Answer(const Context& context, const Query& query,
+  absl::StatusOr<Batch> Answer(const Context& context,
+                               const std::string& client, const Query& query,
                                uint64_t lease, BlockPool& pool);
+  absl::Status Send(const std::string& client, const Batch& batch,
+                    const v1::ReadOptions& options,
+                    SharedMemorySession* session, Writer& writer);
   absl::Status Commit(const Context& context, const v1::WriteRequest& request,
                       v1::WriteResponse& response);
   absl::StatusOr<PinnedSnapshot> SnapshotFor(uint64_t lease);
   absl::Status CheckRdma() const;
 
   const Parts parts_;
+  const Gate gate_;
+  Quota unsent_;  // Bytes of replies.
   Reader reader_;
 };
 

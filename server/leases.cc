@@ -6,12 +6,20 @@
 
 namespace aethergraph {
 
-Leases::Leases(std::chrono::milliseconds term, prometheus::Gauge& count)
+Leases::Leases(std::chrono::milliseconds term, size_t for_each_client,
+               prometheus::Gauge& count)
     : term_(term),
       count_(count),
+      quota_(for_each_client),
       expirer_([this](const std::stop_token& stop) { Expire(stop); }) {}
 
-absl::StatusOr<uint64_t> Leases::Grant(const PinnedSnapshot& snapshot) {
+absl::StatusOr<uint64_t> Leases::Grant(const std::string& client,
+                                       const PinnedSnapshot& snapshot) {
+  Quota::Share share = quota_.Take(client, 1);
+  if (share == nullptr) {
+    return OverLimit("this client has pinned ", quota_.limit(),
+                     " snapshots, which is the limit of --client-pins");
+  }
   // So that none from before a restart is valid.
   const uint64_t id = Unpredictable() | 1;
   const std::scoped_lock lock(mutex_);
@@ -19,7 +27,7 @@ absl::StatusOr<uint64_t> Leases::Grant(const PinnedSnapshot& snapshot) {
     return OverLimit("clients have pinned ", kMaxLeases,
                      " snapshots, which is the limit");
   }
-  leases_.emplace(id, Lease{snapshot, Clock::now() + term_});
+  leases_.emplace(id, Lease{snapshot, Clock::now() + term_, std::move(share)});
   count_.Increment();
   return id;
 }

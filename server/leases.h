@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "engine/store/snapshot.h"
 #include "prometheus/gauge.h"
+#include "server/quota.h"
 
 namespace aethergraph {
 
@@ -20,12 +21,14 @@ class Leases {
  public:
   static constexpr size_t kMaxLeases = 4096;
 
-  Leases(std::chrono::milliseconds term, prometheus::Gauge& count);
+  Leases(std::chrono::milliseconds term, size_t for_each_client,
+         prometheus::Gauge& count);
 
   std::chrono::milliseconds term() const { return term_; }
 
   // Returns the lease's id, which is not zero.
-  absl::StatusOr<uint64_t> Grant(const PinnedSnapshot& snapshot);
+  absl::StatusOr<uint64_t> Grant(const std::string& client,
+                                 const PinnedSnapshot& snapshot);
 
   // Also starts a new term.
   absl::StatusOr<PinnedSnapshot> Use(uint64_t id);
@@ -38,12 +41,14 @@ class Leases {
   struct Lease {
     PinnedSnapshot snapshot;
     Clock::time_point expiry;
+    Quota::Share share;
   };
 
   void Expire(const std::stop_token& stop);
 
   const std::chrono::milliseconds term_;
   prometheus::Gauge& count_;
+  Quota quota_;
   std::mutex mutex_;
   std::map<uint64_t, Lease> leases_;
   std::jthread expirer_;

@@ -9,25 +9,31 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <future>
 #include <iostream>
 #include <string>
 
 #include "CLI/CLI.hpp"
-#include "absl/log/initialize.h"
 #include "engine/base/status.h"
 #include "server/flags.h"
+#include "server/lifecycle.h"
+#include "server/monitor.h"
 #include "server/server.h"
-#include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {
 namespace {
 
-std::string MetricsAddress(const ServerOptions& given) {
-  if (given.metrics == "off") return "";
-  if (!given.metrics.empty()) return given.metrics;
-  return given.listen.ends_with(":0") ? "127.0.0.1:0" : "127.0.0.1:9464";
+// Null if it is off.
+absl::StatusOr<std::unique_ptr<Monitor>> StartMonitor(const Flags& flags) {
+  std::string address = flags.metrics;
+  if (address == "off") return nullptr;
+  if (address.empty()) {
+    address =
+        flags.server.listen.ends_with(":0") ? "127.0.0.1:0" : "127.0.0.1:9464";
+  }
+  AG_ASSIGN_OR_RETURN(const Endpoint endpoint,
+                      flags.server.access.Listenable("--metrics", address));
+  return Monitor::Start(endpoint);
 }
 
 absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
@@ -65,49 +71,55 @@ absl::Status OpenRdma(Flags& flags) {
   return absl::OkStatus();
 }
 
-absl::Status Run(Flags flags) {
-  // Blocked before any thread starts, so that only sigwait receives them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-
-  AG_ASSIGN_OR_RETURN(
-      flags.live.read,
-      ReadOptions::Parse(flags.storage, flags.validation, flags.disk));
-  AG_RETURN_IF_ERROR(At("--rdma", OpenRdma(flags)));
-  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store, OpenStore(flags));
-  flags.server.disk = flags.live.read.disk;
-  if (const absl::Status why = flags.server.disk->unavailable(); !why.ok()) {
+absl::StatusOr<std::shared_ptr<Store>> Load(const Flags& flags) {
+  // Whoever started the daemon may want this in its own trace.
+  const char* const parent = std::getenv("TRACEPARENT");
+  Span span("load", parent != nullptr ? parent : "", /*is_call=*/false);
+  absl::StatusOr<std::shared_ptr<Store>> store = OpenStore(flags);
+  span.Record(store.status());
+  if (store.ok()) span.Set("aethergraph.epoch", (*store)->Pin()->epoch());
+  if (const absl::Status why = flags.live.read.disk->unavailable(); !why.ok()) {
     spdlog::warn("features are read by mmap, because {}", why.message());
   }
-  flags.server.metrics = MetricsAddress(flags.server);
-  std::promise<absl::Status> fatal;
-  flags.server.ingest.on_fatal = [&](const absl::Status& status) {
-    fatal.set_value(status);
-    kill(getpid(), SIGTERM);
-  };
-  AG_ASSIGN_OR_RETURN(const auto server, Server::Start(store, flags.server));
-  spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
-               server->address(), server->threads());
-  std::cout << "ready grpc=" << server->address();
-  if (!server->metrics_address().empty()) {
-    std::cout << " metrics=" << server->metrics_address();
-  }
-  for (const auto& [name, address] : server->ingest().addresses()) {
+  return store;
+}
+
+void Announce(const Server& server, const Monitor* monitor) {
+  std::cout << "ready grpc=" << server.address();
+  if (monitor != nullptr) std::cout << " metrics=" << monitor->address();
+  for (const auto& [name, address] : server.ingest().addresses()) {
     std::cout << ' ' << name << '=' << address;
   }
   std::cout << '\n' << std::flush;
+}
 
-  int received = 0;
-  sigwait(&stop_signals, &received);
-  if (std::future<absl::Status> failure = fatal.get_future();
-      failure.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-    return failure.get();
-  }
-  spdlog::info("stopping on signal {}", received);
-  return absl::OkStatus();
+absl::Status Run(Flags flags) {
+  Lifecycle& lifecycle =
+      Lifecycle::Start(std::chrono::seconds(flags.stop_seconds));
+  ServerOptions& options = flags.server;
+  AG_ASSIGN_OR_RETURN(
+      flags.live.read,
+      ReadOptions::Parse(flags.storage, flags.validation, flags.disk));
+  AG_ASSIGN_OR_RETURN(options.access, AccessPolicy::Load(flags.access));
+  // Ahead of a recovery that may be long.
+  AG_RETURN_IF_ERROR(
+      options.access.Listenable("--listen", options.listen).status());
+  AG_ASSIGN_OR_RETURN(const auto tracing, Tracing::Start(flags.trace));
+  AG_RETURN_IF_ERROR(At("--rdma", OpenRdma(flags)));
+  std::unique_ptr<Server> server;  // Outlives the monitor, which reads it.
+  AG_ASSIGN_OR_RETURN(const auto monitor, StartMonitor(flags));
+  AG_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, Load(flags));
+  options.path = flags.path;
+  options.ingest.on_fatal = [&](const absl::Status& status) {
+    lifecycle.Fail(status);
+  };
+  AG_ASSIGN_OR_RETURN(server, Server::Start(std::move(store), options));
+  spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
+               server->address(), server->threads());
+  if (monitor != nullptr) monitor->Ready(server->metrics());
+  lifecycle.Ready();
+  Announce(*server, monitor.get());
+  return lifecycle.Wait();
 }
 
 }  // namespace
@@ -120,9 +132,7 @@ int main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads our output may leave.
-  absl::InitializeLog();
-  spdlog::set_default_logger(spdlog::stderr_color_mt("aethergraphd"));
-  spdlog::set_level(spdlog::level::from_str(flags.log_level));
+  aethergraph::StartLogging(flags.log);
   const absl::Status status = aethergraph::Run(flags);
   if (!status.ok()) spdlog::error("{}", status.message());
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -9,8 +9,8 @@
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
 #include "rdma/queue_pair.h"
-#include "server/metric_family.h"
 #include "spdlog/spdlog.h"
+#include "telemetry/metric_family.h"
 
 namespace aethergraph {
 

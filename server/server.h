@@ -11,15 +11,18 @@
 #include "engine/base/block_pool.h"
 #include "engine/base/process.h"
 #include "engine/store/store.h"
+#include "prometheus/collectable.h"
 #include "rdma/device.h"
+#include "server/access.h"
 #include "server/ingest/ingest.h"
+#include "server/limits.h"
 
 namespace aethergraph {
 
 struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
-  std::string metrics;    // Empty for none.
-  bool insecure = false;  // Allows addresses beyond loopback.
+  Path path = {};  // Of the store, for backups.
+  AccessPolicy access = {};
   // Zero: one for each core, or two if features are on disk, so that one
   // samples while another waits for its reads.
   size_t threads = 0;
@@ -27,9 +30,7 @@ struct ServerOptions {
   // For TCP clients together, and for each other.
   size_t pool_bytes = kDefaultPoolBytes;
   std::chrono::milliseconds lease_term = std::chrono::seconds(15);
-  uint64_t max_reply_bytes = uint64_t{4} << 30;
-  // That of the store's ReadOptions, for the metrics.
-  std::shared_ptr<const FeatureDisk> disk = std::make_shared<FeatureDisk>();
+  Limits limits = {};
   IngestOptions ingest = {};
   // For clients to read the store's resident tables by. Null for none.
   std::shared_ptr<const Device> rdma = nullptr;
@@ -45,9 +46,10 @@ class Server {
 
   virtual size_t threads() const = 0;
 
-  // HOST:PORT as bound. The second is empty if there are no metrics.
+  // HOST:PORT as bound.
   virtual std::string address() const = 0;
-  virtual std::string metrics_address() const = 0;
+  // Not to be collected once the server is being destroyed.
+  virtual std::shared_ptr<prometheus::Collectable> metrics() const = 0;
   virtual const Ingest& ingest() const = 0;
 };
 

@@ -46,6 +46,7 @@ SharedMemoryHub::SharedMemoryHub(uint64_t socket_id, Descriptor listener,
                                  size_t region_bytes,
                                  prometheus::Gauge& session_count)
     : socket_id_(socket_id),
+      key_(Unpredictable()),
       listener_(std::move(listener)),
       region_bytes_(region_bytes),
       session_count_(session_count),
@@ -64,12 +65,15 @@ std::shared_ptr<SharedMemorySession> SharedMemoryHub::Find(uint64_t id) {
 
 void SharedMemoryHub::Serve(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    std::vector<int> sockets = {listener_.get()};
+    std::vector<int> sockets;
     for (const auto& [socket, client] : clients_) sockets.push_back(socket);
+    for (const Descriptor& socket : waiting_) sockets.push_back(socket.get());
+    sockets.push_back(listener_.get());  // Last, as Accept may close another.
     for (const int socket : WaitReadable(sockets)) {
-      if (socket != listener_.get()) {
-        Dismiss(socket);  // Clients send nothing, so this one has closed.
-      } else if (const absl::Status status = Admit();
+      if (clients_.contains(socket)) {
+        Dismiss(socket);  // They send nothing more, so this one has closed.
+      } else if (const absl::Status status =
+                     socket == listener_.get() ? Accept() : Admit(socket);
                  !status.ok() && !stop.stop_requested()) {
         spdlog::warn("no shared memory for a client: {}", status.message());
         // Out of descriptors, the listener would stay readable.
@@ -80,8 +84,18 @@ void SharedMemoryHub::Serve(const std::stop_token& stop) {
   }
 }
 
-absl::Status SharedMemoryHub::Admit() {
+absl::Status SharedMemoryHub::Accept() {
   AG_ASSIGN_OR_RETURN(Descriptor socket, AcceptLocal(listener_));
+  if (waiting_.size() == kMaxSessions) waiting_.pop_front();
+  waiting_.push_back(std::move(socket));
+  return absl::OkStatus();
+}
+
+absl::Status SharedMemoryHub::Admit(int waiting) {
+  const auto place = std::ranges::find(waiting_, waiting, &Descriptor::get);
+  Descriptor socket = std::move(*place);
+  waiting_.erase(place);
+  if (ReceiveLabel(socket) != key_) return absl::OkStatus();
   if (clients_.size() == kMaxSessions) {
     return OverLimit("all ", kMaxSessions, " sessions are in use");
   }

@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -63,6 +64,8 @@ class SharedMemoryHub {
   ~SharedMemoryHub();
 
   uint64_t socket_id() const { return socket_id_; }
+  // What a client must send to get a session.
+  uint64_t key() const { return key_; }
 
   // Null if there is no such session.
   std::shared_ptr<SharedMemorySession> Find(uint64_t id);
@@ -77,15 +80,19 @@ class SharedMemoryHub {
                   prometheus::Gauge& session_count);
 
   void Serve(const std::stop_token& stop);
-  absl::Status Admit();
+  absl::Status Accept();
+  absl::Status Admit(int waiting);
   void Dismiss(int socket);
 
   const uint64_t socket_id_;
+  const uint64_t key_;
   const Descriptor listener_;
   const size_t region_bytes_;
   prometheus::Gauge& session_count_;
 
-  std::map<int, Client> clients_;  // By socket. Only the hub's thread uses it.
+  // Only the hub's thread uses these two.
+  std::deque<Descriptor> waiting_;  // Yet to send the key, the oldest first.
+  std::map<int, Client> clients_;   // By socket.
   std::mutex mutex_;
   std::map<uint64_t, std::shared_ptr<SharedMemorySession>> sessions_;
   std::jthread thread_;

@@ -1,40 +1,63 @@
 #include "server/work_slots.h"
 
+#include <algorithm>
+
 #include "engine/base/status.h"
 
 namespace aethergraph {
 
-absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(Cancelled cancelled) {
+absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(std::string_view client,
+                                                   Cancelled cancelled) {
   std::unique_lock lock(mutex_);
   if (free_ > 0) {
     --free_;
     return Slot(this);
   }
-  if (queue_.size() >= queue_length_) {
-    return OverLimit("the daemon is busy: its queue of ", queue_length_,
-                     " calls is full");
-  }
+  auto line = std::ranges::find(lines_, client, &Line::client);
+  if (line == lines_.end()) line = lines_.emplace(line, std::string(client));
   Waiter waiter;
-  const auto place = queue_.insert(queue_.end(), &waiter);
-  while (!waiter.wake.wait_for(lock, kCancelPollInterval,
-                               [&] { return waiter.granted; })) {
+  line->waiters.push_back(&waiter);
+  if (++queued_ > queue_length_) {
+    const auto length = [](const Line& one) { return one.waiters.size(); };
+    auto longest = std::ranges::max_element(lines_, {}, length);
+    if (length(*longest) == length(*line)) longest = line;
+    Dismiss(longest, *longest->waiters.back(), Outcome::kRefused);
+  }
+  while (!waiter.wake.wait_for(lock, kCancelPollInterval, [&] {
+    return waiter.outcome != Outcome::kNone;
+  })) {
     if (absl::Status status = CheckCancelled(cancelled); !status.ok()) {
-      queue_.erase(place);
+      Dismiss(line, waiter, Outcome::kRefused);
       return status;
     }
   }
-  return Slot(this);
+  if (waiter.outcome == Outcome::kGranted) return Slot(this);
+  return OverLimit("the daemon is busy: its queue of ", queue_length_,
+                   " calls is full");
+}
+
+size_t WorkSlots::queued() const {
+  const std::scoped_lock lock(mutex_);
+  return queued_;
+}
+
+void WorkSlots::Dismiss(Place line, Waiter& waiter, Outcome outcome) {
+  waiter.outcome = outcome;
+  waiter.wake.notify_one();
+  --queued_;
+  line->waiters.remove(&waiter);
+  if (line->waiters.empty()) lines_.erase(line);
 }
 
 void WorkSlots::Free() {
   const std::scoped_lock lock(mutex_);
-  if (queue_.empty()) {
+  if (lines_.empty()) {
     ++free_;
     return;
   }
-  queue_.front()->granted = true;
-  queue_.front()->wake.notify_one();
-  queue_.pop_front();
+  const auto line = lines_.begin();
+  lines_.splice(lines_.end(), lines_, line);
+  Dismiss(line, *line->waiters.front(), Outcome::kGranted);
 }
 
 }  // namespace aethergraph

@@ -8,7 +8,7 @@ _LAYERS = [
     ["engine/store"],
     ["engine/reorder", "engine/import"],
     ["engine/sampling"],
-    ["proto", "xdp"],
+    ["proto", "telemetry", "xdp"],
     ["rdma"],
     ["server"],
     ["client"],

@@ -6,12 +6,12 @@ import sys
 
 from aethergraph import Error
 
-from . import convert, export, info, reorder, stats
+from . import backup, convert, export, info, reorder, stats
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        "aethergraph", description="Converts, exports, inspects and reorders graphs."
+        "aethergraph", description="Converts, exports, inspects, reorders and backs up graphs."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in {
@@ -20,6 +20,7 @@ def main() -> int:
         "info": info,
         "stats": stats,
         "reorder": reorder,
+        "backup": backup,
     }.items():
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         subparser.set_defaults(run=command.run)

@@ -8,11 +8,11 @@ import aethergraph as ag
 from aethergraph import _native
 from aethergraph.importing import choices
 
-from .target import declare_target, open_graph
+from .target import declare_graph, open_graph
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    declare_target(parser)
+    declare_graph(parser)
     add = parser.add_argument
     add("output", metavar="OUTPUT", type=Path, help="a flat prefix, or a nested metadata file")
     add("--shards", metavar="N", type=int, help="by default, as many as the levels have room for")

@@ -1,7 +1,8 @@
-"""Shows a graph's degree distribution, isolated nodes and bytes."""
+"""Shows a graph's degree distribution, isolated nodes and bytes, or a daemon's rates."""
 
 import argparse
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,23 @@ from numpy.typing import NDArray
 import aethergraph as ag
 from aethergraph.view import DirectionName
 
-from .target import declare, open_graph
+from . import target
+from .watch import watch
 
-__all__ = ["declare", "run"]
+_BAR_WIDTH = 40
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    target.declare(parser)
+    parser.add_argument(
+        "--watch",
+        nargs="?",
+        const=1.0,
+        type=float,
+        metavar="SECONDS",
+        help="show a daemon's rates instead, every second or this often",
+    )
+    parser.add_argument("--count", type=int, help="with --watch, stop after this many lines")
 
 
 def distribution(degrees: NDArray[np.int64]) -> dict[str, Any]:
@@ -48,7 +63,17 @@ def total_degrees(
 
 
 def run(arguments: argparse.Namespace) -> None:
-    graph = open_graph(arguments)
+    if arguments.watch is None:
+        show_degrees(target.open_graph(arguments), arguments.json)
+    elif not target.is_address(arguments.target):
+        raise ag.InvalidArgumentError("--watch needs a daemon's HOST:PORT")
+    elif not 0 < arguments.watch <= 86400 or (arguments.count or 0) < 0:
+        raise ag.InvalidArgumentError("--watch takes up to a day of seconds, and --count 0 or more")
+    else:
+        watch(target.connect(arguments), arguments.watch, arguments.count, arguments.json)
+
+
+def show_degrees(graph: ag.GraphView, as_json: bool) -> None:
     schema = graph.schema  # Before a missing index is built.
     out_degrees = total_degrees(graph, schema, "out")
     in_degrees = total_degrees(graph, schema, "in")
@@ -59,7 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
         "bytes": schema.bytes,
     }
     degrees = {"out_degree": distribution(out_degrees), "in_degree": distribution(in_degrees)}
-    if arguments.json:
+    if as_json:
         print(json.dumps(totals | degrees, indent=2))
         return
     for name, value in totals.items():
@@ -67,5 +92,9 @@ def run(arguments: argparse.Namespace) -> None:
     for name, summary in degrees.items():
         histogram = summary.pop("histogram")
         print(f"{name}:", ", ".join(f"{key} {round(value, 2)}" for key, value in summary.items()))
+        most = max((bucket["nodes"] for bucket in histogram), default=0)
         for bucket in histogram:
-            print(f"  {bucket['from']:>10} to {bucket['to']:<10} {bucket['nodes']:>10}")
+            bar = "#" * math.ceil(_BAR_WIDTH * bucket["nodes"] / most)
+            print(
+                f"  {bucket['from']:>10} to {bucket['to']:<10} {bucket['nodes']:>10} {bar}".rstrip()
+            )

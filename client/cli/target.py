@@ -6,19 +6,25 @@ from pathlib import Path
 
 import aethergraph as ag
 
+# A token itself is no flag, since others can read command lines. $AETHERGRAPH_TOKEN may hold it.
+_SECURITY = {
+    "token_file": "holds the token to send",
+    "tls_ca": "the authorities that the daemon's certificate must come from",
+    "tls_cert": "this client's certificate",
+    "tls_key": "its private key",
+    "server_name": "the name in the daemon's certificate, if not that of ADDRESS",
+}
+
 
 def declare(parser: argparse.ArgumentParser) -> None:
     """For a command that prints a report."""
-    declare_target(parser)
+    declare_graph(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def declare_target(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "target",
-        metavar="PATH|ADDRESS",
-        help="a data directory, a .bin file, or a daemon's HOST:PORT",
-    )
+def declare_graph(parser: argparse.ArgumentParser) -> None:
+    """For a command that opens it."""
+    declare_target(parser)
     parser.add_argument(
         "--validation",
         default="auto",
@@ -27,8 +33,28 @@ def declare_target(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def declare_target(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "target",
+        metavar="PATH|ADDRESS",
+        help="a data directory, a .bin file, or a daemon's HOST:PORT",
+    )
+    group = parser.add_argument_group("for a secured daemon")
+    group.add_argument("--tls", action="store_true", help="use TLS, with the system's authorities")
+    for name, meaning in _SECURITY.items():
+        group.add_argument(f"--{name.replace('_', '-')}", help=meaning)
+
+
+def is_address(target: str) -> bool:
+    return bool(re.fullmatch(r"[^/]+:\d+", target)) and not Path(target).exists()
+
+
+def connect(arguments: argparse.Namespace) -> ag.Connection:
+    security = {name: getattr(arguments, name) for name in ["tls", *_SECURITY]}
+    return ag.connect(arguments.target, "tcp", **security)
+
+
 def open_graph(arguments: argparse.Namespace) -> ag.GraphView:
-    target: str = arguments.target
-    if re.fullmatch(r"[^/]+:\d+", target) and not Path(target).exists():
-        return ag.connect(target, transport="tcp")
-    return ag.Graph.load(target, validation=arguments.validation)
+    if is_address(arguments.target):
+        return connect(arguments)
+    return ag.Graph.load(arguments.target, validation=arguments.validation)

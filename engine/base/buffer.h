@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 
 namespace aethergraph {
@@ -41,6 +42,10 @@ class Buffer {
   std::shared_ptr<const void> owner_;
   std::span<std::byte> bytes_;
 };
+
+inline std::string_view AsText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 }  // namespace aethergraph
 

@@ -14,10 +14,13 @@ namespace aethergraph {
 namespace {
 
 struct Address {
-  explicit Address(uint64_t id) {
-    const std::string name = absl::StrCat("aethergraph-", absl::Hex(id));
-    name.copy(value.sun_path + 1, name.size());  // A leading NUL: no file.
-    size = offsetof(sockaddr_un, sun_path) + 1 + name.size();
+  explicit Address(uint64_t id)
+      : Address(absl::StrCat("@aethergraph-", absl::Hex(id))) {}
+  // One that is too long gets a size that the kernel refuses.
+  explicit Address(std::string_view name)
+      : size(offsetof(sockaddr_un, sun_path) + name.size()) {
+    name.copy(value.sun_path, sizeof(value.sun_path));
+    if (name.starts_with('@')) value.sun_path[0] = '\0';  // No file.
   }
   const sockaddr* get() const {
     return reinterpret_cast<const sockaddr*>(&value);
@@ -78,6 +81,32 @@ absl::StatusOr<Descriptor> ConnectLocal(uint64_t id, absl::Duration timeout) {
     return SystemError("cannot connect to a Unix socket");
   }
   return peer;
+}
+
+absl::Status SendLabel(const Descriptor& socket, uint64_t label) {
+  if (send(socket.get(), &label, sizeof(label), MSG_NOSIGNAL) >= 0) {
+    return absl::OkStatus();
+  }
+  return SystemError("cannot send on a Unix socket");
+}
+
+std::optional<uint64_t> ReceiveLabel(const Descriptor& socket) {
+  uint64_t label = 0;
+  if (recv(socket.get(), &label, sizeof(label), 0) == sizeof(label)) {
+    return label;
+  }
+  return std::nullopt;
+}
+
+absl::Status SendLocalDatagram(std::string_view name, std::string_view text) {
+  const Descriptor sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const Address address(name);
+  if (sender.valid() &&
+      sendto(sender.get(), text.data(), text.size(), MSG_NOSIGNAL,
+             address.get(), address.size) >= 0) {
+    return absl::OkStatus();
+  }
+  return SystemError("cannot send to ", Quote(name));
 }
 
 absl::Status SendDescriptor(const Descriptor& socket, uint64_t label,

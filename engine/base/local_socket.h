@@ -5,6 +5,7 @@
 #define AETHERGRAPH_ENGINE_BASE_LOCAL_SOCKET_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,13 @@ absl::StatusOr<Descriptor> AcceptLocal(const Descriptor& listener);
 
 // `timeout` also bounds ReceiveDescriptor on the result.
 absl::StatusOr<Descriptor> ConnectLocal(uint64_t id, absl::Duration timeout);
+
+absl::Status SendLabel(const Descriptor& socket, uint64_t label);
+// Nothing if the socket has closed, or something else came.
+std::optional<uint64_t> ReceiveLabel(const Descriptor& socket);
+
+// To the socket at a path, or at "@" and an abstract name.
+absl::Status SendLocalDatagram(std::string_view name, std::string_view text);
 
 struct LabelledDescriptor {
   uint64_t label = 0;

@@ -6,12 +6,24 @@
 #include <ranges>
 #include <utility>
 
+#include "engine/base/counters.h"
 #include "engine/base/memory.h"
 #include "engine/base/process.h"
 #include "engine/base/status.h"
 #include "engine/features/row_cache.h"
 
 namespace aethergraph {
+
+namespace {
+
+// Of all graphs together.
+Counter all_hits("features_cache_hits_total",
+                 "Rows on disk found in the cache");
+Counter all_misses("features_cache_misses_total", "Rows read from disk");
+Counter all_reads("features_reads_total", "Reads by io_uring");
+Counter all_bytes_read("features_read_bytes_total", "Bytes read by io_uring");
+
+}  // namespace
 
 class FeatureDisk::Rows final : public RowReader {
  public:
@@ -37,6 +49,8 @@ class FeatureDisk::Rows final : public RowReader {
     }
     disk_->hits_ += requests.size() - missed;
     disk_->misses_ += missed;
+    all_hits.Add(requests.size() - missed);
+    all_misses.Add(missed);
     if (missed == 0) return absl::OkStatus();
     std::ranges::sort(requests.first(missed), {}, &Request::row);
     // In pieces, so that the lists of reads stay small.
@@ -87,6 +101,8 @@ class FeatureDisk::Rows final : public RowReader {
     disk_->Return(std::move(ring));
     disk_->reads_ += ranges.size();
     disk_->bytes_read_ += bytes_read;
+    all_reads.Add(ranges.size());
+    all_bytes_read.Add(bytes_read);
     return absl::OkStatus();
   }
 

@@ -17,10 +17,6 @@
 
 namespace aethergraph {
 
-inline std::string_view AsText(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 uint32_t Crc32c(std::span<const std::byte> bytes);
 
 class Encoder {

@@ -103,9 +103,9 @@ absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory,
   return numbers;
 }
 
-absl::StatusOr<DirectoryContents> ReadContents(const Path& directory,
-                                               const Manifest& manifest,
-                                               const ReadOptions& options) {
+// All but the stored graph.
+absl::StatusOr<DirectoryContents> ReadLogs(const Path& directory,
+                                           const Manifest& manifest) {
   DirectoryContents contents = {.next_log = manifest.first_log};
   // Listed before they are mapped, so that all but the last are complete.
   AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers,
@@ -125,9 +125,22 @@ absl::StatusOr<DirectoryContents> ReadContents(const Path& directory,
   if (now.generation != manifest.generation) {
     return absl::NotFoundError("replaced");
   }
-  AG_ASSIGN_OR_RETURN(contents.stored,
-                      ReadGeneration(directory, manifest, options));
   return contents;
+}
+
+// Calls `read` with the manifest, and again if a writer has replaced that
+// generation meanwhile.
+template <class Read>
+std::invoke_result_t<Read, Manifest> OfOneGeneration(const Path& directory,
+                                                     const Read& read) {
+  AG_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(directory));
+  while (true) {
+    auto result = read(manifest);
+    if (!absl::IsNotFound(result.status())) return result;
+    const uint64_t generation = manifest.generation;
+    AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
+    if (manifest.generation == generation) return result;
+  }
 }
 
 }  // namespace
@@ -143,16 +156,36 @@ bool IsDataDirectory(const Path& path) {
 
 absl::StatusOr<DirectoryContents> ReadDataDirectory(
     const Path& directory, const ReadOptions& options) {
-  AG_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(directory));
-  while (true) {
-    absl::StatusOr<DirectoryContents> contents =
-        ReadContents(directory, manifest, options);
-    if (!absl::IsNotFound(contents.status())) return contents;
-    // A writer may have replaced the generation under us.
-    const uint64_t generation = manifest.generation;
-    AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
-    if (manifest.generation == generation) return contents;
-  }
+  return OfOneGeneration(
+      directory,
+      [&](const Manifest& manifest) -> absl::StatusOr<DirectoryContents> {
+        AG_ASSIGN_OR_RETURN(DirectoryContents contents,
+                            ReadLogs(directory, manifest));
+        AG_ASSIGN_OR_RETURN(contents.stored,
+                            ReadGeneration(directory, manifest, options));
+        return contents;
+      });
+}
+
+absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
+    const Path& directory) {
+  using Files = std::vector<MappedFile>;
+  return OfOneGeneration(
+      directory, [&](const Manifest& manifest) -> absl::StatusOr<Files> {
+        Files files;
+        std::vector<std::string> names = manifest.files();
+        names.emplace_back(kManifest);
+        for (const std::string& name : names) {
+          const Path path = directory / name;
+          AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
+          files.push_back({path, std::move(bytes)});
+        }
+        // Last, since it checks that the manifest is still the same.
+        AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
+                            ReadLogs(directory, manifest));
+        files.append_range(contents.logs);
+        return files;
+      });
 }
 
 absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,

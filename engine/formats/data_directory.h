@@ -18,15 +18,15 @@
 
 namespace aethergraph {
 
-struct MappedLog {
+struct MappedFile {
   Path path;
   Buffer bytes;
 };
 
 struct DirectoryContents {
   StoredGraph stored;
-  std::vector<MappedLog> logs;  // The writes since, in order.
-  uint64_t next_log = 0;        // The number for a new one.
+  std::vector<MappedFile> logs;  // The writes since, in order.
+  uint64_t next_log = 0;         // The number for a new one.
 };
 
 Path LogPath(const Path& directory, uint64_t number);
@@ -37,6 +37,9 @@ bool IsDataDirectory(const Path& path);
 // One consistent state, even while another process writes.
 absl::StatusOr<DirectoryContents> ReadDataDirectory(const Path& directory,
                                                     const ReadOptions& options);
+
+// Likewise, as the files that hold it.
+absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(const Path& directory);
 
 // Whether WriteDataDirectory would accept this existing path now.
 absl::Status CheckReplaceable(const Path& directory);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "engine/base/counters.h"
 #include "engine/base/isa.h"
 #include "engine/base/memory.h"
 #include "engine/base/status.h"
@@ -10,6 +11,9 @@
 
 namespace aethergraph {
 namespace {
+
+Latency gathering("features_gather_seconds",
+                  "Time to gather one attribute of a batch");
 
 // How much is gathered between two looks at the cancellation flag.
 constexpr size_t kSliceBytes = size_t{32} << 20;
@@ -72,6 +76,7 @@ absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
       Add(type, info.name, info.dtype, WithRows(ids.size(), info.row_shape)));
   batch_.fields.back().is_attribute = true;
   if (out.empty()) return absl::OkStatus();
+  const Latency::Timer timer(gathering);
   const size_t row_bytes = info.row_bytes();
   // Each slice starts on a cache line. On disk, more rows have more neighbors
   // to share a read with.

@@ -8,19 +8,23 @@
 #include "engine/base/process.h"
 #include "engine/sampling/id_lookups.h"
 #include "engine/sampling/lookups.h"
+#include "engine/sampling/read_metrics.h"
 
 namespace aethergraph {
 
 absl::StatusOr<Batch> Reader::Read(const Snapshot& snapshot, const Query& query,
                                    const ReadContext& context) {
-  return std::visit(
-      absl::Overload{
-          [&](const SampleQuery& sample) {
-            return Sample(snapshot, sample, context);
-          },
-          [&](const auto& lookup) { return LookUp(snapshot, lookup, context); },
-      },
-      query);
+  return Counted(query, [&] {
+    return std::visit(absl::Overload{
+                          [&](const SampleQuery& sample) {
+                            return Sample(snapshot, sample, context);
+                          },
+                          [&](const auto& lookup) {
+                            return LookUp(snapshot, lookup, context);
+                          },
+                      },
+                      query);
+  });
 }
 
 absl::StatusOr<Batch> Reader::Sample(const Snapshot& snapshot,

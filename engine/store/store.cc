@@ -24,7 +24,7 @@ absl::Status CreateEmpty(const Path& directory, const LiveOptions& options) {
 }
 
 // The last writer may have died, or failed, between a frame and its sync.
-absl::Status SettleTail(const MappedLog& log, const Recovered& state,
+absl::Status SettleTail(const MappedFile& log, const Recovered& state,
                         const LiveOptions& options) {
   const auto [begin, end] = state.last_frame;
   if (end < log.bytes.size()) {

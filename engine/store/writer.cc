@@ -6,12 +6,27 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "engine/base/counters.h"
 #include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/store/batch_coding.h"
 #include "engine/store/flatten.h"
 
 namespace aethergraph {
+namespace {
+
+Counter writes("store_writes_total", "Batches committed");
+Counter failures("store_failures_total", "Failures that stopped writes");
+Counter syncs("log_syncs_total", "Frames written to the log and synced");
+Counter logged_bytes("log_bytes_total", "Bytes of batches in those frames");
+Latency syncing("log_sync_seconds", "Time to write and sync a frame");
+Counter checkpoints("checkpoint_completed_total", "Checkpoints completed");
+Counter failed_checkpoints("checkpoint_failed_total",
+                           "Checkpoints that failed");
+Latency checkpointing("checkpoint_duration_seconds",
+                      "Time that a checkpoint took");
+
+}  // namespace
 
 Writer::Writer(EpochClock<Snapshot>& clock, Recovered state,
                std::optional<Home> home, LiveOptions options)
@@ -67,6 +82,7 @@ void Writer::Commit(const std::vector<Request*>& group) {
     if (status.ok()) status = Apply(accepted);
     if (!status.ok()) {
       failure_ = At("writes have stopped until the graph is reopened", status);
+      failures.Add();
       options_.warn(failure_.message());
       for (Request* request : accepted) request->result = failure_;
     }
@@ -93,7 +109,11 @@ absl::Status Writer::Log(const std::vector<Request*>& accepted) {
   for (const Request* request : accepted) EncodeBatch(request->batch, frame);
   state_.log_bytes += frame.bytes().size();
   due_.notify_one();
-  return log_->Commit(frame.bytes());
+  const Latency::Timer timer(syncing);
+  AG_RETURN_IF_ERROR(log_->Commit(frame.bytes()));
+  syncs.Add();
+  logged_bytes.Add(frame.bytes().size());
+  return absl::OkStatus();
 }
 
 absl::Status Writer::Apply(const std::vector<Request*>& accepted) {
@@ -102,6 +122,7 @@ absl::Status Writer::Apply(const std::vector<Request*>& accepted) {
     AG_ASSIGN_OR_RETURN(results[i], state_.draft.Apply(accepted[i]->batch));
   }
   state_.draft.Publish(clock_);
+  writes.Add(accepted.size());
   for (size_t i = 0; i < accepted.size(); ++i) {
     state_.receipts.Add(accepted[i]->batch.key, results[i]);
     if (since_checkpoint_) since_checkpoint_->push_back(accepted[i]->batch);
@@ -112,7 +133,9 @@ absl::Status Writer::Apply(const std::vector<Request*>& accepted) {
 
 absl::Status Writer::Checkpoint() {
   const std::scoped_lock lock(checkpoint_mutex_);
+  const Latency::Timer timer(checkpointing);
   absl::Status status = Rebase();
+  (status.ok() ? checkpoints : failed_checkpoints).Add();
   if (options_.on_checkpoint) options_.on_checkpoint(status);
   return status;
 }

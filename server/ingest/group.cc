@@ -2,6 +2,7 @@
 
 #include "absl/functional/overload.h"
 #include "engine/base/status.h"
+#include "server/commit.h"
 #include "server/ingest/merge.h"
 #include "server/ingest/resolve.h"
 
@@ -59,7 +60,7 @@ absl::Status Group::Commit(Store& store, absl::FunctionRef<void(Group&)> fill) {
     WriteBatch& batch = group.batch_;
     if (group.empty() && batch.cursors.empty()) return absl::OkStatus();
     AG_ASSIGN_OR_RETURN(batch.operations, Merge(std::move(batch.operations)));
-    absl::Status status = store.Write(batch).status();
+    absl::Status status = TracedWrite(store, batch).status();
     if (status.ok() || store.Pin()->epoch() == epoch) return status;
   }
 }

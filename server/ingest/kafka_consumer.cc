@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "engine/base/memory.h"
+#include "engine/base/settings_file.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "spdlog/spdlog.h"
@@ -84,20 +84,7 @@ absl::Status KafkaSettings::Set(std::string_view setting) {
 }
 
 absl::Status KafkaSettings::Read(const std::filesystem::path& path) {
-  AG_ASSIGN_OR_RETURN(const Buffer file, MapFile(path));
-  const std::string_view text =
-      absl::StripPrefix(AsText(file.bytes()), "\ufeff");
-  if (text.contains('\0')) return Invalid(path.native(), " is not UTF-8 text");
-  const char newline = text.contains('\n') ? '\n' : '\r';
-  for (int number = 1; std::string_view line : absl::StrSplit(text, newline)) {
-    line = absl::StripAsciiWhitespace(line);
-    if (!line.empty() && !line.starts_with('#')) {
-      AG_RETURN_IF_ERROR(
-          At(absl::StrCat(path.native(), ", line ", number), Set(line)));
-    }
-    ++number;
-  }
-  return absl::OkStatus();
+  return ForEachSetting(path, [&](std::string_view line) { return Set(line); });
 }
 
 absl::StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Create(

@@ -13,6 +13,7 @@
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
 #include "proto/wire_writes.h"
+#include "server/commit.h"
 #include "server/ingest/json_events.h"
 #include "spdlog/spdlog.h"
 
@@ -95,7 +96,7 @@ KafkaIngest::Offsets KafkaIngest::Kept() const {
 }
 
 absl::Status KafkaIngest::Keep(const Offsets& offsets) {
-  return store_.Write({.cursors = MovesTo(offsets)}).status();
+  return TracedWrite(store_, {.cursors = MovesTo(offsets)}).status();
 }
 
 std::vector<CursorMove> KafkaIngest::MovesTo(const Offsets& offsets) const {

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "server/metric_family.h"
+#include "telemetry/metric_family.h"
 
 namespace aethergraph {
 namespace {

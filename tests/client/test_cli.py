@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -61,4 +62,6 @@ def test_info_and_stats_of_a_path_and_of_a_daemon(serve, tmp_path):
             2,
         )
         assert [bucket["nodes"] for bucket in stats["out_degree"]["histogram"]] == [3, 1, 1]
-        assert "isolated_nodes: 1" in output("stats", target)
+        drawn = output("stats", target)
+        assert "isolated_nodes: 1" in drawn
+        assert [len(bar) for bar in re.findall("#+", drawn)][:3] == [40, 14, 14]

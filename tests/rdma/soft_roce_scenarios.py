@@ -53,6 +53,18 @@ def meanwhile(step):
         future.result()
 
 
+def test_set_up_needs_the_token_and_gathers_are_counted(serve, tmp_path):
+    (tokens := tmp_path / "tokens").write_text("read abc")
+    address = serve(ring(4, x=numbered(4)), RDMA, f"--token-file={tokens}").address
+    with pytest.raises(PermissionError, match="needs a token"):
+        ag.RdmaFeatureClient(address)
+    client = pickle.loads(pickle.dumps(ag.RdmaFeatureClient(address, token="abc")))
+    before = ag.MetricsSnapshot()
+    assert gathered(client, [3, 1]) == numbered(4)[[3, 1]].tolist()
+    names = "rdma_gathers_total", "rdma_rows_total", "rdma_gather_seconds_count"
+    assert [ag.MetricsSnapshot().total(name) - before.total(name) for name in names] == [1, 2, 1]
+
+
 @pytest.mark.parametrize("flags", [[], ["--read-only"]])
 def test_gathers_equal_grpcs_for_each_type_and_odd_sizes(serve, flags):
     graph, rng = ring(40), np.random.default_rng(0)

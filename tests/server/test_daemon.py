@@ -1,7 +1,5 @@
 """aethergraphd as operators and stock clients see it."""
 
-import base64
-import json
 import os
 import signal
 import subprocess
@@ -11,36 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
-import numpy as np
 import psutil
 import pytest
-from support import eventually, one_batch, random_graph, resources, ring, run
+from support import eventually, failure, one_batch, random_graph, resources, ring
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 from rigs.metrics import metric
 
 SERVICE = "aethergraph.v1.GraphService"
-
-
-def failure(*arguments):
-    result = run("aethergraphd", *arguments)
-    assert (result.returncode > 0, result.stdout) == (True, "")
-    return result.stderr
-
-
-def test_a_stock_client_samples_by_reflection(serve):
-    address = serve(ring(5)).address
-    assert SERVICE in run("grpcurl", "-plaintext", address, "list").stdout
-    request = '{"seeds": [3], "fanouts": [{"hops": [2]}]}'
-    reply = json.loads(
-        run("grpcurl", "-plaintext", "-d", request, address, f"{SERVICE}/Sample").stdout
-    )
-    arrays, values = {}, np.frombuffer(base64.b64decode(reply["chunk"]), np.int64)
-    for array in reply["header"]["arrays"]:
-        name, size = array["name"], np.prod(np.array(array["shape"], int))
-        arrays[name], values = np.split(values, [size])
-    assert arrays["n_id"].tolist() == [3, 2]
 
 
 def test_health_and_malformed_requests(serve):

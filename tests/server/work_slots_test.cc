@@ -1,9 +1,12 @@
 #include "server/work_slots.h"
 
 #include <atomic>
+#include <mutex>
+#include <string>
 #include <thread>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "tests/support/testing.h"
 
 namespace aethergraph {
@@ -11,19 +14,19 @@ namespace {
 
 TEST(WorkSlotsTest, AFullQueueRefusesAndACancelledWaiterLeavesIt) {
   WorkSlots slots(1, 1);
-  WorkSlots::Slot held = Must(slots.Acquire(NeverCancelled));
+  WorkSlots::Slot held = Must(slots.Acquire("a", NeverCancelled));
   std::atomic<bool> waiting = false;
   std::jthread waiter([&](const std::stop_token& stop) {
-    EXPECT_THAT(
-        slots.Acquire([&] { return waiting = true, stop.stop_requested(); }),
-        Fails(StatusCode::kCancelled));
+    EXPECT_THAT(slots.Acquire(
+                    "a", [&] { return waiting = true, stop.stop_requested(); }),
+                Fails(StatusCode::kCancelled));
   });
   while (!waiting) std::this_thread::yield();
-  EXPECT_THAT(slots.Acquire(NeverCancelled),
+  EXPECT_THAT(slots.Acquire("a", NeverCancelled),
               Fails(StatusCode::kResourceExhausted, "busy"));
   waiter = {};
   held.reset();
-  EXPECT_OK(slots.Acquire(NeverCancelled));
+  EXPECT_OK(slots.Acquire("a", NeverCancelled));
 }
 
 TEST(WorkSlotsTest, NoMoreWorkAtOnceThanThereAreSlots) {
@@ -33,13 +36,44 @@ TEST(WorkSlotsTest, NoMoreWorkAtOnceThanThereAreSlots) {
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (int i = 0; i < 300; ++i) {
-        const WorkSlots::Slot slot = Must(slots.Acquire(NeverCancelled));
+        const WorkSlots::Slot slot = Must(slots.Acquire("a", NeverCancelled));
         EXPECT_LE(++working, 2);
         std::this_thread::yield();
         --working;
       }
     });
   }
+}
+
+// Queues calls in order behind a slot that is held, and tells how each ended.
+std::string Outcomes(size_t queue_length, std::string_view clients) {
+  WorkSlots slots(1, queue_length);
+  WorkSlots::Slot held = Must(slots.Acquire("", NeverCancelled));
+  std::mutex mutex;
+  std::string outcomes;
+  std::atomic<size_t> refused = 0;
+  std::vector<std::jthread> calls;
+  for (const char client : clients) {
+    calls.emplace_back([&, client] {
+      const auto slot = slots.Acquire({&client, 1}, NeverCancelled);
+      const std::scoped_lock lock(mutex);
+      outcomes += slot.ok() ? client : absl::ascii_toupper(client);
+      if (!slot.ok()) ++refused;
+    });
+    while (slots.queued() + refused < calls.size()) std::this_thread::yield();
+  }
+  held.reset();
+  calls.clear();
+  return outcomes;
+}
+
+TEST(WorkSlotsTest, ClientsTakeTurns) {
+  EXPECT_EQ(Outcomes(8, "aaaabbc"), "abcabaa");
+}
+
+TEST(WorkSlotsTest, AFullQueueRefusesTheClientThatHasMostInIt) {
+  EXPECT_EQ(Outcomes(4, "aaaaabbb"), "AAABabab");
+  EXPECT_EQ(Outcomes(0, "ab"), "AB");
 }
 
 }  // namespace

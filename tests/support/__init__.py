@@ -1,5 +1,6 @@
 """Small graphs and probes for the Python tests."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -56,9 +57,12 @@ def as_bytes(batches):
     ]
 
 
-def eventually(condition, seconds=20):
+def eventually(condition, seconds=20, ignoring=()):
     deadline = time.monotonic() + seconds
-    while not condition():
+    while True:
+        with contextlib.suppress(ignoring):
+            if condition():
+                return
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
 
@@ -73,6 +77,13 @@ def run(*command, **options):
     return subprocess.run(
         list(map(str, command)), capture_output=True, text=True, timeout=300, **options
     )
+
+
+def failure(*arguments):
+    """What a daemon that refuses to start says."""
+    result = run("aethergraphd", *arguments)
+    assert (result.returncode > 0, result.stdout) == (True, "")
+    return result.stderr
 
 
 def run_python(*arguments):

@@ -3,6 +3,7 @@
 The loaders for PyTorch Geometric are in `aethergraph.pytorch`; nothing here imports torch.
 """
 
+from aethergraph import tracing
 from aethergraph.config import SamplingConfig
 from aethergraph.connection import Connection, connect
 from aethergraph.daemon import Daemon
@@ -28,6 +29,7 @@ from aethergraph.rdma import RdmaFeatureClient, RdmaStats, Rows
 from aethergraph.sampling import HeteroNeighborSampler, NeighborSampler, ParallelBatchSampler
 from aethergraph.schema import Attribute, Schema, TypeInfo
 from aethergraph.subgraph import HeteroSampledSubgraph, SampledSubgraph
+from aethergraph.telemetry import LoaderStats, MetricsSnapshot, SamplingTelemetry, enable_metrics
 from aethergraph.transaction import Transaction
 from aethergraph.view import GraphView
 
@@ -53,6 +55,8 @@ __all__ = [
     "InvalidArgumentError",
     "LimitError",
     "LiveGraph",
+    "LoaderStats",
+    "MetricsSnapshot",
     "NeighborSampler",
     "NotFoundError",
     "OutOfRangeError",
@@ -62,6 +66,7 @@ __all__ = [
     "Rows",
     "SampledSubgraph",
     "SamplingConfig",
+    "SamplingTelemetry",
     "Schema",
     "SenderStats",
     "Snapshot",
@@ -71,8 +76,10 @@ __all__ = [
     "UnavailableError",
     "connect",
     "convert",
+    "enable_metrics",
     "partition_aligned_batches",
     "read_graph",
     "save_features",
+    "tracing",
     "write_shards",
 ]

@@ -1,40 +1,118 @@
 """Graphs in a daemon."""
 
-from typing import Any, Literal, cast
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Literal, Self, Unpack, cast
 
 from aethergraph import _native
-from aethergraph.live import LiveGraph
+from aethergraph._credentials import Credentials, Security
+from aethergraph.graph import Path
+from aethergraph.live import LiveGraph, Snapshot
+from aethergraph.telemetry import MetricsSnapshot
 from aethergraph.view import pool_bytes
 
 type Transport = Literal["auto", "shm", "tcp"]
 
 
-class Connection(LiveGraph):
-    """The graph that an aethergraphd serves. It pickles as its address."""
+@dataclasses.dataclass(frozen=True)
+class _Route:
+    """All that it takes to connect again."""
 
-    def __init__(self, address: str, transport: Transport = "auto", timeout: float = 60.0) -> None:
-        super().__init__(_native.RemoteSource.connect(address, transport, timeout, pool_bytes()))
-        self.address = address
-        self._arguments = (address, transport, timeout)
+    addresses: tuple[str, ...]
+    transport: Transport
+    timeout: float
+    credentials: Credentials
+
+    def open(self) -> _native.RemoteSource:
+        return _native.RemoteSource.connect(
+            self.addresses, self.transport, self.timeout, pool_bytes(), self.credentials.to_native()
+        )
+
+
+class Connection(LiveGraph):
+    """The graph that an aethergraphd serves, or several do. See `connect`.
+
+    It pickles as its addresses and credentials, which include a token that was given as text.
+    """
+
+    def __init__(
+        self,
+        address: str | Sequence[str],
+        transport: Transport = "auto",
+        timeout: float = 60.0,
+        **security: Unpack[Security],
+    ) -> None:
+        addresses = (address,) if isinstance(address, str) else tuple(address)
+        self._follow(_Route(addresses, transport, timeout, Credentials.of(**security)))
+
+    def _follow(self, route: _Route) -> Self:
+        super().__init__(route.open())
+        self._route = route
+        self.addresses = route.addresses
+        self.address = ",".join(route.addresses)
+        return self
+
+    @property
+    def _remote(self) -> _native.RemoteSource:
+        return cast(_native.RemoteSource, self._source)
 
     @property
     def transport(self) -> str:
         """How arrays arrive: "shm" or "tcp"."""
-        return cast(_native.RemoteSource, self._source).transport
+        return self._remote.transport
+
+    def snapshot(self) -> Snapshot:
+        """It can be pickled: while it is open, each copy pins the same one, on the same daemon."""
+        return _LeasedSnapshot(self._source.pin(), self._route)
+
+    def metrics(self) -> MetricsSnapshot:
+        """The daemon's."""
+        return MetricsSnapshot(self._remote.metrics())
+
+    def backup(self, path: Path) -> None:
+        """Copies the daemon's files to a new `path` on this host, with every write so far."""
+        self._remote.backup(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+        return _reconnect, (type(self), self._route)
 
     def __repr__(self) -> str:
         transport = "closed" if self._open_source is None else self.transport
         return f"Connection({self.address!r}, transport={transport!r})"
 
 
-def connect(address: str, transport: Transport = "auto", timeout: float = 60.0) -> Connection:
+class _LeasedSnapshot(Snapshot):
+    def __init__(self, source: _native.Source, route: _Route) -> None:
+        super().__init__(source)
+        self._route = route
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        address, lease = self._source.lease
+        return _pin_again, (dataclasses.replace(self._route, addresses=(address,)), lease)
+
+
+def _reconnect(kind: type[Connection], route: _Route) -> Connection:
+    return kind.__new__(kind)._follow(route)
+
+
+def _pin_again(route: _Route, lease: int) -> Snapshot:
+    return _LeasedSnapshot(route.open().pin_again(lease), route)
+
+
+def connect(
+    address: str | Sequence[str],
+    transport: Transport = "auto",
+    timeout: float = 60.0,
+    **security: Unpack[Security],
+) -> Connection:
     """Connects to the daemon at HOST:PORT.
 
     Args:
+        address: Or a list of replicas, which share the reads and stand in for each other.
         transport: "auto" is shared memory if the daemon is on this host, and TCP if not.
         timeout: The seconds that each call may take.
+        security: `token`, `token_file`, `tls`, `tls_ca`, `tls_cert`, `tls_key`, `server_name`.
     """
-    return Connection(address, transport, timeout)
+    return Connection(address, transport, timeout, **security)

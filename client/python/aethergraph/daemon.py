@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn, Self
 
+from aethergraph import tracing
 from aethergraph.errors import UnavailableError
 
 _STOP_SECONDS = 30
@@ -31,7 +32,9 @@ class Daemon:
             else ("--listen", "127.0.0.1:0")
         )
         command = [_program(), *listen, *flags, "--", os.fspath(path)]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        trace = tracing.handoff()
+        env = None if trace is None else os.environ | {"TRACEPARENT": trace.parent}
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env)
         assert self.process.stdout is not None
         try:
             with self.process.stdout as output:

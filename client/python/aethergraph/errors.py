@@ -49,6 +49,7 @@ _BY_CODE: dict[str, type[Error]] = {
     "OUT_OF_RANGE": OutOfRangeError,
     "PERMISSION_DENIED": AccessError,
     "RESOURCE_EXHAUSTED": LimitError,
+    "UNAUTHENTICATED": AccessError,
     "UNAVAILABLE": UnavailableError,
 }
 

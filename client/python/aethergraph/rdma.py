@@ -8,13 +8,14 @@ import logging
 import re
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph._credentials import Credentials, Security
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.view import pool_bytes
 
@@ -93,6 +94,7 @@ class RdmaFeatureClient:
         rdma_device, port, gid_index, mtu: Of this host's card. By default they are discovered.
         timeout: The seconds that a gather may take.
         retries: How often a torn row is read again, before it is fetched by gRPC.
+        security: As for `connect`.
     """
 
     def __init__(
@@ -105,8 +107,10 @@ class RdmaFeatureClient:
         mtu: int | None = None,
         timeout: float = 60.0,
         retries: int = 3,
+        **security: Unpack[Security],
     ) -> None:
         self.address = address.removeprefix("rdma://").rstrip("/")
+        self._credentials = Credentials.of(**security)
         self._settings = (
             rdma_device,
             port,
@@ -143,10 +147,10 @@ class RdmaFeatureClient:
         self.close()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.address, self._settings
+        return self.address, self._settings, self._credentials
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.address, self._settings = state
+        self.address, self._settings, self._credentials = state
         self._connect()
 
     def _twin(self) -> Self:
@@ -157,7 +161,9 @@ class RdmaFeatureClient:
 
     def _connect(self) -> None:
         self._logged: set[int] = set()
-        self._open = _native.RdmaFeatureClient.connect(self.address, *self._settings, pool_bytes())
+        self._open = _native.RdmaFeatureClient.connect(
+            self.address, *self._settings, pool_bytes(), self._credentials.to_native()
+        )
 
     @property
     def _client(self) -> _native.RdmaFeatureClient:

@@ -6,6 +6,7 @@
 #include "client/python/native/support.h"
 #include "engine/base/staged_write.h"
 #include "engine/base/status.h"
+#include "engine/formats/backup.h"
 #include "engine/formats/column_file.h"
 #include "engine/graph/edge_input.h"
 #include "engine/import/agwal.h"
@@ -152,6 +153,19 @@ void SaveFeatures(const Path& path, const TypedArray& values) {
 }  // namespace
 
 void BindGraphs(nb::module_& module) {
+  module.def("backup", [](const Path& graph, const Path& target) {
+    constexpr size_t kPieceBytes = size_t{8} << 20;
+    Run([&](Cancelled cancelled) {
+      return WriteBackup(target, [&](FileSink sink) {
+        return ReadBackup(
+            graph, kPieceBytes,
+            [&](std::string_view name, std::span<const std::byte> bytes) {
+              AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
+              return sink(name, bytes);
+            });
+      });
+    });
+  });
   using nb::literals::operator""_a;
   nb::class_<ReadOptions>(module, "ReadOptions")
       .def(

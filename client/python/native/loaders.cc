@@ -58,16 +58,18 @@ std::unique_ptr<Prefetcher> SampleEach(const std::shared_ptr<Source>& source,
     return SampleAll(*source, options, inputs[i],
                      BatchSeed(seed, 0, first_index + i), cancelled);
   };
+  AdoptTraceParent();
   return std::make_unique<Prefetcher>(count, std::move(make), prefetch);
 }
 
 Loader CreateLoader(const std::shared_ptr<Source>& source,
                     const SamplingOptions& sampling, const Inputs& inputs,
-                    size_t threads, size_t depth) {
+                    size_t threads, size_t depth,
+                    const std::shared_ptr<PrefetchStats>& stats) {
   return Run([&](Cancelled cancelled) {
-    return Loader::Create(source, inputs,
-                          {.sampling = sampling, .prefetch = {threads, depth}},
-                          cancelled);
+    return Loader::Create(
+        source, inputs,
+        {.sampling = sampling, .prefetch = {threads, depth, stats}}, cancelled);
   });
 }
 
@@ -130,9 +132,11 @@ void BindLoaders(nb::module_& module) {
       .def("__iter__", [](nb::handle self) { return self; })
       .def("__next__", Next);
   nb::class_<Loader>(module, "Loader")
-      .def_static("create", CreateLoader)
+      .def_static("create", CreateLoader, "source"_a, "sampling"_a, "inputs"_a,
+                  "threads"_a, "depth"_a, "stats"_a = nb::none())
       .def("start", [](const Loader& loader, uint64_t seed, uint64_t epoch,
                        const Ids& order, const Ids& ends) {
+        AdoptTraceParent();
         return loader.Start(seed, epoch, {Copy(order), Copy(ends)});
       });
   module.def("schedule", MakeSchedule);

@@ -7,6 +7,8 @@ NB_MODULE(_native, module) {
   // Objects that a traceback or a daemon thread holds at exit are no leak.
   nanobind::set_leak_warnings(false);
   aethergraph::python::BindSources(module);
+  aethergraph::python::BindConnections(module);
+  aethergraph::python::BindTelemetry(module);
   aethergraph::python::BindGraphs(module);
   aethergraph::python::BindImports(module);
   aethergraph::python::BindWrites(module);

@@ -19,11 +19,13 @@ namespace {
 std::shared_ptr<RdmaFeatureClient> Connect(
     const std::string& address, const std::string& device,
     std::optional<int> port, std::optional<int> gid_index,
-    std::optional<int> mtu, double timeout, size_t retries, size_t pool_bytes) {
+    std::optional<int> mtu, double timeout, size_t retries, size_t pool_bytes,
+    const Credentials& credentials) {
   const RdmaOptions options = {{device, port, gid_index, mtu},
                                absl::Seconds(timeout),
                                retries,
-                               pool_bytes};
+                               pool_bytes,
+                               credentials};
   return Run([&](Cancelled cancelled) {
     return RdmaFeatureClient::Connect(address, options, cancelled);
   });
@@ -124,7 +126,7 @@ void BindRdma(nb::module_& module) {
   nb::class_<RdmaFeatureClient>(module, "RdmaFeatureClient")
       .def_static("connect", Connect, "address"_a, "device"_a, "port"_a.none(),
                   "gid_index"_a.none(), "mtu"_a.none(), "timeout"_a,
-                  "retries"_a, "pool_bytes"_a)
+                  "retries"_a, "pool_bytes"_a, "credentials"_a)
       .def("gather", Gather)
       .def("stats", Stats);
   module.def("with_rdma_features",

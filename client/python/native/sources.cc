@@ -1,8 +1,8 @@
 // Reading a graph, wherever it is.
 
 #include "client/python/native/support.h"
-#include "client/remote_source.h"
 #include "client/source.h"
+#include "engine/base/block_pool.h"
 
 namespace aethergraph::python {
 namespace {
@@ -20,16 +20,6 @@ nb::tuple LookUp(Source& source, const Query& query) {
     Raise(absl::DataLossError("the reply is not one array"));
   }
   return ToPython(batch.fields[0].array);
-}
-
-std::shared_ptr<RemoteSource> Connect(const std::string& address,
-                                      std::string_view transport,
-                                      double timeout, size_t pool_bytes) {
-  const ConnectOptions options = {Unwrap(ParseTransport(transport)),
-                                  absl::Seconds(timeout), pool_bytes};
-  return Run([&](Cancelled cancelled) {
-    return RemoteSource::Connect(address, options, cancelled);
-  });
 }
 
 }  // namespace
@@ -50,6 +40,12 @@ void BindSources(nb::module_& module) {
              return Run(
                  [&](Cancelled cancelled) { return source.Pin(cancelled); });
            })
+      .def_prop_ro("lease",
+                   [](const Source& source) {
+                     const LeaseName lease =
+                         source.lease().value_or(LeaseName());
+                     return std::pair(lease.address, lease.id);
+                   })
       .def("checkpoint",
            [](Source& source) {
              Run([&](Cancelled cancelled) {
@@ -97,12 +93,6 @@ void BindSources(nb::module_& module) {
       .def("features", [](Source& source, Kind kind, uint32_t type,
                           const std::string& name, const Ids& ids) {
         return LookUp(source, FeaturesQuery{{kind, type}, name, Copy(ids)});
-      });
-
-  nb::class_<RemoteSource, Source>(module, "RemoteSource")
-      .def_static("connect", Connect)
-      .def_prop_ro("transport", [](const RemoteSource& source) {
-        return source.transport() == Transport::kSharedMemory ? "shm" : "tcp";
       });
 }
 

@@ -76,8 +76,12 @@ class WithoutGil {
   bool raised_ = false;
 };
 
+// Makes Python's current span this thread's trace parent, if tracing is on.
+void AdoptTraceParent();
+
 // Returns the value of `work(cancelled)`, run without the GIL, or raises.
 auto Run(const auto& work) {
+  AdoptTraceParent();
   std::optional<WithoutGil> released(std::in_place);
   auto result =
       work(Cancelled([&gil = *released] { return gil.Interrupted(); }));
@@ -110,6 +114,8 @@ nb::tuple ToPython(const Batch& batch);
 nb::tuple ToPython(const Description& graph);
 
 void BindSources(nb::module_& module);
+void BindConnections(nb::module_& module);
+void BindTelemetry(nb::module_& module);
 void BindGraphs(nb::module_& module);
 void BindImports(nb::module_& module);
 void BindWrites(nb::module_& module);

@@ -1,5 +1,5 @@
-#ifndef AETHERGRAPH_SERVER_METRIC_FAMILY_H_
-#define AETHERGRAPH_SERVER_METRIC_FAMILY_H_
+#ifndef AETHERGRAPH_TELEMETRY_METRIC_FAMILY_H_
+#define AETHERGRAPH_TELEMETRY_METRIC_FAMILY_H_
 
 #include <string>
 
@@ -15,4 +15,4 @@ auto& Register(auto builder, prometheus::Registry& registry,
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_SERVER_METRIC_FAMILY_H_
+#endif  // AETHERGRAPH_TELEMETRY_METRIC_FAMILY_H_

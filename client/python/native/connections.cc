@@ -1,0 +1,56 @@
+// Daemons: connecting to them, and what only they can do.
+
+#include "client/python/native/support.h"
+#include "client/remote_source.h"
+#include "client/replicas.h"
+
+namespace aethergraph::python {
+namespace {
+
+std::shared_ptr<RemoteSource> Connect(const std::vector<std::string>& addresses,
+                                      std::string_view transport,
+                                      double timeout, size_t pool_bytes,
+                                      const Credentials& credentials) {
+  const ConnectOptions options = {Unwrap(ParseTransport(transport)),
+                                  absl::Seconds(timeout), pool_bytes,
+                                  credentials};
+  return Run([&](Cancelled cancelled) {
+    return ConnectToReplicas(addresses, options, cancelled);
+  });
+}
+
+}  // namespace
+
+void BindConnections(nb::module_& module) {
+  using std::string;
+  nb::class_<Credentials>(module, "Credentials")
+      .def(nb::init<string, string, bool, string, string, string, string>());
+  nb::class_<RemoteSource, Source>(module, "RemoteSource")
+      .def_static("connect", Connect)
+      .def_prop_ro("transport",
+                   [](const RemoteSource& source) {
+                     return source.transport() == Transport::kSharedMemory
+                                ? "shm"
+                                : "tcp";
+                   })
+      .def("pin_again",
+           [](RemoteSource& source, uint64_t lease) {
+             return Run([&](Cancelled cancelled) {
+               return source.PinAgain(lease, cancelled);
+             });
+           })
+      .def("metrics",
+           [](RemoteSource& source) {
+             return Run([&](Cancelled cancelled) {
+               return source.Metrics(cancelled);
+             });
+           })
+      .def("backup",
+           [](RemoteSource& source, const std::filesystem::path& target) {
+             Run([&](Cancelled cancelled) {
+               return source.Backup(target, cancelled);
+             });
+           });
+}
+
+}  // namespace aethergraph::python

@@ -1,0 +1,95 @@
+// What a process has done, for its metrics. Each is defined at namespace scope
+// beside the code that it counts, so a program has those of the parts that it
+// links. The names are a promise to users; docs/observing.md lists them.
+//
+// Counting takes no lock, and happens once a batch or a commit, not once a row.
+
+#ifndef AETHERGRAPH_ENGINE_BASE_COUNTERS_H_
+#define AETHERGRAPH_ENGINE_BASE_COUNTERS_H_
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
+namespace aethergraph {
+
+// While this is false, nothing is counted or timed.
+inline constinit std::atomic<bool> metrics_enabled = true;
+
+// Keeps a list of all the metrics of one kind.
+template <class Metric>
+class Listed {
+ public:
+  Listed(const Listed&) = delete;
+
+  static void ForEach(const auto& visit) {
+    for (const Listed* one = first_; one != nullptr; one = one->next_) {
+      visit(static_cast<const Metric&>(*one));
+    }
+  }
+
+  const char* const name;  // Without the prefix.
+  const char* const help;
+
+ private:
+  friend Metric;
+
+  Listed(const char* name, const char* help) noexcept
+      : name(name), help(help), next_(std::exchange(first_, this)) {}
+
+  static inline constinit const Listed* first_ = nullptr;
+  const Listed* const next_;
+};
+
+class Counter : public Listed<Counter> {
+ public:
+  Counter(const char* name, const char* help) noexcept : Listed(name, help) {}
+
+  void Add(uint64_t count = 1) {
+    if (metrics_enabled) value_ += count;
+  }
+  uint64_t value() const { return value_; }
+
+ private:
+  std::atomic<uint64_t> value_ = 0;
+};
+
+// A histogram of how long something takes.
+class Latency : public Listed<Latency> {
+ public:
+  using Seconds = std::chrono::duration<double>;
+
+  // The upper ends of all buckets but the last, in seconds.
+  static constexpr std::array kBounds = {
+      1e-5, 2.5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025,
+      0.05, 0.1,    0.25, 0.5,    1.0,  2.5,  10.0,   60.0, 600.0};
+
+  // Observes its own lifetime.
+  class Timer {
+   public:
+    explicit Timer(Latency& latency);
+    Timer(const Timer&) = delete;
+    ~Timer();
+
+   private:
+    Latency* const latency_;  // Null while metrics are off.
+    std::chrono::steady_clock::time_point start_;
+  };
+
+  Latency(const char* name, const char* help) noexcept : Listed(name, help) {}
+
+  void Observe(Seconds time);
+
+  const auto& buckets() const { return buckets_; }
+  double seconds() const { return seconds_; }
+
+ private:
+  std::array<std::atomic<uint64_t>, kBounds.size() + 1> buckets_ = {};
+  std::atomic<double> seconds_ = 0;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_BASE_COUNTERS_H_

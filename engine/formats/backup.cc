@@ -1,0 +1,81 @@
+#include "engine/formats/backup.h"
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "engine/base/memory.h"
+#include "engine/base/staged_write.h"
+#include "engine/base/status.h"
+#include "engine/formats/graph_io.h"
+
+namespace aethergraph {
+namespace {
+
+// Of files that come from another process, and so are not trusted.
+absl::Status CheckName(std::string_view name, const Path& target) {
+  if (name.empty() != IsBareFile(target)) {
+    return Invalid("the graph is ",
+                   name.empty()
+                       ? "a bare file, so the name of its copy must"
+                       : "a directory, so the name of its copy must not",
+                   " end in .bin");
+  }
+  if (name.contains('/') || name.contains('\0') || name.starts_with('.')) {
+    return Corrupt(Quote(name), " is no name for a file of a graph");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink) {
+  std::vector<MappedFile> files;
+  if (IsBareFile(graph)) {
+    AG_ASSIGN_OR_RETURN(files.emplace_back().bytes,
+                        At(graph.native(), MapFile(graph)));
+  } else {
+    AG_ASSIGN_OR_RETURN(files, MapDataDirectory(graph));
+  }
+  for (MappedFile& file : files) {
+    std::span<const std::byte> rest = file.bytes.bytes();
+    do {
+      const auto piece = rest.first(std::min(rest.size(), piece_bytes));
+      AG_RETURN_IF_ERROR(sink(file.path.filename().native(), piece));
+      rest = rest.subspan(piece.size());
+    } while (!rest.empty());
+    file = {};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteBackup(const Path& target,
+                         absl::FunctionRef<absl::Status(FileSink)> read,
+                         FileSystem& files) {
+  if (std::error_code error; std::filesystem::exists(target, error)) {
+    return Invalid(target.native(), " exists; a backup replaces nothing");
+  }
+  const bool bare = IsBareFile(target);
+  return WriteAtomically(files, target, [&](const Path& staged) {
+    if (!bare) AG_RETURN_IF_ERROR(files.CreateDirectory(staged));
+    std::unique_ptr<WritableFile> file;
+    std::string current;
+    AG_RETURN_IF_ERROR(read([&](std::string_view name,
+                                std::span<const std::byte> bytes) {
+      if (file == nullptr || name != current) {
+        AG_RETURN_IF_ERROR(CheckName(name, target));
+        if (file != nullptr) AG_RETURN_IF_ERROR(file->Sync());
+        AG_ASSIGN_OR_RETURN(file, files.Create(bare ? staged : staged / name));
+        current = name;
+      }
+      return file->Append(bytes);
+    }));
+    if (file == nullptr) return Corrupt("the backup has no files");
+    AG_RETURN_IF_ERROR(file->Sync());
+    return bare ? absl::OkStatus() : files.SyncDirectory(staged);
+  });
+}
+
+}  // namespace aethergraph

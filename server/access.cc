@@ -1,0 +1,84 @@
+#include "server/access.h"
+
+#include <openssl/sha.h>
+
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Tls(
+    const AccessOptions& options) {
+  AG_ASSIGN_OR_RETURN(const Identity identity,
+                      ReadIdentity(options.tls_cert, options.tls_key));
+  grpc::SslServerCredentialsOptions tls;
+  tls.pem_key_cert_pairs.push_back({identity.key, identity.certificates});
+  if (!options.tls_client_ca.empty()) {
+    AG_ASSIGN_OR_RETURN(tls.pem_root_certs,
+                        ReadCertificates(options.tls_client_ca));
+    tls.client_certificate_request =
+        GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
+  }
+  return grpc::SslServerCredentials(tls);
+}
+
+}  // namespace
+
+absl::StatusOr<AccessPolicy> AccessPolicy::Load(const AccessOptions& options) {
+  AccessPolicy access;
+  access.insecure_ = options.insecure;
+  if (!options.token_file.empty()) {
+    AG_ASSIGN_OR_RETURN(const std::vector<Token> tokens,
+                        At("--token-file", ReadTokens(options.token_file)));
+    for (const auto& [right, secret] : tokens) {
+      if (access.tokens_.emplace(DigestOf(secret), right).first->second !=
+          right) {
+        return Invalid("--token-file: ", options.token_file,
+                       " has the same token for reading and for writing");
+      }
+    }
+  }
+  if (!options.tls_cert.empty() || !options.tls_key.empty() ||
+      !options.tls_client_ca.empty()) {
+    AG_ASSIGN_OR_RETURN(access.tls_, At("TLS", Tls(options)));
+    access.secured_ = !access.tokens_.empty() || !options.tls_client_ca.empty();
+  }
+  return access;
+}
+
+absl::StatusOr<Endpoint> AccessPolicy::Listenable(
+    std::string_view flag, const std::string& address) const {
+  AG_ASSIGN_OR_RETURN(Endpoint endpoint, At(flag, Endpoint::Resolve(address)));
+  if (endpoint.loopback || secured_ || insecure_) return endpoint;
+  return Invalid(flag, " ", address,
+                 " is beyond loopback, which needs --tls-cert and --tls-key, "
+                 "with --token-file or --tls-client-ca; pass --insecure to do "
+                 "without");
+}
+
+absl::Status AccessPolicy::Check(std::string_view header, Right needed) const {
+  if (tokens_.empty()) return absl::OkStatus();
+  if (!absl::StartsWithIgnoreCase(header, kBearer)) {
+    return absl::UnauthenticatedError(
+        "the daemon needs a token, sent as \"authorization: Bearer TOKEN\"");
+  }
+  const auto found =
+      tokens_.find(DigestOf(header.substr(std::string_view(kBearer).size())));
+  if (found == tokens_.end()) {
+    return absl::UnauthenticatedError("the daemon does not know the token");
+  }
+  if (found->second >= needed) return absl::OkStatus();
+  return absl::PermissionDeniedError("the token is only for reading");
+}
+
+AccessPolicy::Digest AccessPolicy::DigestOf(std::string_view secret) {
+  Digest digest = {};
+  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(),
+         digest.data());
+  return digest;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,39 @@
+#include "server/monitor.h"
+
+#include <exception>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/strings/str_cat.h"
+
+namespace aethergraph {
+
+absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(Endpoint endpoint) {
+  try {
+    return absl::WrapUnique(new Monitor(endpoint));
+  } catch (const std::exception&) {
+    return CannotListen("--metrics", endpoint);
+  }
+}
+
+Monitor::Monitor(Endpoint endpoint)
+    : endpoint_(std::move(endpoint)), exposer_(endpoint_.ToString()) {
+  endpoint_.port = exposer_.GetListeningPorts().front();
+  exposer_.RegisterCollectable(nothing_, "/livez");
+  exposer_.RegisterCollectable(nothing_, "/metrics");
+}
+
+void Monitor::Ready(const std::shared_ptr<prometheus::Collectable>& metrics) {
+  exposer_.RegisterCollectable(metrics, "/metrics");
+  exposer_.RegisterCollectable(nothing_, "/readyz");
+}
+
+absl::Status CannotListen(std::string_view flag, const Endpoint& endpoint) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", endpoint.ToString(),
+                   ": the port is in use or the address is not this host's; "
+                   "choose another with ",
+                   flag));
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,92 @@
+"""connect([...]), and snapshots that cross to another process."""
+
+import pickle
+import signal
+
+import pytest
+from support import as_bytes, eventually, random_graph, ring
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+from rigs.metrics import metric
+
+
+def loader(graph):
+    return NeighborLoader(graph, [5, 5], range(200), batch_size=4, seed=1, num_threads=2)
+
+
+@pytest.fixture
+def daemons(serve):
+    return [serve(random_graph(), "--read-only") for _ in range(2)]
+
+
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
+def test_replicas_share_a_pass_and_give_the_same_bytes(daemons, transport):
+    graph = ag.connect([daemon.address for daemon in daemons], transport)
+    assert graph.transport == transport
+    assert as_bytes(loader(pickle.loads(pickle.dumps(graph)))) == as_bytes(loader(random_graph()))
+    shares = [metric(daemon, "sampler_batches_total") for daemon in daemons]
+    assert (sum(shares), min(shares) > 0) == (50, True)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP])
+def test_a_pass_outlives_a_replica(daemons, stop):
+    batches = iter(loader(ag.connect([daemon.address for daemon in daemons], timeout=2)))
+    first = [next(batches) for _ in range(5)]
+    daemons[0].process.send_signal(stop)
+    try:
+        assert as_bytes([*first, *batches]) == as_bytes(loader(random_graph()))
+    finally:
+        daemons[0].process.kill()
+
+
+def test_a_replica_that_was_down_is_used_once_it_is_up(serve, daemons):
+    addresses = [daemon.address for daemon in daemons]
+    daemons[0].stop()
+    graph = ag.connect(addresses)
+    back = serve(random_graph(), f"--listen={addresses[0]}", "--metrics=127.0.0.1:0")
+    sampler = ag.NeighborSampler(graph)
+    eventually(lambda: sampler.sample_neighbors([0]) and metric(back, "sampler_batches_total"))
+
+
+def test_with_no_replica_left_it_is_an_error(daemons):
+    addresses = [daemon.address for daemon in daemons]
+    graph = ag.connect(addresses, timeout=1)
+    for daemon in daemons:
+        daemon.stop()
+    for read in lambda: graph.neighbors(0), lambda: ag.connect(addresses):
+        with pytest.raises(ConnectionError, match="no replica answers"):
+            read()
+
+
+def test_a_snapshot_stays_with_its_daemon(daemons):
+    graph = ag.connect([daemon.address for daemon in daemons])
+    snapshot = pickle.loads(pickle.dumps(held := graph.snapshot()))
+    other, own = sorted(daemons, key=lambda daemon: metric(daemon, "store_leases"))
+    list(loader(snapshot))
+    assert [metric(daemon, "sampler_batches_total") for daemon in (other, own)] == [0, 50]
+    own.stop()
+    with pytest.raises(ConnectionError, match=own.address):
+        held.neighbors(0)
+    assert graph.snapshot().num_nodes == 2000
+
+
+def test_what_replicas_refuse(serve, daemons):
+    with pytest.raises(ag.StateError, match="connect to one daemon"):
+        ag.connect([serve(ring(3)).address, serve(ring(3)).address]).add_nodes(1)
+    with pytest.raises(ValueError, match="types or attributes differ"):
+        ag.connect([daemons[0].address, serve(ring(3)).address])
+    with pytest.raises(ValueError, match="empty"):
+        ag.connect([])
+    with pytest.raises(ValueError, match="not HOST:PORT"):
+        ag.connect([daemons[0].address, "nowhere"])
+
+
+def test_a_pickled_snapshot_is_the_same_one_under_a_lease_of_its_own(serve):
+    graph = ag.connect(serve(ring(3)).address)
+    with graph.snapshot() as first:
+        graph.add_nodes(1)
+        second = pickle.loads(pickled := pickle.dumps(first))
+    assert (second.epoch, second.num_nodes, graph.num_nodes) == (0, 3, 4)
+    with pytest.raises(ag.StateError, match="lease has expired"):
+        pickle.loads(pickled)

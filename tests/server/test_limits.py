@@ -1,0 +1,76 @@
+"""One greedy client leaves room for the rest."""
+
+import itertools
+import queue
+
+import grpc
+import pytest
+from support import eventually, one_batch, random_graph, ring
+
+import aethergraph as ag
+from rigs.metrics import metric
+from rigs.stubs import encode
+
+SERVICE = "/aethergraph.v1.GraphService"
+# Its own connection, which reads nothing ahead of the program.
+OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0)]
+
+
+def test_seeds(serve):
+    graph = ag.connect(serve(ring(9), "--max-seeds=4").address)
+    assert one_batch(graph, [1], [0, 1, 2, 3]).batch_size == 4
+    with pytest.raises(ag.LimitError, match="5 seeds, over the limit of 4"):
+        one_batch(graph, [1], [0, 1, 2, 3, 4])
+
+
+def test_pins(serve):
+    address = serve(ring(3), "--client-pins=2").address
+    greedy = ag.connect(address)
+    held = [greedy.snapshot(), greedy.snapshot()]
+    with pytest.raises(ag.LimitError, match="--client-pins"):
+        greedy.snapshot()
+    assert ag.connect(address).snapshot().num_nodes == 3
+    held.pop().close()
+    assert greedy.snapshot().num_nodes == 3
+
+
+def test_connections(serve):
+    address = serve(ring(3), "--max-connections=2").address
+    held = [ag.connect(address), ag.connect(address)]
+    with pytest.raises(ConnectionError, match="all the connections that it allows"):
+        ag.connect(address, "tcp")
+    assert held.pop().num_nodes == 3
+    eventually(lambda: ag.connect(address).num_nodes == 3, ignoring=ConnectionError)
+
+
+def test_open_calls(serve):
+    address = serve(ring(3), "--client-calls=2").address
+    requests = queue.Queue()
+    with grpc.insecure_channel(address, OPTIONS) as channel:
+        schema = channel.unary_unary(f"{SERVICE}/GetSchema")
+        write = channel.stream_stream(f"{SERVICE}/WriteStream")
+        streams = [write(itertools.chain([b""], iter(requests.get, None))) for _ in range(2)]
+        for stream in streams:
+            next(stream)
+        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
+            schema(b"", timeout=0.5)
+        assert ag.connect(address).num_nodes == 3
+        requests.put(None)
+        assert schema(b"", timeout=10)
+        requests.put(None)
+
+
+def test_replies_that_a_client_leaves_unread(serve):
+    daemon = serve(random_graph(dim=1024), "--client-memory=50M")
+    request = encode("GetFeaturesRequest", name="x", ids=[0] * 10_000)  # 40 MB.
+    with grpc.insecure_channel(daemon.address, OPTIONS) as channel:
+        get = channel.unary_stream(f"{SERVICE}/GetFeatures")
+        unread = [get(request, timeout=60) for _ in range(2)]
+        for reply in unread:
+            next(reply)
+        with pytest.raises(grpc.RpcError, match="--client-memory"):
+            next(get(request, timeout=60))
+        assert len(ag.connect(daemon.address, "tcp").get_features("x", [0] * 10_000)) == 10_000
+        assert sum(len(piece) for reply in unread for piece in reply) > 75e6
+        eventually(lambda: metric(daemon, "rpc_calls_total", method="GetFeatures") == 4)
+        assert next(get(request, timeout=60))
