@@ -16,10 +16,12 @@ from . import (
     kernels,
     live,
     modes,
+    ray_data,
     rdma,
     reorder,
     sampling,
     serving,
+    trainers,
 )
 from .workload import Workload
 
@@ -33,6 +35,8 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "metrics": sampling.metrics,
     "open": serving.open_time,
     "memory": serving.peak_memory,
+    "trainers": trainers.total_memory,
+    "ray": ray_data.through_ray,
     "inserts": live.inserts,
     "durable": live.durable,
     "delta": live.delta,

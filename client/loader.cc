@@ -72,7 +72,7 @@ std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch,
   const size_t count = schedule.ends.size();
   auto make = [plan = plan_, seed, epoch, schedule = std::move(schedule)](
                   size_t index, Cancelled cancelled) -> absl::StatusOr<Batch> {
-    const auto& [order, ends] = schedule;
+    const auto& [order, ends, first_index] = schedule;
     const int64_t begin = index == 0 ? 0 : ends[index - 1];
     if (begin < 0 || ends[index] < begin ||
         ends[index] > std::ssize(order.empty() ? plan->inputs.seeds : order)) {
@@ -84,7 +84,8 @@ std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch,
       position = order.empty() ? i++ : order[i++];
     }
     return plan->inputs.Sample(*plan->source, plan->options.sampling, positions,
-                               BatchSeed(seed, epoch, index), cancelled);
+                               BatchSeed(seed, epoch, first_index + index),
+                               cancelled);
   };
   return std::make_unique<Prefetcher>(count, std::move(make),
                                       plan_->options.prefetch);

@@ -36,6 +36,9 @@ struct Schedule {
   // Positions in the inputs. Empty: their own order.
   std::vector<int64_t> order;
   std::vector<int64_t> ends;  // Of each batch in the order, ascending.
+  // Batch i draws from the stream `first_index + i`, so that a pass can be
+  // made in parts: by several processes, or before and after a restart.
+  uint64_t first_index = 0;
 };
 
 // Cuts seed nodes or links into batches and samples them ahead of the consumer:

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from support import ROOT, random_graph, ring, run, run_python
+from support.loopback import run_on_loopback
 
 
 def accuracy(script, *arguments):
@@ -27,6 +28,19 @@ def test_the_demo_says_what_a_users_graph_lacks(tmp_path):
 
 def test_graphsage_learns_cora_through_the_daemon(public_data):
     assert accuracy("cora.py", public_data / "cora") >= 0.77
+
+
+@pytest.mark.parametrize(
+    ("launcher", "script"),
+    [
+        (["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"], "ddp.py"),
+        ([], "ray_train.py"),
+    ],
+    ids=["torchrun", "ray"],
+)
+def test_two_trainers_learn_from_the_edges(launcher, script):
+    output = run_on_loopback(sys.executable, *launcher, ROOT / "examples" / script, "--epochs=1")
+    assert float(re.search(r"test accuracy (\S+),", output)[1]) > 0.8
 
 
 def test_the_cpp_client(serve):

@@ -322,7 +322,9 @@ class Loader:
         stats: PrefetchStats | None = None,
         /,
     ) -> Loader: ...
-    def start(self, seed: int, epoch: int, order: _Ids, ends: _Ids, /) -> Prefetcher: ...
+    def start(
+        self, seed: int, epoch: int, order: _Ids, ends: _Ids, first_index: int, /
+    ) -> Prefetcher: ...
 
 def schedule(
     count: int, batch_size: int, shuffle: bool, drop_last: bool, seed: int, epoch: int, /

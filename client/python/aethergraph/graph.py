@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import operator
+import pathlib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -11,7 +14,7 @@ from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph._storage import Size, reading
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import ORIGINAL_ID, EdgeType, EdgeTypeName, Schema
 from aethergraph.view import GraphView, pool_bytes
 
@@ -25,12 +28,16 @@ type Index = Literal["in", "out", "both"]
 class Graph(GraphView):
     """A graph whose edges do not change. Make one with a `from_` method or `load`.
 
-    Arrays are copied in. An edge's id is its position in the input.
+    Arrays are copied in. An edge's id is its position in the input. A graph that is all in files
+    pickles as their paths.
     """
 
     def __init__(self, store: _native.Store) -> None:
         super().__init__(store.source(pool_bytes()))
         self._store = store
+        # How another process can open it: `load`, then each `load_features`. Empty if it cannot.
+        # Twins share the list, as they do the store.
+        self._recipe: list[Callable[..., Any]] = []
 
     @classmethod
     def from_edges(
@@ -95,7 +102,12 @@ class Graph(GraphView):
         several types gives a `HeteroGraph`.
         """
         with reading(storage, cache_bytes, sqpoll, validation) as options:
-            return cls._of(_native.Store.load(path, options, index))
+            graph = cls._of(_native.Store.load(path, options, index))
+        again = functools.partial(cls.load, pathlib.Path(path).absolute(), storage, validation)
+        graph._recipe.append(
+            functools.partial(again, index=index, cache_bytes=cache_bytes, sqpoll=sqpoll)
+        )
+        return graph
 
     @classmethod
     def _of(cls, store: _native.Store) -> Graph:
@@ -136,6 +148,7 @@ class Graph(GraphView):
         if not self._is_heterogeneous(schema) and schema.holders(name) not in ([], [owner]):
             raise InvalidArgumentError(f"{name!r} is already an attribute of the other kind")
         self._store.set_attribute(owner.kind, owner.index, name, _arrays.typed(values))
+        self._recipe.clear()
 
     def set_timestamps(self, timestamps: ArrayLike, edge_type: EdgeTypeName | None = None) -> None:
         """Sets the edge attribute `time`, and puts each node's edges in that order."""
@@ -155,6 +168,18 @@ class Graph(GraphView):
         """Uses a file from `save_features` as a node attribute, without reading it in."""
         with reading(storage, cache_bytes, sqpoll) as options:
             self._store.load_attribute(self._index(Kind.NODE, node_type), name, path, options)
+        if self._recipe:
+            self._recipe.append(
+                operator.methodcaller(
+                    "load_features",
+                    pathlib.Path(path).absolute(),
+                    name,
+                    storage,
+                    node_type=node_type,
+                    cache_bytes=cache_bytes,
+                    sqpoll=sqpoll,
+                )
+            )
 
     def permute(self, perm: ArrayLike | Mapping[str, ArrayLike], keep_ids: bool = True) -> Self:
         """A copy in which node `new` is this graph's node `perm[new]`.
@@ -176,6 +201,14 @@ class Graph(GraphView):
             if keep_ids and ORIGINAL_ID not in info.attributes:
                 graph.set_features(ORIGINAL_ID, arrays[name], node_type=name)
         return graph
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._recipe:
+            raise TypeError(
+                "a graph that is in memory, or was changed since it was loaded, does not pickle: "
+                "save it and use Graph.load"
+            )
+        return _reopen, (self._recipe, self.schema.outline())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_nodes={self.num_nodes}, num_edges={self.num_edges})"
@@ -207,6 +240,16 @@ class HeteroGraph(Graph):
 
     def _is_heterogeneous(self, schema: Schema) -> bool:
         return True
+
+
+def _reopen(recipe: Sequence[Callable[..., Any]], outline: str) -> Graph:
+    load, *additions = recipe
+    graph: Graph = load()
+    for add in additions:
+        add(graph)
+    if (found := graph.schema.outline()) != outline:
+        raise StateError(f"the graph's files have changed: they had {outline}, and have {found}")
+    return graph
 
 
 def _typed_edges(node_types: list[str], edges: Sequence[Any]) -> _native.TypedEdges:

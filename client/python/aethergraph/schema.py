@@ -82,6 +82,14 @@ class Schema:
     def heterogeneous(self) -> bool:
         return list(self.node_types) != [DEFAULT_NODE_TYPE] or len(self.edge_types) != 1
 
+    def outline(self) -> str:
+        """Enough to notice that two processes have opened different graphs."""
+        types = (
+            f"{info.count} of {name} with {sorted(info.attributes)}"
+            for name, info in self.types.items()
+        )
+        return f"epoch {self.epoch} ({', '.join(types)})"
+
     def of_kind(self, kind: Kind) -> dict[Any, TypeInfo]:
         return {name: info for name, info in self.types.items() if info.kind == kind}
 

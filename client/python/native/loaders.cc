@@ -135,9 +135,9 @@ void BindLoaders(nb::module_& module) {
       .def_static("create", CreateLoader, "source"_a, "sampling"_a, "inputs"_a,
                   "threads"_a, "depth"_a, "stats"_a = nb::none())
       .def("start", [](const Loader& loader, uint64_t seed, uint64_t epoch,
-                       const Ids& order, const Ids& ends) {
+                       const Ids& order, const Ids& ends, uint64_t first) {
         AdoptTraceParent();
-        return loader.Start(seed, epoch, {Copy(order), Copy(ends)});
+        return loader.Start(seed, epoch, {Copy(order), Copy(ends), first});
       });
   module.def("schedule", MakeSchedule);
   module.def("sample", Sample);

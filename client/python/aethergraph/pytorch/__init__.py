@@ -1,5 +1,6 @@
 """Loaders for PyTorch Geometric. Changing the import is the whole migration."""
 
+from aethergraph.pytorch.distributed import shared_snapshot
 from aethergraph.pytorch.link_loader import LinkNeighborLoader
 from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader, NeighborLoader
 from aethergraph.pytorch.sampler import NeighborSampler
@@ -12,4 +13,5 @@ __all__ = [
     "LinkNeighborLoader",
     "NeighborLoader",
     "NeighborSampler",
+    "shared_snapshot",
 ]

@@ -11,8 +11,31 @@ import numpy as np
 from aethergraph import _arrays, _native
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.partitions import aligned_order
+from aethergraph.pytorch.distributed import Share
 from aethergraph.sampling import NO_IDS
 from aethergraph.view import Ids
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The batches of a pass, or some of them. Each draws from the stream of its index."""
+
+    # The inputs' positions, or none for their own order; and where each batch ends.
+    order: Ids
+    ends: Ids
+    first_index: int = 0
+
+    def part(self, begin: int, end: int | None) -> Plan:
+        if begin > len(self.ends):
+            raise InvalidArgumentError(
+                f"the state is at batch {begin}, but the pass has only {len(self.ends)}"
+            )
+        ends = self.ends[begin:end]
+        if not begin or not ends.size:
+            return Plan(self.order, ends, self.first_index)
+        start, stop = self.ends[begin - 1], ends[-1]
+        order = self.order[start:stop] if self.order.size else np.arange(start, stop)
+        return Plan(order, ends - start, self.first_index + begin)
 
 
 @dataclass(frozen=True)
@@ -23,6 +46,7 @@ class Schedule:
     sampler: Any
     batch_sampler: Any
     aligned: bool
+    share: Share
 
     def __post_init__(self) -> None:
         given = [
@@ -42,28 +66,42 @@ class Schedule:
             or (given[0] == "sampler" and given[1] in ("shuffle", "partitions"))
         ):
             raise InvalidArgumentError(f"give {given[0]} or {given[1]}, not both")
+        if self.is_custom and self.share.world_size > 1:
+            raise InvalidArgumentError(
+                f"give {given[0]} or world_size, not both: it must choose this rank's share itself"
+            )
+
+    @property
+    def is_custom(self) -> bool:
+        return self.sampler is not None or self.batch_sampler is not None
 
     def length(self, inputs: Sized) -> int:
         if self.batch_sampler is not None:
             return len(self.batch_sampler)
-        whole, rest = divmod(len(inputs if self.sampler is None else self.sampler), self.batch_size)
+        count = len(inputs if self.sampler is None else self.sampler)
+        whole, rest = divmod(self.share.size(count, self.drop_last), self.batch_size)
         return whole + bool(rest and not self.drop_last)
 
-    def draw(self, count: int, partitions: Ids, seed: int, epoch: int) -> tuple[Ids, Ids]:
-        """The inputs' positions, or none for their own order; and where each batch ends."""
+    def draw(self, count: int, partitions: Ids, seed: int, epoch: int) -> Plan:
         if self.batch_sampler is not None:
             batches = [_arrays.integers(batch, "batch_sampler") for batch in self.batch_sampler]
-            return np.concatenate([NO_IDS, *batches]), np.cumsum(
-                [*map(len, batches)], dtype=np.int64
-            )
-        order = None
+            ends = np.cumsum([*map(len, batches)], dtype=np.int64)
+            return Plan(np.concatenate([NO_IDS, *batches]), ends)
+        order = self._order(count, partitions, seed, epoch)
+        if self.share.world_size > 1:
+            everything = np.arange(count) if order is None else order
+            order = self.share.take(everything, self.drop_last, together=self.aligned)
+        count = count if order is None else len(order)
+        _, (ends, _) = _native.schedule(count, self.batch_size, False, self.drop_last, seed, epoch)
+        return Plan(NO_IDS if order is None else order, ends, self.share.rank * len(ends))
+
+    def _order(self, count: int, partitions: Ids, seed: int, epoch: int) -> Ids | None:
         if self.sampler is not None:
-            order = _arrays.integers([*map(int, self.sampler)], "sampler")
-        elif self.aligned:
+            return _arrays.integers([*map(int, self.sampler)], "sampler")
+        if self.aligned:
             random = np.random.default_rng([seed, epoch]) if self.shuffle else None
-            order = aligned_order(partitions, random)
-        count, shuffle = (count, self.shuffle) if order is None else (len(order), False)
-        (own, _), (ends, _) = _native.schedule(
-            count, self.batch_size, shuffle, self.drop_last, seed, epoch
-        )
-        return own if order is None else order, ends
+            return aligned_order(partitions, random)
+        if self.shuffle:
+            (order, _), _ = _native.schedule(count, max(count, 1), True, False, seed, epoch)
+            return order
+        return None

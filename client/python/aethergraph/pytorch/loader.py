@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import contextlib
-import dataclasses
 import inspect
 import itertools
 import os
@@ -23,9 +22,11 @@ from aethergraph.errors import InvalidArgumentError
 from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg
 from aethergraph.pytorch._device import OnDevice, parse_device
-from aethergraph.pytorch._schedule import Schedule
+from aethergraph.pytorch._pass import Pass, Progress
+from aethergraph.pytorch._schedule import Plan, Schedule
 from aethergraph.pytorch._target import Sample, Target, ids_key
 from aethergraph.pytorch._tasks import Task
+from aethergraph.pytorch.distributed import Rank, Share
 from aethergraph.pytorch.sampler import draw_seed, make_config, modes_unlike
 from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.sampling import NO_IDS, SEED_MASK
@@ -63,6 +64,8 @@ class Loader(abc.ABC):
             dict of them by type, the name of a node attribute, or True for `rabbit_partitions`.
         feature_source: "rdma://HOST:PORT", or an `RdmaFeatureClient`, to gather node features by.
         device: A GPU for the batches, after `transform`. Each is copied while the last is in use.
+        rank, world_size: This process takes its share of each pass, as with torch's
+            `DistributedSampler`. `rank="auto"` takes both from `torch.distributed`.
     """
 
     def __init__(
@@ -90,6 +93,8 @@ class Loader(abc.ABC):
         partitions: ArrayLike | Mapping[str, ArrayLike] | str | bool | None = None,
         feature_source: str | RdmaFeatureClient | None = None,
         device: torch.device | str | int | None = None,
+        rank: Rank = None,
+        world_size: Rank = None,
         **others: Any,
     ) -> None:
         ours = {name: others.pop(name) for name in _OUR_MODES & others.keys()}
@@ -120,10 +125,14 @@ class Loader(abc.ABC):
         self._typed = typed
         self._seed = seed
         self._epoch = 0
+        # Of the newest pass; if its epoch is `_epoch`, it was loaded and the next pass resumes it.
+        self._progress: Progress | None = None
+        share = Share.of(rank, world_size)
+        self.rank, self.world_size = share.rank, share.world_size
         self._partitions = None if partitions is False else partitions
         aligned = self._partitions is not None
         self._schedule = Schedule(
-            self.batch_size, bool(shuffle), bool(drop_last), sampler, batch_sampler, aligned
+            self.batch_size, bool(shuffle), bool(drop_last), sampler, batch_sampler, aligned, share
         )
         threads = _arrays.count(num_workers, "num_workers")
         if num_threads is not None:
@@ -171,20 +180,37 @@ class Loader(abc.ABC):
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the number of the next pass. It starts at 0, and each `iter()` advances it."""
-        self._epoch = _arrays.count(epoch, "epoch")
+        epoch = _arrays.count(epoch, "epoch")
+        self._progress = self._loaded() if epoch == self._epoch else None
+        self._epoch = epoch
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the newest pass has come to, or after its end, the number of the next."""
+        if self._progress is None or self._progress.ended:
+            return {"epoch": self._epoch}
+        return self._progress.to_state() | self._layout()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next pass is the rest of the saved one, unless `set_epoch` names another."""
+        if "epoch" not in state:
+            raise InvalidArgumentError("this is not a loader's state: it has no 'epoch'")
+        epoch = _arrays.count(state["epoch"], "epoch")
+        self._refresh()
+        self._progress = Progress.from_state(state, self._layout()) if "seed" in state else None
+        self._epoch = epoch
 
     def __iter__(self) -> Iterator[Any]:
         self._refresh()
-        seed, epoch = self._draw_seed(), self._epoch
+        self._progress = self._loaded() or Progress(self._epoch, self._draw_seed())
         self._epoch += 1
-        order, ends = self._schedule.draw(len(self.dataset), self._input_partitions, seed, epoch)
-        return _Pass(self._batches(seed, epoch, order, ends), len(ends))
+        return self._start(self._progress)
 
     def __call__(self, index: ArrayLike) -> Any:
         """One batch, from the inputs at these positions."""
         self._refresh()
         order = _arrays.integers(index, "index")
-        return next(self._batches(self._draw_seed(), self._epoch, order, np.array([len(order)])))
+        plan = Plan(order, np.array([len(order)]))
+        return next(self._batches(self._draw_seed(), self._epoch, plan))
 
     @contextlib.contextmanager
     def enable_cpu_affinity(self, loader_cores: Sequence[int] | None = None) -> Iterator[None]:
@@ -214,11 +240,42 @@ class Loader(abc.ABC):
     def _draw_seed(self) -> int:
         return draw_seed(self.generator) if self._seed is None else int(self._seed) & SEED_MASK
 
-    def _batches(self, seed: int, epoch: int, order: Ids, ends: Ids) -> Iterator[Any]:
+    def _loaded(self) -> Progress | None:
+        return self._progress if self._progress and self._progress.epoch == self._epoch else None
+
+    def _layout(self) -> dict[str, Any]:
+        """What decides which inputs a batch has."""
+        schedule = self._schedule
+        return {
+            "inputs": len(self.dataset),
+            "batch_size": schedule.batch_size,
+            "shuffle": schedule.shuffle,
+            "drop_last": schedule.drop_last,
+            "partitions": schedule.aligned,
+            "sampler": schedule.is_custom,
+            "world_size": schedule.share.world_size,
+        }
+
+    def _start(self, progress: Progress, end: int | None = None) -> Pass:
+        """The batches from where `progress` is, up to `end`."""
+        seed, epoch = progress.seed, progress.epoch
+        # Ranks must shuffle alike, and each has drawn a seed of its own.
+        common = 0 if self._seed is None and self.world_size > 1 else seed
+        whole = progress.drawn or self._schedule.draw(
+            len(self.dataset), self._input_partitions, common, epoch
+        )
+        if self._schedule.is_custom:
+            progress.drawn = whole
+        plan = whole.part(progress.batches, end)
+        return Pass(self._batches(seed, epoch, plan), len(plan.ends), progress)
+
+    def _batches(self, seed: int, epoch: int, plan: Plan) -> Iterator[Any]:
+        order, ends = plan.order, plan.ends
         target, task, custom = self._target, self._task, self.neighbor_sampler
         if custom is None:
             with _starting_threads_on(self._cores):
-                samples = map(task.from_raw, self._loader.start(seed, epoch, order, ends))
+                raw = self._loader.start(seed, epoch, order, ends, plan.first_index)
+            samples = map(task.from_raw, raw)
         else:
             positions = torch.tensor(order) if order.size else torch.arange(len(task.nodes))
             samples = map(
@@ -271,20 +328,6 @@ class Loader(abc.ABC):
                 raise NotImplementedError(
                     f"{type(self).__name__} has no worker processes, so it cannot honour {name}"
                 )
-
-
-@dataclasses.dataclass
-class _Pass(Iterator[Any]):
-    """Has a length, as a DataLoader's iterator does."""
-
-    batches: Iterator[Any]
-    length: int
-
-    def __next__(self) -> Any:
-        return next(self.batches)
-
-    def __len__(self) -> int:
-        return self.length
 
 
 @contextlib.contextmanager

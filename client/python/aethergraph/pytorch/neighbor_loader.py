@@ -57,7 +57,7 @@ class NeighborLoader(Loader):
         self.input_nodes = input_nodes
         self.input_time = input_time
         self.input_id = input_id
-        self._node_type, self._nodes = _split_type(input_nodes)
+        self._node_type, self._nodes = split_type(input_nodes)
         modes = {
             "num_neighbors": num_neighbors,
             "replace": replace,
@@ -111,7 +111,7 @@ class HeteroNeighborLoader(NeighborLoader):
     _always_typed = True
 
 
-def _split_type(input_nodes: Any) -> tuple[str | None, Any]:
+def split_type(input_nodes: Any) -> tuple[str | None, Any]:
     if isinstance(input_nodes, str):
         return input_nodes, None
     if isinstance(input_nodes, list | tuple) and len(input_nodes) == 2:

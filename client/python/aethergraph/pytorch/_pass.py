@@ -1,0 +1,82 @@
+"""One pass over a loader's inputs, and how far it has come."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from aethergraph import _arrays
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._schedule import Plan
+from aethergraph.sampling import SEED_MASK
+
+
+@dataclass
+class Progress:
+    """All that is needed to make the rest of a pass."""
+
+    epoch: int
+    seed: int
+    batches: int = 0
+    # What a user's sampler drew, which the seed cannot repeat.
+    drawn: Plan | None = None
+    ended: bool = False
+
+    def to_state(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"epoch": self.epoch, "seed": self.seed, "batches": self.batches}
+        if self.drawn is not None:
+            state |= {
+                "order": torch.tensor(self.drawn.order),
+                "ends": torch.tensor(self.drawn.ends),
+            }
+        return state
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], layout: Mapping[str, Any]) -> Progress:
+        """`layout` is what must not have changed since the state was saved."""
+        drawn = ["order", "ends"] if layout["sampler"] else []
+        for name in ["batches", *layout, *drawn]:
+            if name not in state:
+                raise InvalidArgumentError(f"this is not a loader's state: it has no {name!r}")
+            if name in layout and state[name] != layout[name]:
+                raise InvalidArgumentError(
+                    f"the state is of a pass with {name}={state[name]}, but this loader has "
+                    f"{name}={layout[name]}"
+                )
+        arrays = [_arrays.integers(state[name], name) for name in drawn]
+        return cls(
+            _arrays.count(state["epoch"], "epoch"),
+            int(state["seed"]) & SEED_MASK,
+            _arrays.count(state["batches"], "batches"),
+            Plan(arrays[0], arrays[1]) if arrays else None,
+        )
+
+
+class Pass(Iterator[Any]):
+    """Counts the batches that the user has had. Like a DataLoader's iterator, it has a length."""
+
+    def __init__(self, batches: Iterator[Any], length: int, progress: Progress) -> None:
+        self._batches = batches
+        self._length = length
+        self._progress = progress
+        self._position = progress.batches
+
+    def __next__(self) -> Any:
+        try:
+            batch = next(self._batches)
+        except StopIteration:
+            self._progress.ended = True
+            raise
+        except Exception:
+            # It stands in for its batch, which a resumed pass tries again unless the user goes on.
+            self._position += 1
+            raise
+        self._position += 1
+        self._progress.batches = self._position
+        return batch
+
+    def __len__(self) -> int:
+        return self._length

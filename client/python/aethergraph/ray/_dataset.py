@@ -1,0 +1,163 @@
+"""A loader's passes as a Ray dataset: each task makes a run of one pass's batches."""
+
+from __future__ import annotations
+
+import itertools
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import pyarrow
+import ray
+from ray import cloudpickle
+from ray.data import Dataset, Datasource, ReadTask
+from ray.data.block import BlockMetadata
+
+from aethergraph import _arrays
+from aethergraph._native import Kind
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.graph import Graph, Path
+from aethergraph.live import Snapshot
+from aethergraph.pytorch._pass import Progress
+from aethergraph.pytorch.neighbor_loader import NeighborLoader, split_type
+from aethergraph.ray._rows import to_row
+from aethergraph.view import GraphView
+
+_REFUSED = {
+    "batch_sampler": "each worker would draw another order",
+    "custom_cls": "collate_to_pyg makes plain Data and HeteroData",
+    "device": "batches travel through host memory",
+    "neighbor_sampler": "it would be pickled with its graph",
+    "num_workers": "use parallelism for tasks, and num_threads for the threads of each",
+    "pin_memory": "batches travel through Ray's memory",
+    "rank": "use the dataset's streaming_split, as Ray Train does",
+    "sampler": "each worker would draw another order",
+    "world_size": "use the dataset's streaming_split, as Ray Train does",
+}
+_SHAREABLE = "a path, a graph from Graph.load, a connection or a daemon's snapshot"
+
+
+def create_sampling_dataset(
+    graph: GraphView | Path,
+    num_neighbors: Any,
+    input_nodes: Any = None,
+    *,
+    epoch: int = 0,
+    num_epochs: int = 1,
+    parallelism: int | None = None,
+    num_threads: int = 1,
+    **options: Any,
+) -> Dataset:
+    """The batches of a `NeighborLoader`, one in each row, for `collate_to_pyg`.
+
+    Args:
+        graph: A path that every worker can open, a graph from `Graph.load`, a connection or a
+            daemon's snapshot. Only the path or the address is sent.
+        epoch: The number of the first pass. Reading the dataset again repeats the same passes.
+        num_epochs: How many passes it has.
+        parallelism: The tasks that share a pass; by default as many as the cluster has CPUs for.
+        num_threads: The threads, and so the CPUs, of each task.
+        options: The loader's, such as `batch_size`, `shuffle`, `seed` and `transform`.
+    """
+    for name in sorted(_REFUSED.keys() & options.keys()):
+        raise InvalidArgumentError(f"a dataset cannot take {name}: {_REFUSED[name]}")
+    first = _arrays.count(epoch, "epoch")
+    epochs = range(first, first + _arrays.count(num_epochs, "num_epochs", 1))
+    if parallelism is not None:
+        parallelism = _arrays.count(parallelism, "parallelism", 1)
+    loader = _portable_loader(
+        _shareable(graph), num_neighbors, input_nodes, num_threads=num_threads, **options
+    )
+    source = _Sampling(loader, epochs, parallelism, num_threads)
+    dataset: Dataset = ray.data.read_datasource(
+        source, num_cpus=num_threads, override_num_blocks=max(len(source.runs), 1)
+    )
+    # Ray runs a dead worker's task again, and passes over as many blocks as it already has. Blocks
+    # that were cut by size would end elsewhere if the graph has changed, so each is one row.
+    dataset.context.target_max_block_size = 1
+    return dataset
+
+
+def _shareable(graph: Any) -> GraphView:
+    if isinstance(graph, str | PathLike):
+        return Graph.load(graph)
+    if isinstance(graph, GraphView):
+        try:
+            pickle.dumps(graph)
+        except TypeError:
+            pass
+        else:
+            return graph
+    raise InvalidArgumentError(
+        f"this {type(graph).__name__} is in the memory of one process, and Ray's workers need "
+        f"{_SHAREABLE}: save it first"
+    )
+
+
+def _portable_loader(
+    graph: GraphView, num_neighbors: Any, input_nodes: Any, **options: Any
+) -> NeighborLoader:
+    """Settles what the workers would otherwise each ask of a graph that may change."""
+    node_type, nodes = split_type(input_nodes)
+    if nodes is None:
+        nodes = range(graph.schema.find(Kind.NODE, node_type).count)
+        input_nodes = nodes if node_type is None else (node_type, nodes)
+    if options.get("partitions") is True:
+        options["partitions"] = graph.rabbit_partitions()
+    return NeighborLoader(graph, num_neighbors, input_nodes, **options)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Some batches of one pass, which a worker makes by resuming it."""
+
+    loader: Any  # A reference to it, pickled.
+    epoch: int
+    seed: int
+    batches: range
+
+    def read(self) -> Iterator[pyarrow.Table]:
+        loader: NeighborLoader = pickle.loads(ray.get(self.loader))
+        start = Progress(self.epoch, self.seed, self.batches.start)
+        for index, batch in enumerate(loader._start(start, self.batches.stop), self.batches.start):
+            yield to_row(batch, self.epoch, index)
+
+
+class _Sampling(Datasource):
+    def __init__(
+        self, loader: NeighborLoader, epochs: range, parallelism: int | None, threads: int
+    ) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        # As bytes, so that only the workers open the graph. This also starts Ray, if need be.
+        pickled = ray.put(cloudpickle.dumps(loader))  # type: ignore[no-untyped-call]
+        # The lease must last for as long as a task may need it.
+        self._lease = loader.data._twin() if isinstance(loader.data, Snapshot) else None
+        tasks = parallelism or int(ray.cluster_resources().get("CPU", 1)) // threads or 1
+        cuts = sorted({len(loader) * task // tasks for task in range(tasks + 1)})
+        seeds = {epoch: loader._draw_seed() for epoch in epochs}
+        self.runs = [
+            _Run(pickled, epoch, seed, range(*bounds))
+            for epoch, seed in seeds.items()
+            for bounds in itertools.pairwise(cuts)
+        ]
+
+    def get_name(self) -> str:
+        return "AetherGraph"
+
+    def estimate_inmemory_data_size(self) -> None:
+        return None
+
+    def get_read_tasks(
+        self, parallelism: int, per_task_row_limit: int | None = None, data_context: Any = None
+    ) -> list[ReadTask]:
+        unknown: dict[str, Any] = dict.fromkeys(["size_bytes", "exec_stats", "input_files"])
+        return [
+            ReadTask(
+                run.read,
+                BlockMetadata(num_rows=len(run.batches), **unknown),
+                per_task_row_limit=per_task_row_limit,
+            )
+            for run in self.runs
+        ]

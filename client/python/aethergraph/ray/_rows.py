@@ -1,0 +1,93 @@
+"""A batch as one row of a dataset, and back.
+
+Each tensor is a column of Ray's tensor type, so the object store holds its bytes as they are. The
+column `_layout` is JSON: where each column belongs, and the fields that are not tensors.
+"""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow
+import torch
+from ray.data.extensions import ArrowVariableShapedTensorArray
+from torch_geometric.data import Data, HeteroData
+
+from aethergraph import _arrays
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch import _pyg
+
+
+def to_row(batch: Data | HeteroData, epoch: int, index: int) -> pyarrow.Table:
+    if not isinstance(batch, Data | HeteroData):
+        raise InvalidArgumentError(
+            f"on Ray, transform must return a Data or HeteroData, not {type(batch).__name__}"
+        )
+    columns: dict[str, Any] = {"_epoch": [epoch], "_batch": [index], "_layout": None}
+    fields = []
+    for store in batch.stores:
+        owner = store._key
+        for name, value in store.items():
+            if not isinstance(value, torch.Tensor):
+                fields.append([owner, name, _plain(name, value), None])
+                continue
+            column = _column_name(owner, name)
+            while column in columns:
+                column += "_"
+            array, dtype = _arrays.typed(value)
+            columns[column] = ArrowVariableShapedTensorArray.from_numpy([np.atleast_1d(array)])
+            fields.append([owner, name, None, [column, dtype, value.shape]])
+    layout = {"heterogeneous": isinstance(batch, HeteroData), "fields": fields}
+    return pyarrow.table(columns | {"_layout": [json.dumps(layout)]})
+
+
+def collate_to_pyg(row: Mapping[str, Any], copy: bool = True) -> Data | HeteroData:
+    """The batch in a row of `iter_rows()`, or of `iter_batches(batch_size=1)`.
+
+    Args:
+        copy: Without it, the tensors are Ray's own memory, and must never be written.
+    """
+    if not isinstance(row, Mapping) or "_layout" not in row:
+        raise InvalidArgumentError(
+            "collate_to_pyg takes a row of create_sampling_dataset, with all its columns, as a dict"
+        )
+    if not isinstance(row["_layout"], str):
+        if len(row["_layout"]) != 1:
+            raise InvalidArgumentError(
+                f"each row is a whole batch, and these are {len(row['_layout'])}: use iter_rows() "
+                "or batch_size=1"
+            )
+        row = {name: values[0] for name, values in row.items()}
+    layout = json.loads(row["_layout"])
+    stores: _pyg.Stores = defaultdict(dict)
+    for owner, name, value, tensor in layout["fields"]:
+        if tensor is not None:
+            column, dtype, shape = tensor
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+                value = _pyg.tensor((row[column].reshape(shape), dtype))
+            value = value.clone() if copy else value
+        stores[tuple(owner) if isinstance(owner, list) else owner][name] = value
+    return _pyg.assemble(stores, layout["heterogeneous"], None)
+
+
+def _column_name(owner: Any, name: str) -> str:
+    if owner is None:
+        return name
+    return f"{owner if isinstance(owner, str) else '__'.join(owner)}/{name}"
+
+
+def _plain(name: str, value: Any) -> Any:
+    try:
+        json.dumps(value)
+    except TypeError:
+        raise InvalidArgumentError(
+            f"on Ray, a field must be a tensor or fit in JSON, but {name!r} is a "
+            f"{type(value).__name__}"
+        ) from None
+    return value

@@ -1,0 +1,154 @@
+"""Sampling on a real Ray with two workers. test_ray.py runs them."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+import ray
+import torch
+from support import as_bytes, eventually, random_graph, ring
+from support.pyg import random_data
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+from aethergraph.ray import collate_to_pyg, create_sampling_dataset
+from rigs import loopback
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    assert loopback.inside(), "run these through rigs.loopback"
+    ray.init(num_cpus=2, include_dashboard=False, object_store_memory=256 << 20)
+    yield
+    ray.shutdown()
+
+
+def in_order(rows):
+    return [collate_to_pyg(row) for row in sorted(rows, key=lambda r: (r["_epoch"], r["_batch"]))]
+
+
+def seeds_of(batches):
+    return sorted(int(node) for batch in batches for node in batch.n_id[: batch.batch_size])
+
+
+def forms(batches):
+    return [
+        {
+            (store._key, name): (type(v), getattr(v, "dtype", None), getattr(v, "shape", None))
+            for store in batch.stores
+            for name, v in store.items()
+        }
+        for batch in batches
+    ]
+
+
+@pytest.mark.parametrize("heterogeneous", [False, True])
+def test_the_batches_are_the_plain_loaders(host, tmp_path, heterogeneous):
+    ag.Graph.from_pyg(random_data(0, heterogeneous)).save(path := tmp_path / "graph")
+    arguments = (host(path), [3, 2], "paper" if heterogeneous else None)
+    options = {"batch_size": 7, "shuffle": True, "seed": 3}
+    dataset = create_sampling_dataset(*arguments, epoch=1, num_epochs=2, **options)
+    (loader := NeighborLoader(*arguments, **options)).set_epoch(1)
+    expected, batches = [*loader, *loader], in_order(dataset.iter_rows())
+    assert dataset.count() == len(expected)
+    assert as_bytes(batches) == as_bytes(expected)
+    assert forms(batches) == forms(expected)
+
+
+def test_every_type_of_field_survives_each_way_of_reading(tmp_path):
+    graph = ag.Graph.from_edges(12, [1], [0])  # Most batches have no edges.
+    for dtype in (torch.bfloat16, torch.float16, torch.bool, torch.uint8):
+        graph.set_features(str(dtype)[6:], (torch.arange(36).view(12, 3) % 5).to(dtype))
+    graph.save(tmp_path)
+
+    def transform(batch):
+        return batch.update({"total": batch.n_id.sum(), "name": "text"})
+
+    options = {"batch_size": 5, "transform": transform}
+    expected = list(NeighborLoader(graph, [1], **options))
+    dataset = create_sampling_dataset(tmp_path, [1], parallelism=1, **options).materialize()
+    for rows in (dataset.iter_rows(), dataset.iter_batches(batch_size=1), dataset.take_all()):
+        batches = [collate_to_pyg(row) for row in rows]
+        assert forms(batches) == forms(expected)
+        for batch, plain in zip(batches, expected, strict=True):
+            for name, value in plain:
+                assert value.equal(batch[name]) if torch.is_tensor(value) else value == batch[name]
+            batch.uint8.zero_()  # The next way would see it, were this Ray's memory.
+    row = next(iter(dataset.iter_rows()))
+    assert np.shares_memory(collate_to_pyg(row, copy=False).n_id.numpy(), row["n_id"])
+    with pytest.raises(ag.InvalidArgumentError, match="each row is a whole batch, and these are 3"):
+        collate_to_pyg(next(iter(dataset.iter_batches())))
+    with pytest.raises(ag.InvalidArgumentError, match="a row of create_sampling_dataset"):
+        collate_to_pyg({"x": 1})
+
+
+def test_each_seed_comes_once_when_a_worker_dies_and_the_graph_changes(serve, tmp_path):
+    live = ag.connect(serve(random_graph(400, 400, 4096)).address)
+    waiting = tmp_path / "waiting"
+
+    def wait_to_be_killed(batch):
+        if 300 in batch.input_id and not waiting.exists():
+            waiting.with_suffix(".new").write_text(str(os.getpid()))
+            waiting.with_suffix(".new").rename(waiting)
+            signal.pause()
+        return batch
+
+    # Blocks of this size would have several batches before the writes, and one after them.
+    ray.data.DataContext.get_current().target_max_block_size = 1 << 20
+    dataset = create_sampling_dataset(
+        live, [8], batch_size=10, parallelism=1, transform=wait_to_be_killed
+    )
+    rows = iter(dataset.iter_rows())
+    batches = [collate_to_pyg(next(rows))]
+    eventually(waiting.exists)
+    live.insert_edges(*np.random.default_rng(0).integers(400, size=(2, 20_000)))
+    live.add_nodes(100)
+    os.kill(int(waiting.read_text()), signal.SIGKILL)
+    batches += map(collate_to_pyg, rows)
+    assert seeds_of(batches) == list(range(400))
+    assert batches[0].graph_epoch < batches[-1].graph_epoch
+
+
+def test_a_dataset_keeps_its_snapshot_and_its_drawn_seed(serve):
+    live = ag.connect(serve(ring(20)).address)
+    with live.snapshot() as snapshot:
+        dataset = create_sampling_dataset(
+            snapshot, [2], batch_size=3, shuffle=True, partitions=True
+        )
+    live.delete_edges(*live.edges())
+    batches = in_order(dataset.iter_rows())
+    assert seeds_of(batches) == list(range(20))
+    assert sum(batch.num_edges for batch in batches) == 20
+    assert as_bytes(in_order(dataset.iter_rows())) == as_bytes(batches)
+
+
+def test_few_seeds_and_none(tmp_path):
+    ring(5).save(tmp_path)
+    dataset = create_sampling_dataset(tmp_path, [1], [4], parallelism=8)
+    assert seeds_of(in_order(dataset.iter_rows())) == [4]
+    assert not list(create_sampling_dataset(tmp_path, [1], []).iter_rows())
+
+
+def test_what_cannot_go_to_a_worker_is_refused(tmp_path):
+    ring(5).save(tmp_path)
+    (changed := ag.Graph.load(tmp_path)).set_features("y", np.arange(5))
+    live = ag.DynamicGraph(5)
+    for graph in (ring(5), changed, live, live.snapshot(), random_data(0, False)):
+        with pytest.raises(ag.InvalidArgumentError, match="in the memory of one process"):
+            create_sampling_dataset(graph, [1])
+    for options, text in [
+        ({"rank": 0}, "streaming_split"),
+        ({"sampler": [0]}, "another order"),
+        ({"parallelism": 0}, "parallelism must be at least 1"),
+        ({"num_epochs": 0}, "num_epochs must be at least 1"),
+        ({"input_nodes": [5]}, "out of range"),
+    ]:
+        with pytest.raises(ag.InvalidArgumentError, match=text):
+            create_sampling_dataset(tmp_path, [1], **options)
+    for transform, text in [
+        (lambda batch: batch.n_id, "must return a Data"),
+        (lambda batch: batch.update({"odd": {1}}), "'odd' is a set"),
+    ]:
+        with pytest.raises(ag.InvalidArgumentError, match=text):
+            create_sampling_dataset(tmp_path, [1], transform=transform).take_all()
