@@ -34,6 +34,7 @@ def through_ray(run: Run) -> None:
     run.pin(2)
     torch.set_num_threads(1)
     ray.init(num_cpus=2, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
     ray.data.DataContext.get_current().enable_progress_bars = False
     path, seeds = run.workload.path, run.workload.seeds(BATCHES * BATCH_SIZE)
 

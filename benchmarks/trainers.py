@@ -23,18 +23,22 @@ BATCHES = 24
 _loader: Any = None
 
 
-def open_loader(scale: float, address: str | None, everyone: Any) -> None:
+def open_loader(
+    scale: float, address: str | None, options: dict[str, Any], turn: Any, everyone: Any
+) -> None:
     """Each trainer's own. There is no model, whose memory would be the same on both sides."""
     global _loader
     torch.set_num_threads(1)
     workload = Workload(scale)
     seeds = workload.seeds(BATCHES * BATCH_SIZE)
     if address is None:
-        _loader = torch_geometric.loader.NeighborLoader(
-            workload.data, FANOUT, seeds, batch_size=BATCH_SIZE, is_sorted=True
-        )
+        with turn:  # Building a graph takes more memory than keeping it.
+            _loader = torch_geometric.loader.NeighborLoader(
+                workload.data, FANOUT, seeds, batch_size=BATCH_SIZE, **options
+            )
     else:
-        _loader = NeighborLoader(ag.connect(address, "shm"), FANOUT, seeds, batch_size=BATCH_SIZE)
+        graph = ag.connect(address, "shm")
+        _loader = NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, **options)
     everyone.wait()
 
 
@@ -42,14 +46,17 @@ def one_pass() -> Sequence[float]:
     return whole_pass(_loader)()
 
 
-def peak_of_trainers(scale: float, address: str | None) -> tuple[int, float]:
+def peak_of_trainers(
+    scale: float, address: str | None, options: dict[str, Any]
+) -> tuple[int, float]:
     """The most that all children held at once during the passes, and the nodes that they got.
 
     The proportional set size counts a shared page once.
     """
     context = multiprocessing.get_context("spawn")
     everyone = context.Barrier(TRAINERS + 1)
-    with ProcessPoolExecutor(TRAINERS, context, open_loader, (scale, address, everyone)) as pool:
+    arguments = (scale, address, options, context.Lock(), everyone)
+    with ProcessPoolExecutor(TRAINERS, context, open_loader, arguments) as pool:
         passes = [pool.submit(one_pass) for _ in range(TRAINERS)]
         everyone.wait(600)
         children, peak = psutil.Process().children(), 0
@@ -60,15 +67,21 @@ def peak_of_trainers(scale: float, address: str | None) -> tuple[int, float]:
 
 
 def total_memory(run: Run) -> None:
+    """Most of ours is batches made ahead, and by default their number follows the cores."""
+    run.pin(2)
     scale = run.workload.scale
-    with ag.Daemon(run.workload.path, "--read-only", "--log-level=warning") as daemon:
-        ours, our_nodes = peak_of_trainers(scale, daemon.address)
-    theirs, their_nodes = peak_of_trainers(scale, None)
-    if abs(our_nodes - their_nodes) > 0.02 * their_nodes:
-        raise SystemExit(f"the two sides got {our_nodes} and {their_nodes} nodes")
-    report(
-        "Memory of four trainers and their daemon, against four with PyG",
-        [ours / theirs],
-        "<= 0.5",
-        f"{ours >> 20} MiB against {theirs >> 20} MiB",
-    )
+    theirs, their_nodes = peak_of_trainers(scale, None, {"is_sorted": True})
+    for title, options in {
+        "on two cores": {},
+        "one batch ahead": {"num_threads": 1, "prefetch_factor": 1},
+    }.items():
+        with ag.Daemon(run.workload.path, "--read-only", "--log-level=warning") as daemon:
+            ours, our_nodes = peak_of_trainers(scale, daemon.address, options)
+        if abs(our_nodes - their_nodes) > 0.02 * their_nodes:
+            raise SystemExit(f"the two sides got {our_nodes} and {their_nodes} nodes")
+        report(
+            f"Memory of four trainers and their daemon, {title}, against four with PyG",
+            [ours / theirs],
+            "<= 0.5",
+            f"{ours >> 20} MiB against {theirs >> 20} MiB",
+        )

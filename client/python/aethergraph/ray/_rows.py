@@ -68,10 +68,11 @@ def collate_to_pyg(row: Mapping[str, Any], copy: bool = True) -> Data | HeteroDa
     for owner, name, value, tensor in layout["fields"]:
         if tensor is not None:
             column, dtype, shape = tensor
+            # NumPy's copy asks for huge pages, which torch's does not.
+            array = row[column].copy() if copy else row[column]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-                value = _pyg.tensor((row[column].reshape(shape), dtype))
-            value = value.clone() if copy else value
+                value = _pyg.tensor((array.reshape(shape), dtype))
         stores[tuple(owner) if isinstance(owner, list) else owner][name] = value
     return _pyg.assemble(stores, layout["heterogeneous"], None)
 
