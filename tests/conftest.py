@@ -9,6 +9,7 @@ import pytest
 from support import ROOT
 
 import aethergraph as ag
+from aethergraph.tracing import configure_tracing
 
 pytest.register_assert_rewrite("support.pyg")
 
@@ -84,6 +85,15 @@ def host_data(request, host):
         return live
 
     return place
+
+
+@pytest.fixture
+def collector():
+    from rigs.otlp import Collector  # The tests for a GPU run without OpenTelemetry.
+
+    with Collector() as collector:
+        yield collector
+        configure_tracing(None)
 
 
 @pytest.fixture

@@ -13,7 +13,9 @@ from support.pyg import random_data
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 from aethergraph.ray import collate_to_pyg, create_sampling_dataset
+from aethergraph.tracing import configure_tracing, span
 from rigs import loopback
+from rigs.otlp import Collector
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -152,3 +154,24 @@ def test_what_cannot_go_to_a_worker_is_refused(tmp_path):
     ]:
         with pytest.raises(ag.InvalidArgumentError, match=text):
             create_sampling_dataset(tmp_path, [1], transform=transform).take_all()
+
+
+def test_workers_join_the_drivers_trace(serve):
+    """Last, because the workers keep the collector's address."""
+    with Collector() as collector:
+        daemon = serve(ring(8), "--otlp", collector.address)
+        configure_tracing(collector.address)
+        try:
+            with span("job"):
+                dataset = create_sampling_dataset(ag.connect(daemon.address), [1], batch_size=2)
+            assert len(dataset.take_all()) == 4
+        finally:
+            configure_tracing(None)
+        daemon.stop()
+        children = collector.named("job")
+        for name, count in {"ray_dataset": 1, "ray_worker": 2, "epoch": 2, "Sample": 4}.items():
+            parents, children = children, collector.named(name, count)
+            assert len(children) == count
+            assert {(one.trace, one.parent) for one in children} == {
+                (one.trace, one.id) for one in parents
+            }

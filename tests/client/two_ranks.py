@@ -47,7 +47,7 @@ def of_rank_0_whatever_the_others_see(rank, address, directory):
 def of_embedded_graphs(rank):
     assert shared_snapshot(ag.Graph.from_edges(3, [0], [1])).num_edges == 1
     live = ag.DynamicGraph(3)
-    snapshot = shared_snapshot(live)
+    snapshot = shared_snapshot(shared_snapshot(live))
     if rank == 1:
         live.insert_edge(0, 1)
     assert snapshot.num_edges == 0

@@ -14,13 +14,6 @@ from rigs.metrics import metric
 from rigs.otlp import Collector
 
 
-@pytest.fixture
-def collector():
-    with Collector() as collector:
-        yield collector
-        configure_tracing(None)
-
-
 def test_a_client_counts_the_same_wherever_the_graph_is(host):
     graph = host(random_graph())
     telemetry, before = ag.SamplingTelemetry(), ag.MetricsSnapshot()

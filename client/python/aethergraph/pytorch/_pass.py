@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,9 @@ from aethergraph import _arrays
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch._schedule import Plan
 from aethergraph.sampling import SEED_MASK
+from aethergraph.tracing import Span
+
+_END = object()
 
 
 @dataclass
@@ -56,24 +60,34 @@ class Progress:
 
 
 class Pass(Iterator[Any]):
-    """Counts the batches that the user has had. Like a DataLoader's iterator, it has a length."""
+    """Counts the batches that the user has had. Like a DataLoader's iterator, it has a length.
 
-    def __init__(self, batches: Iterator[Any], length: int, progress: Progress) -> None:
-        self._batches = batches
+    Its work belongs to `span`, which ends when the pass is exhausted or dropped.
+    """
+
+    def __init__(
+        self, start: Callable[[], Iterator[Any]], length: int, progress: Progress, span: Span
+    ) -> None:
         self._length = length
         self._progress = progress
         self._position = progress.batches
+        self._span = span
+        self._end_span = weakref.finalize(self, span.end)
+        with span.current():
+            self._batches = start()
 
     def __next__(self) -> Any:
         try:
-            batch = next(self._batches)
-        except StopIteration:
-            self._progress.ended = True
-            raise
+            with self._span.current():  # It would record a StopIteration as a failure.
+                batch = next(self._batches, _END)
         except Exception:
             # It stands in for its batch, which a resumed pass tries again unless the user goes on.
             self._position += 1
             raise
+        if batch is _END:
+            self._progress.ended = True
+            self._end_span()
+            raise StopIteration
         self._position += 1
         self._progress.batches = self._position
         return batch

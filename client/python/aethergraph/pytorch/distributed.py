@@ -13,7 +13,7 @@ import torch.distributed as dist
 from aethergraph import _arrays
 from aethergraph.connection import Connection
 from aethergraph.errors import InvalidArgumentError, StateError
-from aethergraph.live import Snapshot
+from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.view import GraphView, Ids
 
 type Rank = int | Literal["auto"] | None
@@ -71,7 +71,7 @@ def shared_snapshot(graph: GraphView, group: dist.ProcessGroup | None = None) ->
 
     def offer() -> bytes | None:
         if first or not remote:
-            held.append(Snapshot(graph._source.pin()))
+            held.append(_snapshot_of(graph))
         return pickle.dumps(held[0]) if first and remote else None
 
     def accept() -> Any:
@@ -91,6 +91,14 @@ def shared_snapshot(graph: GraphView, group: dist.ProcessGroup | None = None) ->
                 "changes from one daemon"
             )
     return held[0]
+
+
+def _snapshot_of(graph: GraphView) -> Snapshot:
+    if isinstance(graph, Snapshot):
+        return graph._twin()
+    if not isinstance(graph, GraphView):
+        raise InvalidArgumentError(f"expected a graph or a connection, not {type(graph).__name__}")
+    return graph.snapshot() if isinstance(graph, LiveGraph) else Snapshot(graph._source.pin())
 
 
 def _on_all_ranks(step: Callable[[], Any], group: dist.ProcessGroup | None) -> list[Any]:

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch_geometric.sampler import BaseSampler
 
-from aethergraph import _arrays, _native
+from aethergraph import _arrays, _native, tracing
 from aethergraph._arrays import ArrayLike
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
@@ -30,6 +30,7 @@ from aethergraph.pytorch.distributed import Rank, Share
 from aethergraph.pytorch.sampler import draw_seed, make_config, modes_unlike
 from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.sampling import NO_IDS, SEED_MASK
+from aethergraph.telemetry import LoaderStats
 from aethergraph.view import Ids
 
 # These only tune PyG's own sorting and worker processes, or PyG itself drops them.
@@ -66,6 +67,9 @@ class Loader(abc.ABC):
         device: A GPU for the batches, after `transform`. Each is copied while the last is in use.
         rank, world_size: This process takes its share of each pass, as with torch's
             `DistributedSampler`. `rank="auto"` takes both from `torch.distributed`.
+
+    Attributes:
+        stats: How often a batch was ready when it was asked for, over all passes.
     """
 
     def __init__(
@@ -121,6 +125,7 @@ class Loader(abc.ABC):
         self.num_workers = num_workers
         self.prefetch_factor = prefetch_factor
         self.generator = generator
+        self.stats = LoaderStats()
         self._cores: Sequence[int] | None = None
         self._typed = typed
         self._seed = seed
@@ -158,7 +163,9 @@ class Loader(abc.ABC):
             source = self._target.graph._source
             if self.feature_source is not None:
                 source = _native.with_rdma_features(source, self.feature_source._client)
-            self._loader = _native.Loader.create(source, *task.to_native(), *self._prefetch)
+            self._loader = _native.Loader.create(
+                source, *task.to_native(), *self._prefetch, self.stats._native
+            )
         self._input_partitions = self._partitions_for(task)
         self._task = task
         self.dataset = range(len(task.nodes))
@@ -267,7 +274,9 @@ class Loader(abc.ABC):
         if self._schedule.is_custom:
             progress.drawn = whole
         plan = whole.part(progress.batches, end)
-        return Pass(self._batches(seed, epoch, plan), len(plan.ends), progress)
+        name = "hetero_epoch" if self._target.heterogeneous else "epoch"
+        span = tracing.span(name, epoch=epoch, batches=len(plan.ends), rank=self.rank)
+        return Pass(lambda: self._batches(seed, epoch, plan), len(plan.ends), progress, span)
 
     def _batches(self, seed: int, epoch: int, plan: Plan) -> Iterator[Any]:
         order, ends = plan.order, plan.ends

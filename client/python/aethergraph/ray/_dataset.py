@@ -15,7 +15,7 @@ from ray import cloudpickle
 from ray.data import Dataset, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
-from aethergraph import _arrays
+from aethergraph import _arrays, tracing
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.graph import Graph, Path
@@ -67,10 +67,12 @@ def create_sampling_dataset(
     epochs = range(first, first + _arrays.count(num_epochs, "num_epochs", 1))
     if parallelism is not None:
         parallelism = _arrays.count(parallelism, "parallelism", 1)
-    loader = _portable_loader(
-        _shareable(graph), num_neighbors, input_nodes, num_threads=num_threads, **options
-    )
-    source = _Sampling(loader, epochs, parallelism, num_threads)
+    # The parent of the workers' spans, so that they are one trace even if the program has none.
+    with tracing.span("ray_dataset"):
+        loader = _portable_loader(
+            _shareable(graph), num_neighbors, input_nodes, num_threads=num_threads, **options
+        )
+        source = _Sampling(loader, epochs, parallelism, num_threads)
     dataset: Dataset = ray.data.read_datasource(
         source, num_cpus=num_threads, override_num_blocks=max(len(source.runs), 1)
     )
@@ -117,12 +119,20 @@ class _Run:
     epoch: int
     seed: int
     batches: range
+    trace: tracing.Handoff | None
 
     def read(self) -> Iterator[pyarrow.Table]:
-        loader: NeighborLoader = pickle.loads(ray.get(self.loader))
-        start = Progress(self.epoch, self.seed, self.batches.start)
-        for index, batch in enumerate(loader._start(start, self.batches.stop), self.batches.start):
-            yield to_row(batch, self.epoch, index)
+        first, end = self.batches.start, self.batches.stop
+        span = tracing.span("ray_worker", self.trace, epoch=self.epoch, first_batch=first)
+        try:
+            with span.current():  # Not across a yield, when Ray runs code of its own.
+                loader: NeighborLoader = pickle.loads(ray.get(self.loader))
+                batches = loader._start(Progress(self.epoch, self.seed, first), end)
+            for index, batch in enumerate(batches, first):
+                yield to_row(batch, self.epoch, index)
+        finally:
+            span.end()
+            tracing.flush()  # Ray may end an idle worker at any time.
 
 
 class _Sampling(Datasource):
@@ -138,7 +148,7 @@ class _Sampling(Datasource):
         cuts = sorted({len(loader) * task // tasks for task in range(tasks + 1)})
         seeds = {epoch: loader._draw_seed() for epoch in epochs}
         self.runs = [
-            _Run(pickled, epoch, seed, range(*bounds))
+            _Run(pickled, epoch, seed, range(*bounds), tracing.handoff())
             for epoch, seed in seeds.items()
             for bounds in itertools.pairwise(cuts)
         ]
