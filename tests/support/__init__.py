@@ -73,9 +73,9 @@ def resources(pid=None):
     return np.array([process.memory_info().rss >> 20, process.num_threads(), process.num_fds()])
 
 
-def run(*command, **options):
+def run(*command, timeout=300, **options):
     return subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=300, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
 
 

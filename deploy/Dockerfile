@@ -1,0 +1,20 @@
+# Build it in the unpacked server tarball: docker build -t aethergraph:0.1.0 -f deploy/Dockerfile .
+FROM debian:12-slim
+
+# The daemon loads these only for --rdma and --xdp, and the certificates only for a TLS peer.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates ibverbs-providers libxdp1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin aethergraph \
+    && install -d -o aethergraph -g aethergraph /var/lib/aethergraph
+
+COPY bin /opt/aethergraph/bin
+COPY lib /opt/aethergraph/lib
+COPY licenses /opt/aethergraph/licenses
+
+# A number, which Kubernetes can tell from root's.
+USER 10001:10001
+VOLUME /var/lib/aethergraph
+EXPOSE 50051 9464
+ENTRYPOINT ["/opt/aethergraph/bin/aethergraphd"]
+CMD ["--help"]

@@ -1,0 +1,80 @@
+# Scrape the daemons under the job name "aethergraph".
+groups:
+  - name: aethergraph
+    rules:
+      - alert: AetherGraphDown
+        expr: up{job="aethergraph"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The daemon does not answer.
+
+      # The daemon answers from its start, but has metrics only once it serves.
+      - alert: AetherGraphNotReady
+        expr: up{job="aethergraph"} == 1 unless aethergraph_store_epoch
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: The daemon is still opening its graph.
+
+      - alert: AetherGraphWritesStopped
+        expr: aethergraph_store_failures_total > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The log could not be written. Reads go on; mend the disk and restart.
+
+      - alert: AetherGraphCheckpointsFailing
+        expr: |
+          increase(aethergraph_checkpoint_failed_total[1h]) > 0
+          unless increase(aethergraph_checkpoint_completed_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The log keeps growing, and recovery with it. Check the free space.
+
+      # A code has no series until its first call, and increase() would miss that one.
+      - alert: AetherGraphCorruptData
+        expr: aethergraph_rpc_calls_total{code="DATA_LOSS"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A call met a damaged file. Restore a backup.
+
+      - alert: AetherGraphOverloaded
+        expr: |
+          sum by (job, instance) (rate(aethergraph_rpc_calls_total{code="RESOURCE_EXHAUSTED"}[5m]))
+          / sum by (job, instance) (rate(aethergraph_rpc_calls_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of calls are refused at a limit.
+
+      - alert: AetherGraphCallsUnauthorized
+        expr: |
+          sum by (job, instance) (
+            rate(aethergraph_rpc_calls_total{code=~"UNAUTHENTICATED|PERMISSION_DENIED"}[5m])
+          ) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A client keeps calling without the token that it needs.
+
+      - alert: AetherGraphSlowSyncs
+        expr: histogram_quantile(0.99, rate(aethergraph_log_sync_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Writes wait over 250 ms for the disk.
+
+      - alert: AetherGraphIngestBehind
+        expr: aethergraph_ingest_lag_messages > 10000 and deriv(aethergraph_ingest_lag_messages[10m]) >= 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 10,000 messages wait, and the daemon is not catching up.
+
+      # A repeat that is dropped loses nothing.
+      - alert: AetherGraphIngestDropping
+        expr: rate(aethergraph_ingest_dropped_total{cause!="repeat"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Messages keep being dropped, for the cause in the label.
