@@ -19,7 +19,7 @@ absl::Status Run(const char* address) {
   AG_ASSIGN_OR_RETURN(const ag::Description about,
                       graph->Describe(ag::NeverCancelled));
   std::vector<int64_t> seeds(about.schema.node_types[0].count);
-  std::ranges::iota(seeds, 0);
+  std::iota(seeds.begin(), seeds.end(), 0);
   AG_ASSIGN_OR_RETURN(const ag::Loader loader,
                       ag::Loader::Create(graph, {seeds},
                                          {.sampling = {.fanouts = {{15, 10}}},

@@ -1,0 +1,100 @@
+"""Makes binaries independent of the conda environment that they were built in."""
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import unique_symbols
+
+SYSROOT_GLIBC_MINOR = 28
+# Left to the host: a process can have only one C library and one unwinder.
+HOST_LIBRARIES = re.compile(r"(ld-linux-x86-64|lib(c|dl|gcc_s|m|pthread|resolv|rt|util))\.so\.\d")
+# Packages whose code is compiled into ours, so that no shared library leads to them.
+COMPILED_IN = {"cli11", "dlpack", "nanobind", "nlohmann_json"}
+
+
+class Bundler:
+    """Copies the conda libraries that binaries need into `directory`.
+
+    The loader reuses any loaded library with the same name, such as torch's libstdc++. So each copy
+    gets a name of its own, except for those in `keep_names`.
+    """
+
+    def __init__(self, prefix: Path, directory: Path, keep_names: Collection[str] = ()) -> None:
+        self._prefix = prefix
+        self._directory = directory
+        self._keep_names = keep_names
+        self._bundled: dict[Path, str] = {}  # Original file -> name in `directory`.
+        self.glibc_minor = SYSROOT_GLIBC_MINOR
+        directory.mkdir(parents=True, exist_ok=True)
+
+    def relocate(self, binary: Path) -> None:
+        """Bundles everything `binary` needs and points it at the copies."""
+        binary.chmod(0o755)
+        self._run("llvm-strip", "--strip-unneeded", binary)
+        versions = re.findall(r"Name: GLIBC_2\.(\d+)", self._run("llvm-readelf", "-V", binary))
+        self.glibc_minor = max([self.glibc_minor, *map(int, versions)])
+        renames = []
+        for needed in self._run("patchelf", "--print-needed", binary).split():
+            if not HOST_LIBRARIES.fullmatch(needed):
+                renames += ["--replace-needed", needed, self._bundle(needed)]
+        if renames:
+            self._run("patchelf", *renames, binary)
+        rpath = "$ORIGIN" / self._directory.relative_to(binary.parent, walk_up=True)
+        self._run("patchelf", "--set-rpath", rpath, binary)
+
+    def copy_licences(self, destination: Path) -> None:
+        """Of all that has been bundled, with an index in BUNDLED.txt."""
+        records = sorted(self._prefix.glob("conda-meta/*.json"))
+        packages = {(package := json.loads(r.read_text()))["name"]: package for r in records}
+        bundled = {str(library.relative_to(self._prefix)) for library in self._bundled}
+        index = []
+        for name, package in packages.items():
+            if name in COMPILED_IN or not bundled.isdisjoint(package["files"]):
+                for relative, file in self._licences(package).items():
+                    write(destination / name / relative, file.read_bytes())
+                index.append(f"{name} {package['version']}: {package['license']}\n")
+        write(destination / "BUNDLED.txt", "".join(index).encode())
+
+        # Conda omits two: the GPL itself beside libstdc++'s exception to it, and the licence of the
+        # web server within prometheus-cpp, which heads its header.
+        gpl = self._licences(packages["patchelf"])["COPYING"]
+        write(destination / "libstdcxx/COPYING3", gpl.read_bytes())
+        notice, _ = (self._prefix / "include/prometheus/civetweb.h").read_bytes().split(b"#", 1)
+        write(destination / "prometheus-cpp/civetweb/LICENSE", notice)
+
+    def _licences(self, package: dict[str, Any]) -> dict[str, Path]:
+        cached = Path(package["extracted_package_dir"], "info/licenses")
+        installed = [name for name in package["files"] if name.startswith("share/licenses/")]
+        files = {Path(name).name: self._prefix / name for name in installed}
+        files |= {str(f.relative_to(cached)): f for f in cached.rglob("*") if f.is_file()}
+        if not files:
+            sys.exit(f"found no licence file for {package['name']} in {cached}")
+        return files
+
+    def _bundle(self, soname: str) -> str:
+        original = (self._prefix / "lib" / soname).resolve(strict=True)
+        if original not in self._bundled:
+            digest = hashlib.sha256(original.read_bytes()).hexdigest()[:8]
+            own = soname.replace(".so", f"-{digest}.so", 1)
+            name = self._bundled[original] = soname if soname in self._keep_names else own
+            copy = shutil.copyfile(original, self._directory / name)
+            unique_symbols.weaken(copy)
+            self.relocate(copy)
+            self._run("patchelf", "--set-soname", name, copy)
+        return self._bundled[original]
+
+    def _run(self, tool: str, *args: str | Path) -> str:
+        return subprocess.check_output([self._prefix / "bin" / tool, *args], text=True)
+
+
+def write(path: Path, data: bytes) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
