@@ -18,8 +18,9 @@ absl::StatusOr<std::string> TokenOf(const Credentials& given) {
     if (!given.token.empty()) AG_RETURN_IF_ERROR(CheckToken(given.token));
     return given.token;
   }
-  if (!given.token.empty())
+  if (!given.token.empty()) {
     return Invalid("give a token or its file, not both");
+  }
   AG_ASSIGN_OR_RETURN(const std::vector<Token> tokens,
                       ReadTokens(given.token_file));
   if (tokens.size() == 1) return tokens[0].secret;
@@ -126,8 +127,9 @@ absl::Status Channel::Located(const absl::Status& status) const {
   if (!absl::IsUnavailable(status)) return status;
   // A daemon that refuses a connection just closes it.
   const std::string_view why = status.message();
-  const bool closed =
-      why.contains("failed to connect") && !why.contains("refused");
+  const bool closed = why.contains("Socket closed") ||
+                      why.contains("reset by peer") ||
+                      why.contains("Broken pipe");
   const char* const hint = tls_ ? "a client certificate" : "TLS";
   return absl::UnavailableError(absl::StrCat(
       "cannot reach aethergraphd at ", address_, ": ", why,

@@ -17,6 +17,11 @@ bool IsDown(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
 }
 
+// One that is behind may lack a node that another has told of.
+bool IsBusyOrBehind(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) || absl::IsOutOfRange(status);
+}
+
 // Counts and epochs may differ: one replica can be ahead of another.
 bool HaveSameTypes(const Schema& a, const Schema& b) {
   return a.node_types.size() == b.node_types.size() &&
@@ -112,6 +117,20 @@ class Replicas final : public RemoteSource {
         "replicas are only for reading the graph: connect to one daemon");
   }
 
+  absl::StatusOr<std::shared_ptr<RemoteSource>> ConnectSoon(
+      const std::string& address, Cancelled cancelled) const {
+    constexpr absl::Duration kLongest = absl::Seconds(5);
+    const absl::Time give_up = absl::Now() + kLongest;
+    bool late = false;
+    auto source = Connect(address, options_, [&] {
+      return (late = absl::Now() > give_up) || cancelled();
+    });
+    if (source.ok() || !late) return source;
+    return absl::UnavailableError(absl::StrCat("aethergraphd at ", address,
+                                               " did not answer within ",
+                                               absl::FormatDuration(kLongest)));
+  }
+
   // The best of `untried`, which it takes from there.
   Replica& Choose(std::vector<Replica*>& untried) {
     const absl::Time now = absl::Now();
@@ -135,8 +154,7 @@ class Replicas final : public RemoteSource {
     lock.unlock();
     Result<Work> result = [&]() -> Result<Work> {
       if (source == nullptr) {
-        AG_ASSIGN_OR_RETURN(source,
-                            Connect(replica.address, options_, cancelled));
+        AG_ASSIGN_OR_RETURN(source, ConnectSoon(replica.address, cancelled));
       }
       return work(*source);
     }();
@@ -166,8 +184,9 @@ class Replicas final : public RemoteSource {
       while (!untried.empty()) {
         Result<Work> result = Try(Choose(untried), cancelled, work);
         const absl::Status& status = result.status();
-        if (!IsDown(status) && !absl::IsResourceExhausted(status))
+        if (!IsDown(status) && !IsBusyOrBehind(status)) {
           return result;
+        }
         (IsDown(status) ? down : refused).Update(status);
       }
       AG_RETURN_IF_ERROR(refused);

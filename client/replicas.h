@@ -12,7 +12,7 @@ namespace aethergraph {
 
 // Daemons that serve the same graph, as one read-only source. Each read goes to
 // the one with the fewest under way, and on to the next if that one is down,
-// late or busy. A snapshot stays with the daemon that pinned it.
+// late, busy or behind. A snapshot stays with the daemon that pinned it.
 //
 // Fails if none answers, or if those that do have different types.
 absl::StatusOr<std::shared_ptr<RemoteSource>> ConnectToReplicas(

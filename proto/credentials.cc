@@ -27,6 +27,12 @@ absl::StatusOr<Token> ParseToken(std::string_view line) {
   if (reads || absl::EqualsIgnoreCase(first, "write")) {
     line.remove_prefix(std::min(
         line.size(), line.find_first_not_of(kSeparators, first.size())));
+  } else if (line.substr(0, line.find_last_not_of('=')).find_first_of(":=,;") !=
+             line.npos) {
+    // A slip such as "reader:abc" must not make a token for writing.
+    return Invalid(
+        "a token with any of : = , ; in it needs \"read\" or \"write\" before "
+        "it");
   }
   if (const absl::Status status = CheckToken(line); !status.ok()) {
     return Invalid(status.message(),

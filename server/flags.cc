@@ -1,22 +1,39 @@
 #include "server/flags.h"
 
+#include <algorithm>
 #include <climits>
 #include <iterator>
 #include <sstream>
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace aethergraph {
 namespace {
 
-// As editors on Windows save it.
-class TomlAfterMark final : public CLI::ConfigTOML {
+// CLI11 takes a byte-order mark for part of a key and a lone CR for part of a
+// line, and its errors would show the tokens of a file given by mistake.
+class FlatToml final : public CLI::ConfigTOML {
  public:
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     const std::string text(std::istreambuf_iterator<char>(input), {});
     if (text.contains('\0')) throw CLI::FileError("--config is not UTF-8 text");
-    std::istringstream rest(std::string(absl::StripPrefix(text, "\ufeff")));
-    return CLI::ConfigTOML::from_config(rest);
+    std::istringstream lines(absl::StrReplaceAll(
+        absl::StripPrefix(text, "\ufeff"), {{"\r\n", "\n"}, {"\r", "\n"}}));
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(lines);
+    const bool has_sections = std::ranges::any_of(
+        items,
+        [](const CLI::ConfigItem& item) { return !item.parents.empty(); });
+    // A token in base64 may end in "=", but then no value follows.
+    const bool has_values =
+        std::ranges::adjacent_find(text, [](char a, char b) {
+          return a == '=' && b != '=' && b != '\n' && b != '\r';
+        }) != text.end();
+    if (has_sections || (!items.empty() && !has_values)) {
+      throw CLI::FileError(
+          "--config takes lines of flag = value, without sections");
+    }
+    return items;
   }
 };
 
@@ -35,6 +52,12 @@ void DeclareAccess(CLI::App& app, AccessOptions& access) {
       ->needs(certificate);
   group.add_option("--token-file", access.token_file,
                    "Lines of \"read TOKEN\" and \"write TOKEN\"");
+  // Or a variable that is not set would open the daemon to all.
+  for (CLI::Option* const file : group.get_options()) {
+    file->check([](const std::string& name) {
+      return std::string(name.empty() ? "needs the name of a file" : "");
+    });
+  }
   group.add_flag("--insecure", access.insecure,
                  "Allow addresses beyond loopback without those");
 }
@@ -155,7 +178,7 @@ void Declare(CLI::App& app, Flags& flags) {
   app.option_defaults()->always_capture_default();
   app.set_config("--config", "",
                  "A TOML file of these flags, without their dashes");
-  app.config_formatter(std::make_shared<TomlAfterMark>());
+  app.config_formatter(std::make_shared<FlatToml>());
   app.allow_config_extras(CLI::config_extras_mode::error);
   app.add_option("PATH,--path", flags.path,
                  "A data directory, new or not, or a .bin file")

@@ -2,13 +2,15 @@
 
 #include <exception>
 #include <utility>
+#include <vector>
 
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
 
 namespace aethergraph {
 
-absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(Endpoint endpoint) {
+absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(
+    const Endpoint& endpoint) {
   try {
     return absl::WrapUnique(new Monitor(endpoint));
   } catch (const std::exception&) {
@@ -17,7 +19,11 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(Endpoint endpoint) {
 }
 
 Monitor::Monitor(Endpoint endpoint)
-    : endpoint_(std::move(endpoint)), exposer_(endpoint_.ToString()) {
+    : endpoint_(std::move(endpoint)),  // So that a few connections that say
+                                       // nothing do not fail a probe.
+      exposer_(std::vector<std::string>{"listening_ports", endpoint_.ToString(),
+                                        "num_threads", "16",
+                                        "request_timeout_ms", "2000"}) {
   endpoint_.port = exposer_.GetListeningPorts().front();
   exposer_.RegisterCollectable(nothing_, "/livez");
   exposer_.RegisterCollectable(nothing_, "/metrics");

@@ -17,7 +17,8 @@ namespace aethergraph {
 class Monitor {
  public:
   // Answers /livez, and /metrics with none.
-  static absl::StatusOr<std::unique_ptr<Monitor>> Start(Endpoint endpoint);
+  static absl::StatusOr<std::unique_ptr<Monitor>> Start(
+      const Endpoint& endpoint);
 
   // Also answers /readyz from now on. The metrics' source outlives this.
   void Ready(const std::shared_ptr<prometheus::Collectable>& metrics);

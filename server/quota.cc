@@ -12,7 +12,9 @@ Quota::Share Quota::Take(const std::string& client, uint64_t amount) {
 
 void Quota::Return::operator()(Quota* quota) const {
   const std::scoped_lock lock(quota->mutex_);
-  if ((quota->held_[client] -= amount) == 0) quota->held_.erase(client);
+  uint64_t& held = quota->held_[client];
+  held -= amount;
+  if (held == 0) quota->held_.erase(client);
 }
 
 }  // namespace aethergraph

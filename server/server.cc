@@ -1,7 +1,11 @@
 #include "server/server.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <chrono>
 #include <utility>
+#include <vector>
 
 #include "engine/base/endpoint.h"
 #include "engine/base/status.h"
@@ -10,6 +14,8 @@
 #include "grpcpp/health_check_service_interface.h"
 #include "server/graph_service.h"
 #include "server/monitor.h"
+#include "server/reflection_limit.h"
+#include "spdlog/spdlog.h"
 
 namespace aethergraph {
 namespace {
@@ -25,6 +31,21 @@ constexpr size_t kWritesAtOnce = 64;
 
 // Beside those that work or queue, calls that are sending their replies.
 constexpr size_t kSendingThreads = 256;
+
+// As many of those wanted as leave descriptors for shared memory and for the
+// store, whose writes would stop if it could not open a log.
+int AffordableConnections(int wanted) {
+  constexpr rlim_t kKept = 2 * SharedMemoryHub::kMaxSessions + 256;
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit all = {files.rlim_max, files.rlim_max};
+  if (setrlimit(RLIMIT_NOFILE, &all) == 0) files = all;
+  const rlim_t room = files.rlim_cur - std::min(kKept, files.rlim_cur / 4 * 3);
+  if (std::cmp_greater_equal(room, wanted)) return wanted;
+  spdlog::warn("allowing only {} connections, as the limit of open files is {}",
+               room, files.rlim_cur);
+  return static_cast<int>(room);
+}
 
 class RunningServer final : public Server {
  public:
@@ -87,8 +108,9 @@ class RunningServer final : public Server {
                                kKeepaliveMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                                options_.limits.client_calls);
-    builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
-                               options_.limits.connections);
+    builder.AddChannelArgument(
+        GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
+        AffordableConnections(options_.limits.connections));
     // So that connections do not stay taken by those who make no calls.
     builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
                                kHandshakeMilliseconds);
@@ -101,6 +123,9 @@ class RunningServer final : public Server {
         static_cast<int>(options_.threads + kWritesAtOnce +
                          2 * options_.queue_length + kSendingThreads +
                          (rdma_ ? RdmaHost::kMaxConnections : 0))));
+    std::vector<decltype(LimitReflection())> interceptors;
+    interceptors.push_back(LimitReflection());
+    builder.experimental().SetInterceptorCreators(std::move(interceptors));
     builder.RegisterService(service_.get());
     int port = 0;
     builder.AddListeningPort(endpoint_.ToString(),

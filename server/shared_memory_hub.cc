@@ -66,6 +66,7 @@ std::shared_ptr<SharedMemorySession> SharedMemoryHub::Find(uint64_t id) {
 void SharedMemoryHub::Serve(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::vector<int> sockets;
+    sockets.reserve(clients_.size() + waiting_.size() + 1);
     for (const auto& [socket, client] : clients_) sockets.push_back(socket);
     for (const Descriptor& socket : waiting_) sockets.push_back(socket.get());
     sockets.push_back(listener_.get());  // Last, as Accept may close another.

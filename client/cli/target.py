@@ -3,10 +3,10 @@
 import argparse
 import re
 from pathlib import Path
+from typing import NoReturn
 
 import aethergraph as ag
 
-# A token itself is no flag, since others can read command lines. $AETHERGRAPH_TOKEN may hold it.
 _SECURITY = {
     "token_file": "holds the token to send",
     "tls_ca": "the authorities that the daemon's certificate must come from",
@@ -41,8 +41,15 @@ def declare_target(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("for a secured daemon")
     group.add_argument("--tls", action="store_true", help="use TLS, with the system's authorities")
+    group.add_argument("--token", type=_refuse_token, help=argparse.SUPPRESS)
     for name, meaning in _SECURITY.items():
         group.add_argument(f"--{name.replace('_', '-')}", help=meaning)
+
+
+def _refuse_token(_: str) -> NoReturn:
+    raise argparse.ArgumentTypeError(
+        "others can read a command line: use --token-file or $AETHERGRAPH_TOKEN"
+    )
 
 
 def is_address(target: str) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 import time
 
 import aethergraph as ag
@@ -35,7 +36,11 @@ def watch(daemon: ag.Connection, interval: float, count: int | None, as_json: bo
     before, start = daemon.metrics(), time.monotonic()
     for number in itertools.islice(itertools.count(), count):
         time.sleep(interval)
-        after, end = daemon.metrics(), time.monotonic()
+        try:
+            after, end = daemon.metrics(), time.monotonic()
+        except ag.UnavailableError as error:
+            print(error, file=sys.stderr)
+            continue
         row = _row(before, after, end - start)
         before, start = after, end
         if as_json:

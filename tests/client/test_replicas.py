@@ -49,6 +49,22 @@ def test_a_replica_that_was_down_is_used_once_it_is_up(serve, daemons):
     eventually(lambda: sampler.sample_neighbors([0]) and metric(back, "sampler_batches_total"))
 
 
+def test_a_replica_that_is_behind_passes_on_what_it_lacks(serve):
+    addresses = [serve(ring(count)).address for count in (5, 9)]
+    graph = ag.connect(addresses)
+    assert [graph.neighbors(7).tolist() for _ in range(4)] == [[8]] * 4
+    with pytest.raises(IndexError):
+        graph.neighbors(9)
+
+
+def test_a_hung_replica_does_not_hold_up_connecting(daemons):
+    daemons[0].process.send_signal(signal.SIGSTOP)
+    try:
+        assert ag.connect([one.address for one in daemons], timeout=10**6).num_nodes == 2000
+    finally:
+        daemons[0].process.kill()
+
+
 def test_with_no_replica_left_it_is_an_error(daemons):
     addresses = [daemon.address for daemon in daemons]
     graph = ag.connect(addresses, timeout=1)

@@ -1,11 +1,16 @@
 """One greedy client leaves room for the rest."""
 
+import contextlib
 import itertools
 import queue
+import socket
+import subprocess
+from collections import Counter
 
 import grpc
+import psutil
 import pytest
-from support import eventually, one_batch, random_graph, ring
+from support import eventually, one_batch, random_graph, ring, run
 
 import aethergraph as ag
 from rigs.metrics import metric
@@ -74,3 +79,45 @@ def test_replies_that_a_client_leaves_unread(serve):
         assert sum(len(piece) for reply in unread for piece in reply) > 75e6
         eventually(lambda: metric(daemon, "rpc_calls_total", method="GetFeatures") == 4)
         assert next(get(request, timeout=60))
+
+
+def test_connections_leave_the_store_its_descriptors(tmp_path):
+    command = (
+        "prlimit",
+        "--nofile=200:400",
+        "aethergraphd",
+        tmp_path / "graph",
+        "--listen=127.0.0.1:0",
+    )
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon,
+        contextlib.ExitStack() as held,
+    ):
+        held.callback(daemon.kill)
+        address = daemon.stdout.readline().split()[1].removeprefix("grpc=")
+        graph = ag.connect(address)
+        for _ in range(450):
+            held.enter_context(socket.create_connection(address.split(":")))
+        graph.checkpoint()
+        assert graph.add_nodes(1) == 0
+        assert psutil.Process(daemon.pid).rlimit(psutil.RLIMIT_NOFILE) == (400, 400)
+
+
+def test_idle_calls_of_reflection_leave_threads_for_the_rest(serve):
+    address = serve(
+        ring(3),
+    ).address
+    requests = queue.Queue()
+    with grpc.insecure_channel(address, OPTIONS) as channel:
+        ask = channel.stream_stream("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo")
+        outcomes, calls = Counter(), []
+        for _ in range(40):
+            calls.append(ask(itertools.chain([b"\x3a\x00"], iter(requests.get, None)), timeout=60))
+            try:
+                outcomes["answered"] += bool(next(calls[-1]))
+            except grpc.RpcError as error:
+                outcomes[error.code().name] += 1
+        for _ in calls:
+            requests.put(None)
+    assert outcomes == {"answered": 32, "CANCELLED": 8}
+    eventually(lambda: run("grpcurl", "-plaintext", address, "list").returncode == 0)

@@ -1,5 +1,6 @@
 """Configuration, probes, logs, stopping and backups."""
 
+import contextlib
 import fcntl
 import itertools
 import json
@@ -31,13 +32,14 @@ def status_of(address, path):
         connection.close()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_a_configuration_file_and_flags_over_it(tmp_path, encoding):
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-8-sig", "\r\n")])
+def test_a_configuration_file_and_flags_over_it(tmp_path, encoding, newline):
     ring(9).save(tmp_path / "my graph")
     (config := tmp_path / "daemon.toml").write_text(
-        f'path = "{tmp_path}/my graph"\r\nlisten = "127.0.0.1:0"  # Any.\r\n'
-        'read-only = true\r\nmax-seeds = 1\r\nmetrics = "off"\r\n',
+        f'# Ours.\npath = "{tmp_path}/my graph"\nlisten = "127.0.0.1:0"  # Any.\n'
+        'read-only = true\nmax-seeds = 1\nmetrics = "off"\n',
         encoding,
+        newline=newline,
     )
     command = ["aethergraphd", "--config", config, "--max-seeds=2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
@@ -54,7 +56,11 @@ def test_a_configuration_file_and_flags_over_it(tmp_path, encoding):
 def test_a_bad_configuration_file_names_the_cause(tmp_path):
     config = tmp_path / "daemon.toml"
     assert "daemon.toml" in failure("graph", "--config", config)
-    for text, cause in {"token-fiel = 'x'": "token-fiel", "threads = 0": "--threads"}.items():
+    for text, cause in {
+        "token-fiel = 'x'": "token-fiel",
+        "threads = 0": "--threads",
+        "[a]\nthreads = 1": "sections",
+    }.items():
         config.write_text(text)
         assert cause in failure(tmp_path / "graph", "--config", config)
 
@@ -98,6 +104,14 @@ def test_it_tells_probes_and_systemd_when_it_is_ready(serve, tmp_path, monkeypat
             assert status_of(daemon.addresses["metrics"], "/readyz") == 200
             assert daemon.stop() == 0
             assert systemd.recv(99) == b"STOPPING=1"
+
+
+def test_idle_connections_do_not_fail_a_probe(serve):
+    probes = serve(ring(3)).addresses["metrics"]
+    with contextlib.ExitStack() as idle:
+        for _ in range(20):
+            idle.enter_context(socket.create_connection(probes.split(":")))
+        assert status_of(probes, "/livez") == 200
 
 
 def test_json_logs(tmp_path):

@@ -110,8 +110,9 @@ def test_a_client_checks_the_daemons_certificate(serve, authority, tmp_path):
     assert ag.connect(address, tls_ca=authority.path, server_name="graph.test").num_nodes == 3
     other = Authority(tmp_path, "other").path
     for wrong in {"tls_ca": authority.path}, {"tls_ca": other, "server_name": "graph.test"}:
-        with pytest.raises(ConnectionError, match=r"(?i)verif|not in peer certificate"):
+        with pytest.raises(ConnectionError, match=r"(?i)verif|not in peer certificate") as error:
             ag.connect(address, **wrong)
+        assert "may need" not in str(error.value)
 
 
 def test_client_certificates(serve, authority, tmp_path):
@@ -133,6 +134,8 @@ def test_the_command_line_takes_a_token_from_a_file_or_the_environment(serve, to
     env = os.environ | {"AETHERGRAPH_TLS_CA": str(authority.path)}
     assert "needs a token" in run(*info, env=env).stderr
     assert "num_nodes: 3" in run(*info, env=env | {"AETHERGRAPH_TOKEN": READ}).stdout
+    error = run(*info, "--token", READ, env=env).stderr
+    assert ("use --token-file" in error, READ in error) == (True, False)
     assert "holds 2 tokens" in run(*info, tokens, env=env).stderr
 
 
@@ -165,6 +168,7 @@ def test_a_token_file_as_people_type_it(serve, tmp_path, text):
         (b"# None.\n", "holds no token"),
         (b"ok\nadmin 5ecret\n", "line 2: a token is ASCII, without spaces"),
         (b'write "5ecret"', "or quotes"),
+        (b"reader:5ecret", 'needs "read" or "write"'),
         (b"write\n", "1 to 4096 characters"),
         ("5ecret".encode("utf-16"), "not UTF-8"),
         (b"read 5ecret\nwrite 5ecret", "the same token"),
@@ -175,6 +179,15 @@ def test_a_bad_token_file_is_explained_without_its_tokens(tmp_path, content, cau
     error = failure(tmp_path / "graph", f"--token-file={path}")
     assert cause in error
     assert "5ecret" not in error
+
+
+def test_slips_neither_open_the_daemon_nor_show_tokens(tokens, tmp_path):
+    for text in 'token-file = ""', "threads = 1\ntoken-file =":
+        (config := tmp_path / "daemon.toml").write_text(text)
+        assert "--token-file" in failure(tmp_path / "graph", "--config", config)
+    assert "the name of a file" in failure(tmp_path / "graph", "--token-file", "")
+    error = failure(tmp_path / "graph", "--config", tmp_path / "tokens")
+    assert ("flag = value" in error, "5ecret" in error) == (True, False)
 
 
 def test_bad_certificates_are_explained(authority, tmp_path):
