@@ -49,7 +49,8 @@ absl::StatusOr<Filter> Filter::Attach(const Interface& interface,
       lib->bpf_object__open_mem(kProgram, sizeof(kProgram), nullptr));
   if (filter.object_ == nullptr ||
       lib->bpf_object__load(filter.object_.get()) != 0) {
-    return SystemError("cannot load the XDP filter");
+    return SystemError(
+        "cannot load the XDP filter, which on some kernels needs CAP_PERFMON");
   }
   for (XdpDestination destination :
        interface.addresses | std::views::take(int{kMaxXdpAddresses})) {

@@ -1,0 +1,27 @@
+// libFuzzer's entry point. $FUZZ_PARSER says which parser gets the bytes.
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <string_view>
+
+#include "absl/log/check.h"
+#include "tests/fuzz/parsers.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  namespace ag = aethergraph;
+  static const auto parse = [] {
+    const char* const name = std::getenv("FUZZ_PARSER");
+    CHECK(name != nullptr) << "run this by ./dev fuzz";
+    return std::map<std::string_view, void (*)(std::string_view)>{
+        {"graph", ag::FuzzGraphFile},   {"features", ag::FuzzFeatureFile},
+        {"manifest", ag::FuzzManifest}, {"log", ag::FuzzLog},
+        {"text", ag::FuzzImport},       {"shards", ag::FuzzImport},
+        {"datagram", ag::FuzzDatagram}, {"json", ag::FuzzJson},
+        {"request", ag::FuzzRequest},   {"reply", ag::FuzzReply}}
+        .at(name);
+  }();
+  parse({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

@@ -1,0 +1,190 @@
+"""Valid inputs for each fuzzer to start from, most of them made by the product itself."""
+
+import gzip
+import io
+import json
+import shutil
+import socket
+import struct
+from pathlib import Path
+
+import numpy as np
+
+import aethergraph as ag
+from rigs.stubs import encode, write_request
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+BUYS, LIKES = ("user", "buys", "item"), ("user", "likes", "user")
+TEXTS = {
+    "e.txt": "# A comment\n0 1\n1 2\n2 0\n",
+    "e.csv": '\ufeffsrc;dst;weight;time\r\n"a b";c;0,5;2020-01-02T03:04:05.5+01:00\r\n',
+    "e.tsv": "10\t900000000000\t0.5\t7\tlikes\n3.0\t4\t2\t8\tbuys\n",
+    "e.adj": '0: 1 2\n1,"[2, 0]"\n3\n',
+    "e.mtx": "%%MatrixMarket matrix coordinate real symmetric\n% c\n3 3 2\n2 1 0.5\n3 3 1\n",
+}
+
+
+def write_everything(graph):
+    graph.insert_edges([0, 1], [1, 0], [7, 8], [1.0, 2.0], edge_type=BUYS)
+    graph.insert_edges([0, 2, 2], [1, 1, 0], edge_type=LIKES)
+    graph.delete_edges([0], [0], edge_type=BUYS)
+    graph.update_features("x", [0, 2], np.ones((2, 3), np.float32), node_type="user")
+    graph.add_nodes(2, node_type="item")
+
+
+def make_fixture(path):
+    """Ids of both kinds, times, weights, attributes, deleted edges and a receipt."""
+    (source := path.with_suffix(".csv")).write_text(
+        "ann,70,1,5,buys\nbo,900000000000,2,6,buys\ncy,70,3,4,buys\n"
+    )
+    ag.convert(source, path, columns="src:user,dst:item,weight,time,relation")
+    with ag.DynamicGraph.open(path) as graph:
+        with graph.transaction("key") as batch:
+            batch.add_edge_type(LIKES)
+            batch.add_attribute("x", "float32", 3, node_type="user")
+            batch.add_attribute("y", "int8", node_type="item")
+            batch.insert_edges([0, 1, 1], [1, 2, 0], edge_type=LIKES)
+            batch.delete_edges([2], [0], edge_type=BUYS)
+        graph.checkpoint()
+
+
+def logs(scratch):
+    shutil.copytree(scratch / "fixture", path := scratch / "logged")
+    with ag.DynamicGraph.open(path) as graph, graph.transaction("other") as batch:
+        write_everything(batch)
+        batch.add_node_type("tag")
+        batch.add_edge_type(("item", "has", "tag"), timed=True)
+        batch.add_attribute("z", "bfloat16", (2, 2), node_type="tag")
+    log = next(path.glob("aeth-log-*")).read_bytes()
+    (size,) = struct.unpack_from("<Q", log, 24)
+    return [log, log[40 : 40 + size], *map(Path.read_bytes, GOLDEN.glob("*/aeth-log-*"))]
+
+
+def bundle(choice, files):
+    return bytes([choice]) + b"\f\f".join(
+        name.encode() + b"\n" + (text if isinstance(text, bytes) else text.encode())
+        for name, text in files.items()
+    )
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+def texts():
+    edges = {"e.txt": TEXTS["e.txt"]}
+    return [
+        *(bundle(4 * (name == "e.tsv"), {name: text}) for name, text in TEXTS.items()),
+        bundle(2, {"e.gz": gzip.compress(b"0,1\n1,0\n", mtime=0)}),
+        bundle(0, edges | {"x": "id,a,b\n0,1,2\n1,3,4\n2,5,6\n", "y": "cat\ndog\ncat\n"}),
+        bundle(0, edges | {"x": npy(np.eye(3, dtype="f2")), "y": "0 1\n1 0\n2 1\n"}),
+    ]
+
+
+def shards():
+    ogb = {
+        "edge": "0,1\n1,2\n",
+        "num-node-list": "3\n",
+        "num-edge-list": "2\n",
+        "node-feat": "1\n2\n3\n",
+    }
+    return [
+        bundle(0, {"g.metadata": "3 3 2\n", "g.0": "0 1\n0 2\n", "g.1": "2 1\n"}),
+        bundle(1, {"g.md": "3 3 2\n1\n2\n", "0/0": "0 1 2\n", "0/1": "2 1\n"}),
+        bundle(0, {f"g/raw/{name}.csv": text for name, text in ogb.items()}),
+    ]
+
+
+def datagrams():
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        with ag.EventSender(f"127.0.0.1:{udp.getsockname()[1]}") as sender:
+            write_everything(sender)
+            sender.ensure_nodes(5, node_type="user")
+        data = udp.recv(2000)
+    return [data[:8] + bytes(24) + data[32:-4]]  # Without what differs from run to run.
+
+
+def events():
+    each = [
+        {"type": list(BUYS), "src": [0, 1], "dst": [1, "0"], "time": [5, 6.0], "weight": [1, 0.5]},
+        {"op": "delete", "type": "likes", "src": 0, "dst": 1, "note": None},
+        {"type": "user", "id": 1, "x": [0.5, 2, 3]},
+        {"op": "add_nodes", "type": "item", "count": 3},
+        {"op": "ensure_nodes", "type": "user", "count": 9},
+    ]
+    return [json.dumps(one).encode() for one in [*each, each]]
+
+
+def requests():
+    def rows(name, dtype, values):
+        return {"name": name, "dtype": dtype, "shape": values.shape, "data": values.tobytes()}
+
+    timed = [rows("time", 7, np.array([3])), rows("edge_weight", 0, np.ones(1, "f4"))]
+    write = write_request(
+        {"insert_edges": {"src": [0], "dst": [1], "attributes": timed}},
+        {"delete_edges": {"edge_type": 1, "src": [0], "dst": [1]}},
+        {"add_nodes": {"count": 2, "expected_first": 3}},
+        {"update_features": {"ids": [1], "rows": rows("x", 0, np.ones((1, 3), "f4"))}},
+        {"add_node_type": {"name": "tag"}},
+        {"add_edge_type": {"src": 1, "relation": "has", "dst": 2}},
+        {"add_attribute": {"attribute": {"name": "z", "row_shape": [2]}}},
+    )
+    lookups = [
+        encode("GetNeighborsRequest", node=1),
+        encode("GetDegreesRequest", nodes=[0, 1]),
+        encode("HasEdgesRequest", src=[0], dst=[1]),
+        encode("GetFeaturesRequest", name="x", ids=[0, 1]),
+        encode("GetExternalIdsRequest", nodes=[0]),
+        encode("GetNodesRequest", texts=[b"bo"]),
+    ]
+    links = {"destinations": [1, 0], "negatives": 1, "strict": True, "exclude_targets": True}
+    modes = [
+        {"replace": True, "direction": 1, "attributes": {"names": ["x"]}},
+        {"subgraph": 2, "seed_type": 1},
+        {
+            "time": {"attribute": "time", "latest": True, "window": 3},
+            "times": [5, 6],
+            "seed_type": 1,
+        },
+        {"weight_attribute": "edge_weight", "disjoint": True, "seed_type": 1},
+        {"links": links | {"source_candidates": [1], "barred_destinations": b"\1", "amount": 2}},
+    ]
+    samples = [
+        encode("SampleRequest", seeds=[0, 1], fanouts=[{"hops": [2, -1]}], **m) for m in modes
+    ]
+    return [bytes([kind]) + one for kind, one in enumerate([write, *lookups, *samples])]
+
+
+def replies():
+    arrays = [{"name": "n_id", "dtype": 7, "shape": [2]}, {"name": "x", "shape": [2, 2]}]
+    nodes = [{"name": "a", "count": 2, "attributes": [{"name": "x", "row_shape": [2]}]}]
+    return [
+        encode("Reply", header={"arrays": arrays, "epoch": 1}, chunk=bytes(32)),
+        encode("GetSchemaResponse", node_types=nodes, edge_types=[{"name": "b", "id_bound": 3}]),
+    ]
+
+
+def make_seeds(scratch):
+    """By the name of the parser. It leaves the graph that they refer to in scratch/fixture."""
+    make_fixture(scratch / "fixture")
+    ag.Graph.from_edges(4, [0, 1, 1], [1, 3, 2], weights=[1, 2, 3]).save(scratch / "one.bin")
+    typed = {BUYS: ([0, 1], [1, 0]), LIKES: ([0], [1])}
+    ag.HeteroGraph.from_edge_arrays({"user": 2, "item": 2}, typed).save(scratch / "typed.bin")
+    arrays = [np.eye(2), np.eye(3, dtype=">f4").T[:2], np.asfortranarray(np.ones((2, 3), bool))]
+    return {
+        "graph": [(scratch / name).read_bytes() for name in ("one.bin", "typed.bin")],
+        "features": [
+            *map(Path.read_bytes, sorted(scratch.glob("fixture/*.col"))),
+            *map(npy, arrays),
+        ],
+        "manifest": [(scratch / "fixture/MANIFEST").read_bytes()[:-4]],
+        "log": logs(scratch),
+        "text": texts(),
+        "shards": shards(),
+        "datagram": datagrams(),
+        "json": events(),
+        "request": requests(),
+        "reply": replies(),
+    }
