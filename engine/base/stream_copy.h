@@ -30,14 +30,12 @@ inline bool StreamingIsSlow() {
 #endif
 }
 
-// Fills `out` from front to back with pieces of any size, through a small stage
-// that turns them into whole, aligned lines. Use it inside Vectorized. The
-// bytes are complete once the writer is destroyed.
+// Fills `out` from front to back with pieces of any size, a whole line at a
+// time. Use it inside Vectorized. The bytes are complete once the writer is
+// destroyed.
 template <size_t kWidth>
 class StreamWriter {
  public:
-  static constexpr size_t kLargestPiece = 1024;
-
   explicit StreamWriter(std::span<std::byte> out)
       : out_(out.data()),
         streaming_(out.size() >= kStreamingThreshold &&
@@ -48,58 +46,96 @@ class StreamWriter {
   StreamWriter& operator=(const StreamWriter&) = delete;
 
   ~StreamWriter() {
-    if (!streaming_) return;
-    std::memcpy(out_, stage_, staged_);
+    std::copy_n(seam(), pending_, out_);
 #ifdef __x86_64__
     __builtin_ia32_sfence();  // No C++ fence orders non-temporal stores.
 #endif
   }
 
-  // Where the next piece goes; Commit says how much was put there.
-  [[gnu::always_inline]] std::byte* Next() {
-    return streaming_ ? stage_ + staged_ : out_;
-  }
-
-  [[gnu::always_inline]] void Commit(size_t size) {
-    if (!streaming_) {
-      for (size_t i = 0; i < size; i += kLine) Prefetch(out_ + kAhead + i);
-      out_ += size;
-      return;
+  // Also prefetches as many bytes at `later`, a line for each line copied. In a
+  // burst, the prefetches would wait for each other, and the stores for them.
+  [[gnu::always_inline]] void Append(const std::byte* from, size_t size,
+                                     const std::byte* later) {
+    Prefetch(later);
+    if (size < kLine) {
+      AppendShort(from, size);
+    } else {
+      size_t done = 0;
+      if (pending_ > 0) {
+        std::memcpy(seam() + pending_, from, kLine);
+        Put(seam());
+        done = kLine - pending_;
+        Prefetch(later + done);
+      }
+      for (; done + kLine <= size; done += kLine) {
+        Prefetch(later + done + kLine - 1);
+        Put(from + done);
+      }
+      pending_ = size - done;
+      std::memcpy(seam() + pending_ - kLine, from + size - kLine, kLine);
     }
-    staged_ += size;
-    if (staged_ >= kLargestPiece) Flush();
-  }
-
-  [[gnu::always_inline]] void Append(const std::byte* from, size_t size) {
-    for (size_t piece = 0; size > 0; from += piece, size -= piece) {
-      piece = std::min(size, kLargestPiece);
-      std::memcpy(Next(), from, piece);
-      Commit(piece);
-    }
+    Prefetch(later + size - 1);
   }
 
  private:
-  static constexpr size_t kLine = 64;
+  static constexpr size_t kLine = kCacheLine;
   static constexpr size_t kAhead = 4096;
   using Register = Vector<uint64_t, kWidth / 8>;
 
-  [[gnu::always_inline]] void Flush() {
-    const size_t whole = staged_ / kLine * kLine;
-    for (size_t i = 0; i < whole; i += kWidth) {
-      Register value;
-      std::memcpy(&value, stage_ + i, kWidth);
-      __builtin_nontemporal_store(value, reinterpret_cast<Register*>(out_ + i));
+  // The line in which two pieces meet. It has a line to spare on either side,
+  // so that whole lines can be copied to it.
+  [[gnu::always_inline]] std::byte* seam() { return lines_ + kLine; }
+
+  [[gnu::always_inline]] void AppendShort(const std::byte* from, size_t size) {
+    std::memcpy(seam() + pending_, from, size);
+    if ((pending_ += size) < kLine) return;
+    Put(seam());
+    std::memcpy(seam(), seam() + kLine, kLine);
+    pending_ -= kLine;
+  }
+
+  [[gnu::always_inline]] void Put(const std::byte* line) {
+    if (streaming_) {
+      for (size_t i = 0; i < kLine; i += kWidth) {
+        Register value;
+        std::memcpy(&value, line + i, kWidth);
+        __builtin_nontemporal_store(value,
+                                    reinterpret_cast<Register*>(out_ + i));
+      }
+    } else {
+      Prefetch(out_ + kAhead);
+      std::memcpy(out_, line, kLine);
     }
-    std::memcpy(stage_, stage_ + whole, kLine);
-    out_ += whole;
-    staged_ -= whole;
+    out_ += kLine;
   }
 
   std::byte* out_;
   const bool streaming_;
-  size_t staged_ = 0;
-  alignas(kLine) std::byte stage_[2 * kLargestPiece + kLine];
+  size_t pending_ = 0;  // Bytes in the seam.
+  alignas(kLine) std::byte lines_[3 * kLine];
 };
+
+// About as many cache lines as a core can have in flight, and a margin.
+inline constexpr size_t kLinesAhead = 96;
+
+// Fills `out` with rows from scattered places. `row(i)` gives the bytes of one,
+// and `place(i)`, which is asked well before, what to prefetch for it.
+void StreamRows(size_t row_bytes, std::span<std::byte> out, const auto& place,
+                const auto& row) {
+  const size_t count = out.size() / row_bytes;
+  // A long row prefetches its own end, and only then the next one's start.
+  const size_t last = std::min(row_bytes, kLinesAhead * kCacheLine);
+  const size_t first = row_bytes - last;
+  const size_t ahead = kLinesAhead * kCacheLine / RoundUp(last, kCacheLine);
+  Vectorized([=](auto width) {
+    StreamWriter<width()> writer(out);
+    for (size_t i = 0; i < count; ++i) {
+      const std::byte* const from = row(i);
+      if (first > 0) writer.Append(from, first, from + last);
+      writer.Append(from + first, last, place(std::min(i + ahead, count - 1)));
+    }
+  });
+}
 
 }  // namespace aethergraph
 

@@ -4,10 +4,12 @@
 #include <bit>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "absl/memory/memory.h"
 #include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/base/stream_copy.h"
 #include "engine/features/gather.h"
 #include "engine/features/row_checksum.h"
 
@@ -78,21 +80,23 @@ void FeatureTable::Gather(std::span<const Id> ids, uint64_t epoch,
   if (IsBase(std::ranges::max(ids) + uint64_t{1})) {
     return GatherRows(base_, ids, out);
   }
-  constexpr size_t kAhead = 12;
-  constexpr size_t kPrefetchedBytes = 1024;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    const uint64_t next = ids[std::min(i + kAhead, ids.size() - 1)];
-    std::span<const std::byte> bytes = std::as_bytes(Slot(next));
-    if (bytes.empty()) bytes = BaseRow(next);
-    for (size_t j = 0; j < std::min(bytes.size(), kPrefetchedBytes);
-         j += kCacheLine) {
-      Prefetch(&bytes[j]);
+  // A written row may have to be read twice, and output cannot be taken back.
+  thread_local std::vector<std::byte> copies;
+  copies.resize(std::max(copies.size(), row_bytes_));
+  const auto place = [this, ids,
+                      copy = copies.data()](size_t i) -> const std::byte* {
+    if (const std::span<const uint64_t> slot = Slot(ids[i]); !slot.empty()) {
+      Prefetch(slot.data());
+      return std::as_bytes(slot.subspan(1)).data();
     }
-    std::byte* const row = &out[i * row_bytes_];
-    if (!ReadUnlessBase(ids[i], epoch, row)) {
-      std::ranges::copy(BaseRow(ids[i]), row);
-    }
-  }
+    return ids[i] < base_.rows() ? BaseRow(ids[i]).data() : copy;
+  };
+  StreamRows(row_bytes_, out, place,
+             [this, ids, epoch, copy = copies.data()](size_t i) {
+               return ReadUnlessBase(ids[i], epoch, copy)
+                          ? copy
+                          : BaseRow(ids[i]).data();
+             });
 }
 
 template void FeatureTable::Gather(std::span<const uint32_t>, uint64_t,

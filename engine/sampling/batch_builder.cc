@@ -1,6 +1,7 @@
 #include "engine/sampling/batch_builder.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "engine/base/counters.h"
@@ -21,13 +22,13 @@ constexpr size_t kSliceBytes = size_t{32} << 20;
 template <size_t kWidth, class Id>
 [[gnu::always_inline]] inline void Widen(std::span<const Id> ids,
                                          StreamWriter<kWidth>& writer) {
-  constexpr size_t kPiece =
-      StreamWriter<kWidth>::kLargestPiece / sizeof(uint64_t);
+  constexpr size_t kPiece = 128;
+  std::array<uint64_t, kPiece> wide;
+  const auto* const bytes = reinterpret_cast<const std::byte*>(wide.data());
   for (size_t begin = 0; begin < ids.size(); begin += kPiece) {
     const size_t count = std::min(kPiece, ids.size() - begin);
-    auto* __restrict out = reinterpret_cast<uint64_t*>(writer.Next());
-    for (size_t i = 0; i < count; ++i) out[i] = ids[begin + i];
-    writer.Commit(count * sizeof(uint64_t));
+    for (size_t i = 0; i < count; ++i) wide[i] = ids[begin + i];
+    writer.Append(bytes, count * sizeof(uint64_t), bytes);
   }
 }
 

@@ -12,8 +12,8 @@ namespace {
 TEST(GatherTest, EqualsAPlainCopyForEveryRowSizeAndInstructionSet) {
   constexpr uint64_t kRows = 50;
   Random random(3);
-  for (const uint64_t row_bytes :
-       {1, 2, 3, 4, 8, 12, 63, 64, 65, 400, 1023, 1024, 1025, 5732}) {
+  for (const uint64_t row_bytes : {1, 2, 3, 4, 8, 12, 63, 64, 65, 400, 127, 128,
+                                   5732, 6144, 6145, 6300, 20'000}) {
     std::vector<char> table(kRows * row_bytes);
     for (char& byte : table) byte = static_cast<char>(random.Next());
     const Array column = ArrayOf(DType::kUInt8, table, {kRows, row_bytes});
