@@ -91,6 +91,11 @@ class ReadRing::Batch {
   absl::Status Complete(size_t slot, int result, Done done) {
     auto& [range, filled] = slots_[slot];
     const auto [begin, end] = ranges_[range];
+    // The kernel cannot always repeat a read that a busy device turned away.
+    if (result == -EAGAIN || result == -EINTR) {
+      Queue(slot);
+      return absl::OkStatus();
+    }
     if (result < 0) {
       return Corrupt(absl::ErrnoToStatus(
                          -result, absl::StrCat("cannot read at offset ", begin))
@@ -125,7 +130,11 @@ absl::StatusOr<std::unique_ptr<ReadRing>> ReadRing::Create(bool sqpoll) {
   io_uring_params params = {};
   params.flags = sqpoll ? IORING_SETUP_SQPOLL : 0;
   params.sq_thread_idle = 10;  // Milliseconds.
-  if (const int error = io_uring_queue_init_params(kDepth, ring.get(), &params);
+  // The polling thread may show reads as complete before it frees their
+  // entries.
+  const unsigned entries = sqpoll ? 2 * kDepth : kDepth;
+  if (const int error =
+          io_uring_queue_init_params(entries, ring.get(), &params);
       error < 0) {
     return absl::ErrnoToStatus(-error,
                                sqpoll ? "io_uring with SQPOLL is unavailable"

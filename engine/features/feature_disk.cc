@@ -1,9 +1,11 @@
 #include "engine/features/feature_disk.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <ranges>
+#include <thread>
 #include <utility>
 
 #include "engine/base/counters.h"
@@ -145,19 +147,32 @@ absl::Status FeatureDisk::unavailable() const {
 
 absl::StatusOr<DirectFile> FeatureDisk::OpenFile(
     const std::filesystem::path& path) {
-  AG_RETURN_IF_ERROR(ReadRing::Create(options_.sqpoll).status());
-  return DirectFile::Open(path);
+  AG_ASSIGN_OR_RETURN(std::unique_ptr<ReadRing> ring,
+                      ReadRing::Create(options_.sqpoll));
+  AG_ASSIGN_OR_RETURN(DirectFile file, DirectFile::Open(path));
+  const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
+  if (idle_.empty()) idle_.push_back(std::move(ring));
+  return file;
 }
 
+// A ring takes a descriptor, and on some kernels locked memory, whose limit all
+// of a user's processes share. When either runs out, threads take turns.
 absl::StatusOr<std::unique_ptr<ReadRing>> FeatureDisk::TakeRing() {
-  std::unique_lock lock(ForkSafeMutex<FeatureDisk>());
-  while (!idle_.empty()) {
-    std::unique_ptr<ReadRing> ring = std::move(idle_.back());
-    idle_.pop_back();
-    if (!ring->forked()) return ring;
+  constexpr int kTries = 10'000;
+  for (int tries = 1;; ++tries) {
+    std::unique_lock lock(ForkSafeMutex<FeatureDisk>());
+    while (!idle_.empty()) {
+      std::unique_ptr<ReadRing> ring = std::move(idle_.back());
+      idle_.pop_back();
+      if (!ring->forked()) return ring;
+    }
+    lock.unlock();
+    auto made = ReadRing::Create(options_.sqpoll);
+    if (!absl::IsResourceExhausted(made.status()) || tries == kTries) {
+      return made;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  lock.unlock();
-  return ReadRing::Create(options_.sqpoll);
 }
 
 void FeatureDisk::Return(std::unique_ptr<ReadRing> ring) {

@@ -1,10 +1,13 @@
 #include "engine/features/feature_disk.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
+#include <array>
 #include <thread>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "engine/base/status.h"
 #include "engine/formats/column_file.h"
 #include "tests/support/graphs.h"
@@ -108,6 +111,33 @@ TEST_F(FeatureDiskTest, AShortReadReachesTheCallerAndSpoilsNothing) {
                 Fails(StatusCode::kDataLoss, "x.feat", "short read"));
   }
   EXPECT_EQ(Must(Read(column, {3, 499})), Mapped(column, {3, 499}));
+}
+
+// Their completions show before the polling thread has freed their entries.
+TEST_F(FeatureDiskTest, ReadsThatEndAtOnceFindRoomInAPolledQueue) {
+  const DirectFile zeros = {Descriptor(open("/dev/zero", O_RDONLY)), 512};
+  const std::vector<ReadRing::Range> ranges(4 * ReadRing::kDepth, {0, 512});
+  const std::unique_ptr<ReadRing> ring = Must(ReadRing::Create(true));
+  size_t done = 0;
+  for (int round = 0; round < 2000; ++round) {
+    ASSERT_OK(ring->Read(zeros, ranges, 512, [&](size_t, auto) { ++done; }));
+  }
+  EXPECT_EQ(done, 2000 * ranges.size());
+}
+
+TEST_F(FeatureDiskTest, ThreadsShareRingsWhenNoMoreCanBeMade) {
+  const Array column = Open(20'000, 64, {0});
+  Random random(1);
+  const Ids ids = RandomIds(300, 20'000, random);
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &files); };
+  const rlimit none = {0, files.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  std::array<std::jthread, 4> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] { EXPECT_OK(Read(column, ids)); });
+  }
 }
 
 TEST_F(FeatureDiskTest, AnIoErrorReachesTheCaller) {
