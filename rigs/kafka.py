@@ -4,6 +4,8 @@ It keeps only the last 5 MiB of each partition.
 """
 
 import ctypes
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -13,6 +15,10 @@ from pathlib import Path
 from typing import Any, Self
 
 _PRODUCER = 0
+
+
+def _sized(data: bytes, size: str = ">i") -> bytes:
+    return struct.pack(size, len(data)) + data
 
 
 class MockCluster:
@@ -61,6 +67,23 @@ class MockCluster:
                 files[-1].write_bytes(message)
             command = [*self.produce_command(topic, partition), *map(str, files)]
             subprocess.run(command, check=True, timeout=120)
+
+    def produce_unchecked(
+        self, topic: str, value: bytes, attributes: int = 0, key: bytes = b""
+    ) -> None:
+        """A batch that no producer would send, with a CRC of zero and one record under 64 bytes.
+
+        `attributes` may name a codec, which is not applied, or make it a transaction's marker.
+        """
+        record = bytes([0, 0, 0, 2 * len(key), *key, 2 * len(value), *value, 0])
+        batch = struct.pack(">ibIhiqqqhii", 0, 2, 0, attributes, 0, 0, 0, -1, -1, -1, 1)
+        batch = bytes(8) + _sized(batch + bytes([2 * len(record)]) + record)
+        produce_v3 = struct.pack(">hhihhhii", 0, 3, 0, 0, -1, 1, 10_000, 1)
+        partition_0 = _sized(topic.encode(), ">h") + struct.pack(">ii", 1, 0)
+        host, port = self.address.split(":")
+        with socket.create_connection((host, int(port)), timeout=20) as broker:
+            broker.sendall(_sized(produce_v3 + partition_0 + _sized(batch)))
+            broker.recv(1024)
 
     def _command(self, name: str, *arguments: object) -> None:
         if error := self._call(f"mock_{name}", c_int, self._cluster, *arguments):

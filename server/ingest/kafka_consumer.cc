@@ -66,6 +66,8 @@ absl::StatusOr<KafkaSettings> KafkaSettings::Parse(std::string_view address) {
           {"enable.auto.commit", "false"},
           // Messages that the broker no longer has must not pass unnoticed.
           {"auto.offset.reset", "error"},
+          // Or bytes that a broker's disk has changed would be applied.
+          {"check.crcs", "true"},
           // After a pause for a full queue, the default waits a whole second.
           {"fetch.queue.backoff.ms", "10"},
           // Our OpenSSL would look where it was built.
@@ -185,10 +187,15 @@ absl::StatusOr<KafkaConsumer::Record> KafkaConsumer::Poll(
           "; the topic no longer has the next message that this graph needs. "
           "To go on without it, pass --kafka-option "
           "auto.offset.reset=earliest");
-    // It cannot be told which messages those have made unreadable.
+    // librdkafka does not tell where such a batch ends, so it cannot be
+    // skipped.
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
     case RD_KAFKA_RESP_ERR__BAD_MSG:
     case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+      return absl::DataLossError(
+          problem +
+          "; to go on without that batch, delete the partition's records up to "
+          "its end, and pass --kafka-option auto.offset.reset=earliest");
     case RD_KAFKA_RESP_ERR__FATAL:
       return absl::DataLossError(problem);
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:

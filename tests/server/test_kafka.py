@@ -22,6 +22,8 @@ from rigs.metrics import dropped, metric
 from rigs.stubs import write_request
 
 TOPIC = "edges"
+GZIP, MARKER = 0x01, 0x30  # Attributes of a batch.
+UNCHECKED = "--kafka-option=check.crcs=false"
 # A small queue, and fetches of one batch of the producer's, each after a pause.
 SLOWLY = [
     "--kafka-option=queued.min.messages=1",
@@ -51,7 +53,7 @@ def batch(src, dst, times):
 
 
 def exit_message(path, *flags):
-    result = run("aethergraphd", path, "--listen=127.0.0.1:0", *flags)
+    result = run("aethergraphd", path, "--listen=127.0.0.1:0", *flags, timeout=60)
     assert result.returncode == 1
     return result.stderr
 
@@ -189,6 +191,35 @@ def test_messages_that_the_broker_has_dropped_do_not_pass_unnoticed(kafka, serve
     kafka.produce_lines(TOPIC, ["[" + " " * 900_000 + "]"] * 8 + lines([[4, 5, 6]]))
     assert "auto.offset.reset=earliest" in exit_message(path, flag)
     await_events(serve(path, flag, "--kafka-option=auto.offset.reset=earliest"), 1)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "flags", "cause"), [(0, [], "CRC32C"), (GZIP, [UNCHECKED], "Decompression")]
+)
+def test_a_damaged_batch_stops_the_daemon_just_before_it(kafka, path, attributes, flags, cause):
+    flag = f"--kafka={kafka.create(TOPIC)}"
+    kafka.produce_lines(TOPIC, lines([[1, 2, 3]]))
+    kafka.produce_unchecked(TOPIC, lines([[4, 5, 6]])[0].encode(), attributes)
+    kafka.produce_lines(TOPIC, lines([[7, 8, 9]]))
+    for _ in range(2):
+        message = exit_message(path, flag, *flags)
+        assert cause in message
+        assert "delete the partition's records" in message
+        assert timed_edges(ag.Graph.load(path)) == [[1, 2, 3]]
+
+
+def test_the_marker_of_a_transaction_is_neither_a_message_nor_lag(kafka, serve, path):
+    flag = f"--kafka={kafka.create(TOPIC)}"
+    kafka.produce_lines(TOPIC, lines([[1, 2, 3]]))
+    kafka.produce_unchecked(TOPIC, bytes(6), MARKER, key=b"\0\0\0\1")
+    await_events(daemon := serve(path, flag, UNCHECKED), 1)
+    kafka.produce_lines(TOPIC, lines([[4, 5, 6]]))
+    await_events(daemon, 2)
+    epoch = (graph := ag.connect(daemon.address)).current_epoch
+    kafka.produce_unchecked(TOPIC, bytes(6), MARKER, key=b"\0\0\0\1")
+    eventually(lambda: graph.current_epoch > epoch)
+    eventually(lambda: metric(daemon, "ingest_lag_messages") == 0)
+    assert metric(daemon, "ingest_received_total") == 2
 
 
 def test_settings_come_from_a_file_as_editors_save_it(kafka, serve, path, tmp_path):
