@@ -1,6 +1,7 @@
 #include "server/graph_service.h"
 
 #include <optional>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -137,13 +138,19 @@ grpc::Status GraphService::WriteStream(
     grpc::ServerReaderWriter<v1::WriteResponse, v1::WriteRequest>* stream) {
   return gate_.Pass(*context, "WriteStream", Right::kWrite, [&] {
     v1::WriteResponse response;
-    for (v1::WriteRequest request; stream->Read(&request);) {
+    // Read is false at the end, and also for a message that does not parse.
+    // Only the latter clears the request.
+    constexpr std::string_view kUnread = "unread";
+    v1::WriteRequest request;
+    while (request.set_idempotency_key(kUnread), stream->Read(&request)) {
       AG_RETURN_IF_ERROR(Commit(*context, request, response));
       if (!stream->Write(response)) {
         return absl::CancelledError("the client went away");
       }
     }
-    return absl::OkStatus();
+    return request.idempotency_key() == kUnread
+               ? absl::OkStatus()
+               : Invalid("a message of the stream is not a WriteRequest");
   });
 }
 

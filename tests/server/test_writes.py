@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 
+import grpc
 import numpy as np
 import pytest
 from support import eventually, ring, run
@@ -14,6 +15,7 @@ from support import eventually, ring, run
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 from rigs.metrics import metric
+from rigs.stubs import write_request
 
 
 def test_a_stock_client_streams_writes(serve, tmp_path):
@@ -29,6 +31,16 @@ def test_a_stock_client_streams_writes(serve, tmp_path):
     ]
     assert "an operation is empty" in result.stderr
     assert ag.connect(address).has_edge(2, 1)
+
+
+def test_a_stream_of_writes_does_not_end_well_at_a_malformed_one(serve):
+    address, good = serve(ring(3)).address, write_request({"add_nodes": {"count": 1}})
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        write = channel.stream_stream("/aethergraph.v1.GraphService/WriteStream")
+        assert len(list(write(iter([good, good]), 10))) == 2
+        with pytest.raises(grpc.RpcError, match="not a WriteRequest"):
+            list(write(iter([good, good[:-1], good]), 10))
+    assert ag.connect(address).num_nodes == 6
 
 
 def test_read_only(serve, tmp_path):
