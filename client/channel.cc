@@ -62,6 +62,14 @@ grpc::ChannelArguments Arguments(const std::string& server_name) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  // A daemon may come back under its name at another address. The default
+  // would not look again for 30 seconds.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+  // Only with keepalive does gRPC give up on bytes that a host does not
+  // acknowledge; TCP alone takes a quarter of an hour. Servers hang up on pings
+  // that are under five minutes apart.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 360'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
   return arguments;
 }
 

@@ -12,6 +12,7 @@ import grpc
 import psutil
 import pytest
 from support import eventually, failure, one_batch, random_graph, resources, ring
+from support.loopback import run_on_loopback
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
@@ -124,6 +125,21 @@ def test_a_frozen_daemon_is_an_error_at_the_deadline(serve):
     with pytest.raises(TimeoutError, match="within 1s"):
         graph.neighbors(0)
     daemon.process.send_signal(signal.SIGCONT)
+
+
+def test_a_connection_to_a_host_that_went_silent_is_given_up(tmp_path):
+    ring(3).save(path := tmp_path / "graph")
+    script = """
+import subprocess, sys, pytest, aethergraph as ag
+with ag.Daemon(sys.argv[1]) as daemon:
+    graph = ag.connect(daemon.address, "tcp", timeout=45)
+    subprocess.run("ip link set lo down".split(), check=True)
+    with pytest.raises(ConnectionError):
+        graph.neighbors(0)
+    subprocess.run("ip link set lo up".split(), check=True)
+    assert graph.num_nodes == 3
+"""
+    run_on_loopback(sys.executable, "-c", script, path)
 
 
 def test_start_up_errors_name_their_cause(serve, tmp_path):
