@@ -18,15 +18,26 @@
 namespace aethergraph {
 namespace {
 
-// A driver that does not tell has one.
-uint32_t CountQueues(const std::string& name) {
-  ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+// What a driver does not tell stays zero.
+ifreq Ask(const std::string& name, unsigned question, void* answer = nullptr) {
   ifreq request = {};
   name.copy(request.ifr_name, IFNAMSIZ - 1);
-  request.ifr_data = reinterpret_cast<char*>(&channels);
+  request.ifr_data = static_cast<char*>(answer);
   const Descriptor any(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (ioctl(any.get(), SIOCETHTOOL, &request) != 0) return 1;
+  ioctl(any.get(), question, &request);
+  return request;
+}
+
+uint32_t CountQueues(const std::string& name) {
+  ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+  Ask(name, SIOCETHTOOL, &channels);
   return std::max(1U, channels.rx_count + channels.combined_count);
+}
+
+std::string DriverOf(const std::string& name) {
+  ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
+  Ask(name, SIOCETHTOOL, &info);
+  return info.driver;
 }
 
 void AddAddress(const sockaddr& address, Interface& interface) {
@@ -51,6 +62,8 @@ absl::StatusOr<Interface> Interface::Find(const std::string& name) {
     return absl::NotFoundError("there is no network interface " + Quote(name));
   }
   interface.queues = CountQueues(name);
+  interface.mtu = Ask(name, SIOCGIFMTU).ifr_mtu;
+  interface.driver = DriverOf(name);
   ifaddrs* all = nullptr;
   if (getifaddrs(&all) != 0) return SystemError("cannot list addresses");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(all, freeifaddrs);
@@ -60,6 +73,13 @@ absl::StatusOr<Interface> Interface::Find(const std::string& name) {
     if (entry->ifa_addr != nullptr) AddAddress(*entry->ifa_addr, interface);
   }
   return interface;
+}
+
+bool Interface::fits_frames() const {
+  constexpr int kTwoVlanTags = 8;
+  // On an 82599, ixgbe rounds a frame's room down to 1 KiB.
+  const int room = driver == "ixgbe" ? 1024 : kMaxXdpPacketBytes;
+  return ETH_HLEN + kTwoVlanTags + mtu + ETH_FCS_LEN <= room;
 }
 
 bool Interface::has_ipv6() const {

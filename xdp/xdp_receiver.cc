@@ -100,11 +100,11 @@ absl::Status XdpReceiver::Bind(const Interface& interface, uint32_t queue,
   }
   if (error != 0) return absl::ErrnoToStatus(error, "cannot set up AF_XDP");
   // Without XDP_COPY, the kernel takes zero-copy if the driver has it.
+  const int mode = native && interface.fits_frames() ? 0 : XDP_COPY;
   const LibXdp::SocketConfig config = {
       .rx_size = count,
       .libxdp_flags = LibXdp::kInhibitProgramLoad,
-      .bind_flags =
-          static_cast<uint16_t>(XDP_USE_NEED_WAKEUP | (native ? 0 : XDP_COPY))};
+      .bind_flags = static_cast<uint16_t>(XDP_USE_NEED_WAKEUP | mode)};
   error = -lib_.xsk_socket__create(&socket_, interface.name.c_str(), queue,
                                    umem_, &received_, nullptr, &config);
   if (error == EBUSY) return absl::UnavailableError("another socket has it");
