@@ -37,8 +37,8 @@ constexpr std::array kHeaderNames = {"engine/features/row_checksum.h",
                                      "rdma/wanted_row.h", "cstdint"};
 
 struct Nvrtc {
-  static absl::StatusOr<Nvrtc> Load() {
-    SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"});
+  static absl::StatusOr<Nvrtc> Load(int version) {
+    SharedLibrary library({absl::StrCat("libnvrtc.so.", version).c_str()});
     Nvrtc nvrtc = {};
     library.Find("nvrtcCreateProgram", nvrtc.create);
     library.Find("nvrtcDestroyProgram", nvrtc.destroy);
@@ -47,10 +47,7 @@ struct Nvrtc {
     library.Find("nvrtcGetProgramLog", nvrtc.log);
     library.Find("nvrtcGetCUBINSize", nvrtc.code_size);
     library.Find("nvrtcGetCUBIN", nvrtc.code);
-    AG_RETURN_IF_ERROR(At(
-        "gathering to a GPU needs NVRTC 12 or 13, which comes with PyTorch's "
-        "CUDA builds and with the CUDA toolkit",
-        library.status()));
+    AG_RETURN_IF_ERROR(library.status());
     return nvrtc;
   }
 
@@ -71,26 +68,45 @@ std::string Fetch(nvrtcProgram program, auto get_size, auto get) {
   return bytes;
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> CompileKernel(int capability) {
-  AG_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, Loaded<Nvrtc>());
+absl::StatusOr<std::string> Compile(const Nvrtc& nvrtc, int capability) {
   nvrtcProgram program = nullptr;
-  if (nvrtc->create(&program, kKernel, "compact.cu", kHeaders.size(),
-                    kHeaders.data(), kHeaderNames.data()) != NVRTC_SUCCESS) {
+  if (nvrtc.create(&program, kKernel, "compact.cu", kHeaders.size(),
+                   kHeaders.data(), kHeaderNames.data()) != NVRTC_SUCCESS) {
     return OverLimit("NVRTC is out of memory");
   }
-  const absl::Cleanup destroy = [&] { nvrtc->destroy(&program); };
+  const absl::Cleanup destroy = [&] { nvrtc.destroy(&program); };
   const std::string target = absl::StrCat("--gpu-architecture=sm_", capability);
   // The shared headers do not say that their functions are the device's too.
   const std::array flags = {target.c_str(), "--std=c++17",
                             "--device-as-default-execution-space"};
-  if (nvrtc->compile(program, flags.size(), flags.data()) != NVRTC_SUCCESS) {
+  if (nvrtc.compile(program, flags.size(), flags.data()) != NVRTC_SUCCESS) {
     return absl::FailedPreconditionError(
         absl::StrCat("NVRTC cannot compile for sm_", capability, ": ",
-                     Fetch(program, nvrtc->log_size, nvrtc->log).c_str()));
+                     Fetch(program, nvrtc.log_size, nvrtc.log).c_str()));
   }
-  return Fetch(program, nvrtc->code_size, nvrtc->code);
+  return Fetch(program, nvrtc.code_size, nvrtc.code);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CompileKernel(int capability, int cuda) {
+  constexpr int kOldest = 12;
+  absl::Status absent;
+  absl::Status refused;
+  for (int version = cuda; version >= kOldest; --version) {
+    const absl::StatusOr<Nvrtc> nvrtc = Nvrtc::Load(version);
+    absent.Update(nvrtc.status());
+    if (!nvrtc.ok()) continue;
+    absl::StatusOr<std::string> code = Compile(*nvrtc, capability);
+    if (code.ok()) return code;
+    refused.Update(code.status());
+  }
+  AG_RETURN_IF_ERROR(refused);
+  return absl::FailedPreconditionError(absl::StrCat(
+      "gathering to a GPU needs NVRTC 12 or later, but none later than the "
+      "driver's CUDA ",
+      cuda, "; it comes with PyTorch's CUDA builds and with the CUDA toolkit. ",
+      absent.message()));
 }
 
 }  // namespace aethergraph

@@ -10,6 +10,7 @@ absl::StatusOr<Cuda> Cuda::Load() {
 #define AG_FIND(name) library.Find("cu" #name, cuda.name)
   AG_FIND(Init);
   AG_FIND(GetErrorString);
+  AG_FIND(DriverGetVersion);
   AG_FIND(DeviceGet);
   AG_FIND(DeviceGetAttribute);
   AG_FIND(DevicePrimaryCtxRetain);

@@ -44,9 +44,12 @@ struct Cuda {
   static constexpr int kDmaBufHandle = 1;
   static constexpr unsigned kNonBlockingStream = 1;
   static constexpr unsigned kUntimedEvent = 2;
+  static constexpr uintptr_t kLegacyStream = 1;
+  static constexpr uintptr_t kPerThreadStream = 2;
 
   int (*Init)(unsigned flags);
   int (*GetErrorString)(int result, const char** text);
+  int (*DriverGetVersion)(int* version);  // 1000 * major + 10 * minor.
   int (*DeviceGet)(int* device, int ordinal);
   int (*DeviceGetAttribute)(int* value, int attribute, int device);
   int (*DevicePrimaryCtxRetain)(Context**, int device);

@@ -23,7 +23,7 @@ class Gpu::Block {
   Block(const Gpu& gpu, void* address) : gpu_(gpu), address_(address) {}
   Block(const Block&) = delete;
 
-  // Errors mean that the process is exiting, or its context is lost.
+  // After an error the memory is kept, since a stream may still be using it.
   ~Block() {
     if (home_.forked()) return;
     const Cuda& cuda = gpu_.cuda_;
@@ -31,16 +31,21 @@ class Gpu::Block {
     for (const uintptr_t stream : streams_) {
       Cuda::Event* done = nullptr;
       if (cuda.EventCreate(&done, Cuda::kUntimedEvent) != 0) return;
-      cuda.EventRecord(done, std::bit_cast<Cuda::Stream*>(stream));
-      cuda.StreamWaitEvent(gpu_.freeing_, done, 0);
+      const bool ordered =
+          cuda.EventRecord(done, std::bit_cast<Cuda::Stream*>(stream)) == 0 &&
+          cuda.StreamWaitEvent(gpu_.freeing_, done, 0) == 0;
       cuda.EventDestroy_v2(done);
+      if (!ordered) return;
     }
     cuda.MemFreeAsync(address_, gpu_.freeing_);
   }
 
   void UseOn(uintptr_t stream) {
     const std::scoped_lock lock(mutex_);
-    streams_.insert(stream);
+    // That handle means another stream on the thread that may release this. The
+    // legacy stream waits for those of all threads.
+    streams_.insert(stream == Cuda::kPerThreadStream ? Cuda::kLegacyStream
+                                                     : stream);
   }
 
  private:
@@ -70,25 +75,27 @@ absl::Status Gpu::Open() {
       cuda_.Check(cuda_.DevicePrimaryCtxRetain(&context_, device)));
   const Scope scope(*this);
   AG_RETURN_IF_ERROR(LoadKernel(device));
-  AG_RETURN_IF_ERROR(MakePool(device));
+  AG_RETURN_IF_ERROR(MakePool());
   return cuda_.Check(cuda_.StreamCreate(&freeing_, Cuda::kNonBlockingStream));
 }
 
 absl::Status Gpu::LoadKernel(int device) {
   int major = 0;
   int minor = 0;
+  int version = 0;
+  cuda_.DriverGetVersion(&version);
   cuda_.DeviceGetAttribute(&major, Cuda::kCapabilityMajor, device);
   cuda_.DeviceGetAttribute(&minor, Cuda::kCapabilityMinor, device);
   AG_ASSIGN_OR_RETURN(const std::string code,
-                      CompileKernel(10 * major + minor));
+                      CompileKernel(10 * major + minor, version / 1000));
   Cuda::Module* module = nullptr;
   AG_RETURN_IF_ERROR(cuda_.Check(cuda_.ModuleLoadData(&module, code.data())));
   return cuda_.Check(
       cuda_.ModuleGetFunction(&kernel_, module, "compact_slots"));
 }
 
-absl::Status Gpu::MakePool(int device) {
-  const Cuda::PoolProperties properties = {.device = device};
+absl::Status Gpu::MakePool() {
+  const Cuda::PoolProperties properties = {.device = ordinal_};
   AG_RETURN_IF_ERROR(cuda_.Check(cuda_.MemPoolCreate(&pool_, &properties)));
   // It keeps enough for a few batches, and never has a gather wait for
   // training.

@@ -18,14 +18,18 @@ class Gpu {
   // Makes the context this thread's for as long as it lives.
   class Scope {
    public:
-    explicit Scope(const Gpu& gpu) : cuda_(gpu.cuda_) {
-      cuda_.CtxPushCurrent_v2(gpu.context_);
-    }
+    explicit Scope(const Gpu& gpu)
+        : cuda_(gpu.cuda_),
+          pushed_(cuda_.CtxPushCurrent_v2(gpu.context_) == 0) {}
     Scope(const Scope&) = delete;
-    ~Scope() { cuda_.CtxPopCurrent_v2(nullptr); }
+    ~Scope() {
+      Cuda::Context* popped = nullptr;
+      if (pushed_) cuda_.CtxPopCurrent_v2(&popped);
+    }
 
    private:
     const Cuda& cuda_;
+    const bool pushed_;
   };
 
   // The arguments of compact.cu. Every address is on the GPU.
@@ -57,7 +61,7 @@ class Gpu {
 
   absl::Status Open();
   absl::Status LoadKernel(int device);
-  absl::Status MakePool(int device);
+  absl::Status MakePool();
 
   const Cuda& cuda_;
   const int ordinal_;
