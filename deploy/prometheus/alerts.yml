@@ -9,6 +9,14 @@ groups:
         annotations:
           summary: The daemon does not answer.
 
+      # A pod that is deleted or cannot be scheduled is no longer scraped, so it is never down.
+      - alert: AetherGraphAbsent
+        expr: absent(up{job="aethergraph"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus knows of no daemon.
+
       # The daemon answers from its start, but has metrics only once it serves.
       - alert: AetherGraphNotReady
         expr: up{job="aethergraph"} == 1 unless aethergraph_store_epoch

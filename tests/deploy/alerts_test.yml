@@ -47,3 +47,13 @@ tests:
           - {labels: '{alertname="AetherGraphSlowSyncs", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestBehind", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestDropping", instance="bad"}', value: 1}
+  # A pod that is deleted or cannot be scheduled is no target, so it has no `up` to be 0.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="aethergraph", instance="gone"}', values: 1x10 stale}
+      - {series: 'up{job="other", instance="good"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="AetherGraphAbsent"}', value: 1}
