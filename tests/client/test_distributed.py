@@ -215,6 +215,43 @@ def test_a_state_of_another_pass_is_refused():
         iter(loader)
 
 
+def test_a_state_is_refused_where_its_seed_would_give_another_order():
+    next(iter(loader := shares(ring(8), 2, shuffle=True, seed=5)[0]))
+    with pytest.raises(ag.InvalidArgumentError, match="unseeded_ranks"):
+        shares(ring(8), 2, shuffle=True)[0].load_state_dict(loader.state_dict())
+
+
+def test_a_pass_is_not_resumed_over_inputs_that_have_grown():
+    live = ag.DynamicGraph(8)
+    next(iter(loader := NeighborLoader(live, [1], shuffle=True)))
+    (resumed := NeighborLoader(live, [1], shuffle=True)).load_state_dict(loader.state_dict())
+    live.add_nodes(1)
+    with pytest.raises(ag.InvalidArgumentError, match=r"inputs=8, but .* inputs=9"):
+        iter(resumed)
+    loader([8])
+    with pytest.raises(ag.InvalidArgumentError, match=r"inputs=8, but .* inputs=9"):
+        resumed.load_state_dict(loader.state_dict())
+    resumed.set_epoch(1)
+    assert sorted(flat(inputs_of(resumed))) == list(range(9))
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_distributed_sampler_gets_the_epoch_and_keeps_to_its_own_state(batched):
+    def make(rank):
+        sampler = DistributedSampler(range(20), 2, rank)
+        if batched:
+            return NeighborLoader(ring(20), [1], batch_sampler=BatchSampler(sampler, 2, False))
+        return NeighborLoader(ring(20), [1], batch_size=2, sampler=sampler)
+
+    (loader := make(0)).set_epoch(3)
+    (expected := DistributedSampler(range(20), 2, 0)).set_epoch(3)
+    first = next(iter(loader)).input_id.tolist()
+    (resumed := make(0)).load_state_dict(saved(loader))
+    with pytest.raises(ag.InvalidArgumentError, match=r"sampler_rank=0, but .* sampler_rank=1"):
+        make(1).load_state_dict(saved(loader))
+    assert first + flat(inputs_of(resumed)) == list(expected)
+
+
 def test_a_loaded_graph_pickles_as_its_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     random_graph().save("graph")

@@ -104,6 +104,14 @@ def test_attributes_that_a_graph_cannot_hold_still_follow_their_nodes():
     assert data.embedding.grad[batch.y].all()
 
 
+def test_numpys_numbers_come_as_tensors_along_any_dimension():
+    data = random_data(0)
+    data.node_index, data.title = np.arange(120).reshape(2, 60), np.array(["a"] * 60)
+    batch = one_batch(data, [0], [5])
+    assert batch.node_index.equal(torch.tensor([[5], [65]]))
+    assert batch.title.tolist() == ["a"]
+
+
 def test_shuffle_drop_last_and_len():
     for drop_last, sizes in ((False, [4, 4, 2]), (True, [4, 4])):
         loader = NeighborLoader(
@@ -164,6 +172,40 @@ def test_pin_memory_without_a_gpu_warns(monkeypatch):
         assert one_batch(ring(3), [1], [1], pin_memory=True).n_id.tolist() == [1, 0]
 
 
+def test_pin_memory_takes_whatever_a_transform_returns(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor, device=None: -tensor)
+    options = {"pin_memory": True, "transform": lambda batch: (batch, {"ids": batch.n_id})}
+    batch, more = one_batch(ring(3), [1], [2], **options)
+    assert batch.n_id.tolist() == more["ids"].tolist() == [-2, -1]
+
+
+@pytest.mark.parametrize("attrs", [None, []])
+def test_edge_index_comes_on_the_device_that_it_was_given_on(attrs):
+    class Elsewhere(torch.Tensor):
+        device = torch.device("meta")
+
+    data = Data(edge_index=torch.tensor([[0], [1]]).as_subclass(Elsewhere), num_nodes=2)
+    batch = one_batch(data, [1], [1], attrs=attrs)
+    assert (batch.edge_index.is_meta, batch.n_id.tolist()) == (True, [1, 0])
+
+
+def test_a_whole_graphs_adj_t_is_not_passed_off_as_a_batchs():
+    data = ToSparseTensor(remove_edge_index=False)(random_data(0))
+    with pytest.raises(ValueError, match="adj_t would be the whole graph's"):
+        NeighborLoader(data, [1])
+    assert ag.Graph.from_pyg(data).num_edges == 150
+
+
+@pytest.mark.parametrize(
+    "name", ["batch_size", "sampler", "batch_sampler", "drop_last", "rank", "world_size"]
+)
+def test_what_decides_the_batches_cannot_be_assigned(name):
+    loader = NeighborLoader(ring(3), [1])
+    with pytest.raises(ValueError, match=f"{name} cannot be set"):
+        setattr(loader, name, 2)
+
+
 def test_samplers_agree_with_each_other(host):
     graph = host(random_graph(200, 2000, 2))
     config = ag.SamplingConfig([3, 2], seed=4, attrs=["y"], deterministic=False)
@@ -210,10 +252,11 @@ def test_a_loader_of_a_data_pickles_and_shows_its_sampler():
     assert as_bytes(pickle.loads(pickle.dumps(loader))) == as_bytes(loader)
 
 
-def test_cpu_affinity_confines_only_the_loaders_threads():
+@pytest.mark.parametrize("by_worker", [False, True])
+def test_cpu_affinity_confines_only_the_loaders_threads(by_worker):
     cores, before = os.sched_getaffinity(0), set(Path("/proc/self/task").iterdir())
     loader = NeighborLoader(ring(99), [1], num_workers=2)
-    with loader.enable_cpu_affinity([min(cores)]):
+    with loader.enable_cpu_affinity([[min(cores)]] * 2 if by_worker else [min(cores)]):
         batches = iter(loader)
     threads = set(Path("/proc/self/task").iterdir()) - before
     assert [os.sched_getaffinity(int(thread.name)) for thread in threads] == [{min(cores)}] * 2

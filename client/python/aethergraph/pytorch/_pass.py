@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -27,10 +27,20 @@ class Progress:
     batches: int = 0
     # What a user's sampler drew, which the seed cannot repeat.
     drawn: Plan | None = None
+    # What decided which inputs each batch has, when the pass began.
+    layout: Mapping[str, Any] = field(default_factory=dict)
     ended: bool = False
 
+    def check(self, layout: Mapping[str, Any]) -> None:
+        for name, began in self.layout.items():
+            if began != layout[name]:
+                raise InvalidArgumentError(
+                    f"the state is of a pass with {name}={began}, but this loader has "
+                    f"{name}={layout[name]}"
+                )
+
     def to_state(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"epoch": self.epoch, "seed": self.seed, "batches": self.batches}
+        state = {"epoch": self.epoch, "seed": self.seed, "batches": self.batches, **self.layout}
         if self.drawn is not None:
             state |= {
                 "order": torch.tensor(self.drawn.order),
@@ -41,22 +51,20 @@ class Progress:
     @classmethod
     def from_state(cls, state: Mapping[str, Any], layout: Mapping[str, Any]) -> Progress:
         """`layout` is what must not have changed since the state was saved."""
-        drawn = ["order", "ends"] if layout["sampler"] else []
+        drawn = ["order", "ends"] if state.get("sampler") else []
         for name in ["batches", *layout, *drawn]:
             if name not in state:
                 raise InvalidArgumentError(f"this is not a loader's state: it has no {name!r}")
-            if name in layout and state[name] != layout[name]:
-                raise InvalidArgumentError(
-                    f"the state is of a pass with {name}={state[name]}, but this loader has "
-                    f"{name}={layout[name]}"
-                )
         arrays = [_arrays.integers(state[name], name) for name in drawn]
-        return cls(
+        progress = cls(
             _arrays.count(state["epoch"], "epoch"),
             int(state["seed"]) & SEED_MASK,
             _arrays.count(state["batches"], "batches"),
             Plan(arrays[0], arrays[1]) if arrays else None,
+            {name: state[name] for name in layout},
         )
+        progress.check(layout)
+        return progress
 
 
 class Pass(Iterator[Any]):

@@ -32,6 +32,8 @@ class Extras:
     whole: dict[str, Any] = field(default_factory=dict)
     # By name: the values, and the dimension along which they follow the nodes or edges.
     sliced: dict[str, tuple[Any, int]] = field(default_factory=dict)
+    # Of an edge type's `edge_index`, unless that is the host. As in PyG, a batch's goes there too.
+    device: torch.device | None = None
 
     def names(self) -> set[str]:
         return {*self.whole, *self.sliced}
@@ -40,6 +42,7 @@ class Extras:
         return Extras(
             {name: value for name, value in self.whole.items() if name in names},
             {name: value for name, value in self.sliced.items() if name in names},
+            self.device,
         )
 
     def for_batch(self, ids: torch.Tensor | None) -> dict[str, Any]:
@@ -94,7 +97,8 @@ def _select(ids: torch.Tensor, values: Any, dim: int) -> Any:
     if isinstance(values, torch.Tensor):
         return values.index_select(dim, ids.to(values.device))
     if isinstance(values, np.ndarray):
-        return values.take(ids.numpy(), axis=dim)
+        taken = values.take(ids.numpy(), axis=dim)
+        return torch.from_numpy(taken) if taken.dtype.kind in "biufc" else taken
     if isinstance(values, list | tuple):
         return [values[i] for i in ids.tolist()]
     return values[ids]
@@ -175,9 +179,18 @@ def to_graph(
     graph, extras = _topology(data), dict[Any, Extras]()
     for store in data.stores:
         types = node_type, edge_type = _types_in(store, data)
+        if edge_type and (device := edge_index_of(store).device).type != "cpu":
+            extras[edge_type] = Extras(device=device)
         for name, value in store.items():
             if name in ("edge_index", "num_nodes"):
                 continue
+            if name == "adj_t":
+                if detach:
+                    continue
+                raise InvalidArgumentError(
+                    "adj_t would be the whole graph's in every batch: delete it, and pass "
+                    "transform=ToSparseTensor()"
+                )
             _check_length(name, value, graph, types)
             on_nodes = node_type and store.is_node_attr(name)
             if not on_nodes and not (edge_type and store.is_edge_attr(name)):

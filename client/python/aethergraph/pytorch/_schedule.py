@@ -75,6 +75,11 @@ class Schedule:
     def is_custom(self) -> bool:
         return self.sampler is not None or self.batch_sampler is not None
 
+    def of_samplers(self, name: str) -> list[Any]:
+        """This attribute of each of the user's samplers that has it."""
+        samplers = self.sampler, self.batch_sampler, getattr(self.batch_sampler, "sampler", None)
+        return [getattr(sampler, name) for sampler in samplers if hasattr(sampler, name)]
+
     def length(self, inputs: Sized) -> int:
         if self.batch_sampler is not None:
             return len(self.batch_sampler)

@@ -132,8 +132,10 @@ class Target:
             stored = sample.attributes.get(name)
             if stored is None:
                 stored = self._gather(name, ids)
-            if name in self._extras:
-                stored = stored | self._extras[name].for_batch(ids)
+            if extras := self._extras.get(name):
+                stored = stored | extras.for_batch(ids)
+                if extras.device is not None:
+                    own = own | {"edge_index": own["edge_index"].to(extras.device)}
             # As in PyG, an `n_id` or `e_id` of the user's own takes the place of ours.
             result[name] = stored | own | {key: stored.get(key, ids)}
             if key == "n_id":

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.data._utils.pin_memory import pin_memory as pinned
 from torch_geometric.sampler import BaseSampler
 
 from aethergraph import _arrays, _native, tracing
@@ -44,6 +45,7 @@ _WITHOUT_EFFECT = {
     "persistent_workers",
 }
 _OUR_MODES = {"direction", "time_inclusive", "time_window", "weighted"}
+_SCHEDULED = {"batch_sampler", "batch_size", "drop_last", "rank", "sampler", "world_size"}
 _REOPENED = {"_target", "_task", "_loader", "_opened_for"}
 
 
@@ -186,8 +188,13 @@ class Loader(abc.ABC):
         return self._schedule.length(self.dataset)
 
     def set_epoch(self, epoch: int) -> None:
-        """Sets the number of the next pass. It starts at 0, and each `iter()` advances it."""
+        """Sets the number of the next pass. It starts at 0, and each `iter()` advances it.
+
+        A sampler that has `set_epoch`, as torch's `DistributedSampler` does, is told too.
+        """
         epoch = _arrays.count(epoch, "epoch")
+        for tell in self._schedule.of_samplers("set_epoch"):
+            tell(epoch)
         self._progress = self._loaded() if epoch == self._epoch else None
         self._epoch = epoch
 
@@ -195,7 +202,7 @@ class Loader(abc.ABC):
         """Where the newest pass has come to, or after its end, the number of the next."""
         if self._progress is None or self._progress.ended:
             return {"epoch": self._epoch}
-        return self._progress.to_state() | self._layout()
+        return self._progress.to_state()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next pass is the rest of the saved one, unless `set_epoch` names another."""
@@ -208,7 +215,9 @@ class Loader(abc.ABC):
 
     def __iter__(self) -> Iterator[Any]:
         self._refresh()
-        self._progress = self._loaded() or Progress(self._epoch, self._draw_seed())
+        layout = self._layout()
+        self._progress = self._loaded() or Progress(self._epoch, self._draw_seed(), layout=layout)
+        self._progress.check(layout)
         self._epoch += 1
         return self._start(self._progress)
 
@@ -220,13 +229,20 @@ class Loader(abc.ABC):
         return next(self._batches(self._draw_seed(), self._epoch, plan))
 
     @contextlib.contextmanager
-    def enable_cpu_affinity(self, loader_cores: Sequence[int] | None = None) -> Iterator[None]:
-        """The threads of passes that start in the block run on these cores, or by default any."""
-        self._cores = loader_cores
+    def enable_cpu_affinity(
+        self, loader_cores: Sequence[int | Sequence[int]] | None = None
+    ) -> Iterator[None]:
+        """The threads of passes that start in the block share these cores, or by default any."""
+        self._cores = np.hstack(loader_cores).tolist() if loader_cores else None
         try:
             yield
         finally:
             self._cores = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _SCHEDULED and "_schedule" in vars(self):
+            raise InvalidArgumentError(f"{name} cannot be set once the loader has been made")
+        super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in _REOPENED}
@@ -260,14 +276,17 @@ class Loader(abc.ABC):
             "drop_last": schedule.drop_last,
             "partitions": schedule.aligned,
             "sampler": schedule.is_custom,
+            "sampler_rank": next(map(str, schedule.of_samplers("rank")), None),
             "world_size": schedule.share.world_size,
+            # If so, the shuffle is not that of the pass's seed.
+            "unseeded_ranks": self._seed is None and schedule.share.world_size > 1,
         }
 
     def _start(self, progress: Progress, end: int | None = None) -> Pass:
         """The batches from where `progress` is, up to `end`."""
         seed, epoch = progress.seed, progress.epoch
         # Ranks must shuffle alike, and each has drawn a seed of its own.
-        common = 0 if self._seed is None and self.world_size > 1 else seed
+        common = 0 if self._layout()["unseeded_ranks"] else seed
         whole = progress.drawn or self._schedule.draw(
             len(self.dataset), self._input_partitions, common, epoch
         )
@@ -309,7 +328,9 @@ class Loader(abc.ABC):
         batch = _pyg.assemble(stores, target.heterogeneous, template)
         if self.transform is not None:
             batch = self.transform(batch)
-        return batch.pin_memory() if self.pin_memory and self.device is None else batch
+        if self.pin_memory and self.device is None:
+            return pinned(batch)  # type: ignore[no-untyped-call]
+        return batch
 
     def _through_output(self, target: Target, before: Sample) -> Sample:
         """Attributes are fetched again only for the ids that the user's function changes."""
