@@ -25,16 +25,17 @@ def make_model() -> Any:
     return GraphSAGE(32, 64, 2, 8)
 
 
-def train() -> None:
+def train(config: dict[str, int]) -> None:
     """Runs in each trainer. Ray Train gives them all as many batches."""
     model = prepare_model(plain := make_model())
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
-    for row in ray.train.get_dataset_shard("train").iter_rows():
-        batch = collate_to_pyg(row)
-        scores = model(batch.x, batch.edge_index)[: batch.batch_size]
-        optimizer.zero_grad()
-        torch.autograd.backward(cross_entropy(scores, batch.y[: batch.batch_size]))
-        optimizer.step()
+    shard = ray.train.get_dataset_shard("train")
+    for _ in range(config["epochs"]):
+        for batch in map(collate_to_pyg, shard.iter_rows()):
+            scores = model(batch.x, batch.edge_index)[: batch.batch_size]
+            optimizer.zero_grad()
+            torch.autograd.backward(cross_entropy(scores, batch.y[: batch.batch_size]))
+            optimizer.step()
     with tempfile.TemporaryDirectory() as directory:
         torch.save(plain.state_dict(), Path(directory, "model.pt"))
         first = ray.train.get_context().get_world_rank() == 0
@@ -51,10 +52,11 @@ def main() -> None:
         (graph := demo.planted()).save(path := Path(scratch, "graph"))
         seen, unseen = np.array_split(np.arange(graph.num_nodes), 2)
         dataset = create_sampling_dataset(
-            path, FANOUT, seen, batch_size=128, shuffle=True, num_epochs=epochs, parallelism=1
+            path, FANOUT, seen, batch_size=128, shuffle=True, parallelism=1
         )
         result = TorchTrainer(
             train,
+            train_loop_config={"epochs": epochs},
             scaling_config=ray.train.ScalingConfig(num_workers=TRAINERS),
             run_config=ray.train.RunConfig(storage_path=scratch),
             datasets={"train": dataset},

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import ray
 import torch
 from support import as_bytes, eventually, random_graph, ring
 from support.pyg import random_data
+from torch_geometric.transforms import ToSparseTensor
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
@@ -112,17 +114,44 @@ def test_each_seed_comes_once_when_a_worker_dies_and_the_graph_changes(serve, tm
     assert batches[0].graph_epoch < batches[-1].graph_epoch
 
 
+def test_each_reading_goes_on_from_the_last(tmp_path):
+    random_graph(40, 400, 2).save(tmp_path)
+    options = {"batch_size": 10, "shuffle": True, "seed": 3}
+    (loader := NeighborLoader(ag.Graph.load(tmp_path), [2], **options)).set_epoch(1)
+    dataset = create_sampling_dataset(tmp_path, [2], epoch=1, num_epochs=2, **options)
+    for _ in range(2):
+        assert as_bytes(in_order(dataset.iter_rows())) == as_bytes([*loader, *loader])
+    shards = dataset.streaming_split(2, equal=True)  # As Ray Train reads it.
+    for _ in range(2):
+        with ThreadPoolExecutor() as pool:
+            first, second = pool.map(lambda shard: list(shard.iter_rows()), shards)
+        assert as_bytes(in_order(first + second)) == as_bytes([*loader, *loader])
+
+
+@pytest.mark.parametrize("options", [{"input_nodes": np.arange(20) % 3 > 0}, {"partitions": "y"}])
+def test_the_seeds_and_their_order_are_settled_at_the_start(serve, options):
+    live = ag.connect(serve(ring(20, y=np.arange(20) % 4)).address)
+    expected = [batch.input_id.tolist() for batch in NeighborLoader(live, [1], **options)]
+    dataset = create_sampling_dataset(live, [1], **options)
+    live.add_nodes(1)
+    live.update_features("y", range(20), np.arange(20) % 5)
+    assert [batch.input_id.tolist() for batch in in_order(dataset.iter_rows())] == expected
+
+
 def test_a_dataset_keeps_its_snapshot_and_its_drawn_seed(serve):
     live = ag.connect(serve(ring(20)).address)
+    options = {"batch_size": 3, "shuffle": True, "partitions": True}
     with live.snapshot() as snapshot:
-        dataset = create_sampling_dataset(
-            snapshot, [2], batch_size=3, shuffle=True, partitions=True
-        )
+        torch.manual_seed(0)
+        expected = as_bytes(NeighborLoader(snapshot, [2], **options))
+        torch.manual_seed(0)
+        dataset = create_sampling_dataset(snapshot, [2], **options)
     live.delete_edges(*live.edges())
     batches = in_order(dataset.iter_rows())
     assert seeds_of(batches) == list(range(20))
     assert sum(batch.num_edges for batch in batches) == 20
-    assert as_bytes(in_order(dataset.iter_rows())) == as_bytes(batches)
+    assert as_bytes(batches) == expected
+    assert sum(batch.num_edges for batch in in_order(dataset.iter_rows())) == 20
 
 
 def test_few_seeds_and_none(tmp_path):
@@ -151,6 +180,7 @@ def test_what_cannot_go_to_a_worker_is_refused(tmp_path):
     for transform, text in [
         (lambda batch: batch.n_id, "must return a Data"),
         (lambda batch: batch.update({"odd": {1}}), "'odd' is a set"),
+        (ToSparseTensor(), "'adj_t' is sparse"),
     ]:
         with pytest.raises(ag.InvalidArgumentError, match=text):
             create_sampling_dataset(tmp_path, [1], transform=transform).take_all()

@@ -80,16 +80,9 @@ class NeighborLoader(Loader):
 
     def _make_task(self, target: Target) -> NodeTask:
         name = target.schema.find(Kind.NODE, self._node_type).name
-        nodes, input_id = self._nodes, self.input_id
-        if nodes is None:
-            nodes = range(target.graph.schema.types[name].count)
-        elif (mask := _as_mask(nodes)) is not None:
-            if mask.shape != (count := target.graph.schema.types[name].count,):
-                raise InvalidArgumentError(
-                    f"input_nodes is a mask of shape {mask.shape} for {count} nodes"
-                )
-            nodes = np.flatnonzero(mask)
-            input_id = nodes if input_id is None else input_id
+        nodes, input_id = seeds_of(
+            self._nodes, self.input_id, target.graph.schema.types[name].count
+        )
         inputs = NodeSamplerInput(
             id_tensor(input_id, "input_id"),
             id_tensor(nodes, "input_nodes"),
@@ -119,6 +112,18 @@ def split_type(input_nodes: Any) -> tuple[str | None, Any]:
         if isinstance(name, str):
             return name, nodes
     return None, input_nodes
+
+
+def seeds_of(nodes: ArrayLike, input_id: ArrayLike, count: int) -> tuple[ArrayLike, ArrayLike]:
+    """The ids and the `input_id` for ids, a mask or None, where there are `count` nodes."""
+    if nodes is None:
+        return range(count), input_id
+    if (mask := _as_mask(nodes)) is None:
+        return nodes, input_id
+    if mask.shape != (count,):
+        raise InvalidArgumentError(f"input_nodes is a mask of shape {mask.shape} for {count} nodes")
+    ids = np.flatnonzero(mask)
+    return ids, ids if input_id is None else input_id
 
 
 def _as_mask(nodes: ArrayLike) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow
 import ray
 from ray import cloudpickle
-from ray.data import Dataset, Datasource, ReadTask
+from ray.data import DataContext, Dataset, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
 from aethergraph import _arrays, tracing
@@ -21,7 +21,7 @@ from aethergraph.errors import InvalidArgumentError
 from aethergraph.graph import Graph, Path
 from aethergraph.live import Snapshot
 from aethergraph.pytorch._pass import Progress
-from aethergraph.pytorch.neighbor_loader import NeighborLoader, split_type
+from aethergraph.pytorch.neighbor_loader import NeighborLoader, seeds_of, split_type
 from aethergraph.ray._rows import to_row
 from aethergraph.view import GraphView
 
@@ -55,8 +55,8 @@ def create_sampling_dataset(
     Args:
         graph: A path that every worker can open, a graph from `Graph.load`, a connection or a
             daemon's snapshot. Only the path or the address is sent.
-        epoch: The number of the first pass. Reading the dataset again repeats the same passes.
-        num_epochs: How many passes it has.
+        epoch: The number of the first pass. Each reading of the dataset goes on from the last.
+        num_epochs: How many passes a reading has.
         parallelism: The tasks that share a pass; by default as many as the cluster has CPUs for.
         num_threads: The threads, and so the CPUs, of each task.
         options: The loader's, such as `batch_size`, `shuffle`, `seed` and `transform`.
@@ -74,7 +74,7 @@ def create_sampling_dataset(
         )
         source = _Sampling(loader, epochs, parallelism, num_threads)
     dataset: Dataset = ray.data.read_datasource(
-        source, num_cpus=num_threads, override_num_blocks=max(len(source.runs), 1)
+        source, num_cpus=num_threads, override_num_blocks=max(source.tasks, 1)
     )
     # Ray runs a dead worker's task again, and passes over as many blocks as it already has. Blocks
     # that were cut by size would end elsewhere if the graph has changed, so each is one row.
@@ -103,11 +103,13 @@ def _portable_loader(
 ) -> NeighborLoader:
     """Settles what the workers would otherwise each ask of a graph that may change."""
     node_type, nodes = split_type(input_nodes)
-    if nodes is None:
-        nodes = range(graph.schema.find(Kind.NODE, node_type).count)
-        input_nodes = nodes if node_type is None else (node_type, nodes)
-    if options.get("partitions") is True:
+    count = graph.schema.find(Kind.NODE, node_type).count
+    nodes, options["input_id"] = seeds_of(nodes, options.get("input_id"), count)
+    if (partitions := options.get("partitions")) is True:
         options["partitions"] = graph.rabbit_partitions()
+    elif isinstance(partitions, str):
+        options["partitions"] = graph.get_features(partitions, range(count), node_type)
+    input_nodes = nodes if node_type is None else (node_type, nodes)
     return NeighborLoader(graph, num_neighbors, input_nodes, **options)
 
 
@@ -141,17 +143,16 @@ class _Sampling(Datasource):
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         # As bytes, so that only the workers open the graph. This also starts Ray, if need be.
-        pickled = ray.put(cloudpickle.dumps(loader))  # type: ignore[no-untyped-call]
+        self._loader = ray.put(cloudpickle.dumps(loader))  # type: ignore[no-untyped-call]
         # The lease must last for as long as a task may need it.
         self._lease = loader.data._twin() if isinstance(loader.data, Snapshot) else None
         tasks = parallelism or int(ray.cluster_resources().get("CPU", 1)) // threads or 1
         cuts = sorted({len(loader) * task // tasks for task in range(tasks + 1)})
-        seeds = {epoch: loader._draw_seed() for epoch in epochs}
-        self.runs = [
-            _Run(pickled, epoch, seed, range(*bounds), tracing.handoff())
-            for epoch, seed in seeds.items()
-            for bounds in itertools.pairwise(cuts)
-        ]
+        self._parts = [range(*bounds) for bounds in itertools.pairwise(cuts)]
+        self._epochs = epochs
+        self._seed = loader._draw_seed()
+        self._trace = tracing.handoff()
+        self.tasks = len(epochs) * len(self._parts)
 
     def get_name(self) -> str:
         return "AetherGraph"
@@ -160,14 +161,21 @@ class _Sampling(Datasource):
         return None
 
     def get_read_tasks(
-        self, parallelism: int, per_task_row_limit: int | None = None, data_context: Any = None
+        self,
+        parallelism: int,
+        per_task_row_limit: int | None = None,
+        data_context: DataContext | None = None,
     ) -> list[ReadTask]:
+        # Ray's own readers shuffle anew by this count of the readings so far. It gives a context
+        # only when it is about to run the tasks.
+        done = 0 if data_context is None else data_context._execution_idx * len(self._epochs)
         unknown: dict[str, Any] = dict.fromkeys(["size_bytes", "exec_stats", "input_files"])
         return [
             ReadTask(
-                run.read,
-                BlockMetadata(num_rows=len(run.batches), **unknown),
+                _Run(self._loader, done + epoch, self._seed, batches, self._trace).read,
+                BlockMetadata(num_rows=len(batches), **unknown),
                 per_task_row_limit=per_task_row_limit,
             )
-            for run in self.runs
+            for epoch in self._epochs
+            for batches in self._parts
         ]

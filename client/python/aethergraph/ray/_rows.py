@@ -36,6 +36,11 @@ def to_row(batch: Data | HeteroData, epoch: int, index: int) -> pyarrow.Table:
             if not isinstance(value, torch.Tensor):
                 fields.append([owner, name, _plain(name, value), None])
                 continue
+            if value.layout != torch.strided:
+                raise InvalidArgumentError(
+                    f"on Ray, a tensor must be dense, but {name!r} is sparse: make it after "
+                    "collate_to_pyg"
+                )
             column = _column_name(owner, name)
             while column in columns:
                 column += "_"
