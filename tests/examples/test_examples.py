@@ -49,12 +49,6 @@ def test_the_cpp_client(serve):
     )
 
 
-def test_the_readmes_code(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert "Data(" in run_python("-c", "\n".join(blocks))
-
-
 def test_training_while_messages_are_replayed(public_data):
     assert accuracy("live_messages.py", public_data / "konect-ucsocial/out.opsahl-ucsocial") > 0.8
 

@@ -1,0 +1,91 @@
+"""The manual's examples, a section at a time. test_manual.py runs them."""
+
+import base64
+import dataclasses
+import json
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import ray
+import torch
+from manual import SECTIONS, section
+from reader import Reader
+from support import eventually, ring
+
+import aethergraph as ag
+from rigs import loopback
+
+ADDRESS = "127.0.0.1:50051"
+ONE_RANK = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
+
+
+@pytest.fixture
+def newcomer(tmp_path, monkeypatch):
+    """A reader with an empty directory, and no names."""
+    assert loopback.inside(), "run these through test_manual.py"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))  # Ray writes there.
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    for name, value in ONE_RANK.items():
+        monkeypatch.setenv(name, value)
+    with Reader() as reader:
+        yield reader
+    ray.shutdown()
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+
+
+@pytest.fixture
+def reader(newcomer):
+    newcomer.take_what_the_pages_assume()
+    return newcomer
+
+
+@pytest.mark.parametrize("part", [s for s in SECTIONS if any(e.runs for e in s.examples)], ids=str)
+def test_it_runs(newcomer, part):
+    if part.page.name != "README.md":
+        newcomer.take_what_the_pages_assume()
+    newcomer.follow(*(example for example in part.examples if example.runs))
+
+
+def test_the_readme_prints_batches(newcomer, capfd):
+    newcomer.follow(*(e for e in section("README.md#aethergraph").examples if e.runs))
+    assert "Data(" in capfd.readouterr().out
+
+
+def test_the_edge_from_kafka_arrives(reader):
+    reader.follow(*section("ingest.md#kafka").examples)
+    graph = ag.connect(ADDRESS)
+    eventually(lambda: graph.has_edge(1, 2))
+
+
+@pytest.mark.parametrize("secured", [False, True])
+def test_grpcurl_writes_and_samples(reader, serve, monkeypatch, capfd, secured):
+    example, flags = section("daemon.md#other-clients").examples[0], []
+    if secured:
+        Path("tokens").write_text("abc")
+        monkeypatch.setenv("AETHERGRAPH_TOKEN", "abc")
+        flags = ["--tls-cert=daemon.crt", "--tls-key=daemon.key", "--token-file=tokens"]
+        options = re.search("`(-cacert .*?)`", example.page.read_text())[1]
+        example = dataclasses.replace(example, code=example.code.replace("-plaintext", options))
+    reader.servers[ADDRESS] = serve(ring(5), *flags).address
+    reader.follow(example)
+    written, reply = json.loads("[" + capfd.readouterr().out.replace("}\n{", "},{") + "]")
+    assert written == {"epoch": "1"}
+    arrays, values = {}, np.frombuffer(base64.b64decode(reply["chunk"]), np.int64)
+    for array in reply["header"]["arrays"]:
+        name, size = array["name"], np.prod(np.array(array["shape"], int))
+        arrays[name], values = np.split(values, [size])
+    assert sorted(arrays["n_id"]) == [0, 2, 3]
+
+
+def test_generated_stubs_write_and_sample(reader, serve, capfd):
+    address = reader.servers[ADDRESS] = serve(ring(5, x=np.ones((5, 3), np.float32))).address
+    reader.follow(*section("daemon.md#other-clients").examples[1:])
+    assert sorted(json.loads(capfd.readouterr().out)) == [0, 2, 3]
+    assert ag.connect(address).has_edge(0, 3)

@@ -1,0 +1,58 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import ast
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from manual import EXAMPLES, NO_PROGRAM, NOT_RUN, PAGES, PYTHON, SECTIONS, SHELL, sections_of
+from support.loopback import run_on_loopback
+from support.programs import output
+
+# Any new example is run, perhaps as root, so the root file system is read-only for it.
+READ_ONLY = 'mount --rbind "$0" "$0" && mount -o remount,bind,ro / && exec "$@"'
+
+
+def test_the_examples_run(tmp_path):
+    run_on_loopback(
+        *("unshare", "--mount", "sh", "-c", READ_ONLY, tempfile.gettempdir()),
+        *(sys.executable, "-m", "pytest", Path(__file__).with_name("manual_scenarios.py")),
+        *(f"--basetemp={tmp_path / 'inner'}", "-p", "no:cacheprovider", "--tb=short"),
+    )
+
+
+@pytest.mark.parametrize("example", [e for e in EXAMPLES if not e.runs], ids=str)
+def test_an_example_that_is_not_run_parses(example):
+    if example.language in PYTHON:
+        ast.parse(example.code)
+    elif example.language in SHELL:
+        output("bash", "-n", input=example.code)
+    else:
+        assert example.language in NO_PROGRAM
+
+
+def test_no_example_is_overlooked():
+    fences = sum(len(re.findall("```|~~~", page.read_text())) for page in PAGES)
+    assert fences == 2 * len(EXAMPLES)
+
+
+@pytest.mark.parametrize("pattern", NOT_RUN)
+def test_a_reason_not_to_run_is_still_needed(pattern):
+    assert any(re.search(pattern, example.code, re.MULTILINE) for example in EXAMPLES)
+
+
+def test_links_and_anchors_resolve():
+    def resolves(page, link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in [s.anchor for s in sections_of(target)])
+
+    links = [(s, link) for s in SECTIONS for link in s.links if "://" not in link]
+    assert [f"{s}: {link}" for s, link in links if not resolves(s.page, link)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = PAGES
+    assert set(others) <= {readme.parent / link for s in sections_of(readme) for link in s.links}
