@@ -73,10 +73,9 @@ def test_the_manual_lists_every_metric_and_counters_are_named_alike(serve):
     graph = ag.connect(serve(ring(3)).address)
     text = graph.metrics().to_prometheus() + ag.MetricsSnapshot().to_prometheus()
     kinds = dict(re.findall(r"# TYPE aethergraph_(\w+) (\w+)", text))
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/observing.md").read_text(), re.MULTILINE)
-    assert set(re.findall(r"`([a-z]+_\w+)`", " ".join(rows))) - {"hetero_epoch", "ray_worker"} == {
-        *kinds
-    }
+    metrics = (ROOT / "docs/observing.md").read_text().partition("## Traces")[0]
+    rows = re.findall(r"^\| (`.*?) \|", metrics, re.MULTILINE)
+    assert set(re.findall(r"`([a-z]+_\w+)`", " ".join(rows))) == {*kinds}
     assert all(name.endswith("_total") == (kind == "counter") for name, kind in kinds.items())
 
 
