@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import ray
 import torch
-from manual import SECTIONS, section
 from reader import Reader
 from support import eventually, ring
+from support.manual import SECTIONS, section
 
 import aethergraph as ag
 from rigs import loopback

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import psutil
 import torch
-from manual import PYTHON, section
 from support import ROOT
+from support.manual import PYTHON, section
 from torch_geometric.data import Data
 
 import aethergraph as ag

@@ -7,8 +7,17 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from manual import EXAMPLES, NO_PROGRAM, NOT_RUN, PAGES, PYTHON, SECTIONS, SHELL, sections_of
 from support.loopback import run_on_loopback
+from support.manual import (
+    EXAMPLES,
+    NO_PROGRAM,
+    NOT_RUN,
+    PAGES,
+    PYTHON,
+    SECTIONS,
+    SHELL,
+    sections_of,
+)
 from support.programs import output
 
 # Any new example is run, perhaps as root, so the root file system is read-only for it.

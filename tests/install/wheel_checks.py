@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import sys
 import tomllib
 import zipfile
@@ -10,10 +9,11 @@ from pathlib import Path
 
 import pytest
 from support import ROOT
+from support.manual import EXAMPLES
 from support.programs import output, serving
 
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-MAIN_JOB = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+MAIN_JOB = next(example.code for example in EXAMPLES if example.language == "python")
 
 # PyPI's gRPC calls our daemon, while ours is loaded in the same process.
 BESIDE_GRPCIO = """
