@@ -75,6 +75,13 @@ absl::StatusOr<Format> ReadText(const Path& path, Format format,
 
 absl::StatusOr<Format> ReadInput(const Path& path, GraphBuilder& builder) {
   const ImportOptions& options = builder.options();
+  if (options.format == Format::kAuto &&
+      (IsBareFile(path) || IsDataDirectory(path))) {
+    return Invalid(
+        path.native(),
+        " names a saved graph, which Graph.load and aethergraphd open as it "
+        "is; to import it as something else, pass --format");
+  }
   const Format format =
       options.format == Format::kAuto ? FormatByPath(path) : options.format;
   if (format == Format::kSharded || format == Format::kNested) {

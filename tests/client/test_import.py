@@ -249,3 +249,10 @@ def test_an_error_in_the_progress_callback_ends_the_import(tmp_path):
     with pytest.raises(ZeroDivisionError):
         ag.convert(text_file(tmp_path, "0,1\n"), tmp_path / "graph", progress=lambda *_: 1 / 0)
     assert not (tmp_path / "graph").exists()
+
+
+@pytest.mark.parametrize("name", ["saved", "saved.bin"])
+def test_a_saved_graph_is_no_input(tmp_path, name):
+    ag.Graph.from_edges(2, [0], [1]).save(tmp_path / name)
+    with pytest.raises(ag.InvalidArgumentError, match="names a saved graph"):
+        ag.convert(tmp_path / name, tmp_path / "out")

@@ -44,7 +44,7 @@ def to_nodes(
     for start in range(0, len(given), _AT_A_TIME):
         nodes[start : start + _AT_A_TIME] = _find(source, info, given[start : start + _AT_A_TIME])
     if strict and (absent := np.flatnonzero(nodes < 0)).size:
-        raise OutOfRangeError(f"no node of type {info.name!r} has the id {given[absent[0]]!r}")
+        raise OutOfRangeError(f"no node of type {info.name!r} has the id {given[absent[0]]!r:.99}")
     return nodes
 
 
@@ -70,4 +70,4 @@ def _integer(value: Any) -> int:
     try:
         return operator.index(value)
     except TypeError:
-        raise InvalidArgumentError(f"the id {value!r} is not an integer") from None
+        raise InvalidArgumentError(f"the id {value!r:.99} is not an integer") from None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
 from aethergraph import _arrays, _native
+from aethergraph._native import Kind
 from aethergraph._storage import Size, parse_size
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.graph import Graph, Index, Path
@@ -52,11 +53,11 @@ class ImportSummary:
 
     @property
     def num_nodes(self) -> int:
-        return sum(info.count for info in self.schema.node_types.values())
+        return self.schema.total(Kind.NODE)
 
     @property
     def num_edges(self) -> int:
-        return sum(info.count for info in self.schema.edge_types.values())
+        return self.schema.total(Kind.EDGE)
 
 
 def convert(

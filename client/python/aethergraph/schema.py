@@ -93,6 +93,10 @@ class Schema:
     def of_kind(self, kind: Kind) -> dict[Any, TypeInfo]:
         return {name: info for name, info in self.types.items() if info.kind == kind}
 
+    def total(self, kind: Kind) -> int:
+        """The nodes or the edges of all types."""
+        return sum(info.count for info in self.of_kind(kind).values())
+
     def find(self, kind: Kind, name: EdgeTypeName | None) -> TypeInfo:
         """Without a name, the default type, or else the only one."""
         shown: list[TypeInfo] = [

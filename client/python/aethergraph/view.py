@@ -77,12 +77,12 @@ class GraphView:
     @property
     def num_nodes(self) -> int:
         """Of all types."""
-        return sum(info.count for info in self.schema.node_types.values())
+        return self.schema.total(Kind.NODE)
 
     @property
     def num_edges(self) -> int:
         """Of all types."""
-        return sum(info.count for info in self.schema.edge_types.values())
+        return self.schema.total(Kind.EDGE)
 
     @property
     def node_types(self) -> list[str]:

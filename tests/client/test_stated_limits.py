@@ -1,0 +1,140 @@
+"""Input past the limits of docs/limits.md is refused, with little memory and little work."""
+
+import contextlib
+import gzip
+import re
+import resource
+import struct
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from support import one_batch, ring
+
+import aethergraph as ag
+from aethergraph.pytorch import LinkNeighborLoader
+
+MEMORY = 768 << 20
+CPU_SECONDS = 30  # Honouring most of these would take far longer.
+
+
+@contextlib.contextmanager
+def capped(process):
+    """Past the cap, allocating fails, and the error does not name the limit that is tested."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    mapped = int(re.search(r"VmData:\s*(\d+)", status)[1]) << 10
+    before, start = process.rlimit(resource.RLIMIT_DATA), sum(process.cpu_times()[:2])
+    process.rlimit(resource.RLIMIT_DATA, (mapped + MEMORY, before[1]))
+    try:
+        yield
+    finally:
+        process.rlimit(resource.RLIMIT_DATA, before)
+    assert sum(process.cpu_times()[:2]) - start < CPU_SECONDS
+
+
+@contextlib.contextmanager
+def refused(message):
+    own = psutil.Process()
+    with contextlib.ExitStack() as stack:
+        for process in own, *(one for one in own.children() if one.name() == "aethergraphd"):
+            stack.enter_context(capped(process))
+        with pytest.raises(ag.Error, match=message):
+            yield
+
+
+@pytest.fixture(autouse=True)
+def small_pools(monkeypatch):
+    monkeypatch.setenv("AETHERGRAPH_POOL_MB", "16")
+
+
+def repeated(count, write, key=None):
+    def transact(graph):
+        with graph.transaction(key) as batch:
+            for i in range(count):
+                write(batch, i)
+
+    return transact
+
+
+def negatives(graph, amount):
+    options = {"neg_sampling": {"mode": "binary", "amount": amount}}
+    return next(iter(LinkNeighborLoader(graph, [1], torch.tensor([[0], [1]]), **options)))
+
+
+CALLS = {
+    "nodes": (lambda g: g.add_nodes(2**32), "4294967296"),
+    "node types": (repeated(255, lambda t, i: t.add_node_type(f"t{i}")), "255 node types"),
+    "edge types": (
+        repeated(255, lambda t, i: t.add_edge_type(("node", f"r{i}", "node"))),
+        "255 edge types",
+    ),
+    "attributes": (repeated(1024, lambda t, i: t.add_attribute(f"a{i}", "int8")), "1024 attrib"),
+    "dimensions": (lambda g: g.add_attribute("a", "int8", (1,) * 9), "dimensions"),
+    "a name": (lambda g: g.add_node_type("n" * 256), "255 bytes"),
+    "a live row": (lambda g: g.add_attribute("a", "int8", 2**20 + 1), "1048576 bytes"),
+    "a key": (repeated(1, lambda t, _: t.add_nodes(1), "k" * 129), "128 bytes"),
+    "hops": (lambda g: one_batch(g, [1] * 129, [0]), "limit of 128"),
+    "edges of a batch": (lambda g: one_batch(g, [2**31], [0], replace=True), "limit of|edges of a"),
+    "negatives": (lambda g: negatives(g, 2**31), "limit of|negatives"),
+    "a reply": (lambda g: g.get_features("x", np.zeros(1 << 22, int)), "reply would take"),
+    "threads": (lambda g: one_batch(g, [1], [0], num_threads=257), "256 threads"),
+    "depth": (lambda g: one_batch(g, [1], [0], prefetch_factor=1025), "1 to 1024"),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call(host, name):
+    graph = host(base := ring(3, x=np.ones((3, 1 << 20), np.int8)))
+    graph = ag.DynamicGraph.from_graph(base) if graph is base else graph
+    call, message = CALLS[name]
+    with refused(message):
+        call(graph)
+    assert (graph.current_epoch, graph.add_nodes(1)) == (0, 3)
+
+
+def test_a_request(serve):
+    rows = np.zeros((257, 1 << 20), np.int8)
+    graph = ag.connect(serve(ring(3, x=rows[:3])).address)
+    with refused("send less at a time"):
+        graph.update_features("x", np.zeros(257, int), rows)
+
+
+def test_a_datagram(serve):
+    daemon = serve(ring(3), "--udp=127.0.0.1:0")
+    with ag.EventSender(daemon.addresses["udp"]) as sender, refused("datagram holds only"):
+        sender.update_features("x", [0], np.zeros((1, 60 << 10), np.int8))
+
+
+def test_rows_that_a_file_leaves_out(tmp_path):
+    names = b"".join(name.ljust(64, b"\0") for name in (b"a", b"to", b"a"))
+    head = struct.pack("<8s3I44x64sQ", b"AETHHETG", 1, 1, 1, b"a", 2**32)
+    (path := tmp_path / "rows.bin").write_bytes(head + names + bytes(32))
+    with refused("may be left out"):
+        ag.Graph.load(path)
+
+
+FILES = {
+    "line.txt.gz": (lambda: gzip.compress(b"1" * (1 << 20)) * 4096, "line is longer"),
+    "id.txt": (lambda: b"a b\nb " + b"c" * (2**16 + 1), "65536 bytes"),
+    "relations.csv": (
+        lambda: b"src,dst,relation\n" + b"".join(b"0,1,r%d\n" % i for i in range(256)),
+        "255 relations",
+    ),
+    "nodes.mtx": (
+        lambda: b"%%MatrixMarket matrix coordinate pattern general\n" + b"4294967297 " * 2 + b"0",
+        "429496729",
+    ),
+    "shards.metadata": (lambda: b"3 3 1048577\n", "0 to 1048576"),
+    "levels.md": (lambda: b"3 3 33\n" + b"1\n" * 33, "32 levels"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file(tmp_path, name):
+    contents, message = FILES[name]
+    (path := tmp_path / name).write_bytes(contents())
+    with refused(message):
+        ag.convert(path, tmp_path / "graph")
+    assert [*tmp_path.iterdir()] == [path]
