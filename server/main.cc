@@ -131,6 +131,10 @@ int main(int argc, char** argv) {
   aethergraph::Declare(app, flags);
   CLI11_PARSE(app, argc, argv);
 
+  // Left to itself, the allocator raises these as it meets large blocks, until
+  // each thread's heap may keep 64 MiB that even malloc_trim does not free.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads our output may leave.
   aethergraph::StartLogging(flags.log);
   const absl::Status status = aethergraph::Run(flags);
