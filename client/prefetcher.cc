@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -32,11 +33,9 @@ class Prefetcher::Workers {
         make_(std::move(make)),
         stats_(options.stats),
         ring_(threads * options.depth) {
+    if (count == 1) return;
     for (size_t i = 0; i < std::min(threads, count); ++i) {
-      threads_.emplace_back([this, parent = trace_parent] {
-        trace_parent = parent;
-        Work();
-      });
+      threads_.emplace_back([this] { Work(); });
     }
   }
 
@@ -50,9 +49,13 @@ class Prefetcher::Workers {
     const auto start = std::chrono::steady_clock::now();
     std::unique_lock lock(mutex_);
     const bool ready = Slot(taken_).has_value();
-    while (!made_.wait_for(lock, kCancelPollInterval, [&] {
+    const auto settled = [&] {
       return taken_ == count_ || Slot(taken_).has_value();
-    })) {
+    };
+    while (!settled()) {
+      if (threads_.empty() && claimed_ == 0)
+        AG_RETURN_IF_ERROR(MakeAlone(lock, cancelled));
+      if (made_.wait_for(lock, kCancelPollInterval, settled)) break;
       lock.unlock();  // `cancelled` may take the GIL.
       AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
       lock.lock();
@@ -76,6 +79,27 @@ class Prefetcher::Workers {
     stats_->wait_seconds += waited.count();
   }
 
+  // Makes the next batch, without the lock meanwhile.
+  void MakeNext(std::unique_lock<std::mutex>& lock, Cancelled cancelled) {
+    const size_t index = claimed_++;
+    lock.unlock();
+    std::string own = std::exchange(trace_parent, trace_parent_);
+    absl::StatusOr<Batch> batch = make_(index, cancelled);
+    trace_parent = std::move(own);
+    lock.lock();
+    Slot(index) = std::move(batch);
+    made_.notify_all();
+  }
+
+  // The only batch. If the caller gives up, it is left for the next call.
+  absl::Status MakeAlone(std::unique_lock<std::mutex>& lock,
+                         Cancelled cancelled) {
+    bool gave_up = false;
+    MakeNext(lock, [&] { return gave_up = gave_up || cancelled(); });
+    if (gave_up) Slot(--claimed_).reset();
+    return CheckCancelled([&] { return gave_up; });
+  }
+
   void Work() {
     std::unique_lock lock(mutex_);
     while (true) {
@@ -84,18 +108,13 @@ class Prefetcher::Workers {
                claimed_ < taken_ + ring_.size();
       });
       if (stopping_ || claimed_ == count_) return;
-      const size_t index = claimed_++;
-      lock.unlock();
-      absl::StatusOr<Batch> batch =
-          make_(index, [&] { return stopping_.load(); });
-      lock.lock();
-      Slot(index) = std::move(batch);
-      made_.notify_all();
+      MakeNext(lock, [&] { return stopping_.load(); });
     }
   }
 
   const size_t count_;
   const Make make_;
+  const std::string trace_parent_ = trace_parent;
   const std::shared_ptr<PrefetchStats> stats_;
 
   std::mutex mutex_;

@@ -40,7 +40,8 @@ struct PrefetchOptions {
 
 // Makes batches 0 to count - 1 on threads of its own, a bounded number ahead of
 // the consumer, and yields them in order. Destroying it cancels what is under
-// way.
+// way. A lone batch is made by the thread that asks for it, since starting
+// another can take longer than a small batch does.
 class Prefetcher {
  public:
   using Make =

@@ -74,5 +74,19 @@ TEST(PrefetcherTest, AWaitAndTheWorkCanBeCancelled) {
   EXPECT_THAT(pass.Next([] { return true; }), Fails(StatusCode::kCancelled));
 }
 
+TEST(PrefetcherTest, ALoneBatchIsMadeByItsCallerAndOutlastsACancelledTry) {
+  Prefetcher pass(
+      1,
+      [caller = std::this_thread::get_id()](size_t, Cancelled cancelled) {
+        EXPECT_EQ(std::this_thread::get_id(), caller);
+        return Batch{.epoch = cancelled() ? 0U : 5U};
+      },
+      {});
+  EXPECT_THAT(pass.Next([] { return true; }), Fails(StatusCode::kCancelled));
+  EXPECT_THAT(Must(pass.Next()),
+              testing::Optional(testing::Field(&Batch::epoch, 5)));
+  EXPECT_FALSE(Must(pass.Next()).has_value());
+}
+
 }  // namespace
 }  // namespace aethergraph
