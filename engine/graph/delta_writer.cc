@@ -15,6 +15,8 @@ namespace {
 
 using Changes = std::span<const EdgeChange>;
 
+constexpr size_t kRowsAhead = 16;
+
 // Stable, least significant digit first, over only the bits that rows use.
 void SortByRow(std::vector<EdgeChange>& changes) {
   constexpr int kBits = 11;
@@ -135,10 +137,12 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
       changes = changes.subspan(runs[count].size());
     }
     AG_RETURN_IF_ERROR(before.Open({nodes.data(), count}, rows.data()));
+    const auto prefetch = [&](size_t i) {
+      if (i < count) PrefetchSearch(before.BaseNeighbors(rows[i]));
+    };
+    for (size_t i = 0; i < kRowsAhead; ++i) prefetch(i);
     for (size_t i = 0; i < count; ++i) {
-      PrefetchSearch(before.BaseNeighbors(rows[i]));
-    }
-    for (size_t i = 0; i < count; ++i) {
+      prefetch(i + kRowsAhead);
       LiveRow row = rows[i];
       change(before, row, runs[i]);
       inserted.Note(nodes[i], rows[i].inserted, row.inserted);
