@@ -10,6 +10,7 @@ dependencies:
   - grpcurl
   - kafkacat
   - kubernetes-helm
+  - matplotlib-base
   - networkx
   - pandas
   - pip

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from . import (
+    chart,
     disk,
     gpu,
     harness,
@@ -22,6 +23,8 @@ from . import (
     sampling,
     serving,
     trainers,
+    training,
+    yardstick,
 )
 from .workload import Workload
 
@@ -33,6 +36,9 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "small": sampling.small_batches,
     "threads": sampling.two_threads,
     "metrics": sampling.metrics,
+    "yardstick": yardstick.distance,
+    "epoch": training.epoch,
+    "predict": training.prediction,
     "open": serving.open_time,
     "memory": serving.peak_memory,
     "trainers": trainers.total_memory,
@@ -40,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "inserts": live.inserts,
     "durable": live.durable,
     "delta": live.delta,
+    "updated": live.updated,
     "writer": live.under_writes,
     "freshness": live.freshness,
     "latency": live.latency,
@@ -67,6 +74,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "compact": rdma.compaction,
     "gpu": lambda _: gpu.main(),
     "kernels": kernels.kernels,
+    "chart": lambda _: chart.draw(),
 }
 
 

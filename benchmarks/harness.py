@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import psutil
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:  # The GPU's bundle has no workload.
     from .workload import Workload
@@ -41,21 +43,29 @@ class Run:
             if abs(done - expected) > 0.02 * expected:
                 raise SystemExit(f"{title}: the two sides did {done} and {expected} of the work")
         times = [(seconds(ours), seconds(baseline)) for _ in range(self.rounds)]
-        ours_ms, baseline_ms = (
-            1e3 * statistics.median(side) / per for side in zip(*times, strict=True)
-        )
-        report(
-            title,
-            [theirs / mine for mine, theirs in times],
-            target,
-            f"{ours_ms:.3g} ms against {baseline_ms:.3g} ms",
-        )
+        report_times(title, np.divide(times, per), target)
 
 
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def duration(seconds: float) -> str:
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
+    return f"{seconds / size:.3g} {unit}"
+
+
+def report_times(title: str, times: ArrayLike, target: str, note: str = "") -> None:
+    """`times` has our seconds and the baseline's, for each round.
+
+    A target that is a ceiling bounds the ratio of the times; otherwise the ratio is of speeds.
+    """
+    ours, theirs = np.transpose(times)
+    ratios = ours / theirs if target.startswith("<=") else theirs / ours
+    detail = " against ".join(duration(np.median(side)) for side in (ours, theirs))
+    report(title, list(ratios), target, detail + note)
 
 
 def report(title: str, ratios: Sequence[float], target: str, detail: str) -> None:

@@ -3,7 +3,6 @@
 import filecmp
 import os
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
@@ -19,7 +18,7 @@ import pyarrow.csv
 
 import aethergraph as ag
 
-from .harness import Run, report, seconds
+from .harness import Run, report, report_times, seconds
 from .serving import status_bytes
 from .workload import Workload
 
@@ -84,13 +83,7 @@ def _against_numpy(run: Run, text: Path) -> None:
             stored = np.memmap(next(ours.glob(f"*-{name}.bin")), np.uint32, "r")
             if not np.array_equal(stored[-len(expected) :], expected):
                 raise SystemExit(f"the two sides built different {name} indexes")
-    mine, baseline = (statistics.median(side) for side in zip(*times, strict=True))
-    report(
-        f"Import of {text.name} on {len(run.cores)} cores",
-        [other / one for one, other in times],
-        ">= 2",
-        f"{mine:.1f} s against {baseline:.1f} s",
-    )
+    report_times(f"Import of {text.name} on {len(run.cores)} cores", times, ">= 2")
 
 
 def peak_anonymous_bytes(*command: str | Path) -> int:
@@ -129,10 +122,4 @@ def scaling(run: Run) -> None:
                 [timed(partial(ag.convert, text), directory / "graph") for text in texts]
                 for _ in range(run.rounds)
             ]
-        whole, tenth = (statistics.median(side) for side in zip(*times, strict=True))
-        report(
-            f"Import of {texts[0].name}, against a tenth of the scale",
-            [one / other for one, other in times],
-            "<= 13",
-            f"{whole:.1f} s against {tenth:.2f} s",
-        )
+        report_times(f"Import of {texts[0].name}, against a tenth of the scale", times, "<= 13")

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +17,7 @@ from rigs.kafka import MockCluster
 from rigs.metrics import dropped, metric, series
 from rigs.stubs import write_request
 
-from .harness import Run, Work, report, seconds
+from .harness import Run, Work, report, report_times, seconds
 from .live import random_edges, served_copy
 from .sampling import on_one_core
 
@@ -164,13 +163,8 @@ def visible(run: Run) -> None:
         edges = random_edges(graph, 4_000_000)
         rate = edges.shape[1] / seconds(lambda: send_without_loss(daemon, flood, edges)) / 2
         times = [(p99_at(rate), sync_p99(path)) for _ in range(run.rounds)]
-    ours, sync = (1e3 * statistics.median(side) for side in zip(*times, strict=True))
-    report(
-        "Event to visible at half the top rate, p99 against an fdatasync's",
-        [mine / theirs for mine, theirs in times],
-        "<= 10",
-        f"{ours:.3g} ms against {sync:.3g} ms, at {rate / 1e6:.2f} M edges a second",
-    )
+    title = "Event to visible at half the top rate, p99 against an fdatasync's"
+    report_times(title, times, "<= 10", f", at {rate / 1e6:.2f} M edges a second")
 
 
 @contextlib.contextmanager

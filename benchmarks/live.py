@@ -18,7 +18,7 @@ from torch_geometric.data import Data
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import Run, Work, report, seconds
+from .harness import Run, Work, report, report_times, seconds
 from .kernels import run_program
 from .sampling import BATCH_SIZE, BATCHES, FANOUT, on_one_core, whole_pass
 from .serving import status_bytes
@@ -133,6 +133,19 @@ def delta(run: Run) -> None:
     run.compare("Sampling with 10% in the delta, against static", ours, baseline, ">= 0.6", BATCHES)
 
 
+def updated(run: Run) -> None:
+    on_one_core(run)
+    live = in_memory(run)
+    for ids in np.array_split(_random.permutation(live.num_nodes)[::10], 100):
+        live.update_features("x", ids, -live.get_features("x", ids))
+    seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
+    ours, baseline = (
+        whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE))
+        for graph in (live, ag.Graph.load(run.workload.path))
+    )
+    run.compare("Batches with 10% of x rewritten, against static", ours, baseline, "", BATCHES)
+
+
 def under_writes(run: Run) -> None:
     on_one_core(run)
     graph = in_memory(run)
@@ -191,9 +204,8 @@ def latency(run: Run) -> None:
             return np.asarray(np.percentile(times, 99, axis=0))
 
         with writing(run, ag.connect(daemon.address)):
-            ours, empty = np.array([p99s() for _ in range(run.rounds + 1)][1:]).T
-    detail = f"{1e6 * np.median(ours):.0f} us against {1e6 * np.median(empty):.0f} us"
-    report("One seed under writes, p99 against an empty call's", list(ours / empty), "<= 3", detail)
+            times = [p99s() for _ in range(run.rounds + 1)][1:]
+    report_times("One seed under writes, p99 against an empty call's", times, "<= 3")
 
 
 def churn(run: Run) -> None:

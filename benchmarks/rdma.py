@@ -11,7 +11,7 @@ import numpy as np
 import aethergraph as ag
 from rigs import soft_roce
 
-from .harness import ROOT, Run, report
+from .harness import ROOT, Run, report, report_times
 from .kernels import build_program, run_program
 
 NODES, LENGTH = 100_000, 100
@@ -66,8 +66,7 @@ def inside_the_machine(program: str, rounds: int) -> None:
     rates, ones, their_rates, their_ones = np.array(figures).T
     detail = f"{np.median(rates):.0f} rows a second against {np.median(their_rates):.0f}"
     report("Gathers, against ib_read_bw", list(rates / their_rates), ">= 0.7", detail)
-    detail = f"{1e6 * np.median(ones):.0f} us against {1e6 * np.median(their_ones):.0f} us"
-    report("The time for one row, against ib_read_lat", list(ones / their_ones), "<= 1.5", detail)
+    report_times("The time for one row, against ib_read_lat", np.c_[ones, their_ones], "<= 1.5")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import numpy as np
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import ROOT, Run, Work, report, seconds
+from .harness import ROOT, Run, Work, report_times, seconds
 from .sampling import BATCH_SIZE, FANOUT, on_one_core, whole_pass
 from .workload import Workload
 
@@ -87,10 +87,4 @@ def reorder_time(run: Run) -> None:
         (seconds(large.reorder_rabbit), seconds(small.reorder_rabbit))
         for _ in range(min(run.rounds, 3))
     ]
-    whole, tenth = (statistics.median(side) for side in zip(*times, strict=True))
-    report(
-        "Time to reorder, against a tenth of the scale",
-        [one / other for one, other in times],
-        "<= 15",
-        f"{whole:.1f} s against {tenth:.2f} s",
-    )
+    report_times("Time to reorder, against a tenth of the scale", times, "<= 15")

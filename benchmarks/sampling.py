@@ -1,6 +1,7 @@
 """Batches a second, against pyg-lib and PyG."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -102,9 +103,11 @@ def tcp(run: Run) -> None:
 
 
 def metrics(run: Run) -> None:
+    """Many short rounds, since the difference is less than a machine's drift."""
+    run = replace(run, rounds=10 * run.rounds)
     on_one_core(run)
     graph = ag.Graph.load(run.workload.path)
-    for size, fanout, batches in (BATCH_SIZE, FANOUT, BATCHES), (128, [15, 10], 400):
+    for size, fanout, batches in (BATCH_SIZE, FANOUT, 4), (128, [15, 10], 100):
         seeds = run.workload.seeds(batches * size)
         work = whole_pass(NeighborLoader(graph, fanout, seeds, batch_size=size))
 

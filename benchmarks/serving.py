@@ -1,13 +1,12 @@
 """What it costs to open a graph and to serve it."""
 
 import re
-import statistics
 from pathlib import Path
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import Run, report, seconds
+from .harness import Run, report, report_times, seconds
 from .sampling import BATCH_SIZE, FANOUT, whole_pass
 from .workload import Workload
 
@@ -25,13 +24,7 @@ def open_time(run: Run) -> None:
 
     small = Workload(run.workload.scale / 10)
     times = [(time_of(run.workload), time_of(small)) for _ in range(run.rounds)]
-    large_us, small_us = (1e6 * statistics.median(side) for side in zip(*times, strict=True))
-    report(
-        "Time to open, against a tenth of the scale",
-        [large / tenth for large, tenth in times],
-        "<= 2",
-        f"{large_us:.0f} us against {small_us:.0f} us",
-    )
+    report_times("Time to open, against a tenth of the scale", times, "<= 2")
 
 
 def status_bytes(pid: int, field: str) -> int:

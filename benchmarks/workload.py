@@ -24,10 +24,10 @@ class Workload:
     def __init__(self, scale: float) -> None:
         self.scale = scale
         version = hashlib.sha256(_GENERATOR.read_bytes()).hexdigest()[:8]
-        self._directory = Path(os.environ["AETHERGRAPH_CACHE"], "workloads", f"{version}-{scale:g}")
-        self.path = self._directory / "graph"
+        self.directory = Path(os.environ["AETHERGRAPH_CACHE"], "workloads", f"{version}-{scale:g}")
+        self.path = self.directory / "graph"
         if not self.path.exists():
-            subprocess.run([sys.executable, _GENERATOR, self._directory, str(scale)], check=True)
+            subprocess.run([sys.executable, _GENERATOR, self.directory, str(scale)], check=True)
             graph = ag.Graph.from_csr(
                 self.array("offsets"), self.array("neighbors"), symmetric=True
             )
@@ -35,12 +35,12 @@ class Workload:
             graph.save(self.path)
 
     def array(self, name: str) -> NDArray[Any]:
-        array: NDArray[Any] = np.load(self._directory / f"{name}.npy")
+        array: NDArray[Any] = np.load(self.directory / f"{name}.npy")
         return array
 
     def text(self, shuffled: bool) -> Path:
         """The edges as lines of "src dst": in the generator's order, by source, or in none."""
-        path = self._directory / ("shuffled.txt" if shuffled else "sorted.txt")
+        path = self.directory / ("shuffled.txt" if shuffled else "sorted.txt")
         if not path.exists():
             dst, degrees = self.array("neighbors"), np.diff(self.array("offsets"))
             src = np.repeat(np.arange(len(degrees), dtype=dst.dtype), degrees)

@@ -1,0 +1,31 @@
+"""How far the loader is from what one core can do at all: a bare sampler, and memcpy."""
+
+import numpy as np
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+from .harness import Run, report_times, seconds
+from .kernels import run_program
+from .sampling import BATCH_SIZE, BATCHES, FANOUT, on_one_core, whole_pass
+
+
+def distance(run: Run) -> None:
+    on_one_core(run)
+    graph, seeds = ag.Graph.load(run.workload.path), run.workload.seeds(BATCHES * BATCH_SIZE)
+    passes = [
+        whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=attrs))
+        for attrs in ([], ["x"])
+    ]
+    sizes = np.mean([work() for work in passes], axis=0) / BATCHES  # Also the warm-up.
+
+    def one_round() -> list[float]:
+        probed = np.loadtxt([run_program(run, "probe", str(run.workload.directory))])
+        if not np.allclose(probed[:2], sizes, rtol=0.05):
+            raise SystemExit(f"the probe's batch has {probed[:2]} nodes and edges, ours {sizes}")
+        return [*(seconds(work) / BATCHES for work in passes), *probed[2:] / 1e3]
+
+    bare, whole, sample, gather, copy = np.array([one_round() for _ in range(run.rounds)]).T
+    report_times("Sampling only, against the probe", np.c_[bare, sample], "")
+    report_times("Batches with x, against the probe", np.c_[whole, sample + gather], "")
+    report_times("Batches with x, against memcpy of x", np.c_[whole, copy], "")
