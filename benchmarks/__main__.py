@@ -38,6 +38,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "metrics": sampling.metrics,
     "yardstick": yardstick.distance,
     "epoch": training.epoch,
+    "epoch-sparse": partial(training.epoch, sparse=True),
     "predict": training.prediction,
     "open": serving.open_time,
     "memory": serving.peak_memory,

@@ -55,7 +55,7 @@ def sampling_only(run: Run) -> None:
     ours = NeighborLoader(
         ag.Graph.load(run.workload.path), FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[]
     )
-    run.compare("Sampling only, against pyg-lib", whole_pass(ours), baseline, ">= 8", BATCHES)
+    run.compare("Sampling only, against pyg-lib", whole_pass(ours), baseline, ">= 15", BATCHES)
 
 
 def against_pyg(
@@ -77,7 +77,7 @@ def against_pyg(
 
 def embedded(run: Run) -> None:
     on_one_core(run)
-    against_pyg(run, "Batches with x, embedded", ag.Graph.load(run.workload.path), ">= 5")
+    against_pyg(run, "Batches with x, embedded", ag.Graph.load(run.workload.path), ">= 8")
 
 
 def small_batches(run: Run) -> None:

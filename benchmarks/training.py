@@ -10,6 +10,7 @@ import torch
 import torch_geometric.loader
 from torch.nn.functional import cross_entropy
 from torch_geometric.nn import SAGEConv
+from torch_geometric.utils import to_torch_csr_tensor
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
@@ -22,10 +23,14 @@ HIDDEN = 64
 
 
 class Sage(torch.nn.Module):
-    """Each layer computes only the nodes that the next one reads."""
+    """Each layer computes only the nodes that the next one reads.
 
-    def __init__(self, features: int) -> None:
+    If `sparse`, it aggregates by a sparse product, which spares it a message for each edge.
+    """
+
+    def __init__(self, features: int, sparse: bool = False) -> None:
         super().__init__()
+        self.sparse = sparse
         widths = [features, HIDDEN, HIDDEN, CLASSES]
         self.layers = torch.nn.ModuleList(map(SAGEConv, widths, widths[1:]))
 
@@ -33,7 +38,10 @@ class Sage(torch.nn.Module):
         x = batch.x
         for hops, layer in zip(range(len(FANOUT), 0, -1), self.layers, strict=True):
             nodes, edges = sum(batch.num_sampled_nodes[:hops]), sum(batch.num_sampled_edges[:hops])
-            x = layer((x, x[:nodes]), batch.edge_index[:, :edges])
+            index = batch.edge_index[:, :edges]
+            if self.sparse:  # Both loaders give edges by destination.
+                index = to_torch_csr_tensor(index.flip(0), size=(nodes, len(x)), is_coalesced=True)
+            x = layer((x, x[:nodes]), index)
             x = x.relu() if hops > 1 else x
         return x
 
@@ -66,12 +74,12 @@ def compare(title: str, times: list[list[tuple[float, float]]], per: int = 1) ->
     report_times(f"{title}, against PyG", totals / per, "", note)
 
 
-def epoch(run: Run) -> None:
+def epoch(run: Run, sparse: bool = False) -> None:
     """One core trains, and the other loads. A single round, which takes minutes."""
     run.pin(2)
     torch.set_num_threads(1)
     sides = loaders(run, batch_size=BATCH_SIZE, shuffle=True, num_workers=1)
-    model = Sage(run.workload.data.num_features)
+    model = Sage(run.workload.data.num_features, sparse)
     optimizer = torch.optim.Adam(model.parameters())
 
     def step(batch: Any) -> None:
@@ -82,7 +90,8 @@ def epoch(run: Run) -> None:
 
     for loader in sides:
         timed(islice(loader, 3), step)
-    compare("An epoch of GraphSAGE", [[timed(loader, step) for loader in sides]])
+    title = f"An epoch of GraphSAGE{', sparse' * sparse}"
+    compare(title, [[timed(loader, step) for loader in sides]])
 
 
 @torch.inference_mode()

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support import ROOT
 from support.loopback import run_on_loopback
 from support.manual import (
     EXAMPLES,
@@ -19,6 +20,8 @@ from support.manual import (
     sections_of,
 )
 from support.programs import output
+
+from benchmarks import chart
 
 # Any new example is run, perhaps as root, so the root file system is read-only for it.
 READ_ONLY = 'mount --rbind "$0" "$0" && mount -o remount,bind,ro / && exec "$@"'
@@ -65,3 +68,10 @@ def test_links_and_anchors_resolve():
 def test_the_readme_leads_to_every_page():
     readme, *others = PAGES
     assert set(others) <= {readme.parent / link for s in sections_of(readme) for link in s.links}
+
+
+def test_the_chart_shows_the_figures_of_its_page():
+    drawn = re.findall(r">([^<>]+)</text>", (ROOT / "docs/speed.svg").read_text())
+    works, ratios, *_ = zip(*chart.rows(), strict=True)
+    assert [text for text in drawn if text in works] == [*works]
+    assert [text[:-1] for text in drawn if re.fullmatch(r"[\d.]+x", text)] == [*ratios]
