@@ -53,8 +53,9 @@ class Prefetcher::Workers {
       return taken_ == count_ || Slot(taken_).has_value();
     };
     while (!settled()) {
-      if (threads_.empty() && claimed_ == 0)
+      if (threads_.empty() && claimed_ == 0) {
         AG_RETURN_IF_ERROR(MakeAlone(lock, cancelled));
+      }
       if (made_.wait_for(lock, kCancelPollInterval, settled)) break;
       lock.unlock();  // `cancelled` may take the GIL.
       AG_RETURN_IF_ERROR(CheckCancelled(cancelled));

@@ -88,7 +88,8 @@ class StreamWriter {
 
   [[gnu::always_inline]] void AppendShort(const std::byte* from, size_t size) {
     std::memcpy(seam() + pending_, from, size);
-    if ((pending_ += size) < kLine) return;
+    pending_ += size;
+    if (pending_ < kLine) return;
     Put(seam());
     std::memcpy(seam(), seam() + kLine, kLine);
     pending_ -= kLine;
