@@ -33,7 +33,8 @@ RowLayout::Use UseOf(const AttributeFile& file, const ImportOptions& options) {
 }
 
 bool CountsFromZero(std::span<const std::string> fields) {
-  return std::ranges::equal(fields, std::views::iota(size_t{0}, fields.size()),
+  return !fields.empty() &&
+         std::ranges::equal(fields, std::views::iota(size_t{0}, fields.size()),
                             {}, {}, [](size_t i) { return absl::StrCat(i); });
 }
 

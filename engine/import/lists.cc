@@ -44,7 +44,7 @@ absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
 // Among names, a header with names of its own looks like any other line.
 bool MayBeHeader(const TableInfo& table) {
   const std::vector<std::string>& row = table.first_row;
-  if (!table.names.empty()) return false;
+  if (!table.names.empty() || row.empty()) return false;
   // Programs make up names such as V1, V2 and _c0, _c1.
   if (row.size() > 1 && IsWord(row[0]) &&
       (row[0].ends_with('0') || row[0].ends_with('1'))) {

@@ -256,3 +256,8 @@ def test_a_saved_graph_is_no_input(tmp_path, name):
     ag.Graph.from_edges(2, [0], [1]).save(tmp_path / name)
     with pytest.raises(ag.InvalidArgumentError, match="names a saved graph"):
         ag.convert(tmp_path / name, tmp_path / "out")
+
+
+def test_a_first_line_of_a_separator_and_a_comment(tmp_path):
+    (path := tmp_path / "edges.csv").write_text(",# none\n1,3\n")
+    assert ag.read_graph(path).edges().tolist() == [[1], [3]]

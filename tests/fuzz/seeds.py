@@ -19,6 +19,7 @@ TEXTS = {
     "e.txt": "# A comment\n0 1\n1 2\n2 0\n",
     "e.csv": '\ufeffsrc;dst;weight;time\r\n"a b";c;0,5;2020-01-02T03:04:05.5+01:00\r\n',
     "e.tsv": "10\t900000000000\t0.5\t7\tlikes\n3.0\t4\t2\t8\tbuys\n",
+    "f.txt": ",# A line with no fields\n1,3\n",
     "e.adj": '0: 1 2\n1,"[2, 0]"\n3\n',
     "e.mtx": "%%MatrixMarket matrix coordinate real symmetric\n% c\n3 3 2\n2 1 0.5\n3 3 1\n",
 }
