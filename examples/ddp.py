@@ -63,7 +63,10 @@ def main() -> None:
             accuracy = train(snapshot, arguments.epochs)
         if dist.get_rank() == 0:
             print(f"test accuracy {accuracy:.3f}, on {dist.get_world_size()} ranks")
-        dist.barrier()  # The daemon outlasts its clients.
+        # The daemon outlasts its clients. The handle is held until the group has gone: torch 2.7
+        # deadlocks if a thread of gloo is freeing its last work just then.
+        last = dist.barrier(async_op=True)
+        last.wait()
 
 
 if __name__ == "__main__":

@@ -73,7 +73,9 @@ def main(rank, directory, address):
     of_rank_0_whatever_the_others_see(rank, address, directory)
     of_embedded_graphs(rank)
     one_failure_is_everyones(rank, address)
+    (last := dist.barrier(async_op=True)).wait()  # Held, for the reason in examples/ddp.py.
     dist.destroy_process_group()
+    assert last.is_completed()
     print("passed")
 
 
