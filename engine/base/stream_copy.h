@@ -119,10 +119,8 @@ class StreamWriter {
 // About as many cache lines as a core can have in flight, and a margin.
 inline constexpr size_t kLinesAhead = 96;
 
-// Fills `out` with rows from scattered places. `row(i)` gives the bytes of one,
-// and `place(i)`, which is asked well before, what to prefetch for it.
-void StreamRows(size_t row_bytes, std::span<std::byte> out, const auto& place,
-                const auto& row) {
+// Fills `out` with rows from scattered places. `row(i)` gives the bytes of one.
+void StreamRows(size_t row_bytes, std::span<std::byte> out, const auto& row) {
   const size_t count = out.size() / row_bytes;
   // A long row prefetches its own end, and only then the next one's start.
   const size_t last = std::min(row_bytes, kLinesAhead * kCacheLine);
@@ -133,7 +131,7 @@ void StreamRows(size_t row_bytes, std::span<std::byte> out, const auto& place,
     for (size_t i = 0; i < count; ++i) {
       const std::byte* const from = row(i);
       if (first > 0) writer.Append(from, first, from + last);
-      writer.Append(from + first, last, place(std::min(i + ahead, count - 1)));
+      writer.Append(from + first, last, row(std::min(i + ahead, count - 1)));
     }
   });
 }

@@ -1,6 +1,7 @@
 #include "engine/features/feature_table.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -18,6 +19,7 @@ namespace {
 
 constexpr size_t kWord = sizeof(uint64_t);
 constexpr size_t kWordBits = 64;
+constexpr size_t kLineWords = kCacheLine / kWord;
 
 // A reader that sees any word of a write must then see its odd head, so words
 // are stored with release and loaded with acquire. On x86 those are plain
@@ -80,23 +82,54 @@ void FeatureTable::Gather(std::span<const Id> ids, uint64_t epoch,
   if (IsBase(std::ranges::max(ids) + uint64_t{1})) {
     return GatherRows(base_, ids, out);
   }
-  // A written row may have to be read twice, and output cannot be taken back.
+  // Large enough to be streamed, and to start on a cache line, if rows allow.
+  constexpr size_t kMostRows = 16384;
+  size_t block = std::min(kMostRows, kStreamingThreshold / row_bytes_ + 1);
+  if (block > kCacheLine) block = RoundUp(block, kCacheLine);
+  for (size_t begin = 0; begin < ids.size(); begin += block) {
+    const auto part = ids.subspan(begin, std::min(block, ids.size() - begin));
+    StreamRows(row_bytes_,
+               out.subspan(begin * row_bytes_, part.size() * row_bytes_),
+               [rows = Locate(part, epoch)](size_t i) { return rows[i]; });
+  }
+}
+
+template <class Id>
+const std::byte* const* FeatureTable::Locate(std::span<const Id> ids,
+                                             uint64_t epoch) const {
+  thread_local std::vector<const std::byte*> rows;
+  thread_local std::vector<uint32_t> changed;
   thread_local std::vector<std::byte> copies;
-  copies.resize(std::max(copies.size(), row_bytes_));
-  const auto place = [this, ids,
-                      copy = copies.data()](size_t i) -> const std::byte* {
-    if (const std::span<const uint64_t> slot = Slot(ids[i]); !slot.empty()) {
-      Prefetch(slot.data());
-      return std::as_bytes(slot.subspan(1)).data();
+  rows.resize(std::max(rows.size(), ids.size()));
+  changed.resize(rows.size());
+  size_t count = 0;
+  for (uint32_t i = 0; i < ids.size(); ++i) {
+    rows[i] = BaseRow(ids[i]).data();
+    changed[count] = i;
+    count += rows[i] == nullptr || WrittenSegment(ids[i]) != nullptr ? 1 : 0;
+  }
+  // A written row may have to be read twice, and output cannot be taken back.
+  copies.resize(std::max(copies.size(), count * row_bytes_));
+  constexpr size_t kGroup = 64;
+  std::array<std::span<const uint64_t>, kGroup> slots;
+  const size_t words = std::min(words_ + 2, kLinesAhead * kCacheLine / kWord);
+  for (size_t begin = 0; begin < count; begin += kGroup) {
+    const std::span group =
+        std::span(slots).first(std::min(kGroup, count - begin));
+    for (size_t j = begin; auto& slot : group) slot = Slot(ids[changed[j++]]);
+    // Line by line, since slots may be on small pages, whose walks then
+    // overlap.
+    for (size_t at = 0; at < words + kLineWords - 1; at += kLineWords) {
+      for (const auto& slot : group) {
+        if (!slot.empty()) Prefetch(&slot[std::min(at, words - 1)]);
+      }
     }
-    return ids[i] < base_.rows() ? BaseRow(ids[i]).data() : copy;
-  };
-  StreamRows(row_bytes_, out, place,
-             [this, ids, epoch, copy = copies.data()](size_t i) {
-               return ReadUnlessBase(ids[i], epoch, copy)
-                          ? copy
-                          : BaseRow(ids[i]).data();
-             });
+    for (size_t j = begin; j < begin + group.size(); ++j) {
+      std::byte* const copy = &copies[j * row_bytes_];
+      if (ReadUnlessBase(ids[changed[j]], epoch, copy)) rows[changed[j]] = copy;
+    }
+  }
+  return rows.data();
 }
 
 template void FeatureTable::Gather(std::span<const uint32_t>, uint64_t,

@@ -113,6 +113,10 @@ class FeatureTable {
     // Any write that an epoch can see came before its pin.
     return rows <= base_.rows() && !written_.load(std::memory_order_relaxed);
   }
+  // Where the rows can be read, until this thread's next call: in the base, or
+  // in copies.
+  template <class Id>
+  const std::byte* const* Locate(std::span<const Id> ids, uint64_t epoch) const;
   // Empty past the base's end.
   std::span<const std::byte> BaseRow(uint64_t id) const;
   // Null if the row has never been written.

@@ -39,7 +39,7 @@ void GatherRows(const Array& column, std::span<const Id> ids,
     case 8:
       return GatherScalars<8>(rows, ids, out.data());
     default:
-      return StreamRows(row_bytes, out, row, row);
+      return StreamRows(row_bytes, out, row);
   }
 }
 

@@ -10,7 +10,7 @@
 namespace aethergraph {
 namespace {
 
-constexpr size_t kAhead = 64;
+constexpr size_t kAhead = 128;
 
 // Positions at a time. Few of them lie in the delta, and those must still be
 // enough to keep memory busy.
@@ -154,7 +154,7 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
                                     const LiveRows& live) const {
   // Note the positions that lie in the delta, and let the base's first edge
   // stand in for them. There is no branch on which, since that cannot be
-  // predicted, and the misses of either kind overlap with this arithmetic.
+  // predicted.
   struct Inserted {
     uint32_t index;
     Handle tree;
@@ -162,7 +162,6 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
   };
   std::array<Inserted, kResolveBlock> in_delta;
   size_t delta_count = 0;
-  const NodeId* const table = base_->neighbors.As<NodeId>().data();
   for (uint32_t i = 0; i < positions.size(); ++i) {
     const LiveRow& row = live[positions[i] >> kRankBits];
     const auto rank = static_cast<uint32_t>(positions[i]);
@@ -175,7 +174,6 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
                              row.first_inserted + rank - row.kept};
     delta_count += 1 - in_base;
     positions[i] = (row.base.first + offset) & -in_base;
-    Prefetch(table + positions[i]);
   }
   if (delta_count < positions.size()) {
     AG_RETURN_IF_ERROR(ResolveInBase(positions, neighbors));
@@ -184,11 +182,10 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
   const CTree<Entry> trees(*arena_);
   while (delta_count > 0) {
     const size_t count = std::exchange(delta_count, 0);
+    for (size_t j = 0; j < count; ++j) arena_->Prefetch(in_delta[j].tree);
     for (size_t j = 0; j < count; ++j) {
-      arena_->Prefetch(in_delta[std::min(j + kAhead / 2, count - 1)].tree);
       auto [i, tree, rank] = in_delta[j];
       if (trees.Descend(tree, rank)) {
-        arena_->Prefetch(tree);
         in_delta[delta_count++] = {i, tree, rank};
       } else {
         const Entry& entry = trees.At(tree, rank);

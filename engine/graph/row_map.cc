@@ -49,20 +49,18 @@ bool RowMap::Covers(NodeId node) const {
 
 void RowMap::Find(const Arena& arena, std::span<const NodeId> nodes,
                   Handle* handles) const {
-  // The levels above these are small enough to stay in the cache.
-  const int cold = std::min(levels_ - 1, 2);
   for (size_t i = 0; i < nodes.size(); ++i) {
-    Handle handle = Covers(nodes[i]) ? root_ : kNull;
-    for (int level = levels_ - 1; level >= cold; --level) {
-      handle = arena.At<Node>(handle)[Digit(nodes[i], level)];
-    }
-    arena.Prefetch(handles[i] = handle);
+    handles[i] = Covers(nodes[i]) ? root_ : kNull;
   }
-  for (int level = cold - 1; level >= 0; --level) {
+  // The levels above these are small enough to stay in the cache.
+  constexpr int kColdLevels = 3;
+  for (int level = levels_ - 1; level >= 0; --level) {
     for (size_t i = 0; i < nodes.size(); ++i) {
       handles[i] = arena.At<Node>(handles[i])[Digit(nodes[i], level)];
-      arena.Prefetch(handles[i]);
     }
+    if (level >= kColdLevels) continue;
+    // Apart, because the shorter a loop, the more misses it has in flight.
+    for (size_t i = 0; i < nodes.size(); ++i) arena.Prefetch(handles[i]);
   }
 }
 

@@ -46,6 +46,18 @@ TEST_F(FeatureTableTest, EachEpochSeesItsOwnRows) {
   EXPECT_THAT(table_->Slot(2'000'000), IsEmpty());
 }
 
+TEST_F(FeatureTableTest, AGatherOfManyBlocksMixesEveryKindOfRow) {
+  Write(1, "epoch three", 3);
+  const std::string rows = "first row..epoch three" + std::string(11, 0);
+  std::vector<uint32_t> ids(50'001);
+  std::string expected;
+  for (uint32_t i = 0; i < ids.size(); ++i) {
+    ids[i] = i * i % 7 % 3;
+    expected += rows.substr(size_t{11} * ids[i], 11);
+  }
+  EXPECT_TRUE(Rows(*table_, ids, 3) == expected);
+}
+
 TEST_F(FeatureTableTest, TheTailVouchesForTheRowItsVersionAndItsId) {
   for (const uint64_t id : {0, 1, 2}) {
     Write(id, "epoch seven", 7);
