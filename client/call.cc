@@ -3,10 +3,10 @@
 #include <chrono>
 
 #include "absl/time/clock.h"
-#include "client/trace_parent.h"
 #include "engine/base/status.h"
 #include "proto/credentials.h"
 #include "proto/wire.h"
+#include "telemetry/trace_parent.h"
 
 namespace aethergraph {
 

@@ -6,6 +6,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/time/clock.h"
+#include "client/deadline.h"
 #include "engine/base/process.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/credentials.h"
@@ -127,11 +128,7 @@ absl::Status Channel::AcrossARestart(
 }
 
 absl::Status Channel::Located(const absl::Status& status) const {
-  if (absl::IsDeadlineExceeded(status)) {
-    return absl::DeadlineExceededError(
-        absl::StrCat("aethergraphd at ", address_, " did not answer within ",
-                     absl::FormatDuration(timeout_)));
-  }
+  if (absl::IsDeadlineExceeded(status)) return NoAnswer(address_, timeout_);
   if (!absl::IsUnavailable(status)) return status;
   // A daemon that refuses a connection just closes it.
   const std::string_view why = status.message();

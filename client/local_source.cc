@@ -9,7 +9,7 @@
 namespace aethergraph {
 namespace {
 
-class Embedded final : public LocalSource,
+class Embedded final : public Source,
                        public std::enable_shared_from_this<Embedded> {
  public:
   Embedded(std::shared_ptr<Store> store, std::unique_ptr<BlockPool> pool)
@@ -37,7 +37,7 @@ class Embedded final : public LocalSource,
   const std::shared_ptr<Store> store_;
   const std::unique_ptr<BlockPool> pool_;
   // Leaves room for the sampler's working memory, which can be nearly as large.
-  const uint64_t max_bytes_ = PhysicalMemory() / 3;
+  const uint64_t max_bytes_ = MemoryLimit() / 3;
   Reader reader_;
 };
 
@@ -65,7 +65,7 @@ absl::StatusOr<std::shared_ptr<Source>> Embedded::Pin(Cancelled) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<LocalSource>> LocalSource::Create(
+absl::StatusOr<std::shared_ptr<Source>> LocalSource(
     std::shared_ptr<Store> store, size_t pool_bytes) {
   AG_ASSIGN_OR_RETURN(auto pool, BlockPool::Create(pool_bytes));
   return std::make_shared<Embedded>(std::move(store), std::move(pool));

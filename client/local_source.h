@@ -12,11 +12,8 @@
 namespace aethergraph {
 
 // A graph in this process.
-class LocalSource : public Source {
- public:
-  static absl::StatusOr<std::shared_ptr<LocalSource>> Create(
-      std::shared_ptr<Store> store, size_t pool_bytes = kDefaultPoolBytes);
-};
+absl::StatusOr<std::shared_ptr<Source>> LocalSource(
+    std::shared_ptr<Store> store, size_t pool_bytes = kDefaultPoolBytes);
 
 }  // namespace aethergraph
 

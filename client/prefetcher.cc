@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "client/trace_parent.h"
 #include "engine/base/counters.h"
 #include "engine/base/status.h"
+#include "telemetry/trace_parent.h"
 
 namespace aethergraph {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/time/clock.h"
 #include "client/channel.h"
+#include "client/deadline.h"
 #include "client/rdma_lane.h"
 #include "client/remote_source.h"
 #include "engine/base/counters.h"
@@ -28,7 +28,7 @@ struct Advertisement {
     for (const RemoteTable& table : tables) {
       if (table.attribute().name != wanted.attribute) continue;
       if (table.node_type_name() ==
-          (wanted.node_type.empty() ? "node" : wanted.node_type)) {
+          (wanted.node_type.empty() ? kDefaultNodeType : wanted.node_type)) {
         return &table;
       }
       if (wanted.node_type.empty()) others.push_back(&table);
@@ -60,31 +60,6 @@ Counter gathered_rows("rdma_rows_total", "Rows in those gathers");
 Counter retries("rdma_retries_total", "Rows found torn, and read again");
 Latency gathering("rdma_gather_seconds", "Time that a gather took");
 
-// Cancels work that outlasts a timeout, counted from when it is first asked. A
-// gather that never has to wait then never reads the clock.
-class Deadline {
- public:
-  Deadline(absl::Duration timeout, Cancelled cancelled)
-      : timeout_(timeout), cancelled_(cancelled) {}
-
-  bool operator()() const {
-    const absl::Time now = absl::Now();
-    end_ = std::min(end_, now + timeout_);
-    return now > end_ || cancelled_();
-  }
-
-  absl::Status Explain(const absl::Status& error,
-                       const Channel& channel) const {
-    const bool late = absl::IsCancelled(error) && absl::Now() > end_;
-    return late ? channel.Located(absl::DeadlineExceededError("")) : error;
-  }
-
- private:
-  const absl::Duration timeout_;
-  mutable absl::Time end_ = absl::InfiniteFuture();
-  const Cancelled cancelled_;
-};
-
 class Client final : public RdmaFeatureClient {
  public:
   explicit Client(RdmaOptions options) : options_(std::move(options)) {}
@@ -101,7 +76,7 @@ class Client final : public RdmaFeatureClient {
     const Deadline deadline(options_.timeout, cancelled);
     absl::StatusOr<std::unique_ptr<RdmaLane>> lane =
         TakeLane(GatheredRows::kHost, 1, deadline);
-    if (!lane.ok()) return deadline.Explain(lane.status(), *channel_);
+    if (!lane.ok()) return deadline.Explain(lane.status(), address);
     Return(GatheredRows::kHost, *std::move(lane));
     return absl::OkStatus();
   }
@@ -129,7 +104,7 @@ class Client final : public RdmaFeatureClient {
           .IgnoreError();
     }
     if (rows.ok()) return rows;
-    return stop.Explain(rows.status(), *channel_);
+    return stop.Explain(rows.status(), channel_->address());
   }
 
   bool Exports(std::string_view node_type,
@@ -213,8 +188,8 @@ class Client final : public RdmaFeatureClient {
     AG_RETURN_IF_ERROR(CheckIds(ids, table->rows(), "node"));
     const AttributeInfo& attribute = table->attribute();
     if (wanted.gpu == GatheredRows::kHost &&
-        ids.size() * attribute.row_bytes() > physical_memory_ / 3) {
-      return OverLimit("a gather takes at most a third of physical memory");
+        ids.size() * attribute.row_bytes() > max_bytes_) {
+      return OverLimit("a gather takes at most a third of memory");
     }
 
     GatheredRows rows;  // Outlives a lane that fails, and its kernels.
@@ -290,7 +265,7 @@ class Client final : public RdmaFeatureClient {
   using Lanes = std::multimap<int, std::unique_ptr<RdmaLane>>;  // By GPU.
 
   const RdmaOptions options_;
-  const uint64_t physical_memory_ = PhysicalMemory();
+  const uint64_t max_bytes_ = MemoryLimit() / 3;
   std::unique_ptr<Channel> channel_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<BlockPool> pool_;

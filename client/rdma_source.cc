@@ -103,9 +103,8 @@ absl::StatusOr<std::shared_ptr<Source>> WithRdmaFeatures(
   if (std::ranges::none_of(source->Routes(described.schema),
                            [](const auto& route) { return route.second; })) {
     return Invalid(
-        "the feature source exports no node attribute that the graph has, with "
-        "a "
-        "vector for each node");
+        "the feature source exports no node attribute that the graph has, "
+        "with a vector for each node");
   }
   return source;
 }

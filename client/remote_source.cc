@@ -7,8 +7,8 @@
 #include <variant>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/time/clock.h"
 #include "client/channel.h"
+#include "client/deadline.h"
 #include "client/reply_assembler.h"
 #include "client/shared_region.h"
 #include "engine/base/random.h"
@@ -63,8 +63,8 @@ class Connection final : public RemoteSource,
                                        v1::GetSharedMemoryRequest(), response,
                                        cancelled));
     const auto region = SharedRegion::Attach(response, options_.timeout);
-    if (region.ok()) region_ = *region;
     if (region.ok() || options_.transport == Transport::kAuto) {
+      region_ = region.value_or(nullptr);
       return absl::OkStatus();
     }
     return absl::UnavailableError(
@@ -151,11 +151,7 @@ class Connection final : public RemoteSource,
 
  private:
   absl::Status Download(FileSink sink, Cancelled cancelled) {
-    absl::Time give_up = absl::Now() + options_.timeout;
-    bool late = false;
-    const auto stop = [&] {
-      return (late = absl::Now() > give_up) || cancelled();
-    };
+    Deadline stop(options_.timeout, cancelled);
     Call call(absl::InfiniteDuration(), channel_->token(), stop);
     const auto rpc = channel_->stub().AsyncBackup(
         call.context(), v1::BackupRequest(), call.queue(), &call);
@@ -164,12 +160,12 @@ class Connection final : public RemoteSource,
     for (v1::FilePiece piece;
          status.ok() && (rpc->Read(&piece, &call), call.Await());) {
       status = sink(piece.name(), std::as_bytes(std::span(piece.data())));
-      give_up = absl::Now() + options_.timeout;
+      stop.Restart();
     }
     if (!status.ok()) call.context()->TryCancel();
     const absl::Status outcome = call.Finish(*rpc);
     status.Update(
-        channel_->Located(late ? absl::DeadlineExceededError("") : outcome));
+        stop.Explain(channel_->Located(outcome), channel_->address()));
     return status;
   }
 
@@ -249,11 +245,11 @@ class LeasedSnapshot final : public PinnedSource {
                  [&] { return stop.stop_requested(); })
           .IgnoreError();
     }
-    const absl::Time give_up = absl::Now() + absl::Seconds(1);
+
     v1::ReleaseResponse response;
     connection_->channel()
         .Unary(&Stub::AsyncRelease, lease_, response,
-               [&] { return absl::Now() > give_up; })
+               Deadline(absl::Seconds(1), NeverCancelled))
         .IgnoreError();
   }
 

@@ -8,6 +8,7 @@
 
 #include "absl/time/clock.h"
 #include "client/channel.h"
+#include "client/deadline.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -27,7 +28,8 @@ bool HaveSameTypes(const Schema& a, const Schema& b) {
   return a.node_types.size() == b.node_types.size() &&
          a.edge_types.size() == b.edge_types.size() &&
          std::ranges::all_of(a.types(), [&](TypeId type) {
-           return a[type].name == b[type].name &&
+           return a.Label(type) == b.Label(type) &&
+                  a[type].external_ids == b[type].external_ids &&
                   a[type].attributes == b[type].attributes;
          });
 }
@@ -119,16 +121,10 @@ class Replicas final : public RemoteSource {
 
   absl::StatusOr<std::shared_ptr<RemoteSource>> ConnectSoon(
       const std::string& address, Cancelled cancelled) const {
-    constexpr absl::Duration kLongest = absl::Seconds(5);
-    const absl::Time give_up = absl::Now() + kLongest;
-    bool late = false;
-    auto source = Connect(address, options_, [&] {
-      return (late = absl::Now() > give_up) || cancelled();
-    });
-    if (source.ok() || !late) return source;
-    return absl::UnavailableError(absl::StrCat("aethergraphd at ", address,
-                                               " did not answer within ",
-                                               absl::FormatDuration(kLongest)));
+    const Deadline deadline(absl::Seconds(5), cancelled);
+    auto source = Connect(address, options_, deadline);
+    if (source.ok()) return source;
+    return deadline.Explain(source.status(), address);
   }
 
   // The best of `untried`, which it takes from there.

@@ -164,10 +164,10 @@ v1::WriteRequest Encode(const WriteBatch& batch) {
 }
 
 absl::StatusOr<WriteBatch> Decode(const v1::WriteRequest& request) {
+  AG_RETURN_IF_ERROR(CheckOperationCount(request.operations_size()));
   WriteBatch batch = {.key = request.idempotency_key()};
+  batch.operations.reserve(request.operations_size());
   for (const v1::Operation& operation : request.operations()) {
-    // One too many is enough for the store to refuse.
-    if (batch.operations.size() > kMaxOperations) break;
     AG_ASSIGN_OR_RETURN(batch.operations.emplace_back(), Get(operation));
   }
   return batch;

@@ -7,7 +7,7 @@
 #include "CLI/CLI.hpp"
 #include "server/logging.h"
 #include "server/server.h"
-#include "server/tracing.h"
+#include "telemetry/tracing.h"
 
 namespace aethergraph {
 

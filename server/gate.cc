@@ -5,8 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/wire.h"
-#include "server/tracing.h"
 #include "spdlog/spdlog.h"
+#include "telemetry/trace_parent.h"
+#include "telemetry/tracing.h"
 
 namespace aethergraph {
 namespace {

@@ -9,9 +9,9 @@
 #include "engine/formats/backup.h"
 #include "proto/wire.h"
 #include "proto/wire_writes.h"
-#include "server/commit.h"
 #include "server/reply_stream.h"
 #include "telemetry/process_metrics.h"
+#include "telemetry/traced_write.h"
 
 namespace aethergraph {
 

@@ -13,8 +13,8 @@ struct Limits {
   int connections = 1024;
   int client_calls = 128;
   size_t client_pins = 1024;
-  uint64_t client_bytes = uint64_t{4}
-                          << 30;  // Of replies that it has yet to read.
+  // Of replies that it has yet to read.
+  uint64_t client_bytes = uint64_t{4} << 30;
 };
 
 }  // namespace aethergraph

@@ -19,8 +19,8 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(
 }
 
 Monitor::Monitor(Endpoint endpoint)
-    : endpoint_(std::move(endpoint)),  // So that a few connections that say
-                                       // nothing do not fail a probe.
+    : endpoint_(std::move(endpoint)),
+      // Enough threads that a few silent connections do not fail a probe.
       exposer_(std::vector<std::string>{"listening_ports", endpoint_.ToString(),
                                         "num_threads", "16",
                                         "request_timeout_ms", "2000"}) {
@@ -32,14 +32,6 @@ Monitor::Monitor(Endpoint endpoint)
 void Monitor::Ready(const std::shared_ptr<prometheus::Collectable>& metrics) {
   exposer_.RegisterCollectable(metrics, "/metrics");
   exposer_.RegisterCollectable(nothing_, "/readyz");
-}
-
-absl::Status CannotListen(std::string_view flag, const Endpoint& endpoint) {
-  return absl::UnavailableError(
-      absl::StrCat("cannot listen on ", endpoint.ToString(),
-                   ": the port is in use or the address is not this host's; "
-                   "choose another with ",
-                   flag));
 }
 
 }  // namespace aethergraph

@@ -34,9 +34,6 @@ class Monitor {
   prometheus::Exposer exposer_;
 };
 
-// For a listener that gives no reason.
-absl::Status CannotListen(std::string_view flag, const Endpoint& endpoint);
-
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_SERVER_MONITOR_H_

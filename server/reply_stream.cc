@@ -11,9 +11,7 @@ absl::Status StreamReply(v1::ReplyHeader header, std::span<const Buffer> parts,
                          grpc::ServerWriterInterface<v1::Reply>& writer) {
   absl::Cord rest;
   for (const Buffer& part : parts) {
-    const std::string_view bytes(reinterpret_cast<const char*>(part.data()),
-                                 part.size());
-    rest.Append(absl::MakeCordFromExternal(bytes, [part] {}));
+    rest.Append(absl::MakeCordFromExternal(AsText(part.bytes()), [part] {}));
   }
   v1::Reply reply;
   *reply.mutable_header() = std::move(header);

@@ -13,7 +13,6 @@
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "server/graph_service.h"
-#include "server/monitor.h"
 #include "server/reflection_limit.h"
 #include "spdlog/spdlog.h"
 

@@ -27,7 +27,7 @@ struct ServerOptions {
   // samples while another waits for its reads.
   size_t threads = 0;
   size_t queue_length = 256;
-  // For TCP clients together, and for each other.
+  // For TCP clients together, and for each shared-memory client.
   size_t pool_bytes = kDefaultPoolBytes;
   std::chrono::milliseconds lease_term = std::chrono::seconds(15);
   Limits limits = {};

@@ -169,7 +169,7 @@ absl::StatusOr<DatagramKey> DatagramKey::Create(std::string_view secret) {
 
 absl::StatusOr<DatagramKey> DatagramKey::Read(
     const std::filesystem::path& path) {
-  AG_ASSIGN_OR_RETURN(const Buffer file, MapFile(path));
+  AG_ASSIGN_OR_RETURN(const Buffer file, At(path.native(), MapFile(path)));
   return At(path.native(), Create(AsText(file.bytes())));
 }
 

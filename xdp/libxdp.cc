@@ -31,9 +31,8 @@ absl::StatusOr<LibXdp> LibXdp::Load() {
 #undef AG_FIND
   if (xdp.status().ok() && bpf.status().ok()) return functions;
   return At(
-      "AF_XDP needs libxdp 1.3 and libbpf 1.0, or later (on Debian, the "
-      "package "
-      "libxdp1)",
+      "AF_XDP needs libxdp 1.3 and libbpf 1.0, or later "
+      "(on Debian, the package libxdp1)",
       xdp.status().ok() ? bpf.status() : xdp.status());
 }
 

@@ -62,4 +62,12 @@ std::string Endpoint::ToString() const {
                 : absl::StrCat(host, ":", port);
 }
 
+absl::Status CannotListen(std::string_view flag, const Endpoint& endpoint) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", endpoint.ToString(),
+                   ": the port is in use or the address is not this host's; "
+                   "choose another with ",
+                   flag));
+}
+
 }  // namespace aethergraph

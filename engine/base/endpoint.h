@@ -22,6 +22,9 @@ struct Endpoint {
   bool loopback = false;
 };
 
+// For a listener that gives no reason.
+absl::Status CannotListen(std::string_view flag, const Endpoint& endpoint);
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_BASE_ENDPOINT_H_

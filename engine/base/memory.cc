@@ -186,9 +186,8 @@ uint64_t MemoryLimit() {
   uint64_t limit = 0;
   // A container sees its own control group at the root. "max" means no limit.
   const bool limited = !!(std::ifstream("/sys/fs/cgroup/memory.max") >> limit);
-  return limited ? std::min(limit, PhysicalMemory()) : PhysicalMemory();
+  const uint64_t physical = sysconf(_SC_PHYS_PAGES) * PageBytes();
+  return limited ? std::min(limit, physical) : physical;
 }
-
-uint64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * PageBytes(); }
 
 }  // namespace aethergraph

@@ -86,8 +86,7 @@ void Discard(std::span<std::byte> bytes);
 enum class PageSize : uint8_t { kSmall, kHuge };
 void SetPageSize(std::span<std::byte> bytes, PageSize size);
 
-uint64_t PhysicalMemory();
-// The same, or less if the process is in a container with a limit.
+// Physical memory, or less if the process is in a container with a limit.
 uint64_t MemoryLimit();
 
 // The pointer may be invalid.

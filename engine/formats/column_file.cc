@@ -53,6 +53,8 @@ absl::Status AddReader(const Path& path, uint64_t offset,
   }
   // Even if it is not needed yet, so that users learn early that it would fail.
   auto reader = options.disk->Open(path, offset, array, all_bytes);
+  // A checkpoint has just replaced it, and the caller will read the new one.
+  if (absl::IsNotFound(reader.status())) return reader.status();
   if (reader.ok() && options.KeepsOnDisk(all_bytes)) array.reader = *reader;
   if (reader.ok() || automatic) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(

@@ -209,6 +209,22 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
   return status;
 }
 
+absl::Status CheckNoOrphans(const Path& directory) {
+  constexpr uint64_t kEmptyIndexBytes = 40;
+  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
+  for (const std::string& name : names) {
+    if (std::error_code error;
+        name.starts_with(kFilePrefix) &&
+        std::filesystem::file_size(directory / name, error) >
+            kEmptyIndexBytes) {
+      return Corrupt(directory.native(), " has ", Quote(name), " but no ",
+                     kManifest,
+                     ": restore that, or empty the directory to start anew");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckReplaceable(const Path& directory) {
   AG_RETURN_IF_ERROR(DirectoryLock::Acquire(directory).status());
   if (IsDataDirectory(directory)) return absl::OkStatus();

@@ -107,14 +107,6 @@ class CTree {
     }
   }
 
-  // The number of branches on the longest path.
-  size_t Depth(Handle node) const {
-    const Branch* branch = BranchAt(node);
-    return branch == nullptr
-               ? 0
-               : 1 + std::max(Depth(branch->left), Depth(branch->right));
-  }
-
  protected:
   struct Chunk {
     uint32_t count;

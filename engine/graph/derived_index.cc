@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/base/memory.h"
+#include "engine/base/numbers.h"
 #include "engine/base/process.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
@@ -34,7 +35,7 @@ absl::StatusOr<DerivedIndex> DerivedIndex::Build(
     for (size_t i = 0; i < ids.size(); ++i) {
       ids[i] = index.csr.EdgeId(row.first + i);
     }
-    ReadWeights(*weights, ids, values);
+    ReadNumbers(*weights, ids, values);
     AG_RETURN_IF_ERROR(SumWeights(
         values, "edge", [&](size_t i) { return public_ids.Of(ids[i]); },
         &index.weight_sums.As<uint64_t>()[row.first]));

@@ -71,8 +71,7 @@ absl::StatusOr<Topology::Parts> IndexEdges(uint64_t num_src, uint64_t num_dst,
     std::swap(layout.num_rows, layout.num_columns);
   }
   Topology::Parts parts;
-  AG_ASSIGN_OR_RETURN((direction == Direction::kIn ? parts.in : parts.out),
-                      BuildCsr(layout, [&](auto visit) {
+  AG_ASSIGN_OR_RETURN(parts.index(direction), BuildCsr(layout, [&](auto visit) {
                         for (uint64_t id = 0; id < layout.num_edges; ++id) {
                           visit(rows.As<NodeId>()[id], columns.As<NodeId>()[id],
                                 id);

@@ -167,6 +167,10 @@ absl::Status CheckNodeCount(uint64_t count);
 absl::Status CheckIds(std::span<const int64_t> ids, uint64_t count,
                       std::string_view role, Kind kind = Kind::kNode);
 
+// The types of a homogeneous graph.
+inline constexpr char kDefaultNodeType[] = "node";
+inline constexpr char kDefaultRelation[] = "to";
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_GRAPH_SCHEMA_H_

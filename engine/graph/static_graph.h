@@ -79,8 +79,6 @@ class StaticGraph {
 
 inline constexpr TypeId kNodes = {Kind::kNode, 0};
 inline constexpr TypeId kEdges = {Kind::kEdge, 0};
-inline constexpr char kDefaultNodeType[] = "node";
-inline constexpr char kDefaultRelation[] = "to";
 
 }  // namespace aethergraph
 

@@ -29,6 +29,10 @@ constexpr bool Includes(Indexes indexes, Direction direction) {
 class Topology {
  public:
   struct Parts {
+    std::optional<Csr>& index(Direction direction) {
+      return direction == Direction::kIn ? in : out;
+    }
+
     std::optional<Csr> in;  // At least one of the two.
     std::optional<Csr> out;
     bool symmetric = false;  // `out` serves both directions.

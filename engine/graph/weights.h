@@ -13,14 +13,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "engine/base/array.h"
 
 namespace aethergraph {
-
-// Sets weights[i] to element indexes[i] of `values`, or to element i if there
-// are no indexes.
-void ReadWeights(const Array& values, std::span<const uint64_t> indexes,
-                 std::span<double> weights);
 
 using IdOfWeight = absl::FunctionRef<uint64_t(size_t)>;
 

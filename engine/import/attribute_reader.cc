@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/base/numbers.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "engine/formats/column_file.h"

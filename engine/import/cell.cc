@@ -58,7 +58,7 @@ absl::StatusOr<Integer> ParseInteger(std::string_view text) {
 absl::StatusOr<double> ParseDouble(std::string_view text) {
   double value = 0;
   if (absl::SimpleAtod(text, &value)) return value;
-  if (text.empty() || text == "NA") return NAN;
+  if (IsMissing(text) || text == "NA") return NAN;
   if (absl::EqualsIgnoreCase(text, "true")) return 1;
   if (absl::EqualsIgnoreCase(text, "false")) return 0;
   if (const size_t comma = text.find(','); comma != std::string_view::npos) {

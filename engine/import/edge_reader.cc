@@ -9,8 +9,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "engine/base/numbers.h"
 #include "engine/base/status.h"
-#include "engine/import/floats.h"
 #include "engine/import/time_column.h"
 
 namespace aethergraph {

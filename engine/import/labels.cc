@@ -5,8 +5,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "engine/base/numbers.h"
 #include "engine/base/status.h"
-#include "engine/import/floats.h"
 
 namespace aethergraph {
 namespace {
@@ -51,7 +51,7 @@ bool AreIntegers(const AttributeRows::Piece& piece) {
 }  // namespace
 
 absl::Status Labels::Values::Add(const Cell& cell, uint64_t row) {
-  const absl::StatusOr<double> number = IsMissing(cell) ? NAN : ToDouble(cell);
+  const absl::StatusOr<double> number = ToDouble(cell);
   values_.push_back(number.value_or(static_cast<double>(names_.ends.size())));
   if (std::isnan(values_.back())) return absl::OkStatus();
   if (!number.ok()) names_.Add(ToText(cell));

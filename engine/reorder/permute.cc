@@ -61,7 +61,7 @@ absl::StatusOr<Topology::Parts> PermuteEdges(const StaticGraph& graph,
   const std::vector<NodeId>& rows = new_ids[info.row_type(direction)];
   const std::vector<NodeId>& columns = new_ids[info.neighbor_type(direction)];
   AG_ASSIGN_OR_RETURN(
-      (direction == Direction::kOut ? parts.out : parts.in),
+      parts.index(direction),
       BuildCsr({rows.size(),
                 columns.size(),
                 info.count,

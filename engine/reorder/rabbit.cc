@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <future>
 #include <new>
 #include <numeric>
 #include <span>
-#include <system_error>
 #include <utility>
 
+#include "engine/base/job.h"
 #include "engine/base/memory.h"
 #include "engine/base/process.h"
+#include "engine/base/scramble.h"
 #include "engine/base/scratch.h"
 #include "engine/base/status.h"
 #include "engine/reorder/undirected_view.h"
@@ -42,7 +42,7 @@ class LinkSums {
     const int shift = std::countl_zero(places_.size() - 1);
     sums_.clear();
     for (const Link& link : links) {
-      size_t i = link.node * 0x9e3779b97f4a7c15 >> shift;
+      size_t i = link.node * kGolden64 >> shift;
       while (places_[i] != kNone && sums_[places_[i]].node != link.node) {
         i = (i + 1) & (places_.size() - 1);
       }
@@ -75,7 +75,7 @@ class Rabbit {
       AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
       const auto round = rest.first(std::min(round_size, rest.size()));
       rest = rest.subspan(round.size());
-      ProposeAll(round, workers, proposals);
+      AG_RETURN_IF_ERROR(ProposeAll(round, workers, proposals));
       for (size_t i = 0; i < round.size(); ++i) {
         Prefetch(&nodes_[round[std::min(i + kAhead, round.size() - 1)]]);
         Commit(round[i], workers[0], proposals[i]);
@@ -148,10 +148,12 @@ class Rabbit {
     return absl::OkStatus();
   }
 
-  void ProposeAll(std::span<const uint32_t> round, std::span<Worker> workers,
-                  std::span<Proposal> proposals) {
+  absl::Status ProposeAll(std::span<const uint32_t> round,
+                          std::span<Worker> workers,
+                          std::span<Proposal> proposals) {
     std::atomic<size_t> next = 0;
-    const auto work = [&](Worker& worker) {
+    return Job(workers.size()).ForEach(workers.size(), [&](size_t number) {
+      Worker& worker = workers[number];
       for (size_t begin = 0; (begin = next.fetch_add(kShare)) < round.size();) {
         for (size_t i = begin; i < std::min(begin + kShare, round.size());
              ++i) {
@@ -167,13 +169,8 @@ class Rabbit {
           Propose(round[i], kNone, worker, proposals[i]);
         }
       }
-    };
-    std::vector<std::future<void>> others;
-    for (Worker& worker : workers.subspan(1)) {
-      others.push_back(std::async(std::launch::async, work, std::ref(worker)));
-    }
-    work(workers[0]);
-    for (std::future<void>& other : others) other.get();
+      return absl::OkStatus();
+    });
   }
 
   void PrefetchRows(uint32_t node) const {
@@ -285,8 +282,6 @@ absl::StatusOr<std::vector<NodeOrder>> RabbitOrder(const StaticGraph& graph,
   return rabbit.Walk(graph.schema());
 } catch (const std::bad_alloc&) {
   return OverLimit("out of memory");
-} catch (const std::system_error& error) {
-  return OverLimit("cannot start a thread: ", error.what());
 }
 
 }  // namespace aethergraph

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/base/memory.h"
+#include "engine/base/scramble.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -71,7 +72,7 @@ struct LocalIds::HashedTable {
         shift(std::countl_zero(mask)),
         floor(floor) {}
 
-  size_t Slot(NodeId node) const { return node * 0x9e3779b97f4a7c15 >> shift; }
+  size_t Slot(NodeId node) const { return node * kGolden64 >> shift; }
   const void* Home(NodeId node) const { return entries + Slot(node); }
 
   uint32_t& Stamp(NodeId node) const {
@@ -106,6 +107,8 @@ absl::Status LocalIds::Start(uint64_t num_nodes, std::span<const int64_t> seeds,
   first_tree_ = first_tree;
   tree_tables_.Truncate(0);
   tree_slots_.Truncate(0);
+  nodes_.Truncate(0);
+  AG_RETURN_IF_ERROR(ReserveNodes(seeds.size()));
   AG_RETURN_IF_ERROR(trees_.Resize(first_tree ? seeds.size() : 0));
   std::ranges::iota(trees_.span(), first_tree.value_or(0));
   AG_RETURN_IF_ERROR(nodes_.Resize(seeds.size()));

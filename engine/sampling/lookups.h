@@ -25,23 +25,6 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const PartitionsQuery& query,
                              const ReadContext& context);
 
-// Tests pairs in whichever index an edge type has, so that none is built for
-// it.
-class EdgeFinder {
- public:
-  static absl::StatusOr<EdgeFinder> Of(const Snapshot& snapshot,
-                                       uint32_t edge_type);
-
-  absl::StatusOr<bool> Has(NodeId src, NodeId dst) const;
-
- private:
-  EdgeFinder(const Adjacency& edges, Direction direction)
-      : edges_(edges), direction_(direction) {}
-
-  Adjacency edges_;
-  Direction direction_;
-};
-
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_SAMPLING_LOOKUPS_H_

@@ -9,9 +9,9 @@
 #include "absl/container/flat_hash_set.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
+#include "engine/sampling/edge_finder.h"
 #include "engine/sampling/hop.h"
 #include "engine/sampling/local_ids.h"
-#include "engine/sampling/lookups.h"
 #include "engine/sampling/population.h"
 
 namespace aethergraph {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 
+#include "engine/base/numbers.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/graph/weights.h"
@@ -115,7 +116,7 @@ absl::Status RowScanner::SumEligibleWeights(const Snapshot& snapshot,
                             values.data.bytes());
   AG_RETURN_IF_ERROR(weights_.Resize(count));
   AG_RETURN_IF_ERROR(sums_.Resize(count + 1));
-  ReadWeights(values, {}, weights_.span());
+  ReadNumbers(values, {}, weights_.span());
   return SumWeights(
       weights_.span(), "edge",
       [&](size_t i) {

@@ -88,7 +88,7 @@ class Sampler::Run {
   // Seeds that are given no times have their own.
   absl::Status SetTimes(std::span<const int64_t> given) {
     Scratch<int64_t>& times = memory_.seed_times_;
-    const TypeId type = {Kind::kNode, options_.seed_type};
+    const TypeId type = options_.input_type();
     const std::optional<ColumnId> own = options_.TimeOf(schema_, type);
     if (!given.empty() || !own) {
       AG_RETURN_IF_ERROR(times.Resize(given.size()));

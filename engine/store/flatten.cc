@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/base/memory.h"
+#include "engine/base/scratch.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
 
@@ -44,13 +45,13 @@ absl::Status ForEachEdge(const Adjacency& edges, uint64_t num_rows,
 
 // Which attribute rows of a type are kept, and where they go.
 struct KeptRows {
-  bool all() const { return new_rows.empty(); }
+  bool all() const { return new_rows.size() == 0; }
   uint64_t Old(uint64_t row) const { return all() ? row : old_rows[row]; }
   uint64_t New(uint64_t row) const { return all() ? row : new_rows[row]; }
 
   uint64_t count;
-  std::vector<uint64_t> old_rows = {};
-  std::vector<uint64_t> new_rows = {};
+  Scratch<uint64_t> old_rows = {};
+  Scratch<uint64_t> new_rows = Scratch<uint64_t>(Access::kRandom);
 };
 
 }  // namespace
@@ -104,7 +105,7 @@ class TypeFlattener {
     if (edges().attributes.empty() || kept_.count <= count + count / 8) {
       return absl::OkStatus();
     }
-    kept_.new_rows.resize(kept_.count);
+    AG_RETURN_IF_ERROR(kept_.new_rows.Resize(kept_.count));
     // In a symmetric base, each direction has its own id for an edge.
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
       if (!snapshot_.HasIndex(type_.index, direction)) continue;
@@ -114,7 +115,7 @@ class TypeFlattener {
     }
     for (uint64_t row = 0; row < kept_.count; ++row) {
       if (std::exchange(kept_.new_rows[row], kept_.old_rows.size()) != 0) {
-        kept_.old_rows.push_back(row);
+        AG_RETURN_IF_ERROR(kept_.old_rows.Append(row));
       }
     }
     kept_.count = kept_.old_rows.size();
@@ -148,7 +149,7 @@ class TypeFlattener {
     const PublicEdgeIds& old = snapshot_.public_ids(type_.index);
     if (kept_.all()) return old;
     AG_ASSIGN_OR_RETURN(const Buffer moved, AllocateFor<uint64_t>(kept_.count));
-    std::ranges::transform(kept_.old_rows, moved.As<uint64_t>().begin(),
+    std::ranges::transform(kept_.old_rows.span(), moved.As<uint64_t>().begin(),
                            [&](uint64_t row) { return old.Of(row); });
     return PublicEdgeIds{moved, schema_.PublicIdBound(type_) - kept_.count};
   }
@@ -167,8 +168,7 @@ class TypeFlattener {
           edges().count,
           {kept_.count, edges().ids.partial},
           {parts.times.As<int64_t>()}};
-      std::optional<Csr>& index =
-          direction == Direction::kIn ? parts.in : parts.out;
+      std::optional<Csr>& index = parts.index(direction);
       if (const Csr* base = UnchangedBase(direction, layout); base == nullptr) {
         AG_ASSIGN_OR_RETURN(index, Build(direction, layout));
       } else if (snapshot_.base().topology(type_.index).symmetric()) {

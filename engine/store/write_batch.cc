@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "engine/base/numbers.h"
 #include "engine/base/status.h"
+#include "engine/features/feature_table.h"
 #include "engine/graph/weights.h"
 
 namespace aethergraph {
@@ -45,7 +47,7 @@ absl::Status CheckEdgeRows(const NamedArray& rows, uint64_t count,
     return absl::OkStatus();
   }
   std::vector<double> weights(count);
-  ReadWeights(rows.values, {}, weights);
+  ReadNumbers(rows.values, {}, weights);
   return CheckWeights(weights, "edge",
                       [&](size_t i) { return ids.empty() ? i : ids[i]; });
 }
@@ -65,7 +67,7 @@ absl::Status Check(const InsertEdges& insert, Schema& schema) {
     return Invalid("edges of type ", Quote(info.name), " need one ",
                    Quote(name), " each");
   }
-  constexpr uint64_t kMaxEdgeIds = uint64_t{1} << 36;
+  constexpr uint64_t kMaxEdgeIds = FeatureTable::kMaxRows;
   if (info.ids.bound + count > kMaxEdgeIds) {
     return OverLimit("a live edge type has at most ", kMaxEdgeIds, " ids");
   }
@@ -170,6 +172,11 @@ absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
                  " destinations");
 }
 
+absl::Status CheckOperationCount(size_t count) {
+  if (count <= kMaxOperations) return absl::OkStatus();
+  return OverLimit("a batch has at most ", kMaxOperations, " operations");
+}
+
 absl::Status Admit(const Operation& operation, Schema& schema) {
   return std::visit([&](const auto& typed) { return Check(typed, schema); },
                     operation);
@@ -179,9 +186,7 @@ absl::Status Admit(const WriteBatch& batch, Schema& schema) {
   if (batch.key.size() > kMaxKeyBytes) {
     return OverLimit("an idempotency key has at most ", kMaxKeyBytes, " bytes");
   }
-  if (batch.operations.size() > kMaxOperations) {
-    return OverLimit("a batch has at most ", kMaxOperations, " operations");
-  }
+  AG_RETURN_IF_ERROR(CheckOperationCount(batch.operations.size()));
   Schema after = schema;
   for (size_t i = 0; i < batch.operations.size(); ++i) {
     absl::Status status = Admit(batch.operations[i], after);

@@ -113,6 +113,8 @@ absl::Status CheckIdArray(const Array& ids, uint64_t bound,
 absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
                         uint64_t dst_bound);
 
+absl::Status CheckOperationCount(size_t count);
+
 // Checks the operation against the schema, and makes the schema what it will be
 // afterwards, except that every inserted edge is counted and no deleted one.
 absl::Status Admit(const Operation& operation, Schema& schema);

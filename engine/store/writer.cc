@@ -1,6 +1,7 @@
 #include "engine/store/writer.h"
 
 #include <algorithm>
+#include <new>
 #include <string_view>
 #include <unordered_set>
 #include <utility>
@@ -96,7 +97,7 @@ void Writer::Commit(const std::vector<Request*>& group) {
   }
 }
 
-absl::Status Writer::Log(const std::vector<Request*>& accepted) {
+absl::Status Writer::Log(const std::vector<Request*>& accepted) try {
   if (!home_) return absl::OkStatus();
   if (!log_) {
     const Path path = LogPath(home_->directory, home_->next_log++);
@@ -114,9 +115,11 @@ absl::Status Writer::Log(const std::vector<Request*>& accepted) {
   syncs.Add();
   logged_bytes.Add(frame.bytes().size());
   return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return OverLimit("out of memory");
 }
 
-absl::Status Writer::Apply(const std::vector<Request*>& accepted) {
+absl::Status Writer::Apply(const std::vector<Request*>& accepted) try {
   std::vector<WriteResult> results(accepted.size());
   for (size_t i = 0; i < accepted.size(); ++i) {
     AG_ASSIGN_OR_RETURN(results[i], state_.draft.Apply(accepted[i]->batch));
@@ -129,6 +132,8 @@ absl::Status Writer::Apply(const std::vector<Request*>& accepted) {
     accepted[i]->result = std::move(results[i]);
   }
   return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return OverLimit("out of memory");
 }
 
 absl::Status Writer::Checkpoint() {
@@ -140,7 +145,7 @@ absl::Status Writer::Checkpoint() {
   return status;
 }
 
-absl::Status Writer::Rebase() {
+absl::Status Writer::Rebase() try {
   std::unique_lock lock(commit_mutex_);
   AG_RETURN_IF_ERROR(failure_);
   auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
@@ -179,6 +184,8 @@ absl::Status Writer::Rebase() {
   state_.draft.Publish(clock_);
   base_bytes_ = base_bytes;
   return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return OverLimit("out of memory");
 }
 
 absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,

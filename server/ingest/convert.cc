@@ -5,9 +5,8 @@
 #include <vector>
 
 #include "engine/base/memory.h"
+#include "engine/base/numbers.h"
 #include "engine/base/status.h"
-#include "engine/graph/weights.h"
-#include "engine/import/floats.h"
 
 namespace aethergraph {
 namespace {
@@ -40,7 +39,7 @@ std::vector<Cell> CellsOf(const Array& values) {
   if (values.dtype == DType::kInt64) return cells(values.As<int64_t>());
   if (values.dtype == DType::kUInt64) return cells(values.As<uint64_t>());
   std::vector<double> numbers(values.data.size() / SizeOf(values.dtype));
-  ReadWeights(values, {}, numbers);
+  ReadNumbers(values, {}, numbers);
   return cells(numbers);
 }
 

@@ -15,8 +15,8 @@ namespace {
 // One that is ahead of its turn waits this long for those before it.
 constexpr std::chrono::milliseconds kHold{20};
 
-// So that a flood of empty datagrams fills a group too.
-constexpr size_t kLeastFrameBytes = 64;
+static_assert(std::to_underlying(Defect::kMalformed) ==
+              std::to_underlying(Cause::kMalformed));
 
 }  // namespace
 
@@ -74,7 +74,10 @@ void DatagramIngest::Run(const std::stop_token& stop) {
     const uint32_t rung = bell_.load(std::memory_order_acquire);
     const bool stopping = stop.stop_requested();
     if (std::vector<Accepted> accepted; Gather(accepted)) {
-      Commit(accepted);
+      for (std::span rest = accepted; !rest.empty();) {
+        rest = rest.subspan(Commit(rest));
+      }
+      senders_.Trim();
     } else if (std::ranges::any_of(fronts_, [](const auto& front) {
                  return front.has_value();
                })) {
@@ -107,7 +110,7 @@ size_t DatagramIngest::DecodeFronts() {
     SharedMemoryRing<Frame>& ring = queues_[i].receiver->ring();
     if (fronts_[i] || ring.waiting() == 0) continue;
     const auto [payload, arrival] = ring.Front();
-    bytes += std::max(payload.size(), kLeastFrameBytes);
+    bytes += std::max(payload.size(), kLeastMessageBytes);
     if (auto datagram = DecodeDatagram(payload, key_)) {
       fronts_[i] = {*std::move(datagram), arrival, queues_[i].meter};
     } else {
@@ -161,20 +164,24 @@ absl::Status DatagramIngest::AddTo(Group& group, Accepted& datagram) {
   return absl::OkStatus();
 }
 
-void DatagramIngest::Commit(std::vector<Accepted>& accepted) {
+// Returns how many it has dealt with, which is at least one.
+size_t DatagramIngest::Commit(std::span<Accepted> accepted) {
   bool writes = false;
+  size_t done = 0;
   const absl::Status committed = Group::Commit(store_, [&](Group& group) {
-    for (Accepted& datagram : accepted) {
-      datagram.outcome.status = AddTo(group, datagram);
+    for (done = 0; done < accepted.size(); ++done) {
+      absl::Status& status = accepted[done].outcome.status;
+      status = AddTo(group, accepted[done]);
+      if (!status.ok() && group.has_deletes()) break;
     }
     // Bad datagrams alone make no epoch.
     writes = !group.empty();
     if (writes) group.cursors() = senders_.Moves();
   });
   if (writes && committed.ok()) senders_.Stored();
-  senders_.Trim();
   const absl::Time now = absl::Now();
-  for (const auto& [header, message, meter, outcome, late_rows] : accepted) {
+  for (const auto& [header, message, meter, outcome, late_rows] :
+       accepted.first(done)) {
     if (!outcome.status.ok()) {
       Drop(*meter, CauseOf(outcome.status), outcome.status.message());
     } else if (!committed.ok()) {
@@ -185,6 +192,7 @@ void DatagramIngest::Commit(std::vector<Accepted>& accepted) {
       meter->Applied(outcome, now);
     }
   }
+  return done;
 }
 
 void DatagramIngest::Drop(Meter& meter, Cause cause, std::string_view reason) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -65,7 +66,7 @@ class DatagramIngest {
   std::optional<Front> TakeDue();
   void Accept(Front front, std::vector<Accepted>& accepted);
   absl::Status AddTo(Group& group, Accepted& datagram);
-  void Commit(std::vector<Accepted>& accepted);
+  size_t Commit(std::span<Accepted> accepted);
   // With a reason, it may be logged.
   void Drop(Meter& meter, Cause cause, std::string_view reason = "");
 

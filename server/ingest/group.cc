@@ -2,9 +2,9 @@
 
 #include "absl/functional/overload.h"
 #include "engine/base/status.h"
-#include "server/commit.h"
 #include "server/ingest/merge.h"
 #include "server/ingest/resolve.h"
+#include "telemetry/traced_write.h"
 
 namespace aethergraph {
 namespace {

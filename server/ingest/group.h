@@ -23,6 +23,9 @@ namespace aethergraph {
 // A group takes no further message once it has this many bytes of them. That
 // bounds how long other writers wait for it.
 inline constexpr size_t kGroupBytes = size_t{256} << 10;
+// What a smaller one counts for, so that a flood of empty ones fills a group
+// too.
+inline constexpr size_t kLeastMessageBytes = 64;
 
 // A datagram or JSON; or a Protobuf batch, which is in the store's own terms.
 using Message = std::variant<std::vector<Events>, std::vector<Operation>>;

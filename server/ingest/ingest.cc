@@ -12,6 +12,7 @@
 #include "server/ingest/kafka_ingest.h"
 #include "spdlog/spdlog.h"
 #include "xdp/filter.h"
+#include "xdp/filter_abi.h"
 #include "xdp/socket_receiver.h"
 #include "xdp/xdp_receiver.h"
 
@@ -103,6 +104,11 @@ class RunningIngest final : public Ingest {
 
   absl::Status AddQueues(const Interface& interface, const Filter& filter,
                          Meter& meter) {
+    if (interface.queues > kMaxXdpQueues) {
+      return OverLimit(interface.name, " has ", interface.queues,
+                       " queues, and AF_XDP takes at most ", int{kMaxXdpQueues},
+                       ": set fewer with `ethtool -L`");
+    }
     const std::vector<int> cores = AllowedCores();
     for (uint32_t queue = 0; queue < interface.queues; ++queue) {
       AG_ASSIGN_OR_RETURN(

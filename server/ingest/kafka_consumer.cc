@@ -11,7 +11,6 @@
 #include "absl/strings/strip.h"
 #include "engine/base/settings_file.h"
 #include "engine/base/status.h"
-#include "engine/formats/coding.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {

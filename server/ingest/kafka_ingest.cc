@@ -13,9 +13,9 @@
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
 #include "proto/wire_writes.h"
-#include "server/commit.h"
 #include "server/ingest/json_events.h"
 #include "spdlog/spdlog.h"
+#include "telemetry/traced_write.h"
 
 namespace aethergraph {
 namespace {
@@ -23,7 +23,6 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr size_t kMaxMessageBytes = size_t{16} << 20;
-constexpr size_t kLeastMessageBytes = 64;  // As counted towards a group.
 
 absl::StatusOr<Message> DecodeBatch(std::string_view bytes) {
   v1::WriteRequest request;

@@ -15,6 +15,8 @@ using prometheus::BuildGauge;
 constexpr std::array kCauseNames = {
     "truncated", "oversized", "wrong_key", "malformed", "out_of_range",
     "invalid",   "repeat",    "too_late",  "overload",  "store_failed"};
+static_assert(kCauseNames.size() ==
+              std::to_underlying(Cause::kStoreFailed) + 1);
 
 // From 100 microseconds to 70 seconds.
 prometheus::Histogram::BucketBoundaries Buckets() {

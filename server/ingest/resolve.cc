@@ -40,9 +40,12 @@ bool CanTake(const Schema& schema, TypeId type, const Events& events) {
 
 // Every live graph starts with the two default types.
 bool IsDefault(const Schema& schema, TypeId type) {
-  return type.index == 0 &&
-         IsNamed(schema, type,
-                 type.kind == Kind::kNode ? "node" : "node__to__node");
+  if (type.index != 0) return false;
+  if (type.kind == Kind::kNode) return schema[type].name == kDefaultNodeType;
+  const EdgeTypeInfo& edges = schema.edge_types[0];
+  return edges.name == kDefaultRelation &&
+         schema.node_types[edges.src].name == kDefaultNodeType &&
+         edges.dst == edges.src;
 }
 
 absl::StatusOr<TypeId> FindType(const Events& events, const Schema& schema) {

@@ -21,7 +21,7 @@ std::vector<Batch> Drain(Prefetcher& pass) {
 }
 
 TEST(LoaderTest, GivesEachSeedOnceAndTheSameBytesAtAnyThreadCount) {
-  const auto source = Must(LocalSource::Create(
+  const auto source = Must(LocalSource(
       std::make_shared<Store>(StoredGraph{RandomGraph(500, 5000, 4)})));
   Ids seeds(500);
   std::ranges::iota(seeds, 0);

@@ -23,7 +23,7 @@ class RemoteSourceTest : public testing::TestWithParam<Transport> {
 
   const std::shared_ptr<Store> store_ =
       std::make_shared<Store>(StoredGraph{RandomGraph(5000, 50'000, 300)});
-  const std::shared_ptr<Source> local_ = Must(LocalSource::Create(store_));
+  const std::shared_ptr<Source> local_ = Must(LocalSource(store_));
   std::unique_ptr<Server> server_ = Must(
       Server::Start(store_, {.listen = "127.0.0.1:0", .pool_bytes = 32 << 20}));
   const std::shared_ptr<RemoteSource> remote_ =

@@ -112,3 +112,11 @@ def test_without_io_uring_auto_uses_mmap_and_says_so_once(path):
     # Once from Python, and once from the daemon.
     assert result.stderr.count("read by mmap, because io_uring is unavailable") == 2
     assert "use the storage auto or mmap" in result.stderr.splitlines()[-1]
+
+
+def test_rows_over_a_mebibyte_are_mapped(path):
+    x = np.random.default_rng(0).random((2, 2**18 + 1), "f")
+    ag.save_features(file := path.parent / "x.feat", x)
+    store = ag.FeatureStore.load(file, telemetry=True, storage="io_uring")
+    assert np.array_equal(store.get_batch([1, 0]), x[::-1])
+    assert store.telemetry().reads == 0

@@ -106,3 +106,12 @@ def test_a_pickled_snapshot_is_the_same_one_under_a_lease_of_its_own(serve):
     assert (second.epoch, second.num_nodes, graph.num_nodes) == (0, 3, 4)
     with pytest.raises(ag.StateError, match="lease has expired"):
         pickle.loads(pickled)
+
+
+def test_edge_types_with_other_ends_are_not_replicas(serve):
+    graphs = (
+        ag.HeteroGraph.from_edge_arrays({"a": 1, "b": 1}, {(src, "to", dst): ([0], [0])})
+        for src, dst in ("ab", "ba")
+    )
+    with pytest.raises(ag.InvalidArgumentError, match="are not replicas"):
+        ag.connect([serve(graph).address for graph in graphs])

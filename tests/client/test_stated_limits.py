@@ -76,8 +76,9 @@ CALLS = {
     "a live row": (lambda g: g.add_attribute("a", "int8", 2**20 + 1), "1048576 bytes"),
     "a key": (repeated(1, lambda t, _: t.add_nodes(1), "k" * 129), "128 bytes"),
     "hops": (lambda g: one_batch(g, [1] * 129, [0]), "limit of 128"),
-    "edges of a batch": (lambda g: one_batch(g, [2**31], [0], replace=True), "limit of|edges of a"),
-    "negatives": (lambda g: negatives(g, 2**31), "limit of|negatives"),
+    "operations": (repeated(2**20 + 1, lambda t, _: t.add_nodes(0)), "1048576 operations"),
+    "negatives": (lambda g: negatives(g, 2**31), "negatives"),
+    "names of attributes": (lambda g: one_batch(g, [1], [0], attrs=["x"] * 1025), "1024 attrib"),
     "a reply": (lambda g: g.get_features("x", np.zeros(1 << 22, int)), "reply would take"),
     "threads": (lambda g: one_batch(g, [1], [0], num_threads=257), "256 threads"),
     "depth": (lambda g: one_batch(g, [1], [0], prefetch_factor=1025), "1 to 1024"),
@@ -94,6 +95,25 @@ def test_a_call(host, name):
     assert (graph.current_epoch, graph.add_nodes(1)) == (0, 3)
 
 
+def test_edges_of_a_batch(serve):
+    graph = ag.connect(serve(ring(3), "--max-reply=1T", "--client-memory=1T").address)
+    with refused("edges of a type"):
+        one_batch(graph, [2**30 + 1], [0], replace=True)
+
+
+def test_snapshots_of_all_clients(serve):
+    graph = ag.connect(serve(ring(3), "--client-pins=5000", "--lease-seconds=3600").address, "tcp")
+    held = [graph.snapshot() for _ in range(4096)]
+    with refused(f"clients have pinned {len(held)}"):
+        graph.snapshot()
+
+
+def test_a_file_of_certificates(tmp_path):
+    (path := tmp_path / "ca.crt").write_bytes(b"-" * (2**24 + 1))
+    with refused("larger than 16777216"):
+        ag.connect("127.0.0.1:0", tls_ca=path)
+
+
 def test_a_request(serve):
     rows = np.zeros((257, 1 << 20), np.int8)
     graph = ag.connect(serve(ring(3, x=rows[:3])).address)
@@ -105,6 +125,12 @@ def test_a_datagram(serve):
     daemon = serve(ring(3), "--udp=127.0.0.1:0")
     with ag.EventSender(daemon.addresses["udp"]) as sender, refused("datagram holds only"):
         sender.update_features("x", [0], np.zeros((1, 60 << 10), np.int8))
+
+
+def test_attributes_of_an_edge_in_a_datagram(serve):
+    daemon = serve(ring(3), "--udp=127.0.0.1:0")
+    with ag.EventSender(daemon.addresses["udp"]) as sender, refused("255"):
+        sender.insert_edges([0], [1], **{f"a{i}": [0] for i in range(256)})
 
 
 def test_rows_that_a_file_leaves_out(tmp_path):

@@ -182,7 +182,7 @@ def test_a_connection_goes_with_its_client(serve):
     eventually(lambda: metric(daemon, "rdma_connections") == queue_pairs() == 0)
 
 
-def test_bad_requests_are_errors_and_the_client_goes_on(serve):
+def test_bad_requests_are_errors_and_the_client_goes_on(serve, tmp_path):
     daemon = serve(ring(3, x=numbered(3), y=numbered(3)), RDMA, "--rdma-attribute=x")
     client = ag.RdmaFeatureClient(daemon.address, rdma_device=DEVICE, port=1, gid_index=1, mtu=512)
     for ids in [3], [0, -1], [2**40]:
@@ -190,6 +190,8 @@ def test_bad_requests_are_errors_and_the_client_goes_on(serve):
             client.gather(ids)
     with pytest.raises(ag.InvalidArgumentError, match='no node attribute "y"'):
         client.gather([0], "y")
+    with pytest.raises(ag.Error, match="at most 1073741824 ids"):
+        client.gather(np.memmap(tmp_path / "sparse", np.int64, "w+", shape=2**30 + 1))
     with pytest.raises(ag.StateError, match="driver"):
         client.gather([0], device="cuda")
     if (child := os.fork()) == 0:

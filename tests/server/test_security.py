@@ -170,6 +170,7 @@ def test_a_token_file_as_people_type_it(serve, tmp_path, text):
         (b'write "5ecret"', "or quotes"),
         (b"reader:5ecret", 'needs "read" or "write"'),
         (b"write\n", "1 to 4096 characters"),
+        pytest.param(b"t" * 4097, "1 to 4096 characters", id="long"),
         ("5ecret".encode("utf-16"), "not UTF-8"),
         (b"read 5ecret\nwrite 5ecret", "the same token"),
     ],

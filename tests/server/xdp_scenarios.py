@@ -230,3 +230,13 @@ def test_a_missing_library_is_named(path):
     library = re.search(r"libxdp\.so\.1 .* => (.*)", run("ldconfig", "-p").stdout)[1]
     hidden = "unshare", "--mount", "sh", "-c", 'mount --bind /dev/null "$0" && exec "$@"', library
     assert "AF_XDP needs libxdp" in start_up_error(path, *hidden)
+
+
+def test_too_many_queues(path):
+    ip("link add wide0 numrxqueues 1025 numtxqueues 1025 type veth peer name wide1")
+    try:
+        ip("link set wide0 up")
+        flags = f"--xdp=wide0:{PORT}", "--insecure"
+        assert "at most 1024" in start_up_error(path, flags=flags)
+    finally:
+        ip("link delete wide0")

@@ -218,7 +218,7 @@ void BindGraphs(nb::module_& module) {
       .def("source",
            [](const StorePtr& store,
               size_t pool_bytes) -> std::shared_ptr<Source> {
-             return Unwrap(LocalSource::Create(store, pool_bytes));
+             return Unwrap(LocalSource(store, pool_bytes));
            });
   module.def("save_features", SaveFeatures);
 }

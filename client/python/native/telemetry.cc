@@ -2,9 +2,9 @@
 
 #include "client/prefetcher.h"
 #include "client/python/native/support.h"
-#include "client/trace_parent.h"
 #include "engine/base/counters.h"
 #include "telemetry/process_metrics.h"
+#include "telemetry/trace_parent.h"
 
 namespace aethergraph::python {
 namespace {

@@ -10,6 +10,18 @@
 namespace aethergraph {
 namespace {
 
+struct Gauge : CTree<uint32_t> {
+  using CTree::CTree;
+
+  // The number of branches on the longest path.
+  size_t Depth(Handle node) const {
+    const Branch* branch = BranchAt(node);
+    return branch == nullptr
+               ? 0
+               : 1 + std::max(Depth(branch->left), Depth(branch->right));
+  }
+};
+
 using Values = std::vector<uint32_t>;
 
 void ExpectSet(const CTree<uint32_t>& trees, Handle root,
@@ -62,7 +74,7 @@ TEST(CTreeTest, AscendingChangesKeepItShallowAndItsMemoryIsReused) {
                          : trees.Erase(root, {&value, 1});
     arena.Advance(step, step);
     if (step % 997 == 0) {
-      ASSERT_LE(trees.Depth(root),
+      ASSERT_LE(Gauge(arena).Depth(root),
                 std::log(TreeSize(arena, root)) / std::log(1.5));
     }
   }

@@ -62,6 +62,15 @@ TEST_F(AttributeTest, EveryUsualTableGivesTheSameLabels) {
               ElementsAre(1, 0.5, 2));
 }
 
+TEST_F(AttributeTest, EveryMarkOfAMissingFeatureIsNotANumber) {
+  for (const std::string mark : {"NA", "\\N", "#N/A"}) {
+    const std::string text = absl::StrCat("1,", mark, "\n3,4\n5,", mark);
+    EXPECT_THAT(ColumnOf<float>(Features(text), kNodes, "x"),
+                ElementsAre(1, testing::IsNan(), 3, 4, 5, testing::IsNan()))
+        << mark;
+  }
+}
+
 TEST_F(AttributeTest, AnEmptyRowKeepsItsPlace) {
   EXPECT_THAT(ColumnOf<int64_t>(Labels("label\n\"\"\n4\n\"\"\n"), kNodes, "y"),
               ElementsAre(-1, 4, -1));

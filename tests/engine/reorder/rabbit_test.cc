@@ -54,6 +54,12 @@ TEST(RabbitTest, StopsWhenCancelled) {
               Fails(StatusCode::kCancelled));
 }
 
+TEST(RabbitTest, TooManyNodesAreRefused) {
+  StaticGraph graph;
+  ASSERT_OK(graph.AddNodeType("a", UINT32_MAX));
+  EXPECT_THAT(RabbitOrder(graph).status().message(), HasSubstr("fewer than"));
+}
+
 TEST(RabbitTest, PermutingKeepsEveryEdgeAndItsId) {
   const StaticGraph graph = RandomGraph(200, 1000, 1);
   const std::vector<NodeId> order = Must(RabbitOrder(graph))[0].order;

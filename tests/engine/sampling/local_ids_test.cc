@@ -96,5 +96,11 @@ TEST(LocalIdsTest, ASmallBatchOfAHugeGraphUsesLittleMemory) {
   EXPECT_LT(after.ru_maxrss - before.ru_maxrss, 16 << 10);  // In KiB.
 }
 
+TEST(LocalIdsLimitTest, TooManyNodesAreRefused) {
+  const Buffer seeds = Must(Reserve((kMaxBatchItems + 1) * sizeof(int64_t)));
+  EXPECT_THAT(LocalIds().Start(1, seeds.As<int64_t>(), std::nullopt).message(),
+              HasSubstr("nodes of a type"));
+}
+
 }  // namespace
 }  // namespace aethergraph

@@ -127,7 +127,8 @@ TEST_P(ModesTest, DrawsAsManyEligibleEdgesAsItShould) {
   const auto pool = Must(BlockPool::Create(1 << 30));
   Sampler sampler;
   for (int step = 0; step < 300; ++step, Change()) {
-    const SamplingOptions options = RandomOptions();
+    SamplingOptions options = RandomOptions();
+    options.seed_type = UINT32_MAX;  // Links take its place.
     const Edge link = {0, Below(kCount), Below(kCount), Below(kTimes)};
     const Batch batch =
         Must(sampler.Sample(*store_->Pin(),

@@ -245,6 +245,20 @@ TEST(LogTest, ManyShortRunsMakeACheckpointDue) {
   EXPECT_THAT(Must(ReadDataDirectory(temp.path(), {})).logs, IsEmpty());
 }
 
+TEST(LogTest, ADirectoryThatHasLostItsManifestIsRefusedAndKept) {
+  for (const bool in_log : {true, false}) {
+    const TempDir temp;
+    const Path graph = temp / "graph";
+    ASSERT_OK(Must(Store::Open(graph))->Write({{AddNodes{0, 1}}}));
+    if (!in_log) ASSERT_OK(Must(Store::Open(graph))->Checkpoint());
+    std::filesystem::rename(graph / "MANIFEST", temp / "aside");
+    EXPECT_THAT(Store::Open(graph).status().message(),
+                testing::HasSubstr("but no MANIFEST"));
+    std::filesystem::rename(temp / "aside", graph / "MANIFEST");
+    EXPECT_EQ(Must(Store::Open(graph))->Pin()->schema()[kNodes].count, 1);
+  }
+}
+
 TEST(LogTest, ACheckpointOrASaveLeavesNoLog) {
   const TempDir temp;
   WriteGolden(temp.path());

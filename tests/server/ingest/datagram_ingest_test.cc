@@ -84,6 +84,32 @@ TEST_F(DatagramIngestTest, AStuckSyncFillsTheBufferAndTheRestIsCounted) {
   EXPECT_GT(edges(), 40'000);
 }
 
+TEST_F(DatagramIngestTest, ATypeThatADeleteEmptiesTakesTimesInTheSameGroup) {
+  const Array one = Int64s({1});
+  ASSERT_OK(store_->Write({{InsertEdges{0, one, one}}}));
+  // While one commit waits, the next two datagrams gather.
+  std::atomic<bool> stuck = true;
+  std::atomic<bool> waiting = false;
+  files_.OnCall([&] {
+    waiting = true;
+    waiting.notify_all();
+    stuck.wait(true);
+    return 0;
+  });
+  EventSender& sender = *senders_[0];
+  for (const Action action : {Action::kInsertEdges, Action::kDeleteEdges}) {
+    ASSERT_OK(sender.Send({action, "", one, one}));
+    ASSERT_OK(sender.Flush());
+    waiting.wait(false);
+  }
+  SendEdges(sender, 2);
+  while (meter_.lag().Value() != 3) std::this_thread::yield();
+  stuck = false;
+  stuck.notify_all();
+  ingest_.reset();
+  EXPECT_EQ(edges(), 2);
+}
+
 TEST_F(DatagramIngestTest, AFullDiskDropsDatagramsAndLeavesReadsWorking) {
   files_.FailAfter(0, ENOSPC);
   for (int round = 1; round <= 2; ++round) {

@@ -31,6 +31,15 @@ TEST(GroupTest, MergedMessagesDoWhatTheyWouldOneByOne) {
   }
 }
 
+TEST(GroupTest, AMessageHasLimitedOperations) {
+  const auto store = Must(Store::InMemory({GraphOf(1, {}, {})}));
+  const Message many = std::vector<Operation>((1 << 18) + 1, AddNodes{0, 1});
+  ASSERT_OK(Group::Commit(*store, [&](Group& group) {
+    EXPECT_THAT(group.Admit(many).status().message(),
+                HasSubstr("262144 operations"));
+  }));
+}
+
 class JsonTest : public testing::Test {
  protected:
   absl::Status AddTo(Group& group, std::string_view json) {

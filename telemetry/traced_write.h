@@ -1,9 +1,9 @@
-#ifndef AETHERGRAPH_SERVER_COMMIT_H_
-#define AETHERGRAPH_SERVER_COMMIT_H_
+#ifndef AETHERGRAPH_TELEMETRY_TRACED_WRITE_H_
+#define AETHERGRAPH_TELEMETRY_TRACED_WRITE_H_
 
 #include "absl/status/statusor.h"
 #include "engine/store/store.h"
-#include "server/tracing.h"
+#include "telemetry/tracing.h"
 
 namespace aethergraph {
 
@@ -20,4 +20,4 @@ inline absl::StatusOr<WriteResult> TracedWrite(Store& store,
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_SERVER_COMMIT_H_
+#endif  // AETHERGRAPH_TELEMETRY_TRACED_WRITE_H_

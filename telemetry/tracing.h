@@ -1,7 +1,7 @@
 // The daemon's OpenTelemetry spans. Without a Tracing, they cost one branch.
 
-#ifndef AETHERGRAPH_SERVER_TRACING_H_
-#define AETHERGRAPH_SERVER_TRACING_H_
+#ifndef AETHERGRAPH_TELEMETRY_TRACING_H_
+#define AETHERGRAPH_TELEMETRY_TRACING_H_
 
 #include <cstdint>
 #include <memory>
@@ -50,4 +50,4 @@ class Span {
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_SERVER_TRACING_H_
+#endif  // AETHERGRAPH_TELEMETRY_TRACING_H_

@@ -1,4 +1,4 @@
-#include "server/tracing.h"
+#include "telemetry/tracing.h"
 
 #include <chrono>
 #include <utility>
@@ -13,8 +13,8 @@
 #include "opentelemetry/sdk/trace/tracer_provider_factory.h"
 #include "opentelemetry/trace/propagation/http_trace_context.h"
 #include "opentelemetry/trace/scope.h"
-#include "proto/credentials.h"
 #include "spdlog/spdlog.h"
+#include "telemetry/trace_parent.h"
 
 namespace aethergraph {
 namespace {

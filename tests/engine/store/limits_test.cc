@@ -1,0 +1,37 @@
+// The limits that are too large to reach from outside.
+
+#include <string>
+
+#include "engine/base/memory.h"
+#include "engine/store/receipts.h"
+#include "engine/store/write_batch.h"
+#include "tests/support/graphs.h"
+
+namespace aethergraph {
+namespace {
+
+TEST(LimitsTest, IdsOfOneWrite) {
+  constexpr uint64_t kCount = (uint64_t{1} << 30) + 1;
+  const Array ids = {DType::kInt64, {kCount}, Must(Reserve(kCount * 8))};
+  EXPECT_THAT(CheckIdArray(ids, 1, "source", Kind::kNode).message(),
+              HasSubstr("at most 1073741824 ids"));
+}
+
+TEST(LimitsTest, IdsOfALiveEdgeType) {
+  Schema schema = GraphOf(2, {}, {}).schema();
+  ASSERT_OK(Admit(AddAttribute{kEdges, {"a", DType::kInt8, {}}}, schema));
+  schema.edge_types[0].ids.bound = (uint64_t{1} << 36) - 1;
+  const Operation insert = InsertEdges{0, Int64s({0}), Int64s({1})};
+  EXPECT_OK(Admit(insert, schema));
+  EXPECT_THAT(Admit(insert, schema).message(), HasSubstr("68719476736 ids"));
+}
+
+TEST(LimitsTest, TheOldestKeyIsForgotten) {
+  Receipts receipts;
+  for (uint64_t i = 0; i <= 65536; ++i) receipts.Add(std::to_string(i), {i});
+  EXPECT_FALSE(receipts.Find("0"));
+  EXPECT_EQ(receipts.Find("1").value_or(WriteResult()).epoch, 1);
+}
+
+}  // namespace
+}  // namespace aethergraph
