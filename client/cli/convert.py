@@ -9,7 +9,8 @@ from pathlib import Path
 
 import aethergraph as ag
 from aethergraph import _native
-from aethergraph.importing import TIME_UNITS, Progress, choices
+from aethergraph._choices import choices
+from aethergraph.importing import TIME_UNITS, Progress
 
 from .info import print_types
 

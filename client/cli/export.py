@@ -6,7 +6,7 @@ from pathlib import Path
 
 import aethergraph as ag
 from aethergraph import _native
-from aethergraph.importing import choices
+from aethergraph._choices import choices
 
 from .target import declare_graph, open_graph
 

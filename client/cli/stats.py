@@ -3,18 +3,20 @@
 import argparse
 import json
 import math
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import aethergraph as ag
-from aethergraph.view import DirectionName
+from aethergraph._choices import DirectionName
 
 from . import target
 from .watch import watch
 
 _BAR_WIDTH = 40
+_DIRECTIONS: tuple[DirectionName, ...] = "out", "in"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -75,15 +77,20 @@ def run(arguments: argparse.Namespace) -> None:
 
 def show_degrees(graph: ag.GraphView, as_json: bool) -> None:
     schema = graph.schema  # Before a missing index is built.
-    out_degrees = total_degrees(graph, schema, "out")
-    in_degrees = total_degrees(graph, schema, "in")
+    kept = {}
+    for direction in _DIRECTIONS:
+        try:
+            kept[f"{direction}_degree"] = total_degrees(graph, schema, direction)
+        except ag.StateError as error:
+            print(f"note: {error}", file=sys.stderr)
     totals = {
-        "num_nodes": out_degrees.size,
-        "num_edges": int(out_degrees.sum()),
-        "isolated_nodes": int(np.count_nonzero(out_degrees + in_degrees == 0)),
+        "num_nodes": sum(info.count for info in schema.node_types.values()),
+        "num_edges": sum(info.count for info in schema.edge_types.values()),
         "bytes": schema.bytes,
     }
-    degrees = {"out_degree": distribution(out_degrees), "in_degree": distribution(in_degrees)}
+    if len(kept) == 2:
+        totals["isolated_nodes"] = int(np.count_nonzero(sum(kept.values()) == 0))
+    degrees = {name: distribution(values) for name, values in kept.items()}
     if as_json:
         print(json.dumps(totals | degrees, indent=2))
         return

@@ -65,3 +65,12 @@ def test_info_and_stats_of_a_path_and_of_a_daemon(serve, tmp_path):
         drawn = output("stats", target)
         assert "isolated_nodes: 1" in drawn
         assert [len(bar) for bar in re.findall("#+", drawn)][:3] == [40, 14, 14]
+
+
+def test_stats_of_a_live_graph_with_one_index(serve):
+    address = serve(graph_of(3, "0>1"), "--index=in").address
+    ag.connect(address).insert_edges([2], [1])
+    result = run("aethergraph", "stats", address, "--json")
+    stats = json.loads(result.stdout)
+    assert (stats["num_edges"], stats["in_degree"]["max"], "out_degree" in stats) == (2, 2, False)
+    assert "no index of out-edges" in result.stderr

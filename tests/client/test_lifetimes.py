@@ -6,6 +6,7 @@ import pickle
 import signal
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -159,3 +160,13 @@ time.sleep(0.05)
 """
     for _ in range(5):
         run_python("-c", script)
+
+
+def test_closing_a_graph_unmaps_its_files(tmp_path):
+    ring(10_000).save(path := tmp_path / "graph")
+    with ag.Graph.load(path, storage="mmap") as graph:
+        assert str(path) in Path("/proc/self/maps").read_text()
+    assert str(path) not in Path("/proc/self/maps").read_text()
+    assert repr(graph) == "Graph(closed)"
+    with pytest.raises(ag.StateError, match="has been closed"):
+        graph.save(tmp_path / "copy")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A NumPy array, a torch tensor or a sequence.
 type ArrayLike = Any
+type Ids = NDArray[np.int64]
 
 _INT64 = np.iinfo(np.int64)
 

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-import enum
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
+
 from aethergraph import _arrays, _native
+from aethergraph._arrays import ArrayLike
+from aethergraph._choices import DirectionName, parse_choice
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.schema import Schema
-from aethergraph.view import DirectionName, parse_direction
 
 type Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
+
+
+NO_IDS = np.empty(0, np.int64)
+
+
+def node_inputs(seeds: ArrayLike, times: ArrayLike | None = None) -> _native.Inputs:
+    at = NO_IDS if times is None else _arrays.integers(times, "input_time")
+    return _native.Inputs(_arrays.integers(seeds, "seeds"), NO_IDS, at, None, None)
 
 
 @dataclass(frozen=True)
@@ -70,7 +80,7 @@ class SamplingConfig:
     ) -> _native.SamplingOptions:
         return _native.SamplingOptions(
             self._fanouts(schema),
-            parse_direction(self.direction),
+            parse_choice(_native.Direction, self.direction, "direction"),
             bool(self.replace),
             seed_type,
             None if self.attrs is None else list(self.attrs),
@@ -124,12 +134,3 @@ class SamplingConfig:
                 "reverse edge types, or change direction",
                 stacklevel=2,
             )
-
-
-def parse_choice[E: enum.Enum](choices: type[E], value: object, name: str) -> E:
-    """From its name in lower case, or from PyG's enum that has that as its value."""
-    by_name = {member.name.lower(): member for member in choices}
-    text = getattr(value, "value", value)
-    if not isinstance(text, str) or text not in by_name:
-        raise InvalidArgumentError(f"{name} must be one of {list(by_name)}, not {value!r}")
-    return by_name[text]

@@ -34,10 +34,18 @@ class Graph(GraphView):
 
     def __init__(self, store: _native.Store) -> None:
         super().__init__(store.source(pool_bytes()))
-        self._store = store
+        self._open_store: _native.Store | None = store
         # How another process can open it: `load`, then each `load_features`. Empty if it cannot.
         # Twins share the list, as they do the store.
         self._recipe: list[Callable[..., Any]] = []
+
+    @property
+    def _store(self) -> _native.Store:
+        return self._unless_closed(self._open_store)
+
+    def close(self) -> None:
+        super().close()
+        self._open_store = None
 
     @classmethod
     def from_edges(
@@ -211,6 +219,8 @@ class Graph(GraphView):
         return _reopen, (self._recipe, self.schema.outline())
 
     def __repr__(self) -> str:
+        if self._open_store is None:
+            return f"{type(self).__name__}(closed)"
         return f"{type(self).__name__}(num_nodes={self.num_nodes}, num_edges={self.num_edges})"
 
 

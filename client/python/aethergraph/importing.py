@@ -1,6 +1,5 @@
 """Graphs from other programs' files, and to text shards. docs/importing.md has the rules."""
 
-import enum
 import math
 import pathlib
 import warnings
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
 from aethergraph import _arrays, _native
+from aethergraph._choices import parse_choice
 from aethergraph._native import Kind
 from aethergraph._storage import Size, parse_size
 from aethergraph.errors import InvalidArgumentError
@@ -108,7 +108,9 @@ def write_shards(
         graph = Graph.from_edges(graph.num_nodes, src, dst)
     sizes = [_arrays.count(size, "a level's size", 1) for size in levels]
     count = _arrays.count(math.prod(sizes) if shards is None else shards, "shards", 1)
-    return _native.write_shards(graph._store, path, count, sizes, _member(_native.Lines, lines))
+    return _native.write_shards(
+        graph._store, path, count, sizes, parse_choice(_native.Lines, lines, "lines")
+    )
 
 
 def _to_native(
@@ -132,11 +134,11 @@ def _to_native(
     if header not in (None, True, False):
         raise InvalidArgumentError(f"header must be True, False or None, not {header!r}")
     return _native.ImportOptions(
-        _member(_native.Format, format),
-        _member(_native.Lines, lines),
+        parse_choice(_native.Format, format, "format"),
+        parse_choice(_native.Lines, lines, "lines"),
         columns if columns is None or isinstance(columns, str) else ",".join(columns),
         _native.Header["AUTO" if header is None else "YES" if header else "NO"],
-        _member(_native.Ids, ids),
+        parse_choice(_native.Ids, ids, "ids"),
         None if num_nodes is None else _arrays.count(num_nodes, "num_nodes"),
         None if time_unit is None else 3 * TIME_UNITS.index(time_unit),
         bool(undirected),
@@ -146,18 +148,6 @@ def _to_native(
         _by_type(labels),
         None if dtype is None else _arrays.dtype_name(dtype),
     )
-
-
-def choices(kind: type[enum.Enum]) -> list[str]:
-    return [member.name.lower() for member in kind]
-
-
-def _member[E: enum.Enum](kind: type[E], name: str) -> E:
-    if name not in choices(kind):
-        raise InvalidArgumentError(
-            f"{kind.__name__.lower()} must be one of {', '.join(choices(kind))}, not {name!r}"
-        )
-    return kind[name.upper()]
 
 
 def _by_type(files: Path | Mapping[str, Path] | None) -> list[tuple[str, Path]]:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from aethergraph import _arrays
-from aethergraph._arrays import ArrayLike
+from aethergraph._arrays import ArrayLike, Ids
 from aethergraph.errors import OutOfRangeError
-from aethergraph.view import Ids
 
 
 def partition_aligned_batches(

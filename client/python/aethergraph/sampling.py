@@ -8,24 +8,15 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
-from aethergraph.config import SamplingConfig
-from aethergraph.errors import InvalidArgumentError, StateError
-from aethergraph.schema import EdgeTypeName
+from aethergraph.config import SamplingConfig, node_inputs
+from aethergraph.errors import InvalidArgumentError
 from aethergraph.subgraph import HeteroSampledSubgraph, Part, SampledSubgraph, Splitter
-from aethergraph.view import DirectionName, GraphView, Ids
+from aethergraph.view import GraphView
 
 SEED_MASK = (1 << 64) - 1
-NO_IDS = np.empty(0, np.int64)
-
-
-def node_inputs(seeds: ArrayLike, times: ArrayLike | None = None) -> _native.Inputs:
-    at = NO_IDS if times is None else _arrays.integers(times, "input_time")
-    return _native.Inputs(_arrays.integers(seeds, "seeds"), NO_IDS, at, None, None)
 
 
 class _Sampler:
@@ -136,33 +127,3 @@ class ParallelBatchSampler(NeighborSampler):
             self.graph._source, options, inputs, self._seed, first, self._threads
         )
         return [SampledSubgraph._of(self._split(raw), raw[0]) for raw in results]
-
-
-def all_edges(graph: GraphView, edge_type: EdgeTypeName | None) -> tuple[Ids, Ids]:
-    """With their ids. Samples every neighbor of every node, from any index that the graph has."""
-    snapshot = GraphView(graph._source.pin())
-    try:
-        return _all_edges(snapshot, edge_type, "in")
-    except StateError:
-        return _all_edges(snapshot, edge_type, "out")
-
-
-def _all_edges(
-    graph: GraphView, edge_type: EdgeTypeName | None, direction: DirectionName
-) -> tuple[Ids, Ids]:
-    schema = graph.schema
-    src, _, dst = triple = schema.find(Kind.EDGE, edge_type).name
-    fanouts = {name: [0] for name in schema.edge_types} | {triple: [-1]}
-    sampler = HeteroNeighborSampler(graph, SamplingConfig(fanouts, direction=direction))
-    owners = dst if direction == "in" else src
-    # Requests of about this many edges stay far below any limit on a reply.
-    ends = np.cumsum(graph.degrees(None, direction, triple) + 1) >> 22
-    edges, ids = [], []
-    for seeds in np.split(np.arange(ends.size), np.flatnonzero(np.diff(ends)) + 1):
-        batch = sampler.sample_neighbors(owners, seeds)
-        rows, columns = batch.edge_index[triple]
-        edges.append(np.stack([batch.n_id[src][rows], batch.n_id[dst][columns]]))
-        ids.append(batch.e_id[triple])
-    joined = np.concatenate(ids)
-    order = np.argsort(joined.view(np.uint64), kind="stable")  # Those without an id go last.
-    return np.concatenate(edges, axis=1).take(order, 1), joined[order]

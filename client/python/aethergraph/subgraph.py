@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
+from aethergraph._arrays import Ids
 from aethergraph._native import Kind
 from aethergraph.schema import EdgeType, Schema
-from aethergraph.view import Ids
 
 
 @dataclass

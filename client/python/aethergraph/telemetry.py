@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 from aethergraph import _native
 
@@ -20,10 +20,6 @@ class MetricsSnapshot(Mapping[str, float]):
         self._text = _native.metrics() if text is None else text
         samples = (line.rsplit(" ", 1) for line in self._text.splitlines() if line[:1] != "#")
         self._values = {series: float(value) for series, value in samples}
-
-    @classmethod
-    def collect(cls) -> Self:
-        return cls()
 
     def to_prometheus(self) -> str:
         return self._text

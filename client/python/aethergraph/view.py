@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Literal, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aethergraph import _arrays, _id_map, _native
-from aethergraph._arrays import ArrayLike
+from aethergraph._arrays import ArrayLike, Ids
+from aethergraph._choices import DirectionName, parse_choice
+from aethergraph._edges import NODES_AT_A_TIME, all_edges
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
-
-type DirectionName = Literal["in", "out"]
-type Ids = NDArray[np.int64]
-
-# Keeps each request of `degrees()` small.
-_NODES_AT_A_TIME = 1 << 22
-
-
-def parse_direction(name: str) -> _native.Direction:
-    if name not in ("in", "out"):
-        raise InvalidArgumentError(f"direction must be 'in' or 'out', not {name!r}")
-    return _native.Direction[name.upper()]
 
 
 def pool_bytes() -> int:
@@ -50,9 +40,12 @@ class GraphView:
 
     @property
     def _source(self) -> _native.Source:
-        if self._open_source is None:
+        return self._unless_closed(self._open_source)
+
+    def _unless_closed[T](self, part: T | None) -> T:
+        if part is None:
             raise StateError(f"this {type(self).__name__} has been closed")
-        return self._open_source
+        return part
 
     def close(self) -> None:
         """Lets go of the graph. Loaders that were made from it, and their batches, go on."""
@@ -123,13 +116,13 @@ class GraphView:
         if nodes is not None:
             return self._source.degrees(
                 self._index(Kind.EDGE, edge_type),
-                parse_direction(direction),
+                parse_choice(_native.Direction, direction, "direction"),
                 _arrays.integers(nodes, "nodes"),
             )[0]
         schema = self.schema
         src, _, dst = triple = schema.find(Kind.EDGE, edge_type).name
         result = np.arange(schema.types[src if direction == "out" else dst].count)
-        for part in np.split(result, range(_NODES_AT_A_TIME, result.size, _NODES_AT_A_TIME)):
+        for part in np.split(result, range(NODES_AT_A_TIME, result.size, NODES_AT_A_TIME)):
             part[:] = self.degrees(part, direction, triple)
         return result
 
@@ -146,15 +139,11 @@ class GraphView:
 
     def edges(self, edge_type: EdgeTypeName | None = None) -> Ids:
         """Sources and destinations, of shape (2, edges), in the order of the edges' ids."""
-        from aethergraph.sampling import all_edges
-
-        return all_edges(self, edge_type)[0]
+        return all_edges(self._source, edge_type)[0]
 
     def edge_ids(self, edge_type: EdgeTypeName | None = None) -> Ids:
         """The id of each of `edges`. Those of deleted edges are missing, and -1 stands for none."""
-        from aethergraph.sampling import all_edges
-
-        return all_edges(self, edge_type)[1]
+        return all_edges(self._source, edge_type)[1]
 
     def get_features(
         self,

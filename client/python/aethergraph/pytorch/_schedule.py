@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from aethergraph import _arrays, _native
+from aethergraph._arrays import Ids
+from aethergraph.config import NO_IDS
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.partitions import aligned_order
 from aethergraph.pytorch.distributed import Share
-from aethergraph.sampling import NO_IDS
-from aethergraph.view import Ids
 
 
 @dataclass(frozen=True)

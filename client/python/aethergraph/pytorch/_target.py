@@ -11,7 +11,8 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
 
 from aethergraph import _native
-from aethergraph.config import SamplingConfig, parse_choice
+from aethergraph._choices import parse_choice
+from aethergraph.config import SamplingConfig
 from aethergraph.pytorch import _pyg, stores
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.subgraph import Splitter

@@ -15,12 +15,12 @@ from torch_geometric.sampler import (
 )
 
 from aethergraph import _arrays, _native
+from aethergraph._choices import parse_choice
 from aethergraph._native import Kind
-from aethergraph.config import parse_choice
+from aethergraph.config import NO_IDS, node_inputs
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.pytorch._target import Output, Sample, Target
-from aethergraph.sampling import NO_IDS, node_inputs
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema
 
 

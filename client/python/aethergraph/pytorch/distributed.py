@@ -11,10 +11,11 @@ import numpy as np
 import torch.distributed as dist
 
 from aethergraph import _arrays
+from aethergraph._arrays import Ids
 from aethergraph.connection import Connection
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.live import LiveGraph, Snapshot
-from aethergraph.view import GraphView, Ids
+from aethergraph.view import GraphView
 
 type Rank = int | Literal["auto"] | None
 

@@ -17,8 +17,8 @@ from torch.utils.data._utils.pin_memory import pin_memory as pinned
 from torch_geometric.sampler import BaseSampler
 
 from aethergraph import _arrays, _native, tracing
-from aethergraph._arrays import ArrayLike
-from aethergraph.config import SamplingConfig
+from aethergraph._arrays import ArrayLike, Ids
+from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg
@@ -30,9 +30,8 @@ from aethergraph.pytorch._tasks import Task
 from aethergraph.pytorch.distributed import Rank, Share
 from aethergraph.pytorch.sampler import draw_seed, make_config, modes_unlike
 from aethergraph.rdma import RdmaFeatureClient
-from aethergraph.sampling import NO_IDS, SEED_MASK
+from aethergraph.sampling import SEED_MASK
 from aethergraph.telemetry import LoaderStats
-from aethergraph.view import Ids
 
 # These only tune PyG's own sorting and worker processes, or PyG itself drops them.
 _WITHOUT_EFFECT = {

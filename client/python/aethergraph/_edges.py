@@ -1,0 +1,48 @@
+"""Lists a graph's edges, by sampling every neighbor of every node."""
+
+import numpy as np
+
+from aethergraph import _native
+from aethergraph._arrays import Ids
+from aethergraph._choices import DirectionName, parse_choice
+from aethergraph._native import Kind
+from aethergraph.config import SamplingConfig, node_inputs
+from aethergraph.errors import StateError
+from aethergraph.schema import EdgeTypeName, describe
+from aethergraph.subgraph import HeteroSampledSubgraph, Splitter
+
+# Requests of about this many stay far below any limit.
+NODES_AT_A_TIME = _EDGES_AT_A_TIME = 1 << 22
+
+
+def all_edges(source: _native.Source, edge_type: EdgeTypeName | None) -> tuple[Ids, Ids]:
+    """With their ids, from any index that the graph has."""
+    snapshot = source.pin()
+    try:
+        return _along(snapshot, edge_type, "in")
+    except StateError:
+        return _along(snapshot, edge_type, "out")
+
+
+def _along(
+    source: _native.Source, edge_type: EdgeTypeName | None, direction: DirectionName
+) -> tuple[Ids, Ids]:
+    schema = describe(source)
+    info, split = schema.find(Kind.EDGE, edge_type), Splitter(schema)
+    src, _, dst = triple = info.name
+    owners = schema.types[dst if direction == "in" else src]
+    fanouts = {name: [0] for name in schema.edge_types} | {triple: [-1]}
+    options = SamplingConfig(fanouts, direction=direction)._options(schema, owners.index)
+    way = parse_choice(_native.Direction, direction, "direction")
+    edges, ids = [], []
+    for nodes in np.array_split(np.arange(owners.count), owners.count // NODES_AT_A_TIME + 1):
+        requests = np.cumsum(source.degrees(info.index, way, nodes)[0] + 1) // _EDGES_AT_A_TIME
+        for seeds in np.split(nodes, np.flatnonzero(np.diff(requests)) + 1):
+            raw = _native.sample(source, options, node_inputs(seeds), 0, 0, 0)
+            batch = HeteroSampledSubgraph._of(split(raw), raw[0], owners.name)
+            rows, columns = batch.edge_index[triple]
+            edges.append(np.stack([batch.n_id[src][rows], batch.n_id[dst][columns]]))
+            ids.append(batch.e_id[triple])
+    joined = np.concatenate(ids)
+    order = np.argsort(joined.view(np.uint64), kind="stable")  # Those without an id go last.
+    return np.concatenate(edges, axis=1).take(order, 1), joined[order]
