@@ -1,15 +1,13 @@
 """Live graphs: in memory, on a directory, and through the daemon."""
 
 import multiprocessing
-import struct
 import threading
 import time
-import zlib
 
 import numpy as np
 import pytest
 import torch
-from support import as_bytes, global_edges, graph_of, one_batch, ring
+from support import agwal, as_bytes, global_edges, graph_of, one_batch, ring
 
 import aethergraph as ag
 from aethergraph.pytorch import FeatureStore, NeighborLoader
@@ -313,13 +311,6 @@ def test_deleting_a_pair_removes_every_copy():
     graph = ag.DynamicGraph.from_graph(graph_of(3, "0>1 0>2 0>1"))
     graph.delete_edges([0], [1])
     assert (graph.num_edges, one_batch(graph, [-1], [0], direction="out").e_id.tolist()) == (1, [1])
-
-
-def agwal(*edges):
-    records = [struct.pack("<QIII", epoch, *edge, 0) for epoch, edge in enumerate(edges, 1)]
-    return b"AGWAL\0\0\0\1\0\0\0\0\0\0\0" + b"".join(
-        r + struct.pack("<I", zlib.crc32(r)) for r in records
-    )
 
 
 def test_an_agwal_log_is_replayed_once_and_left_alone(tmp_path):

@@ -18,7 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         {"graph", ag::FuzzGraphFile},   {"features", ag::FuzzFeatureFile},
         {"manifest", ag::FuzzManifest}, {"log", ag::FuzzLog},
         {"text", ag::FuzzImport},       {"shards", ag::FuzzImport},
-        {"datagram", ag::FuzzDatagram}, {"json", ag::FuzzJson},
+        {"datagram", ag::FuzzDatagram}, {"kafka", ag::FuzzKafkaMessage},
         {"request", ag::FuzzRequest},   {"reply", ag::FuzzReply}}
         .at(name);
   }();

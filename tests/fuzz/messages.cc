@@ -8,8 +8,9 @@
 #include "client/reply_assembler.h"
 #include "proto/wire.h"
 #include "proto/wire_writes.h"
+#include "rdma/remote_table.h"
 #include "server/ingest/group.h"
-#include "server/ingest/json_events.h"
+#include "server/ingest/kafka_ingest.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/support/testing.h"
 #include "xdp/datagram.h"
@@ -69,8 +70,10 @@ void FuzzDatagram(std::string_view bytes) {
   if (datagram) Ingest(datagram->runs);
 }
 
-void FuzzJson(std::string_view bytes) {
-  if (const auto runs = ParseJsonEvents(bytes); runs.ok()) Ingest(*runs);
+void FuzzKafkaMessage(std::string_view bytes) {
+  if (const auto message = DecodeKafkaMessage(bytes); message.ok()) {
+    Ingest(*message);
+  }
 }
 
 void FuzzRequest(std::string_view bytes) {
@@ -99,6 +102,9 @@ void FuzzReply(std::string_view bytes) {
   static const absl::NoDestructor pool(Must(BlockPool::Create(64 << 20)));
   if (v1::GetSchemaResponse schema; schema.ParseFromString(bytes)) {
     wire::Decode(schema).IgnoreError();
+  }
+  if (v1::RdmaTable table; table.ParseFromString(bytes)) {
+    RemoteTable::From(table).IgnoreError();
   }
   v1::Reply reply;
   if (!reply.ParseFromString(bytes)) return;

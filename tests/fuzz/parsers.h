@@ -20,7 +20,7 @@ void FuzzLog(std::string_view bytes);
 void FuzzImport(std::string_view bytes);
 
 void FuzzDatagram(std::string_view bytes);
-void FuzzJson(std::string_view bytes);
+void FuzzKafkaMessage(std::string_view bytes);
 void FuzzRequest(std::string_view bytes);
 void FuzzReply(std::string_view bytes);
 

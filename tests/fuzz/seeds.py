@@ -9,6 +9,8 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import pyarrow
+from support import agwal
 
 import aethergraph as ag
 from rigs.stubs import encode, write_request
@@ -58,7 +60,12 @@ def logs(scratch):
         batch.add_attribute("z", "bfloat16", (2, 2), node_type="tag")
     log = next(path.glob("aeth-log-*")).read_bytes()
     (size,) = struct.unpack_from("<Q", log, 24)
-    return [log, log[40 : 40 + size], *map(Path.read_bytes, GOLDEN.glob("*/aeth-log-*"))]
+    return [
+        log,
+        log[40 : 40 + size],
+        agwal((0, 1), (2, 1)),
+        *map(Path.read_bytes, GOLDEN.glob("*/aeth-log-*")),
+    ]
 
 
 def bundle(choice, files):
@@ -78,6 +85,7 @@ def texts():
     return [
         *(bundle(4 * (name == "e.tsv"), {name: text}) for name, text in TEXTS.items()),
         bundle(2, {"e.gz": gzip.compress(b"0,1\n1,0\n", mtime=0)}),
+        bundle(0, {"e.zst": pyarrow.compress(b"0,1\n1,0\n", "zstd", asbytes=True)}),
         bundle(0, edges | {"x": "id,a,b\n0,1,2\n1,3,4\n2,5,6\n", "y": "cat\ndog\ncat\n"}),
         bundle(0, edges | {"x": npy(np.eye(3, dtype="f2")), "y": "0 1\n1 0\n2 1\n"}),
     ]
@@ -151,6 +159,12 @@ def requests():
         },
         {"weight_attribute": "edge_weight", "disjoint": True, "seed_type": 1},
         {"links": links | {"source_candidates": [1], "barred_destinations": b"\1", "amount": 2}},
+        {"links": links, "time": {"attribute": "time"}, "times": [5, 6], "seed_type": 1},
+        {
+            "links": {"destinations": [1, 0], "negatives": 2, "amount": 1},
+            "weight_attribute": "edge_weight",
+            "subgraph": 1,
+        },
     ]
     samples = [
         encode("SampleRequest", seeds=[0, 1], fanouts=[{"hops": [2, -1]}], **m) for m in modes
@@ -163,6 +177,13 @@ def replies():
     nodes = [{"name": "a", "count": 2, "attributes": [{"name": "x", "row_shape": [2]}]}]
     return [
         encode("Reply", header={"arrays": arrays, "epoch": 1}, chunk=bytes(32)),
+        encode(
+            "RdmaTable",
+            attribute=nodes[0]["attributes"][0],
+            rows=2,
+            segment_rows=256,
+            regions=[{"rows": 2}],
+        ),
         encode("GetSchemaResponse", node_types=nodes, edge_types=[{"name": "b", "id_bound": 3}]),
     ]
 
@@ -180,12 +201,15 @@ def make_seeds(scratch):
             *map(Path.read_bytes, sorted(scratch.glob("fixture/*.col"))),
             *map(npy, arrays),
         ],
-        "manifest": [(scratch / "fixture/MANIFEST").read_bytes()[:-4]],
+        "manifest": [
+            path.read_bytes()[:-4]
+            for path in [scratch / "fixture/MANIFEST", *sorted(GOLDEN.glob("*/MANIFEST"))]
+        ],
         "log": logs(scratch),
         "text": texts(),
         "shards": shards(),
         "datagram": datagrams(),
-        "json": events(),
+        "kafka": [*events(), requests()[0][1:]],
         "request": requests(),
         "reply": replies(),
     }

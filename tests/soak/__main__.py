@@ -1,7 +1,8 @@
 """Writes by gRPC, UDP and Kafka under loaders, checkpoints, kills and a full disk.
 
 In the first third the daemon is killed, and its disk filled. It then runs undisturbed but for
-killed clients, and what it holds in the last third must be about what it held in the second.
+killed clients. In the last third every client must get on, and the daemon and a loader that is
+never killed must hold about what they held in the second.
 """
 
 import argparse
@@ -29,7 +30,12 @@ from rigs.metrics import metric
 from . import actors, model
 
 # Beside a quarter more, for what merely varies. The receipts of writes take up to 8 MiB.
-SLACK = {"MiB of memory": 16, "threads": 12, "descriptors": 12, "MiB of disk": 4}
+SLACK = {"MiB of disk": 4} | {
+    f"{what} of the {whose}": slack
+    for whose in ("daemon", "lasting loader")
+    for what, slack in {"MiB of memory": 16, "threads": 12, "descriptors": 12}.items()
+}
+MORTAL, LASTING = ("shm", "tcp", "embedded"), "auto"  # The loaders, by their transport.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["soak.actors"])
 
@@ -42,7 +48,7 @@ class Soak:
         model.create(self.path)
         self.addresses = dict.fromkeys(["grpc", "udp"], "127.0.0.1:0")
         self.start_daemon()
-        self.batches = {kind: PROCESSES.RawValue("q") for kind in ("shm", "tcp")}
+        self.batches = {kind: PROCESSES.RawValue("q") for kind in (*MORTAL, LASTING)}
         self.loaders = {kind: self.start_loader(kind) for kind in self.batches}
 
     def start_daemon(self):
@@ -56,7 +62,7 @@ class Soak:
         self.addresses = self.daemon.addresses
 
     def start_loader(self, kind):
-        arguments = self.daemon.address, kind, self.batches[kind]
+        arguments = self.daemon.address, self.path, kind, self.batches[kind]
         (loader := PROCESSES.Process(target=actors.load, args=arguments, daemon=True)).start()
         return loader
 
@@ -66,7 +72,7 @@ class Soak:
         assert self.loaders[kind].exitcode == -signal.SIGKILL, f"the loader by {kind} failed"
 
     def kill_a_client(self):
-        self.end_loader(kind := self.random.choice([*self.loaders]))
+        self.end_loader(kind := self.random.choice(MORTAL))
         self.loaders[kind] = self.start_loader(kind)
         self.done["killed clients"] += 1
 
@@ -94,13 +100,18 @@ class Soak:
         self.done["full disks"] += 1
 
     def holdings(self):
-        process, disk = psutil.Process(self.daemon.process.pid), psutil.disk_usage(str(self.disk))
-        memory = process.memory_info()
-        own = (memory.rss - memory.shared) / 2**20
-        return own, process.num_threads(), process.num_fds(), disk.used / 2**20
+        held = [psutil.disk_usage(str(self.disk)).used / 2**20]
+        for process in map(psutil.Process, (self.daemon.process.pid, self.loaders[LASTING].pid)):
+            memory = process.memory_info()
+            held += (memory.rss - memory.shared) / 2**20, process.num_threads(), process.num_fds()
+        return held
+
+    def progress(self):
+        calls = [self.done[name] for name in ("grpc", "checkpoints", "audits")]
+        return np.array(calls + [count.value for count in self.batches.values()])
 
     def disturb(self, seconds, troubles, running):
-        """Each trouble at least once. Returns the medians of what the daemon held meanwhile."""
+        """Each trouble at least once. Returns the medians of what was held meanwhile."""
         end, held = time.monotonic() + seconds, []
         for turn, trouble in enumerate(itertools.cycle(troubles)):
             if turn >= len(troubles) and time.monotonic() > end:
@@ -125,10 +136,13 @@ class Soak:
         with ThreadPoolExecutor(len(work)) as pool:
             running = [pool.submit(*call, self.done, stop) for call in work]
             try:
-                eventually(lambda: all(count.value for count in self.batches.values()), 120)
+                eventually(lambda: self.progress().all(), 120)
                 troubles = [self.kill_the_daemon, self.fill_the_disk, self.kill_a_client]
                 self.disturb(seconds / 3, troubles, running)
-                early, late = (self.disturb(seconds / 3, troubles[2:], running) for _ in range(2))
+                early = self.disturb(seconds / 3, troubles[2:], running)
+                before = self.progress()
+                late = self.disturb(seconds / 3, troubles[2:], running)
+                eventually(lambda: (self.progress() > before).all(), 120)
             finally:
                 stop.set()
         for future in running:

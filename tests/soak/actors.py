@@ -73,14 +73,22 @@ def audit(address, path, done, stop):
                 done["audits"] += 1
 
 
-def load(address, transport, batches):
+def one_pass(source, batches, epoch=None):
+    seeds = "node", model.HUBS
+    for batch in NeighborLoader(source, [-1], seeds, batch_size=96, shuffle=True):
+        nodes, edges = batch["node"], batch[model.EDGES].edge_index
+        model.check_sample(nodes.n_id.numpy(), nodes.x.numpy(), edges.numpy(), 96)
+        assert epoch in (None, batch.graph_epoch), "a snapshot has moved"
+        batches.value += 1
+        time.sleep(0.02)
+
+
+def load(address, path, transport, batches):
     """In a process of its own, until it is killed. It holds a snapshot, as trainers do."""
+    while transport == "embedded":
+        with ag.Graph.load(path) as graph:
+            one_pass(graph, batches)
     while True:
         with through_outages(), ag.connect(address, transport) as graph, graph.snapshot() as held:
-            for source in graph, held:
-                seeds = "node", model.HUBS
-                for batch in NeighborLoader(source, [-1], seeds, batch_size=96, shuffle=True):
-                    nodes, edges = batch["node"], batch[model.EDGES].edge_index
-                    model.check_sample(nodes.n_id.numpy(), nodes.x.numpy(), edges.numpy(), 96)
-                    batches.value += 1
-                    time.sleep(0.02)
+            one_pass(graph, batches)
+            one_pass(held, batches, held.epoch)

@@ -61,7 +61,16 @@ def check_sample(ids, x, edge_index, seeds):
     for seed, hub in enumerate(ids[:seeds].tolist()):
         step = int(x[seed, 0])
         assert sorted(ids[src[dst == seed]]) == linked(hub, step), "edges and rows differ in age"
-    return x[:seeds, 0]
+    hubs, steps = ids[:seeds], x[:seeds, 0]
+    for writer in WRITERS:
+        own = np.isin(hubs, hubs_of(writer))
+        shown, groups = steps[own], hubs[own] // (MEMBERS + 1) % GROUPS
+        assert ((shown % GROUPS == groups) | (shown == 0)).all(), "a step is in another's group"
+        if writer != "udp":  # Any of its steps may be lost.
+            latest = shown.max(initial=0)
+            expected = np.maximum(latest - (latest - groups) % GROUPS, 0)
+            assert (shown == expected).all(), "groups are from different epochs"
+    return steps
 
 
 def check_graph(graph):
@@ -73,10 +82,5 @@ def check_graph(graph):
         ids = batch.n_id["node"]
         x = graph.get_features("x", ids, node_type="node")
         steps = check_sample(ids, x, batch.edge_index[EDGES], GROUPS)
-        groups = np.arange(GROUPS)
-        if writer == "udp":  # Any of its steps may be lost.
-            assert ((steps % GROUPS == groups) | (steps == 0)).all()
-        else:
-            last = np.maximum(count - (count - groups) % GROUPS, 0)
-            assert (steps == last).all(), f"{writer}'s rows are not those of step {count}"
+        assert writer == "udp" or steps.max() == count, f"{writer}'s rows are not of step {count}"
     return ledgers

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import struct
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -100,3 +102,10 @@ def chi_square_passes(counts, shares):
     spread = 2 / (9 * (len(expected) - 1))
     bound = (len(expected) - 1) * (1 - spread + 3.09 * spread**0.5) ** 3
     return statistic < bound and not counts[shares == 0].any()
+
+
+def agwal(*edges):
+    records = [struct.pack("<QIII", epoch, *edge, 0) for epoch, edge in enumerate(edges, 1)]
+    return b"AGWAL\0\0\0\1\0\0\0\0\0\0\0" + b"".join(
+        r + struct.pack("<I", zlib.crc32(r)) for r in records
+    )
