@@ -87,7 +87,7 @@ def main() -> None:
     parser.add_argument(
         "--scale", type=float, default=1.0, help="of the workload; targets are for 1"
     )
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(unknown)}")

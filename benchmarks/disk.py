@@ -14,10 +14,12 @@ import psutil
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import Run, report
-from .importing import scratch
-from .sampling import BATCH_SIZE, FANOUT
-from .serving import status_bytes
+from .harness import Run, report, status_bytes
+from .setups import (
+    BATCH_SIZE,
+    FANOUT,
+    scratch,
+)
 
 ROW_BYTES = 512
 DEPTH = 128
@@ -89,17 +91,17 @@ def epoch_on_disk(run: Run) -> None:
     features = max(path.glob("*attribute*"), key=lambda file: file.stat().st_size)
     budget = features.stat().st_size // 4
 
-    def served(*flags: str) -> tuple[bytes, float, int, int]:
+    def measure(*flags: str) -> tuple[bytes, float, int, int]:
         evict(features)
-        with ag.Daemon(path, "--read-only", "--log-level=warning", *flags) as daemon:
+        with served(path, *flags) as daemon:
             digest, elapsed = epoch(ag.connect(daemon.address, "shm"), run)
             pid = daemon.process.pid
             maps = psutil.Process(pid).memory_maps()
             mapped = sum(one.rss for one in maps if one.path == str(features))
             return digest, elapsed, status_bytes(pid, "RssAnon"), mapped
 
-    expected, quick, scratch_bytes, _ = served("--storage=mmap", f"--threads={2 * len(run.cores)}")
-    digest, slow, anonymous, mapped = served("--storage=io_uring", f"--cache-size={budget}")
+    expected, quick, scratch_bytes, _ = measure("--storage=mmap", f"--threads={2 * len(run.cores)}")
+    digest, slow, anonymous, mapped = measure("--storage=io_uring", f"--cache-size={budget}")
     if digest != expected:
         raise SystemExit("the batches from disk differ")
     held = anonymous - scratch_bytes + mapped

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -87,3 +88,24 @@ def hardware() -> str:
     model = re.findall(r"model name\s*: (.*)", cpu)[0]
     vectors = "AVX-512" if " avx512f" in cpu else "AVX2" if " avx2" in cpu else "no AVX2"
     return f"{model}, {os.cpu_count()} cores, {vectors}, {psutil.virtual_memory().total >> 30} GiB"
+
+
+def status_bytes(pid: int, field: str) -> int:
+    return (
+        int(re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0]) << 10
+    )
+
+
+def build_program(name: str) -> Path:
+    """A C++ benchmark of this folder."""
+    subprocess.run(
+        [ROOT / "dev", "bazel", "build", f"//benchmarks:{name}"], check=True, capture_output=True
+    )
+    return ROOT / "bazel-bin/benchmarks" / name
+
+
+def run_program(run: Run, name: str, *arguments: str) -> str:
+    """Runs one on one core, and returns its output."""
+    program = build_program(name)
+    run.pin()
+    return subprocess.check_output([program, *arguments], text=True)

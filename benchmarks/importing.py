@@ -4,11 +4,10 @@ import filecmp
 import os
 import shutil
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,15 +17,11 @@ import pyarrow.csv
 
 import aethergraph as ag
 
-from .harness import Run, report, report_times, seconds
-from .serving import status_bytes
+from .harness import Run, report, report_times, seconds, status_bytes
+from .setups import (
+    scratch,
+)
 from .workload import Workload
-
-
-@contextmanager
-def scratch(run: Run) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=run.workload.path.parent) as directory:
-        yield Path(directory)
 
 
 def timed(work: Callable[[Path], object], output: Path) -> float:

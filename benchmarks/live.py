@@ -2,13 +2,10 @@
 
 import contextlib
 import os
-import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,29 +15,29 @@ from torch_geometric.data import Data
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import Run, Work, report, report_times, seconds
-from .kernels import run_program
-from .sampling import BATCH_SIZE, BATCHES, FANOUT, on_one_core, whole_pass
-from .serving import status_bytes
-
-_random = np.random.default_rng(1)
-
-
-def random_edges(graph: ag.GraphView, count: int) -> np.ndarray:
-    return _random.integers(graph.num_nodes, size=(2, count))
+from .harness import (
+    Run,
+    Work,
+    report,
+    report_times,
+    run_program,
+    seconds,
+    status_bytes,
+)
+from .setups import (
+    BATCH_SIZE,
+    BATCHES,
+    FANOUT,
+    on_one_core,
+    random,
+    random_edges,
+    served_copy,
+    whole_pass,
+)
 
 
 def in_memory(run: Run) -> ag.DynamicGraph:
     return ag.DynamicGraph.from_graph(ag.Graph.load(run.workload.path), index="in")
-
-
-@contextlib.contextmanager
-def served_copy(run: Run, *flags: str) -> Iterator[tuple[ag.Daemon, Path]]:
-    """A daemon may write the copy: the files are links, and it never changes one in place."""
-    with tempfile.TemporaryDirectory(dir=run.workload.path.parent) as copy:
-        shutil.copytree(run.workload.path, copy, copy_function=os.link, dirs_exist_ok=True)
-        with ag.Daemon(copy, "--index=in", "--log-level=warning", *flags) as daemon:
-            yield daemon, Path(copy)
 
 
 @contextlib.contextmanager
@@ -114,14 +111,14 @@ def delta(run: Run) -> None:
     """The same graph on both sides: a random tenth of its edges is moved into the delta."""
     on_one_core(run)
     offsets, src = run.workload.array("offsets"), run.workload.array("neighbors")
-    moved = np.flatnonzero(_random.random(src.size, np.float32) < 0.1)
+    moved = np.flatnonzero(random.random(src.size, np.float32) < 0.1)
     moved_dst = np.searchsorted(offsets, moved, "right") - 1
     kept_offsets = offsets - np.searchsorted(moved, offsets)
     # Rows of the base are out-edges, so the loaders walk those.
     live = ag.DynamicGraph.from_graph(
         ag.Graph.from_csr(kept_offsets, np.delete(src, moved)), index="out"
     )
-    for part in np.array_split(_random.permutation(moved.size), 100):
+    for part in np.array_split(random.permutation(moved.size), 100):
         live.insert_edges(moved_dst[part], src[moved[part]])
     seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
     ours, baseline = (
@@ -136,7 +133,7 @@ def delta(run: Run) -> None:
 def updated(run: Run) -> None:
     on_one_core(run)
     live = in_memory(run)
-    for ids in np.array_split(_random.permutation(live.num_nodes)[::10], 100):
+    for ids in np.array_split(random.permutation(live.num_nodes)[::10], 100):
         live.update_features("x", ids, -live.get_features("x", ids))
     seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
     ours, baseline = (

@@ -13,7 +13,11 @@ from aethergraph.pytorch import NeighborLoader
 from rigs import loopback
 
 from .harness import Run, Work, seconds
-from .sampling import BATCH_SIZE, FANOUT, whole_pass
+from .setups import (
+    BATCH_SIZE,
+    FANOUT,
+    whole_pass,
+)
 
 BATCHES = 24
 ROUNDS = 3

@@ -11,8 +11,7 @@ import numpy as np
 import aethergraph as ag
 from rigs import soft_roce
 
-from .harness import ROOT, Run, report, report_times
-from .kernels import build_program, run_program
+from .harness import ROOT, Run, build_program, report, report_times, run_program
 
 NODES, LENGTH = 100_000, 100
 SLOT_BYTES = 4 * LENGTH + 16

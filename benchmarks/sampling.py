@@ -1,6 +1,5 @@
 """Batches a second, against pyg-lib and PyG."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -13,28 +12,7 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, Work
-
-BATCH_SIZE = 1024
-FANOUT = [15, 10, 5]
-BATCHES = 12
-
-
-def whole_pass(loader: Iterable[Any]) -> Work:
-    """From `iter()` to the end, so that prefetching hides nothing."""
-
-    def work() -> tuple[int, int]:
-        nodes = edges = 0
-        for batch in loader:
-            nodes += sum(len(store.n_id) for store in batch.node_stores)
-            edges += sum(store.edge_index.shape[1] for store in batch.edge_stores)
-        return nodes, edges
-
-    return work
-
-
-def on_one_core(run: Run) -> None:
-    run.pin()
-    torch.set_num_threads(1)
+from .setups import BATCH_SIZE, BATCHES, FANOUT, on_one_core, served, whole_pass
 
 
 def sampling_only(run: Run) -> None:
@@ -88,7 +66,7 @@ def small_batches(run: Run) -> None:
 
 def through_daemon(run: Run, transport: Literal["shm", "tcp"], target: str) -> None:
     on_one_core(run)
-    with ag.Daemon(run.workload.path, "--read-only", "--log-level=warning") as daemon:
+    with served(run.workload.path) as daemon:
         against_pyg(
             run, f"Batches with x, {transport}", ag.connect(daemon.address, transport), target
         )

@@ -1,13 +1,10 @@
 """What it costs to open a graph and to serve it."""
 
-import re
-from pathlib import Path
-
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import Run, report, report_times, seconds
-from .sampling import BATCH_SIZE, FANOUT, whole_pass
+from .harness import Run, report, report_times, seconds, status_bytes
+from .setups import BATCH_SIZE, FANOUT, served, whole_pass
 from .workload import Workload
 
 
@@ -27,16 +24,10 @@ def open_time(run: Run) -> None:
     report_times("Time to open, against a tenth of the scale", times, "<= 2")
 
 
-def status_bytes(pid: int, field: str) -> int:
-    return (
-        int(re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0]) << 10
-    )
-
-
 def peak_memory(run: Run) -> None:
     """With shared memory, the batch pool is what the kernel counts as RssShmem."""
     files = sum(file.stat().st_size for file in run.workload.path.iterdir())
-    with ag.Daemon(run.workload.path, "--read-only", "--log-level=warning") as daemon:
+    with served(run.workload.path) as daemon:
         graph = ag.connect(daemon.address, "shm")
         whole_pass(
             NeighborLoader(

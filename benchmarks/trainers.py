@@ -14,7 +14,12 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, report
-from .sampling import BATCH_SIZE, FANOUT, whole_pass
+from .setups import (
+    BATCH_SIZE,
+    FANOUT,
+    served,
+    whole_pass,
+)
 from .workload import Workload
 
 TRAINERS = 4
@@ -75,7 +80,7 @@ def total_memory(run: Run) -> None:
         "on two cores": {},
         "one batch ahead": {"num_threads": 1, "prefetch_factor": 1},
     }.items():
-        with ag.Daemon(run.workload.path, "--read-only", "--log-level=warning") as daemon:
+        with served(run.workload.path) as daemon:
             ours, our_nodes = peak_of_trainers(scale, daemon.address, options)
         if abs(our_nodes - their_nodes) > 0.02 * their_nodes:
             raise SystemExit(f"the two sides got {our_nodes} and {their_nodes} nodes")

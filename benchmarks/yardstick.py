@@ -5,9 +5,14 @@ import numpy as np
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import Run, report_times, seconds
-from .kernels import run_program
-from .sampling import BATCH_SIZE, BATCHES, FANOUT, on_one_core, whole_pass
+from .harness import Run, report_times, run_program, seconds
+from .setups import (
+    BATCH_SIZE,
+    BATCHES,
+    FANOUT,
+    on_one_core,
+    whole_pass,
+)
 
 
 def distance(run: Run) -> None:
