@@ -17,6 +17,7 @@ from support.manual import SECTIONS, section
 
 import aethergraph as ag
 from rigs import loopback
+from rigs.certificates import Authority
 
 ADDRESS = "127.0.0.1:50051"
 ONE_RANK = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
@@ -68,6 +69,7 @@ def test_the_edge_from_kafka_arrives(reader):
 def test_grpcurl_writes_and_samples(reader, serve, monkeypatch, capfd, secured):
     example, flags = section("daemon.md#other-clients").examples[0], []
     if secured:
+        Authority(Path.cwd(), "ca").sign("daemon")
         Path("tokens").write_text("abc")
         monkeypatch.setenv("AETHERGRAPH_TOKEN", "abc")
         flags = ["--tls-cert=daemon.crt", "--tls-key=daemon.key", "--token-file=tokens"]

@@ -17,7 +17,6 @@ from torch_geometric.data import Data
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
-from rigs.certificates import Authority
 from rigs.kafka import MockCluster
 from rigs.otlp import Collector
 
@@ -63,7 +62,7 @@ class Reader(contextlib.ExitStack):
         data = _data()
         graph, ids = ag.Graph.from_pyg(data), torch.arange(0, data.num_nodes, 2)
         self.follow(*section("python.md#python").examples)
-        self._names |= {"data": data, "graph": graph, "ids": ids, "seeds": ids, "epoch": 0}
+        self._names |= {"data": data, "graph": graph, "ids": ids, "epoch": 0}
         self._names["loader"] = NeighborLoader(graph, [15, 10], batch_size=64)
 
         graph.save("my-graph")
@@ -73,7 +72,6 @@ class Reader(contextlib.ExitStack):
         np.save("x.npy", data.x.numpy())
         np.savetxt("y.csv", data.y.numpy(), "%d")
         Path("follows.csv").write_text("src,dst\nann,bob\nbob,cy\n")
-        Authority(Path.cwd(), "ca").sign("daemon")
         shutil.copytree(ROOT / "proto", "proto")
 
     def follow(self, *examples):
