@@ -54,15 +54,27 @@ absl::StatusOr<std::vector<std::string>> List(const Path& directory) {
   return names;
 }
 
-absl::Status CheckNothingForeign(const Path& directory,
-                                 const std::vector<std::string>& names) {
-  if (std::ranges::all_of(names, [](const std::string& name) {
-        return IsOurs(name) || name == "lost+found";
-      })) {
-    return absl::OkStatus();
+// That it has a manifest, or else no more than an interrupted creation of an
+// empty graph leaves, so that a new generation destroys nothing unawares.
+absl::Status CheckOursToReplace(const Path& directory) {
+  if (IsDataDirectory(directory)) return absl::OkStatus();
+  constexpr uint64_t kEmptyIndexBytes = 40;
+  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
+  for (const std::string& name : names) {
+    if (!IsOurs(name) && name != "lost+found") {
+      return Invalid(directory.native(),
+                     " is not empty and is not a data directory");
+    }
+    if (std::error_code error;
+        name.starts_with(kFilePrefix) &&
+        std::filesystem::file_size(directory / name, error) >
+            kEmptyIndexBytes) {
+      return Corrupt(directory.native(), " has ", Quote(name), " but no ",
+                     kManifest,
+                     ": restore that, or empty the directory to start anew");
+    }
   }
-  return Invalid(directory.native(),
-                 " is not empty and is not a data directory");
+  return absl::OkStatus();
 }
 
 // Returns the directory's manifest, blank if it has none yet, after deleting
@@ -72,8 +84,6 @@ absl::StatusOr<Manifest> Sweep(FileSystem& files, const Path& directory) {
   Manifest manifest;
   if (std::ranges::contains(names, kManifest)) {
     AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
-  } else {
-    AG_RETURN_IF_ERROR(CheckNothingForeign(directory, names));
   }
   const std::vector<std::string> live = manifest.files();
   for (const std::string& name : names) {
@@ -191,6 +201,7 @@ absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
 absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
                                const StoredGraph& stored, Indexes indexes,
                                std::optional<uint64_t> first_log) {
+  AG_RETURN_IF_ERROR(CheckOursToReplace(directory));
   AG_ASSIGN_OR_RETURN(const Manifest old, Sweep(files, directory));
   AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> logs,
                       ListLogs(directory, old.first_log));
@@ -209,27 +220,9 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
   return status;
 }
 
-absl::Status CheckNoOrphans(const Path& directory) {
-  constexpr uint64_t kEmptyIndexBytes = 40;
-  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
-  for (const std::string& name : names) {
-    if (std::error_code error;
-        name.starts_with(kFilePrefix) &&
-        std::filesystem::file_size(directory / name, error) >
-            kEmptyIndexBytes) {
-      return Corrupt(directory.native(), " has ", Quote(name), " but no ",
-                     kManifest,
-                     ": restore that, or empty the directory to start anew");
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::Status CheckReplaceable(const Path& directory) {
   AG_RETURN_IF_ERROR(DirectoryLock::Acquire(directory).status());
-  if (IsDataDirectory(directory)) return absl::OkStatus();
-  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
-  return CheckNothingForeign(directory, names);
+  return CheckOursToReplace(directory);
 }
 
 absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,

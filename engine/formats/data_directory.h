@@ -41,10 +41,6 @@ absl::StatusOr<DirectoryContents> ReadDataDirectory(const Path& directory,
 // Likewise, as the files that hold it.
 absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(const Path& directory);
 
-// For a directory with no manifest: that it holds no more than an interrupted
-// creation leaves, so that making it an empty graph destroys nothing.
-absl::Status CheckNoOrphans(const Path& directory);
-
 // Whether WriteDataDirectory would accept this existing path now.
 absl::Status CheckReplaceable(const Path& directory);
 

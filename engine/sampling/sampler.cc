@@ -90,7 +90,7 @@ class Sampler::Run {
     Scratch<int64_t>& times = memory_.seed_times_;
     const TypeId type = options_.input_type();
     const std::optional<ColumnId> own = options_.TimeOf(schema_, type);
-    if (!given.empty() || !own) {
+    if (!given.empty() || !own || options_.links) {
       AG_RETURN_IF_ERROR(times.Resize(given.size()));
       std::ranges::copy(given, times.data());
     } else {

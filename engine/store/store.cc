@@ -15,7 +15,6 @@ namespace aethergraph {
 namespace {
 
 absl::Status CreateEmpty(const Path& directory, const LiveOptions& options) {
-  AG_RETURN_IF_ERROR(CheckNoOrphans(directory));
   const Array none = {DType::kInt64, {0}, {}};
   AG_ASSIGN_OR_RETURN(Topology::Parts edges, IndexEdges(0, 0, none, none));
   AG_ASSIGN_OR_RETURN(StaticGraph graph,

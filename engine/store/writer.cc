@@ -43,7 +43,7 @@ Writer::Writer(EpochClock<Snapshot>& clock, Recovered state,
   }
 }
 
-absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) {
+absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) try {
   Request request = {batch, std::nullopt};
   {
     const std::scoped_lock lock(queue_mutex_);
@@ -56,7 +56,11 @@ absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) {
     queue_lock.unlock();
     Commit(group);
   }
-  return request.result.value_or(failure_);
+  // It has none only if the caller who took its group ran out of memory.
+  return request.result ? *std::move(request.result)
+                        : OverLimit("out of memory");
+} catch (const std::bad_alloc&) {
+  return OverLimit("out of memory");
 }
 
 // Gives every request its result.
@@ -79,7 +83,15 @@ void Writer::Commit(const std::vector<Request*>& group) {
   }
 
   if (!accepted.empty()) {
-    absl::Status status = Log(accepted);
+    // Before anything has changed, so that running out of memory fails only
+    // this group.
+    Encoder frame;
+    if (home_) {
+      for (const Request* request : accepted) {
+        EncodeBatch(request->batch, frame);
+      }
+    }
+    absl::Status status = Log(frame.bytes());
     if (status.ok()) status = Apply(accepted);
     if (!status.ok()) {
       failure_ = At("writes have stopped until the graph is reopened", status);
@@ -97,7 +109,7 @@ void Writer::Commit(const std::vector<Request*>& group) {
   }
 }
 
-absl::Status Writer::Log(const std::vector<Request*>& accepted) try {
+absl::Status Writer::Log(std::span<const std::byte> frame) try {
   if (!home_) return absl::OkStatus();
   if (!log_) {
     const Path path = LogPath(home_->directory, home_->next_log++);
@@ -106,14 +118,12 @@ absl::Status Writer::Log(const std::vector<Request*>& accepted) try {
                                           state_.draft.state().epoch() + 1));
     log_ = std::make_unique<LogWriter>(std::move(log));
   }
-  Encoder frame;
-  for (const Request* request : accepted) EncodeBatch(request->batch, frame);
-  state_.log_bytes += frame.bytes().size();
+  state_.log_bytes += frame.size();
   due_.notify_one();
   const Latency::Timer timer(syncing);
-  AG_RETURN_IF_ERROR(log_->Commit(frame.bytes()));
+  AG_RETURN_IF_ERROR(log_->Commit(frame));
   syncs.Add();
-  logged_bytes.Add(frame.bytes().size());
+  logged_bytes.Add(frame.size());
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
   return OverLimit("out of memory");
@@ -148,6 +158,8 @@ absl::Status Writer::Checkpoint() {
 absl::Status Writer::Rebase() try {
   std::unique_lock lock(commit_mutex_);
   AG_RETURN_IF_ERROR(failure_);
+  // So after a failure, the next try waits as long again.
+  state_.log_bytes = 0;
   auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
   StoredGraph stored = {.epoch = (*snapshot)->epoch(),
                         .receipts = state_.receipts.ToStored(),
@@ -155,8 +167,7 @@ absl::Status Writer::Rebase() try {
   const uint64_t first_log = home_ ? home_->next_log : 0;
   const Indexes indexes = state_.draft.indexes();
   log_.reset();
-  // So after a failure, the next try waits as long again.
-  state_.log_bytes = 0;
+
   std::vector<WriteBatch>& since = since_checkpoint_.emplace();
   const absl::Cleanup stop_keeping = [&] {
     if (!lock.owns_lock()) lock.lock();
@@ -179,6 +190,7 @@ absl::Status Writer::Rebase() try {
       draft.Reclaim();
     }
   }
+  AG_RETURN_IF_ERROR(failure_);  // It may have kept a batch out of `since`.
   draft.Inherit(state_.draft);
   state_.draft = std::move(draft);
   state_.draft.Publish(clock_);

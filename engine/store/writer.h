@@ -18,6 +18,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -79,7 +80,7 @@ class Writer {
   };
 
   void Commit(const std::vector<Request*>& group);
-  absl::Status Log(const std::vector<Request*>& accepted);
+  absl::Status Log(std::span<const std::byte> frame);
   absl::Status Apply(const std::vector<Request*>& accepted);
 
   absl::Status Rebase();

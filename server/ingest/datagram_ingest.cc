@@ -179,6 +179,7 @@ size_t DatagramIngest::Commit(std::span<Accepted> accepted) {
     if (writes) group.cursors() = senders_.Moves();
   });
   if (writes && committed.ok()) senders_.Stored();
+  if (!committed.ok()) done = accepted.size();
   const absl::Time now = absl::Now();
   for (const auto& [header, message, meter, outcome, late_rows] :
        accepted.first(done)) {

@@ -1,5 +1,7 @@
 #include "server/ingest/group.h"
 
+#include <new>
+
 #include "absl/functional/overload.h"
 #include "engine/base/status.h"
 #include "server/ingest/merge.h"
@@ -52,7 +54,8 @@ uint64_t CountEvents(const std::vector<Operation>& operations) {
   return count;
 }
 
-absl::Status Group::Commit(Store& store, absl::FunctionRef<void(Group&)> fill) {
+absl::Status Group::Commit(Store& store,
+                           absl::FunctionRef<void(Group&)> fill) try {
   while (true) {
     const uint64_t epoch = store.Pin()->epoch();
     Group group(store.Pin()->schema());
@@ -63,6 +66,8 @@ absl::Status Group::Commit(Store& store, absl::FunctionRef<void(Group&)> fill) {
     absl::Status status = TracedWrite(store, batch).status();
     if (status.ok() || store.Pin()->epoch() == epoch) return status;
   }
+} catch (const std::bad_alloc&) {
+  return OverLimit("out of memory");
 }
 
 absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {

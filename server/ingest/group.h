@@ -37,7 +37,8 @@ class Group {
  public:
   // Has `fill` add to a new group, and commits that unless it is empty. If a
   // change by another writer makes the store refuse it, `fill` is called again.
-  // An error therefore means that the store takes no writes.
+  // An error therefore means that the store takes no writes, or that memory has
+  // run out.
   static absl::Status Commit(Store& store,
                              absl::FunctionRef<void(Group&)> fill);
 

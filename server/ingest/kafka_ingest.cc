@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <new>
 #include <ranges>
 #include <utility>
 
@@ -133,7 +134,7 @@ void KafkaIngest::Discover(const std::stop_token& stop) {
   } while (SleepUnlessStopped(milliseconds(last.ok() ? 5000 : 500), stop));
 }
 
-absl::Status KafkaIngest::Run(const std::stop_token& stop) {
+absl::Status KafkaIngest::Run(const std::stop_token& stop) try {
   std::vector<Polled> polled;
   absl::Status stream;
   while (!stop.stop_requested()) {
@@ -161,6 +162,9 @@ absl::Status KafkaIngest::Run(const std::stop_token& stop) {
       return At(Place(polled.front()), polled.front().outcome.status);
     }
   }
+  return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  spdlog::error("kafka: reading has stopped: out of memory");
   return absl::OkStatus();
 }
 

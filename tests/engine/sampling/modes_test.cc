@@ -156,6 +156,19 @@ TEST_P(ModesTest, DrawsAsManyEligibleEdgesAsItShould) {
   }
 }
 
+TEST_P(ModesTest, NoLinksOfALaterEdgeTypeGiveAnEmptyBatch) {
+  ASSERT_OK(store_->Write(
+      {{AddEdgeType{0, "later", 0},
+        AddAttribute{{Kind::kEdge, 1}, {"time", DType::kInt64, {}}}}}));
+  const auto pool = Must(BlockPool::Create(1 << 30));
+  const SamplingOptions options = {.fanouts = {{1}},
+                                   .time = TimeOptions{"time"},
+                                   .links = LinkOptions{.edge_type = 1}};
+  const Batch batch = Must(Sampler().Sample(*store_->Pin(), {&options},
+                                            {*pool, 1 << 30, NeverCancelled}));
+  EXPECT_THAT(IdsOf(batch, kNodes, kNodeIds), IsEmpty());
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, ModesTest, testing::Range<uint64_t>(0, 8));
 
 }  // namespace

@@ -253,7 +253,9 @@ TEST(LogTest, ADirectoryThatHasLostItsManifestIsRefusedAndKept) {
     if (!in_log) ASSERT_OK(Must(Store::Open(graph))->Checkpoint());
     std::filesystem::rename(graph / "MANIFEST", temp / "aside");
     EXPECT_THAT(Store::Open(graph).status().message(),
-                testing::HasSubstr("but no MANIFEST"));
+                HasSubstr("but no MANIFEST"));
+    EXPECT_THAT(SaveGraph(graph, {GraphOf(9, {}, {})}).message(),
+                HasSubstr("but no MANIFEST"));
     std::filesystem::rename(temp / "aside", graph / "MANIFEST");
     EXPECT_EQ(Must(Store::Open(graph))->Pin()->schema()[kNodes].count, 1);
   }
