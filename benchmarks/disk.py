@@ -15,11 +15,7 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, report, status_bytes
-from .setups import (
-    BATCH_SIZE,
-    FANOUT,
-    scratch,
-)
+from .setups import BATCH_SIZE, FANOUT, scratch, served
 
 ROW_BYTES = 512
 DEPTH = 128

@@ -18,9 +18,7 @@ import pyarrow.csv
 import aethergraph as ag
 
 from .harness import Run, report, report_times, seconds, status_bytes
-from .setups import (
-    scratch,
-)
+from .setups import scratch
 from .workload import Workload
 
 

@@ -17,18 +17,8 @@ from rigs.kafka import MockCluster
 from rigs.metrics import dropped, metric, series
 from rigs.stubs import write_request
 
-from .harness import (
-    Run,
-    Work,
-    report,
-    report_times,
-    seconds,
-)
-from .setups import (
-    on_one_core,
-    random_edges,
-    served_copy,
-)
+from .harness import Run, Work, report, report_times, seconds
+from .setups import on_one_core, random_edges, served_copy
 
 BATCH = 10_000
 _UDP = "--udp=127.0.0.1:0"

@@ -15,15 +15,7 @@ from torch_geometric.data import Data
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import (
-    Run,
-    Work,
-    report,
-    report_times,
-    run_program,
-    seconds,
-    status_bytes,
-)
+from .harness import Run, Work, report, report_times, run_program, seconds, status_bytes
 from .setups import (
     BATCH_SIZE,
     BATCHES,

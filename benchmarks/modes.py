@@ -10,12 +10,7 @@ import aethergraph as ag
 import aethergraph.pytorch
 
 from .harness import Run
-from .setups import (
-    BATCH_SIZE,
-    FANOUT,
-    on_one_core,
-    whole_pass,
-)
+from .setups import BATCH_SIZE, FANOUT, on_one_core, whole_pass
 
 BATCHES = 6
 LATEST = 10**9

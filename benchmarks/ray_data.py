@@ -13,11 +13,7 @@ from aethergraph.pytorch import NeighborLoader
 from rigs import loopback
 
 from .harness import Run, Work, seconds
-from .setups import (
-    BATCH_SIZE,
-    FANOUT,
-    whole_pass,
-)
+from .setups import BATCH_SIZE, FANOUT, whole_pass
 
 BATCHES = 24
 ROUNDS = 3

@@ -13,19 +13,8 @@ import numpy as np
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from .harness import (
-    ROOT,
-    Run,
-    Work,
-    report_times,
-    seconds,
-)
-from .setups import (
-    BATCH_SIZE,
-    FANOUT,
-    on_one_core,
-    whole_pass,
-)
+from .harness import ROOT, Run, Work, report_times, seconds
+from .setups import BATCH_SIZE, FANOUT, on_one_core, whole_pass
 from .workload import Workload
 
 PUBLIC_DATA = Path(os.environ.get("AETHERGRAPH_DATA", ROOT.parent / "shared/data"))

@@ -14,12 +14,7 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, report
-from .setups import (
-    BATCH_SIZE,
-    FANOUT,
-    served,
-    whole_pass,
-)
+from .setups import BATCH_SIZE, FANOUT, served, whole_pass
 from .workload import Workload
 
 TRAINERS = 4

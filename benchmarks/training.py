@@ -16,11 +16,7 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, report_times
-from .setups import (
-    BATCH_SIZE,
-    FANOUT,
-    on_one_core,
-)
+from .setups import BATCH_SIZE, FANOUT, on_one_core
 
 CLASSES = 47  # As ogbn-products has. The labels are arbitrary: only the time matters.
 HIDDEN = 64

@@ -6,13 +6,7 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, report_times, run_program, seconds
-from .setups import (
-    BATCH_SIZE,
-    BATCHES,
-    FANOUT,
-    on_one_core,
-    whole_pass,
-)
+from .setups import BATCH_SIZE, BATCHES, FANOUT, on_one_core, whole_pass
 
 
 def distance(run: Run) -> None:
