@@ -240,3 +240,18 @@ def test_too_many_queues(path):
         assert "at most 1024" in start_up_error(path, flags=flags)
     finally:
         ip("link delete wide0")
+
+
+def test_addresses_past_the_filters_come_by_the_ordinary_socket(veth, serve, path):
+    added = [f"address add 198.51.100.{host}/32 dev {INTERFACE}" for host in range(256)]
+    subprocess.run(["ip", "-batch", "-"], input="\n".join(added), text=True, check=True)
+    try:
+        daemon = serve(path, XDP, "--insecure")
+        with veth.sending():
+            for address in ADDRESSES:  # The kernel lists those of IPv6 last.
+                with ag.EventSender(address) as sender:
+                    sender.insert_edges([0], [1])
+        await_events(daemon, 2)
+        assert received(daemon, "socket") == 1
+    finally:
+        ip(f"address flush dev {INTERFACE} to 198.51.100.0/24")

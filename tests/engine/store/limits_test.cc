@@ -3,6 +3,7 @@
 #include <string>
 
 #include "engine/base/memory.h"
+#include "engine/graph/adjacency.h"
 #include "engine/store/receipts.h"
 #include "engine/store/write_batch.h"
 #include "tests/support/graphs.h"
@@ -24,6 +25,21 @@ TEST(LimitsTest, IdsOfALiveEdgeType) {
   const Operation insert = InsertEdges{0, Int64s({0}), Int64s({1})};
   EXPECT_OK(Admit(insert, schema));
   EXPECT_THAT(Admit(insert, schema).message(), HasSubstr("68719476736 ids"));
+}
+
+TEST(LimitsTest, EdgesOfALiveNode) {
+  constexpr uint64_t kOffsets[] = {0, UINT32_MAX};
+  const Csr base = {.offsets = Buffer::Borrow<uint64_t>(kOffsets),
+                    .neighbors = Must(Reserve(kOffsets[1] * sizeof(NodeId)))};
+  Arena arena;
+  const BareEntry entry = {0};
+  const Handle tree = CTreeWriter<BareEntry>(arena).Insert(kNull, {&entry, 1});
+  const std::span<const NodeId> nodes(&entry.neighbor, 1);
+  const Adjacency edges(base, {RowMap().With(arena, nodes, &tree)},
+                        EntryKind::kBare, &arena);
+  Row row;
+  LiveRows live;
+  EXPECT_THAT(edges.Locate(nodes, &row, live).message(), HasSubstr("2^32"));
 }
 
 TEST(LimitsTest, TheOldestKeyIsForgotten) {
