@@ -18,7 +18,6 @@
 namespace aethergraph {
 namespace {
 
-constexpr size_t kMaxIds = size_t{1} << 30;
 constexpr size_t kFallbackBytes = size_t{16} << 20;  // Of one reply.
 
 struct Advertisement {
@@ -85,9 +84,7 @@ class Client final : public RdmaFeatureClient {
                                           const GatherOptions& wanted,
                                           Cancelled cancelled) override {
     AG_RETURN_IF_ERROR(CheckNotForked());
-    if (ids.size() > kMaxIds) {
-      return OverLimit("a gather takes at most ", kMaxIds, " ids");
-    }
+    AG_RETURN_IF_ERROR(CheckCount(ids.size()));
     const Latency::Timer timer(gathering);
     const Deadline stop(options_.timeout, cancelled);
     absl::StatusOr<GatheredRows> rows = Try(ids, wanted, stop);
@@ -278,6 +275,12 @@ class Client final : public RdmaFeatureClient {
 };
 
 }  // namespace
+
+absl::Status RdmaFeatureClient::CheckCount(size_t ids) {
+  constexpr size_t kMaxIds = size_t{1} << 30;
+  if (ids <= kMaxIds) return absl::OkStatus();
+  return OverLimit("a gather takes at most ", kMaxIds, " ids");
+}
 
 absl::StatusOr<std::shared_ptr<RdmaFeatureClient>> RdmaFeatureClient::Connect(
     const std::string& address, const RdmaOptions& options,

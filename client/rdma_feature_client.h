@@ -59,6 +59,9 @@ class RdmaFeatureClient {
     return GatherRows(ids, options, cancelled);
   }
 
+  // Whether one gather takes so many ids.
+  static absl::Status CheckCount(size_t ids);
+
   // As of the last advertisement.
   virtual bool Exports(std::string_view node_type,
                        std::string_view attribute) const = 0;

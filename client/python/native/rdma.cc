@@ -34,6 +34,7 @@ std::shared_ptr<RdmaFeatureClient> Connect(
 GatheredRows Gather(RdmaFeatureClient& client, const Ids& ids,
                     const std::string& name, const std::string& node_type,
                     int gpu) {
+  Unwrap(RdmaFeatureClient::CheckCount(ids.size()));  // Before they are copied.
   return Run([&, wanted = Copy(ids)](Cancelled cancelled) {
     return client.Gather(wanted, {name, node_type, gpu}, cancelled);
   });
