@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 import aethergraph as ag
 from aethergraph._choices import DirectionName
+from aethergraph._native import Kind
 
 from . import target
 from .watch import watch
@@ -84,8 +85,8 @@ def show_degrees(graph: ag.GraphView, as_json: bool) -> None:
         except ag.StateError as error:
             print(f"note: {error}", file=sys.stderr)
     totals = {
-        "num_nodes": sum(info.count for info in schema.node_types.values()),
-        "num_edges": sum(info.count for info in schema.edge_types.values()),
+        "num_nodes": schema.total(Kind.NODE),
+        "num_edges": schema.total(Kind.EDGE),
         "bytes": schema.bytes,
     }
     if len(kept) == 2:
