@@ -13,8 +13,10 @@ static_assert(Scratch<uint64_t>::kSlack >= kMaxLaneFanout);
 using Covers = OrderedEdges::Covers;
 
 absl::Status Chooser::Choose(const Hop& hop, ChosenEdges& out) {
+  if (hop.plan.fanout == 0) return absl::OkStatus();
+  // Even for no nodes, so that a bad order fails every batch alike.
   AG_ASSIGN_OR_RETURN(const OrderedEdges index, hop.snapshot.Edges(hop.order));
-  if (hop.plan.fanout == 0 || hop.nodes.empty()) return absl::OkStatus();
+  if (hop.nodes.empty()) return absl::OkStatus();
   const size_t begin = out.size();
   set_aside_.clear();
   AG_RETURN_IF_ERROR(FindRows(hop, index));

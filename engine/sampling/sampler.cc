@@ -55,7 +55,7 @@ class Sampler::Run {
     }
     if (!links) {
       AG_RETURN_IF_ERROR(Plant({options_.seed_type}, {query_.seeds}));
-      return SetTimes(query_.times);
+      return query_.times.empty() ? GatherSeedTimes() : SetTimes(query_.times);
     }
     AG_ASSIGN_OR_RETURN(links_,
                         LinkSeeds::Of(snapshot_, query_, *links, context_));
@@ -85,21 +85,22 @@ class Sampler::Run {
     return absl::OkStatus();
   }
 
+  absl::Status SetTimes(std::span<const int64_t> times) {
+    AG_RETURN_IF_ERROR(memory_.seed_times_.Resize(times.size()));
+    std::ranges::copy(times, memory_.seed_times_.data());
+    return absl::OkStatus();
+  }
+
   // Seeds that are given no times have their own.
-  absl::Status SetTimes(std::span<const int64_t> given) {
-    Scratch<int64_t>& times = memory_.seed_times_;
+  absl::Status GatherSeedTimes() {
     const TypeId type = options_.input_type();
     const std::optional<ColumnId> own = options_.TimeOf(schema_, type);
-    if (!given.empty() || !own || options_.links) {
-      AG_RETURN_IF_ERROR(times.Resize(given.size()));
-      std::ranges::copy(given, times.data());
-    } else {
-      const std::span<const NodeId> seeds =
-          memory_.nodes_[type.index].ids.nodes();
-      AG_RETURN_IF_ERROR(times.Resize(seeds.size()));
-      snapshot_.Gather(type, own->attribute, seeds,
-                       std::as_writable_bytes(times.span()));
-    }
+    if (!own) return SetTimes({});
+    const std::span<const NodeId> seeds =
+        memory_.nodes_[type.index].ids.nodes();
+    AG_RETURN_IF_ERROR(memory_.seed_times_.Resize(seeds.size()));
+    snapshot_.Gather(type, own->attribute, seeds,
+                     std::as_writable_bytes(memory_.seed_times_.span()));
     return absl::OkStatus();
   }
 

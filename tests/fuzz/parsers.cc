@@ -1,6 +1,5 @@
 #include "tests/fuzz/parsers.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <string>
@@ -23,11 +22,10 @@ std::vector<int64_t> EndsOf(uint64_t count) {
 void ExerciseEdges(const Snapshot& snapshot, uint32_t type) {
   const Schema& schema = snapshot.schema();
   const EdgeTypeInfo& info = schema.edge_types[type];
-  // Sampling builds the missing index of every type, which rightly takes time
-  // and memory for each node.
-  if (std::ranges::any_of(schema.node_types, [](const TypeInfo& nodes) {
-        return nodes.count > 1 << 20;
-      })) {
+  // Building a missing index rightly takes memory for each node.
+  constexpr uint64_t kMostNodes = 1 << 20;
+  if (schema.node_types[info.src].count > kMostNodes ||
+      schema.node_types[info.dst].count > kMostNodes) {
     return;
   }
   for (const Direction direction : {Direction::kOut, Direction::kIn}) {

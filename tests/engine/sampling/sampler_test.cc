@@ -50,6 +50,17 @@ TEST_F(SamplerTest, FollowsEachEdgeTypeFromItsOwnNodeType) {
               Fails(StatusCode::kInvalidArgument, "writes", "cites"));
 }
 
+TEST_F(SamplerTest, AFanoutOfZeroBuildsNoIndex) {
+  const StaticGraph graph = GraphOf(5, {3, 0}, {0, 1});
+  const Direction missing = graph.topology(0).Built(Direction::kIn) == nullptr
+                                ? Direction::kIn
+                                : Direction::kOut;
+  ASSERT_OK(Sample(graph, {{{0}}, missing}, {0}));
+  EXPECT_EQ(graph.topology(0).Built(missing), nullptr);
+  ASSERT_OK(Sample(graph, {{{1}}, missing}, {0}));
+  EXPECT_NE(graph.topology(0).Built(missing), nullptr);
+}
+
 TEST_F(SamplerTest, GivesTheSameBytesOnEveryInstructionSet) {
   const StaticGraph graph = RandomGraph(40'000, 600'000, 25);
   Random random(2);
