@@ -1,4 +1,4 @@
-"""Lists a graph's edges, by sampling every neighbor of every node."""
+"""What concerns every node, and so may take many requests: degrees, and the list of edges."""
 
 import numpy as np
 
@@ -12,11 +12,20 @@ from aethergraph.schema import EdgeTypeName, describe
 from aethergraph.subgraph import HeteroSampledSubgraph, Splitter
 
 # Requests of about this many stay far below any limit.
-NODES_AT_A_TIME = _EDGES_AT_A_TIME = 1 << 22
+_AT_A_TIME = 1 << 22
+
+
+def all_degrees(
+    source: _native.Source, edge_type: int, direction: _native.Direction, nodes: int
+) -> Ids:
+    result = np.arange(nodes)
+    for part in np.split(result, range(_AT_A_TIME, nodes, _AT_A_TIME)):
+        part[:] = source.degrees(edge_type, direction, part)[0]
+    return result
 
 
 def all_edges(source: _native.Source, edge_type: EdgeTypeName | None) -> tuple[Ids, Ids]:
-    """With their ids, from any index that the graph has."""
+    """With their ids, by sampling every neighbor along any index that the graph has."""
     snapshot = source.pin()
     try:
         return _along(snapshot, edge_type, "in")
@@ -35,14 +44,13 @@ def _along(
     options = SamplingConfig(fanouts, direction=direction)._options(schema, owners.index)
     way = parse_choice(_native.Direction, direction, "direction")
     edges, ids = [], []
-    for nodes in np.array_split(np.arange(owners.count), owners.count // NODES_AT_A_TIME + 1):
-        requests = np.cumsum(source.degrees(info.index, way, nodes)[0] + 1) // _EDGES_AT_A_TIME
-        for seeds in np.split(nodes, np.flatnonzero(np.diff(requests)) + 1):
-            raw = _native.sample(source, options, node_inputs(seeds), 0, 0, 0)
-            batch = HeteroSampledSubgraph._of(split(raw), raw[0], owners.name)
-            rows, columns = batch.edge_index[triple]
-            edges.append(np.stack([batch.n_id[src][rows], batch.n_id[dst][columns]]))
-            ids.append(batch.e_id[triple])
+    requests = np.cumsum(all_degrees(source, info.index, way, owners.count) + 1) // _AT_A_TIME
+    for seeds in np.split(np.arange(owners.count), np.flatnonzero(np.diff(requests)) + 1):
+        raw = _native.sample(source, options, node_inputs(seeds), 0, 0, 0)
+        batch = HeteroSampledSubgraph._of(split(raw), raw[0], owners.name)
+        rows, columns = batch.edge_index[triple]
+        edges.append(np.stack([batch.n_id[src][rows], batch.n_id[dst][columns]]))
+        ids.append(batch.e_id[triple])
     joined = np.concatenate(ids)
     order = np.argsort(joined.view(np.uint64), kind="stable")  # Those without an id go last.
     return np.concatenate(edges, axis=1).take(order, 1), joined[order]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from aethergraph import _arrays, _id_map, _native
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._choices import DirectionName, parse_choice
-from aethergraph._edges import NODES_AT_A_TIME, all_edges
+from aethergraph._edges import all_degrees, all_edges
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
@@ -113,18 +113,15 @@ class GraphView:
         edge_type: EdgeTypeName | None = None,
     ) -> Ids:
         """The degree of each of `nodes`, or of every node that such edges could have."""
+        way = parse_choice(_native.Direction, direction, "direction")
         if nodes is not None:
-            return self._source.degrees(
-                self._index(Kind.EDGE, edge_type),
-                parse_choice(_native.Direction, direction, "direction"),
-                _arrays.integers(nodes, "nodes"),
-            )[0]
+            index = self._index(Kind.EDGE, edge_type)
+            return self._source.degrees(index, way, _arrays.integers(nodes, "nodes"))[0]
         schema = self.schema
-        src, _, dst = triple = schema.find(Kind.EDGE, edge_type).name
-        result = np.arange(schema.types[src if direction == "out" else dst].count)
-        for part in np.split(result, range(NODES_AT_A_TIME, result.size, NODES_AT_A_TIME)):
-            part[:] = self.degrees(part, direction, triple)
-        return result
+        info = schema.find(Kind.EDGE, edge_type)
+        src, _, dst = info.name
+        count = schema.types[src if direction == "out" else dst].count
+        return all_degrees(self._source, info.index, way, count)
 
     def has_edge(
         self, src: SupportsIndex, dst: SupportsIndex, edge_type: EdgeTypeName | None = None
