@@ -36,8 +36,7 @@ class Embedded final : public Source,
  private:
   const std::shared_ptr<Store> store_;
   const std::unique_ptr<BlockPool> pool_;
-  // Leaves room for the sampler's working memory, which can be nearly as large.
-  const uint64_t max_bytes_ = MemoryLimit() / 3;
+  const uint64_t max_bytes_ = LargestResult();
   Reader reader_;
 };
 

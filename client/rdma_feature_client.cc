@@ -262,7 +262,7 @@ class Client final : public RdmaFeatureClient {
   using Lanes = std::multimap<int, std::unique_ptr<RdmaLane>>;  // By GPU.
 
   const RdmaOptions options_;
-  const uint64_t max_bytes_ = MemoryLimit() / 3;
+  const uint64_t max_bytes_ = LargestResult();
   std::unique_ptr<Channel> channel_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<BlockPool> pool_;

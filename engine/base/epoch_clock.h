@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -59,7 +60,12 @@ class EpochClock {
 
   // Epochs never fall. Values that nobody has pinned are destroyed here.
   void Publish(uint64_t epoch, std::unique_ptr<const T> value) {
-    if (spare_.empty()) spare_.push_back(&records_.emplace_back());
+    if (spare_.empty()) {
+      // So that nothing can fail once readers see the value.
+      spare_.reserve(std::bit_ceil(records_.size() + 1));
+      in_use_.reserve(std::bit_ceil(records_.size() + 1));
+      spare_.push_back(&records_.emplace_back());
+    }
     Record* const record = spare_.back();
     spare_.pop_back();
     record->epoch = epoch;

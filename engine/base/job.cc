@@ -15,7 +15,7 @@ namespace {
 absl::Status Call(absl::FunctionRef<absl::Status(size_t)> body, size_t i) try {
   return body(i);
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 }  // namespace

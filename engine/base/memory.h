@@ -89,6 +89,10 @@ void SetPageSize(std::span<std::byte> bytes, PageSize size);
 // Physical memory, or less if the process is in a container with a limit.
 uint64_t MemoryLimit();
 
+// The most that one result takes in the process that asks for it. That leaves
+// room for working memory, which can be nearly as large.
+inline uint64_t LargestResult() { return MemoryLimit() / 3; }
+
 // The pointer may be invalid.
 inline void Prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 

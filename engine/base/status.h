@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/escaping.h"
@@ -55,6 +56,11 @@ absl::Status Corrupt(const auto&... parts) {
 absl::Status OverLimit(const auto&... parts) {
   return absl::ResourceExhaustedError(absl::StrCat(parts...));
 }
+
+// Made ahead, since there may be no memory to make it in when it is needed.
+inline const absl::NoDestructor<absl::Status> kOutOfMemory(
+    OverLimit("out of memory"));
+inline absl::Status OutOfMemory() { return *kOutOfMemory; }
 
 // The system call that has just returned failed.
 absl::Status SystemError(const auto&... parts) {

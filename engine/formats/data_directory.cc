@@ -1,6 +1,10 @@
 #include "engine/formats/data_directory.h"
 
+#include <dirent.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <memory>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -40,17 +44,19 @@ std::optional<uint64_t> LogNumber(std::string_view name) {
   return std::nullopt;
 }
 
+// Not by directory_iterator, which ends the process when memory runs out.
 absl::StatusOr<std::vector<std::string>> List(const Path& directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()),
+                                                    closedir);
   std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(directory, error), end;
-       entry != end; entry.increment(error)) {
-    names.push_back(entry->path().filename());
+  while (entries != nullptr) {
+    errno = 0;
+    const dirent* const entry = readdir(entries.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
   }
-  if (error) {
-    return absl::ErrnoToStatus(error.value(),
-                               "cannot list " + directory.native());
-  }
+  if (errno != 0) return SystemError("cannot list ", directory.native());
   return names;
 }
 

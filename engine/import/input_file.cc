@@ -23,7 +23,7 @@ absl::StatusOr<InputFile> InputFile::Open(const Path& path) {
   if (input.ahead_ == "\x28\xb5\x2f\xfd" ||
       input.ahead_ == "\x50\x2a\x4d\x18") {
     input.zstd_.reset(ZSTD_createDCtx());
-    if (input.zstd_ == nullptr) return OverLimit("out of memory");
+    if (input.zstd_ == nullptr) return OutOfMemory();
   }
   return input;
 }

@@ -281,7 +281,7 @@ absl::StatusOr<std::vector<NodeOrder>> RabbitOrder(const StaticGraph& graph,
       rabbit.Merge(threads > 0 ? threads : AvailableCores(), cancelled));
   return rabbit.Walk(graph.schema());
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 }  // namespace aethergraph

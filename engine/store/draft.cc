@@ -37,7 +37,7 @@ absl::StatusOr<Draft> Draft::Over(const StoredGraph& stored,
   AG_RETURN_IF_ERROR(draft.CoverSchema());
   return draft;
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 absl::StatusOr<WriteResult> Draft::Apply(const WriteBatch& batch) try {
@@ -49,7 +49,7 @@ absl::StatusOr<WriteResult> Draft::Apply(const WriteBatch& batch) try {
   for (const CursorMove& cursor : batch.cursors) Move(cursor);
   return result;
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 absl::Status Draft::Apply(const Operation& operation, WriteResult& result) {

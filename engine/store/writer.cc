@@ -57,10 +57,9 @@ absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) try {
     Commit(group);
   }
   // It has none only if the caller who took its group ran out of memory.
-  return request.result ? *std::move(request.result)
-                        : OverLimit("out of memory");
+  return request.result ? *std::move(request.result) : OutOfMemory();
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 // Gives every request its result.
@@ -94,8 +93,9 @@ void Writer::Commit(const std::vector<Request*>& group) {
     absl::Status status = Log(frame.bytes());
     if (status.ok()) status = Apply(accepted);
     if (!status.ok()) {
-      failure_ = At("writes have stopped until the graph is reopened", status);
+      failure_ = status;  // At once, since there may be no memory for the rest.
       failures.Add();
+      failure_ = At("writes have stopped until the graph is reopened", status);
       options_.warn(failure_.message());
       for (Request* request : accepted) request->result = failure_;
     }
@@ -126,7 +126,7 @@ absl::Status Writer::Log(std::span<const std::byte> frame) try {
   logged_bytes.Add(frame.size());
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 absl::Status Writer::Apply(const std::vector<Request*>& accepted) try {
@@ -143,7 +143,7 @@ absl::Status Writer::Apply(const std::vector<Request*>& accepted) try {
   }
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 absl::Status Writer::Checkpoint() {
@@ -197,7 +197,7 @@ absl::Status Writer::Rebase() try {
   base_bytes_ = base_bytes;
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,
@@ -230,10 +230,14 @@ void Writer::CheckpointWhenDue(const std::stop_token& stop) {
     std::unique_lock lock(commit_mutex_);
     if (!due_.wait(lock, stop, is_due) || stop.stop_requested()) return;
     lock.unlock();
-    if (const absl::Status status = Checkpoint(); !status.ok()) {
-      options_.warn(
-          At("a checkpoint failed, so the log goes on growing", status)
-              .message());
+    try {
+      if (const absl::Status status = Checkpoint(); !status.ok()) {
+        options_.warn(
+            At("a checkpoint failed, so the log goes on growing", status)
+                .message());
+      }
+    } catch (const std::bad_alloc&) {
+      continue;  // There is no memory even to say so, but it has been counted.
     }
   }
 }

@@ -67,7 +67,7 @@ absl::Status Group::Commit(Store& store,
     if (status.ok() || store.Pin()->epoch() == epoch) return status;
   }
 } catch (const std::bad_alloc&) {
-  return OverLimit("out of memory");
+  return OutOfMemory();
 }
 
 absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {

@@ -66,8 +66,8 @@ std::vector<std::remove_const_t<T>> ToVector(std::span<T> values) {
 
 class TempDir {
  public:
-  TempDir() {
-    std::string name = testing::TempDir() + "XXXXXX";
+  explicit TempDir(const std::string& parent = testing::TempDir()) {
+    std::string name = parent + "XXXXXX";
     CHECK(mkdtemp(name.data()) != nullptr);
     path_ = std::filesystem::canonical(name);
   }
