@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -22,10 +23,15 @@ class RealFile final : public WritableFile {
       : file_(std::move(file)), path_(std::move(path)) {}
 
   absl::Status Append(std::span<const std::byte> bytes) override {
+    constexpr size_t kPiece = size_t{8} << 20;
     while (!bytes.empty()) {
-      const ssize_t written =
-          TEMP_FAILURE_RETRY(write(file_.get(), bytes.data(), bytes.size()));
+      const ssize_t written = TEMP_FAILURE_RETRY(
+          write(file_.get(), bytes.data(), std::min(bytes.size(), kPiece)));
       if (written < 0) return SystemError("cannot write ", path_.native());
+      // The disk works while the rest is copied. Sync reports any failure.
+      if (bytes.size() >= kPiece) {
+        sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+      }
       bytes = bytes.subspan(written);
     }
     return absl::OkStatus();
