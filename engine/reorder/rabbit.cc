@@ -1,6 +1,7 @@
 #include "engine/reorder/rabbit.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <new>
@@ -8,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "engine/base/arena.h"
 #include "engine/base/job.h"
 #include "engine/base/memory.h"
 #include "engine/base/process.h"
@@ -27,9 +29,17 @@ struct Link {
   float weight;
 };
 
+// Links that wait for the visit of the node that their own has merged into.
+struct Parked {
+  Handle older;
+  uint32_t count;
+  std::array<Link, 7> links;
+};
+
 struct Proposal {
   std::vector<Link> links;
-  uint32_t newest_child = kNone;  // Of those whose links it has.
+  std::vector<Handle> slots;  // Of the parked links that it has.
+  Handle parked = kNull;      // The newest of them.
   Link best = {kNone, 0};
   double second_gain = 0;  // The next best, which may be to stay.
 };
@@ -37,27 +47,25 @@ struct Proposal {
 // Sums links by node, in a table just large enough, which so stays in cache.
 class LinkSums {
  public:
-  std::vector<Link> Of(std::span<const Link> links) {
+  void Sum(std::span<const Link> links, std::vector<Link>& sums) {
     places_.assign(std::bit_ceil(2 * links.size() + 2), kNone);
     const int shift = std::countl_zero(places_.size() - 1);
-    sums_.clear();
+    sums.clear();
     for (const Link& link : links) {
       size_t i = link.node * kGolden64 >> shift;
-      while (places_[i] != kNone && sums_[places_[i]].node != link.node) {
+      while (places_[i] != kNone && sums[places_[i]].node != link.node) {
         i = (i + 1) & (places_.size() - 1);
       }
       if (places_[i] == kNone) {
-        places_[i] = sums_.size();
-        sums_.push_back({link.node, 0});
+        places_[i] = sums.size();
+        sums.push_back({link.node, 0});
       }
-      sums_[places_[i]].weight += link.weight;
+      sums[places_[i]].weight += link.weight;
     }
-    return sums_;
   }
 
  private:
   std::vector<uint32_t> places_;
-  std::vector<Link> sums_;
 };
 
 class Rabbit {
@@ -77,9 +85,17 @@ class Rabbit {
       rest = rest.subspan(round.size());
       AG_RETURN_IF_ERROR(ProposeAll(round, workers, proposals));
       for (size_t i = 0; i < round.size(); ++i) {
-        Prefetch(&nodes_[round[std::min(i + kAhead, round.size() - 1)]]);
+        const size_t ahead = std::min(i + kAhead, round.size() - 1);
+        Prefetch(&nodes_[round[ahead]]);
+        Prefetch(&degrees_[round[ahead]]);
+        if (const uint32_t best = proposals[ahead].best.node; best != kNone) {
+          Prefetch(&nodes_[best]);
+          Prefetch(&degrees_[best]);
+          Prefetch(&roots_[best]);
+        }
         Commit(round[i], workers[0], proposals[i]);
       }
+      arena_.Advance(0, 0);
     }
     return absl::OkStatus();
   }
@@ -114,12 +130,12 @@ class Rabbit {
  private:
   static constexpr size_t kShare = 64;  // The nodes a thread takes at a time.
   static constexpr size_t kAhead = 16;
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
 
   struct Node {
-    double degree;  // Of its community.
     uint32_t newest_child;
     uint32_t older_sibling;
-    uint32_t parked;  // Where its links wait for its parent's visit, or kNone.
+    Handle parked;  // The newest of its children's.
     bool visited;
   };
 
@@ -132,15 +148,17 @@ class Rabbit {
     const uint32_t count = graph_.num_nodes();
     AG_RETURN_IF_ERROR(nodes_.Resize(count));
     AG_RETURN_IF_ERROR(roots_.Resize(count));
+    AG_RETURN_IF_ERROR(degrees_.Resize(count));
     std::vector<uint64_t> keys(count);
     for (uint32_t node = 0; node < count; ++node) {
       uint64_t degree = 0;
       graph_.ForEachRun(node, [&](auto ids, uint32_t, uint32_t edges) {
         degree += ids.size() * edges;
       });
-      nodes_[node] = {static_cast<double>(degree), kNone, kNone, kNone, false};
+      degrees_[node] = static_cast<double>(degree);
+      nodes_[node] = {kNone, kNone, kNull, false};
       roots_[node] = node;
-      total_degree_ += nodes_[node].degree;
+      total_degree_ += degrees_[node];
       keys[node] = std::min<uint64_t>(degree, UINT32_MAX) << 32 | node;
     }
     std::ranges::sort(keys);
@@ -157,6 +175,9 @@ class Rabbit {
       for (size_t begin = 0; (begin = next.fetch_add(kShare)) < round.size();) {
         for (size_t i = begin; i < std::min(begin + kShare, round.size());
              ++i) {
+          if (i % kAhead == 0)
+            PrefetchParked(
+                round.subspan(i, std::min(kAhead, round.size() - i)));
           PrefetchRows(round[std::min(i + 4, round.size() - 1)]);
           worker.links.clear();
           graph_.ForEachRun(round[i], [&](auto ids, uint32_t first,
@@ -166,7 +187,7 @@ class Rabbit {
               worker.links.push_back({first + id, static_cast<float>(edges)});
             }
           });
-          Propose(round[i], kNone, worker, proposals[i]);
+          Propose(round[i], kNull, worker, proposals[i]);
         }
       }
       return absl::OkStatus();
@@ -175,33 +196,57 @@ class Rabbit {
 
   void PrefetchRows(uint32_t node) const {
     Prefetch(&nodes_[node]);
+    Prefetch(&degrees_[node]);
     graph_.ForEachRun(
         node, [](auto ids, uint32_t, uint32_t) { Prefetch(ids.data()); });
   }
 
-  // From the worker's links, and those of the children newer than `counted`.
-  void Propose(uint32_t node, uint32_t counted, Worker& worker, Proposal& out) {
-    std::vector<Link>& links = worker.links;
-    out.newest_child = nodes_[node].newest_child;
-    for (uint32_t child = out.newest_child; child != counted;
-         child = nodes_[child].older_sibling) {
-      const std::vector<Link>& more = parked_[nodes_[child].parked];
-      links.insert(links.end(), more.begin(), more.end());
+  // A step along every list at a time, so that their cache misses overlap.
+  void PrefetchParked(std::span<const uint32_t> nodes) const {
+    std::array<Handle, kAhead> slots = {};
+    std::ranges::transform(nodes, slots.begin(),
+                           [&](uint32_t node) { return nodes_[node].parked; });
+    for (Handle any = 1; any != kNull;) {
+      any = kNull;
+      for (Handle& slot : slots) {
+        slot = arena_.At<Parked>(slot).older;
+        arena_.Prefetch(slot);
+        any |= slot;
+      }
     }
+  }
+
+  // From the worker's links, and those parked after `counted`.
+  void Propose(uint32_t node, Handle counted, Worker& worker, Proposal& out) {
+    std::vector<Link>& links = worker.links;
+    out.parked = nodes_[node].parked;
+    for (Handle slot = out.parked; slot != counted;) {
+      const Parked& more = arena_.At<Parked>(slot);
+      links.append_range(std::span(more.links).first(more.count));
+      out.slots.push_back(std::exchange(slot, more.older));
+    }
+    const auto later = [&](size_t i) {
+      return links[std::min(i, links.size() - 1)].node;
+    };
     for (size_t i = 0; i < links.size(); ++i) {
-      Prefetch(&roots_[links[std::min(i + kAhead, links.size() - 1)].node]);
+      Prefetch(&roots_[later(i + 2 * kAhead)]);
+      Prefetch(
+          &roots_[std::atomic_ref(roots_[later(i + kAhead)]).load(kRelaxed)]);
       links[i].node = RootOf(links[i].node);
     }
     std::erase_if(links, [&](const Link& link) { return link.node == node; });
-    out.links = worker.sums.Of(links);
+    worker.sums.Sum(links, out.links);
 
     out.best = {kNone, 0};
     out.second_gain = 0;
     double best_gain = 0;
+    for (size_t i = 0; i < std::min(kAhead, out.links.size()); ++i) {
+      Prefetch(&degrees_[out.links[i].node]);
+    }
     for (size_t i = 0; i < out.links.size(); ++i) {
       const Link& ahead = out.links[std::min(i + kAhead, out.links.size() - 1)];
       // No gain is above its link's weight.
-      if (ahead.weight > out.second_gain) Prefetch(&nodes_[ahead.node]);
+      if (ahead.weight > out.second_gain) Prefetch(&degrees_[ahead.node]);
       const Link& link = out.links[i];
       if (link.weight <= out.second_gain) continue;
       const double gain = Gain(node, link);
@@ -217,13 +262,11 @@ class Rabbit {
 
   // In modularity, times half the total degree.
   double Gain(uint32_t node, const Link& link) const {
-    return link.weight -
-           nodes_[node].degree * nodes_[link.node].degree / total_degree_;
+    return link.weight - degrees_[node] * degrees_[link.node] / total_degree_;
   }
 
   // Halves the path. Threads may race here, but every write names an ancestor.
   uint32_t RootOf(uint32_t node) const {
-    constexpr auto kRelaxed = std::memory_order_relaxed;
     while (true) {
       const std::atomic_ref above(roots_[node]);
       const uint32_t parent = above.load(kRelaxed);
@@ -234,7 +277,7 @@ class Rabbit {
   }
 
   bool IsStale(uint32_t node, const Proposal& proposal) const {
-    if (nodes_[node].newest_child != proposal.newest_child) return true;
+    if (nodes_[node].parked != proposal.parked) return true;
     const Link& best = proposal.best;
     if (best.node == kNone) return false;
     const double gain = Gain(node, best);
@@ -245,28 +288,36 @@ class Rabbit {
   void Commit(uint32_t node, Worker& worker, Proposal& proposal) {
     if (IsStale(node, proposal)) {
       worker.links.assign(proposal.links.begin(), proposal.links.end());
-      Propose(node, proposal.newest_child, worker, proposal);
+      Propose(node, proposal.parked, worker, proposal);
     }
     Node& own = nodes_[node];
     own.visited = true;
-    for (uint32_t child = own.newest_child; child != kNone;
-         child = nodes_[child].older_sibling) {
-      parked_[nodes_[child].parked] = std::vector<Link>();
-    }
+    for (const Handle slot : proposal.slots) arena_.Retire(slot);
+    proposal.slots.clear();
     if (proposal.best.node == kNone) return;
     Node& parent = nodes_[roots_[node] = proposal.best.node];
-    parent.degree += own.degree;
+    degrees_[proposal.best.node] += degrees_[node];
     own.older_sibling = std::exchange(parent.newest_child, node);
-    if (parent.visited) return;
-    own.parked = parked_.size();
-    parked_.push_back(std::move(proposal.links));
+    if (!parent.visited) Park(proposal.links, parent.parked);
+  }
+
+  void Park(std::span<const Link> links, Handle& newest) {
+    while (!links.empty()) {
+      const Handle slot = arena_.Allocate();
+      Parked& parked = arena_.At<Parked>(slot);
+      parked.older = std::exchange(newest, slot);
+      parked.count = std::min(links.size(), parked.links.size());
+      std::ranges::copy(links.first(parked.count), parked.links.begin());
+      links = links.subspan(parked.count);
+    }
   }
 
   const UndirectedView& graph_;
   std::vector<uint32_t> visits_;
   Scratch<Node> nodes_;
+  Scratch<double> degrees_;  // Of each root's community.
   Scratch<uint32_t> roots_;  // An ancestor of each node; of a root, itself.
-  std::vector<std::vector<Link>> parked_;
+  Arena arena_;
   double total_degree_ = 0;
 };
 
