@@ -119,7 +119,7 @@ absl::Status Writer::Log(std::span<const std::byte> frame) try {
     log_ = std::make_unique<LogWriter>(std::move(log));
   }
   state_.log_bytes += frame.size();
-  due_.notify_one();
+  if (IsCheckpointDue()) due_.notify_one();
   const Latency::Timer timer(syncing);
   AG_RETURN_IF_ERROR(log_->Commit(frame));
   syncs.Add();
@@ -220,12 +220,13 @@ absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,
   return Draft::Over(mapped.stored, indexes);
 }
 
+bool Writer::IsCheckpointDue() const {
+  return failure_.ok() && state_.log_bytes > std::max(options_.checkpoint_bytes,
+                                                      base_bytes_ / 8);
+}
+
 void Writer::CheckpointWhenDue(const std::stop_token& stop) {
-  const auto is_due = [&] {
-    return failure_.ok() &&
-           state_.log_bytes >
-               std::max(options_.checkpoint_bytes, base_bytes_ / 8);
-  };
+  const auto is_due = [&] { return IsCheckpointDue(); };
   while (true) {
     std::unique_lock lock(commit_mutex_);
     if (!due_.wait(lock, stop, is_due) || stop.stop_requested()) return;

@@ -86,6 +86,7 @@ class Writer {
   absl::Status Rebase();
   absl::StatusOr<Draft> NewBase(const Snapshot& snapshot, StoredGraph stored,
                                 uint64_t first_log, Indexes indexes) const;
+  bool IsCheckpointDue() const;
   void CheckpointWhenDue(const std::stop_token& stop);
 
   EpochClock<Snapshot>& clock_;
