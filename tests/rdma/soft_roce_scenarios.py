@@ -10,8 +10,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import grpc
 import numpy as np
+import psutil
 import pytest
 import torch
 from support import ROOT, as_bytes, eventually, random_graph, ring, run
@@ -20,6 +23,7 @@ import aethergraph as ag
 from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
 from rigs.metrics import metric
 from rigs.soft_roce import DEVICE
+from rigs.stubs import encode
 
 RDMA = f"--rdma={DEVICE}"
 TYPES = "float32 float16 bfloat16 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool"
@@ -202,6 +206,31 @@ def test_bad_requests_are_errors_and_the_client_goes_on(serve, tmp_path):
     assert os.waitpid(child, 0)[1] == 0
     assert gathered(client, [1]) == numbered(3)[1:2].tolist()
     assert client.stats.connections == 1
+
+
+def test_a_gather_of_over_a_third_of_memory_is_refused(serve):
+    client = ag.RdmaFeatureClient(serve(ring(3, x=np.ones((3, 2**20), np.uint8)), RDMA).address)
+    with pytest.raises(ag.LimitError, match="a third of memory"):
+        client.gather(np.zeros(psutil.virtual_memory().total // 3 // 2**20 + 1, int))
+    assert np.asarray(client.gather([2])).all()
+
+
+def test_a_queue_pair_past_the_limit_is_refused_until_one_goes(serve):
+    daemon = serve(ring(3, x=numbered(3)), RDMA, "--client-calls=1024")
+    own = Path(f"/sys/class/infiniband/{DEVICE}/ports/1/gids/1").read_text()
+    gid = bytes.fromhex(own.replace(":", ""))
+    request = encode("RdmaEndpoint", gid=gid, ethernet=True, mtu=256, reads_at_once=1)
+    with grpc.insecure_channel(daemon.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        connect = channel.unary_stream("/aethergraph.v1.GraphService/ConnectRdma")
+        held = []
+        for _ in range(1024):
+            held.append(connect(request))
+            next(held[-1])
+        with pytest.raises(ag.LimitError, match="at most 1024 RDMA connections"):
+            ag.RdmaFeatureClient(daemon.address)
+        held.pop().cancel()
+        eventually(lambda: metric(daemon, "rdma_connections") == 1023)
+        assert gathered(ag.RdmaFeatureClient(daemon.address), [1]) == numbered(3)[1:2].tolist()
 
 
 def test_a_start_up_error_says_what_to_change(tmp_path):
