@@ -4,12 +4,14 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <new>
 #include <string>
 #include <thread>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "engine/base/counters.h"
 #include "engine/base/status.h"
 #include "telemetry/trace_parent.h"
@@ -32,9 +34,12 @@ class Prefetcher::Workers {
       : count_(count),
         make_(std::move(make)),
         stats_(options.stats),
-        ring_(threads * options.depth) {
-    if (count == 1) return;
-    for (size_t i = 0; i < std::min(threads, count); ++i) {
+        ring_(threads * options.depth) {}
+
+  // Not in the constructor, so that if one cannot start the others are stopped.
+  void Start(size_t threads) {
+    if (count_ == 1) return;
+    for (size_t i = 0; i < std::min(threads, count_); ++i) {
       threads_.emplace_back([this] { Work(); });
     }
   }
@@ -80,13 +85,19 @@ class Prefetcher::Workers {
     stats_->wait_seconds += waited.count();
   }
 
+  absl::StatusOr<Batch> MakeTraced(size_t index, Cancelled cancelled) try {
+    std::string own = std::exchange(trace_parent, trace_parent_);
+    const absl::Cleanup restore = [&] { trace_parent = std::move(own); };
+    return make_(index, cancelled);
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+
   // Makes the next batch, without the lock meanwhile.
   void MakeNext(std::unique_lock<std::mutex>& lock, Cancelled cancelled) {
     const size_t index = claimed_++;
     lock.unlock();
-    std::string own = std::exchange(trace_parent, trace_parent_);
-    absl::StatusOr<Batch> batch = make_(index, cancelled);
-    trace_parent = std::move(own);
+    absl::StatusOr<Batch> batch = MakeTraced(index, cancelled);
     lock.lock();
     Slot(index) = std::move(batch);
     made_.notify_all();
@@ -141,12 +152,14 @@ absl::Status PrefetchOptions::Check() const {
   return absl::OkStatus();
 }
 
-Prefetcher::Prefetcher(size_t count, Make make, const PrefetchOptions& options)
-    : workers_(std::make_unique<Workers>(
-          count, std::move(make),
-          options.threads > 0 ? options.threads
-                              : PrefetchOptions::DefaultThreads(),
-          options)) {}
+Prefetcher::Prefetcher(size_t count, Make make,
+                       const PrefetchOptions& options) {
+  const size_t threads =
+      options.threads > 0 ? options.threads : PrefetchOptions::DefaultThreads();
+  workers_ =
+      std::make_unique<Workers>(count, std::move(make), threads, options);
+  workers_->Start(threads);
+}
 
 Prefetcher::~Prefetcher() {
   if (home_.forked()) {

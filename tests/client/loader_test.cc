@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <new>
 #include <numeric>
 #include <string>
 #include <thread>
@@ -48,6 +49,7 @@ TEST(PrefetcherTest, StaysABoundedWayAheadAndPutsErrorsInTheirPlace) {
                   [&](size_t index, Cancelled) -> absl::StatusOr<Batch> {
                     EXPECT_LT(index, asked_for + 6);
                     if (index == 7) return absl::InternalError("seven");
+                    if (index == 9) throw std::bad_alloc();
                     return Batch{.epoch = index};
                   },
                   {.threads = 3, .depth = 2});
@@ -56,6 +58,8 @@ TEST(PrefetcherTest, StaysABoundedWayAheadAndPutsErrorsInTheirPlace) {
     const auto batch = pass.Next();
     if (i == 7) {
       EXPECT_THAT(batch, Fails(StatusCode::kInternal, "seven"));
+    } else if (i == 9) {
+      EXPECT_THAT(batch, Fails(StatusCode::kResourceExhausted, "of memory"));
     } else {
       EXPECT_THAT(Must(batch),
                   testing::Optional(testing::Field(&Batch::epoch, i)));
