@@ -1,5 +1,6 @@
 #include "engine/base/file_system.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -101,6 +103,22 @@ absl::Status FileSystem::SyncDirectory(const Path& path) {
   AG_ASSIGN_OR_RETURN(const Descriptor directory, OpenDirectory(path));
   if (fsync(directory.get()) == 0) return absl::OkStatus();
   return SystemError("cannot sync ", path.native());
+}
+
+// Not by directory_iterator, which ends the process when memory runs out.
+absl::StatusOr<std::vector<std::string>> ListDirectory(const Path& directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()),
+                                                    closedir);
+  std::vector<std::string> names;
+  while (entries != nullptr) {
+    errno = 0;
+    const dirent* const entry = readdir(entries.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  if (errno != 0) return SystemError("cannot list ", directory.native());
+  return names;
 }
 
 DirectoryLock::~DirectoryLock() {

@@ -10,7 +10,9 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -50,6 +52,9 @@ class FileSystem {
   // Makes creations, renames and removals in the directory durable.
   virtual absl::Status SyncDirectory(const Path& path);
 };
+
+// The names in it, in no order.
+absl::StatusOr<std::vector<std::string>> ListDirectory(const Path& directory);
 
 // The right to change a directory, held until it is destroyed or the process
 // ends.

@@ -58,6 +58,7 @@ absl::Status OverLimit(const auto&... parts) {
 }
 
 // Made ahead, since there may be no memory to make it in when it is needed.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a few bytes.
 inline const absl::NoDestructor<absl::Status> kOutOfMemory(
     OverLimit("out of memory"));
 inline absl::Status OutOfMemory() { return *kOutOfMemory; }

@@ -1,10 +1,6 @@
 #include "engine/formats/data_directory.h"
 
-#include <dirent.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <memory>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -44,28 +40,13 @@ std::optional<uint64_t> LogNumber(std::string_view name) {
   return std::nullopt;
 }
 
-// Not by directory_iterator, which ends the process when memory runs out.
-absl::StatusOr<std::vector<std::string>> List(const Path& directory) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()),
-                                                    closedir);
-  std::vector<std::string> names;
-  while (entries != nullptr) {
-    errno = 0;
-    const dirent* const entry = readdir(entries.get());
-    if (entry == nullptr) break;
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-  }
-  if (errno != 0) return SystemError("cannot list ", directory.native());
-  return names;
-}
-
 // That it has a manifest, or else no more than an interrupted creation of an
 // empty graph leaves, so that a new generation destroys nothing unawares.
 absl::Status CheckOursToReplace(const Path& directory) {
   if (IsDataDirectory(directory)) return absl::OkStatus();
   constexpr uint64_t kEmptyIndexBytes = 40;
-  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
+  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                      ListDirectory(directory));
   for (const std::string& name : names) {
     if (!IsOurs(name) && name != "lost+found") {
       return Invalid(directory.native(),
@@ -86,7 +67,8 @@ absl::Status CheckOursToReplace(const Path& directory) {
 // Returns the directory's manifest, blank if it has none yet, after deleting
 // the files of other generations.
 absl::StatusOr<Manifest> Sweep(FileSystem& files, const Path& directory) {
-  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
+  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                      ListDirectory(directory));
   Manifest manifest;
   if (std::ranges::contains(names, kManifest)) {
     AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
@@ -107,7 +89,8 @@ absl::StatusOr<Manifest> Sweep(FileSystem& files, const Path& directory) {
 // The numbers of the logs from `first` on, in order.
 absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory,
                                                uint64_t first) {
-  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(directory));
+  AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                      ListDirectory(directory));
   std::vector<uint64_t> numbers;
   for (const std::string& name : names) {
     const std::optional<uint64_t> number = LogNumber(name);

@@ -303,16 +303,13 @@ bool IsParquet(const Path& path) {
     std::ifstream(path, std::ios::binary).read(start.data(), start.size());
     return std::string_view(start) == "PAR1\x15";  // The magic, and a page.
   }
-  for (std::filesystem::directory_iterator entry(path, error), end;
-       entry != end; entry.increment(error)) {
-    // A partitioned table has directories such as year=2024.
-    const Path name = entry->path().filename();
-    if (name.extension() == ".parquet" ||
-        (name.native().contains('=') && IsParquet(*entry))) {
-      return true;
-    }
-  }
-  return false;
+  const auto names = ListDirectory(path);
+  return names.ok() &&
+         std::ranges::any_of(*names, [&](const std::string& name) {
+           // A partitioned table has directories such as year=2024.
+           return Path(name).extension() == ".parquet" ||
+                  (name.contains('=') && IsParquet(path / name));
+         });
 }
 
 absl::StatusOr<std::shared_ptr<Table>> OpenArrowTable(const Path& path,

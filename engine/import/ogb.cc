@@ -4,8 +4,10 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_join.h"
+#include "engine/base/file_system.h"
 #include "engine/base/status.h"
 #include "engine/import/attribute_reader.h"
 #include "engine/import/edge_reader.h"
@@ -18,14 +20,12 @@ namespace {
 class Tables {
  public:
   explicit Tables(Path directory) : directory_(std::move(directory)) {
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(directory_, error), end;
-         entry != end; entry.increment(error)) {
-      const std::string name = entry->path().filename();
+    for (const std::string& name :
+         ListDirectory(directory_).value_or(std::vector<std::string>())) {
       for (const std::string_view suffix : {".csv", ".csv.gz", ".csv.zst"}) {
         if (!name.ends_with(suffix)) continue;
         Path& path = paths_[name.substr(0, name.size() - suffix.size())];
-        path = std::max(path, entry->path());
+        path = std::max(path, directory_ / name);
       }
     }
   }

@@ -175,9 +175,10 @@ class Rabbit {
       for (size_t begin = 0; (begin = next.fetch_add(kShare)) < round.size();) {
         for (size_t i = begin; i < std::min(begin + kShare, round.size());
              ++i) {
-          if (i % kAhead == 0)
+          if (i % kAhead == 0) {
             PrefetchParked(
                 round.subspan(i, std::min(kAhead, round.size() - i)));
+          }
           PrefetchRows(round[std::min(i + 4, round.size() - 1)]);
           worker.links.clear();
           graph_.ForEachRun(round[i], [&](auto ids, uint32_t first,

@@ -62,6 +62,10 @@ absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) try {
   return OutOfMemory();
 }
 
+absl::Status Writer::CheckWritable() const {
+  return At("writes have stopped until the graph is reopened", failure_);
+}
+
 // Gives every request its result.
 void Writer::Commit(const std::vector<Request*>& group) {
   std::vector<Request*> accepted;
@@ -93,11 +97,10 @@ void Writer::Commit(const std::vector<Request*>& group) {
     absl::Status status = Log(frame.bytes());
     if (status.ok()) status = Apply(accepted);
     if (!status.ok()) {
-      failure_ = status;  // At once, since there may be no memory for the rest.
+      failure_ = status;
       failures.Add();
-      failure_ = At("writes have stopped until the graph is reopened", status);
-      options_.warn(failure_.message());
-      for (Request* request : accepted) request->result = failure_;
+      options_.warn(CheckWritable().message());
+      for (Request* request : accepted) request->result = CheckWritable();
     }
   }
   for (Request* request : group) {
@@ -105,7 +108,7 @@ void Writer::Commit(const std::vector<Request*>& group) {
     const std::optional<WriteResult> earlier =
         state_.receipts.Find(request->batch.key);
     request->result =
-        earlier ? absl::StatusOr<WriteResult>(*earlier) : failure_;
+        earlier ? absl::StatusOr<WriteResult>(*earlier) : CheckWritable();
   }
 }
 
@@ -157,7 +160,7 @@ absl::Status Writer::Checkpoint() {
 
 absl::Status Writer::Rebase() try {
   std::unique_lock lock(commit_mutex_);
-  AG_RETURN_IF_ERROR(failure_);
+  AG_RETURN_IF_ERROR(CheckWritable());
   // So after a failure, the next try waits as long again.
   state_.log_bytes = 0;
   auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
@@ -190,7 +193,8 @@ absl::Status Writer::Rebase() try {
       draft.Reclaim();
     }
   }
-  AG_RETURN_IF_ERROR(failure_);  // It may have kept a batch out of `since`.
+  // A failure may have kept a batch out of `since`.
+  AG_RETURN_IF_ERROR(CheckWritable());
   draft.Inherit(state_.draft);
   state_.draft = std::move(draft);
   state_.draft.Publish(clock_);

@@ -79,6 +79,7 @@ class Writer {
     std::optional<absl::StatusOr<WriteResult>> result;
   };
 
+  absl::Status CheckWritable() const;
   void Commit(const std::vector<Request*>& group);
   absl::Status Log(std::span<const std::byte> frame);
   absl::Status Apply(const std::vector<Request*>& accepted);
@@ -101,7 +102,7 @@ class Writer {
   Recovered state_;
   std::optional<Home> home_;
   std::unique_ptr<LogWriter> log_;  // Begun by the first write that needs it.
-  absl::Status failure_;
+  absl::Status failure_;  // As it came, since setting it must take no memory.
   // While one is running.
   std::optional<std::vector<WriteBatch>> since_checkpoint_;
   uint64_t base_bytes_;

@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <memory>
 #include <new>
 #include <string>
+#include <string_view>
 
 #include "engine/sampling/reader.h"
 #include "engine/store/store.h"
@@ -81,29 +83,33 @@ class Starved {
     const std::string before = model_.Show();
     WriteBatch batch = model_.NextBatch();
     batch.key = "a key that is too long to lie inside its string";
-    if (!Starve(spared, count, [&] { return store_->Write(batch).status(); })) {
-      return false;
-    }
-    EXPECT_THAT(Shown(), testing::AnyOf(before, model_.Show()));
+    const auto [starved, ok] =
+        Starve(spared, count, [&] { return store_->Write(batch).status(); });
+    EXPECT_THAT(Shown(),
+                testing::AnyOf(ok ? model_.Show() : before, model_.Show()));
     // Only a graph whose writes have stopped takes no look at a bad one.
     if (absl::IsResourceExhausted(store_->Write({{AddNodes{9, 1}}}).status())) {
       Reopen();
     }
     EXPECT_OK(store_->Write(batch));
     ExpectToGoOn();
-    return true;
+    return starved;
   }
 
   bool Checkpoint(size_t spared, size_t count) {
     const bool starved =
-        Starve(spared, count, [&] { return store_->Checkpoint(); });
-
+        Starve(spared, count, [&] { return store_->Checkpoint(); }).starved;
     ExpectToGoOn();
     return starved;
   }
 
  private:
-  static bool Starve(size_t spared, size_t count, const auto& work) {
+  struct Outcome {
+    bool starved;
+    bool ok;
+  };
+
+  static Outcome Starve(size_t spared, size_t count, const auto& work) {
     first_failure = allocations + spared;
     end_of_failures = first_failure + count;
     const absl::Status status = work();
@@ -112,7 +118,7 @@ class Starved {
     if (!status.ok()) {
       EXPECT_THAT(status, Fails(StatusCode::kResourceExhausted, "of memory"));
     }
-    return starved;
+    return {starved, status.ok()};
   }
 
   void ExpectToGoOn() {
@@ -137,7 +143,6 @@ class Starved {
 
   const TempDir temp_{"/dev/shm/"};  // Where thousands of syncs take no time.
   LiveModel model_{EntryKind::kTimed, 3};
-
   std::shared_ptr<Store> store_;
 };
 
