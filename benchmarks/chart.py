@@ -9,7 +9,7 @@ from .harness import ROOT
 
 # | name | work | against | times | ratio (lowest to highest) | and so on
 _ROW = re.compile(
-    r"^\| `[\w-]+` (?:† )?\| ([^|]+) \| (?:PyG|pyg-lib) \|[^|]+\| "
+    r"^\| `[\w-]+` \| ([^|]+) \| (?:PyG|pyg-lib) \|[^|]+\| "
     r"\**([\d.]+)\**(?: \(([\d.]+) to ([\d.]+)\))?",
     re.MULTILINE,
 )
