@@ -13,6 +13,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "engine/base/counters.h"
+#include "engine/base/job.h"
 #include "engine/base/status.h"
 #include "telemetry/trace_parent.h"
 
@@ -36,12 +37,10 @@ class Prefetcher::Workers {
         stats_(options.stats),
         ring_(threads * options.depth) {}
 
-  // Not in the constructor, so that if one cannot start the others are stopped.
-  void Start(size_t threads) {
-    if (count_ == 1) return;
-    for (size_t i = 0; i < std::min(threads, count_); ++i) {
-      threads_.emplace_back([this] { Work(); });
-    }
+  absl::Status Start(size_t threads) {
+    if (count_ == 1) return absl::OkStatus();
+    return StartThreads(
+        std::min(threads, count_), [this] { Work(); }, threads_);
   }
 
   ~Workers() {
@@ -158,7 +157,8 @@ Prefetcher::Prefetcher(size_t count, Make make,
       options.threads > 0 ? options.threads : PrefetchOptions::DefaultThreads();
   workers_ =
       std::make_unique<Workers>(count, std::move(make), threads, options);
-  workers_->Start(threads);
+  started_ = workers_->Start(threads);
+  if (!started_.ok()) workers_.reset();
 }
 
 Prefetcher::~Prefetcher() {
@@ -173,6 +173,7 @@ absl::StatusOr<std::optional<Batch>> Prefetcher::Next(Cancelled cancelled) {
         "this pass was started before a fork: start a new one in the child, "
         "with iter(loader)");
   }
+  AG_RETURN_IF_ERROR(started_);
   return workers_->Next(cancelled);
 }
 

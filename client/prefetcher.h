@@ -60,7 +60,8 @@ class Prefetcher {
   class Workers;
 
   const HomeProcess home_;
-  std::unique_ptr<Workers> workers_;
+  absl::Status started_;
+  std::unique_ptr<Workers> workers_;  // Null if they could not all start.
 };
 
 }  // namespace aethergraph

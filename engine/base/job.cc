@@ -20,6 +20,14 @@ absl::Status Call(absl::FunctionRef<absl::Status(size_t)> body, size_t i) try {
 
 }  // namespace
 
+absl::Status StartThreads(size_t count, const std::function<void()>& work,
+                          std::vector<std::jthread>& threads) try {
+  for (size_t i = 0; i < count; ++i) threads.emplace_back(work);
+  return absl::OkStatus();
+} catch (const std::system_error& error) {
+  return OverLimit("cannot start a thread: ", error.what());
+}
+
 void Job::Begin(std::string_view stage, uint64_t total) {
   stage_ = stage;
   total_ = total;
@@ -54,13 +62,11 @@ absl::Status Job::ForEach(size_t count,
     }
   };
   std::vector<std::jthread> helpers;
-  try {
-    while (helpers.size() + 1 < std::min(threads_, count)) {
-      helpers.emplace_back(work);
-    }
-  } catch (const std::system_error& error) {
+  const size_t workers = std::max<size_t>(std::min(threads_, count), 1);
+  if (absl::Status status = StartThreads(workers - 1, std::cref(work), helpers);
+      !status.ok()) {
     next = count;
-    return OverLimit("cannot start a thread: ", error.what());
+    return status;
   }
   work();
   helpers.clear();

@@ -8,11 +8,17 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
 namespace aethergraph {
+
+// Adds `count` threads that run `work`. After an error, as at a container's
+// limit of processes, the caller must stop those that did start.
+absl::Status StartThreads(size_t count, const std::function<void()>& work,
+                          std::vector<std::jthread>& threads);
 
 // A long piece of work, in stages, on several threads. It belongs to the thread
 // that made it; only Advance may be called from others.

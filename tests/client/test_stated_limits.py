@@ -1,6 +1,7 @@
 """Input past the limits of docs/limits.md is refused, with little memory and little work."""
 
 import contextlib
+import ctypes
 import gzip
 import re
 import resource
@@ -14,7 +15,7 @@ import torch
 from support import one_batch, ring
 
 import aethergraph as ag
-from aethergraph.pytorch import LinkNeighborLoader
+from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
 
 MEMORY = 768 << 20
 CPU_SECONDS = 30  # Honouring most of these would take far longer.
@@ -93,6 +94,27 @@ def test_a_call(host, name):
     with refused(message):
         call(graph)
     assert (graph.current_epoch, graph.add_nodes(1)) == (0, 3)
+
+
+@contextlib.contextmanager
+def thread_stacks(size):
+    libc = ctypes.CDLL(None)
+    usual, sized = ((ctypes.c_long * 8)() for _ in range(2))  # Each a pthread_attr_t.
+    assert libc.pthread_getattr_default_np(usual) == libc.pthread_attr_init(sized) == 0
+    assert libc.pthread_attr_setstacksize(sized, ctypes.c_size_t(size)) == 0
+    assert libc.pthread_setattr_default_np(sized) == 0
+    try:
+        yield
+    finally:
+        libc.pthread_setattr_default_np(usual)
+
+
+def test_a_loader_whose_second_thread_cannot_start():
+    loader = NeighborLoader(ring(100), [1], batch_size=1, num_threads=2)
+    assert sum(1 for _ in loader) == 100
+    with thread_stacks(MEMORY * 2 // 3), refused("cannot start a thread"):
+        next(iter(loader))
+    assert sum(1 for _ in loader) == 100
 
 
 def test_edges_of_a_batch(serve):
