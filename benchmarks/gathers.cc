@@ -12,9 +12,9 @@
 
 #include "absl/log/check.h"
 #include "absl/time/clock.h"
-#include "client/rdma_feature_client.h"
-#include "engine/base/memory.h"
+#include "client/rdma/rdma_feature_client.h"
 #include "engine/base/random.h"
+#include "engine/memory/memory.h"
 #include "rdma/host_stage.h"
 
 namespace aethergraph {

@@ -14,8 +14,8 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/log/check.h"
-#include "engine/base/memory.h"
 #include "engine/base/random.h"
+#include "engine/memory/memory.h"
 #include "engine/store/store.h"
 
 namespace aethergraph {

@@ -8,9 +8,9 @@
 #include "absl/log/check.h"
 #include "benchmark/benchmark.h"
 #include "engine/base/isa.h"
-#include "engine/base/memory.h"
 #include "engine/base/random.h"
 #include "engine/features/gather.h"
+#include "engine/memory/memory.h"
 #include "engine/sampling/draw.h"
 #include "engine/sampling/local_ids.h"
 

@@ -8,8 +8,8 @@
 #include <numeric>
 #include <vector>
 
-#include "client/loader.h"
-#include "client/remote_source.h"
+#include "client/loader/loader.h"
+#include "client/transport/remote_source.h"
 #include "engine/base/status.h"
 
 namespace ag = aethergraph;

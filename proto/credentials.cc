@@ -9,9 +9,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "engine/base/memory.h"
-#include "engine/base/settings_file.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
+#include "engine/os/settings_file.h"
 
 namespace aethergraph {
 namespace {

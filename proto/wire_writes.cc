@@ -5,8 +5,8 @@
 #include <utility>
 #include <variant>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 #include "proto/wire.h"
 
 namespace aethergraph::wire {

@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/descriptor.h"
+#include "engine/os/descriptor.h"
 #include "rdma/verbs.h"
 
 namespace aethergraph {

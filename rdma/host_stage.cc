@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "engine/base/isa.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

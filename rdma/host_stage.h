@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/block_pool.h"
+#include "engine/memory/block_pool.h"
 #include "rdma/stage.h"
 
 namespace aethergraph {

@@ -13,8 +13,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
 #include "engine/features/row_checksum.h"
+#include "engine/memory/array.h"
 #include "rdma/device.h"
 #include "rdma/wanted_row.h"
 

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "engine/base/shared_library.h"
+#include "engine/os/shared_library.h"
 #include "infiniband/verbs.h"
 
 namespace aethergraph {

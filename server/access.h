@@ -11,7 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/endpoint.h"
+#include "engine/os/endpoint.h"
 #include "grpcpp/security/server_credentials.h"
 #include "proto/credentials.h"
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "engine/base/block_pool.h"
+#include "engine/memory/block_pool.h"
 #include "engine/sampling/reader.h"
 #include "engine/store/store.h"
 #include "proto/graph.grpc.pb.h"

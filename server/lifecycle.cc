@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "absl/base/no_destructor.h"
-#include "engine/base/local_socket.h"
+#include "engine/os/local_socket.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {

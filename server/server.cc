@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/base/endpoint.h"
 #include "engine/base/status.h"
+#include "engine/os/endpoint.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/health_check_service_interface.h"

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "engine/base/block_pool.h"
-#include "engine/base/process.h"
+#include "engine/memory/block_pool.h"
+#include "engine/os/process.h"
 #include "engine/store/store.h"
 #include "prometheus/collectable.h"
 #include "rdma/device.h"

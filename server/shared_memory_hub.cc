@@ -5,10 +5,10 @@
 
 #include "absl/memory/memory.h"
 #include "engine/base/cancel.h"
-#include "engine/base/local_socket.h"
-#include "engine/base/memory.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
+#include "engine/os/local_socket.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {

@@ -20,8 +20,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/block_pool.h"
-#include "engine/base/descriptor.h"
+#include "engine/memory/block_pool.h"
+#include "engine/os/descriptor.h"
 #include "prometheus/gauge.h"
 #include "proto/graph.pb.h"
 

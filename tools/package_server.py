@@ -16,10 +16,10 @@ from bundler import Bundler, write
 ROOT = Path(__file__).resolve().parent.parent
 # With all that they include. client/sdk builds their library.
 HEADERS = [
-    "client/event_sender.h",
-    "client/loader.h",
-    "client/remote_source.h",
-    "client/replicas.h",
+    "client/transport/event_sender.h",
+    "client/loader/loader.h",
+    "client/transport/remote_source.h",
+    "client/transport/replicas.h",
     "engine/base/status.h",
 ]
 AS_THEY_ARE = ["examples/sample_batches.cc", "proto/graph.proto"]
@@ -45,10 +45,15 @@ def copy_header(name: str, include: Path) -> None:
             copy_header(included, include)
 
 
-def add_client(tree: Path, prefix: Path, version: str) -> None:
+def add_client(tree: Path, built: Path, prefix: Path, version: str) -> None:
     """Adds what compiles and links against lib/libaethergraph.so, whose interface uses Abseil."""
     for name in HEADERS:
         copy_header(name, tree / "include")
+    moved = built / "client/sdk/moved"
+    for forward in moved.rglob("*.h"):
+        # Each is one #include, and is needed if the header that it names is shipped.
+        if (tree / "include" / forward.read_text().split('"')[1]).exists():
+            write(tree / "include" / forward.relative_to(moved), forward.read_bytes())
     shutil.copytree(prefix / "include/absl", tree / "include/absl")
     (tree / "lib/libstdc++.so").symlink_to(LIBSTDCXX)
     abseil = " ".join(f"-l:{library.name}" for library in sorted(tree.glob("lib/libabsl_*")))
@@ -71,7 +76,7 @@ def main() -> None:
         for folder, name in ("bin", "server/aethergraphd"), ("lib", "client/sdk/libaethergraph.so"):
             bundler.relocate(write(tree / folder / Path(name).name, (built / name).read_bytes()))
         bundler.copy_licences(tree / "licenses")
-        add_client(tree, prefix, version)
+        add_client(tree, built, prefix, version)
         shutil.copytree(ROOT / "deploy", tree / "deploy")
         for name in AS_THEY_ARE:
             write(tree / name, (ROOT / name).read_bytes())

@@ -3,23 +3,35 @@
 # A folder may depend only on the rows above its own.
 _LAYERS = [
     ["engine/base"],
+    ["engine/os"],
+    ["engine/memory"],
+    ["engine/threads"],
     ["engine/graph", "engine/features"],
     ["engine/formats"],
     ["engine/store"],
+    ["engine/import/text"],
+    ["engine/import/building"],
+    ["engine/import/formats"],
     ["engine/reorder", "engine/import"],
     ["engine/sampling"],
     ["proto", "telemetry", "xdp"],
     ["rdma"],
     ["server"],
     ["client"],
+    ["client/transport"],
+    ["client/loader", "client/rdma"],
+    ["client/python", "client/sdk"],
     ["tests", "benchmarks", "examples"],
 ]
+
+# The folders whose subfolders have rows of their own.
+_SPLIT_FOLDERS = ["client", "engine/import"]
 
 def lower_layers():
     """The visibility of the calling package: the folders in the rows below its own."""
     for row, folders in enumerate(_LAYERS):
         if native.package_name() in folders:
-            return ["//%s:__subpackages__" % f for below in _LAYERS[row + 1:] for f in below]
+            return ["//%s:%s" % (f, "__pkg__" if f in _SPLIT_FOLDERS else "__subpackages__") for below in _LAYERS[row + 1:] for f in below]
     fail(native.package_name() + " has no place in the layers of tools/rules.bzl")
 
 # Tests take longer to build than to run.

@@ -6,8 +6,8 @@
 #include "absl/log/check.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 #include "openssl/crypto.h"
 #include "openssl/hmac.h"
 

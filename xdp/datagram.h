@@ -18,7 +18,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "engine/formats/coding.h"
-#include "xdp/event.h"
+#include "engine/store/event.h"
 
 namespace aethergraph {
 

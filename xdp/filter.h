@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/descriptor.h"
+#include "engine/os/descriptor.h"
 #include "xdp/interface.h"
 #include "xdp/libxdp.h"
 

@@ -12,8 +12,8 @@
 #include <cstring>
 #include <memory>
 
-#include "engine/base/descriptor.h"
 #include "engine/base/status.h"
+#include "engine/os/descriptor.h"
 
 namespace aethergraph {
 namespace {

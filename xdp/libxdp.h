@@ -12,7 +12,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "engine/base/shared_library.h"
+#include "engine/os/shared_library.h"
 
 namespace aethergraph {
 

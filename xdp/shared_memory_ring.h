@@ -15,7 +15,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/base/memory.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 

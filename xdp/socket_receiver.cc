@@ -9,8 +9,8 @@
 #include <cstring>
 #include <utility>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "engine/base/descriptor.h"
-#include "engine/base/endpoint.h"
+#include "engine/os/descriptor.h"
+#include "engine/os/endpoint.h"
 
 namespace aethergraph {
 

@@ -16,8 +16,8 @@
 #include <utility>
 
 #include "absl/memory/memory.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

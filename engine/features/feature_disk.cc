@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "engine/base/counters.h"
-#include "engine/base/memory.h"
-#include "engine/base/process.h"
 #include "engine/base/status.h"
 #include "engine/features/row_cache.h"
+#include "engine/memory/memory.h"
+#include "engine/os/process.h"
 
 namespace aethergraph {
 

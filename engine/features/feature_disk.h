@@ -15,8 +15,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
-#include "engine/base/direct_io.h"
+#include "engine/memory/array.h"
+#include "engine/os/direct_io.h"
 
 namespace aethergraph {
 

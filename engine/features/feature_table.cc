@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/memory/memory.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
-#include "engine/base/stream_copy.h"
 #include "engine/features/gather.h"
 #include "engine/features/row_checksum.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/stream_copy.h"
 
 namespace aethergraph {
 namespace {

@@ -33,8 +33,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
 #include "engine/base/buffer.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

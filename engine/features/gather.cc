@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/base/memory.h"
-#include "engine/base/stream_copy.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/stream_copy.h"
 
 namespace aethergraph {
 namespace {

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/base/array.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

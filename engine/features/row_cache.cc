@@ -5,8 +5,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -6,10 +6,10 @@
 #include <system_error>
 #include <vector>
 
-#include "engine/base/memory.h"
-#include "engine/base/staged_write.h"
 #include "engine/base/status.h"
 #include "engine/formats/graph_io.h"
+#include "engine/memory/memory.h"
+#include "engine/os/staged_write.h"
 
 namespace aethergraph {
 namespace {

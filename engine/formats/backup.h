@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "engine/base/file_system.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

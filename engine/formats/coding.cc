@@ -1,8 +1,8 @@
 #include "engine/formats/coding.h"
 
 #include "absl/crc/crc32c.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "engine/base/array.h"
 #include "engine/base/buffer.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

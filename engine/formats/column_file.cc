@@ -4,9 +4,9 @@
 #include <string_view>
 #include <utility>
 
-#include "engine/base/staged_write.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
+#include "engine/os/staged_write.h"
 
 namespace aethergraph {
 namespace {

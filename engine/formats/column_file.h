@@ -6,9 +6,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
-#include "engine/base/file_system.h"
 #include "engine/formats/read_options.h"
+#include "engine/memory/array.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

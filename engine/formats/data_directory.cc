@@ -8,10 +8,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "engine/base/memory.h"
-#include "engine/base/staged_write.h"
 #include "engine/base/status.h"
 #include "engine/formats/manifest.h"
+#include "engine/memory/memory.h"
+#include "engine/os/staged_write.h"
 
 namespace aethergraph {
 namespace {

@@ -11,10 +11,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/file_system.h"
 #include "engine/formats/generation.h"
 #include "engine/formats/read_options.h"
 #include "engine/graph/static_graph.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/file_system.h"
 #include "engine/formats/manifest.h"
 #include "engine/formats/read_options.h"
 #include "engine/graph/static_graph.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

@@ -3,12 +3,12 @@
 #include <string>
 #include <system_error>
 
-#include "engine/base/memory.h"
-#include "engine/base/staged_write.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "engine/formats/graph_file.h"
 #include "engine/formats/hetero_file.h"
+#include "engine/memory/memory.h"
+#include "engine/os/staged_write.h"
 
 namespace aethergraph {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <string>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/file_system.h"
 #include "engine/formats/graph_file.h"
 #include "engine/formats/read_options.h"
 #include "engine/graph/schema.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

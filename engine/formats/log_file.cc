@@ -4,10 +4,10 @@
 #include <optional>
 #include <string_view>
 
-#include "engine/base/memory.h"
-#include "engine/base/staged_write.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
+#include "engine/memory/memory.h"
+#include "engine/os/staged_write.h"
 
 namespace aethergraph {
 namespace {

@@ -17,7 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
-#include "engine/base/file_system.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

@@ -1,7 +1,7 @@
 #include "engine/formats/read_options.h"
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

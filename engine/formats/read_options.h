@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
-#include "engine/base/file_system.h"
 #include "engine/features/feature_disk.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -14,9 +14,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/scratch.h"
 #include "engine/graph/csr.h"
 #include "engine/graph/delta.h"
+#include "engine/memory/scratch.h"
 
 namespace aethergraph {
 

@@ -4,8 +4,8 @@
 #include <bit>
 #include <compare>
 
-#include "engine/base/memory.h"
-#include "engine/base/scratch.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/scratch.h"
 
 namespace aethergraph {
 namespace {

@@ -16,9 +16,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/job.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr.h"
+#include "engine/threads/job.h"
 
 namespace aethergraph {
 

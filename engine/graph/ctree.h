@@ -23,7 +23,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/base/arena.h"
+#include "engine/memory/arena.h"
 
 namespace aethergraph {
 

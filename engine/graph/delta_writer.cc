@@ -7,8 +7,8 @@
 #include <tuple>
 #include <utility>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -12,9 +12,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/arena.h"
 #include "engine/graph/adjacency.h"
 #include "engine/graph/delta.h"
+#include "engine/memory/arena.h"
 
 namespace aethergraph {
 

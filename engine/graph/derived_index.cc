@@ -4,12 +4,12 @@
 #include <utility>
 #include <vector>
 
-#include "engine/base/memory.h"
-#include "engine/base/numbers.h"
-#include "engine/base/process.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
 #include "engine/graph/weights.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/numbers.h"
+#include "engine/os/process.h"
 
 namespace aethergraph {
 

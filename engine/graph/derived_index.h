@@ -11,10 +11,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
 #include "engine/graph/csr.h"
 #include "engine/graph/public_edge_ids.h"
 #include "engine/graph/schema.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <utility>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

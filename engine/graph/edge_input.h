@@ -8,8 +8,8 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
 #include "engine/graph/topology.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

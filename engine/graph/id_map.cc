@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
 #include "engine/graph/schema.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/base/arena.h"
 #include "engine/graph/schema.h"
+#include "engine/memory/arena.h"
 
 namespace aethergraph {
 

@@ -14,7 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

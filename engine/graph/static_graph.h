@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "engine/base/array.h"
 #include "engine/graph/id_map.h"
 #include "engine/graph/schema.h"
 #include "engine/graph/topology.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

@@ -3,9 +3,9 @@
 #include <mutex>
 #include <utility>
 
-#include "engine/base/process.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
+#include "engine/os/process.h"
 
 namespace aethergraph {
 

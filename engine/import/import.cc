@@ -6,15 +6,16 @@
 #include <system_error>
 #include <utility>
 
-#include "engine/base/memory.h"
-#include "engine/base/process.h"
 #include "engine/base/status.h"
 #include "engine/formats/graph_io.h"
-#include "engine/import/attribute_reader.h"
-#include "engine/import/lists.h"
-#include "engine/import/matrix_market.h"
-#include "engine/import/ogb.h"
-#include "engine/import/shards.h"
+#include "engine/import/formats/arrow_table.h"
+#include "engine/import/formats/attribute_reader.h"
+#include "engine/import/formats/lists.h"
+#include "engine/import/formats/matrix_market.h"
+#include "engine/import/formats/ogb.h"
+#include "engine/import/formats/shards.h"
+#include "engine/memory/memory.h"
+#include "engine/os/process.h"
 
 namespace aethergraph {
 namespace {

@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "engine/base/file_system.h"
-#include "engine/base/job.h"
-#include "engine/import/graph_builder.h"
-#include "engine/import/options.h"
+#include "engine/import/building/graph_builder.h"
+#include "engine/import/building/options.h"
+#include "engine/os/file_system.h"
+#include "engine/threads/job.h"
 
 namespace aethergraph {
 

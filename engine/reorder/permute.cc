@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/features/gather.h"
 #include "engine/graph/csr_builder.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -9,14 +9,14 @@
 #include <span>
 #include <utility>
 
-#include "engine/base/arena.h"
-#include "engine/base/job.h"
-#include "engine/base/memory.h"
-#include "engine/base/process.h"
 #include "engine/base/scramble.h"
-#include "engine/base/scratch.h"
 #include "engine/base/status.h"
+#include "engine/memory/arena.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/scratch.h"
+#include "engine/os/process.h"
 #include "engine/reorder/undirected_view.h"
+#include "engine/threads/job.h"
 
 namespace aethergraph {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "absl/container/inlined_vector.h"
-#include "engine/base/array.h"
 #include "engine/graph/schema.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

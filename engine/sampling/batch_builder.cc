@@ -6,9 +6,9 @@
 
 #include "engine/base/counters.h"
 #include "engine/base/isa.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
-#include "engine/base/stream_copy.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/stream_copy.h"
 
 namespace aethergraph {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/block_pool.h"
 #include "engine/base/cancel.h"
+#include "engine/memory/block_pool.h"
 #include "engine/sampling/batch.h"
 #include "engine/store/snapshot.h"
 

@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "engine/base/scratch.h"
+#include "engine/memory/scratch.h"
 #include "engine/sampling/hop.h"
 #include "engine/sampling/row_scanner.h"
 

@@ -17,8 +17,8 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "engine/base/scratch.h"
 #include "engine/graph/csr.h"
+#include "engine/memory/scratch.h"
 
 namespace aethergraph {
 

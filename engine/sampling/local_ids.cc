@@ -4,9 +4,9 @@
 #include <bit>
 #include <numeric>
 
-#include "engine/base/memory.h"
 #include "engine/base/scramble.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -23,8 +23,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/scratch.h"
 #include "engine/graph/schema.h"
+#include "engine/memory/scratch.h"
 
 namespace aethergraph {
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/base/process.h"
 #include "engine/base/status.h"
+#include "engine/os/process.h"
 #include "engine/reorder/rabbit.h"
 #include "engine/sampling/edge_finder.h"
 #include "engine/store/flatten.h"

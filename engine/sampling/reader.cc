@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "absl/functional/overload.h"
-#include "engine/base/process.h"
+#include "engine/os/process.h"
 #include "engine/sampling/id_lookups.h"
 #include "engine/sampling/lookups.h"
 #include "engine/sampling/read_metrics.h"

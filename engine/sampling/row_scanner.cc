@@ -4,10 +4,10 @@
 #include <functional>
 #include <numeric>
 
-#include "engine/base/numbers.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/graph/weights.h"
+#include "engine/memory/numbers.h"
 #include "engine/sampling/weighted_draw.h"
 
 namespace aethergraph {

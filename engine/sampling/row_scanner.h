@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "engine/base/scratch.h"
+#include "engine/memory/scratch.h"
 #include "engine/sampling/hop.h"
 
 namespace aethergraph {

@@ -18,7 +18,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/scratch.h"
+#include "engine/memory/scratch.h"
 #include "engine/sampling/batch.h"
 #include "engine/sampling/batch_builder.h"
 #include "engine/sampling/chooser.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/base/memory.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/graph/weights.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -11,7 +11,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "engine/base/scratch.h"
+#include "engine/memory/scratch.h"
 #include "engine/sampling/draw.h"
 
 namespace aethergraph {

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "engine/base/memory.h"
-#include "engine/base/scratch.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/scratch.h"
 
 namespace aethergraph {
 namespace {

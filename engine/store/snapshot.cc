@@ -1,8 +1,8 @@
 #include "engine/store/snapshot.h"
 
 #include "absl/base/no_destructor.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {

@@ -12,14 +12,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/base/arena.h"
-#include "engine/base/epoch_clock.h"
 #include "engine/features/feature_table.h"
 #include "engine/features/gather.h"
 #include "engine/formats/manifest.h"
 #include "engine/graph/adjacency.h"
 #include "engine/graph/derived_index.h"
 #include "engine/graph/static_graph.h"
+#include "engine/memory/arena.h"
+#include "engine/threads/epoch_clock.h"
 
 namespace aethergraph {
 

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/memory/memory.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
 #include "engine/graph/edge_input.h"
+#include "engine/memory/memory.h"
 #include "engine/store/flatten.h"
 #include "engine/store/recovery.h"
 

@@ -9,8 +9,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/process.h"
 #include "engine/formats/graph_io.h"
+#include "engine/os/process.h"
 #include "engine/store/snapshot.h"
 #include "engine/store/write_batch.h"
 #include "engine/store/writer.h"

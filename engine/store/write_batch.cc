@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "engine/base/numbers.h"
 #include "engine/base/status.h"
 #include "engine/features/feature_table.h"
 #include "engine/graph/weights.h"
+#include "engine/memory/numbers.h"
 
 namespace aethergraph {
 namespace {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "engine/base/array.h"
 #include "engine/graph/schema.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

@@ -8,8 +8,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "engine/base/counters.h"
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 #include "engine/store/batch_coding.h"
 #include "engine/store/flatten.h"
 
@@ -99,6 +99,7 @@ void Writer::Commit(const std::vector<Request*>& group) {
     if (!status.ok()) {
       failure_ = status;
       failures.Add();
+      if (options_.on_writes_stopped) options_.on_writes_stopped(status);
       options_.warn(CheckWritable().message());
       for (Request* request : accepted) request->result = CheckWritable();
     }

@@ -26,9 +26,9 @@
 #include "absl/log/log.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/file_system.h"
 #include "engine/formats/log_file.h"
 #include "engine/formats/read_options.h"
+#include "engine/os/file_system.h"
 #include "engine/store/recovery.h"
 
 namespace aethergraph {
@@ -44,6 +44,10 @@ struct LiveOptions {
   bool auto_checkpoint = true;
   uint64_t checkpoint_bytes = uint64_t{32} << 20;
   std::function<void(const absl::Status&)> on_checkpoint;  // From any thread.
+
+  // Called once, with the cause, if writes stop because logging or applying has
+  // failed. It runs under the writer's lock, so it must not call the store.
+  std::function<void(const absl::Status&)> on_writes_stopped;
 
   // Told of trouble that no caller hears of, or not only the caller should.
   // From any thread.

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "absl/cleanup/cleanup.h"
-#include "engine/base/shared_library.h"
 #include "engine/base/status.h"
+#include "engine/os/shared_library.h"
 #include "nvrtc.h"
 
 namespace aethergraph {

@@ -9,7 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/shared_library.h"
+#include "engine/os/shared_library.h"
 
 namespace aethergraph {
 

@@ -10,8 +10,8 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/memory/memory.h"
-#include "engine/base/process.h"
 #include "engine/base/status.h"
+#include "engine/os/process.h"
 #include "rdma/cuda/compile.h"
 
 namespace aethergraph {

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 #include "rdma/cuda/gpu.h"
 
 namespace aethergraph {

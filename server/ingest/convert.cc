@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "engine/base/memory.h"
-#include "engine/base/numbers.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
+#include "engine/memory/numbers.h"
 
 namespace aethergraph {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
 #include "engine/graph/schema.h"
-#include "engine/import/cell.h"
+#include "engine/import/text/cell.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 

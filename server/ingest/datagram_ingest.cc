@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "engine/base/process.h"
 #include "engine/base/status.h"
+#include "engine/os/process.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {

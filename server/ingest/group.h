@@ -15,8 +15,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/store/event.h"
 #include "engine/store/store.h"
-#include "xdp/event.h"
 
 namespace aethergraph {
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "engine/base/process.h"
 #include "engine/base/status.h"
+#include "engine/os/process.h"
 #include "server/ingest/datagram_ingest.h"
 #include "server/ingest/kafka_ingest.h"
 #include "spdlog/spdlog.h"

@@ -11,7 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "engine/base/status.h"
-#include "engine/import/cell.h"
+#include "engine/import/text/cell.h"
 #include "nlohmann/json.hpp"
 #include "server/ingest/convert.h"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "xdp/event.h"
+#include "engine/store/event.h"
 
 namespace aethergraph {
 

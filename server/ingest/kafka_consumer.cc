@@ -9,8 +9,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "engine/base/settings_file.h"
 #include "engine/base/status.h"
+#include "engine/os/settings_file.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {

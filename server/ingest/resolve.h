@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "engine/graph/schema.h"
+#include "engine/store/event.h"
 #include "engine/store/write_batch.h"
-#include "xdp/event.h"
 
 namespace aethergraph {
 

@@ -1,4 +1,4 @@
-#include "client/loader.h"
+#include "client/loader/loader.h"
 
 #include <algorithm>
 #include <atomic>
@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-#include "client/local_source.h"
+#include "client/transport/local_source.h"
 #include "tests/support/graphs.h"
 
 namespace aethergraph {

@@ -1,11 +1,11 @@
-#include "client/remote_source.h"
+#include "client/transport/remote_source.h"
 
 #include <memory>
 #include <string>
 #include <thread>
 
-#include "client/local_source.h"
-#include "client/reply_assembler.h"
+#include "client/transport/local_source.h"
+#include "client/transport/reply_assembler.h"
 #include "server/server.h"
 #include "tests/support/graphs.h"
 

@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
-#include "engine/base/memory.h"
 #include "engine/formats/coding.h"
 #include "engine/formats/column_file.h"
-#include "engine/import/agwal.h"
+#include "engine/import/formats/agwal.h"
+#include "engine/import/formats/npy.h"
 #include "engine/import/import.h"
-#include "engine/import/npy.h"
+#include "engine/memory/memory.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/support/testing.h"
 

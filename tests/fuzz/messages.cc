@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "client/reply_assembler.h"
+#include "client/transport/reply_assembler.h"
 #include "proto/wire.h"
 #include "proto/wire_writes.h"
 #include "rdma/remote_table.h"

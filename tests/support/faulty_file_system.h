@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string>
 
-#include "engine/base/file_system.h"
 #include "engine/base/random.h"
+#include "engine/os/file_system.h"
 
 namespace aethergraph {
 

@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "engine/base/isa.h"
-#include "engine/base/memory.h"
 #include "engine/base/random.h"
 #include "engine/graph/edge_input.h"
 #include "engine/graph/static_graph.h"
+#include "engine/memory/memory.h"
 #include "engine/sampling/batch.h"
 #include "tests/support/testing.h"
 

@@ -1,8 +1,8 @@
 // Daemons: connecting to them, and what only they can do.
 
 #include "client/python/native/support.h"
-#include "client/remote_source.h"
-#include "client/replicas.h"
+#include "client/transport/remote_source.h"
+#include "client/transport/replicas.h"
 
 namespace aethergraph::python {
 namespace {

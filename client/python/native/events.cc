@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "client/event_sender.h"
 #include "client/python/native/support.h"
+#include "client/transport/event_sender.h"
 
 namespace aethergraph::python {
 namespace {

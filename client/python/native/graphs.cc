@@ -2,14 +2,14 @@
 
 #include <optional>
 
-#include "client/local_source.h"
 #include "client/python/native/support.h"
-#include "engine/base/staged_write.h"
+#include "client/transport/local_source.h"
 #include "engine/base/status.h"
 #include "engine/formats/backup.h"
 #include "engine/formats/column_file.h"
 #include "engine/graph/edge_input.h"
-#include "engine/import/agwal.h"
+#include "engine/import/formats/agwal.h"
+#include "engine/os/staged_write.h"
 #include "engine/reorder/permute.h"
 #include "nanobind/stl/tuple.h"
 

@@ -4,10 +4,11 @@
 #include <tuple>
 
 #include "client/python/native/support.h"
-#include "engine/base/process.h"
 #include "engine/base/status.h"
+#include "engine/import/formats/arrow_table.h"
+#include "engine/import/formats/shard_writer.h"
 #include "engine/import/import.h"
-#include "engine/import/shard_writer.h"
+#include "engine/os/process.h"
 #include "engine/store/store.h"
 #include "nanobind/stl/tuple.h"
 

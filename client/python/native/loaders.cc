@@ -3,9 +3,9 @@
 #include <numeric>
 #include <optional>
 
-#include "client/loader.h"
+#include "client/loader/loader.h"
 #include "client/python/native/support.h"
-#include "engine/base/memory.h"
+#include "engine/memory/memory.h"
 #include "nanobind/stl/array.h"
 
 namespace aethergraph::python {

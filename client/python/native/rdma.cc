@@ -6,8 +6,8 @@
 
 #include "client/python/native/dlpack.h"
 #include "client/python/native/support.h"
-#include "client/rdma_feature_client.h"
-#include "client/rdma_source.h"
+#include "client/rdma/rdma_feature_client.h"
+#include "client/rdma/rdma_source.h"
 #include "engine/base/status.h"
 #include "rdma/cuda/gpu.h"
 #include "rdma/cuda/gpu_stage.h"

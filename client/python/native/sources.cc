@@ -2,7 +2,7 @@
 
 #include "client/python/native/support.h"
 #include "client/source.h"
-#include "engine/base/block_pool.h"
+#include "engine/memory/block_pool.h"
 
 namespace aethergraph::python {
 namespace {

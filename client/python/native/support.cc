@@ -4,8 +4,8 @@
 #include <memory>
 #include <thread>
 
-#include "engine/base/memory.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph::python {
 namespace {

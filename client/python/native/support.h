@@ -14,8 +14,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/array.h"
 #include "engine/base/cancel.h"
+#include "engine/memory/array.h"
 #include "engine/sampling/batch.h"
 #include "engine/sampling/query.h"
 #include "nanobind/nanobind.h"

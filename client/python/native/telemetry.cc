@@ -1,6 +1,6 @@
 // This process's metrics, and its place in a trace.
 
-#include "client/prefetcher.h"
+#include "client/loader/prefetcher.h"
 #include "client/python/native/support.h"
 #include "engine/base/counters.h"
 #include "telemetry/process_metrics.h"

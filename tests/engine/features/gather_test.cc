@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/base/stream_copy.h"
+#include "engine/memory/stream_copy.h"
 #include "tests/support/graphs.h"
 
 namespace aethergraph {

@@ -1,6 +1,6 @@
 #include <string>
 
-#include "engine/import/npy.h"
+#include "engine/import/formats/npy.h"
 #include "tests/engine/import/fixture.h"
 
 namespace aethergraph {

@@ -1,7 +1,7 @@
 #include <cerrno>
 #include <string>
 
-#include "engine/import/shard_writer.h"
+#include "engine/import/formats/shard_writer.h"
 #include "tests/engine/import/fixture.h"
 #include "tests/support/faulty_file_system.h"
 

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/import/text_blocks.h"
+#include "engine/import/text/text_blocks.h"
 #include "tests/engine/import/fixture.h"
 
 namespace aethergraph {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "engine/base/memory.h"
 #include "engine/graph/adjacency.h"
+#include "engine/memory/memory.h"
 #include "engine/store/receipts.h"
 #include "engine/store/write_batch.h"
 #include "tests/support/graphs.h"

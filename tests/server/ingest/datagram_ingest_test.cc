@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "client/event_sender.h"
+#include "client/transport/event_sender.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/graphs.h"
 #include "xdp/socket_receiver.h"

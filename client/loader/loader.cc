@@ -1,0 +1,94 @@
+#include "client/loader/loader.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+// A uniformly random order of 0 to count - 1 (Fisher and Yates, inside out).
+std::vector<int64_t> Shuffled(size_t count, Random random) {
+  std::vector<int64_t> order(count);
+  for (size_t i = 0; i < count; ++i) {
+    order[i] = static_cast<int64_t>(i);
+    std::swap(order[i], order[random.Below(i + 1)]);
+  }
+  return order;
+}
+
+}  // namespace
+
+struct Loader::Plan {
+  std::shared_ptr<Source> source;
+  Inputs inputs;
+  LoaderOptions options;
+};
+
+absl::StatusOr<Loader> Loader::Create(std::shared_ptr<Source> source,
+                                      Inputs inputs, LoaderOptions options,
+                                      Cancelled cancelled) {
+  if (options.batch_size == 0) return Invalid("batch_size must be at least 1");
+  AG_RETURN_IF_ERROR(options.prefetch.Check());
+  AG_ASSIGN_OR_RETURN(const Description graph, source->Describe(cancelled));
+  const SamplingOptions& sampling = options.sampling;
+  AG_RETURN_IF_ERROR(inputs.Check(sampling, graph.schema));
+  if (sampling.time || sampling.weight_attribute) {
+    AG_RETURN_IF_ERROR(
+        source->Read(SampleQuery{&sampling, {}}, cancelled).status());
+  }
+  // So that one samples while another waits for its reads.
+  if ((graph.on_disk || source->waits()) && options.prefetch.threads == 0) {
+    options.prefetch.threads = 2 * PrefetchOptions::DefaultThreads();
+  }
+  return Loader(std::make_shared<const Plan>(
+      std::move(source), std::move(inputs), std::move(options)));
+}
+
+Schedule Schedule::Of(size_t count, const LoaderOptions& options, uint64_t seed,
+                      uint64_t epoch) {
+  Schedule schedule;
+  if (options.shuffle) {
+    schedule.order = Shuffled(count, Random(Substream(seed, epoch)));
+  }
+  for (size_t begin = 0; begin < count; begin += options.batch_size) {
+    const size_t size = std::min(options.batch_size, count - begin);
+    if (options.drop_last && size < options.batch_size) break;
+    schedule.ends.push_back(static_cast<int64_t>(begin + size));
+  }
+  return schedule;
+}
+
+std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch) const {
+  return Start(
+      seed, epoch,
+      Schedule::Of(plan_->inputs.seeds.size(), plan_->options, seed, epoch));
+}
+
+std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch,
+                                          Schedule schedule) const {
+  const size_t count = schedule.ends.size();
+  auto make = [plan = plan_, seed, epoch, schedule = std::move(schedule)](
+                  size_t index, Cancelled cancelled) -> absl::StatusOr<Batch> {
+    const auto& [order, ends, first_index] = schedule;
+    const int64_t begin = index == 0 ? 0 : ends[index - 1];
+    if (begin < 0 || ends[index] < begin ||
+        ends[index] > std::ssize(order.empty() ? plan->inputs.seeds : order)) {
+      return Invalid("batch ", index,
+                     " does not lie within the schedule's order");
+    }
+    std::vector<int64_t> positions(ends[index] - begin);
+    for (int64_t i = begin; int64_t& position : positions) {
+      position = order.empty() ? i++ : order[i++];
+    }
+    return plan->inputs.Sample(*plan->source, plan->options.sampling, positions,
+                               BatchSeed(seed, epoch, first_index + index),
+                               cancelled);
+  };
+  return std::make_unique<Prefetcher>(count, std::move(make),
+                                      plan_->options.prefetch);
+}
+
+}  // namespace aethergraph

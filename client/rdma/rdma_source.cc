@@ -1,0 +1,112 @@
+#include "client/rdma/rdma_source.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+class RdmaSource final : public Source {
+ public:
+  RdmaSource(std::shared_ptr<Source> graph,
+             std::shared_ptr<RdmaFeatureClient> features)
+      : graph_(std::move(graph)), features_(std::move(features)) {}
+
+  absl::StatusOr<Description> Describe(Cancelled cancelled) override {
+    return graph_->Describe(cancelled);
+  }
+
+  absl::StatusOr<Batch> Read(const Query& query, Cancelled cancelled) override {
+    const auto* sample = std::get_if<SampleQuery>(&query);
+    return sample != nullptr ? Sample(*sample, cancelled)
+                             : graph_->Read(query, cancelled);
+  }
+
+  absl::StatusOr<WriteResult> Write(const WriteBatch& batch,
+                                    Cancelled cancelled) override {
+    return graph_->Write(batch, cancelled);
+  }
+
+  absl::Status Checkpoint(Cancelled cancelled) override {
+    return graph_->Checkpoint(cancelled);
+  }
+
+  absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) override {
+    AG_ASSIGN_OR_RETURN(std::shared_ptr<Source> pinned, graph_->Pin(cancelled));
+    return std::make_shared<RdmaSource>(std::move(pinned), features_);
+  }
+
+  bool waits() const override { return true; }
+
+  // For each attribute's name, whether it comes by RDMA. A sample takes a name
+  // from every type that has it or from none, so all of those must agree.
+  std::map<std::string, bool> Routes(const Schema& schema) const {
+    std::map<std::string, bool> by_rdma;
+    for (const TypeId type : schema.types()) {
+      for (const AttributeInfo& attribute : schema[type].attributes) {
+        by_rdma.try_emplace(attribute.name, true).first->second &=
+            type.kind == Kind::kNode && !attribute.row_shape.empty() &&
+            features_->Exports(schema[type].name, attribute.name);
+      }
+    }
+    return by_rdma;
+  }
+
+ private:
+  absl::StatusOr<Batch> Sample(SampleQuery query, Cancelled cancelled) {
+    AG_ASSIGN_OR_RETURN(const Description graph, graph_->Describe(cancelled));
+    const SamplingOptions& asked = *query.options;
+    AG_RETURN_IF_ERROR(asked.Check(graph.schema));
+    SamplingOptions lean = asked;
+    std::vector<std::string> sampled;
+    std::vector<std::string> gathered;
+    for (const auto& [name, by_rdma] : Routes(graph.schema)) {
+      if (asked.Gathers(name)) (by_rdma ? gathered : sampled).push_back(name);
+    }
+    lean.attributes = std::move(sampled);
+    query.options = &lean;
+    AG_ASSIGN_OR_RETURN(Batch batch, graph_->Read(query, cancelled));
+
+    for (uint32_t index = 0; index < graph.schema.node_types.size(); ++index) {
+      const TypeId type = {Kind::kNode, index};
+      const TypeInfo& info = graph.schema[type];
+      for (const std::string& name : gathered) {
+        const Array* const ids = batch.Find(type, kNodeIds);
+        if (ids == nullptr || !info.Find(name)) continue;
+        AG_ASSIGN_OR_RETURN(GatheredRows rows,
+                            features_->Gather(ids->As<int64_t>(),
+                                              {name, info.name}, cancelled));
+        batch.fields.push_back({type, name, true, std::move(rows.array)});
+      }
+    }
+    return batch;
+  }
+
+  const std::shared_ptr<Source> graph_;
+  const std::shared_ptr<RdmaFeatureClient> features_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Source>> WithRdmaFeatures(
+    std::shared_ptr<Source> graph, std::shared_ptr<RdmaFeatureClient> features,
+    Cancelled cancelled) {
+  auto source =
+      std::make_shared<RdmaSource>(std::move(graph), std::move(features));
+  AG_ASSIGN_OR_RETURN(const Description described, source->Describe(cancelled));
+  if (std::ranges::none_of(source->Routes(described.schema),
+                           [](const auto& route) { return route.second; })) {
+    return Invalid(
+        "the feature source exports no node attribute that the graph has, "
+        "with a vector for each node");
+  }
+  return source;
+}
+
+}  // namespace aethergraph

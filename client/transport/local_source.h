@@ -1,0 +1,20 @@
+#ifndef AETHERGRAPH_CLIENT_TRANSPORT_LOCAL_SOURCE_H_
+#define AETHERGRAPH_CLIENT_TRANSPORT_LOCAL_SOURCE_H_
+
+#include <cstddef>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "client/source.h"
+#include "engine/memory/block_pool.h"
+#include "engine/store/store.h"
+
+namespace aethergraph {
+
+// A graph in this process.
+absl::StatusOr<std::shared_ptr<Source>> LocalSource(
+    std::shared_ptr<Store> store, size_t pool_bytes = kDefaultPoolBytes);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_CLIENT_TRANSPORT_LOCAL_SOURCE_H_

@@ -1,0 +1,44 @@
+#ifndef AETHERGRAPH_CLIENT_TRANSPORT_REMOTE_SOURCE_H_
+#define AETHERGRAPH_CLIENT_TRANSPORT_REMOTE_SOURCE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "client/source.h"
+#include "client/transport/connect_options.h"
+
+namespace aethergraph {
+
+absl::StatusOr<Transport> ParseTransport(std::string_view name);
+
+// A graph in a daemon. It carries on when the daemon is restarted, but not in a
+// forked child: gRPC cannot.
+class RemoteSource : public Source {
+ public:
+  // `address` is HOST:PORT. Fails if no daemon answers there.
+  static absl::StatusOr<std::shared_ptr<RemoteSource>> Connect(
+      const std::string& address, const ConnectOptions& options = {},
+      Cancelled cancelled = NeverCancelled);
+
+  // Never kAuto.
+  virtual Transport transport() const = 0;
+
+  // The snapshot of a lease that is still held, under a lease of its own.
+  virtual absl::StatusOr<std::shared_ptr<Source>> PinAgain(
+      uint64_t lease, Cancelled cancelled) = 0;
+
+  // The daemon's, in Prometheus's text format.
+  virtual absl::StatusOr<std::string> Metrics(Cancelled cancelled) = 0;
+
+  // See WriteBackup. The timeout is for each piece.
+  virtual absl::Status Backup(const std::filesystem::path& target,
+                              Cancelled cancelled) = 0;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_CLIENT_TRANSPORT_REMOTE_SOURCE_H_

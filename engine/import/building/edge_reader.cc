@@ -1,0 +1,294 @@
+#include "engine/import/building/edge_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "engine/base/status.h"
+#include "engine/import/text/time_column.h"
+#include "engine/memory/numbers.h"
+
+namespace aethergraph {
+namespace {
+
+using Role = Numbering::Role;
+
+// By relation: which of a block's edges have it.
+using Relations = absl::flat_hash_map<std::string, std::vector<uint32_t>>;
+
+absl::Status TooManyRelations() {
+  return OverLimit("a graph has at most ", kMaxTypes,
+                   " relations; --columns can leave them out");
+}
+
+template <class T>
+std::vector<T> Pick(const std::vector<T>& values,
+                    std::span<const uint32_t> chosen) {
+  std::vector<T> picked(chosen.size());
+  std::ranges::transform(chosen, picked.begin(),
+                         [&](uint32_t i) { return values[i]; });
+  return picked;
+}
+
+// The edges of one block.
+class BlockEdges {
+ public:
+  BlockEdges(const Scanned& scanned, const EdgeLayout& layout,
+             GraphBuilder& builder)
+      : scanned_(scanned),
+        layout_(layout),
+        columns_(layout.columns),
+        width_(columns_.width()),
+        builder_(builder),
+        src_(builder.numbering(layout.src_type), Role::kSource, scanned),
+        dst_(builder.numbering(layout.dst_type), Role::kDestination, scanned),
+        lone_(builder.numbering(layout.src_type), Role::kNode, scanned),
+        times_(builder.options().time_digits) {}
+
+  // Calls `add(relation, piece)` for each relation that has edges.
+  absl::Status Read(const auto& add) {
+    AG_RETURN_IF_ERROR(
+        scanned_.block.ForEachRow([&](Cells cells, uint64_t row) {
+          if (rows++ == 0) first_row = row;
+          return layout_.lines == LineFormat::kEdges ? AddEdge(cells, row)
+                                                     : AddNeighbors(cells, row);
+        }));
+    AG_ASSIGN_OR_RETURN(const std::vector<NodeId> lone,
+                        std::move(lone_).Finish());
+    AG_RETURN_IF_ERROR(builder_.KeepTokens(layout_.src_type, lone).status());
+    AG_ASSIGN_OR_RETURN(const std::vector<NodeId> src,
+                        std::move(src_).Finish());
+    AG_ASSIGN_OR_RETURN(const std::vector<NodeId> dst,
+                        std::move(dst_).Finish());
+    const auto keep = [&](std::string_view relation,
+                          const auto& part_of) -> absl::Status {
+      EdgePiece piece = {scanned_.position(), {}, {}, {}, times_.digits()};
+      AG_ASSIGN_OR_RETURN(piece.src,
+                          builder_.KeepTokens(layout_.src_type, part_of(src)));
+      AG_ASSIGN_OR_RETURN(piece.dst,
+                          builder_.KeepTokens(layout_.dst_type, part_of(dst)));
+      if (columns_.weight) {
+        AG_ASSIGN_OR_RETURN(piece.columns.emplace_back(),
+                            builder_.slabs().Keep(part_of(weights_)));
+      }
+      if (columns_.time) {
+        AG_ASSIGN_OR_RETURN(piece.columns.emplace_back(),
+                            builder_.slabs().Keep(part_of(times_.values())));
+      }
+      return add(relation, std::move(piece));
+    };
+    if (!columns_.relation && !src.empty()) {
+      return keep(kDefaultRelation, std::identity());
+    }
+    for (const auto& [relation, edges] : relations_) {
+      AG_RETURN_IF_ERROR(
+          keep(relation, [&](const auto& all) { return Pick(all, edges); }));
+    }
+    return absl::OkStatus();
+  }
+
+  uint64_t rows = 0;
+  uint64_t first_row = 0;
+  uint64_t first_wider_row = 0;
+
+ private:
+  absl::Status AddEdge(Cells cells, uint64_t row) {
+    if (cells.size() != width_) [[unlikely]] {
+      AG_RETURN_IF_ERROR(CheckWidth(cells, row));
+    }
+    AG_RETURN_IF_ERROR(src_.Add(cells[columns_.src], row));
+    AG_RETURN_IF_ERROR(dst_.Add(cells[columns_.dst], row));
+    if (columns_.weight) {
+      AG_RETURN_IF_ERROR(At("weight", AddWeight(cells[*columns_.weight])));
+    }
+    if (columns_.time) {
+      AG_RETURN_IF_ERROR(At("time", times_.Add(cells[*columns_.time])));
+    }
+    if (columns_.relation) {
+      return At("relation", AddRelation(cells[*columns_.relation]));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckWidth(Cells cells, uint64_t row) {
+    if (cells.size() < width_) {
+      return Invalid("expected ", width_, " fields, but there are ",
+                     cells.size(), ", ending with ",
+                     Quote(ToText(cells.back())));
+    }
+    if (cells.size() > layout_.most_fields) {
+      return Invalid("there are ", cells.size(),
+                     " fields, but the header names ", layout_.most_fields,
+                     "; say what each holds with --columns");
+    }
+    if (first_wider_row == 0) first_wider_row = row;
+    return absl::OkStatus();
+  }
+
+  absl::Status AddWeight(const Cell& cell) {
+    AG_ASSIGN_OR_RETURN(const double weight, ToDouble(cell));
+    if (!std::isfinite(weight)) {
+      return Invalid(Quote(ToText(cell)), " is not a finite number");
+    }
+    if (weight < 0 && !layout_.negative_weights) {
+      return Invalid(
+          ToText(cell),
+          " is negative, and cannot be sampled by; --columns can leave it out");
+    }
+    return StoreFloat(weight, DType::kFloat32,
+                      reinterpret_cast<std::byte*>(&weights_.emplace_back()));
+  }
+
+  absl::Status AddRelation(const Cell& cell) {
+    if (IsMissing(cell)) return Invalid("it is missing");
+    const auto [entry, is_new] = relations_.try_emplace(ToText(cell));
+    entry->second.push_back(src_.size() - 1);
+    if (!is_new) return absl::OkStatus();
+    return relations_.size() > kMaxTypes ? TooManyRelations()
+                                         : CheckName(entry->first);
+  }
+
+  absl::Status AddNeighbors(Cells cells, uint64_t row) {
+    constexpr std::string_view kPunctuation = " \t,;:[]";
+    ids_.clear();
+    for (const Cell& cell : cells) {
+      const auto* text = std::get_if<std::string_view>(&cell);
+      if (text != nullptr && text->find_first_not_of("0123456789 \t,;:[]") ==
+                                 std::string_view::npos) {
+        // Lists of numbers come as "0: 1 2", "0<tab>1,2" and "0,[1, 2]".
+        for (const std::string_view id : absl::StrSplit(
+                 *text, absl::ByAnyChar(kPunctuation), absl::SkipEmpty())) {
+          ids_.emplace_back(id);
+        }
+      } else if (text != nullptr && !ids_.empty() && text->starts_with("['") &&
+                 text->ends_with("']")) {
+        for (const std::string_view id :
+             absl::StrSplit(text->substr(2, text->size() - 4), "', '")) {
+          ids_.emplace_back(id);
+        }
+      } else if (text != nullptr && ids_.empty()) {
+        for (const std::string_view id : absl::StrSplit(
+                 absl::StripSuffix(*text, ":"), absl::MaxSplits(": ", 1))) {
+          ids_.emplace_back(id);
+        }
+      } else {
+        ids_.push_back(cell);
+      }
+    }
+    if (IsMissing(cells[0]) || ids_.empty()) {
+      return Invalid("the source is missing");
+    }
+    AG_RETURN_IF_ERROR((ids_.size() == 1 ? lone_ : src_).Add(ids_[0], row));
+    for (size_t i = 1; i < ids_.size(); ++i) {
+      if (i > 1) src_.Repeat();
+      AG_RETURN_IF_ERROR(dst_.Add(ids_[i], row));
+    }
+    return absl::OkStatus();
+  }
+
+  const Scanned& scanned_;
+  const EdgeLayout& layout_;
+  const Columns& columns_;
+  const size_t width_;
+  GraphBuilder& builder_;
+  Numbering::Tokens src_;
+  Numbering::Tokens dst_;
+  Numbering::Tokens lone_;
+  std::vector<float> weights_;
+  TimeColumn times_;
+  Relations relations_;
+  std::vector<Cell> ids_;
+};
+
+// By the digits of a unit of time: the first place where a block had it.
+using Units = std::map<int, Earliest<std::string>>;
+
+// Each block chose its own unit. All get the finest.
+absl::Status UnifyTimes(std::span<EdgeList> lists, const Units& units,
+                        GraphBuilder& builder) {
+  if (units.empty()) return absl::OkStatus();
+  const auto& [finest, place] = *units.rbegin();
+  const auto& coarse_place = units.begin()->second;
+  const auto& later =
+      coarse_place.position < place.position ? place : coarse_place;
+  for (EdgeList& list : lists) {
+    for (EdgePiece& piece : list.pieces) {
+      AG_RETURN_IF_ERROR(At(later.value.value_or(""),
+                            Rescale(piece.columns.back().As<int64_t>(),
+                                    piece.time_digits, finest)));
+    }
+  }
+  if (finest != TimeColumn::kIntegers && !builder.options().time_digits) {
+    builder.Note(
+        absl::StrCat("times are stored as ", UnitName(finest),
+                     " since 1970 in UTC; --time-unit chooses another unit"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<EdgesRead> ReadEdges(size_t tables, OpenTable open,
+                                    const EdgeLayout& layout,
+                                    GraphBuilder& builder) {
+  std::mutex mutex;
+  EdgesRead result;
+  std::map<std::string, std::vector<EdgePiece>> relations;
+  if (!layout.columns.relation) relations.try_emplace(kDefaultRelation);
+  Earliest<std::string> wider;
+  Units units;
+  const auto read = [&](const Scanned& scanned) {
+    const auto place = [&](uint64_t row) {
+      return Earliest<std::string>{scanned.table.Place(row),
+                                   scanned.position()};
+    };
+    BlockEdges edges(scanned, layout, builder);
+    AG_RETURN_IF_ERROR(
+        edges.Read([&](std::string_view relation, EdgePiece piece) {
+          const std::scoped_lock lock(mutex);
+          if (layout.columns.time) {
+            units[piece.time_digits].Offer(place(edges.first_row));
+          }
+          relations[std::string(relation)].push_back(std::move(piece));
+          return relations.size() > kMaxTypes
+                     ? At(scanned.table.name, TooManyRelations())
+                     : absl::OkStatus();
+        }));
+    const std::scoped_lock lock(mutex);
+    result.rows += edges.rows;
+    if (edges.first_wider_row != 0) wider.Offer(place(edges.first_wider_row));
+    return absl::OkStatus();
+  };
+  AG_RETURN_IF_ERROR(ScanTables(tables, open, read, builder.job()));
+
+  std::vector<AttributeInfo> attributes;
+  if (layout.columns.weight) {
+    attributes.push_back({std::string(kWeightAttribute), DType::kFloat32, {}});
+  }
+  if (layout.columns.time) {
+    attributes.push_back({std::string(kTimeAttribute), DType::kInt64, {}});
+  }
+  for (auto& [relation, pieces] : relations) {
+    std::ranges::sort(pieces, {}, &EdgePiece::position);
+    result.lists.push_back({layout.src_type, relation, layout.dst_type,
+                            attributes, std::move(pieces)});
+  }
+  AG_RETURN_IF_ERROR(UnifyTimes(result.lists, units, builder));
+  result.wider = wider.value;
+  return result;
+}
+
+absl::StatusOr<EdgesRead> ReadEdges(const std::shared_ptr<Table>& table,
+                                    const EdgeLayout& layout,
+                                    GraphBuilder& builder) {
+  builder.job().Begin("reading", table->info.size);
+  builder.NoteAll(table->info);
+  return ReadEdges(1, [&](size_t) { return table; }, layout, builder);
+}
+
+}  // namespace aethergraph

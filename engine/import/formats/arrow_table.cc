@@ -1,0 +1,327 @@
+#include "engine/import/formats/arrow_table.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+// One of Arrow's structs, released when it goes.
+template <class T>
+struct Owned : T {
+  Owned() : T() {}
+  Owned(const Owned&) = delete;
+  ~Owned() {
+    if (this->release != nullptr) this->release(this);
+  }
+};
+
+template <class T>
+T Element(const ArrowArray& array, int64_t i) {
+  T value;
+  std::memcpy(&value,
+              static_cast<const char*>(array.buffers[1]) + i * sizeof(T),
+              sizeof(T));
+  return value;
+}
+
+bool Bit(const void* bits, int64_t i) {
+  return (static_cast<const uint8_t*>(bits)[i / 8] >> i % 8 & 1) != 0;
+}
+
+Cell Whole(Integer value) {
+  if (value < INT64_MIN || value > UINT64_MAX) {
+    return static_cast<double>(value);
+  }
+  if (value > INT64_MAX) return static_cast<uint64_t>(value);
+  return static_cast<int64_t>(value);
+}
+
+template <class Offset>
+Cell Text(const ArrowArray& array, int64_t i) {
+  const char* bytes = static_cast<const char*>(array.buffers[2]);
+  return std::string_view(bytes + Element<Offset>(array, i),
+                          bytes + Element<Offset>(array, i + 1));
+}
+
+// A length, and then either the text itself or where it is.
+Cell TextView(const ArrowArray& array, int64_t i) {
+  constexpr int32_t kInline = 12;
+  const auto [length, prefix, buffer, offset] =
+      Element<std::array<int32_t, 4>>(array, i);
+  return std::string_view(
+      length <= kInline
+          ? static_cast<const char*>(array.buffers[1]) + 16 * i + 4
+          : static_cast<const char*>(array.buffers[2 + buffer]) + offset,
+      length);
+}
+
+Cell Instant(std::string_view format, const ArrowArray& array, int64_t i) {
+  if (format == "tdD") {
+    return absl::UnixEpoch() + absl::Hours(24) * Element<int32_t>(array, i);
+  }
+  if (format != "tdm" && !format.starts_with("ts")) return {};
+  const auto count = Element<int64_t>(array, i);
+  return format[2] == 's'   ? absl::FromUnixSeconds(count)
+         : format[2] == 'm' ? absl::FromUnixMillis(count)
+         : format[2] == 'u' ? absl::FromUnixMicros(count)
+                            : absl::FromUnixNanos(count);
+}
+
+// Of 128 bits: "d:precision,scale".
+Cell Decimal(std::string_view format, const ArrowArray& array, int64_t i) {
+  int scale = 0;
+  if (!absl::SimpleAtoi(format.substr(format.find(',') + 1), &scale)) return {};
+  const auto value = Element<Integer>(array, i);
+  return scale == 0 ? Whole(value)
+                    : static_cast<double>(value) / std::pow(10.0, scale);
+}
+
+// `i` counts from the start of the buffers.
+Cell Scalar(const char* format, const ArrowArray& array, int64_t i) {
+  switch (format[0]) {
+    case 'b':
+      return int64_t{Bit(array.buffers[1], i)};
+    case 'c':
+      return Whole(Element<int8_t>(array, i));
+    case 'C':
+      return Whole(Element<uint8_t>(array, i));
+    case 's':
+      return Whole(Element<int16_t>(array, i));
+    case 'S':
+      return Whole(Element<uint16_t>(array, i));
+    case 'i':
+      return Whole(Element<int32_t>(array, i));
+    case 'I':
+      return Whole(Element<uint32_t>(array, i));
+    case 'l':
+      return Element<int64_t>(array, i);
+    case 'L':
+      return Whole(Element<uint64_t>(array, i));
+    case 'e':
+      return static_cast<double>(Element<_Float16>(array, i));
+    case 'f':
+      return double{Element<float>(array, i)};
+    case 'g':
+      return Element<double>(array, i);
+    case 'd':
+      return Decimal(format, array, i);
+    case 'u':
+    case 'z':
+      return Text<int32_t>(array, i);
+    case 'U':
+    case 'Z':
+      return Text<int64_t>(array, i);
+    case 'v':
+      return TextView(array, i);
+    case 't':
+      return Instant(format, array, i);
+    default:
+      return {};
+  }
+}
+
+bool IsNull(const ArrowArray& array, int64_t i) {
+  return array.n_buffers == 0 ||
+         (array.null_count != 0 && array.buffers[0] != nullptr &&
+          !Bit(array.buffers[0], i));
+}
+
+Cell CellOf(const ArrowSchema& type, const ArrowArray& array, int64_t row) {
+  const int64_t i = array.offset + row;
+  if (type.format[0] == '+' || IsNull(array, i)) return {};
+  const Cell cell = Scalar(type.format, array, i);
+  const auto* index = std::get_if<int64_t>(&cell);
+  if (type.dictionary == nullptr || index == nullptr) return cell;
+  const bool exists = *index >= 0 && *index < array.dictionary->length;
+  return exists ? CellOf(*type.dictionary, *array.dictionary, *index) : Cell();
+}
+
+// The rows of its child that a list has. Nothing for other types.
+std::optional<std::pair<int64_t, int64_t>> ListAt(const ArrowSchema& type,
+                                                  const ArrowArray& array,
+                                                  int64_t row) {
+  if (type.format[0] != '+') return std::nullopt;
+  const std::string_view format = type.format;
+  const int64_t i = array.offset + row;
+  if (format == "+l") {
+    return {{Element<int32_t>(array, i), Element<int32_t>(array, i + 1)}};
+  }
+  if (format == "+L") {
+    return {{Element<int64_t>(array, i), Element<int64_t>(array, i + 1)}};
+  }
+  if (int64_t size = 0;
+      format.starts_with("+w:") && absl::SimpleAtoi(format.substr(3), &size)) {
+    return {{i * size, (i + 1) * size}};
+  }
+  return std::nullopt;
+}
+
+class ArrowTable final : public Table {
+ public:
+  explicit ArrowTable(bool spread_lists) : spread_lists_(spread_lists) {}
+
+  absl::Status Open(const Path& path, const OpenParquet& open) {
+    info = {.name = path, .unit = "row"};
+    AG_ASSIGN_OR_RETURN(info.size, At(info.name, open(path, &stream_)));
+    AG_RETURN_IF_ERROR(Check(stream_.get_schema(&stream_, &schema_)));
+    if (std::string_view(schema_.format) != "+s") {
+      return Invalid(info.name, " is not a table");
+    }
+    AG_RETURN_IF_ERROR(Refill());
+    for (int64_t i = 0; i < schema_.n_children; ++i) {
+      const ArrowSchema& type = *schema_.children[i];
+      const auto list = spread_lists_ && batch_->release != nullptr
+                            ? ListAt(type, *batch_->children[i], batch_->offset)
+                            : std::nullopt;
+      widths_.push_back(list ? list->second - list->first : 1);
+      // pandas calls an index that has no name so.
+      const std::string_view name = type.name != nullptr ? type.name : "";
+      info.names.insert(
+          info.names.end(), widths_.back(),
+          std::string(name.starts_with("__index_level_") ? "" : name));
+    }
+    std::vector<Cell> cells;
+    if (batch_->release != nullptr) {
+      AG_RETURN_IF_ERROR(RowOf(*batch_, 0, cells));
+    }
+    for (const Cell& cell : cells) info.first_row.push_back(ToText(cell));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<Block>> Next() override {
+    constexpr int64_t kCellsInABlock = 1 << 18;
+    if (batch_->release != nullptr && used_ == batch_->length) {
+      AG_RETURN_IF_ERROR(Refill());
+    }
+    if (batch_->release == nullptr) return nullptr;
+    auto block = std::make_unique<Rows>(*this, batch_, used_);
+    block->first_row = rows_ + 1;
+    block->size = std::min(batch_->length - used_,
+                           kCellsInABlock / (std::ssize(info.names) + 1) + 1);
+    used_ += static_cast<int64_t>(block->size);
+    rows_ += block->size;
+    return block;
+  }
+
+ private:
+  using Batch = std::shared_ptr<const Owned<ArrowArray>>;
+
+  class Rows final : public Block {
+   public:
+    Rows(const ArrowTable& table, Batch batch, int64_t begin)
+        : table_(table), batch_(std::move(batch)), begin_(begin) {}
+
+    absl::Status ForEachRow(Visitor visit) override {
+      std::vector<Cell> cells;
+      for (uint64_t i = 0; i < size; ++i) {
+        absl::Status status =
+            table_.RowOf(*batch_, begin_ + static_cast<int64_t>(i), cells);
+        if (status.ok()) status = visit(cells, first_row + i);
+        if (!status.ok()) return At(table_.info.Place(first_row + i), status);
+      }
+      return absl::OkStatus();
+    }
+
+   private:
+    const ArrowTable& table_;
+    const Batch batch_;
+    const int64_t begin_;
+  };
+
+  absl::Status Check(int error) {
+    if (error == 0) return absl::OkStatus();
+    const char* cause = stream_.get_last_error(&stream_);
+    const std::string_view text = cause != nullptr ? cause : "";
+    return Invalid(info.name,
+                   ": cannot read: ", text.substr(0, text.find('\n')));
+  }
+
+  // Takes the next batch that has rows; at the end, one that is released.
+  absl::Status Refill() {
+    used_ = 0;
+    do {
+      const auto batch = std::make_shared<Owned<ArrowArray>>();
+      AG_RETURN_IF_ERROR(Check(stream_.get_next(&stream_, batch.get())));
+      batch_ = batch;
+    } while (batch_->release != nullptr && batch_->length == 0);
+    return absl::OkStatus();
+  }
+
+  absl::Status RowOf(const ArrowArray& batch, int64_t row,
+                     std::vector<Cell>& cells) const {
+    cells.clear();
+    row += batch.offset;
+    for (int64_t i = 0; i < batch.n_children; ++i) {
+      const ArrowSchema& type = *schema_.children[i];
+      const ArrowArray& array = *batch.children[i];
+      const auto list = spread_lists_ ? ListAt(type, array, row) : std::nullopt;
+      if (!list) {
+        cells.push_back(CellOf(type, array, row));
+        continue;
+      }
+      const auto [begin, end] = *list;
+      if (end - begin != widths_[i] || IsNull(array, array.offset + row)) {
+        return Invalid(
+            "the list in column ", i + 1,
+            " is missing, or is not as long as the first, which has ",
+            widths_[i], " values");
+      }
+      for (int64_t j = begin; j < end; ++j) {
+        cells.push_back(CellOf(*type.children[0], *array.children[0], j));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const bool spread_lists_;
+  Owned<ArrowArrayStream> stream_;
+  Owned<ArrowSchema> schema_;
+  std::vector<int64_t> widths_;  // In cells, by Arrow's column.
+  Batch batch_;
+  int64_t used_ = 0;  // Rows of the batch.
+  uint64_t rows_ = 0;
+};
+
+}  // namespace
+
+bool IsParquet(const Path& path) {
+  std::error_code error;
+  if (path.extension() == ".parquet") return true;
+  if (std::filesystem::is_regular_file(path, error)) {
+    std::array<char, 5> start = {};
+    std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+    return std::string_view(start) == "PAR1\x15";  // The magic, and a page.
+  }
+  const auto names = ListDirectory(path);
+  return names.ok() &&
+         std::ranges::any_of(*names, [&](const std::string& name) {
+           // A partitioned table has directories such as year=2024.
+           return Path(name).extension() == ".parquet" ||
+                  (name.contains('=') && IsParquet(path / name));
+         });
+}
+
+absl::StatusOr<std::shared_ptr<Table>> OpenArrowTable(const Path& path,
+                                                      const OpenParquet& open,
+                                                      bool spread_lists) {
+  if (!open) {
+    return Invalid(path.native(),
+                   ": Parquet needs ImportOptions::open_parquet");
+  }
+  auto table = std::make_shared<ArrowTable>(spread_lists);
+  AG_RETURN_IF_ERROR(table->Open(path, open));
+  return table;
+}
+
+}  // namespace aethergraph

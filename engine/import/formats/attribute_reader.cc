@@ -1,0 +1,204 @@
+#include "engine/import/formats/attribute_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "engine/base/status.h"
+#include "engine/formats/coding.h"
+#include "engine/formats/column_file.h"
+#include "engine/import/building/floats.h"
+#include "engine/import/building/labels.h"
+#include "engine/import/formats/arrow_table.h"
+#include "engine/import/formats/npy.h"
+#include "engine/import/text/row_layout.h"
+#include "engine/import/text/text_table.h"
+#include "engine/memory/numbers.h"
+
+namespace aethergraph {
+namespace {
+
+absl::Status NoValues(const TableInfo& table) {
+  return Invalid(table.name, ": there are no values in the file");
+}
+
+RowLayout::Use UseOf(const AttributeFile& file, const ImportOptions& options) {
+  using Use = RowLayout::Use;
+  if (std::ranges::contains(file.is_labels ? options.features : options.labels,
+                            file.path, &NodeFile::path)) {
+    return file.is_labels ? Use::kLabelsOfBoth : Use::kFeaturesOfBoth;
+  }
+  return file.is_labels ? Use::kLabels : Use::kFeatures;
+}
+
+bool CountsFromZero(std::span<const std::string> fields) {
+  return !fields.empty() &&
+         std::ranges::equal(fields, std::views::iota(size_t{0}, fields.size()),
+                            {}, {}, [](size_t i) { return absl::StrCat(i); });
+}
+
+class TableReader {
+ public:
+  TableReader(const AttributeFile& file, RowLayout layout,
+              GraphBuilder& builder)
+      : file_(file),
+        layout_(std::move(layout)),
+        builder_(builder),
+        dtype_(builder.options().feature_dtype.value_or(DType::kFloat32)) {}
+
+  absl::StatusOr<AttributeRows> Read(const std::shared_ptr<Table>& table) && {
+    Job& job = builder_.job();
+    job.Begin(file_.is_labels ? "reading labels" : "reading features",
+              table->info.size);
+    AG_RETURN_IF_ERROR(ScanTables(
+        1, [&](size_t) { return table; },
+        [&](const Scanned& scanned) { return ReadBlock(scanned); }, job));
+    if (pieces_.empty()) return NoValues(table->info);
+    std::ranges::sort(pieces_, {}, &AttributeRows::Piece::position);
+    AttributeRows rows = {table->info,
+                          {file_.attribute, dtype_, {layout_.values.size()}},
+                          std::move(pieces_),
+                          layout_.id.has_value(),
+                          file_.is_labels};
+    rows.may_have_header = file_.node_type && !rows.has_ids &&
+                           rows.table.names.empty() &&
+                           CountsFromZero(rows.table.first_row);
+    if (first_missing_.value) {
+      rows.table.notes.push_back(
+          absl::StrCat(rows.table.unit, " ", *first_missing_.value,
+                       " is the first with a missing value; those are NaN",
+                       file_.is_labels ? " or -1" : ""));
+    }
+    if (file_.is_labels) AG_RETURN_IF_ERROR(labels_.Finish(rows));
+    return rows;
+  }
+
+ private:
+  absl::Status ReadBlock(const Scanned& scanned) {
+    const uint32_t type = file_.node_type.value_or(0);
+    Numbering::Tokens ids(builder_.numbering(type), Numbering::Role::kNode,
+                          scanned);
+    Labels::Values labels(labels_, scanned);
+    std::vector<uint64_t> numbers;
+    std::vector<std::byte> features;
+    Earliest<uint64_t> missing;
+    uint64_t empty_at_end = 0;
+    AG_RETURN_IF_ERROR(scanned.block.ForEachRow([&](Cells cells, uint64_t row) {
+      if (cells.empty() && layout_.id) return absl::OkStatus();
+      empty_at_end = cells.empty() ? empty_at_end + 1 : 0;
+      // Under a header, or beside an id, a short row lacks its last values.
+      const bool may_be_short = cells.empty() || !scanned.table.names.empty() ||
+                                (file_.is_labels && layout_.id);
+      if (cells.size() > layout_.width ||
+          (cells.size() < layout_.width && !may_be_short)) {
+        return Invalid("expected ", layout_.width, " fields, but there are ",
+                       cells.size());
+      }
+      const auto cell = [&](size_t i) {
+        return i < cells.size() ? cells[i] : Cell();
+      };
+      for (const size_t i : layout_.words) {
+        if (std::isnan(ToDouble(cell(i)).value_or(NAN))) continue;
+        return Invalid("column ", i + 1, " has a number here, but starts with ",
+                       Quote(scanned.table.first_row[i]), ", which is none");
+      }
+      numbers.push_back(row);
+      if (layout_.id) AG_RETURN_IF_ERROR(ids.Add(cell(*layout_.id), row));
+      if (!file_.is_labels) {
+        features.resize(numbers.size() * layout_.values.size() *
+                        SizeOf(dtype_));
+      }
+      for (size_t left = layout_.values.size();
+           const size_t i : layout_.values) {
+        const absl::Status status =
+            file_.is_labels
+                ? labels.Add(cell(i), row)
+                : Store(cell(i),
+                        &features[features.size() - left-- * SizeOf(dtype_)]);
+        if (!status.ok()) return At(absl::StrCat("column ", i + 1), status);
+        if (IsMissing(cell(i))) missing.Offer({row, {0, row}});
+      }
+      return absl::OkStatus();
+    }));
+    if (numbers.empty()) return absl::OkStatus();
+
+    AttributeRows::Piece piece = {scanned.position(), numbers.size(), {}};
+    piece.empty_at_end = empty_at_end;
+    Slabs& slabs = builder_.slabs();
+    AG_ASSIGN_OR_RETURN(piece.values, file_.is_labels
+                                          ? std::move(labels).Keep(slabs)
+                                          : slabs.Keep(features));
+    if (layout_.id) {
+      AG_ASSIGN_OR_RETURN(const std::vector<NodeId> tokens,
+                          std::move(ids).Finish());
+      AG_ASSIGN_OR_RETURN(piece.nodes, builder_.KeepTokens(type, tokens));
+      AG_ASSIGN_OR_RETURN(piece.numbers, slabs.Keep(numbers));
+    }
+    const std::scoped_lock lock(mutex_);
+    pieces_.push_back(std::move(piece));
+    first_missing_.Offer(missing);
+    return absl::OkStatus();
+  }
+
+  absl::Status Store(const Cell& cell, std::byte* out) const {
+    AG_ASSIGN_OR_RETURN(const double value, ToDouble(cell));
+    // Through float32, so that a printed float32 rounds as the number did.
+    const auto single = static_cast<float>(value);
+    return StoreFloat(std::isinf(single) ? value : single, dtype_, out);
+  }
+
+  const AttributeFile& file_;
+  const RowLayout layout_;
+  GraphBuilder& builder_;
+  const DType dtype_;
+  Labels labels_;
+  std::mutex mutex_;
+  std::vector<AttributeRows::Piece> pieces_;
+  Earliest<uint64_t> first_missing_;
+};
+
+// Nothing if it is not a file of one array.
+absl::StatusOr<std::optional<Array>> ReadArrayFile(const Path& path) {
+  if (StoredSize(path) == 0) return std::nullopt;
+  AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
+  if (Decoder(bytes).StartsWith("AETH")) return ReadColumnFile(path, {});
+  if (!Decoder(bytes).StartsWith(kNpyMagic) && path.extension() != ".npy") {
+    return std::nullopt;
+  }
+  return At(path.native(), ReadNpy(bytes));
+}
+
+}  // namespace
+
+absl::StatusOr<AttributeRows> ReadAttribute(const AttributeFile& file,
+                                            GraphBuilder& builder) {
+  const ImportOptions& options = builder.options();
+  AG_ASSIGN_OR_RETURN(std::optional<Array> array, ReadArrayFile(file.path));
+  if (array) {
+    if (options.feature_dtype && !file.is_labels) {
+      AG_ASSIGN_OR_RETURN(
+          *array, At(file.path.native(),
+                     ToFloats(*array, *options.feature_dtype, builder.job())));
+    }
+    return AttributeRows{{.name = file.path},
+                         {file.attribute, array->dtype, array->row_shape()},
+                         {{{}, array->rows(), array->data}}};
+  }
+  const DialectHints hints = {file.node_type ? Header::kAuto : Header::kNo,
+                              RowLayout::IsHeader, true, true};
+  AG_ASSIGN_OR_RETURN(
+      const auto table,
+      IsParquet(file.path)
+          ? OpenArrowTable(file.path, options.open_parquet, true)
+          : OpenTextTable(file.path, hints));
+  RowLayout layout = file.node_type
+                         ? RowLayout::Choose(table->info, UseOf(file, options))
+                         : RowLayout::Plain(table->info);
+  if (layout.values.empty()) return NoValues(table->info);
+  return TableReader(file, std::move(layout), builder).Read(table);
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,19 @@
+// Edge lists and adjacency lists: tables that only a header or the caller
+// describes.
+
+#ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_LISTS_H_
+#define AETHERGRAPH_ENGINE_IMPORT_FORMATS_LISTS_H_
+
+#include "absl/status/status.h"
+#include "engine/import/building/graph_builder.h"
+#include "engine/import/text/text_blocks.h"
+
+namespace aethergraph {
+
+absl::Status ReadTextList(TextBlocks blocks, LineFormat lines,
+                          GraphBuilder& builder);
+absl::Status ReadParquetList(const Path& path, GraphBuilder& builder);
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_IMPORT_FORMATS_LISTS_H_

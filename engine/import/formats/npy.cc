@@ -1,0 +1,97 @@
+#include "engine/import/formats/npy.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "engine/base/status.h"
+#include "engine/formats/coding.h"
+#include "engine/memory/memory.h"
+
+namespace aethergraph {
+namespace {
+
+// The header is a Python dict. Returns what is between `key` and `end`.
+std::string_view Entry(std::string_view header, std::string_view key,
+                       char end) {
+  const size_t start = header.find(key);
+  if (start == std::string_view::npos) return {};
+  header.remove_prefix(start + key.size());
+  return header.substr(0, header.find(end));
+}
+
+// From a description such as "<f4".
+absl::StatusOr<DType> ElementType(std::string_view description) {
+  for (uint64_t number = 0; DTypeFromNumber(number).ok(); ++number) {
+    const auto dtype = static_cast<DType>(number);
+    if (dtype != DType::kBFloat16 &&
+        description.ends_with(
+            absl::StrCat(NameOf(dtype).substr(0, 1), SizeOf(dtype)))) {
+      return dtype;
+    }
+  }
+  return Invalid(
+      "it does not hold plain numbers; save it with a dtype such as float32");
+}
+
+absl::StatusOr<Array> Rearrange(Array array, bool fortran, bool big_endian) {
+  const size_t size = SizeOf(array.dtype);
+  const size_t rank = array.shape.size();
+  AG_ASSIGN_OR_RETURN(const Buffer copy, Allocate(array.data.size()));
+  Shape index(rank);
+  for (size_t offset = 0; offset < copy.size(); offset += size) {
+    uint64_t element = 0;
+    for (size_t axis = rank; axis-- > 0;) {
+      element = element * array.shape[axis] + index[axis];
+    }
+    std::byte* const out = copy.data() + offset;
+    std::copy_n(array.data.data() + (fortran ? element * size : offset), size,
+                out);
+    if (big_endian) std::reverse(out, out + size);
+    for (size_t axis = rank; axis-- > 0;) {
+      if (++index[axis] < array.shape[axis]) break;
+      index[axis] = 0;
+    }
+  }
+  array.data = copy;
+  return array;
+}
+
+}  // namespace
+
+absl::StatusOr<Array> ReadNpy(const Buffer& file) {
+  Decoder in(file);
+  in.Magic(kNpyMagic, "a .npy file");
+  const uint8_t version = in.U8("the version");
+  in.U8("the version");
+  uint32_t length = 0;
+  for (int i = 0; i < (version == 1 ? 2 : 4); ++i) {
+    length |= uint32_t{in.U8("the header's length")} << 8 * i;
+  }
+  const Buffer text = in.Section(length, 1, "the header");
+  AG_RETURN_IF_ERROR(in.status());
+  const std::string_view header(text.As<char>());
+
+  const std::string_view description = Entry(header, "'descr': '", '\'');
+  AG_ASSIGN_OR_RETURN(const DType dtype, ElementType(description));
+  Shape shape;
+  for (const std::string_view size : absl::StrSplit(
+           Entry(header, "'shape': (", ')'), ',', absl::SkipWhitespace())) {
+    if (!absl::SimpleAtoi(size, &shape.emplace_back())) {
+      return Corrupt("its shape is damaged");
+    }
+  }
+  AG_ASSIGN_OR_RETURN(const uint64_t bytes, ByteSize(dtype, shape));
+  if (in.offset() % SizeOf(dtype) != 0) {
+    return Corrupt("its header is not padded");
+  }
+  const Array array = {dtype, shape, in.Section(bytes, 1, "the data")};
+  AG_RETURN_IF_ERROR(in.status());
+  const bool fortran = Entry(header, "'fortran_order': ", ',') == "True";
+  const bool big_endian = description.starts_with('>');
+  return fortran || big_endian ? Rearrange(array, fortran, big_endian) : array;
+}
+
+}  // namespace aethergraph

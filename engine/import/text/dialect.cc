@@ -1,0 +1,277 @@
+#include "engine/import/text/dialect.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "engine/base/status.h"
+#include "engine/import/text/cell.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr size_t kSampleLines = 40;
+constexpr size_t kMaxPreambleLines = 8;
+
+struct Line {
+  std::string_view text;
+  uint64_t number;
+  Fields fields;
+};
+using Lines = std::span<const Line>;
+
+// A line that cannot be split is one field here, and an error when it is read.
+Fields FieldsOf(std::string_view text, char separator) {
+  Fields fields;
+  return Split(text, separator, fields).ok() ? fields : Fields{text};
+}
+
+Fields NamesIn(std::string_view text) {
+  return FieldsOf(text, DetectSeparator(text));
+}
+
+// An adjacency list may have a colon after the source.
+bool IsValue(std::string_view field) {
+  return IsNumber(absl::StripSuffix(field, ":")) || StartsWithDate(field);
+}
+
+struct Sample {
+  std::vector<Line> lines;
+  std::string_view comment;  // The last one before them.
+  char separator = kWhitespace;
+};
+
+// The separator is that of most lines. Those with one field have no say.
+Sample TakeSample(const TextBlock& block) {
+  Sample sample;
+  std::map<char, size_t> votes;
+  uint64_t next = block.first_line;
+  for (const std::string_view raw : absl::StrSplit(block.text, '\n')) {
+    const uint64_t number = next;
+    next += 1 + std::ranges::count(raw, kQuotedBreak);
+    const std::string_view text = absl::StripTrailingAsciiWhitespace(raw);
+    const std::string_view bare = absl::StripLeadingAsciiWhitespace(text);
+    if (StartsComment(bare) && sample.lines.empty()) {
+      sample.comment = bare.substr(1);
+    }
+    if (StartsComment(bare) || text.find_first_not_of(",; \t") == text.npos ||
+        (number == 1 &&
+         absl::StartsWithIgnoreCase(absl::StripPrefix(text, "\""), "sep="))) {
+      continue;
+    }
+    if (sample.lines.size() < kSampleLines) {
+      sample.lines.push_back({text, number, {}});
+    }
+    const char separator = DetectSeparator(text);
+    if (FieldsOf(text, separator).size() > 1 &&
+        ++votes[separator] >= votes[sample.separator]) {
+      sample.separator = separator;
+    }
+    if (sample.lines.size() == kSampleLines && !votes.empty()) break;
+  }
+  for (Line& line : sample.lines) {
+    line.fields = FieldsOf(line.text, sample.separator);
+  }
+  return sample;
+}
+
+// A header's names are not found again as ids.
+bool Recurs(std::string_view field, Lines lines, const Line& except) {
+  return std::ranges::any_of(lines, [&](const Line& line) {
+    return line.text != except.text &&
+           std::ranges::contains(line.fields, field);
+  });
+}
+
+// The header that `hints` know by its names. Only titles come before it.
+std::optional<size_t> FindNamedHeader(Lines lines, const DialectHints& hints) {
+  for (size_t i = 0; i < std::min(lines.size(), kMaxPreambleLines); ++i) {
+    const Fields names = NamesIn(lines[i].text);
+    const auto is_like_it = [&](const Line& line) {
+      return line.fields.size() == names.size();
+    };
+    const auto is_an_id = [&](std::string_view name) {
+      return name.size() == 1 && Recurs(name, lines, lines[i]);
+    };
+    if (!names.empty() && IsValue(names[0])) break;
+    if (hints.is_header(names) &&
+        std::ranges::none_of(lines.first(i), is_like_it) &&
+        std::ranges::none_of(names, is_an_id)) {
+      return i;
+    }
+  }
+  return std::nullopt;
+}
+
+// By column: whether most lines have a value there, from the first that has
+// any.
+std::vector<bool> ValueColumns(Lines lines) {
+  std::vector<size_t> counts;
+  size_t total = 0;
+  for (const Line& line : lines) {
+    if (total == 0 && std::ranges::none_of(line.fields, IsValue)) continue;
+    ++total;
+    counts.resize(std::max(counts.size(), line.fields.size()));
+    for (size_t i = 0; i < line.fields.size(); ++i) {
+      counts[i] += IsValue(line.fields[i]);
+    }
+  }
+  std::vector<bool> most(counts.size());
+  for (size_t i = 0; i < counts.size(); ++i) most[i] = 2 * counts[i] > total;
+  return most;
+}
+
+// How many lines at the start have words where the rest have values.
+size_t CountPreamble(Lines lines) {
+  const std::vector<bool> has_values = ValueColumns(lines);
+  const auto is_preamble = [&](const Line& line) {
+    bool has_word =
+        line.fields.size() == 1 && std::ranges::contains(has_values, true);
+    for (size_t i = 0; i < std::min(has_values.size(), line.fields.size());
+         ++i) {
+      if (!has_values[i] || line.fields[i].empty()) continue;
+      if (IsValue(line.fields[i]) || IsMissing(line.fields[i])) return false;
+      has_word = true;
+    }
+    return has_word && !IsValue(line.fields[0]) &&
+           std::ranges::none_of(line.fields, [&](std::string_view field) {
+             return !field.empty() && !IsValue(field) &&
+                    Recurs(field, lines, line);
+           });
+  };
+  const size_t count =
+      std::ranges::find_if_not(lines, is_preamble) - lines.begin();
+  return count <= kMaxPreambleLines && count < lines.size() ? count : 0;
+}
+
+// pandas and R leave the column of row numbers without a name.
+bool HeadsRowNumbers(Lines lines) {
+  return lines.size() > 1 && lines[0].fields.size() > 1 &&
+         lines[0].fields[0].empty() && !lines[1].fields.empty() &&
+         std::ranges::all_of(lines[1].fields[0], absl::ascii_isalnum);
+}
+
+// pandas heads columns without names 0, 1... That shows only above words.
+bool CountsColumns(Lines lines) {
+  return lines.size() > 1 && lines[0].fields.size() > 1 &&
+         lines[0].fields[0] == "0" && lines[0].fields[1] == "1" &&
+         std::ranges::all_of(lines.subspan(1), [](const Line& line) {
+           return !line.fields.empty() && !IsValue(line.fields[0]);
+         });
+}
+
+// Tabs that only line numbers up may come several at a time, or among spaces.
+bool TabsArePadding(Lines lines) {
+  const Fields first = FieldsOf(lines[0].text, kWhitespace);
+  bool differs = false;
+  for (const Line& line : lines) {
+    const Fields fields = FieldsOf(line.text, kWhitespace);
+    if (fields.size() != first.size()) return false;
+    differs |= fields != line.fields;
+  }
+  return differs && std::ranges::all_of(first, IsNumber);
+}
+
+void FindDecimalMarks(Lines lines, Dialect& dialect) {
+  for (const Line& line : lines) {
+    for (const std::string_view field : line.fields) {
+      dialect.decimal_comma |= field.contains(',') && ToDouble(field).ok();
+      dialect.decimal_point |= field.ends_with(".000") && ToInteger(field).ok();
+    }
+  }
+}
+
+// Such as "(kg)", under a header.
+bool IsUnits(const Line& line) {
+  return !line.fields.empty() &&
+         std::ranges::all_of(line.fields, [](std::string_view field) {
+           return field.empty() ||
+                  (field.starts_with('(') && field.ends_with(')')) ||
+                  (field.starts_with('[') && field.ends_with(']'));
+         });
+}
+
+struct Preamble {
+  size_t lines = 0;
+  std::optional<size_t> header;
+};
+
+Preamble FindPreamble(Lines lines, const DialectHints& hints) {
+  if (hints.header == Header::kNo) return {};
+  std::optional<size_t> header = FindNamedHeader(lines, hints);
+  if (!header && (HeadsRowNumbers(lines) || CountsColumns(lines))) header = 0;
+  if (!header && hints.header == Header::kYes) {
+    const bool has_title = lines.size() > 2 && lines[0].fields.size() == 1 &&
+                           lines[1].fields.size() > 1 &&
+                           std::ranges::none_of(lines[1].fields, IsValue);
+    header = has_title ? 1 : 0;
+  }
+  if (header) {
+    const size_t next = *header + 1;
+    return {next + (next < lines.size() && IsUnits(lines[next]) ? 1 : 0),
+            header};
+  }
+  const size_t count = CountPreamble(lines);
+  for (size_t i = count; i-- > 0;) {
+    const bool is_title =
+        lines[i].fields.size() == 1 && lines[count].fields.size() > 1;
+    if (!is_title && !IsUnits(lines[i])) return {count, i};
+  }
+  return {count, std::nullopt};
+}
+
+}  // namespace
+
+Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
+  const auto [lines, comment, separator] = TakeSample(block);
+  Dialect dialect = {.separator = separator, .empty_rows = hints.empty_rows};
+  if (lines.empty()) return dialect;
+  // NumPy writes its header as a comment.
+  Fields names = NamesIn(absl::StripLeadingAsciiWhitespace(comment));
+  if (hints.header == Header::kNo || names.size() != lines[0].fields.size() ||
+      !hints.is_header(names)) {
+    names.clear();
+  }
+  DialectHints rest = hints;
+  if (!names.empty()) rest.header = Header::kAuto;
+  const auto [skipped, header] = FindPreamble(lines, rest);
+  for (size_t i = 0; i < skipped; ++i) {
+    if (i == header) continue;
+    dialect.notes.push_back(
+        absl::StrCat("line ", lines[i].number,
+                     " was left out, as a title: ", Quote(lines[i].text)));
+  }
+  const Line& first = lines[std::min(skipped, lines.size() - 1)];
+  dialect.first_line =
+      skipped == 0 ? first.number : lines[skipped - 1].number + 1;
+  dialect.first_row.assign(first.fields.begin(), first.fields.end());
+
+  if (header) {
+    dialect.header_line = lines[*header].text;
+    names = lines[*header].fields;
+    if (names.size() == 1) names = NamesIn(dialect.header_line);
+    // One column, whose values may have spaces.
+    if (names.size() == 1 && separator == kWhitespace) dialect.separator = ',';
+    // R's write.table gives no name to its quoted row numbers.
+    if (first.text.starts_with('"') &&
+        first.fields.size() == names.size() + 1 && first.fields[0] == "1") {
+      names.insert(names.begin(), "");
+    }
+  }
+  dialect.names.assign(names.begin(), names.end());
+
+  if (separator == '\t' && !header && !hints.exact_tabs &&
+      TabsArePadding(Lines(lines).subspan(skipped))) {
+    dialect.separator = kWhitespace;
+  }
+  FindDecimalMarks(lines, dialect);
+  return dialect;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,107 @@
+#include "engine/import/text/fields.h"
+
+#include "absl/strings/ascii.h"
+#include "engine/base/status.h"
+#include "engine/import/text/cell.h"
+
+namespace aethergraph {
+namespace {
+
+bool Separates(char c, char separator) {
+  return c == separator || (separator == kWhitespace && c == '\t');
+}
+
+// Ids such as "#python" and "Flat #4" are no comments; "# a note" is one, and
+// so is any that follows a number.
+bool IsTrailingComment(std::string_view before, std::string_view rest) {
+  return StartsComment(rest) &&
+         (rest.size() == 1 || absl::ascii_isspace(rest[1]) || IsNumber(before));
+}
+
+// A date and a time of day are one field, even with a space between them.
+bool ContinuesDate(std::string_view date, std::string_view field) {
+  return date.size() == 10 && StartsWithDate(date) && field.size() >= 5 &&
+         field[2] == ':' && field.data() == date.data() + date.size() + 1;
+}
+
+}  // namespace
+
+char DetectSeparator(std::string_view line) {
+  line = line.substr(0, line.find(" {"));  // NetworkX puts a dictionary there.
+  Fields fields;
+  // Two bare numbers settle it, whatever punctuation comes after them.
+  const bool is_spaced = Split(line, kWhitespace, fields).ok() &&
+                         fields.size() > 1 && IsNumber(fields[0]) &&
+                         IsNumber(fields[1]);
+  for (const char separator : {'\t', ';', ','}) {
+    if (is_spaced && separator != '\t') continue;
+    if (Split(line, separator, fields).ok() && fields.size() > 1 &&
+        !fields[0].ends_with(',') && !fields[0].ends_with(';')) {
+      return separator;
+    }
+  }
+  return kWhitespace;
+}
+
+bool StartsComment(std::string_view text) {
+  return text.starts_with('%') ||
+         (text.starts_with('#') && !StartsWithFormulaError(text));
+}
+
+size_t QuotedLength(std::string_view text) {
+  size_t end = 0;
+  do {
+    end = text.find('"', end + 1);
+    if (end == std::string_view::npos) return end;
+    ++end;
+  } while (end < text.size() && text[end] == '"');
+  return end;
+}
+
+absl::Status Split(std::string_view line, char separator, Fields& fields) {
+  fields.clear();
+  line = absl::StripTrailingAsciiWhitespace(line);
+  const auto is_padding = [&](char c) {
+    return (c == ' ' || c == '\t') &&
+           (separator == kWhitespace || c != separator);
+  };
+  while (true) {
+    while (!line.empty() && is_padding(line.front())) line.remove_prefix(1);
+    if (line.empty() ||
+        (fields.empty() ? StartsComment(line)
+                        : IsTrailingComment(
+                              fields.size() > 1 ? fields.back() : "", line))) {
+      break;
+    }
+    size_t end = line.front() == '"' ? QuotedLength(line) : 0;
+    if (end == std::string_view::npos) return Invalid("a quote is not closed");
+    // Between separators, "Flat # 4" is one id.
+    const auto at_comment = [&] {
+      return line[end] == '#' && end > 0 && line[end - 1] == ' ' &&
+             (separator == kWhitespace || line[0] == '"' ||
+              !absl::ascii_isalpha(line[0])) &&
+             IsTrailingComment(line.substr(0, end), line.substr(end));
+    };
+    while (end < line.size() && !Separates(line[end], separator) &&
+           !at_comment()) {
+      ++end;
+    }
+    std::string_view field =
+        absl::StripTrailingAsciiWhitespace(line.substr(0, end));
+    if (field.size() >= 2 && field.front() == '"' && field.back() == '"') {
+      field = absl::StripAsciiWhitespace(field.substr(1, field.size() - 2));
+    }
+    if (separator == kWhitespace && !fields.empty() &&
+        ContinuesDate(fields.back(), field)) {
+      fields.back() = {fields.back().begin(), field.end()};
+    } else {
+      fields.push_back(field);
+    }
+    if (end == line.size() || at_comment()) break;
+    line.remove_prefix(end + 1);
+  }
+  while (!fields.empty() && fields.back().empty()) fields.pop_back();
+  return absl::OkStatus();
+}
+
+}  // namespace aethergraph

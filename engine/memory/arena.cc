@@ -1,0 +1,35 @@
+#include "engine/memory/arena.h"
+
+#include <new>
+#include <utility>
+
+namespace aethergraph {
+
+Arena::Arena()
+    : table_(std::make_unique_for_overwrite<std::byte*[]>(kMaxPages)) {
+  Grow();
+  free_.pop_back();  // kNull
+}
+
+void Arena::Grow() {
+  absl::StatusOr<Buffer> page = aethergraph::Allocate(kHugePage);
+  if (!page.ok() || pages_.size() == kMaxPages) throw std::bad_alloc();
+  const size_t index = pages_.size();
+  table_[index] = pages_.emplace_back(*std::move(page)).data();
+  for (size_t slot = kSlotsPerPage; slot-- > 0;) {
+    free_.push_back(index * kSlotsPerPage + slot);
+  }
+}
+
+void Arena::Advance(uint64_t epoch, uint64_t oldest) {
+  if (!retiring_.empty()) {
+    retired_.push_back({epoch, std::exchange(retiring_, {})});
+  }
+  for (; !retired_.empty() && retired_.front().epoch <= oldest;
+       retired_.pop_front()) {
+    free_.insert(free_.end(), retired_.front().handles.begin(),
+                 retired_.front().handles.end());
+  }
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,60 @@
+#ifndef AETHERGRAPH_ENGINE_MEMORY_SCRATCH_H_
+#define AETHERGRAPH_ENGINE_MEMORY_SCRATCH_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "engine/memory/memory.h"
+
+namespace aethergraph {
+
+// A growable array for hot loops. Unlike a vector it lives on huge pages,
+// reports a failed allocation, and does not initialise what it reuses. Loops
+// may run up to kSlack elements past the size, so that they can look ahead and
+// write whole groups without a test.
+template <class T>
+class Scratch {
+ public:
+  static constexpr size_t kSlack = 128;
+
+  Scratch() = default;
+  explicit Scratch(Access access) : access_(access) {}
+
+  // Keeps the contents. Elements that were never written are zero.
+  absl::Status Resize(size_t size) {
+    if (size + kSlack > buffer_.size() / sizeof(T)) [[unlikely]] {
+      AG_ASSIGN_OR_RETURN(Buffer larger,
+                          AllocateFor<T>(size + size / 2 + kSlack, access_));
+      std::ranges::copy(span(), larger.As<T>().begin());
+      buffer_ = std::move(larger);
+    }
+    size_ = size;
+    return absl::OkStatus();
+  }
+
+  absl::Status Append(const T& value) {
+    AG_RETURN_IF_ERROR(Resize(size_ + 1));
+    data()[size_ - 1] = value;
+    return absl::OkStatus();
+  }
+
+  // `size` is no more than was last given to Resize.
+  void Truncate(size_t size) { size_ = size; }
+
+  size_t size() const { return size_; }
+  T* data() const { return reinterpret_cast<T*>(buffer_.data()); }
+  T& operator[](size_t i) const { return data()[i]; }
+  std::span<T> span() const { return {data(), size_}; }
+  Buffer buffer() const { return buffer_.Slice(0, size_ * sizeof(T)); }
+
+ private:
+  Access access_ = Access::kStreamed;
+  Buffer buffer_;
+  size_t size_ = 0;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_MEMORY_SCRATCH_H_

@@ -1,0 +1,128 @@
+#include "engine/os/mapping.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr size_t kLargestMapping = size_t{1} << 46;
+
+size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
+
+size_t PaddingTo(const std::byte* address, size_t alignment) {
+  return -reinterpret_cast<uintptr_t>(address) % alignment;
+}
+
+absl::StatusOr<Buffer> Map(size_t size, int protection, int flags, int fd) {
+  if (size == 0) return Buffer();
+  if (size > kLargestMapping) return OverLimit("cannot map ", size, " bytes");
+  // The mapping goes at the first aligned address of a larger reservation.
+  const size_t extent = size + kHugePage;
+  void* start =
+      mmap(nullptr, extent, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return SystemError("cannot map ", size, " bytes");
+  std::shared_ptr<void> owner(start, [extent](void* p) { munmap(p, extent); });
+  auto* data = static_cast<std::byte*>(start);
+  data += PaddingTo(data, kHugePage);
+  if (mmap(data, size, protection, flags | MAP_FIXED, fd, 0) == MAP_FAILED) {
+    return SystemError("cannot map ", size, " bytes");
+  }
+  madvise(data, size, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  return Buffer(std::move(owner), {data, size});
+}
+
+absl::StatusOr<size_t> RegularFileSize(const Descriptor& file) {
+  struct stat info = {};
+  if (fstat(file.get(), &info) != 0) return SystemError("cannot stat");
+  if (!S_ISREG(info.st_mode)) return Invalid("not a regular file");
+  return static_cast<size_t>(info.st_size);
+}
+
+}  // namespace
+
+absl::StatusOr<Buffer> MapMemory(size_t size) {
+  return Map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
+absl::StatusOr<Buffer> MapTemporaryFile(const std::filesystem::path& directory,
+                                        size_t size) {
+  std::string name = directory / "aeth-spill-XXXXXX";
+  const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  if (!file.valid() || unlink(name.c_str()) != 0) {
+    return SystemError("cannot make a temporary file in ", directory.native());
+  }
+  // Without this, a full disk would be a SIGBUS at some later store.
+  int error = EINTR;
+  while (error == EINTR) {
+    error = posix_fallocate(
+        file.get(), 0, static_cast<off_t>(std::min(size, kLargestMapping)));
+  }
+  if (error != 0) {
+    return absl::ErrnoToStatus(
+        error, absl::StrCat("cannot make a temporary file of ", size,
+                            " bytes in ", directory.native()));
+  }
+  return Map(size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
+}
+
+absl::StatusOr<Buffer> Reserve(size_t size) {
+  return Map(size, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+absl::StatusOr<Buffer> MapFile(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, a path that names a pipe would wait for its writer.
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file.valid()) return SystemError("cannot open");
+  AG_ASSIGN_OR_RETURN(const size_t size, RegularFileSize(file));
+  return Map(size, PROT_READ, MAP_SHARED, file.get());
+}
+
+absl::StatusOr<Descriptor> CreateSharedMemory(size_t size) {
+  Descriptor memory(
+      memfd_create("aethergraph", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memory.valid() ||
+      ftruncate(memory.get(), static_cast<off_t>(size)) != 0 ||
+      fcntl(memory.get(), F_ADD_SEALS,
+            F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    return SystemError("cannot create ", size, " bytes of shared memory");
+  }
+  return memory;
+}
+
+absl::StatusOr<Buffer> MapSharedMemory(const Descriptor& memory) {
+  const int seals = fcntl(memory.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) {
+    return Invalid("the size of the shared memory is not sealed");
+  }
+  AG_ASSIGN_OR_RETURN(const size_t size, RegularFileSize(memory));
+  return Map(size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get());
+}
+
+void Discard(std::span<std::byte> bytes) {
+  const size_t padding = PaddingTo(bytes.data(), PageBytes());
+  if (bytes.size() < padding + PageBytes()) return;
+  const size_t size = (bytes.size() - padding) / PageBytes() * PageBytes();
+  // The first frees shared pages and refuses private ones; the second frees
+  // private ones.
+  if (madvise(bytes.data() + padding, size, MADV_REMOVE) != 0) {
+    madvise(bytes.data() + padding, size, MADV_DONTNEED);
+  }
+}
+
+void SetPageSize(std::span<std::byte> bytes, PageSize size) {
+  madvise(bytes.data(), bytes.size(),
+          size == PageSize::kHuge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,50 @@
+// Facts about the running process, and help with surviving fork(), which
+// Python's data loaders use freely.
+
+#ifndef AETHERGRAPH_ENGINE_OS_PROCESS_H_
+#define AETHERGRAPH_ENGINE_OS_PROCESS_H_
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <mutex>
+
+#include "engine/base/mutex.h"
+#include "engine/os/resources.h"
+
+namespace aethergraph {
+
+// Keeps the calling thread on one core.
+inline void PinThread(int core) {
+  cpu_set_t only = {};
+  CPU_SET(core, &only);
+  sched_setaffinity(0, sizeof(only), &only);
+}
+
+// Tells an object whether it has been inherited through fork(), in which case
+// its threads and connections did not come along.
+class HomeProcess {
+ public:
+  bool forked() const { return getpid() != pid_; }
+
+ private:
+  pid_t pid_ = getpid();
+};
+
+// The one mutex of `Owner`, for all its instances. fork() waits for it, so a
+// child never finds it locked by a thread that does not exist there. Take no
+// other such mutex while holding it.
+template <class Owner>
+Mutex& ForkSafeMutex() {
+  static constinit Mutex mutex;
+  // Clang cannot check a lock that one callback takes and another releases.
+  static constexpr std::mutex& plain = mutex;
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] { plain.lock(); }, [] { plain.unlock(); }, [] { plain.unlock(); });
+  return mutex;
+}
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_OS_PROCESS_H_

@@ -1,0 +1,22 @@
+// How much of the machine this process may use.
+
+#ifndef AETHERGRAPH_ENGINE_OS_RESOURCES_H_
+#define AETHERGRAPH_ENGINE_OS_RESOURCES_H_
+
+#include <cstdint>
+#include <vector>
+
+namespace aethergraph {
+
+// The bytes of physical memory, or fewer if a control group sets a limit.
+uint64_t MemoryLimit();
+
+// The cores that this process may run on.
+std::vector<int> AllowedCores();
+
+// The number of cores that this process can keep busy.
+int AvailableCores();
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_OS_RESOURCES_H_
