@@ -3,17 +3,18 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <mutex>
 #include <stop_token>
+
+#include "engine/base/mutex.h"
 
 namespace aethergraph {
 
-// For a thread that does something periodically. False once it is asked to
-// stop.
+// Sleeps for `time`, or until a stop is requested. Returns false if one has
+// been, so that a periodic task can use it as its loop's condition.
 inline bool SleepUnlessStopped(std::chrono::milliseconds time,
                                const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
+  Mutex mutex;
+  MutexLock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, time,
                                          [] { return false; });
   return !stop.stop_requested();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <mutex>
 #include <ranges>
 #include <thread>
 #include <utility>
@@ -12,13 +11,12 @@
 #include "engine/base/status.h"
 #include "engine/features/row_cache.h"
 #include "engine/memory/memory.h"
-#include "engine/os/process.h"
 
 namespace aethergraph {
 
 namespace {
 
-// Of all graphs together.
+// These metrics count for all the graphs of the process together.
 Counter all_hits("features_cache_hits_total",
                  "Rows on disk found in the cache");
 Counter all_misses("features_cache_misses_total", "Rows read from disk");
@@ -27,24 +25,28 @@ Counter all_bytes_read("features_read_bytes_total", "Bytes read by io_uring");
 
 }  // namespace
 
-class FeatureDisk::Rows final : public RowReader {
+// Reads one column, through a cache of its own.
+class FeatureDisk::ColumnReader final : public RowReader {
  public:
-  Rows(std::shared_ptr<FeatureDisk> disk, std::filesystem::path path,
-       DirectFile file, uint64_t offset, size_t row_bytes, RowCache cache)
+  ColumnReader(std::shared_ptr<FeatureDisk> disk, std::filesystem::path path,
+               DirectFile file, uint64_t offset, size_t row_bytes,
+               RowCache cache)
       : disk_(std::move(disk)),
         path_(std::move(path)),
         file_(std::move(file)),
         offset_(offset),
         row_bytes_(row_bytes),
-        longest_(std::max(ReadRing::kBufferBytes / ReadRing::kDepth,
-                          RoundUp(row_bytes + file_.sector, file_.sector))),
+        longest_read_(
+            std::max(ReadRing::kBufferBytes / ReadRing::kDepth,
+                     RoundUp(row_bytes + file_.sector, file_.sector))),
         cache_(std::move(cache)) {}
 
   absl::Status Read(std::span<Request> requests) const override {
-    constexpr size_t kAhead = 16;
+    constexpr size_t kPrefetchDistance = 16;
     size_t missed = 0;
     for (size_t i = 0; i < requests.size(); ++i) {
-      cache_.Prefetch(requests[std::min(i + kAhead, requests.size() - 1)].row);
+      cache_.Prefetch(
+          requests[std::min(i + kPrefetchDistance, requests.size() - 1)].row);
       if (!cache_.Find(requests[i].row, requests[i].out)) {
         requests[missed++] = requests[i];
       }
@@ -55,7 +57,7 @@ class FeatureDisk::Rows final : public RowReader {
     all_misses.Add(missed);
     if (missed == 0) return absl::OkStatus();
     std::ranges::sort(requests.first(missed), {}, &Request::row);
-    // In pieces, so that the lists of reads stay small.
+    // Read the missed rows in pieces, so that the lists of reads stay small.
     constexpr size_t kPiece = 32'768;
     for (const auto piece :
          requests.first(missed) | std::views::chunk(kPiece)) {
@@ -69,38 +71,41 @@ class FeatureDisk::Rows final : public RowReader {
     return offset_ + request.row * row_bytes_;
   }
 
+  // Reads `requests`, which ascend by row, from disk, and offers each row to
+  // the cache.
   absl::Status ReadSorted(std::span<const Request> requests) const {
-    // Reading past a gap of a page costs less than a second read.
+    // Reading through a gap of up to a page costs less than a second read.
     constexpr uint64_t kLargestGap = 4096;
     std::vector<ReadRing::Range> ranges;
-    std::vector<size_t> firsts;  // Of each range's requests.
+    // The index of each range's first request.
+    std::vector<size_t> first_requests;
     for (size_t i = 0; i < requests.size(); ++i) {
       const uint64_t begin = OffsetOf(requests[i]);
       if (ranges.empty() || begin > ranges.back().end + kLargestGap ||
-          begin + row_bytes_ > ranges.back().begin + longest_) {
+          begin + row_bytes_ > ranges.back().begin + longest_read_) {
         ranges.push_back({begin - begin % file_.sector, 0});
-        firsts.push_back(i);
+        first_requests.push_back(i);
       }
       ranges.back().end = begin + row_bytes_;
     }
-    firsts.push_back(requests.size());
+    first_requests.push_back(requests.size());
 
     AG_ASSIGN_OR_RETURN(std::unique_ptr<ReadRing> ring, disk_->TakeRing());
     uint64_t bytes_read = 0;
     // The cache is filled from the ring's buffer, since `out` may be memory
     // that a client can write.
-    AG_RETURN_IF_ERROR(ring->Read(
-        file_, ranges, longest_,
-        [&](size_t range, std::span<const std::byte> bytes) {
-          bytes_read += RoundUp(bytes.size(), file_.sector);
-          for (size_t i = firsts[range]; i < firsts[range + 1]; ++i) {
-            const std::byte* row =
-                &bytes[OffsetOf(requests[i]) - ranges[range].begin];
-            std::memcpy(requests[i].out, row, row_bytes_);
-            cache_.Offer(requests[i].row, row);
-          }
-        }));
-    disk_->Return(std::move(ring));
+    const auto copy_rows = [&](size_t range, std::span<const std::byte> bytes) {
+      bytes_read += RoundUp(bytes.size(), file_.sector);
+      for (size_t i = first_requests[range]; i < first_requests[range + 1];
+           ++i) {
+        const std::byte* row =
+            &bytes[OffsetOf(requests[i]) - ranges[range].begin];
+        std::memcpy(requests[i].out, row, row_bytes_);
+        cache_.Offer(requests[i].row, row);
+      }
+    };
+    AG_RETURN_IF_ERROR(ring->Read(file_, ranges, longest_read_, copy_rows));
+    disk_->ReturnRing(std::move(ring));
     disk_->reads_ += ranges.size();
     disk_->bytes_read_ += bytes_read;
     all_reads.Add(ranges.size());
@@ -113,7 +118,7 @@ class FeatureDisk::Rows final : public RowReader {
   const DirectFile file_;
   const uint64_t offset_;
   const size_t row_bytes_;
-  const size_t longest_;  // Of a read.
+  const size_t longest_read_;  // In bytes.
   const RowCache cache_;
 };
 
@@ -122,11 +127,11 @@ absl::StatusOr<std::shared_ptr<const RowReader>> FeatureDisk::Open(
     uint64_t all_bytes) {
   absl::StatusOr<DirectFile> file = OpenFile(path);
   if (!file.ok()) {
-    const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
+    const MutexLock lock(ForkSafeMutex<FeatureDisk>());
     return unavailable_ = file.status();
   }
-  // The rest is for the rings, and for the lists of rows that threads are
-  // reading.
+  // A quarter of the budget, up to this much, is set aside for the rings and
+  // for the lists of rows that threads are reading.
   constexpr uint64_t kForThreads = uint64_t{64} << 20;
   const uint64_t budget =
       options_.cache_bytes.value_or(DiskOptions::kDefaultCacheBytes);
@@ -135,13 +140,13 @@ absl::StatusOr<std::shared_ptr<const RowReader>> FeatureDisk::Open(
       column.data.size() / all_bytes;
   AG_ASSIGN_OR_RETURN(RowCache cache, RowCache::Create(share, column.rows(),
                                                        column.row_bytes()));
-  return std::make_shared<const Rows>(shared_from_this(), path,
-                                      *std::move(file), offset,
-                                      column.row_bytes(), std::move(cache));
+  return std::make_shared<const ColumnReader>(
+      shared_from_this(), path, *std::move(file), offset, column.row_bytes(),
+      std::move(cache));
 }
 
 absl::Status FeatureDisk::unavailable() const {
-  const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
+  const MutexLock lock(ForkSafeMutex<FeatureDisk>());
   return unavailable_;
 }
 
@@ -150,20 +155,21 @@ absl::StatusOr<DirectFile> FeatureDisk::OpenFile(
   AG_ASSIGN_OR_RETURN(std::unique_ptr<ReadRing> ring,
                       ReadRing::Create(options_.sqpoll));
   AG_ASSIGN_OR_RETURN(DirectFile file, DirectFile::Open(path));
-  const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
-  if (idle_.empty()) idle_.push_back(std::move(ring));
+  const MutexLock lock(ForkSafeMutex<FeatureDisk>());
+  if (idle_rings_.empty()) idle_rings_.push_back(std::move(ring));
   return file;
 }
 
-// A ring takes a descriptor, and on some kernels locked memory, whose limit all
-// of a user's processes share. When either runs out, threads take turns.
+// A ring needs a descriptor and, on some kernels, locked memory, whose limit
+// all of a user's processes share. When either runs out, this waits for another
+// thread to return its ring.
 absl::StatusOr<std::unique_ptr<ReadRing>> FeatureDisk::TakeRing() {
   constexpr int kTries = 10'000;
   for (int tries = 1;; ++tries) {
-    std::unique_lock lock(ForkSafeMutex<FeatureDisk>());
-    while (!idle_.empty()) {
-      std::unique_ptr<ReadRing> ring = std::move(idle_.back());
-      idle_.pop_back();
+    MutexLock lock(ForkSafeMutex<FeatureDisk>());
+    while (!idle_rings_.empty()) {
+      std::unique_ptr<ReadRing> ring = std::move(idle_rings_.back());
+      idle_rings_.pop_back();
       if (!ring->forked()) return ring;
     }
     lock.unlock();
@@ -175,9 +181,9 @@ absl::StatusOr<std::unique_ptr<ReadRing>> FeatureDisk::TakeRing() {
   }
 }
 
-void FeatureDisk::Return(std::unique_ptr<ReadRing> ring) {
-  const std::scoped_lock lock(ForkSafeMutex<FeatureDisk>());
-  idle_.push_back(std::move(ring));
+void FeatureDisk::ReturnRing(std::unique_ptr<ReadRing> ring) {
+  const MutexLock lock(ForkSafeMutex<FeatureDisk>());
+  idle_rings_.push_back(std::move(ring));
 }
 
 }  // namespace aethergraph

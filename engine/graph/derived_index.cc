@@ -1,6 +1,5 @@
 #include "engine/graph/derived_index.h"
 
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -9,7 +8,6 @@
 #include "engine/graph/weights.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/numbers.h"
-#include "engine/os/process.h"
 
 namespace aethergraph {
 
@@ -48,10 +46,11 @@ absl::StatusOr<const DerivedIndex*> DerivedIndexes::Get(
     absl::FunctionRef<absl::StatusOr<DerivedIndex>()> build) {
   const Entry* entry = Find(order);
   if (entry == nullptr) {
-    const std::scoped_lock lock(ForkSafeMutex<DerivedIndexes>());
+    const MutexLock lock(ForkSafeMutex<DerivedIndexes>());
     if (entry = Find(order); entry == nullptr) {
       absl::StatusOr<DerivedIndex> index = build();
-      // Bad data stays bad, but memory may come back.
+      // Invalid data would fail again, but a lack of memory may pass, so that
+      // error is not cached.
       if (absl::IsResourceExhausted(index.status())) return index.status();
       entries_ = std::make_unique<const Entry>(order, std::move(index),
                                                std::move(entries_));

@@ -1,5 +1,5 @@
-// Indexes that sampling by time or weight needs and files do not hold. Each is
-// built from a base on first use, and kept as long as the base.
+// Indexes that sampling by time or by weight needs, but that are not stored in
+// files. Each is built from a base on first use, and kept as long as that base.
 
 #ifndef AETHERGRAPH_ENGINE_GRAPH_DERIVED_INDEX_H_
 #define AETHERGRAPH_ENGINE_GRAPH_DERIVED_INDEX_H_
@@ -11,26 +11,33 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "engine/base/mutex.h"
 #include "engine/graph/csr.h"
 #include "engine/graph/public_edge_ids.h"
 #include "engine/graph/schema.h"
 #include "engine/memory/array.h"
+#include "engine/os/process.h"
 
 namespace aethergraph {
 
-// One direction of an edge type, as a request wants to read it.
+// Identifies a derived index: one direction of an edge type, with the
+// attributes by which a query wants its rows sorted and weighted.
 struct EdgeOrder {
   bool operator==(const EdgeOrder&) const = default;
 
   uint32_t type = 0;
   Direction direction = Direction::kIn;
-  std::optional<ColumnId> time = {};  // Of the edges, or of the neighbors.
+  // An attribute of the edges or of the neighbors.
+  std::optional<ColumnId> time = {};
   std::optional<ColumnId> weight = {};
 };
 
+// A CSR in the order that an EdgeOrder asks for, with the prefix sums of its
+// weights.
 struct DerivedIndex {
-  // Sorts the rows of `csr` by `times`, if there are any, and sums `weights`,
-  // which are by edge id, if there are any.
+  // Sorts the rows of `csr` by `times`, unless those are empty, and sums
+  // `weights`, unless that is null. `weights` is indexed by edge id.
+  // `public_ids` is used only to name an edge in an error.
   static absl::StatusOr<DerivedIndex> Build(const Csr& csr,
                                             const TimeKeys& times,
                                             const Array* weights,
@@ -40,9 +47,12 @@ struct DerivedIndex {
   Buffer weight_sums;  // uint64[edges + 1]; see weights.h.
 };
 
-// Thread-safe. Finding an index that has been built takes no lock.
+// The cache of one base's derived indexes. Thread-safe. Finding an index that
+// has been built takes no lock.
 class DerivedIndexes {
  public:
+  // Returns the index for `order`, calling `build` if it is not cached. An
+  // error from `build` is cached too, unless it is RESOURCE_EXHAUSTED.
   absl::StatusOr<const DerivedIndex*> Get(
       const EdgeOrder& order,
       absl::FunctionRef<absl::StatusOr<DerivedIndex>()> build);
@@ -56,7 +66,9 @@ class DerivedIndexes {
 
   const Entry* Find(const EdgeOrder& order) const;
 
-  std::unique_ptr<const Entry> entries_;  // Under ForkSafeMutex.
+  // A linked list, newest first. Readers reach its head through `newest_`.
+  std::unique_ptr<const Entry> entries_
+      ABSL_GUARDED_BY(ForkSafeMutex<DerivedIndexes>());
   std::atomic<const Entry*> newest_ = nullptr;
 };
 

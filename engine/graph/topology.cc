@@ -1,11 +1,9 @@
 #include "engine/graph/topology.h"
 
-#include <mutex>
 #include <utility>
 
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
-#include "engine/os/process.h"
 
 namespace aethergraph {
 
@@ -28,7 +26,7 @@ Topology::Topology(Parts parts)
 
 absl::StatusOr<const Csr*> Topology::Index(Direction direction) const {
   if (const Csr* index = Built(direction)) return index;
-  const std::scoped_lock lock(ForkSafeMutex<Topology>());
+  const MutexLock lock(ForkSafeMutex<Topology>());
   if (const Csr* index = Built(direction)) return index;
   Job job;
   AG_ASSIGN_OR_RETURN(Csr transposed,

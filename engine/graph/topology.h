@@ -9,12 +9,15 @@
 
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
+#include "engine/base/mutex.h"
 #include "engine/graph/csr.h"
 #include "engine/graph/public_edge_ids.h"
+#include "engine/os/process.h"
 
 namespace aethergraph {
 
-// Which directions are stored. The numbers are stored in manifests.
+// The directions in which an edge type's CSRs are stored. Manifests hold these
+// values, so they must never change.
 enum class Indexes : uint8_t { kIn = 1, kOut = 2, kBoth = 3 };
 
 absl::StatusOr<Indexes> ParseIndexes(std::string_view name);
@@ -24,34 +27,40 @@ constexpr bool Includes(Indexes indexes, Direction direction) {
          (direction == Direction::kIn ? Indexes::kOut : Indexes::kIn);
 }
 
-// The edges of one type, indexed in either direction. Thread-safe and, to its
-// users, immutable: a missing index is built from the other on first use.
+// The edges of one type, with a CSR (an "index") for each direction. It is
+// thread-safe and logically immutable: a missing index is built from the other
+// on first use.
 class Topology {
  public:
+  // The data from which a Topology is made.
   struct Parts {
     std::optional<Csr>& index(Direction direction) {
       return direction == Direction::kIn ? in : out;
     }
 
-    std::optional<Csr> in;  // At least one of the two.
+    std::optional<Csr> in;  // At least one of `in` and `out` must be set.
     std::optional<Csr> out;
-    bool symmetric = false;  // `out` serves both directions.
-    Buffer times;            // int64 by edge id, if rows are in time order.
+    bool symmetric = false;  // If set, `out` serves both directions.
+    // Each edge's time, as int64 by edge id; empty unless rows are in time
+    // order.
+    Buffer times;
     PublicEdgeIds public_ids;
   };
 
   explicit Topology(Parts parts);
 
-  // Valid as long as the topology.
+  // Returns the index of `direction`, and builds it if necessary. The pointer
+  // is valid as long as the topology.
   absl::StatusOr<const Csr*> Index(Direction direction) const;
 
-  // The index if it exists already, else null.
+  // Returns the index of `direction` if it exists already, or else null.
   const Csr* Built(Direction direction) const {
     return built_[Slot(direction)].load(std::memory_order_acquire);
   }
 
   bool symmetric() const { return symmetric_; }
   const PublicEdgeIds& public_ids() const { return public_ids_; }
+  // Returns an index that exists already, preferring that of the out-edges.
   const Csr& any() const;
   uint64_t bytes() const;
 
@@ -63,8 +72,10 @@ class Topology {
   const bool symmetric_;
   const Buffer times_;
   const PublicEdgeIds public_ids_;
-  // An index is set once, under the mutex, and then published in `built_`.
-  mutable std::array<std::optional<Csr>, 2> indexes_;
+  // Each index is set once and then published in `built_`, through which
+  // readers reach it without the lock.
+  mutable std::array<std::optional<Csr>, 2> indexes_
+      ABSL_GUARDED_BY(ForkSafeMutex<Topology>());
   mutable std::array<std::atomic<const Csr*>, 2> built_ = {};
 };
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <deque>
 #include <memory_resource>
-#include <mutex>
 #include <utility>
 
 #include "absl/log/check.h"
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 #include "engine/os/process.h"
@@ -14,8 +14,10 @@
 namespace aethergraph {
 namespace {
 
-std::mutex& PoolMutex() { return ForkSafeMutex<BlockPool>(); }
+// Returns the mutex that all pools share.
+Mutex& PoolMutex() { return ForkSafeMutex<BlockPool>(); }
 
+// A range of bytes in the region.
 struct Extent {
   size_t offset;
   size_t size;
@@ -25,59 +27,71 @@ struct Extent {
 
 }  // namespace
 
-// What the pool shares with its blocks. Callers hold Mutex().
+// The pool's state. The lent blocks share it, so that they can outlive the
+// pool.
 class BlockPool::Region : public std::enable_shared_from_this<Region> {
  public:
   Region(Buffer memory, IdlePages idle)
       : memory_(std::move(memory)), idle_(idle) {}
 
   const Buffer& memory() const { return memory_; }
-  const std::vector<Extent>& lent() const { return lent_; }
-  size_t lent_bytes() const { return lent_bytes_; }
+  const std::vector<Extent>& lent() const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
+    return lent_;
+  }
+  size_t lent_bytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
+    return lent_bytes_;
+  }
 
-  // The free space before the lent block `i`, or after the last.
-  Extent Gap(size_t i) const {
+  // Returns the free space before the lent block `i`, or after the last block
+  // if `i` is the number of blocks.
+  Extent Gap(size_t i) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
     const size_t begin = i == 0 ? 0 : lent_[i - 1].end();
     const size_t end = i == lent_.size() ? memory_.size() : lent_[i].offset;
     return {begin, end - begin};
   }
 
-  // The index of the first lent block at or after `offset`.
-  size_t Find(size_t offset) const {
+  // Returns the index of the first lent block at or after `offset`.
+  size_t FirstLentFrom(size_t offset) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
     return std::ranges::lower_bound(lent_, offset, {}, &Extent::offset) -
            lent_.begin();
   }
 
-  Buffer Lend(size_t gap, size_t offset, size_t size) {
+  // Lends `size` bytes at `offset`, which must lie within Gap(gap).
+  Buffer Lend(size_t gap, size_t offset, size_t size)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
     const Extent extent = {offset, RoundUp(size, kCacheLine)};
     lent_.insert(lent_.begin() + static_cast<ptrdiff_t>(gap), extent);
     lent_bytes_ += extent.size;
-    if (spare_ == nullptr) spare_ = &tickets_.emplace_back();
-    Ticket* ticket = std::exchange(spare_, spare_->next);
-    ticket->region = shared_from_this();
-    ticket->offset = offset;
+    if (free_loans_ == nullptr) free_loans_ = &loans_.emplace_back();
+    Loan* loan = std::exchange(free_loans_, free_loans_->next);
+    loan->region = shared_from_this();
+    loan->offset = offset;
     const std::span<std::byte> bytes = memory_.bytes().subspan(offset, size);
     return {
-        {bytes.data(), [](void*) {}, std::pmr::polymorphic_allocator<>(ticket)},
+        {bytes.data(), [](void*) {}, std::pmr::polymorphic_allocator<>(loan)},
         bytes};
   }
 
-  void Close() {
+  // Discards the idle pages, now and whenever a block is returned later.
+  void Close() ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
     closed_ = true;
     for (size_t i = 0; i <= lent_.size(); ++i) DiscardGap(i);
   }
 
  private:
-  // Houses the control block of a lent Buffer's shared_ptr, which therefore
-  // needs no heap. When the control block is freed, the block comes back.
-  struct Ticket : std::pmr::memory_resource {
+  // The record of one lent block. It also stores the control block of the
+  // Buffer's shared_ptr, so that lending needs no heap allocation. Freeing the
+  // control block returns the block to the region.
+  struct Loan : std::pmr::memory_resource {
     void* do_allocate(size_t size, size_t /*alignment*/) override {
       CHECK_LE(size, sizeof(storage));
       return storage;
     }
     void do_deallocate(void*, size_t, size_t) override {
       const std::shared_ptr<Region> owner = std::move(region);
-      const std::scoped_lock lock(PoolMutex());
+      const MutexLock lock(PoolMutex());
       owner->TakeBack(this);
     }
     bool do_is_equal(const memory_resource& other) const noexcept override {
@@ -87,18 +101,18 @@ class BlockPool::Region : public std::enable_shared_from_this<Region> {
     alignas(std::max_align_t) std::byte storage[48];
     std::shared_ptr<Region> region;
     size_t offset = 0;
-    Ticket* next = nullptr;
+    Loan* next = nullptr;  // The next in the list of free loans.
   };
 
-  void TakeBack(Ticket* ticket) {
-    const size_t i = Find(ticket->offset);
+  void TakeBack(Loan* loan) ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
+    const size_t i = FirstLentFrom(loan->offset);
     lent_bytes_ -= lent_[i].size;
     lent_.erase(lent_.begin() + static_cast<ptrdiff_t>(i));
-    ticket->next = std::exchange(spare_, ticket);
+    loan->next = std::exchange(free_loans_, loan);
     if (closed_) DiscardGap(i);
   }
 
-  void DiscardGap(size_t i) const {
+  void DiscardGap(size_t i) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
     // In a forked child, shared pages are still the parent's.
     if (idle_ == IdlePages::kKeep || home_.forked()) return;
     Discard(memory_.bytes().subspan(Gap(i).offset, Gap(i).size));
@@ -107,11 +121,11 @@ class BlockPool::Region : public std::enable_shared_from_this<Region> {
   const Buffer memory_;
   const IdlePages idle_;
   const HomeProcess home_;
-  std::vector<Extent> lent_;  // By offset.
-  size_t lent_bytes_ = 0;
-  std::deque<Ticket> tickets_;
-  Ticket* spare_ = nullptr;
-  bool closed_ = false;
+  std::vector<Extent> lent_ ABSL_GUARDED_BY(PoolMutex());  // Sorted by offset.
+  size_t lent_bytes_ ABSL_GUARDED_BY(PoolMutex()) = 0;
+  std::deque<Loan> loans_ ABSL_GUARDED_BY(PoolMutex());
+  Loan* free_loans_ ABSL_GUARDED_BY(PoolMutex()) = nullptr;
+  bool closed_ ABSL_GUARDED_BY(PoolMutex()) = false;
 };
 
 BlockPool::BlockPool(const Buffer& region, IdlePages idle)
@@ -124,14 +138,14 @@ absl::StatusOr<std::unique_ptr<BlockPool>> BlockPool::Create(size_t budget) {
 }
 
 BlockPool::~BlockPool() {
-  const std::scoped_lock lock(PoolMutex());
+  const MutexLock lock(PoolMutex());
   region_->Close();
 }
 
 absl::StatusOr<Buffer> BlockPool::Allocate(size_t size) {
   if (size == 0) return Buffer();
   {
-    const std::scoped_lock lock(PoolMutex());
+    const MutexLock lock(PoolMutex());
     const size_t blocks = region_->lent().size();
     for (size_t i = 0; i <= blocks && blocks < kMaxBlocks; ++i) {
       const Extent gap = region_->Gap(i);
@@ -142,8 +156,8 @@ absl::StatusOr<Buffer> BlockPool::Allocate(size_t size) {
 }
 
 absl::StatusOr<Buffer> BlockPool::Claim(uint64_t offset, uint64_t size) {
-  const std::scoped_lock lock(PoolMutex());
-  const size_t i = region_->Find(offset);
+  const MutexLock lock(PoolMutex());
+  const size_t i = region_->FirstLentFrom(offset);
   const Extent gap = region_->Gap(i);
   if (size == 0 || offset % kCacheLine != 0 || offset < gap.offset ||
       offset > gap.end() || size > gap.end() - offset) {
@@ -161,14 +175,14 @@ std::optional<uint64_t> BlockPool::OffsetOf(const Buffer& block) const {
 }
 
 std::vector<uint64_t> BlockPool::LentOffsets() const {
-  const std::scoped_lock lock(PoolMutex());
+  const MutexLock lock(PoolMutex());
   std::vector<uint64_t> offsets(region_->lent().size());
   std::ranges::transform(region_->lent(), offsets.begin(), &Extent::offset);
   return offsets;
 }
 
 bool BlockPool::WouldBeCrowded(size_t size) const {
-  const std::scoped_lock lock(PoolMutex());
+  const MutexLock lock(PoolMutex());
   return region_->lent_bytes() + size > region_->memory().size() / 2 ||
          region_->lent().size() >= kMaxBlocks / 2;
 }

@@ -1,22 +1,44 @@
 #include "engine/threads/job.h"
 
 #include <algorithm>
-#include <mutex>
 #include <new>
 #include <system_error>
 #include <vector>
 
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {
 
-absl::Status Call(absl::FunctionRef<absl::Status(size_t)> body, size_t i) try {
+absl::Status CallCatchingBadAlloc(absl::FunctionRef<absl::Status(size_t)> body,
+                                  size_t i) try {
   return body(i);
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }
+
+// Of the errors that several threads report, keeps that of the lowest index.
+class FirstError {
+ public:
+  void Report(size_t index, const absl::Status& status) {
+    const MutexLock lock(mutex_);
+    if (index >= index_) return;
+    index_ = index;
+    status_ = status;
+  }
+
+  absl::Status status() const {
+    const MutexLock lock(mutex_);
+    return status_;
+  }
+
+ private:
+  mutable Mutex mutex_;
+  size_t index_ ABSL_GUARDED_BY(mutex_) = SIZE_MAX;
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
+};
 
 }  // namespace
 
@@ -37,28 +59,26 @@ void Job::Begin(std::string_view stage, uint64_t total) {
 absl::Status Job::Advance(uint64_t amount) {
   const uint64_t done = done_ += amount;
   if (watcher_ && !ended_ && std::this_thread::get_id() == owner_) {
-    verdict_ = watcher_(stage_, static_cast<double>(std::min(done, total_)) /
-                                    std::max(static_cast<double>(total_), 1.0));
-    ended_ = !verdict_.ok();
+    watcher_status_ =
+        watcher_(stage_, static_cast<double>(std::min(done, total_)) /
+                             std::max(static_cast<double>(total_), 1.0));
+    ended_ = !watcher_status_.ok();
   }
-  return ended_ ? verdict_ : absl::OkStatus();
+  return ended_ ? watcher_status_ : absl::OkStatus();
 }
 
 absl::Status Job::ForEach(size_t count,
                           absl::FunctionRef<absl::Status(size_t)> body) {
   std::atomic<size_t> next = 0;
-  std::mutex mutex;
-  size_t failed = count;
-  absl::Status failure;
+  FirstError first_error;
   const auto work = [&, parent = MemoryBudget::Current()] {
     const MemoryBudget budget(parent);
     for (size_t i = next++; i < count; i = next++) {
-      absl::Status status = Call(body, i);
+      absl::Status status = CallCatchingBadAlloc(body, i);
       if (status.ok()) status = Advance(0);
       if (status.ok()) continue;
       next = count;
-      const std::scoped_lock lock(mutex);
-      if (i < failed) std::tie(failed, failure) = std::pair(i, status);
+      first_error.Report(i, status);
     }
   };
   std::vector<std::jthread> helpers;
@@ -70,7 +90,7 @@ absl::Status Job::ForEach(size_t count,
   }
   work();
   helpers.clear();
-  return failure;
+  return first_error.status();
 }
 
 }  // namespace aethergraph

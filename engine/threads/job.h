@@ -15,17 +15,20 @@
 
 namespace aethergraph {
 
-// Adds `count` threads that run `work`. After an error, as at a container's
-// limit of processes, the caller must stop those that did start.
+// Starts `count` threads that each run `work`, and appends them to `threads`.
+// It fails if the system refuses a thread, as at a container's limit on
+// processes. The caller must then stop the threads that did start.
 absl::Status StartThreads(size_t count, const std::function<void()>& work,
                           std::vector<std::jthread>& threads);
 
-// A long piece of work, in stages, on several threads. It belongs to the thread
-// that made it; only Advance may be called from others.
+// Runs a long task, such as an import, on several threads, and reports the
+// progress of each of its stages. Only the thread that created the job may call
+// its methods, except that any thread may call Advance.
 class Job {
  public:
-  // Hears how much of a stage is done, from 0 to 1, always on the job's own
-  // thread. An error ends the job.
+  // Receives the fraction of the current stage that is done, from 0 to 1. It is
+  // always called on the thread that created the job. Returning an error
+  // cancels the job.
   using Watcher =
       std::function<absl::Status(std::string_view stage, double done)>;
 
@@ -34,12 +37,16 @@ class Job {
 
   size_t threads() const { return threads_; }
 
-  // `stage` is a literal, and `total` is in the units of Advance.
+  // Starts a stage of `total` units of work. `stage` is not copied, so it
+  // should be a string literal.
   void Begin(std::string_view stage, uint64_t total);
+  // Records that `amount` more units are done. Returns the watcher's error if
+  // the watcher has cancelled the job.
   absl::Status Advance(uint64_t amount);
 
-  // Calls `body` for 0 to count - 1, starting them in order, under the caller's
-  // MemoryBudget. After an error no more start, and the earliest is returned.
+  // Calls `body(i)` for each i in [0, count) on the job's threads, which share
+  // the caller's MemoryBudget. Calls start in ascending order. After an error
+  // no more start, and the error with the lowest i is returned.
   absl::Status ForEach(size_t count,
                        absl::FunctionRef<absl::Status(size_t)> body);
 
@@ -50,7 +57,9 @@ class Job {
   std::string_view stage_;
   uint64_t total_ = 0;
   std::atomic<uint64_t> done_ = 0;
-  absl::Status verdict_;  // The watcher's. Set once, before `ended_`.
+  // The watcher's last result. Other threads read it only once `ended_` is set,
+  // after which it never changes.
+  absl::Status watcher_status_;
   std::atomic<bool> ended_ = false;
 };
 
