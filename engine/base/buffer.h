@@ -9,15 +9,16 @@
 
 namespace aethergraph {
 
-// Bytes together with a share in whatever keeps them valid: a heap block, a
-// mapping or a pool. Copies refer to the same bytes.
+// A span of bytes, with shared ownership of the memory that holds them: a heap
+// block, a mapping or a pool's block. Copies refer to the same bytes.
 class Buffer {
  public:
   Buffer() = default;
   Buffer(std::shared_ptr<const void> owner, std::span<std::byte> bytes)
       : owner_(std::move(owner)), bytes_(bytes) {}
 
-  // Bytes that the caller keeps alive and that nobody will write.
+  // Wraps `values` without owning them. The caller must keep them alive, and
+  // nobody may write through the result.
   template <class T>
   static Buffer Borrow(std::span<const T> values) {
     return {nullptr, std::as_writable_bytes(std::span(
@@ -29,11 +30,13 @@ class Buffer {
   bool empty() const { return bytes_.empty(); }
   std::span<std::byte> bytes() const { return bytes_; }
 
+  // Views the bytes as an array of T.
   template <class T>
   std::span<T> As() const {
     return {reinterpret_cast<T*>(data()), size() / sizeof(T)};
   }
 
+  // Returns a part of the bytes, which keeps all of them alive.
   Buffer Slice(size_t offset, size_t size) const {
     return {owner_, bytes_.subspan(offset, size)};
   }

@@ -8,11 +8,11 @@
 
 namespace aethergraph {
 
-// Long calls poll this every few milliseconds, on the calling thread, and give
-// up once it returns true.
+// Tells whether the caller wants a call to stop. A long call polls it every few
+// milliseconds, on the calling thread, and gives up once it returns true.
 using Cancelled = absl::FunctionRef<bool()>;
 
-// How often a call that is waiting polls.
+// How often a blocked call wakes up to poll its Cancelled.
 inline constexpr std::chrono::milliseconds kCancelPollInterval{20};
 
 inline bool NeverCancelled() { return false; }

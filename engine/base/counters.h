@@ -1,8 +1,9 @@
-// What a process has done, for its metrics. Each is defined at namespace scope
-// beside the code that it counts, so a program has those of the parts that it
-// links. The names are a promise to users; docs/observing.md lists them.
+// The counters and histograms behind a process's metrics. Each metric is
+// defined at namespace scope beside the code that it measures, so a program has
+// the metrics of the libraries that it links. Their names must never change;
+// docs/observing.md lists them.
 //
-// Counting takes no lock, and happens once a batch or a commit, not once a row.
+// Counting takes no lock, and happens once per batch or commit, not per row.
 
 #ifndef AETHERGRAPH_ENGINE_BASE_COUNTERS_H_
 #define AETHERGRAPH_ENGINE_BASE_COUNTERS_H_
@@ -18,7 +19,9 @@ namespace aethergraph {
 // While this is false, nothing is counted or timed.
 inline constinit std::atomic<bool> metrics_enabled = true;
 
-// Keeps a list of all the metrics of one kind.
+// A base class that links all the metrics of one kind into a global list, so
+// that an exporter can visit them. A metric is never unlinked, so it must have
+// static storage duration.
 template <class Metric>
 class Listed {
  public:
@@ -30,7 +33,7 @@ class Listed {
     }
   }
 
-  const char* const name;  // Without the prefix.
+  const char* const name;  // The exporter adds the product's prefix.
   const char* const help;
 
  private:
@@ -43,6 +46,7 @@ class Listed {
   const Listed* const next_;
 };
 
+// A count of events, which only grows.
 class Counter : public Listed<Counter> {
  public:
   Counter(const char* name, const char* help) noexcept : Listed(name, help) {}
@@ -61,12 +65,13 @@ class Latency : public Listed<Latency> {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  // The upper ends of all buckets but the last, in seconds.
+  // The inclusive upper bound of each bucket, in seconds. One more bucket
+  // counts the times above the last bound.
   static constexpr std::array kBounds = {
       1e-5, 2.5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025,
       0.05, 0.1,    0.25, 0.5,    1.0,  2.5,  10.0,   60.0, 600.0};
 
-  // Observes its own lifetime.
+  // Records the time from its construction to its destruction.
   class Timer {
    public:
     explicit Timer(Latency& latency);
@@ -82,6 +87,8 @@ class Latency : public Listed<Latency> {
 
   void Observe(Seconds time);
 
+  // The number of times in each bucket (not cumulative), and the sum of all
+  // times.
   const auto& buckets() const { return buckets_; }
   double seconds() const { return seconds_; }
 

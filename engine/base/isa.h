@@ -9,19 +9,23 @@
 
 namespace aethergraph {
 
+// An instruction set architecture, in order of vector width.
 enum class Isa : uint8_t { kPortable, kAvx2, kAvx512 };
 
-// The widest that this processor has.
+// Returns the widest instruction set that this processor supports.
 Isa SupportedIsa();
 
-// The one that kernels use: the widest, unless LimitIsa or the environment
-// (AETHERGRAPH_ISA=portable or avx2) asks for less.
+// Returns the instruction set that kernels use. It is the widest supported,
+// unless LimitIsa or the environment (AETHERGRAPH_ISA=portable or avx2) asks
+// for a narrower one.
 Isa ActiveIsa();
 void LimitIsa(Isa limit);
 
+// A SIMD vector of kCount elements.
 template <class T, size_t kCount>
 using Vector [[gnu::vector_size(sizeof(T) * kCount)]] = T;
 
+// The size of a vector register in bytes, as a compile-time argument.
 template <size_t kBytes>
 using VectorWidth = std::integral_constant<size_t, kBytes>;
 
@@ -45,9 +49,10 @@ RunAvx512(auto& kernel) {
 }  // namespace internal
 
 // Calls `kernel(width)`, compiled for the active instruction set, whose
-// registers hold `width` bytes. A kernel is written once, on Vector, and must
-// give the same result at every width. What it calls must be always_inline to
-// be compiled the same way, and must not pass a Vector by value.
+// registers hold `width` bytes. A kernel is written once, in terms of Vector,
+// and must give the same result at every width. The functions that it calls
+// must be always_inline, so that they are compiled for the same instruction
+// set, and must not take or return a Vector by value.
 auto Vectorized(auto kernel) {
 #ifdef __x86_64__
   if (ActiveIsa() == Isa::kAvx512) return internal::RunAvx512(kernel);

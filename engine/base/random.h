@@ -1,5 +1,5 @@
-// Random numbers whose values are part of the product: the same seed gives the
-// same batch everywhere, which no std:: distribution promises.
+// A random number generator whose output is the same on every platform, so that
+// a seed gives the same batch everywhere. No std:: distribution promises that.
 
 #ifndef AETHERGRAPH_ENGINE_BASE_RANDOM_H_
 #define AETHERGRAPH_ENGINE_BASE_RANDOM_H_
@@ -18,7 +18,7 @@ class Random {
 
   constexpr uint64_t Next() { return Scramble(state_ += kGolden64); }
 
-  // A number below `bound`, by multiply-shift.
+  // Returns a number in [0, bound), by multiply-shift instead of a division.
   constexpr uint64_t Below(uint64_t bound) {
     return static_cast<__uint128_t>(Next()) * bound >> 64;
   }
@@ -27,14 +27,16 @@ class Random {
   uint64_t state_;
 };
 
-// The seed of an independent stream, named by a path such as (epoch, batch).
+// Derives the seed of an independent stream from `seed` and some integers that
+// identify the stream, as in Substream(seed, epoch, batch).
 constexpr uint64_t Substream(uint64_t seed, auto... path) {
   ((seed = Random(Random(seed).Next() ^ static_cast<uint64_t>(path)).Next()),
    ...);
   return seed;
 }
 
-// For names and tokens, never for sampling.
+// Returns 64 bits from the system's entropy source, for unique names and
+// tokens. Sampling must be reproducible, so it never uses this.
 inline uint64_t Unpredictable() {
   std::random_device device;
   return uint64_t{device()} << 32 | device();

@@ -37,18 +37,19 @@ void Store(T& word, std::type_identity_t<T> value) {
 
 absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Create(
     Array base, size_t row_bytes) {
-  // Large, because a process has few mappings, and with enough rows to keep the
-  // directory's addresses few.
+  // Segments are large because a process may have only so many mappings. Each
+  // has at least 2^kFewestBits rows, which bounds the address space that the
+  // segment table takes.
   constexpr size_t kSegmentBytes = size_t{32} << 20;
   constexpr int kFewestBits = 8;
   const int segment_bits =
       std::max(kFewestBits,
                std::bit_width(kSegmentBytes / (SlotWords(row_bytes) * kWord)));
-  AG_ASSIGN_OR_RETURN(Buffer directory,
+  AG_ASSIGN_OR_RETURN(Buffer segment_table,
                       Reserve((kMaxRows >> segment_bits) * sizeof(Segment*)));
-  SetPageSize(directory.bytes(), PageSize::kSmall);
-  return absl::WrapUnique(new FeatureTable(std::move(base), row_bytes,
-                                           segment_bits, std::move(directory)));
+  SetPageSize(segment_table.bytes(), PageSize::kSmall);
+  return absl::WrapUnique(new FeatureTable(
+      std::move(base), row_bytes, segment_bits, std::move(segment_table)));
 }
 
 absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Resident(
@@ -67,22 +68,23 @@ absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Resident(
 }
 
 FeatureTable::FeatureTable(Array base, size_t row_bytes, int segment_bits,
-                           Buffer directory)
+                           Buffer segment_table)
     : base_(std::move(base)),
       row_bytes_(row_bytes),
-      words_(RowWords(row_bytes)),
+      row_words_(RowWords(row_bytes)),
       segment_bits_(segment_bits),
-      directory_(std::move(directory)),
-      padded_(words_) {}
+      segment_table_(std::move(segment_table)),
+      padded_row_(row_words_) {}
 
 template <class Id>
 void FeatureTable::Gather(std::span<const Id> ids, uint64_t epoch,
                           std::span<std::byte> out) const {
   if (out.empty()) return;
-  if (IsBase(std::ranges::max(ids) + uint64_t{1})) {
+  if (CanGatherFromBase(std::ranges::max(ids) + uint64_t{1})) {
     return GatherRows(base_, ids, out);
   }
-  // Large enough to be streamed, and to start on a cache line, if rows allow.
+  // Gather in blocks that are large enough for streaming stores, if the rows
+  // are wide enough. A block of a multiple of 64 rows ends on a cache line.
   constexpr size_t kMostRows = 16384;
   size_t block = std::min(kMostRows, kStreamingThreshold / row_bytes_ + 1);
   if (block > kCacheLine) block = RoundUp(block, kCacheLine);
@@ -108,17 +110,19 @@ const std::byte* const* FeatureTable::Locate(std::span<const Id> ids,
     changed[count] = i;
     count += rows[i] == nullptr || WrittenSegment(ids[i]) != nullptr ? 1 : 0;
   }
-  // A written row may have to be read twice, and output cannot be taken back.
+  // A written row may have to be read a second time, from its undo chain, and
+  // streamed output cannot be rewritten. So such rows are copied here first.
   copies.resize(std::max(copies.size(), count * row_bytes_));
   constexpr size_t kGroup = 64;
   std::array<std::span<const uint64_t>, kGroup> slots;
-  const size_t words = std::min(words_ + 2, kLinesAhead * kCacheLine / kWord);
+  const size_t words =
+      std::min(row_words_ + 2, kLinesAhead * kCacheLine / kWord);
   for (size_t begin = 0; begin < count; begin += kGroup) {
     const std::span group =
         std::span(slots).first(std::min(kGroup, count - begin));
     for (size_t j = begin; auto& slot : group) slot = Slot(ids[changed[j++]]);
-    // Line by line, since slots may be on small pages, whose walks then
-    // overlap.
+    // Prefetch the first line of every slot, then the second, and so on. Slots
+    // may be on small pages, and this order overlaps their page-table walks.
     for (size_t at = 0; at < words + kLineWords - 1; at += kLineWords) {
       for (const auto& slot : group) {
         if (!slot.empty()) Prefetch(&slot[std::min(at, words - 1)]);
@@ -156,7 +160,7 @@ bool FeatureTable::ReadWritten(uint64_t id, uint64_t epoch,
       std::memcpy(out + i * kWord, &word, kWord);
     }
     if (const size_t rest = row_bytes_ % kWord; rest != 0) {
-      const uint64_t word = Load(slot[words_]);
+      const uint64_t word = Load(slot[row_words_]);
       std::memcpy(out + row_bytes_ - rest, &word, rest);
     }
     if (Load(slot[0]) == head) return true;
@@ -177,16 +181,18 @@ absl::Status FeatureTable::Write(uint64_t id, std::span<const std::byte> row,
   uint64_t* const slot = SlotIn(*segment, id);
   const uint64_t version = 2 * epoch;
   const bool is_first = WrittenSegment(id) == nullptr;
-  // No reader can have seen a row of this same epoch.
+  // A row written earlier in this same epoch needs no undo record, because no
+  // reader can have seen it.
   if (!is_first && slot[0] != version) {
     const Undo*& chain = segment->chains[IndexOf(id)];
-    undo_.push_back({slot[0], epoch, chain, {slot + 1, slot + 1 + words_}});
+    undo_.push_back({slot[0], epoch, chain, {slot + 1, slot + 1 + row_words_}});
     Store(chain, &undo_.back());
   }
-  std::ranges::copy(row, reinterpret_cast<std::byte*>(padded_.data()));
+  std::ranges::copy(row, reinterpret_cast<std::byte*>(padded_row_.data()));
   Store(slot[0], version + 1);
-  for (size_t i = 0; i < words_; ++i) Store(slot[1 + i], padded_[i]);
-  Store(slot[1 + words_], RowChecksum(version, id, padded_.data(), words_));
+  for (size_t i = 0; i < row_words_; ++i) Store(slot[1 + i], padded_row_[i]);
+  Store(slot[1 + row_words_],
+        RowChecksum(version, id, padded_row_.data(), row_words_));
   Store(slot[0], version);
   if (is_first) MarkWritten(*segment, IndexOf(id));
   return absl::OkStatus();
@@ -196,7 +202,8 @@ void FeatureTable::MarkWritten(Segment& segment, size_t index) {
   uint64_t& bits = segment.written[index / kWordBits];
   Store(bits, bits | uint64_t{1} << index % kWordBits);
   ++rows_written_;
-  // By now, scattered rows have touched most of the small pages anyway.
+  // Once an eighth of the rows are written, they have touched most of the small
+  // pages, so huge pages cost little more memory.
   if (++segment.rows_written == segment.chains.size() / 8) {
     SetPageSize(segment.memory.bytes(), PageSize::kHuge);
   }
@@ -204,17 +211,18 @@ void FeatureTable::MarkWritten(Segment& segment, size_t index) {
 
 absl::StatusOr<FeatureTable::Segment*> FeatureTable::AddSegment(uint64_t id) {
   const size_t rows = size_t{1} << segment_bits_;
-  const size_t slot_bytes = rows * (words_ + 2) * kWord;
+  const size_t slot_bytes = rows * (row_words_ + 2) * kWord;
   const size_t chain_bytes = rows * kWord;
   AG_ASSIGN_OR_RETURN(const Buffer memory,
                       Reserve(slot_bytes + chain_bytes + rows / 8));
-  // Pages that have been pinned for RDMA can no longer be merged.
+  // Pages that are pinned for RDMA cannot be merged into huge pages later, so a
+  // segment that is likely to fill gets huge pages from the start.
   const bool will_fill = resident_ && rows_written_ >= rows;
   SetPageSize(memory.bytes(), will_fill ? PageSize::kHuge : PageSize::kSmall);
   Segment& segment = segments_.emplace_back(
       memory, memory.Slice(slot_bytes, chain_bytes).As<const Undo*>(),
       memory.Slice(slot_bytes + chain_bytes, rows / 8).As<uint64_t>());
-  written_.store(true, std::memory_order_relaxed);
+  any_written_.store(true, std::memory_order_relaxed);
   Store(SegmentOf(id), &segment);
   return &segment;
 }
@@ -242,18 +250,18 @@ std::span<const std::byte> FeatureTable::BaseRow(uint64_t id) const {
 std::span<const uint64_t> FeatureTable::Slot(uint64_t id) const {
   const Segment* segment = WrittenSegment(id);
   if (segment == nullptr) return {};
-  return {SlotIn(*segment, id), words_ + 2};
+  return {SlotIn(*segment, id), row_words_ + 2};
 }
 
 std::span<uint64_t> FeatureTable::SegmentSlots(uint64_t index) const {
   const Segment* segment = Load(SegmentOf(index << segment_bits_));
   if (segment == nullptr) return {};
-  return {SlotIn(*segment, 0), segment_rows() * (words_ + 2)};
+  return {SlotIn(*segment, 0), segment_rows() * (row_words_ + 2)};
 }
 
 uint64_t FeatureTable::bytes() const {
-  return rows_written_ * (words_ + 3) * kWord +
-         undo_.size() * (sizeof(Undo) + words_ * kWord);
+  return rows_written_ * (row_words_ + 3) * kWord +
+         undo_.size() * (sizeof(Undo) + row_words_ * kWord);
 }
 
 }  // namespace aethergraph

@@ -1,21 +1,21 @@
-// A column that can be written while it is read, each reader seeing its own
-// epoch.
+// A column that can be written while it is read, and in which each reader sees
+// the rows as of its own epoch.
 //
-// It overlays an immutable base column, past whose end rows are zero. Rows that
-// have been written are in segments, which never move and take memory only
-// where they are used; a write never reads the base. Each such row is a seqlock
-// slot of 64-bit words:
+// The table overlays an immutable base column. Rows past the base's end are
+// zero until they are written. Written rows are stored in segments, which never
+// move and take memory only where they are used; a write never reads the base.
+// Each written row is a seqlock slot of 64-bit words:
 //
 //   head: version | the row, padded with zeros | tail: RowChecksum
 //
 // A version is twice the epoch that wrote the row, plus one during the write.
 //
-// One writer; any number of readers, who take no lock and never retry.
-// Invariants:
-// 1. Before the writer touches a slot again, the old row is at the front of its
-//    undo chain. So a reader who finds the head newer than its epoch, odd, or
-//    changed after its copy, finds its row in the chain; or, past the chain's
-//    end, in the base.
+// There is one writer, and any number of readers, which take no lock and never
+// retry. Invariants:
+// 1. Before the writer overwrites a row of an earlier epoch, it puts a copy at
+//    the front of the slot's undo chain. A reader may find the head newer than
+//    its epoch, odd, or changed after its copy. It then takes its row from the
+//    chain, or from the base if no record in the chain is old enough.
 // 2. A reader at epoch e visits only undo records that were replaced after e.
 //    So a record is freed once the oldest reader reaches the epoch that
 //    replaced it, and the pointer to it, left dangling, is never followed.
@@ -42,102 +42,114 @@ class FeatureTable {
  public:
   static constexpr uint64_t kMaxRows = uint64_t{1} << 36;
 
-  // `base` has rows of `row_bytes`, or none.
+  // Creates a table over `base`, which is empty or has rows of `row_bytes`.
   static absl::StatusOr<std::unique_ptr<FeatureTable>> Create(Array base,
                                                               size_t row_bytes);
 
-  // One that needs no base, because it has those rows in its slots, as of epoch
-  // 0. A slot that is all zeros then means a row of zeros.
+  // Creates a resident table: one without a base, which holds a copy of `rows`
+  // in its slots as of epoch 0. RDMA readers need this, since they see only
+  // slots. In such a table, a slot of all zeros means a row of zeros.
   static absl::StatusOr<std::unique_ptr<FeatureTable>> Resident(
       const Array& rows, size_t row_bytes);
 
   const Array& base() const { return base_; }
   bool resident() const { return resident_; }
 
-  // Copies the rows as of `epoch`, which is pinned, to `out`.
+  // Copies the rows `ids`, as of `epoch`, to `out`. The caller must have that
+  // epoch pinned.
   template <class Id>
   void Gather(std::span<const Id> ids, uint64_t epoch,
               std::span<std::byte> out) const;
 
-  // The same for one row. If that is the base's, copies nothing and says so.
+  // Copies one row, as of a pinned `epoch`, to `out` and returns true. If the
+  // row at that epoch is the base's, it returns false instead, and the caller
+  // must fill `out` from the base.
   bool ReadUnlessBase(uint64_t id, uint64_t epoch, std::byte* out) const;
 
-  // Sets a row as of `epoch`, which is later than any reader's.
+  // Sets a row as of `epoch`, which must be later than any reader's.
   absl::Status Write(uint64_t id, std::span<const std::byte> row,
                      uint64_t epoch);
 
-  // Frees the old rows that no reader from `oldest` on needs.
+  // Frees the undo records that no reader at epoch `oldest` or later needs.
   void Reclaim(uint64_t oldest);
 
-  // The slot as it is now, or nothing if the row has never been written.
+  // Returns the row's slot, which the writer may be changing, or an empty span
+  // if the row has never been written.
   std::span<const uint64_t> Slot(uint64_t id) const;
 
-  // All the slots of a segment, which hold the ids from index * segment_rows()
-  // on; or nothing if none of them has been written.
+  // Returns all the slots of segment `index`, or an empty span if none of them
+  // has been written. The segment's first row is index * segment_rows().
   std::span<uint64_t> SegmentSlots(uint64_t index) const;
   uint64_t segment_rows() const { return uint64_t{1} << segment_bits_; }
 
-  // Of the written rows and undo records. For the writer.
+  // Returns the size of the written rows and the undo records. Only the writer
+  // may call it.
   uint64_t bytes() const;
 
  private:
+  // An overwritten version of a row, kept for readers at earlier epochs.
   struct Undo {
     uint64_t version;
-    uint64_t replaced_at;  // An epoch.
+    uint64_t replaced_at;  // The epoch of the write that replaced it.
     const Undo* older;
     std::vector<uint64_t> row;
   };
 
+  // The storage for segment_rows() consecutive rows.
   struct Segment {
-    Buffer memory;  // The slots, and then these two.
-    std::span<const Undo*> chains;
-    std::span<uint64_t> written;  // A bit a row, set after its first write.
+    Buffer memory;  // Holds the slots, then `chains`, then `written`.
+    std::span<const Undo*> chains;  // Each row's newest undo record, or null.
+    std::span<uint64_t> written;    // One bit per row, set by its first write.
     size_t rows_written = 0;
   };
 
   FeatureTable(Array base, size_t row_bytes, int segment_bits,
-               Buffer directory);
+               Buffer segment_table);
 
   Segment*& SegmentOf(uint64_t id) const {
-    return directory_.As<Segment*>()[id >> segment_bits_];
+    return segment_table_.As<Segment*>()[id >> segment_bits_];
   }
   size_t IndexOf(uint64_t id) const {
     return id & ((uint64_t{1} << segment_bits_) - 1);
   }
   uint64_t* SlotIn(const Segment& segment, uint64_t id) const {
-    return segment.memory.As<uint64_t>().data() + IndexOf(id) * (words_ + 2);
+    return segment.memory.As<uint64_t>().data() +
+           IndexOf(id) * (row_words_ + 2);
   }
 
-  // Whether the first `rows` are, for any pinned epoch, just the base.
-  bool IsBase(uint64_t rows) const {
-    // Any write that an epoch can see came before its pin.
-    return rows <= base_.rows() && !written_.load(std::memory_order_relaxed);
+  // Whether the base alone holds the first `rows` rows, at every pinned epoch.
+  bool CanGatherFromBase(uint64_t rows) const {
+    // A relaxed load is enough: every write that a reader may see happened
+    // before it pinned its epoch.
+    return rows <= base_.rows() &&
+           !any_written_.load(std::memory_order_relaxed);
   }
-  // Where the rows can be read, until this thread's next call: in the base, or
-  // in copies.
+  // Returns the address of each row as of `epoch`: in the base, or in a
+  // thread-local copy. The addresses are valid until this thread's next call.
   template <class Id>
   const std::byte* const* Locate(std::span<const Id> ids, uint64_t epoch) const;
-  // Empty past the base's end.
+  // Returns an empty span if `id` is past the base's end.
   std::span<const std::byte> BaseRow(uint64_t id) const;
-  // Null if the row has never been written.
+  // Returns the row's segment, or null if the row has never been written.
   const Segment* WrittenSegment(uint64_t id) const;
+  // Copies the row to `out` and returns true, if it was written by `epoch`.
   bool ReadWritten(uint64_t id, uint64_t epoch, std::byte* out) const;
   absl::StatusOr<Segment*> AddSegment(uint64_t id);
   void MarkWritten(Segment& segment, size_t index);
 
   const Array base_;
   const size_t row_bytes_;
-  const size_t words_;  // Of a row.
+  const size_t row_words_;
   const int segment_bits_;
-  const Buffer directory_;  // A pointer for each possible segment.
-  std::atomic<bool> written_ = false;
+  const Buffer segment_table_;  // A pointer for each possible segment.
+  std::atomic<bool> any_written_ = false;
   bool resident_ = false;
 
-  // The writer's.
+  // Only the writer uses these members.
   std::deque<Segment> segments_;
   uint64_t rows_written_ = 0;
-  std::deque<Undo> undo_;  // By `replaced_at`.
-  std::vector<uint64_t> padded_;
+  std::deque<Undo> undo_;  // In ascending order of `replaced_at`.
+  std::vector<uint64_t> padded_row_;
 };
 
 }  // namespace aethergraph

@@ -9,8 +9,8 @@
 namespace aethergraph {
 namespace {
 
-// Rows of one number, such as labels and masks, where a call of memcpy would
-// cost more than the copy.
+// Gathers rows of one number each, such as labels and masks. Their size is a
+// constant, because a call of memcpy would cost more than the copy.
 template <size_t kBytes, class Id>
 void GatherScalars(const std::byte* rows, std::span<const Id> ids,
                    std::byte* out) {

@@ -1,6 +1,6 @@
-// Copies chosen rows of a column into one dense block. This is most of the time
-// that a batch takes, and is bound by memory: rows are prefetched well ahead,
-// and a large result is written around the cache.
+// Copies chosen rows of a column into one dense block. This takes most of a
+// batch's time and is bound by memory, so rows are prefetched well ahead, and a
+// large result is written with stores that bypass the cache.
 
 #ifndef AETHERGRAPH_ENGINE_FEATURES_GATHER_H_
 #define AETHERGRAPH_ENGINE_FEATURES_GATHER_H_
@@ -13,8 +13,8 @@
 
 namespace aethergraph {
 
-// `ids` are in range, and `out` has room for exactly that many rows. `Id` is
-// uint32_t or uint64_t.
+// Copies row ids[i] of `column` to row i of `out`. The ids must be in range,
+// and `out` must have exactly that many rows. `Id` is uint32_t or uint64_t.
 template <class Id>
 void GatherRows(const Array& column, std::span<const Id> ids,
                 std::span<std::byte> out);

@@ -11,20 +11,21 @@
 namespace aethergraph {
 namespace {
 
-constexpr size_t kWays = 6;  // So that a set fills a cache line.
+constexpr size_t kWays = 6;  // As many as let a Set fit in a cache line.
 constexpr uint8_t kMostUses = 15;
 
 }  // namespace
 
 struct alignas(kCacheLine) RowCache::Set {
+  // Returns the first way that has `tag`, or kWays if none has.
   size_t WayOf(uint64_t tag) const {
     return std::ranges::find(tags, tag) - tags.begin();
   }
 
-  std::array<uint64_t, kWays> tags;  // The id plus one; zero for none.
+  std::array<uint64_t, kWays> tags;  // A row's id plus one; zero if empty.
   std::array<uint8_t, kWays> uses;
-  uint8_t hand;
-  bool busy;
+  uint8_t hand;  // The way that was last considered for eviction.
+  bool busy;     // The set's lock, for which nobody waits.
 };
 
 absl::StatusOr<RowCache> RowCache::Create(uint64_t budget, uint64_t rows,
@@ -33,7 +34,8 @@ absl::StatusOr<RowCache> RowCache::Create(uint64_t budget, uint64_t rows,
                                   RoundUp(rows, kWays) / kWays);
   AG_ASSIGN_OR_RETURN(Buffer sets, Reserve(count * sizeof(Set)));
   AG_ASSIGN_OR_RETURN(Buffer slots, Reserve(count * kWays * row_bytes));
-  // Until it fills, a cache costs what it holds.
+  // With small pages, a cache that is not yet full takes memory only for the
+  // rows that it holds.
   SetPageSize(slots.bytes(), PageSize::kSmall);
   return RowCache(std::move(sets), std::move(slots), row_bytes);
 }

@@ -1,11 +1,13 @@
-// The rows that are asked for most, within a budget.
+// A cache of a column's most frequently read rows, within a memory budget.
 //
-// A row may live in one set of a few ways. Each way counts its uses, and a row
-// that wants in wears down the count under the set's clock hand, and takes that
-// way only at zero. So rows that are read once do not push out the hubs.
+// It is set-associative: a row's id selects one set of a few entries ("ways").
+// Eviction is a CLOCK policy with a use count for each way. A row that is
+// offered to a full set advances the set's hand, and replaces the way there if
+// its count is zero; otherwise it only decrements the count. So rows that are
+// read once do not evict those of high-degree nodes.
 //
-// Thread-safe, and no one ever waits: a set that another thread is in counts as
-// a miss. That also makes it safe in a forked child.
+// Thread-safe, and no thread ever waits: a set that another thread is using
+// counts as a miss. That also makes the cache safe in a forked child.
 
 #ifndef AETHERGRAPH_ENGINE_FEATURES_ROW_CACHE_H_
 #define AETHERGRAPH_ENGINE_FEATURES_ROW_CACHE_H_
@@ -22,14 +24,17 @@ namespace aethergraph {
 
 class RowCache {
  public:
-  // For `rows` rows. The budget covers the bookkeeping too, and may be zero.
+  // Creates a cache for a column of `rows` rows. `budget` is in bytes, includes
+  // the bookkeeping, and may be zero.
   static absl::StatusOr<RowCache> Create(uint64_t budget, uint64_t rows,
                                          size_t row_bytes);
 
-  // Copies the row to `out`, if it is here.
+  // Copies the row to `out` and returns true, if the row is cached.
   bool Find(uint64_t id, std::byte* out) const;
+  // Caches a copy of the row, if the eviction policy admits it.
   void Offer(uint64_t id, const std::byte* row) const;
 
+  // Prefetches the set in which Find will look for the row.
   void Prefetch(uint64_t id) const;
 
  private:
@@ -38,8 +43,8 @@ class RowCache {
   RowCache(Buffer sets, Buffer rows, size_t row_bytes)
       : sets_(std::move(sets)), rows_(std::move(rows)), row_bytes_(row_bytes) {}
 
-  // Calls `visit(set, its first row)` and returns what it does; or false, if
-  // the set is busy.
+  // Locks the set of `id` and returns `visit(set, address of its first row)`.
+  // Returns false without a call if the set is busy or the cache has no sets.
   bool WithSet(uint64_t id, const auto& visit) const;
 
   Buffer sets_;

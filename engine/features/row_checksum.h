@@ -1,13 +1,14 @@
 // The checksum in the tail of a FeatureTable slot. It lets a reader that cannot
-// order its loads, such as one RDMA READ, reject a torn row, or a whole one of
-// another version or node.
+// order its loads, such as a single RDMA READ, reject a torn row, or an intact
+// row of another version or node.
 //
-// It is the key plus one hash for each 64-bit word, keyed by the word's place.
-// Sums commute, so vector lanes or the threads of a warp can each take some
-// words and add their parts in any order.
+// The checksum is a key, made from the version and the node id, plus one hash
+// for each 64-bit word of the row, which depends on the key and the word's
+// index. Addition commutes, so vector lanes or the threads of a warp can each
+// hash some of the words and add their parts in any order.
 //
-// The host and the GPU share this one definition, so it includes only
-// <cstdint>.
+// NVRTC also compiles this file for the GPU, so it may include only <cstdint>
+// and scramble.h.
 
 #ifndef AETHERGRAPH_ENGINE_FEATURES_ROW_CHECKSUM_H_
 #define AETHERGRAPH_ENGINE_FEATURES_ROW_CHECKSUM_H_
@@ -18,7 +19,8 @@
 
 namespace aethergraph {
 
-// Of a row, which is padded with zeros; and of its slot, with head and tail.
+// The number of 64-bit words in a row, which is padded with zeros, and in its
+// slot, which adds a head and a tail.
 constexpr uint64_t RowWords(uint64_t row_bytes) { return (row_bytes + 7) / 8; }
 constexpr uint64_t SlotWords(uint64_t row_bytes) {
   return RowWords(row_bytes) + 2;
@@ -40,15 +42,18 @@ constexpr uint64_t RowChecksum(uint64_t version, uint64_t id,
   return sum;
 }
 
+// What a reader's copy of a slot turned out to hold.
 enum class SlotState : uint8_t {
-  kWhole,
-  // Not yet written when its head was read, so the row is zeros, whatever a
-  // first write has put between head and tail since.
+  kWhole,  // An intact row.
+  // The slot had never been written when its head was read. The row is
+  // therefore zeros, whatever a first write has since put between head and
+  // tail.
   kBlank,
-  kTorn,
+  kTorn,  // The copy overlapped a write, and must be read again.
 };
 
-// `checksum` is that of the words that were read, with the head as version.
+// Classifies a copy of a slot. `checksum` is the RowChecksum of the copied
+// words, with `head` as the version.
 constexpr SlotState Judge(uint64_t head, uint64_t tail, uint64_t checksum) {
   if (head % 2 == 0 && tail == checksum) return SlotState::kWhole;
   return (head | tail) == 0 ? SlotState::kBlank : SlotState::kTorn;

@@ -10,26 +10,29 @@
 namespace aethergraph {
 namespace {
 
-constexpr size_t kAhead = 128;
+constexpr size_t kPrefetchDistance = 128;
 
-// Positions at a time. Few of them lie in the delta, and those must still be
-// enough to keep memory busy.
+// How many positions ResolveLive takes at a time. Only a few of them lie in the
+// delta, and those few must still be enough for their cache misses to overlap.
 constexpr size_t kResolveBlock = 2048;
 
-// With a delta, a position is an index into LiveRows and a rank in that row.
+// With a delta, a position holds an index into LiveRows in its high bits, and a
+// rank within that row in this many low bits.
 constexpr int kRankBits = 32;
 
-// Calls `take(i)` for each i in turn, with the `width` bytes at indexes[i] of
-// the table prefetched, until it returns false. Returns that i, or the count.
-size_t Fetch(const Buffer& table, size_t width,
-             std::span<const uint64_t> indexes, const auto& take) {
+// Calls `take(i)` for each i in turn, having prefetched item indexes[i] of
+// `table`, whose items are `width` bytes each. Returns the first i for which
+// `take` returns false, or else indexes.size().
+size_t VisitPrefetched(const Buffer& table, size_t width,
+                       std::span<const uint64_t> indexes, const auto& take) {
   const std::byte* const items = table.data();
   const size_t count = indexes.size();
-  for (size_t i = 0; i < std::min(kAhead, count); ++i) {
+  for (size_t i = 0; i < std::min(kPrefetchDistance, count); ++i) {
     Prefetch(items + indexes[i] * width);
   }
   for (size_t i = 0; i < count; ++i) {
-    if (i + kAhead < count) Prefetch(items + indexes[i + kAhead] * width);
+    if (i + kPrefetchDistance < count)
+      Prefetch(items + indexes[i + kPrefetchDistance] * width);
     if (!take(i)) [[unlikely]] {
       return i;
     }
@@ -37,7 +40,7 @@ size_t Fetch(const Buffer& table, size_t width,
   return count;
 }
 
-// std::lower_bound, without the branches that it would mispredict.
+// Does what std::lower_bound does, without its unpredictable branches.
 const NodeId* LowerBound(std::span<const NodeId> row, NodeId neighbor) {
   const NodeId* first = row.data();
   size_t size = row.size();
@@ -99,9 +102,10 @@ absl::Status Adjacency::LocateInBase(std::span<const NodeId> nodes,
     Prefetch(offsets + nodes[i]);
     Prefetch(offsets + nodes[i] + 1);
   };
-  for (size_t i = 0; i < std::min(kAhead, nodes.size()); ++i) prefetch(i);
+  for (size_t i = 0; i < std::min(kPrefetchDistance, nodes.size()); ++i)
+    prefetch(i);
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (i + kAhead < nodes.size()) prefetch(i + kAhead);
+    if (i + kPrefetchDistance < nodes.size()) prefetch(i + kPrefetchDistance);
     rows[i] = {};
     if (nodes[i] >= num_rows) continue;
     const uint64_t* bounds = offsets + nodes[i];
@@ -130,19 +134,21 @@ absl::Status Adjacency::ResolveInBase(std::span<uint64_t> positions,
                                       NodeId* neighbors) const {
   const Csr& csr = *base_;
   const NodeId* const table = csr.neighbors.As<NodeId>().data();
-  size_t done = Fetch(csr.neighbors, sizeof(NodeId), positions,
+  size_t done =
+      VisitPrefetched(csr.neighbors, sizeof(NodeId), positions,
                       [=, bound = csr.num_columns](size_t i) {
                         return (neighbors[i] = table[positions[i]]) < bound;
                       });
   if (done == positions.size() && csr.id_space.bound == 0) {
     std::ranges::fill(positions, kNoEdgeId);
   } else if (done == positions.size() && !csr.edge_ids.empty()) {
-    done = Fetch(csr.edge_ids, csr.id_bytes(), positions, [&](size_t i) {
-      const uint64_t id = csr.EdgeId(positions[i]);
-      if (!csr.id_space.Contains(id)) return false;
-      positions[i] = id;
-      return true;
-    });
+    done =
+        VisitPrefetched(csr.edge_ids, csr.id_bytes(), positions, [&](size_t i) {
+          const uint64_t id = csr.EdgeId(positions[i]);
+          if (!csr.id_space.Contains(id)) return false;
+          positions[i] = id;
+          return true;
+        });
   }
   return done == positions.size() ? absl::OkStatus()
                                   : csr.BadEntry(positions[done]);
@@ -152,11 +158,12 @@ template <class Entry>
 absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
                                     NodeId* neighbors,
                                     const LiveRows& live) const {
-  // Note the positions that lie in the delta, and let the base's first edge
-  // stand in for them. There is no branch on which, since that cannot be
-  // predicted.
+  // Translate the positions that lie in the base, and collect the others in
+  // `in_delta`. Those become position 0 for now, so that ResolveInBase can take
+  // the whole block. The loop does not branch on where a position lies, since
+  // that cannot be predicted.
   struct Inserted {
-    uint32_t index;
+    uint32_t index;  // The index into `positions`.
     Handle tree;
     uint32_t rank;
   };
@@ -178,7 +185,8 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
   if (delta_count < positions.size()) {
     AG_RETURN_IF_ERROR(ResolveInBase(positions, neighbors));
   }
-  // A level of every tree at a time.
+  // Descend all the trees one level at a time, so that their cache misses
+  // overlap.
   const CTree<Entry> trees(*arena_);
   while (delta_count > 0) {
     const size_t count = std::exchange(delta_count, 0);
@@ -198,7 +206,8 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
 }
 
 bool Adjacency::Contains(const LiveRow& row, NodeId neighbor) const {
-  // Copies of a pair are deleted together, so the first speaks for all.
+  // Parallel edges are always deleted together, so checking the first is
+  // enough.
   const std::span<const NodeId> base = BaseNeighbors(row);
   const size_t found = base_->sorted
                            ? LowerBound(base, neighbor) - base.data()

@@ -1,10 +1,12 @@
-// How readers see one direction of an edge type, base and delta together: each
-// node has a row of positions, and each position holds a neighbor and an edge
-// id.
+// A reader's view of one direction of an edge type, which merges the base with
+// the delta. Reading takes two steps. Locate maps each node to its row, a range
+// of positions. Resolve maps the positions that the caller chose to neighbors
+// and edge ids.
 //
-// Both steps work on many items at once and prefetch ahead, because one item is
-// one cache miss. Both check what they read, so a damaged file is an error.
-// Resolving a position takes time logarithmic in the changes to its row.
+// Both steps work on many items at once and prefetch ahead, because each item
+// costs a cache miss. Both check what they read, so a damaged file gives an
+// error. Resolving a position takes time logarithmic in the number of changes
+// to its row.
 
 #ifndef AETHERGRAPH_ENGINE_GRAPH_ADJACENCY_H_
 #define AETHERGRAPH_ENGINE_GRAPH_ADJACENCY_H_
@@ -20,52 +22,59 @@
 
 namespace aethergraph {
 
-// A row with its changes.
+// A node's row in the base, with the roots of its two C-trees in the Delta.
 struct LiveRow {
   Row base;
   Handle inserted = kNull;
   Handle deleted = kNull;
 
-  // Once located, its positions are `kept` of the base's surviving edges, from
-  // the rank `first_kept` on, and then its entries from `first_inserted` on.
+  // The edges that the row's positions stand for, as set by Locate and narrowed
+  // by NarrowByTime. First come `kept` of the base's undeleted edges, starting
+  // at the rank `first_kept` among those. Then come the inserted entries,
+  // starting at the rank `first_inserted`.
   uint32_t first_kept = 0;
   uint32_t kept = 0;
   uint32_t first_inserted = 0;
 };
 
-// What Locate leaves for Resolve.
+// The state that Locate writes and Resolve reads. It is unused if the delta is
+// empty.
 using LiveRows = Scratch<LiveRow>;
 
 class Adjacency {
  public:
-  // Nodes past the base's rows have empty ones. An empty delta needs no arena.
+  // A node past the base's last row has no edges in the base. `arena` may be
+  // null if the delta is empty.
   Adjacency(const Csr& base, const Delta& delta, EntryKind kind,
             const Arena* arena)
       : base_(&base), delta_(delta), kind_(kind), arena_(arena) {}
 
   bool changed() const { return !delta_.empty(); }
   const Csr& base() const { return *base_; }
-  const Arena& arena() const { return *arena_; }  // If it has changed.
+  const Arena& arena() const { return *arena_; }  // Requires changed().
 
   // Sets rows[i] to the row of nodes[i].
   absl::Status Locate(std::span<const NodeId> nodes, Row* rows,
                       LiveRows& live) const;
 
-  // Sets neighbors[i] to the neighbor at positions[i], which lies in a row from
-  // the last Locate with `live`, and replaces the position with its edge id.
+  // Sets neighbors[i] to the neighbor at positions[i], and replaces
+  // positions[i] with that edge's id. Each position must lie in a row from the
+  // last call of Locate with the same `live`.
   absl::Status Resolve(std::span<uint64_t> positions, NodeId* neighbors,
                        const LiveRows& live) const;
 
-  // Sets rows[i] to the parts of the row of nodes[i]. For a few hundred nodes.
+  // Sets rows[i] to the base row and the C-trees of nodes[i]. It takes at most
+  // kLiveBlock nodes.
   absl::Status Open(std::span<const NodeId> nodes, LiveRow* rows) const;
 
-  // The base's neighbors, deleted ones included.
+  // Returns the row's neighbors in the base, including deleted ones.
   std::span<const NodeId> BaseNeighbors(const LiveRow& row) const {
     return base_->neighbors.As<NodeId>().subspan(row.base.first,
                                                  row.base.degree);
   }
 
-  // A search in an untimed row, and a scan in a timed or unsorted one.
+  // Whether the row has an edge to `neighbor`. This is a binary search if the
+  // row is sorted by neighbor, and a linear scan if it is timed or unsorted.
   bool Contains(const LiveRow& row, NodeId neighbor) const;
 
  private:
@@ -82,8 +91,8 @@ class Adjacency {
   const Arena* arena_;
 };
 
-// How many nodes or positions a pass over live rows takes at a time: few enough
-// that what one pass prefetches is still in the cache for the next.
+// How many rows a pass over live rows takes at a time: few enough that what one
+// pass prefetches is still in the cache for the next.
 inline constexpr size_t kLiveBlock = 256;
 
 }  // namespace aethergraph

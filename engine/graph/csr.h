@@ -12,31 +12,36 @@
 
 namespace aethergraph {
 
-// A run of positions in a CSR's neighbors.
+// One node's edges: `degree` consecutive positions, starting at `first`.
 struct Row {
   uint64_t first = 0;
   uint64_t degree = 0;
 };
 
-// The times that order a CSR's rows, if any do.
+// The times by which a CSR's rows are sorted. `values` is empty if the rows are
+// not sorted by time.
 struct TimeKeys {
-  std::span<const int64_t> values;  // By edge id, or else by neighbor.
+  std::span<const int64_t> values;  // The time of each edge, by edge id.
+  // If set, `values` are the times of the neighbors instead, by node id.
   bool of_neighbors = false;
 };
 
-// One direction of an edge type as compressed sparse rows. Immutable.
+// One direction of an edge type as compressed sparse rows. Immutable. An edge's
+// position is its index in `neighbors`.
 //
-// The arrays may be a mapped file that nobody has checked, so whoever reads an
-// offset or a neighbor checks it, unless CheckOffsets and CheckEntries passed.
+// The arrays may map a file that has not been validated, so code that reads an
+// offset, a neighbor or an edge id must check its range, unless CheckOffsets
+// and CheckEntries have passed.
 struct Csr {
   Buffer offsets;    // uint64[rows + 1]
   Buffer neighbors;  // NodeId[edges]
-  // By position, of id_bytes() each; all ones is kNoEdgeId. Empty if each id is
-  // its position, or if the id space is empty and so no edge has one.
+  // The edge id at each position, in id_bytes() bytes; all bits set means
+  // kNoEdgeId. It is empty if each id equals its position, or if
+  // `id_space.bound` is zero, in which case no edge has an id.
   Buffer edge_ids;
   EdgeIdSpace id_space;
-  uint64_t num_columns = 0;  // Neighbors are below this.
-  bool sorted = false;       // Rows are known to ascend by neighbor.
+  uint64_t num_columns = 0;  // Every neighbor is less than this.
+  bool sorted = false;       // Whether rows are known to ascend by neighbor.
 
   size_t id_bytes() const { return id_space.bound <= UINT32_MAX ? 4 : 8; }
 
@@ -53,10 +58,12 @@ struct Csr {
     return id == UINT32_MAX ? kNoEdgeId : id;
   }
 
-  // `node` is below num_rows().
+  // Returns the row of `node`, which must be below num_rows(), or an error if
+  // its offsets are damaged.
   absl::StatusOr<Row> RowOf(uint64_t node) const;
 
-  // Calls `visit(row, neighbor, edge id)` in order. Needs checked offsets.
+  // Calls `visit(row, neighbor, edge id)` for each edge, in order of position.
+  // CheckOffsets must have passed.
   void ForEachEdge(auto visit) const { ForEachEdge(0, num_rows(), visit); }
   void ForEachEdge(uint64_t first_row, uint64_t end_row, auto visit) const {
     const std::span<const uint64_t> bounds = offsets.As<uint64_t>();
@@ -68,16 +75,19 @@ struct Csr {
     }
   }
 
-  // Linear in the nodes, and in the edges.
+  // CheckOffsets validates the offsets, in time linear in the nodes.
+  // CheckEntries validates the neighbors and edge ids, in time linear in the
+  // edges. CheckAll does both.
   absl::Status CheckOffsets() const;
   absl::Status CheckEntries() const;
   absl::Status CheckAll() const;
 
-  // Why the entry at `position` is out of range.
+  // Returns the error for a neighbor or an edge id at `position` that is out of
+  // range.
   absl::Status BadEntry(uint64_t position) const;
 
-  // Whether each edge occurs as often as its reverse. Compares sums of hashes,
-  // so it is one sequential pass, and wrong with probability 2^-64.
+  // Whether each edge occurs as often as its reverse. It compares sums of
+  // hashes in one sequential pass, and so is wrong with probability 2^-64.
   bool IsSymmetric() const;
 };
 

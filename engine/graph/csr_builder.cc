@@ -10,26 +10,27 @@
 namespace aethergraph {
 namespace {
 
-// An edge while its row is sorted. The first is for the commonest case, where
-// the neighbor is the key and ids have 32 bits.
-struct Packed {
-  static Packed Of(int64_t /*key*/, uint64_t id, NodeId neighbor) {
+// An edge while its row is being sorted, in the commonest case: the neighbor is
+// the sort key, and ids have 32 bits.
+struct PackedEdge {
+  static PackedEdge Of(int64_t /*key*/, uint64_t id, NodeId neighbor) {
     return {uint64_t{neighbor} << 32 | id};
   }
   uint64_t id() const { return bits & UINT32_MAX; }
   NodeId neighbor() const { return bits >> 32; }
-  bool operator<(Packed other) const { return bits < other.bits; }
+  bool operator<(PackedEdge other) const { return bits < other.bits; }
 
   uint64_t bits;
 };
 
-struct Keyed {
-  static Keyed Of(int64_t key, uint64_t id, NodeId neighbor) {
+// An edge while its row is being sorted, if it has a time or a 64-bit id.
+struct KeyedEdge {
+  static KeyedEdge Of(int64_t key, uint64_t id, NodeId neighbor) {
     return {key, id, neighbor};
   }
   uint64_t id() const { return edge; }
   NodeId neighbor() const { return node; }
-  auto operator<=>(const Keyed&) const = default;
+  auto operator<=>(const KeyedEdge&) const = default;
 
   int64_t key;
   uint64_t edge;
@@ -41,8 +42,10 @@ struct Keyed {
 namespace internal {
 
 absl::StatusOr<Buckets> Buckets::Create(const CsrLayout& layout, size_t parts) {
-  // More buckets than this, and the places being written fall out of the cache.
+  // With more buckets than this, the lines being written no longer fit in the
+  // cache.
   constexpr uint64_t kMostBuckets = 2048;
+  // A row within a bucket must fit in a uint16.
   constexpr int kLargestShift = 16;
   const uint64_t edges = layout.num_edges;
   const uint64_t wanted = std::clamp<uint64_t>(edges >> 15, 1, kMostBuckets);
@@ -64,7 +67,7 @@ absl::StatusOr<Buckets> Buckets::Create(const CsrLayout& layout, size_t parts) {
   return buckets;
 }
 
-void Buckets::Plan() {
+void Buckets::AssignPositions() {
   uint64_t position = 0;
   for (size_t bucket = 0; bucket < cursors_.front().size(); ++bucket) {
     starts_.push_back(position);
@@ -76,8 +79,8 @@ void Buckets::Plan() {
 }
 
 template <class Entry, class Id>
-absl::StatusOr<bool> Buckets::SortSome(size_t first, size_t last,
-                                       Job& job) const {
+absl::StatusOr<bool> Buckets::SortBuckets(size_t first, size_t last,
+                                          Job& job) const {
   const uint16_t* const rows = rows_.As<uint16_t>().data();
   const std::span<const int64_t> keys = keys_.As<int64_t>();
   NodeId* const neighbors = csr_.neighbors.As<NodeId>().data();
@@ -90,8 +93,8 @@ absl::StatusOr<bool> Buckets::SortSome(size_t first, size_t last,
     AG_RETURN_IF_ERROR(scratch.Resize(end - begin));
     Entry* const entries = scratch.data();
 
-    // A counting sort by row. Each cursor moves from its row's start to its
-    // end.
+    // Group the edges by row with a counting sort. Each cursor moves from its
+    // row's start to its end, and so becomes the next row's offset.
     const uint64_t first_row = bucket << shift_;
     const std::span<uint64_t> cursors = csr_.offsets.As<uint64_t>().subspan(
         first_row + 1,
@@ -122,9 +125,10 @@ absl::StatusOr<bool> Buckets::SortSome(size_t first, size_t last,
 }
 
 absl::StatusOr<Csr> Buckets::Sort(Job& job) && {
-  const auto sort = has_wide_ids()  ? &Buckets::SortSome<Keyed, uint64_t>
-                    : keys_.empty() ? &Buckets::SortSome<Packed, uint32_t>
-                                    : &Buckets::SortSome<Keyed, uint32_t>;
+  const auto sort = has_wide_ids() ? &Buckets::SortBuckets<KeyedEdge, uint64_t>
+                    : keys_.empty()
+                        ? &Buckets::SortBuckets<PackedEdge, uint32_t>
+                        : &Buckets::SortBuckets<KeyedEdge, uint32_t>;
   const size_t buckets = starts_.size() - 1;
   const size_t parts = PartsFor(csr_.num_edges());
   std::atomic<bool> needs_ids = false;

@@ -1,10 +1,11 @@
-// Sorts edges into a CSR. They are dealt into buckets of neighboring rows, and
-// then each bucket, which is about the size of a cache, is sorted on its own.
-// Every large array is only streamed through, so under a MemoryBudget this is
-// an external distribution sort.
+// Sorts edges into a CSR. The edges are first scattered into buckets of
+// consecutive rows. Then each bucket, which is about the size of a CPU cache,
+// is sorted on its own. Every large array is accessed sequentially, so under a
+// MemoryBudget this is an external distribution sort.
 //
-// Rows come out ordered by time if there are times, else by neighbor, and ties
-// by edge id, so neither the order of arrival nor the threads show.
+// Each row is ordered by time if there are times, and by neighbor otherwise,
+// with ties broken by edge id. So the result depends neither on the order of
+// the input nor on the number of threads.
 
 #ifndef AETHERGRAPH_ENGINE_GRAPH_CSR_BUILDER_H_
 #define AETHERGRAPH_ENGINE_GRAPH_CSR_BUILDER_H_
@@ -22,6 +23,7 @@
 
 namespace aethergraph {
 
+// The dimensions of a CSR to build, and the times, if any, that order its rows.
 struct CsrLayout {
   uint64_t num_rows = 0;
   uint64_t num_columns = 0;
@@ -30,18 +32,21 @@ struct CsrLayout {
   TimeKeys times;
 };
 
-// Enough to share that many edges evenly among threads.
+// Returns the number of parts into which to split `edges` edges, so that
+// threads can share them evenly.
 inline size_t PartsFor(uint64_t edges) {
   return std::clamp<uint64_t>(edges >> 18, 1, 64);
 }
 
 namespace internal {
 
-// A CSR whose edges are in their buckets, but in no order there.
+// A CSR under construction. BuildCsr calls Count for each part, then
+// AssignPositions, then Scatter for each part, and then Sort.
 class Buckets {
  public:
   static absl::StatusOr<Buckets> Create(const CsrLayout& layout, size_t parts);
 
+  // Counts the edges that `part` has for each bucket.
   void Count(size_t part, const auto& for_each_edge) {
     uint64_t* const counts = cursors_[part].data();
     for_each_edge(part, [counts, shift = shift_](NodeId row, NodeId, uint64_t) {
@@ -49,12 +54,14 @@ class Buckets {
     });
   }
 
-  // Turns the counts into positions.
-  void Plan();
+  // Turns each count into the position at which that part starts writing in
+  // that bucket.
+  void AssignPositions();
 
-  // Returns the number of edges.
+  // Writes the edges of `part` to their buckets, and returns how many there
+  // were.
   template <class Id>
-  uint64_t Deal(size_t part, const auto& for_each_edge) {
+  uint64_t Scatter(size_t part, const auto& for_each_edge) {
     uint64_t* const cursors = cursors_[part].data();
     uint16_t* const rows = rows_.As<uint16_t>().data();
     NodeId* const neighbors = csr_.neighbors.As<NodeId>().data();
@@ -80,24 +87,30 @@ class Buckets {
   absl::StatusOr<Csr> Sort(Job& job) &&;
 
  private:
-  // Returns whether every id came out equal to its position.
+  // Sorts the buckets [first, last) and fills in their rows' offsets. Returns
+  // whether every edge id ended up equal to its position.
   template <class Entry, class Id>
-  absl::StatusOr<bool> SortSome(size_t first, size_t last, Job& job) const;
+  absl::StatusOr<bool> SortBuckets(size_t first, size_t last, Job& job) const;
 
   Csr csr_;
   TimeKeys times_;
-  int shift_ = 0;  // From a row to its bucket.
-  Buffer rows_;    // uint16 by position: the row within the bucket.
-  Buffer keys_;    // int64 by position, if there are times.
-  std::vector<std::vector<uint64_t>> cursors_;  // By part and bucket.
-  std::vector<uint64_t> starts_;                // By bucket, and then the end.
+  int shift_ = 0;  // A row's bucket is `row >> shift_`.
+  Buffer rows_;    // Each edge's row within its bucket, as uint16 by position.
+  Buffer keys_;    // Each edge's time, as int64 by position; empty if untimed.
+  // cursors_[part][bucket] is first a count of edges, and then the next
+  // position to write.
+  std::vector<std::vector<uint64_t>> cursors_;
+  // The first position of each bucket, followed by the number of edges.
+  std::vector<uint64_t> starts_;
 };
 
 }  // namespace internal
 
-// `for_each_edge(part, visit)` calls `visit(row, neighbor, edge id)` for each
-// edge of one of `parts` parts, with all three in range. It is run twice for
-// each. The job advances by two for each edge.
+// Builds a CSR from edges that come in `parts` parts, on the job's threads.
+// `for_each_edge(part, visit)` must call `visit(row, neighbor, edge id)` for
+// each edge of that part, with all three in range. It is called twice for each
+// part, and must give the same edges both times. The job advances by two units
+// for each edge.
 absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout, size_t parts,
                              const auto& for_each_edge, Job& job) {
   AG_ASSIGN_OR_RETURN(auto buckets, internal::Buckets::Create(layout, parts));
@@ -105,16 +118,17 @@ absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout, size_t parts,
     buckets.Count(part, for_each_edge);
     return absl::OkStatus();
   }));
-  buckets.Plan();
+  buckets.AssignPositions();
   AG_RETURN_IF_ERROR(job.ForEach(parts, [&](size_t part) {
     return job.Advance(buckets.has_wide_ids()
-                           ? buckets.Deal<uint64_t>(part, for_each_edge)
-                           : buckets.Deal<uint32_t>(part, for_each_edge));
+                           ? buckets.Scatter<uint64_t>(part, for_each_edge)
+                           : buckets.Scatter<uint32_t>(part, for_each_edge));
   }));
   return std::move(buckets).Sort(job);
 }
 
-// In one part, `for_each_edge(visit)`, on this thread.
+// Builds a CSR on the calling thread, from a single part whose edges
+// `for_each_edge(visit)` gives.
 absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout,
                              const auto& for_each_edge) {
   Job job;
@@ -122,8 +136,8 @@ absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout,
       layout, 1, [&](size_t, auto visit) { for_each_edge(visit); }, job);
 }
 
-// The edges of `csr`, which need not have been checked, with sorted rows: in
-// the same direction, and in the other.
+// Resort returns `csr` with its rows sorted, and Transpose returns the CSR of
+// the opposite direction, also with sorted rows. Both validate `csr` first.
 absl::StatusOr<Csr> Resort(const Csr& csr, const TimeKeys& times);
 absl::StatusOr<Csr> Transpose(const Csr& csr, const TimeKeys& times, Job& job);
 

@@ -1,17 +1,17 @@
-// A persistent sorted set whose leaves are chunks of one cache line, after the
-// C-trees of Aspen (Dhulipala, Blelloch and Shun, PLDI 2019).
+// A persistent (copy-on-write) sorted set whose leaves are chunks of one cache
+// line, after the C-trees of Aspen (Dhulipala, Blelloch and Shun, PLDI 2019).
 //
 // A change copies the path to each chunk that it touches and returns a new
-// root, so every earlier root still names the set as it was. Invariants:
-// 1. Every node starts with the number of entries under it. It is a chunk
-//    exactly if they fit in one, so that number is also its tag. kNull is the
-//    empty chunk.
-// 2. A branch's left entries are below its separator, and its right ones are
-//    not.
-// 3. Neither side of a branch has over 2/3 of its entries, plus a chunk. A
-//    branch that would is rebuilt, as in a scapegoat tree (Galperin and Rivest,
-//    SODA 1993), so depth is logarithmic, and so is the amortised cost of a
-//    change.
+// root, so every earlier root still refers to the set as it was. Invariants:
+// 1. Every node starts with the number of entries under it. The node is a chunk
+//    if that many fit in one, and a branch otherwise, so it needs no tag. kNull
+//    is the empty chunk.
+// 2. A branch's left entries are less than its separator, and its right entries
+//    are not.
+// 3. Neither side of a branch has more than 2/3 of the branch's entries plus
+//    one chunk. A branch that would break this rule is rebuilt, as in a
+//    scapegoat tree (Galperin and Rivest, SODA 1993), so the depth and the
+//    amortised cost of a change are logarithmic.
 
 #ifndef AETHERGRAPH_ENGINE_GRAPH_CTREE_H_
 #define AETHERGRAPH_ENGINE_GRAPH_CTREE_H_
@@ -27,12 +27,13 @@
 
 namespace aethergraph {
 
-// The size of a tree of any entry type.
+// Returns the number of entries in a tree, whatever their type.
 inline uint32_t TreeSize(const Arena& arena, Handle root) {
   return arena.At<uint32_t>(root);
 }
 
-// Reads trees. `Entry` is trivially copyable, aligned to 4, and ordered by `<`.
+// Reads the trees in an arena; each method takes the root of one. `Entry` must
+// be trivially copyable, aligned to 4 bytes, and ordered by `<`.
 template <class Entry>
 class CTree {
  public:
@@ -41,26 +42,27 @@ class CTree {
 
   explicit CTree(const Arena& arena) : arena_(arena) {}
 
-  // The entry that has `rank` entries before it.
+  // Returns the entry that has `rank` entries before it.
   const Entry& At(Handle node, uint32_t rank) const {
     while (Descend(node, rank)) {
     }
     return EntriesAt(node)[rank];
   }
 
-  // One step of At, unless `node` is a chunk. Taking it in many trees by turns
-  // lets their cache misses overlap.
+  // Takes one step of At: moves `node` to the child that holds `rank`, and
+  // makes `rank` relative to that child. Returns false if `node` is a chunk.
+  // Stepping through many trees in turn lets their cache misses overlap.
   bool Descend(Handle& node, uint32_t& rank) const {
     const Branch* branch = BranchAt(node);
     if (branch == nullptr) return false;
-    // Arithmetic, because a branch here would be mispredicted half the time.
+    // Select with a mask, because an `if` would be mispredicted half the time.
     const uint32_t right = -uint32_t{rank >= branch->left_count};
     node = branch->left ^ ((branch->left ^ branch->right) & right);
     rank -= branch->left_count & right;
     return true;
   }
 
-  // The entry that is equivalent to `key`, or null.
+  // Returns the entry that is equivalent to `key`, or null.
   const Entry* Find(Handle node, const Entry& key) const {
     while (const Branch* branch = BranchAt(node)) {
       node = key < branch->separator ? branch->left : branch->right;
@@ -72,7 +74,7 @@ class CTree {
                                                          : &entries[rank];
   }
 
-  // The number of entries below `key`.
+  // Returns the number of entries that are less than `key`.
   uint32_t Rank(Handle node, const Entry& key) const {
     uint32_t rank = 0;
     while (const Branch* branch = BranchAt(node)) {
@@ -84,7 +86,8 @@ class CTree {
     return rank;
   }
 
-  // For a set of integers: the one outside it that has `rank` such before it.
+  // Returns the `rank`-th integer, counting from 0, that is not in a tree of
+  // integers. For the set {0, 2}, ranks 0, 1 and 2 give 1, 3 and 4.
   uint32_t Absent(Handle node, uint32_t rank) const {
     while (const Branch* branch = BranchAt(node)) {
       const bool left = rank + branch->left_count < branch->separator;
@@ -97,7 +100,7 @@ class CTree {
     return rank;
   }
 
-  // Calls `visit(entry)` in order.
+  // Calls `visit(entry)` for each entry, in ascending order.
   void ForEach(Handle node, const auto& visit) const {
     if (const Branch* branch = BranchAt(node)) {
       ForEach(branch->left, visit);
@@ -121,6 +124,7 @@ class CTree {
     Entry separator;
   };
 
+  // Returns null if `node` is a chunk.
   const Branch* BranchAt(Handle node) const {
     return TreeSize(arena_, node) > kChunkEntries ? &arena_.At<Branch>(node)
                                                   : nullptr;
@@ -134,8 +138,8 @@ class CTree {
   const Arena& arena_;
 };
 
-// Changes trees, on the arena's one writer thread. The slots that a new root
-// does not share with the old one are retired.
+// Makes new versions of trees. Only the arena's writer thread may use it. Each
+// change retires the slots of the old tree that the new one does not share.
 template <class Entry>
 class CTreeWriter : public CTree<Entry> {
  public:
@@ -143,7 +147,8 @@ class CTreeWriter : public CTree<Entry> {
 
   explicit CTreeWriter(Arena& arena) : CTree<Entry>(arena), arena_(arena) {}
 
-  // `entries` ascend, and none is in the tree.
+  // Returns the root of the tree with `entries` added. They must be sorted, and
+  // none may be in the tree already.
   Handle Insert(Handle root, Entries entries) {
     return Change(root, entries, [](Entries old, Entries added, auto out) {
       return std::merge(old.begin(), old.end(), added.begin(), added.end(),
@@ -151,7 +156,7 @@ class CTreeWriter : public CTree<Entry> {
     });
   }
 
-  // `entries` ascend.
+  // Returns the root of the tree without `entries`, which must be sorted.
   Handle Erase(Handle root, Entries entries) {
     return Change(root, entries, [](Entries old, Entries erased, auto out) {
       return std::set_difference(old.begin(), old.end(), erased.begin(),
@@ -164,8 +169,9 @@ class CTreeWriter : public CTree<Entry> {
   using Branch = Base::Branch;
   using Chunk = Base::Chunk;
 
-  // `combine(old, changes, out)` writes a chunk's new entries, and returns
-  // their end.
+  // Applies the sorted `changes` to the subtree at `node`, and returns its new
+  // root. `combine(old, changes, out)` writes one chunk's new entries to `out`,
+  // and returns their end.
   Handle Change(Handle node, Entries changes, const auto& combine) {
     if (changes.empty()) return node;
     arena_.Retire(node);
@@ -185,8 +191,8 @@ class CTreeWriter : public CTree<Entry> {
       return Join(left, branch->separator, right);
     }
     flat_.clear();
-    Dissolve(left);
-    Dissolve(right);
+    FlattenAndRetire(left);
+    FlattenAndRetire(right);
     return Build(flat_);
   }
 
@@ -197,16 +203,17 @@ class CTreeWriter : public CTree<Entry> {
   }
 
   // Appends the subtree's entries to `flat_`, and retires it.
-  void Dissolve(Handle node) {
+  void FlattenAndRetire(Handle node) {
     arena_.Retire(node);
     if (const Branch* branch = this->BranchAt(node)) {
-      Dissolve(branch->left);
-      Dissolve(branch->right);
+      FlattenAndRetire(branch->left);
+      FlattenAndRetire(branch->right);
     } else {
       std::ranges::copy(this->EntriesAt(node), std::back_inserter(flat_));
     }
   }
 
+  // Builds a balanced tree of the sorted `entries`.
   Handle Build(Entries entries) {
     if (entries.empty()) return kNull;
     if (entries.size() > Base::kChunkEntries) {
@@ -221,6 +228,7 @@ class CTreeWriter : public CTree<Entry> {
     return node;
   }
 
+  // Makes a branch over two subtrees.
   Handle Join(Handle left, const Entry& separator, Handle right) {
     const Handle node = arena_.Allocate();
     const uint32_t left_count = TreeSize(arena_, left);
@@ -230,7 +238,7 @@ class CTreeWriter : public CTree<Entry> {
   }
 
   Arena& arena_;
-  std::vector<Entry> flat_;
+  std::vector<Entry> flat_;  // The entries of a subtree being rebuilt.
 };
 
 }  // namespace aethergraph

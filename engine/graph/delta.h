@@ -12,8 +12,11 @@
 
 namespace aethergraph {
 
-// An edge in a row's C-tree. Untimed rows are sets of neighbors; timed ones are
-// in time order, and may repeat a neighbor.
+// The three entry types below each represent an inserted edge in a row's
+// C-tree. Untimed rows are sets, ordered by neighbor. Timed rows are ordered by
+// time and then by edge id, and may repeat a neighbor.
+//
+// BareEntry is for an edge type without attributes, whose edges need no ids.
 struct BareEntry {
   static BareEntry Of(NodeId neighbor, uint64_t /*id*/, int64_t /*time*/) {
     return {neighbor};
@@ -26,6 +29,7 @@ struct BareEntry {
   NodeId neighbor;
 };
 
+// The entry of an edge type that has attributes but is not timed.
 struct [[gnu::packed, gnu::aligned(4)]] NumberedEntry {
   static NumberedEntry Of(NodeId neighbor, uint64_t id, int64_t /*time*/) {
     return {neighbor, id};
@@ -38,6 +42,7 @@ struct [[gnu::packed, gnu::aligned(4)]] NumberedEntry {
   uint64_t id;
 };
 
+// The entry of a timed edge type.
 struct [[gnu::packed, gnu::aligned(4)]] TimedEntry {
   static TimedEntry Of(NodeId neighbor, uint64_t id, int64_t time) {
     return {neighbor, id, time};
@@ -63,7 +68,8 @@ inline EntryKind EntryKindOf(const EdgeTypeInfo& type) {
   return type.attributes.empty() ? EntryKind::kBare : EntryKind::kNumbered;
 }
 
-// Returns `use.template operator()<Entry>()` for the kind's entry type.
+// Calls the template lambda `use` with the entry type of `kind` as its template
+// argument, and returns its result.
 auto WithEntryType(EntryKind kind, const auto& use) {
   if (kind == EntryKind::kBare) return use.template operator()<BareEntry>();
   if (kind == EntryKind::kNumbered) {
@@ -72,13 +78,16 @@ auto WithEntryType(EntryKind kind, const auto& use) {
   return use.template operator()<TimedEntry>();
 }
 
-// A value: copying it takes a snapshot. A live row is what is left of its base
-// row, followed by its inserted entries.
+// The insertions and deletions of every row. The maps are persistent, so a copy
+// of a Delta is a snapshot. A live row consists of the undeleted edges of its
+// base row, followed by its inserted entries.
 struct Delta {
   bool empty() const { return inserted.empty() && deleted.empty(); }
 
-  RowMap inserted;  // To C-trees of entries.
-  RowMap deleted;   // To C-trees of uint32_t offsets into the base row.
+  RowMap inserted;  // Maps a node to the C-tree of its inserted entries.
+  // Maps a node to the C-tree of its deleted base edges, each given as a
+  // uint32_t offset into the base row.
+  RowMap deleted;
 };
 
 }  // namespace aethergraph

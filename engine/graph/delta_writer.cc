@@ -17,7 +17,8 @@ using Changes = std::span<const EdgeChange>;
 
 constexpr size_t kRowsAhead = 16;
 
-// Stable, least significant digit first, over only the bits that rows use.
+// Sorts by row with a stable LSD radix sort, over only the bits that the
+// largest row uses.
 void SortByRow(std::vector<EdgeChange>& changes) {
   constexpr int kBits = 11;
   constexpr NodeId kMask = (1 << kBits) - 1;
@@ -37,7 +38,7 @@ void SortByRow(std::vector<EdgeChange>& changes) {
   }
 }
 
-// The length of the run of changes to the first one's row.
+// Returns how many of the leading changes belong to the same row.
 size_t RunLength(Changes changes) {
   return std::ranges::find_if(changes,
                               [&](const EdgeChange& change) {
@@ -46,7 +47,8 @@ size_t RunLength(Changes changes) {
          changes.begin();
 }
 
-// What the first steps of a binary search read: all of a short row.
+// Prefetches what the first steps of a binary search of `row` will read, which
+// is all of a short row.
 void PrefetchSearch(std::span<const NodeId> row) {
   constexpr size_t kProbes = 8;
   if (row.empty()) return;
@@ -56,9 +58,9 @@ void PrefetchSearch(std::span<const NodeId> row) {
   Prefetch(&row.back());
 }
 
-// The rows whose trees have been replaced.
-struct Replacements {
-  void Note(NodeId node, Handle before, Handle after) {
+// Collects the rows whose trees have new roots, to update a RowMap in one pass.
+struct NewRoots {
+  void AddIfChanged(NodeId node, Handle before, Handle after) {
     if (before == after) return;
     nodes.push_back(node);
     handles.push_back(after);
@@ -74,7 +76,8 @@ struct Replacements {
   std::vector<Handle> handles;
 };
 
-// The offsets in the base row of every copy of each neighbor, in order.
+// Sets `offsets` to the ascending offsets in `row` of every neighbor that
+// `changes` names, including repeated ones.
 void FindInBase(std::span<const NodeId> row, bool sorted, Changes changes,
                 std::vector<uint32_t>& offsets) {
   offsets.clear();
@@ -124,8 +127,8 @@ std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
 
 absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
   const Adjacency before(base_, delta_, kind_, &arena_);
-  Replacements inserted;
-  Replacements deleted;
+  NewRoots inserted;
+  NewRoots deleted;
   std::array<NodeId, kLiveBlock> nodes;
   std::array<Changes, kLiveBlock> runs;
   std::array<LiveRow, kLiveBlock> rows;
@@ -145,10 +148,10 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
       prefetch(i + kRowsAhead);
       LiveRow row = rows[i];
       change(before, row, runs[i]);
-      inserted.Note(nodes[i], rows[i].inserted, row.inserted);
-      deleted.Note(nodes[i], rows[i].deleted, row.deleted);
+      inserted.AddIfChanged(nodes[i], rows[i].inserted, row.inserted);
+      deleted.AddIfChanged(nodes[i], rows[i].deleted, row.deleted);
     }
-    // Now, while the paths that Open walked are in the cache.
+    // Update the maps now, while the paths that Open walked are in the cache.
     inserted.MoveInto(delta_.inserted, arena_);
     deleted.MoveInto(delta_.deleted, arena_);
   }

@@ -18,38 +18,41 @@
 
 namespace aethergraph {
 
-// An edge of a batch, as one direction sees it.
+// An edge to insert or delete. For out-edges `row` is its source, and for
+// in-edges its destination.
 struct EdgeChange {
   NodeId row;
   NodeId neighbor;
-  uint32_t index;  // In the batch.
+  uint32_t index;  // The edge's index in the batch.
 };
 
-// By row, then neighbor, then index.
+// Returns the edges (rows[i], neighbors[i]), sorted by row, then neighbor, then
+// index, which is the order that DeltaWriter needs.
 std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
                                       std::span<const int64_t> neighbors);
 
-// For the arena's one writer. An error means that the base is damaged, and
-// leaves the delta unusable.
+// Changes a Delta. Only the arena's writer thread may use it. An error means
+// that the base is damaged, and leaves the delta unusable.
 class DeltaWriter {
  public:
   DeltaWriter(const Csr& base, Delta& delta, EntryKind kind, Arena& arena)
       : base_(base), delta_(delta), kind_(kind), arena_(arena) {}
 
-  // Adds the edges, except an untimed pair that is present or came earlier in
-  // the batch, and returns how many that was. Unless entries are bare, the edge
-  // at index i has the id `first_id + i`, and if they are timed, the time
-  // times[i].
+  // Inserts the edges, and returns how many were inserted. If the edge type is
+  // not timed, a pair that already exists, or that came earlier in the batch,
+  // is skipped. The edge with index i gets the id `first_id + i`, unless
+  // entries are bare, and the time times[i], if they are timed.
   absl::StatusOr<uint64_t> Insert(std::span<const EdgeChange> changes,
                                   uint64_t first_id,
                                   std::span<const int64_t> times);
 
-  // Removes every copy of each pair, and returns how many edges that was.
+  // Deletes all the edges between each pair, and returns how many there were.
   absl::StatusOr<uint64_t> Delete(std::span<const EdgeChange> changes);
 
  private:
-  // Calls `change(adjacency, row, its changes)`, which may replace the row's
-  // trees.
+  // Calls `change(adjacency, row, changes of that row)` for each row that has
+  // changes. The callback may replace the roots of the row's trees, which are
+  // then stored in the delta.
   absl::Status ForEachRow(std::span<const EdgeChange> changes,
                           const auto& change);
 

@@ -11,11 +11,12 @@
 namespace aethergraph {
 namespace {
 
-// A private copy, so that the caller's threads cannot change an id between the
-// check and the use.
+// Copies `ids` as NodeIds, and checks that each is below `count`. The copy is
+// private, so the caller's threads cannot change an id between the check and
+// its use. `role` names the ids in an error.
 template <class Id>
-absl::StatusOr<Buffer> Narrow(std::span<const Id> ids, uint64_t count,
-                              std::string_view role) {
+absl::StatusOr<Buffer> CopyAsNodeIds(std::span<const Id> ids, uint64_t count,
+                                     std::string_view role) {
   AG_ASSIGN_OR_RETURN(Buffer narrow, AllocateFor<NodeId>(ids.size()));
   const std::span<NodeId> out = narrow.As<NodeId>();
   for (size_t edge = 0; edge < ids.size(); ++edge) {
@@ -29,14 +30,14 @@ absl::StatusOr<Buffer> Narrow(std::span<const Id> ids, uint64_t count,
   return narrow;
 }
 
-absl::StatusOr<Buffer> NodeIds(const Array& ids, uint64_t count,
-                               std::string_view role) {
+absl::StatusOr<Buffer> CheckedNodeIds(const Array& ids, uint64_t count,
+                                      std::string_view role) {
   AG_RETURN_IF_ERROR(CheckNodeCount(count));
   if (ids.dtype == DType::kInt64) {
-    return Narrow<int64_t>(ids.As<int64_t>(), count, role);
+    return CopyAsNodeIds<int64_t>(ids.As<int64_t>(), count, role);
   }
   if (ids.dtype == DType::kUInt32) {
-    return Narrow<uint32_t>(ids.As<uint32_t>(), count, role);
+    return CopyAsNodeIds<uint32_t>(ids.As<uint32_t>(), count, role);
   }
   return Invalid("ids must be int64 or uint32, not ", NameOf(ids.dtype));
 }
@@ -58,8 +59,9 @@ bool RowsAscend(const Csr& csr) {
 absl::StatusOr<Topology::Parts> IndexEdges(uint64_t num_src, uint64_t num_dst,
                                            const Array& src, const Array& dst,
                                            Direction direction) {
-  AG_ASSIGN_OR_RETURN(Buffer rows, NodeIds(src, num_src, "source"));
-  AG_ASSIGN_OR_RETURN(Buffer columns, NodeIds(dst, num_dst, "destination"));
+  AG_ASSIGN_OR_RETURN(Buffer rows, CheckedNodeIds(src, num_src, "source"));
+  AG_ASSIGN_OR_RETURN(Buffer columns,
+                      CheckedNodeIds(dst, num_dst, "destination"));
   const uint64_t count = rows.As<NodeId>().size();
   CsrLayout layout = {num_src, num_dst, count, {.bound = count}, {}};
   if (rows.size() != columns.size()) {
@@ -90,8 +92,8 @@ absl::StatusOr<Topology::Parts> IndexCsr(const Array& offsets,
   Csr csr;
   AG_ASSIGN_OR_RETURN(csr.offsets, CopyOf(offsets.data.bytes()));
   csr.num_columns = csr.num_rows();
-  AG_ASSIGN_OR_RETURN(csr.neighbors,
-                      NodeIds(neighbors, csr.num_columns, "destination"));
+  AG_ASSIGN_OR_RETURN(
+      csr.neighbors, CheckedNodeIds(neighbors, csr.num_columns, "destination"));
   csr.id_space.bound = csr.num_edges();
   if (const absl::Status status = csr.CheckOffsets(); !status.ok()) {
     return Invalid(status.message());

@@ -1,5 +1,5 @@
-// Makes a topology from the arrays that users have. Edge ids are the positions
-// in those arrays, which are checked and not kept.
+// Builds a topology from a user's arrays, which are validated and copied. An
+// edge's id is its position in those arrays.
 
 #ifndef AETHERGRAPH_ENGINE_GRAPH_EDGE_INPUT_H_
 #define AETHERGRAPH_ENGINE_GRAPH_EDGE_INPUT_H_
@@ -13,13 +13,15 @@
 
 namespace aethergraph {
 
-// `src` and `dst` hold int64 or uint32 ids. Builds the index of `direction`.
+// Builds the index of `direction` for the edges from src[i] to dst[i]. Both
+// arrays hold int64 or uint32 node ids.
 absl::StatusOr<Topology::Parts> IndexEdges(
     uint64_t num_src, uint64_t num_dst, const Array& src, const Array& dst,
     Direction direction = Direction::kOut);
 
-// Row v of the CSR lists v's out-neighbors, in any order. `offsets` holds int64
-// and `neighbors` int64 or uint32. A claim of symmetry is checked.
+// Builds the out-edge index from a CSR whose row v lists v's out-neighbors, in
+// any order. `offsets` holds int64, and `neighbors` int64 or uint32. If
+// `symmetric` is set, it fails unless every edge has its reverse.
 absl::StatusOr<Topology::Parts> IndexCsr(const Array& offsets,
                                          const Array& neighbors,
                                          bool symmetric);

@@ -10,7 +10,7 @@ namespace aethergraph {
 namespace {
 
 template <class T>
-T NumberIn(std::string_view id) {
+T DecodeInteger(std::string_view id) {
   T number = 0;
   id.copy(reinterpret_cast<char*>(&number), sizeof(T));
   return number;
@@ -20,10 +20,11 @@ std::strong_ordering Compare(ExternalIds kind, std::string_view a,
                              std::string_view b) {
   if (kind == ExternalIds::kText) return a <=> b;
   return kind == ExternalIds::kInt64
-             ? NumberIn<int64_t>(a) <=> NumberIn<int64_t>(b)
-             : NumberIn<uint64_t>(a) <=> NumberIn<uint64_t>(b);
+             ? DecodeInteger<int64_t>(a) <=> DecodeInteger<int64_t>(b)
+             : DecodeInteger<uint64_t>(a) <=> DecodeInteger<uint64_t>(b);
 }
 
+// Returns the node whose external id has `rank` smaller ones.
 absl::StatusOr<NodeId> NodeAt(const IdMap& map, uint64_t rank) {
   if (map.order.rows() == 0) return rank;
   const NodeId node = map.order.As<NodeId>()[rank];

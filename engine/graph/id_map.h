@@ -13,38 +13,45 @@
 
 namespace aethergraph {
 
-// The external ids of a type's first nodes: the strings or sparse integers that
-// its input named them by. It works both ways in place, and is immutable.
+// Maps between a type's node ids and their external ids: the strings or sparse
+// integers that named the nodes in the input. It covers the nodes below size().
+// It is immutable, and looks up both ways directly in its arrays.
 //
-// The arrays may be mapped files that nobody has checked, so reads check what
-// they use.
+// The arrays may map files that have not been validated, so every read checks
+// the values that it uses.
 struct IdMap {
   ExternalIds kind() const;
+  // The number of nodes that the map covers, and how many of those have an id.
   uint64_t size() const { return ends.rows() > 0 ? ends.rows() : ids.rows(); }
   uint64_t num_ids() const { return order.rows() > 0 ? order.rows() : size(); }
   uint64_t bytes() const {
     return ids.data.size() + ends.data.size() + order.data.size();
   }
 
-  // That the arrays have their types, and lengths that fit one another.
+  // Checks that the arrays have the right element types and consistent lengths.
   absl::Status CheckShape() const;
 
-  // The text, or the eight bytes of the integer. `node` is below size().
+  // Returns the external id of `node`, which must be below size(): its text, or
+  // the eight bytes of its integer.
   absl::StatusOr<std::string_view> IdOf(uint64_t node) const;
   absl::StatusOr<bool> HasId(uint64_t node) const;
-  // For an id in that same form.
+  // Returns the node that has the external `id`, given in the form that IdOf
+  // returns, or nullopt if there is none.
   absl::StatusOr<std::optional<NodeId>> Find(std::string_view id) const;
 
-  // For the graph in which node i is this one's `old_nodes[i]`, and node j is
-  // called `new_nodes[j]`.
+  // Returns the map for a renumbered graph. Its node i was `old_nodes[i]`, and
+  // the old node j becomes `new_nodes[j]`.
   absl::StatusOr<IdMap> Permuted(std::span<const int64_t> old_nodes,
                                  std::span<const NodeId> new_nodes) const;
 
-  // By node: int64 or uint64; or as uint8, their UTF-8 end to end.
+  // The external ids in node order: an int64 or uint64 for each node, or, as
+  // uint8, the UTF-8 of all the texts end to end.
   Array ids;
-  Array ends = {DType::kUInt64, {0}, {}};  // For text: where each node's ends.
-  // The nodes by ascending id, text bytewise. Empty if that is their own order.
-  // A node that it leaves out has no id.
+  // The offset in `ids` at which each node's text ends; empty for integer ids.
+  Array ends = {DType::kUInt64, {0}, {}};
+  // The nodes in ascending order of external id, with text compared bytewise.
+  // It is empty if the nodes are in that order already. Otherwise, a node that
+  // it omits has no external id.
   Array order = {DType::kUInt32, {0}, {}};
 };
 

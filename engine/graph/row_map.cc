@@ -15,7 +15,8 @@ size_t Digit(NodeId node, int level) {
   return (node >> level * kBits) % Node().size();
 }
 
-Handle Store(Arena& arena, const Node& children) {
+// Stores a tree node in the arena, or returns kNull if it has no children.
+Handle NewNode(Arena& arena, const Node& children) {
   if (std::reduce(children.begin(), children.end(), kNull, std::bit_or()) ==
       kNull) {
     return kNull;
@@ -25,7 +26,8 @@ Handle Store(Arena& arena, const Node& children) {
   return handle;
 }
 
-// All of `nodes` are under `old`, which is at `level` above the rows.
+// Returns a copy of the subtree `old` in which nodes[i] has handles[i]. All of
+// `nodes` belong under `old`, which is `level` levels above the leaves.
 Handle Update(Arena& arena, Handle old, int level,
               std::span<const NodeId> nodes, const Handle* handles) {
   Node children = arena.At<Node>(old);
@@ -38,7 +40,7 @@ Handle Update(Arena& arena, Handle old, int level,
                    : Update(arena, children[digit], level - 1,
                             nodes.subspan(begin, end - begin), handles + begin);
   }
-  return Store(arena, children);
+  return NewNode(arena, children);
 }
 
 }  // namespace
@@ -52,14 +54,16 @@ void RowMap::Find(const Arena& arena, std::span<const NodeId> nodes,
   for (size_t i = 0; i < nodes.size(); ++i) {
     handles[i] = Covers(nodes[i]) ? root_ : kNull;
   }
-  // The levels above these are small enough to stay in the cache.
+  // Only this many of the lowest levels prefetch. The levels above are small
+  // enough to stay in the cache.
   constexpr int kColdLevels = 3;
   for (int level = levels_ - 1; level >= 0; --level) {
     for (size_t i = 0; i < nodes.size(); ++i) {
       handles[i] = arena.At<Node>(handles[i])[Digit(nodes[i], level)];
     }
     if (level >= kColdLevels) continue;
-    // Apart, because the shorter a loop, the more misses it has in flight.
+    // Prefetch in a loop of its own: the shorter a loop is, the more of its
+    // cache misses are in flight at once.
     for (size_t i = 0; i < nodes.size(); ++i) arena.Prefetch(handles[i]);
   }
 }
@@ -69,7 +73,7 @@ RowMap RowMap::With(Arena& arena, std::span<const NodeId> nodes,
   RowMap map = *this;
   if (nodes.empty()) return map;
   for (; !map.Covers(nodes.back()); ++map.levels_) {
-    map.root_ = Store(arena, {map.root_});
+    map.root_ = NewNode(arena, {map.root_});
   }
   map.root_ = Update(arena, map.root_, map.levels_ - 1, nodes, handles);
   return map;

@@ -1,6 +1,7 @@
-// A persistent map from node ids to handles: a radix tree of 16 handles a cache
-// line, only as deep as the highest id needs. One value of it is every row of a
-// graph at one epoch. Absent nodes map to kNull.
+// A persistent (copy-on-write) map from node ids to arena handles. It is a
+// radix tree with 16 handles in each cache line, only as deep as the highest id
+// needs. One RowMap holds the roots of all the rows' trees at one epoch. Absent
+// nodes map to kNull.
 
 #ifndef AETHERGRAPH_ENGINE_GRAPH_ROW_MAP_H_
 #define AETHERGRAPH_ENGINE_GRAPH_ROW_MAP_H_
@@ -17,17 +18,19 @@ class RowMap {
  public:
   bool empty() const { return root_ == kNull; }
 
-  // Sets handles[i] for nodes[i], and prefetches what it names. It descends a
-  // level at a time for all the nodes, so give it a few hundred.
+  // Sets handles[i] to the handle of nodes[i], and prefetches that slot. It
+  // descends one level at a time for all the nodes, so that their cache misses
+  // overlap; it works best on a few hundred nodes.
   void Find(const Arena& arena, std::span<const NodeId> nodes,
             Handle* handles) const;
 
-  // The map in which nodes[i], which ascend, has handles[i]. The slots that it
-  // does not share with this one are retired.
+  // Returns a copy of the map in which nodes[i] has handles[i]. `nodes` must
+  // ascend. The slots of this map that the copy does not share are retired.
   RowMap With(Arena& arena, std::span<const NodeId> nodes,
               const Handle* handles) const;
 
  private:
+  // Whether the tree is deep enough to hold `node`.
   bool Covers(NodeId node) const;
 
   Handle root_ = kNull;

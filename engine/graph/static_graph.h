@@ -17,27 +17,29 @@
 
 namespace aethergraph {
 
-// Typed nodes, edges and attribute columns. A copy is cheap and shares the
-// data, which is never modified. Every change keeps the schema true to the
-// data.
+// A graph's node types, edge types and attribute columns, with no delta. A copy
+// is cheap and shares the arrays, which are never modified. Every method keeps
+// the schema consistent with the data.
 class StaticGraph {
  public:
-  // One node type and one edge type, under the default names.
+  // Returns a graph of one node type and one edge type, with the default names.
   static absl::StatusOr<StaticGraph> Homogeneous(Topology::Parts edges);
 
   absl::Status AddNodeType(std::string name, uint64_t count);
   absl::Status AddEdgeType(uint32_t src, std::string relation, uint32_t dst,
                            Topology::Parts edges);
 
-  // Adds or replaces a column. It has a row for each node, or for each public
-  // edge id. Setting an edge type's times sorts its rows by them.
+  // Adds or replaces an attribute. `values` has a row for each node, or for
+  // each public edge id. Setting an edge type's `time` sorts its CSR rows
+  // again.
   absl::Status SetAttribute(TypeId type, std::string name, const Array& values);
 
-  // As SetAttribute, for a column that was stored with the topology, whose
-  // rows are in order already.
+  // Like SetAttribute, for a column that was stored with the topology. `values`
+  // has a row for each of the engine's own ids, and the CSR rows must be in the
+  // right order already.
   absl::Status RestoreAttribute(TypeId type, std::string name, Array values);
 
-  // Nodes past the end of the map have no external ids.
+  // Sets a node type's external ids. Nodes past the end of the map have none.
   absl::Status SetIdMap(uint32_t node_type, IdMap map);
 
   const Schema& schema() const { return schema_; }
@@ -48,7 +50,7 @@ class StaticGraph {
     return columns_.at(type)[attribute];
   }
 
-  // Only where the schema says that there are external ids.
+  // Requires that the schema gives the node type external ids.
   const IdMap& id_map(uint32_t node_type) const {
     return id_maps_.at(node_type);
   }
@@ -56,16 +58,19 @@ class StaticGraph {
   // Whether any column has a RowReader.
   bool on_disk() const;
 
-  // Checks of the graph's files that opening it left out. They are made before
-  // it is saved, so that a fresh checksum never vouches for damaged data.
+  // Defer registers a validation of the graph's files that was skipped to open
+  // them quickly. RunDeferredChecks runs them all. It is called before the
+  // graph is saved, so that damaged data never gets a fresh checksum.
   using Check = std::function<absl::Status()>;
   void Defer(Check check) { deferred_.push_back(std::move(check)); }
   absl::Status RunDeferredChecks() const;
 
-  // Of the indexes, columns and id maps.
+  // Returns the total size of the indexes, columns and id maps.
   uint64_t bytes() const;
 
  private:
+  // Converts a column that is indexed by public id to one that is indexed by
+  // the engine's own ids; see public_edge_ids.h.
   absl::StatusOr<Array> WithoutDroppedRows(TypeId type,
                                            const Array& values) const;
   absl::Status SortByTime(uint32_t edge_type, const Array& times);
@@ -77,6 +82,7 @@ class StaticGraph {
   std::vector<Check> deferred_;
 };
 
+// The node type and the edge type of a homogeneous graph.
 inline constexpr TypeId kNodes = {Kind::kNode, 0};
 inline constexpr TypeId kEdges = {Kind::kEdge, 0};
 

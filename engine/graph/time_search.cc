@@ -9,18 +9,21 @@
 namespace aethergraph {
 namespace {
 
-// For the first position of `row` whose time is after `limit`, or its end.
+// A binary search for the first position of `row` whose time is after `limit`,
+// or for the row's end if there is none. `row` shrinks as the search proceeds.
 struct Search {
   Row row;
   int64_t limit;
   uint64_t* result;
 };
 
+// Searches a base whose rows are sorted by time.
 class TimedBase {
  public:
   TimedBase(const Csr& csr, const TimeKeys& times) : csr_(csr), times_(times) {}
 
-  // At most kLiveBlock rows.
+  // Narrows each rows[i] to the times in ranges[i]. It takes at most kLiveBlock
+  // rows.
   absl::Status Narrow(std::span<const TimeRange> ranges,
                       std::span<Row> rows) const {
     std::array<uint64_t, kLiveBlock> ends;
@@ -28,7 +31,8 @@ class TimedBase {
     size_t count = 0;
     for (size_t i = 0; i < rows.size(); ++i) {
       ends[i] = rows[i].first;
-      // A base from before the type had times has only deleted edges.
+      // If the base was built before the type had times, all its edges have
+      // been deleted, so the row becomes empty.
       if (rows[i].degree == 0 || times_.values.empty()) continue;
       searches[count++] = {rows[i], ranges[i].last, &ends[i]};
       if (ranges[i].first == INT64_MIN) continue;
@@ -41,7 +45,8 @@ class TimedBase {
     return absl::OkStatus();
   }
 
-  // Any time will do for a damaged entry: resolving it is an error.
+  // Returns the time of the edge at `position`. A damaged entry gets an
+  // arbitrary time, which is harmless because resolving the entry fails.
   int64_t TimeAt(uint64_t position) const {
     return times_.values[std::min(KeyAt(position), times_.values.size() - 1)];
   }
@@ -49,11 +54,13 @@ class TimedBase {
  private:
   static uint64_t Middle(const Row& row) { return row.first + row.degree / 2; }
 
+  // Returns the index into `times_.values` of the edge at `position`.
   uint64_t KeyAt(uint64_t position) const {
     return times_.of_neighbors ? csr_.neighbors.As<NodeId>()[position]
                                : csr_.EdgeId(position);
   }
 
+  // Advances all the searches together, a step at a time, until each has ended.
   absl::Status Run(std::span<Search> searches) const {
     const std::byte* const table =
         (times_.of_neighbors ? csr_.neighbors : csr_.edge_ids).data();
@@ -71,19 +78,20 @@ class TimedBase {
         }
         Prefetch(&times_.values[keys[i]]);
       }
-      size_t open = 0;
+      size_t unfinished = 0;
       for (size_t i = 0; i < searches.size(); ++i) {
-        // No branch: the comparison cannot be predicted.
+        // This step has no branch, because the comparison cannot be predicted.
         Search search = searches[i];
-        const uint64_t later = times_.values[keys[i]] <= search.limit ? 1 : 0;
-        search.row.first += (search.row.degree / 2 + 1) & -later;
-        search.row.degree = (search.row.degree - later) / 2;
+        const uint64_t go_right =
+            times_.values[keys[i]] <= search.limit ? 1 : 0;
+        search.row.first += (search.row.degree / 2 + 1) & -go_right;
+        search.row.degree = (search.row.degree - go_right) / 2;
         *search.result = search.row.first;
         prefetch(search.row);
-        searches[open] = search;
-        open += search.row.degree > 0 ? 1 : 0;
+        searches[unfinished] = search;
+        unfinished += search.row.degree > 0 ? 1 : 0;
       }
-      searches = searches.first(open);
+      searches = searches.first(unfinished);
     }
     return absl::OkStatus();
   }
@@ -92,7 +100,8 @@ class TimedBase {
   const TimeKeys times_;
 };
 
-// `part` is what is in range of the row's base. Returns the row's new degree.
+// Narrows a live row to its latest `most` edges within `range`, and returns its
+// new degree. `part` is the part of its base row that lies within `range`.
 uint64_t NarrowLive(const TimedBase& base, const Arena& arena, const Row& part,
                     const TimeRange& range, uint64_t most, LiveRow& row) {
   const CTree<uint32_t> deleted(arena);
@@ -115,8 +124,10 @@ uint64_t NarrowLive(const TimedBase& base, const Arena& arena, const Row& part,
                                        TimedEntry::Of(0, 0, range.first)));
 
   if (from_base + from_delta > most) {
-    // Search for the most that the base can give with each of them later than
-    // the best that the delta then leaves out. Of equals, the delta's is later.
+    // Choose the latest `most` edges from two sorted lists. Search for the
+    // largest number to take from the base such that each one taken is later
+    // than every delta edge left out. At equal times, the delta's edge counts
+    // as later.
     uint64_t low = most - std::min(most, from_delta);
     for (uint64_t high = std::min(most, from_base); low < high;) {
       const uint64_t taken = (low + high + 1) / 2;

@@ -15,7 +15,7 @@
 
 namespace aethergraph {
 
-// Both ends belong to it. Empty if they cross.
+// The times from `first` to `last`, both included. It is empty if first > last.
 struct TimeRange {
   bool Contains(int64_t time) const { return first <= time && time <= last; }
 
@@ -23,9 +23,10 @@ struct TimeRange {
   int64_t last = INT64_MAX;
 };
 
-// Cuts `rows`, just as `edges` located them with `live`, down to the edges
-// within ranges[i], and of those to the latest `most`. The base's rows are in
-// the order of `times`, and a delta is timed.
+// Narrows each rows[i] to its edges with times in ranges[i], and then to the
+// latest `most` of those. `rows` and `live` must be as `edges.Locate` left
+// them. The base's rows must be sorted by `times`, and a delta's entries must
+// be timed.
 absl::Status NarrowByTime(const Adjacency& edges, const TimeKeys& times,
                           std::span<const TimeRange> ranges, uint64_t most,
                           std::span<Row> rows, LiveRows& live);

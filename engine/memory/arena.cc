@@ -6,16 +6,16 @@
 namespace aethergraph {
 
 Arena::Arena()
-    : table_(std::make_unique_for_overwrite<std::byte*[]>(kMaxPages)) {
+    : page_table_(std::make_unique_for_overwrite<std::byte*[]>(kMaxPages)) {
   Grow();
-  free_.pop_back();  // kNull
+  free_.pop_back();  // Slot 0 is kNull, and is never handed out.
 }
 
 void Arena::Grow() {
   absl::StatusOr<Buffer> page = aethergraph::Allocate(kHugePage);
   if (!page.ok() || pages_.size() == kMaxPages) throw std::bad_alloc();
   const size_t index = pages_.size();
-  table_[index] = pages_.emplace_back(*std::move(page)).data();
+  page_table_[index] = pages_.emplace_back(*std::move(page)).data();
   for (size_t slot = kSlotsPerPage; slot-- > 0;) {
     free_.push_back(index * kSlotsPerPage + slot);
   }

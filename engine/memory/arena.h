@@ -1,9 +1,10 @@
-// Slots of one cache line, named by 32-bit handles, for persistent structures.
+// An allocator for the nodes of persistent (copy-on-write) trees. It hands out
+// slots of one cache line each, identified by 32-bit handles.
 //
 // One writer allocates, fills and retires slots. Readers follow only handles
 // that were published to them, and a retired slot is reused only after every
-// reader who could have seen it has gone, so they need no synchronisation of
-// their own.
+// reader that could have seen it has finished, so readers need no
+// synchronisation of their own.
 
 #ifndef AETHERGRAPH_ENGINE_MEMORY_ARENA_H_
 #define AETHERGRAPH_ENGINE_MEMORY_ARENA_H_
@@ -21,11 +22,12 @@ namespace aethergraph {
 
 using Handle = uint32_t;
 
-// A slot of zeros, which stands for anything empty and may be read like any
-// other.
+// The handle of a slot that is always zero. It stands for an empty tree, and
+// may be read like any other slot.
 inline constexpr Handle kNull = 0;
 
-// Like `new`, it throws std::bad_alloc when memory runs out.
+// Like `new`, the constructor and Allocate throw std::bad_alloc when memory
+// runs out.
 class Arena {
  public:
   Arena();
@@ -33,7 +35,7 @@ class Arena {
   template <class T>
   T& At(Handle handle) const {
     static_assert(sizeof(T) <= kCacheLine);
-    return *reinterpret_cast<T*>(table_[handle / kSlotsPerPage] +
+    return *reinterpret_cast<T*>(page_table_[handle / kSlotsPerPage] +
                                  handle % kSlotsPerPage * kCacheLine);
   }
 
@@ -41,22 +43,24 @@ class Arena {
     aethergraph::Prefetch(&At<std::byte>(handle));
   }
 
-  // The slot holds whatever it held before.
+  // Returns a free slot, whose contents are not cleared.
   Handle Allocate() {
     if (free_.empty()) Grow();
     const Handle handle = free_.back();
     free_.pop_back();
-    if (free_.size() >= kAhead) Prefetch(free_[free_.size() - kAhead]);
+    if (free_.size() >= kPrefetchDistance)
+      Prefetch(free_[free_.size() - kPrefetchDistance]);
     return handle;
   }
 
-  // The epoch being written no longer refers to the slot.
+  // Declares that the epoch being written no longer refers to the slot. Advance
+  // frees the slot once no reader of an earlier epoch is left.
   void Retire(Handle handle) {
     if (handle != kNull) retiring_.push_back(handle);
   }
 
-  // Ends the writing of `epoch`, and frees what no reader from `oldest` on can
-  // see.
+  // Ends the writing of `epoch`, and frees the retired slots that no reader at
+  // epoch `oldest` or later can reach.
   void Advance(uint64_t epoch, uint64_t oldest);
 
   size_t bytes() const { return pages_.size() * kHugePage; }
@@ -64,20 +68,21 @@ class Arena {
  private:
   static constexpr size_t kSlotsPerPage = kHugePage / kCacheLine;
   static constexpr size_t kMaxPages = (size_t{1} << 32) / kSlotsPerPage;
-  static constexpr size_t kAhead = 48;
+  static constexpr size_t kPrefetchDistance = 48;
 
   struct Retired {
-    uint64_t epoch;  // The first that does not refer to them.
+    uint64_t epoch;  // The first epoch that does not refer to these slots.
     std::vector<Handle> handles;
   };
 
   void Grow();
 
-  const std::unique_ptr<std::byte*[]> table_;  // Of pages. It never moves.
+  // The address of each page. Readers index it, so it is never reallocated.
+  const std::unique_ptr<std::byte*[]> page_table_;
   std::vector<Buffer> pages_;
   std::vector<Handle> free_;
-  std::vector<Handle> retiring_;
-  std::deque<Retired> retired_;
+  std::vector<Handle> retiring_;  // The slots retired since the last Advance.
+  std::deque<Retired> retired_;   // The slots retired before, oldest first.
 };
 
 }  // namespace aethergraph

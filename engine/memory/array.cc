@@ -56,7 +56,8 @@ absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape) {
     return Invalid("an array needs 1 to ", kMaxRank, " dimensions, not ",
                    shape.size());
   }
-  // Zeros are passed over, so that every part of an empty shape has a size too.
+  // An extent of zero counts as one in the check for overflow, so that the rows
+  // of an empty array have a valid size too.
   constexpr uint64_t kLargest = uint64_t{1} << 56;
   uint64_t size = SizeOf(dtype);
   bool empty = false;

@@ -18,7 +18,8 @@ namespace aethergraph {
 static_assert(std::endian::native == std::endian::little,
               "files and replies are little-endian, and are used in place");
 
-// The numbers are stored in files and sent in replies.
+// The type of an array's elements. The values are stored in files and sent in
+// replies, so they must never change.
 enum class DType : uint8_t {
   kFloat32 = 0,
   kFloat16 = 1,
@@ -36,20 +37,21 @@ enum class DType : uint8_t {
 };
 
 size_t SizeOf(DType dtype);
-std::string_view NameOf(DType dtype);  // As NumPy and torch spell it.
+std::string_view NameOf(DType dtype);  // The name in NumPy and torch.
 absl::StatusOr<DType> DTypeFromName(std::string_view name);
 absl::StatusOr<DType> DTypeFromNumber(uint64_t number);
 
 inline constexpr size_t kMaxRank = 8;
 using Shape = absl::InlinedVector<uint64_t, 4>;
 
-// The size of such an array, or an error if none can exist.
+// Returns the bytes in an array of this type and shape, or an error if the
+// shape has no dimensions, has more than kMaxRank, or is too large.
 absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape);
 
-// The shape of `rows` rows, each of `row_shape`.
+// Returns the shape of an array of `rows` rows, each of `row_shape`.
 Shape WithRows(uint64_t rows, const Shape& row_shape);
 
-// Fetches rows from where they are stored. Thread-safe.
+// Fetches an array's rows from storage, such as a disk. Thread-safe.
 class RowReader {
  public:
   struct Request {
@@ -59,7 +61,8 @@ class RowReader {
 
   virtual ~RowReader() = default;
 
-  // The rows exist. It may overwrite `requests`.
+  // Copies each requested row, which must exist, to its `out`. It may overwrite
+  // the elements of `requests`.
   virtual absl::Status Read(std::span<Request> requests) const = 0;
 };
 
@@ -68,8 +71,8 @@ struct Array {
   DType dtype = DType::kUInt8;
   Shape shape = {0};
   Buffer data;
-  // If set, `data` maps a file whose scattered rows are better read through
-  // this.
+  // If this is set, `data` maps a file, and scattered rows should be read
+  // through this reader instead of through the mapping.
   std::shared_ptr<const RowReader> reader = nullptr;
 
   uint64_t rows() const { return shape[0]; }

@@ -16,6 +16,7 @@ thread_local const MemoryBudget* current_budget = nullptr;
 
 }  // namespace
 
+// A budget's limit and use. Its blocks share this, since they may outlive it.
 struct MemoryBudget::Account {
   const uint64_t bytes;
   const std::filesystem::path directory;
@@ -43,6 +44,8 @@ absl::StatusOr<Buffer> MemoryBudget::Allocate(size_t size,
     }
   } while (!account_->used.compare_exchange_weak(used, used + size));
   const absl::StatusOr<Buffer> block = MapMemory(size);
+  // The deleter keeps the mapping alive and refunds its size, also if mapping
+  // failed.
   std::shared_ptr<void> owner(nullptr, [account = account_, block, size](
                                            void*) { account->used -= size; });
   AG_RETURN_IF_ERROR(block.status());

@@ -17,24 +17,29 @@
 namespace aethergraph {
 
 inline constexpr size_t kCacheLine = 64;
-// Allocate gives anything larger a mapping of its own.
+// Allocate takes blocks up to this size from the heap, and maps larger ones.
 inline constexpr size_t kLargestHeapBlock = size_t{256} << 10;
 
-// What is streamed through loses little on disk, so it gets at most half of a
-// MemoryBudget.
+// How a block will be accessed. A block that is read and written sequentially
+// loses little by being on disk, so it stays in memory only while at most half
+// of a MemoryBudget is then in use. A randomly accessed block may use all of
+// it.
 enum class Access : uint8_t { kStreamed, kRandom };
 
-// While it lives, the large blocks that this thread allocates stay within
-// `bytes` of memory. Those that do not fit are mapped from nameless files in
-// `directory`, which the kernel pages in and out, and which go when they do.
+// While this object exists, the blocks over kLargestHeapBlock that its thread
+// allocates take at most `bytes` of memory in all. A block that does not fit is
+// mapped from an unlinked file in `directory` instead, which the kernel pages
+// in and out, and deletes when the block is freed.
 class MemoryBudget {
  public:
   MemoryBudget(uint64_t bytes, std::filesystem::path directory);
-  // Puts this thread under another's budget, which may be null.
+  // Makes this thread share another thread's budget, or have none if `other` is
+  // null.
   explicit MemoryBudget(const MemoryBudget* other);
   MemoryBudget(const MemoryBudget&) = delete;
   ~MemoryBudget();
 
+  // Returns the calling thread's budget, or null if it has none.
   static const MemoryBudget* Current();
 
   absl::StatusOr<Buffer> Allocate(size_t size, Access access) const;
@@ -43,12 +48,14 @@ class MemoryBudget {
   struct Account;
 
   const std::shared_ptr<Account> account_;
-  const MemoryBudget* const outer_;
+  const MemoryBudget* const outer_;  // The budget that the destructor restores.
 };
 
-// Zeroed memory, aligned to a cache line. Pages cost nothing until touched.
+// Returns zeroed memory, aligned to a cache line. The pages of a large block
+// cost nothing until they are touched.
 absl::StatusOr<Buffer> Allocate(size_t size, Access access = Access::kStreamed);
 
+// Allocates `count` elements of T. A size that overflows is an error.
 template <class T>
 absl::StatusOr<Buffer> AllocateFor(size_t count,
                                    Access access = Access::kStreamed) {
@@ -60,11 +67,12 @@ absl::StatusOr<Buffer> AllocateFor(size_t count,
 
 absl::StatusOr<Buffer> CopyOf(std::span<const std::byte> bytes);
 
-// The most that one result takes in the process that asks for it. That leaves
-// room for working memory, which can be nearly as large.
+// Returns the most bytes that one query's result may take in the process that
+// asks for it. The limit leaves room for the query's working memory, which can
+// be nearly as large as the result.
 inline uint64_t LargestResult() { return MemoryLimit() / 3; }
 
-// The pointer may be invalid.
+// Starts loading a cache line for reading. `address` need not be valid.
 inline void Prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 }  // namespace aethergraph

@@ -10,10 +10,11 @@
 
 namespace aethergraph {
 
-// A growable array for hot loops. Unlike a vector it lives on huge pages,
-// reports a failed allocation, and does not initialise what it reuses. Loops
-// may run up to kSlack elements past the size, so that they can look ahead and
-// write whole groups without a test.
+// A growable array for hot loops. Unlike a vector, it uses huge pages when it
+// is large, returns a failed allocation as a status, and does not clear the
+// memory that it reuses. After a Resize, loops may access up to kSlack elements
+// past the size, so that they can look ahead and write whole groups without a
+// bounds check.
 template <class T>
 class Scratch {
  public:
@@ -22,7 +23,8 @@ class Scratch {
   Scratch() = default;
   explicit Scratch(Access access) : access_(access) {}
 
-  // Keeps the contents. Elements that were never written are zero.
+  // Changes the size and keeps the contents. Elements that were never written
+  // are zero.
   absl::Status Resize(size_t size) {
     if (size + kSlack > buffer_.size() / sizeof(T)) [[unlikely]] {
       AG_ASSIGN_OR_RETURN(Buffer larger,
@@ -40,7 +42,8 @@ class Scratch {
     return absl::OkStatus();
   }
 
-  // `size` is no more than was last given to Resize.
+  // Sets the size without allocating. `size` must not exceed that of the last
+  // Resize.
   void Truncate(size_t size) { size_ = size; }
 
   size_t size() const { return size_; }

@@ -1,5 +1,6 @@
-// Writes large outputs around the cache. An ordinary store first reads the line
-// that it is about to overwrite, and evicts the data that is worth keeping.
+// Writes large outputs with streaming (non-temporal) stores, which bypass the
+// cache. An ordinary store first reads the line that it is about to overwrite,
+// and evicts data that is worth keeping.
 
 #ifndef AETHERGRAPH_ENGINE_MEMORY_STREAM_COPY_H_
 #define AETHERGRAPH_ENGINE_MEMORY_STREAM_COPY_H_
@@ -16,11 +17,12 @@
 
 namespace aethergraph {
 
-// Smaller outputs are likely to be still in the cache when they are read.
+// The smallest output that gets streaming stores. A smaller one is likely to be
+// still in the cache when it is read.
 inline constexpr size_t kStreamingThreshold = size_t{2} << 20;
 
-// On Skylake servers and their refreshes, ordinary stores to prefetched lines
-// are a fifth faster than streaming ones.
+// Whether this is a Skylake server or one of its refreshes, on which ordinary
+// stores to prefetched lines are a fifth faster than streaming stores.
 inline bool StreamingIsSlow() {
 #ifdef __x86_64__
   return __builtin_cpu_is("skylake-avx512") ||
@@ -30,9 +32,9 @@ inline bool StreamingIsSlow() {
 #endif
 }
 
-// Fills `out` from front to back with pieces of any size, a whole line at a
-// time. Use it inside Vectorized. The bytes are complete once the writer is
-// destroyed.
+// Fills `out` from front to back with pieces of any size, storing a whole cache
+// line at a time. Use it inside Vectorized, with that width. The output is
+// complete only once the writer is destroyed.
 template <size_t kWidth>
 class StreamWriter {
  public:
@@ -46,56 +48,59 @@ class StreamWriter {
   StreamWriter& operator=(const StreamWriter&) = delete;
 
   ~StreamWriter() {
-    std::copy_n(seam(), pending_, out_);
+    std::copy_n(partial_line(), pending_, out_);
 #ifdef __x86_64__
     __builtin_ia32_sfence();  // No C++ fence orders non-temporal stores.
 #endif
   }
 
-  // Also prefetches as many bytes at `later`, a line for each line copied. In a
-  // burst, the prefetches would wait for each other, and the stores for them.
+  // Appends the `size` bytes at `from`, and prefetches as many at `upcoming`,
+  // one line for each line copied. If the prefetches were issued all at once,
+  // they would stall each other and the stores.
   [[gnu::always_inline]] void Append(const std::byte* from, size_t size,
-                                     const std::byte* later) {
-    Prefetch(later);
+                                     const std::byte* upcoming) {
+    Prefetch(upcoming);
     if (size < kLine) {
       AppendShort(from, size);
     } else {
       size_t done = 0;
       if (pending_ > 0) {
-        std::memcpy(seam() + pending_, from, kLine);
-        Put(seam());
+        std::memcpy(partial_line() + pending_, from, kLine);
+        WriteLine(partial_line());
         done = kLine - pending_;
-        Prefetch(later + done);
+        Prefetch(upcoming + done);
       }
       for (; done + kLine <= size; done += kLine) {
-        Prefetch(later + done + kLine - 1);
-        Put(from + done);
+        Prefetch(upcoming + done + kLine - 1);
+        WriteLine(from + done);
       }
       pending_ = size - done;
-      std::memcpy(seam() + pending_ - kLine, from + size - kLine, kLine);
+      std::memcpy(partial_line() + pending_ - kLine, from + size - kLine,
+                  kLine);
     }
-    Prefetch(later + size - 1);
+    Prefetch(upcoming + size - 1);
   }
 
  private:
   static constexpr size_t kLine = kCacheLine;
-  static constexpr size_t kAhead = 4096;
+  static constexpr size_t kOutputPrefetchBytes = 4096;
   using Register = Vector<uint64_t, kWidth / 8>;
 
-  // The line in which two pieces meet. It has a line to spare on either side,
-  // so that whole lines can be copied to it.
-  [[gnu::always_inline]] std::byte* seam() { return lines_ + kLine; }
+  // Returns the buffer that collects an output line which spans several pieces.
+  // It has a spare line on either side, so that copies into it can have the
+  // fixed size of a line.
+  [[gnu::always_inline]] std::byte* partial_line() { return lines_ + kLine; }
 
   [[gnu::always_inline]] void AppendShort(const std::byte* from, size_t size) {
-    std::memcpy(seam() + pending_, from, size);
+    std::memcpy(partial_line() + pending_, from, size);
     pending_ += size;
     if (pending_ < kLine) return;
-    Put(seam());
-    std::memcpy(seam(), seam() + kLine, kLine);
+    WriteLine(partial_line());
+    std::memcpy(partial_line(), partial_line() + kLine, kLine);
     pending_ -= kLine;
   }
 
-  [[gnu::always_inline]] void Put(const std::byte* line) {
+  [[gnu::always_inline]] void WriteLine(const std::byte* line) {
     if (streaming_) {
       for (size_t i = 0; i < kLine; i += kWidth) {
         Register value;
@@ -104,7 +109,7 @@ class StreamWriter {
                                     reinterpret_cast<Register*>(out_ + i));
       }
     } else {
-      Prefetch(out_ + kAhead);
+      Prefetch(out_ + kOutputPrefetchBytes);
       std::memcpy(out_, line, kLine);
     }
     out_ += kLine;
@@ -112,17 +117,21 @@ class StreamWriter {
 
   std::byte* out_;
   const bool streaming_;
-  size_t pending_ = 0;  // Bytes in the seam.
+  size_t pending_ = 0;  // The bytes waiting in partial_line().
   alignas(kLine) std::byte lines_[3 * kLine];
 };
 
-// About as many cache lines as a core can have in flight, and a margin.
+// How far to prefetch ahead: somewhat more cache lines than a core can have in
+// flight.
 inline constexpr size_t kLinesAhead = 96;
 
-// Fills `out` with rows from scattered places. `row(i)` gives the bytes of one.
+// Fills `out` with rows from scattered places. `row(i)` returns the address of
+// the i-th row.
 void StreamRows(size_t row_bytes, std::span<std::byte> out, const auto& row) {
   const size_t count = out.size() / row_bytes;
-  // A long row prefetches its own end, and only then the next one's start.
+  // A row longer than the prefetch distance is copied in two parts. Copying the
+  // first part prefetches the rest of the same row, and copying the last part
+  // prefetches the start of the next row.
   const size_t last = std::min(row_bytes, kLinesAhead * kCacheLine);
   const size_t first = row_bytes - last;
   const size_t ahead = kLinesAhead * kCacheLine / RoundUp(last, kCacheLine);

@@ -16,8 +16,8 @@ namespace aethergraph {
 
 absl::StatusOr<DirectFile> DirectFile::Open(const std::filesystem::path& path) {
   Descriptor file(open(path.c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC));
-  // Few kernels say what alignment a file needs, but all refuse too small a
-  // one.
+  // Few kernels report the alignment that a file needs, but all refuse a read
+  // that is not aligned enough, so try the usual sector sizes.
   alignas(4096) std::array<std::byte, 4096> block;
   for (const size_t sector : {size_t{512}, block.size()}) {
     if (file.valid() && pread(file.get(), block.data(), sector, 0) >= 0) {
@@ -27,12 +27,12 @@ absl::StatusOr<DirectFile> DirectFile::Open(const std::filesystem::path& path) {
   return SystemError("O_DIRECT is unavailable");
 }
 
-// One call of Read. The buffer is cut into slots, and each has at most one read
-// in flight, so the submission queue always has room.
-class ReadRing::Batch {
+// The state of one call of Read. The buffer is divided into slots, each with at
+// most one read in flight, so the submission queue always has room.
+class ReadRing::ReadCall {
  public:
-  Batch(ReadRing& owner, const DirectFile& file, std::span<const Range> ranges,
-        size_t longest)
+  ReadCall(ReadRing& owner, const DirectFile& file,
+           std::span<const Range> ranges, size_t longest)
       : owner_(owner), file_(file), ranges_(ranges), slot_bytes_(longest) {}
 
   absl::Status Run(Done done) {
@@ -57,20 +57,22 @@ class ReadRing::Batch {
 
  private:
   struct Slot {
-    size_t range;
-    size_t filled;  // Whole sectors.
+    size_t range;   // The index of the range that the slot is reading.
+    size_t filled;  // The bytes read so far; whole sectors until the end.
   };
 
   std::byte* BytesOf(size_t slot) const {
     return owner_.buffer_.data() + slot * slot_bytes_;
   }
 
+  // Starts reading the next range into `slot`, if any range is left.
   void StartNext(size_t slot) {
-    if (next_ == ranges_.size()) return;
-    slots_[slot] = {next_++, 0};
+    if (next_range_ == ranges_.size()) return;
+    slots_[slot] = {next_range_++, 0};
     Queue(slot);
   }
 
+  // Queues a read of the part of the slot's range that is still missing.
   void Queue(size_t slot) {
     const auto [range, filled] = slots_[slot];
     const uint64_t offset = ranges_[range].begin + filled;
@@ -88,10 +90,11 @@ class ReadRing::Batch {
     ++in_flight_;
   }
 
+  // Handles a finished read, whose `result` is a byte count or a negated errno.
   absl::Status Complete(size_t slot, int result, Done done) {
     auto& [range, filled] = slots_[slot];
     const auto [begin, end] = ranges_[range];
-    // The kernel cannot always repeat a read that a busy device turned away.
+    // The kernel does not always retry a read that a busy device refused.
     if (result == -EAGAIN || result == -EINTR) {
       Queue(slot);
       return absl::OkStatus();
@@ -119,9 +122,11 @@ class ReadRing::Batch {
   const std::span<const Range> ranges_;
   const size_t slot_bytes_;
   std::array<Slot, kDepth> slots_ = {};
-  size_t next_ = 0;
+  size_t next_range_ = 0;
   size_t in_flight_ = 0;
-  absl::Status status_;  // After a failure, reads are only waited for.
+  // The first error. After it, reads in flight are awaited, but none is
+  // started.
+  absl::Status status_;
 };
 
 absl::StatusOr<std::unique_ptr<ReadRing>> ReadRing::Create(bool sqpoll) {
@@ -130,8 +135,8 @@ absl::StatusOr<std::unique_ptr<ReadRing>> ReadRing::Create(bool sqpoll) {
   io_uring_params params = {};
   params.flags = sqpoll ? IORING_SETUP_SQPOLL : 0;
   params.sq_thread_idle = 10;  // Milliseconds.
-  // The polling thread may show reads as complete before it frees their
-  // entries.
+  // The polling thread may report reads as complete before it frees their
+  // submission entries, so it needs spare ones.
   const unsigned entries = sqpoll ? 2 * kDepth : kDepth;
   if (const int error =
           io_uring_queue_init_params(entries, ring.get(), &params);
@@ -140,8 +145,8 @@ absl::StatusOr<std::unique_ptr<ReadRing>> ReadRing::Create(bool sqpoll) {
                                sqpoll ? "io_uring with SQPOLL is unavailable"
                                       : "io_uring is unavailable");
   }
-  // Before 5.6 there is no plain read, and before 5.11 SQPOLL needs registered
-  // files.
+  // Before Linux 5.6 there is no IORING_OP_READ, and before 5.11 SQPOLL needs
+  // registered files. These feature flags arrived in those versions.
   const unsigned needed =
       sqpoll ? IORING_FEAT_SQPOLL_NONFIXED : IORING_FEAT_RW_CUR_POS;
   auto made =
@@ -158,13 +163,13 @@ ReadRing::~ReadRing() { io_uring_queue_exit(ring_.get()); }
 absl::Status ReadRing::Read(const DirectFile& file,
                             std::span<const Range> ranges, size_t longest,
                             Done done) {
-  // Registered memory counts against RLIMIT_MEMLOCK. Past that, each read pins
-  // its own pages.
+  // Registered memory counts against RLIMIT_MEMLOCK. If registration fails,
+  // reads still work, but each has to pin its own pages.
   const iovec whole = {buffer_.data(), buffer_.size()};
-  if (!std::exchange(used_, true)) {
+  if (!std::exchange(tried_to_register_, true)) {
     registered_ = io_uring_register_buffers(ring_.get(), &whole, 1) == 0;
   }
-  return Batch(*this, file, ranges, longest).Run(done);
+  return ReadCall(*this, file, ranges, longest).Run(done);
 }
 
 }  // namespace aethergraph

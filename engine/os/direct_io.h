@@ -25,45 +25,48 @@ struct DirectFile {
   static absl::StatusOr<DirectFile> Open(const std::filesystem::path& path);
 
   Descriptor descriptor;
-  size_t sector = 0;  // Reads start and end on multiples of it.
+  size_t sector = 0;  // The bytes to which every read must be aligned.
 };
 
-// An io_uring and its registered buffer. For one thread at a time, and not for
-// a forked child.
+// An io_uring and the buffer that it reads into. Only one thread may use it at
+// a time, and a forked child must not use its parent's.
 class ReadRing {
  public:
-  static constexpr size_t kDepth = 128;
+  static constexpr size_t kDepth = 128;  // The most reads in flight at once.
   static constexpr size_t kBufferBytes = size_t{2} << 20;
 
-  // Bytes of a file. `begin` is on a sector.
+  // The bytes [begin, end) of a file. `begin` is a multiple of the sector size.
   struct Range {
     uint64_t begin;
     uint64_t end;
   };
   using Done = absl::FunctionRef<void(size_t, std::span<const std::byte>)>;
 
-  // With `sqpoll`, a kernel thread takes the reads from the queue.
+  // With `sqpoll`, a kernel thread polls the submission queue, which saves
+  // system calls.
   static absl::StatusOr<std::unique_ptr<ReadRing>> Create(bool sqpoll);
   ~ReadRing();
 
-  // Calls `done(i, bytes)` for each of the ranges, in any order. None is longer
-  // than `longest`, which is whole sectors and fits the buffer. After an error
-  // the ring may only be destroyed.
+  // Reads the ranges and calls `done(i, bytes)` for each ranges[i], in any
+  // order. The bytes are valid only during that call. No range may be longer
+  // than `longest`, which must be a multiple of the sector size and at most
+  // kBufferBytes. After an error the ring may only be destroyed.
   absl::Status Read(const DirectFile& file, std::span<const Range> ranges,
                     size_t longest, Done done);
 
+  // Whether this process inherited the ring through fork().
   bool forked() const { return home_.forked(); }
 
  private:
-  class Batch;
+  class ReadCall;
 
   ReadRing(std::unique_ptr<io_uring> ring, Buffer buffer);
 
   const HomeProcess home_;
   const std::unique_ptr<io_uring> ring_;
   const Buffer buffer_;
-  bool used_ = false;
-  bool registered_ = false;
+  bool tried_to_register_ = false;
+  bool registered_ = false;  // Whether the kernel has registered `buffer_`.
 };
 
 }  // namespace aethergraph

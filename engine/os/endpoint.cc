@@ -45,7 +45,7 @@ absl::StatusOr<Endpoint> Endpoint::Resolve(std::string_view address) {
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found,
                                                              freeaddrinfo);
 
-  // IPv4 where the name has both, since that is what most clients try.
+  // Prefer IPv4 if the name has both kinds of address, as most clients do.
   const addrinfo* chosen = found;
   while (chosen != nullptr && chosen->ai_family != AF_INET) {
     chosen = chosen->ai_next;

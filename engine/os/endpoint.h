@@ -9,20 +9,22 @@
 
 namespace aethergraph {
 
-// An address, resolved once so that what is checked is what is used.
+// A network address. Its host name is resolved only once, so that a check, such
+// as for loopback, applies to the address that is then used.
 struct Endpoint {
-  // From HOST:PORT, where an IPv6 address is in brackets.
+  // Parses and resolves HOST:PORT. An IPv6 host goes in brackets: [::1]:50051.
   static absl::StatusOr<Endpoint> Resolve(std::string_view address);
 
   std::string ToString() const;
   bool ipv6() const { return host.contains(':'); }
 
-  std::string host;  // Numeric.
+  std::string host;  // An IP address, never a name.
   uint16_t port = 0;
   bool loopback = false;
 };
 
-// For a listener that gives no reason.
+// Returns the error for a failure to listen on `endpoint`, for libraries that
+// give no reason themselves. `flag` is the option that sets the address.
 absl::Status CannotListen(std::string_view flag, const Endpoint& endpoint);
 
 }  // namespace aethergraph

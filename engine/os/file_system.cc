@@ -30,7 +30,8 @@ class RealFile final : public WritableFile {
       const ssize_t written = TEMP_FAILURE_RETRY(
           write(file_.get(), bytes.data(), std::min(bytes.size(), kPiece)));
       if (written < 0) return SystemError("cannot write ", path_.native());
-      // The disk works while the rest is copied. Sync reports any failure.
+      // Start writeback now, so that the disk works while the remaining bytes
+      // are copied. Sync reports any failure.
       if (bytes.size() >= kPiece) {
         sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
       }
@@ -105,7 +106,8 @@ absl::Status FileSystem::SyncDirectory(const Path& path) {
   return SystemError("cannot sync ", path.native());
 }
 
-// Not by directory_iterator, which ends the process when memory runs out.
+// This avoids std::filesystem::directory_iterator, which ends the process when
+// memory runs out.
 absl::StatusOr<std::vector<std::string>> ListDirectory(const Path& directory) {
   const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()),
                                                     closedir);
@@ -122,7 +124,8 @@ absl::StatusOr<std::vector<std::string>> ListDirectory(const Path& directory) {
 }
 
 DirectoryLock::~DirectoryLock() {
-  // Closing is not enough while a forked child has the descriptor too.
+  // Closing would not release the lock while a forked child also has the
+  // descriptor.
   if (directory_.valid() && !home_.forked()) flock(directory_.get(), LOCK_UN);
 }
 

@@ -23,6 +23,8 @@ namespace aethergraph {
 
 using Path = std::filesystem::path;
 
+// A file that is written from start to end. Its bytes are durable only after
+// Sync.
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
@@ -31,36 +33,37 @@ class WritableFile {
   virtual absl::Status Sync() = 0;
 };
 
-// The base class is the real one.
+// The base class makes real system calls. Tests override its methods.
 class FileSystem {
  public:
   static FileSystem& Real();
   virtual ~FileSystem() = default;
 
-  // Fails if the file exists.
+  // Creates an empty file. Fails if the file exists.
   virtual absl::StatusOr<std::unique_ptr<WritableFile>> Create(
       const Path& path);
   virtual absl::Status CreateDirectory(const Path& path);
   virtual absl::Status Rename(const Path& from, const Path& to);
-  // A file, or a directory with its contents. A missing one is no error.
+  // Removes a file, or a directory with its contents. A missing path is not an
+  // error.
   virtual absl::Status Remove(const Path& path);
-  // Writes the bytes that a file has at `offset` again, and syncs it. After a
-  // failed sync, Linux keeps showing bytes that a mere second sync would not
-  // store.
+  // Rewrites `bytes`, which the file already holds at `offset`, and syncs the
+  // file. After a failed sync, Linux marks the unwritten pages clean: reads
+  // still return them, but a second sync alone would not store them.
   virtual absl::Status Resync(const Path& path, uint64_t offset,
                               std::span<const std::byte> bytes);
   // Makes creations, renames and removals in the directory durable.
   virtual absl::Status SyncDirectory(const Path& path);
 };
 
-// The names in it, in no order.
+// Returns the names of the directory's entries, in no particular order.
 absl::StatusOr<std::vector<std::string>> ListDirectory(const Path& directory);
 
-// The right to change a directory, held until it is destroyed or the process
-// ends.
+// The exclusive right to change a directory, held until this object is
+// destroyed or the process ends.
 class DirectoryLock {
  public:
-  // Fails at once if someone else has it.
+  // Fails without waiting if the directory is already locked.
   static absl::StatusOr<DirectoryLock> Acquire(const Path& path);
 
   DirectoryLock(DirectoryLock&&) = default;

@@ -19,6 +19,7 @@ constexpr size_t kLargestMapping = size_t{1} << 46;
 
 size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
 
+// Returns the distance from `address` up to a multiple of `alignment`.
 size_t PaddingTo(const std::byte* address, size_t alignment) {
   return -reinterpret_cast<uintptr_t>(address) % alignment;
 }
@@ -61,7 +62,7 @@ absl::StatusOr<Buffer> MapTemporaryFile(const std::filesystem::path& directory,
   if (!file.valid() || unlink(name.c_str()) != 0) {
     return SystemError("cannot make a temporary file in ", directory.native());
   }
-  // Without this, a full disk would be a SIGBUS at some later store.
+  // Allocate the space now, or a full disk would raise SIGBUS at a later store.
   int error = EINTR;
   while (error == EINTR) {
     error = posix_fallocate(
@@ -113,8 +114,8 @@ void Discard(std::span<std::byte> bytes) {
   const size_t padding = PaddingTo(bytes.data(), PageBytes());
   if (bytes.size() < padding + PageBytes()) return;
   const size_t size = (bytes.size() - padding) / PageBytes() * PageBytes();
-  // The first frees shared pages and refuses private ones; the second frees
-  // private ones.
+  // MADV_REMOVE frees shared pages but fails on private ones, which
+  // MADV_DONTNEED frees.
   if (madvise(bytes.data() + padding, size, MADV_REMOVE) != 0) {
     madvise(bytes.data() + padding, size, MADV_DONTNEED);
   }

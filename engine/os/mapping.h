@@ -1,5 +1,6 @@
-// Memory mappings. Each is aligned to, and asks for, huge pages: a random read
-// of a big graph otherwise misses the TLB as well as the cache.
+// Memory mappings. Each is aligned to a huge page and asks the kernel for huge
+// pages, because a random read of a big graph otherwise misses the TLB as well
+// as the cache.
 
 #ifndef AETHERGRAPH_ENGINE_OS_MAPPING_H_
 #define AETHERGRAPH_ENGINE_OS_MAPPING_H_
@@ -21,31 +22,34 @@ constexpr size_t RoundUp(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
-// Zeroed memory that is private to this process.
+// Maps zeroed memory that is private to this process.
 absl::StatusOr<Buffer> MapMemory(size_t size);
 
-// Zeroed memory that is backed by a nameless file in `directory`, so that the
-// kernel can page it out. The disk space is allocated at once.
+// Maps zeroed memory that is backed by an unlinked file in `directory`, so that
+// the kernel can page it out. The disk space is allocated at once.
 absl::StatusOr<Buffer> MapTemporaryFile(const std::filesystem::path& directory,
                                         size_t size);
 
-// Like MapMemory, but not counted against the system's commit limit: for a
-// region of which little may ever be used.
+// Like MapMemory, but the memory does not count against the system's commit
+// limit. Use it for a large region of which little may ever be touched.
 absl::StatusOr<Buffer> Reserve(size_t size);
 
-// A whole file, read-only, in constant time.
+// Maps a whole file read-only, without reading any of it.
 absl::StatusOr<Buffer> MapFile(const std::filesystem::path& path);
 
-// Memory that another process can map through the descriptor. Its size is
-// sealed, so that neither side can make the other fault by shrinking it.
+// Creates memory that another process can map, given the descriptor. Its size
+// is sealed, so that neither side can make the other fault by shrinking it.
 absl::StatusOr<Descriptor> CreateSharedMemory(size_t size);
+// Maps memory from CreateSharedMemory. Fails if it could still be shrunk.
 absl::StatusOr<Buffer> MapSharedMemory(const Descriptor& memory);
 
-// Gives the whole pages inside `bytes` back to the system, in every process
-// that shares them. `bytes` lies in a Reserve or MapSharedMemory buffer.
+// Gives the whole pages inside `bytes` back to the system. They then read as
+// zeros, in every process that shares them. `bytes` must lie in a buffer from
+// Reserve or MapSharedMemory.
 void Discard(std::span<std::byte> bytes);
 
-// Small pages suit a Reserve buffer of which only scattered parts are used.
+// SetPageSize advises the kernel which pages to use for `bytes`. Small pages
+// save memory in a buffer from Reserve of which only scattered parts are used.
 enum class PageSize : uint8_t { kSmall, kHuge };
 void SetPageSize(std::span<std::byte> bytes, PageSize size);
 

@@ -22,8 +22,9 @@ inline void PinThread(int core) {
   sched_setaffinity(0, sizeof(only), &only);
 }
 
-// Tells an object whether it has been inherited through fork(), in which case
-// its threads and connections did not come along.
+// Remembers the process that created it. As a member, it tells an object
+// whether it has been inherited through fork(), in which case the object's
+// threads are gone and its connections belong to the parent.
 class HomeProcess {
  public:
   bool forked() const { return getpid() != pid_; }
@@ -32,9 +33,9 @@ class HomeProcess {
   pid_t pid_ = getpid();
 };
 
-// The one mutex of `Owner`, for all its instances. fork() waits for it, so a
-// child never finds it locked by a thread that does not exist there. Take no
-// other such mutex while holding it.
+// Returns the mutex that all instances of `Owner` share. fork() locks it first,
+// so a child never finds it held by a thread that does not exist in the child.
+// Never hold two such mutexes at once: fork() could deadlock.
 template <class Owner>
 Mutex& ForkSafeMutex() {
   static constinit Mutex mutex;

@@ -11,8 +11,9 @@
 
 namespace aethergraph {
 
-// Visits each line, trimmed, but for blank ones and those that start with "#".
-// An error names the file and the line.
+// Calls `visit` with each line of the file, without surrounding whitespace. It
+// skips blank lines and lines that start with "#". An error from `visit` is
+// returned with the file's name and the line's number in front.
 absl::Status ForEachSetting(
     const std::filesystem::path& path,
     absl::FunctionRef<absl::Status(std::string_view)> visit);

@@ -11,43 +11,47 @@
 
 namespace aethergraph {
 
-// A library that only some machines have, loaded at run time and for good. The
-// first failure is kept, so a caller checks status() once, at the end.
+// A shared library that only some machines have. It is loaded at run time and
+// never unloaded. The first error is kept, so a caller can look up all its
+// functions and then check status() once.
 class SharedLibrary {
  public:
-  // The first of these that loads.
+  // Loads the first library of `names` that can be loaded.
   SharedLibrary(std::initializer_list<const char*> names) {
     for (const char* name : names) {
       handle_ = dlopen(name, RTLD_NOW);
       if (handle_ != nullptr) break;
-      Fail();
+      RecordError();
     }
     if (handle_ != nullptr) status_ = absl::OkStatus();
   }
 
-  // Null if the library lacks it.
+  // Sets `function` to the symbol `name`, or to null if the library lacks it.
   template <class Function>
   void FindOptional(const char* name, Function*& function) {
     function = reinterpret_cast<Function*>(
         handle_ == nullptr ? nullptr : dlsym(handle_, name));
   }
 
+  // Like FindOptional, but a missing symbol is an error in status().
   void Find(const char* name, auto*& function) {
     FindOptional(name, function);
-    if (function == nullptr && handle_ != nullptr) Fail();
+    if (function == nullptr && handle_ != nullptr) RecordError();
   }
 
   const absl::Status& status() const { return status_; }
 
  private:
-  void Fail() { status_.Update(absl::FailedPreconditionError(dlerror())); }
+  void RecordError() {
+    status_.Update(absl::FailedPreconditionError(dlerror()));
+  }
 
   void* handle_ = nullptr;
   absl::Status status_;
 };
 
-// The table of functions that Functions::Load gives, or its error, from the
-// first call on.
+// Returns the table of function pointers that Functions::Load() makes, or its
+// error. Load runs only on the first call; later calls return the same result.
 template <class Functions>
 absl::StatusOr<const Functions*> Loaded() {
   static const absl::NoDestructor<absl::StatusOr<Functions>> loaded(

@@ -13,17 +13,19 @@
 
 namespace aethergraph {
 
-// Creates a file of these parts and syncs its contents.
+// Creates a file that holds `parts` end to end, and syncs its contents.
 absl::Status WriteFile(FileSystem& files, const Path& path,
                        std::initializer_list<std::span<const std::byte>> parts);
 
-// The path through links, so that a link to a file stays one. Its parent must
-// exist.
+// Returns the absolute path that a write to `path` should replace. Symbolic
+// links are followed, so that the write replaces a link's target and not the
+// link. Fails if the parent directory does not exist.
 absl::StatusOr<Path> ResolveTarget(const Path& path);
 
-// Has `build` make a synced file or directory at the path it is given, then
-// puts that at `path`, durably. Whoever looks, even after a crash, finds what
-// was there before or all of the new. A crash may leave a `*.tmp` beside it.
+// Calls `build` with a temporary path, at which it must create and sync a file
+// or a directory, and then durably renames that to `path`. A reader, even after
+// a crash, finds either the old contents or all of the new. A crash may leave a
+// `*.tmp` beside `path`.
 absl::Status WriteAtomically(
     FileSystem& files, const Path& path,
     absl::FunctionRef<absl::Status(const Path&)> build);

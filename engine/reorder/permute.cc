@@ -11,8 +11,11 @@
 namespace aethergraph {
 namespace {
 
-using NewIds = std::vector<std::vector<NodeId>>;  // By type and old id.
+// Indexed by node type and then by old id.
+using NewIds = std::vector<std::vector<NodeId>>;
 
+// Returns the inverse of `order`, or an error unless it is a permutation of
+// `count` nodes.
 absl::StatusOr<std::vector<NodeId>> Invert(std::span<const int64_t> order,
                                            uint64_t count) {
   if (order.size() != count) {

@@ -12,8 +12,9 @@
 
 namespace aethergraph {
 
-// orders[type][new id] is the old one. Node attributes move with their nodes;
-// edges keep their ids, and so their attributes.
+// Returns the graph with its nodes renumbered: orders[type][new id] is a node's
+// old id. Node attributes and external ids move with their nodes. Edges keep
+// their ids, and so their attributes.
 absl::StatusOr<StaticGraph> Permute(
     const StaticGraph& graph, std::span<const std::vector<int64_t>> orders);
 

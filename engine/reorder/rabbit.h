@@ -1,14 +1,16 @@
-// Rabbit Order (Arai, Shiokawa, Yamamuro, Onizuka and Iwamura, IPDPS 2016).
+// Rabbit Order (Arai, Shiokawa, Yamamuro, Onizuka and Iwamura, IPDPS 2016),
+// which numbers the nodes of each community consecutively, for locality.
 //
-// Nodes are visited by ascending degree. Each merges, with all that has merged
-// into it, into the neighboring community that raises modularity most, if any
-// does. The merges form a forest: its trees are the partitions, and a
-// depth-first walk of them is the order.
+// Every node starts as a community of its own, and nodes are visited by
+// ascending degree. A visit merges the node's community into the neighboring
+// community that raises modularity most, if any raises it. The merges form a
+// forest: its trees are the partitions, and a depth-first walk of them is the
+// order.
 //
-// The paper's threads race. Here they only propose merges, for a round of nodes
-// against the state before it. One thread then commits them in order, and
-// proposes again where an earlier commit may have changed the answer. So the
-// result does not depend on the number of threads.
+// In the paper, threads merge concurrently. Here they only propose merges, for
+// a round of nodes, against the state before that round. One thread then
+// commits the proposals in order, and recomputes any that an earlier commit may
+// have changed. So the result does not depend on the number of threads.
 
 #ifndef AETHERGRAPH_ENGINE_REORDER_RABBIT_H_
 #define AETHERGRAPH_ENGINE_REORDER_RABBIT_H_
@@ -23,15 +25,17 @@
 
 namespace aethergraph {
 
-// Of one node type.
+// The new order and the partitions of one node type.
 struct NodeOrder {
-  std::vector<NodeId> order;  // order[new id] is the old one.
-  // By old id. They ascend along the order, and all types share their numbers.
+  std::vector<NodeId> order;  // order[new id] is the node's old id.
+  // Each node's partition, indexed by old id. Partition numbers never decrease
+  // along `order`, and all node types share one numbering.
   std::vector<uint32_t> partitions;
 };
 
-// Edges of all types count alike, without direction or weight. Zero threads
-// means one for each core.
+// Returns a NodeOrder for each node type. Edges of all types count equally, and
+// their directions and weights are ignored. If `threads` is zero, it uses one
+// for each available core.
 absl::StatusOr<std::vector<NodeOrder>> RabbitOrder(
     const StaticGraph& graph, size_t threads = 0,
     Cancelled cancelled = NeverCancelled);

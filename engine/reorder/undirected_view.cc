@@ -11,7 +11,7 @@ absl::StatusOr<UndirectedView> UndirectedView::Of(const StaticGraph& graph) {
     if (view.num_nodes() + type.count >= UINT32_MAX) {
       return OverLimit("reordering takes fewer than 2^32 - 1 nodes in all");
     }
-    view.firsts_.push_back(view.num_nodes() + type.count);
+    view.first_ids_.push_back(view.num_nodes() + type.count);
   }
   view.indexes_.resize(schema.node_types.size());
   for (uint32_t type = 0; type < schema.edge_types.size(); ++type) {

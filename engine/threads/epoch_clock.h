@@ -1,12 +1,16 @@
-// Publishes one immutable value for each epoch, and knows the oldest epoch that
-// anyone is still reading, behind which memory may be reused.
+// Publishes an immutable value for each epoch, and tracks the oldest epoch that
+// a reader still has pinned, so that the writer knows which memory it may
+// reuse.
 //
 // Any thread may call Pin, which takes no lock and never delays the writer.
-// Only the writer calls the rest. Pins must not outlive the clock. Invariants:
-// 1. Records are recycled but never freed, so a reader may touch a stale one.
-// 2. A reader raises a record's count and then checks that it is the newest;
-//    the writer replaces the newest and then checks the count. All four steps
-//    are sequentially consistent, so at least one side sees the other.
+// Only the one writer calls the other methods. Pins must not outlive the clock.
+// Invariants:
+// 1. Records are recycled but never freed, so a reader may safely change the
+//    pin count of a record that is no longer the newest.
+// 2. A reader increments a record's pin count and then checks that the record
+//    is still the newest. The writer replaces the newest record and then checks
+//    the old one's pin count. All four steps are sequentially consistent, so
+//    either the reader retries or the writer keeps the value.
 
 #ifndef AETHERGRAPH_ENGINE_THREADS_EPOCH_CLOCK_H_
 #define AETHERGRAPH_ENGINE_THREADS_EPOCH_CLOCK_H_
@@ -26,6 +30,7 @@ namespace aethergraph {
 
 template <class T>
 class EpochClock {
+  // One published value, and the number of pins on it.
   struct Record {
     std::atomic<size_t> pins = 0;
     uint64_t epoch = 0;
@@ -33,7 +38,8 @@ class EpochClock {
   };
 
  public:
-  // Keeps one epoch's value, and all that it refers to, as it is.
+  // A reader's reference to one epoch's value. While it exists, the value is
+  // not destroyed and Oldest does not pass its epoch.
   class Pinned {
    public:
     Pinned(const Pinned& other) : Pinned(other.record_) {}
@@ -50,7 +56,7 @@ class EpochClock {
     Record* record_;
   };
 
-  // After the first Publish.
+  // Pins the newest value. Publish must have been called at least once.
   Pinned Pin() const {
     while (true) {
       const Pinned pinned(newest_.load());
@@ -58,16 +64,17 @@ class EpochClock {
     }
   }
 
-  // Epochs never fall. Values that nobody has pinned are destroyed here.
+  // Makes `value` the newest, and destroys the earlier values that are not
+  // pinned. `epoch` must not be less than that of the previous call.
   void Publish(uint64_t epoch, std::unique_ptr<const T> value) {
-    if (spare_.empty()) {
-      // So that nothing can fail once readers see the value.
-      spare_.reserve(std::bit_ceil(records_.size() + 1));
+    if (free_records_.empty()) {
+      // Allocate now, so that nothing can throw once readers see the value.
+      free_records_.reserve(std::bit_ceil(records_.size() + 1));
       in_use_.reserve(std::bit_ceil(records_.size() + 1));
-      spare_.push_back(&records_.emplace_back());
+      free_records_.push_back(&records_.emplace_back());
     }
-    Record* const record = spare_.back();
-    spare_.pop_back();
+    Record* const record = free_records_.back();
+    free_records_.pop_back();
     record->epoch = epoch;
     record->value = std::move(value);
     newest_.store(record);
@@ -75,14 +82,15 @@ class EpochClock {
     std::erase_if(in_use_, [&](Record* old) {
       if (old->pins.load() != 0) return false;
       old->value.reset();
-      spare_.push_back(old);
+      free_records_.push_back(old);
       return true;
     });
     in_use_.push_back(record);
   }
 
-  // No reader of a value that `matters` is at an earlier epoch, or ever will
-  // be. The newest must matter.
+  // Returns the oldest epoch that may still be read, counting only the values
+  // for which `matters(value)` is true. No reader of such a value is at an
+  // earlier epoch, or ever will be. `matters` must be true of the newest value.
   uint64_t Oldest(const auto& matters) const {
     return (*std::ranges::find_if(
                 in_use_,
@@ -93,8 +101,8 @@ class EpochClock {
  private:
   std::atomic<Record*> newest_ = nullptr;
   std::deque<Record> records_;
-  std::vector<Record*> in_use_;  // Oldest first.
-  std::vector<Record*> spare_;
+  std::vector<Record*> in_use_;  // The records that hold a value, oldest first.
+  std::vector<Record*> free_records_;
 };
 
 }  // namespace aethergraph
