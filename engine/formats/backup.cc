@@ -14,8 +14,9 @@
 namespace aethergraph {
 namespace {
 
-// Of files that come from another process, and so are not trusted.
-absl::Status CheckName(std::string_view name, const Path& target) {
+// Checks a file name that may have come from another process, and so is not
+// trusted: it must match the kind of `target`, and must not lead outside it.
+absl::Status CheckFileName(std::string_view name, const Path& target) {
   if (name.empty() != IsBareFile(target)) {
     return Invalid("the graph is ",
                    name.empty()
@@ -46,7 +47,7 @@ absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink) {
       AG_RETURN_IF_ERROR(sink(file.path.filename().native(), piece));
       rest = rest.subspan(piece.size());
     } while (!rest.empty());
-    file = {};
+    file = {};  // Unmaps the file.
   }
   return absl::OkStatus();
 }
@@ -65,7 +66,7 @@ absl::Status WriteBackup(const Path& target,
     AG_RETURN_IF_ERROR(read([&](std::string_view name,
                                 std::span<const std::byte> bytes) {
       if (file == nullptr || name != current) {
-        AG_RETURN_IF_ERROR(CheckName(name, target));
+        AG_RETURN_IF_ERROR(CheckFileName(name, target));
         if (file != nullptr) AG_RETURN_IF_ERROR(file->Sync());
         AG_ASSIGN_OR_RETURN(file, files.Create(bare ? staged : staged / name));
         current = name;

@@ -1,5 +1,5 @@
-// Copies a stored graph file by file, so that the copy opens as it is. The two
-// halves may be in different processes.
+// Copies a stored graph file by file, so that the copy can be opened without a
+// restore step. ReadBackup and WriteBackup may run in different processes.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_BACKUP_H_
 #define AETHERGRAPH_ENGINE_FORMATS_BACKUP_H_
@@ -14,15 +14,20 @@
 
 namespace aethergraph {
 
-// Takes the next bytes of a file. A bare file has no name.
+// Receives the next bytes of the file called `name`. The name is empty if the
+// graph is a bare file (see graph_io.h).
 using FileSink = absl::FunctionRef<absl::Status(std::string_view name,
                                                 std::span<const std::byte>)>;
 
-// One state of the graph, with every write acknowledged so far, even while it
-// is being written or checkpointed. Each file comes in one piece or more.
+// Passes the files of the graph at `graph` to `sink`, one after another, in
+// pieces of at most `piece_bytes`. An empty file is one empty piece. The files
+// are a consistent state with every write acknowledged so far, even if the
+// graph is being written or checkpointed meanwhile.
 absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink);
 
-// All or nothing, and synced. `target` must not exist.
+// Calls `read` with a sink, and stores the files that the sink receives at
+// `target`, which must not exist. The copy appears whole and synced, or not at
+// all.
 absl::Status WriteBackup(const Path& target,
                          absl::FunctionRef<absl::Status(FileSink)> read,
                          FileSystem& files = FileSystem::Real());

@@ -1,4 +1,5 @@
-// Little-endian fields, for the headers and records of our files.
+// Encodes and decodes the little-endian fields that make up the headers and
+// records of our files.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_CODING_H_
 #define AETHERGRAPH_ENGINE_FORMATS_CODING_H_
@@ -19,6 +20,7 @@ namespace aethergraph {
 
 uint32_t Crc32c(std::span<const std::byte> bytes);
 
+// Appends fields to a byte string.
 class Encoder {
  public:
   void U8(uint8_t value) { Put(value); }
@@ -26,9 +28,14 @@ class Encoder {
   void U32(uint32_t value) { Put(value); }
   void U64(uint64_t value) { Put(value); }
   void Raw(std::string_view bytes) { out_.append(bytes); }
-  void Text(std::string_view text);     // After its length.
-  void Dimensions(const Shape& shape);  // After their count.
-  void Data(const Array& array);  // After its type and shape, aligned to 8.
+  // Writes the length as a U32, and then the bytes.
+  void Text(std::string_view text);
+  // Writes the number of dimensions as a U32, and then each extent as a U64.
+  void Dimensions(const Shape& shape);
+  // Writes the element type, the shape, zeros up to a multiple of 8 bytes, and
+  // then the elements.
+  void Data(const Array& array);
+  // Appends zeros until the output has `size` bytes in all.
   void PadTo(size_t size) { out_.resize(size); }
 
   std::span<const std::byte> bytes() const {
@@ -43,9 +50,9 @@ class Encoder {
   std::string out_;
 };
 
-// Reads what Encoder wrote, never past the end. The first failure is kept, and
-// later reads give zeros, so a caller checks status() once after a run of them.
-// `what` names the field in the error.
+// Reads what an Encoder wrote, never past the end of the input. The first
+// failure is kept and later reads return zeros, so a caller can read many
+// fields and check status() once. `what` names the field in the error message.
 class Decoder {
  public:
   explicit Decoder(Buffer input) : input_(std::move(input)) {}
@@ -54,18 +61,23 @@ class Decoder {
   uint16_t U16(std::string_view what) { return Get<uint16_t>(what); }
   uint32_t U32(std::string_view what) { return Get<uint32_t>(what); }
   uint64_t U64(std::string_view what) { return Get<uint64_t>(what); }
-  uint32_t AtMost(uint32_t limit, std::string_view what);  // A U32.
+  // Reads a U32, and fails if it is above `limit`.
+  uint32_t AtMost(uint32_t limit, std::string_view what);
   std::string Text(std::string_view what);
   Shape Dimensions(std::string_view what);
   DType ElementType();
-  Array Data(std::string_view what);  // In place.
+  // The array points into the input; its elements are not copied.
+  Array Data(std::string_view what);
 
-  // The next `count` items of `size` bytes, in place.
+  // Returns the next `count` items of `size` bytes each, without copying them.
   Buffer Section(uint64_t count, uint64_t size, std::string_view what);
 
+  // Whether the input begins with `magic`. Consumes nothing.
   bool StartsWith(std::string_view magic) const;
+  // Reads a magic number, and fails unless it is `magic`. `format` names the
+  // expected format in the error, as in "a manifest".
   void Magic(std::string_view magic, std::string_view format);
-  // Reads a U32 and refuses all but 1 to `newest`.
+  // Reads a U32 version, and fails unless it is from 1 to `newest`.
   uint32_t Version(uint32_t newest);
 
   // Reports a bad value in the field that was read last.
@@ -85,10 +97,12 @@ class Decoder {
     return value;
   }
 
+  // Consumes a field of `count` items of `size` bytes. Returns false if the
+  // input is too short, or if an earlier read failed.
   bool Advance(uint64_t count, uint64_t size, std::string_view what);
 
   const Buffer input_;
-  size_t field_ = 0;  // Where the last field starts.
+  size_t field_ = 0;  // The offset of the field that was read last.
   size_t offset_ = 0;
   absl::Status status_;
 };

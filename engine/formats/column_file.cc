@@ -16,8 +16,9 @@ constexpr std::string_view kColumnMagic = "AETHCOLM";
 constexpr uint32_t kColumnVersion = 1;
 constexpr uint64_t kDataOffset = 512;
 
-// Each reads a header into `array` and returns where the data starts.
-uint64_t FeatureHeader(Decoder& in, Array& array) {
+// Reads an AETHFEAT header, sets the dtype and shape of `array`, and returns
+// the offset of the data.
+uint64_t ReadFeatureHeader(Decoder& in, Array& array) {
   in.Magic(kFeatureMagic, "an AETHFEAT feature file");
   array.dtype = DType::kFloat32;
   array.shape = {in.U64("the row count"), in.U64("the dimension")};
@@ -35,7 +36,8 @@ uint64_t FeatureHeader(Decoder& in, Array& array) {
   return data_offset;
 }
 
-uint64_t ColumnHeader(Decoder& in, Array& array) {
+// Reads an AETHCOLM header, with the same results as ReadFeatureHeader.
+uint64_t ReadColumnHeader(Decoder& in, Array& array) {
   in.Magic(kColumnMagic, "an AETHCOLM column file");
   in.Version(kColumnVersion);
   array.dtype = in.ElementType();
@@ -43,17 +45,21 @@ uint64_t ColumnHeader(Decoder& in, Array& array) {
   return kDataOffset;
 }
 
-absl::Status AddReader(const Path& path, uint64_t offset,
-                       const ReadOptions& options, uint64_t all_bytes,
-                       Array& array) {
+// Gives `array` a RowReader if `options` say that its rows stay on disk.
+// `offset` is where the rows start in the file.
+absl::Status MaybeAddRowReader(const Path& path, uint64_t offset,
+                               const ReadOptions& options, uint64_t all_bytes,
+                               Array& array) {
   const bool automatic = options.storage == Storage::kAuto;
   if (!(automatic || options.storage == Storage::kIoUring) ||
       !CanStayOnDisk(array.row_shape(), array.row_bytes())) {
     return absl::OkStatus();
   }
-  // Even if it is not needed yet, so that users learn early that it would fail.
+  // Open the reader even if the column fits in memory for now, so that users
+  // learn early that reading from disk would fail.
   auto reader = options.disk->Open(path, offset, array, all_bytes);
-  // A checkpoint has just replaced it, and the caller will read the new one.
+  // A checkpoint has just deleted the file. The caller will retry with the new
+  // generation.
   if (absl::IsNotFound(reader.status())) return reader.status();
   if (reader.ok() && options.KeepsOnDisk(all_bytes)) array.reader = *reader;
   if (reader.ok() || automatic) return absl::OkStatus();
@@ -67,16 +73,16 @@ absl::StatusOr<Array> Read(const Path& path, const ReadOptions& options,
   Decoder in(file);
   Array array;
   const uint64_t data_offset = in.StartsWith(kColumnMagic)
-                                   ? ColumnHeader(in, array)
-                                   : FeatureHeader(in, array);
+                                   ? ReadColumnHeader(in, array)
+                                   : ReadFeatureHeader(in, array);
   AG_RETURN_IF_ERROR(in.status());
   const absl::StatusOr<uint64_t> size = ByteSize(array.dtype, array.shape);
   if (!size.ok()) return Corrupt("bad header: ", size.status().message());
   in.Section(1, data_offset - in.offset(), "the header's padding");
   array.data = in.Section(1, *size, "the rows");
   AG_RETURN_IF_ERROR(in.status());
-  AG_RETURN_IF_ERROR(
-      AddReader(path, data_offset, options, std::max(all_bytes, *size), array));
+  AG_RETURN_IF_ERROR(MaybeAddRowReader(path, data_offset, options,
+                                       std::max(all_bytes, *size), array));
   return array;
 }
 

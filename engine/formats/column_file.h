@@ -1,5 +1,6 @@
-// One array in a file: AETHFEAT for the matrices that it can hold, AETHCOLM for
-// all others. See docs/formats.md.
+// Files that hold one array. A matrix of float32, float16 or bfloat16 is stored
+// as AETHFEAT (a feature file), and any other array as AETHCOLM. See
+// docs/formats.md.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_COLUMN_FILE_H_
 #define AETHERGRAPH_ENGINE_FORMATS_COLUMN_FILE_H_
@@ -12,15 +13,17 @@
 
 namespace aethergraph {
 
-// Whether it is a matrix of float32, float16 or bfloat16.
+// Whether `array` is a matrix of float32, float16 or bfloat16.
 bool FitsFeatureFile(const Array& array);
 
-// Whether rows of this shape and size can be left on disk. Single numbers, such
-// as labels and times, are always mapped.
+// Whether a column with such rows can be read from disk on demand instead of
+// being mapped. Columns with one number a row, such as labels and times, are
+// always mapped.
 bool CanStayOnDisk(const Shape& row_shape, uint64_t row_bytes);
 
-// `all_bytes` is the size of all the graph's columns that can stay on disk, if
-// there are others.
+// Opens a file of either format. `all_bytes` is the total size of the graph's
+// columns that can stay on disk, which decides whether they do. It may be 0 for
+// a file that is opened on its own.
 absl::StatusOr<Array> ReadColumnFile(const Path& path,
                                      const ReadOptions& options,
                                      uint64_t all_bytes = 0);

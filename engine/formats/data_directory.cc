@@ -25,12 +25,15 @@ absl::StatusOr<Manifest> ReadManifest(const Path& directory) {
   return At(path.native(), DecodeManifest(bytes));
 }
 
-bool IsOurs(const std::string& name) {
+// Whether a file of this name is one that we write and may delete. Users may
+// keep other files in the directory.
+bool IsManagedFile(const std::string& name) {
   return name.starts_with(kFilePrefix) ||
          (name.starts_with(kManifest) && name.ends_with(".tmp"));
 }
 
-// Of a log, or of one that is being created.
+// Returns the number in the name of a log, including the temporary name of a
+// log that is being created. Returns nullopt for any other file.
 std::optional<uint64_t> LogNumber(std::string_view name) {
   uint64_t number = 0;
   if (absl::ConsumePrefix(&name, kLogPrefix) &&
@@ -40,15 +43,16 @@ std::optional<uint64_t> LogNumber(std::string_view name) {
   return std::nullopt;
 }
 
-// That it has a manifest, or else no more than an interrupted creation of an
-// empty graph leaves, so that a new generation destroys nothing unawares.
-absl::Status CheckOursToReplace(const Path& directory) {
+// Checks that writing a generation here destroys nothing by accident. The
+// directory must have a manifest, or else hold no more than an interrupted
+// creation of an empty graph leaves behind.
+absl::Status CheckSafeToReplace(const Path& directory) {
   if (IsDataDirectory(directory)) return absl::OkStatus();
   constexpr uint64_t kEmptyIndexBytes = 40;
   AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                       ListDirectory(directory));
   for (const std::string& name : names) {
-    if (!IsOurs(name) && name != "lost+found") {
+    if (!IsManagedFile(name) && name != "lost+found") {
       return Invalid(directory.native(),
                      " is not empty and is not a data directory");
     }
@@ -64,18 +68,19 @@ absl::Status CheckOursToReplace(const Path& directory) {
   return absl::OkStatus();
 }
 
-// Returns the directory's manifest, blank if it has none yet, after deleting
-// the files of other generations.
-absl::StatusOr<Manifest> Sweep(FileSystem& files, const Path& directory) {
+// Deletes the files and logs that the current manifest no longer needs. Returns
+// that manifest, or an empty one if the directory has none yet.
+absl::StatusOr<Manifest> DeleteStaleFiles(FileSystem& files,
+                                          const Path& directory) {
   AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                       ListDirectory(directory));
   Manifest manifest;
   if (std::ranges::contains(names, kManifest)) {
     AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
   }
-  const std::vector<std::string> live = manifest.files();
+  const std::vector<std::string> in_use = manifest.files();
   for (const std::string& name : names) {
-    if (!IsOurs(name) || std::ranges::contains(live, name) ||
+    if (!IsManagedFile(name) || std::ranges::contains(in_use, name) ||
         LogNumber(name) >= manifest.first_log) {
       continue;
     }
@@ -86,7 +91,7 @@ absl::StatusOr<Manifest> Sweep(FileSystem& files, const Path& directory) {
   return manifest;
 }
 
-// The numbers of the logs from `first` on, in order.
+// Returns the numbers of the logs from `first` on, in ascending order.
 absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory,
                                                uint64_t first) {
   AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
@@ -102,24 +107,28 @@ absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory,
   return numbers;
 }
 
-// All but the stored graph.
+// Reads the logs that follow `manifest`, and leaves the result's `stored`
+// empty. Returns NotFound if a writer has replaced the manifest meanwhile.
 absl::StatusOr<DirectoryContents> ReadLogs(const Path& directory,
                                            const Manifest& manifest) {
   DirectoryContents contents = {.next_log = manifest.first_log};
-  // Listed before they are mapped, so that all but the last are complete.
+  // List the logs before mapping any, so that all but the last are complete
+  // when they are mapped.
   AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers,
                       ListLogs(directory, manifest.first_log));
   for (const uint64_t number : numbers) {
     const Path path = LogPath(directory, number);
     AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
-    // A process has few mappings, and many short runs leave many logs.
+    // Copy small logs to the heap. Many short runs leave many logs, and the
+    // kernel limits the number of mappings of a process.
     if (bytes.size() < kLargestHeapBlock) {
       AG_ASSIGN_OR_RETURN(bytes, CopyOf(bytes.bytes()));
     }
     contents.logs.push_back({path, std::move(bytes)});
     contents.next_log = number + 1;
   }
-  // A writer deletes logs only after it has replaced the manifest.
+  // A writer deletes logs only after it has replaced the manifest, so no log
+  // was missed if the manifest is unchanged.
   AG_ASSIGN_OR_RETURN(const Manifest now, ReadManifest(directory));
   if (now.generation != manifest.generation) {
     return absl::NotFoundError("replaced");
@@ -127,10 +136,10 @@ absl::StatusOr<DirectoryContents> ReadLogs(const Path& directory,
   return contents;
 }
 
-// Calls `read` with the manifest, and again if a writer has replaced that
-// generation meanwhile.
+// Returns `read(manifest)`. If that fails with NotFound and a writer has
+// replaced the generation meanwhile, tries again with the new manifest.
 template <class Read>
-std::invoke_result_t<Read, Manifest> OfOneGeneration(const Path& directory,
+std::invoke_result_t<Read, Manifest> RetryIfReplaced(const Path& directory,
                                                      const Read& read) {
   AG_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(directory));
   while (true) {
@@ -155,7 +164,7 @@ bool IsDataDirectory(const Path& path) {
 
 absl::StatusOr<DirectoryContents> ReadDataDirectory(
     const Path& directory, const ReadOptions& options) {
-  return OfOneGeneration(
+  return RetryIfReplaced(
       directory,
       [&](const Manifest& manifest) -> absl::StatusOr<DirectoryContents> {
         AG_ASSIGN_OR_RETURN(DirectoryContents contents,
@@ -169,7 +178,7 @@ absl::StatusOr<DirectoryContents> ReadDataDirectory(
 absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
     const Path& directory) {
   using Files = std::vector<MappedFile>;
-  return OfOneGeneration(
+  return RetryIfReplaced(
       directory, [&](const Manifest& manifest) -> absl::StatusOr<Files> {
         Files files;
         std::vector<std::string> names = manifest.files();
@@ -179,7 +188,8 @@ absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
           AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
           files.push_back({path, std::move(bytes)});
         }
-        // Last, since it checks that the manifest is still the same.
+        // Read the logs last, because ReadLogs also checks that the manifest is
+        // still the same.
         AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
                             ReadLogs(directory, manifest));
         files.append_range(contents.logs);
@@ -190,8 +200,8 @@ absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
 absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
                                const StoredGraph& stored, Indexes indexes,
                                std::optional<uint64_t> first_log) {
-  AG_RETURN_IF_ERROR(CheckOursToReplace(directory));
-  AG_ASSIGN_OR_RETURN(const Manifest old, Sweep(files, directory));
+  AG_RETURN_IF_ERROR(CheckSafeToReplace(directory));
+  AG_ASSIGN_OR_RETURN(const Manifest old, DeleteStaleFiles(files, directory));
   AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> logs,
                       ListLogs(directory, old.first_log));
   const absl::Status status = [&] {
@@ -205,13 +215,14 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
           return WriteFile(files, staged, {EncodeManifest(manifest).bytes()});
         });
   }();
-  Sweep(files, directory).IgnoreError();  // Or else the next write does it.
+  // If this cleanup fails, the next write repeats it.
+  DeleteStaleFiles(files, directory).IgnoreError();
   return status;
 }
 
 absl::Status CheckReplaceable(const Path& directory) {
   AG_RETURN_IF_ERROR(DirectoryLock::Acquire(directory).status());
-  return CheckOursToReplace(directory);
+  return CheckSafeToReplace(directory);
 }
 
 absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,

@@ -1,6 +1,8 @@
-// A graph as a directory: a manifest, and the index and column files that it
-// names. Those files are never modified. A new state is a new generation of
-// files, and takes effect when the manifest is replaced, by one rename.
+// A data directory stores a graph as a manifest, the index and column files
+// that the manifest names, and logs of the writes made since. Index and column
+// files are never modified. A save or checkpoint writes a new set of them,
+// called a generation, which takes effect when one rename replaces the
+// manifest.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_DATA_DIRECTORY_H_
 #define AETHERGRAPH_ENGINE_FORMATS_DATA_DIRECTORY_H_
@@ -23,10 +25,11 @@ struct MappedFile {
   Buffer bytes;
 };
 
+// What a data directory holds, before its logs are replayed.
 struct DirectoryContents {
-  StoredGraph stored;
-  std::vector<MappedFile> logs;  // The writes since, in order.
-  uint64_t next_log = 0;         // The number for a new one.
+  StoredGraph stored;            // The graph as of the manifest's epoch.
+  std::vector<MappedFile> logs;  // The logs of later writes, oldest first.
+  uint64_t next_log = 0;         // The number to give the next new log.
 };
 
 Path LogPath(const Path& directory, uint64_t number);
@@ -34,14 +37,17 @@ Path LogPath(const Path& directory, uint64_t number);
 // Whether the path is a directory with a manifest.
 bool IsDataDirectory(const Path& path);
 
-// One consistent state, even while another process writes.
+// Opens the current generation and its logs. The result is one consistent
+// state, even while another process writes to the directory.
 absl::StatusOr<DirectoryContents> ReadDataDirectory(const Path& directory,
                                                     const ReadOptions& options);
 
-// Likewise, as the files that hold it.
+// Maps the manifest, the files that it names and the logs, for copying. They
+// are one consistent state, even while another process writes to the directory.
 absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(const Path& directory);
 
-// Whether WriteDataDirectory would accept this existing path now.
+// Returns an error if WriteDataDirectory would refuse this existing directory
+// now, because it is locked or holds something other than a graph.
 absl::Status CheckReplaceable(const Path& directory);
 
 // Creates the directory, or replaces the graph in it. Refuses a directory that
@@ -49,8 +55,9 @@ absl::Status CheckReplaceable(const Path& directory);
 absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,
                                 const StoredGraph& stored, Indexes indexes);
 
-// As WriteDataDirectory, for whoever holds the directory's lock. The logs
-// before `first_log`, by default all of them, are obsolete, and are deleted.
+// Replaces the graph in a directory whose lock the caller holds. Deletes the
+// old generation and the logs numbered below `first_log`, which by default is
+// all of them.
 absl::Status ReplaceGeneration(
     FileSystem& files, const Path& directory, const StoredGraph& stored,
     Indexes indexes, std::optional<uint64_t> first_log = std::nullopt);

@@ -22,6 +22,7 @@ uint64_t BytesThatCanStayOnDisk(const Schema& schema) {
   return bytes;
 }
 
+// Assembles a StaticGraph from the files of one generation.
 class GenerationReader {
  public:
   GenerationReader(const Path& directory, const Manifest& manifest,
@@ -51,7 +52,7 @@ class GenerationReader {
       AG_ASSIGN_OR_RETURN(columns[i], Column(manifest_.columns.at(type)[i]));
     }
     if (type.kind == Kind::kNode) {
-      AG_RETURN_IF_ERROR(Fits(graph_.AddNodeType(info.name, info.count)));
+      AG_RETURN_IF_ERROR(AsMismatch(graph_.AddNodeType(info.name, info.count)));
     } else {
       const EdgeTypeInfo& edges = manifest_.schema.edge_types[type.index];
       AG_ASSIGN_OR_RETURN(Topology::Parts parts,
@@ -59,11 +60,11 @@ class GenerationReader {
       if (edges.timed()) {
         parts.times = columns[*edges.Require(kTimeAttribute)].data;
       }
-      AG_RETURN_IF_ERROR(Fits(graph_.AddEdgeType(edges.src, edges.name,
-                                                 edges.dst, std::move(parts))));
+      AG_RETURN_IF_ERROR(AsMismatch(graph_.AddEdgeType(
+          edges.src, edges.name, edges.dst, std::move(parts))));
     }
     for (size_t i = 0; i < columns.size(); ++i) {
-      AG_RETURN_IF_ERROR(Fits(
+      AG_RETURN_IF_ERROR(AsMismatch(
           graph_.RestoreAttribute(type, info.attributes[i].name, columns[i])));
     }
     return absl::OkStatus();
@@ -77,7 +78,7 @@ class GenerationReader {
       if (column->file.empty()) continue;
       AG_ASSIGN_OR_RETURN(*array, Column(*column));
     }
-    return Fits(graph_.SetIdMap(type, std::move(map)));
+    return AsMismatch(graph_.SetIdMap(type, std::move(map)));
   }
 
   absl::StatusOr<Topology::Parts> Edges(const EdgeTypeInfo& info,
@@ -85,11 +86,14 @@ class GenerationReader {
     Topology::Parts parts = {.symmetric = stored.symmetric,
                              .public_ids = {.dropped = info.dropped_ids}};
     if (!stored.public_ids.file.empty()) {
-      // They are searched, so damage would not show when it is met.
+      // Verify the checksum at a lower validation level than for other columns:
+      // public ids are binary-searched, so damage would give wrong answers
+      // instead of an error.
       AG_ASSIGN_OR_RETURN(const Array ids,
                           Column(stored.public_ids, Validation::kOffsetsOnly));
       if (ids.shape.size() != 1 || ids.dtype != DType::kUInt64) {
-        return Fits(Invalid(stored.public_ids.file, " does not hold edge ids"));
+        return AsMismatch(
+            Invalid(stored.public_ids.file, " does not hold edge ids"));
       }
       parts.public_ids.moved = ids.data;
     }
@@ -108,7 +112,7 @@ class GenerationReader {
         manifest_.schema.node_types[info.neighbor_type(direction)].count;
     AG_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(directory_ / stored.file,
                                                       options_, num_columns));
-    graph_.Defer(file.rest_of_validation);
+    graph_.Defer(file.deferred_check);
     Csr& csr = file.csr;
     csr.sorted = !info.timed();
     csr.id_space = info.ids;
@@ -116,14 +120,16 @@ class GenerationReader {
     AG_ASSIGN_OR_RETURN(const Array ids, Column(stored.edge_ids));
     if (ids.shape.size() != 1 ||
         ids.data.size() != csr.num_edges() * csr.id_bytes()) {
-      return Fits(
+      return AsMismatch(
           Invalid(stored.edge_ids.file, " does not hold one id for each edge"));
     }
     csr.edge_ids = ids.data;
     return csr;
   }
 
-  // `checked_from` is the least validation that reads it whole.
+  // Opens a column file. Verifies its checksum now if the validation level is
+  // at least `checked_from`, and otherwise defers that until the graph is
+  // saved.
   absl::StatusOr<Array> Column(const Manifest::Column& stored,
                                Validation checked_from = Validation::kFull) {
     const Path path = directory_ / stored.file;
@@ -134,7 +140,8 @@ class GenerationReader {
       return Corrupt(path.native(),
                      ": the contents do not match the manifest's checksum");
     };
-    // What stays on disk is read whole only when that is asked for.
+    // A column that stays on disk is read whole only if the user asked for full
+    // validation explicitly.
     if (array.reader != nullptr
             ? options_.validation == Validation::kFull
             : options_.ValidationFor(array.data.size()) >= checked_from) {
@@ -145,7 +152,8 @@ class GenerationReader {
     return array;
   }
 
-  absl::Status Fits(const absl::Status& status) const {
+  // Reports any error in `status` as a mismatch between files and manifest.
+  absl::Status AsMismatch(const absl::Status& status) const {
     if (status.ok()) return status;
     return Corrupt(directory_.native(),
                    ": the files do not match the manifest: ", status.message());
@@ -158,6 +166,8 @@ class GenerationReader {
   StaticGraph graph_;
 };
 
+// Writes the files of one generation. In each method, `stem` is the start of
+// the file names, such as "aeth-3-edge0".
 class GenerationWriter {
  public:
   GenerationWriter(FileSystem& files, const Path& directory,
@@ -217,7 +227,8 @@ class GenerationWriter {
         continue;
       }
       AG_ASSIGN_OR_RETURN(const Csr* index, topology.Index(direction));
-      // The rows of a bare file may be in any order.
+      // A data directory stores sorted rows, but rows that came from a bare
+      // file may be in any order.
       AG_ASSIGN_OR_RETURN(const Csr csr,
                           timed || index->sorted ? *index : Resort(*index, {}));
       const bool in = direction == Direction::kIn;

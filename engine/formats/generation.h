@@ -1,4 +1,5 @@
-// The index and column files that one manifest names.
+// Reads and writes a generation: the index and column files that one manifest
+// names.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_GENERATION_H_
 #define AETHERGRAPH_ENGINE_FORMATS_GENERATION_H_
@@ -14,9 +15,11 @@
 
 namespace aethergraph {
 
-// Files that start so are ours to delete; users may keep others beside them.
+// The prefix of every file of a generation and of every log. We may delete
+// files that have it; users may keep other files in the same directory.
 inline constexpr char kFilePrefix[] = "aeth-";
 
+// A graph together with the state of its writer that a manifest records.
 struct StoredGraph {
   StaticGraph graph;
   uint64_t epoch = 0;
@@ -24,11 +27,13 @@ struct StoredGraph {
   Cursors cursors = {};
 };
 
+// Opens the files that `manifest` names, and checks that they match it.
 absl::StatusOr<StoredGraph> ReadGeneration(const Path& directory,
                                            const Manifest& manifest,
                                            const ReadOptions& options);
 
-// Writes and syncs the files, and returns the manifest for them.
+// Writes and syncs the files of a new generation. Returns the manifest that
+// names them, which the caller must still write.
 absl::StatusOr<Manifest> WriteGeneration(FileSystem& files,
                                          const Path& directory,
                                          uint64_t generation,

@@ -12,7 +12,8 @@ namespace aethergraph {
 namespace {
 
 constexpr std::string_view kMagic = "HTEA";  // 0x41455448, little-endian.
-// Version 2 is the Rust AetherGraph's compressed format; ours must skip it.
+// Version 2 is taken by the Rust AetherGraph's compressed format, so our next
+// version must be 3.
 constexpr uint32_t kVersion = 1;
 
 uint32_t Fnv1a(const Csr& csr) {
@@ -28,7 +29,7 @@ uint32_t Fnv1a(const Csr& csr) {
 uint32_t Crc32(const Csr& csr) {
   uLong crc = 0;
   for (const Buffer* part : {&csr.offsets, &csr.neighbors}) {
-    // Given a null pointer, zlib would start again.
+    // An empty buffer may be a null pointer, which makes zlib reset the CRC.
     if (!part->empty()) {
       crc = crc32_z(crc, part->As<Bytef>().data(), part->size());
     }
@@ -43,7 +44,7 @@ absl::Status Validate(const Csr& csr, uint32_t checksum, Validation level) {
   AG_RETURN_IF_ERROR(
       At(absl::StrCat("in the section at offset ", 32 + csr.offsets.size()),
          csr.CheckEntries()));
-  // Both kinds of checksum have been written under this version.
+  // Files of version 1 exist with either kind of checksum. Zero means none.
   if (checksum == 0 || checksum == Fnv1a(csr) || checksum == Crc32(csr)) {
     return absl::OkStatus();
   }
@@ -76,7 +77,7 @@ absl::StatusOr<GraphFile> Read(const Path& path, const ReadOptions& options,
   const Validation level = options.ValidationFor(file.size());
   AG_RETURN_IF_ERROR(Validate(graph.csr, checksum, level));
   if (level != Validation::kFull) {
-    graph.rest_of_validation = [path, checksum, csr = graph.csr] {
+    graph.deferred_check = [path, checksum, csr = graph.csr] {
       return At(path.native(), Validate(csr, checksum, Validation::kFull));
     };
   }

@@ -15,14 +15,16 @@
 
 namespace aethergraph {
 
+// The contents of an AETH file, or of one edge type of an AETHHETG file.
 struct GraphFile {
   Csr csr;                        // The file holds no edge ids.
-  std::optional<Buffer> weights;  // float, by position.
-  // Whatever of full validation was not done on opening.
-  std::function<absl::Status()> rest_of_validation = absl::OkStatus;
+  std::optional<Buffer> weights;  // A float for each position in the CSR.
+  // Runs the checks of Validation::kFull that were skipped on opening.
+  std::function<absl::Status()> deferred_check = absl::OkStatus;
 };
 
-// Neighbors are below `num_columns`, by default the number of rows.
+// Opens the file. Its neighbor ids must be below `num_columns`, which by
+// default is the number of rows.
 absl::StatusOr<GraphFile> ReadGraphFile(
     const Path& path, const ReadOptions& options,
     std::optional<uint64_t> num_columns = std::nullopt);

@@ -19,7 +19,8 @@ bool HasDefaultTypes(const Schema& schema) {
          schema[kEdges].name == kDefaultRelation;
 }
 
-// Either kind of file, as the more general.
+// Reads an AETH or an AETHHETG file. An AETH file becomes a HeteroFile with the
+// default node type and edge type.
 absl::StatusOr<HeteroFile> ReadBareFile(const Path& path,
                                         const ReadOptions& options) {
   AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
@@ -46,7 +47,7 @@ absl::StatusOr<DirectoryContents> LoadBareFile(const Path& path,
     const GraphFile& edges = file.edges[type];
     AG_RETURN_IF_ERROR(
         graph.AddEdgeType(info.src, info.name, info.dst, {.out = edges.csr}));
-    graph.Defer(edges.rest_of_validation);
+    graph.Defer(edges.deferred_check);
     if (!edges.weights) continue;
     AG_RETURN_IF_ERROR(graph.SetAttribute(
         {Kind::kEdge, type}, std::string(kWeightAttribute),
@@ -74,6 +75,8 @@ absl::Status CheckFitsBareFile(const Schema& schema) {
   return absl::OkStatus();
 }
 
+// Returns the out-edges of a type as a bare file stores them, with any weights
+// in the order of CSR positions instead of edge ids.
 absl::StatusOr<GraphFile> ToBareEdges(const StaticGraph& graph, TypeId type) {
   AG_ASSIGN_OR_RETURN(const Csr* csr,
                       graph.topology(type.index).Index(Direction::kOut));

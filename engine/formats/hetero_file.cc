@@ -21,7 +21,8 @@ struct EdgeHeader {
   bool has_weights;
 };
 
-void Require(Decoder& in, const absl::Status& status) {
+// Makes the decoder fail if `status` is an error.
+void FailIfError(Decoder& in, const absl::Status& status) {
   if (!status.ok()) in.Fail(status.message());
 }
 
@@ -43,32 +44,36 @@ uint32_t GetNodeType(Decoder& in, const Schema& schema) {
   return found - schema.node_types.begin();
 }
 
+// Reads the header of an edge type, and adds the type to `schema`.
 EdgeHeader GetEdgeType(Decoder& in, Schema& schema) {
   const uint32_t src = GetNodeType(in, schema);
   const std::string relation = GetName(in);
-  Require(in, schema.AddEdgeType(src, relation, GetNodeType(in, schema)));
+  FailIfError(in, schema.AddEdgeType(src, relation, GetNodeType(in, schema)));
   const uint64_t rows = in.U64("the row count");
-  Require(in, CheckNodeCount(rows));
+  FailIfError(in, CheckNodeCount(rows));
   const EdgeHeader header = {rows, in.U64("the edge count"),
                              in.AtMost(1, "the weights flag") != 0};
   in.U32("padding");
   return header;
 }
 
+// Reads `count` four-byte values, and skips the padding after them.
 Buffer GetPadded(Decoder& in, uint64_t count, std::string_view what) {
   Buffer section = in.Section(count, sizeof(uint32_t), what);
   in.Section(1, -section.size() % kAlignment, "padding");
   return section;
 }
 
-// A file may list fewer rows than there are sources, or further, empty ones.
-absl::Status FitRows(uint64_t sources, Csr& csr) {
+// Gives `csr` exactly one row for each of the `sources` nodes. A file may leave
+// out empty rows at the end, or list extra empty ones.
+absl::Status ResizeRows(uint64_t sources, Csr& csr) {
   if (csr.num_rows() == sources) return absl::OkStatus();
-  // The missing ones take memory that the file's size does not vouch for.
-  constexpr uint64_t kMostMissingRows = uint64_t{1} << 26;
-  if (sources > 64 * csr.num_rows() + kMostMissingRows) {
+  // Missing rows take memory but no space in the file. Limit them, so that a
+  // tiny file cannot demand a huge allocation.
+  constexpr uint64_t kMaxMissingRows = uint64_t{1} << 26;
+  if (sources > 64 * csr.num_rows() + kMaxMissingRows) {
     return OverLimit("an edge type lists only ", csr.num_rows(), " rows for ",
-                     sources, " nodes; at most ", kMostMissingRows,
+                     sources, " nodes; at most ", kMaxMissingRows,
                      " and 64 for each listed one may be left out");
   }
   AG_RETURN_IF_ERROR(csr.CheckOffsets());
@@ -96,14 +101,14 @@ absl::StatusOr<GraphFile> GetEdges(Decoder& in, const EdgeHeader& header,
     file.weights = GetPadded(in, header.edges, "the weights");
   }
   AG_RETURN_IF_ERROR(in.status());
-  AG_RETURN_IF_ERROR(FitRows(sources, file.csr));
+  AG_RETURN_IF_ERROR(ResizeRows(sources, file.csr));
   if (level != Validation::kHeaderOnly) {
     AG_RETURN_IF_ERROR(file.csr.CheckOffsets());
   }
   if (level == Validation::kFull) {
     AG_RETURN_IF_ERROR(file.csr.CheckEntries());
   } else {
-    file.rest_of_validation = [csr = file.csr] { return csr.CheckAll(); };
+    file.deferred_check = [csr = file.csr] { return csr.CheckAll(); };
   }
   return file;
 }
@@ -122,7 +127,7 @@ absl::StatusOr<HeteroFile> Read(const Path& path, const ReadOptions& options) {
   Schema& schema = file.schema;
   for (uint32_t i = 0; i < node_types; ++i) {
     const std::string name = GetName(in);
-    Require(in, schema.AddNodeType(name, in.U64("a node count")));
+    FailIfError(in, schema.AddNodeType(name, in.U64("a node count")));
   }
   for (EdgeHeader& header : headers) header = GetEdgeType(in, schema);
   AG_RETURN_IF_ERROR(in.status());

@@ -19,8 +19,10 @@ namespace aethergraph {
 inline constexpr std::string_view kHeteroMagic = "AETHHETG";
 
 struct HeteroFile {
-  Schema schema;                 // Only its names, node counts and ends matter.
-  std::vector<GraphFile> edges;  // By type.
+  // Only type names, node counts and the node types of each edge type are
+  // stored.
+  Schema schema;
+  std::vector<GraphFile> edges;  // Indexed by edge type.
 };
 
 absl::StatusOr<HeteroFile> ReadHeteroFile(const Path& path,

@@ -17,8 +17,8 @@ constexpr uint32_t kVersion = 1;
 constexpr size_t kAlignment = 8;
 
 struct FrameHeader {
-  // It covers the offset too, so a copy of a frame inside a payload is no
-  // frame.
+  // The checksum also covers the frame's offset in the file, so that a copy of
+  // a frame inside some payload is not mistaken for a frame.
   uint32_t ExpectedChecksum(uint64_t offset) const {
     const uint64_t fields[] = {offset, size, payload_checksum};
     return Crc32c(std::as_bytes(std::span(fields)));
@@ -29,11 +29,13 @@ struct FrameHeader {
   uint32_t checksum;
 };
 
+// Returns the frame header at `offset`, if a valid one is there.
 std::optional<FrameHeader> HeaderAt(const Buffer& file, uint64_t offset) {
   FrameHeader header = {};
   if (file.size() - offset < sizeof(header)) return std::nullopt;
   std::memcpy(&header, file.data() + offset, sizeof(header));
-  // The bound on the size spares most of a search its checksums.
+  // Testing the size first lets AnyFrameFollows reject most offsets without
+  // computing a checksum.
   if (header.size == 0 || header.size >> 40 != 0 ||
       header.checksum != header.ExpectedChecksum(offset)) {
     return std::nullopt;
@@ -41,7 +43,8 @@ std::optional<FrameHeader> HeaderAt(const Buffer& file, uint64_t offset) {
   return header;
 }
 
-// The padded payload of the frame at `offset`, if it is whole.
+// Returns the payload of the frame at `offset`, without its padding, if the
+// frame is complete and its checksums match.
 std::optional<Buffer> PayloadAt(const Buffer& file, uint64_t offset) {
   const std::optional<FrameHeader> header = HeaderAt(file, offset);
   const uint64_t start = offset + sizeof(FrameHeader);
@@ -53,7 +56,8 @@ std::optional<Buffer> PayloadAt(const Buffer& file, uint64_t offset) {
   return payload;
 }
 
-bool AFrameFollows(const Buffer& file, uint64_t offset) {
+// Whether a valid frame header starts anywhere after `offset`.
+bool AnyFrameFollows(const Buffer& file, uint64_t offset) {
   while ((offset += kAlignment) < file.size()) {
     if (HeaderAt(file, offset)) return true;
   }
@@ -107,7 +111,7 @@ absl::StatusOr<LogContents> ReadLog(const Buffer& file) {
     log.frames.push_back({log.end, *payload});
     log.end += sizeof(FrameHeader) + RoundUp(payload->size(), kAlignment);
   }
-  if (AFrameFollows(file, log.end)) {
+  if (AnyFrameFollows(file, log.end)) {
     return Corrupt("the frame at offset ", log.end,
                    " is damaged, and later ones follow it");
   }

@@ -1,8 +1,9 @@
-// AETHWLOG files: a header, then one checksummed frame for each sync. See
-// docs/formats.md.
+// AETHWLOG files, the write-ahead log: a header, then one checksummed frame for
+// each sync. See docs/formats.md.
 //
-// A frame is begun only when those before it are synced, so only the last can
-// be torn. A bad frame that anything valid follows is therefore damage.
+// A frame is begun only after all earlier frames are synced, so a crash can
+// tear only the last one. A bad frame that is followed by a valid one therefore
+// means that the file is corrupt.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_LOG_FILE_H_
 #define AETHERGRAPH_ENGINE_FORMATS_LOG_FILE_H_
@@ -21,13 +22,16 @@
 
 namespace aethergraph {
 
+// Appends frames to a new log file.
 class LogWriter {
  public:
-  // The file appears with its whole header, durably, or not at all.
+  // Creates a log whose first batch will have `first_epoch`. The file appears
+  // with its whole header synced, or not at all.
   static absl::StatusOr<LogWriter> Create(FileSystem& files, const Path& path,
                                           uint64_t first_epoch);
 
-  // Appends and syncs one frame. After a failure, append no more.
+  // Appends and syncs one frame. After a failure the file may end in a torn
+  // frame, so the caller must not commit again.
   absl::Status Commit(std::span<const std::byte> payload);
 
  private:
@@ -38,18 +42,20 @@ class LogWriter {
   uint64_t size_;
 };
 
+// The complete frames of a log file.
 struct LogContents {
   struct Frame {
-    uint64_t offset;
-    Buffer payload;  // Aligned to 8.
+    uint64_t offset;  // Where the frame starts in the file.
+    Buffer payload;   // Aligned to 8 bytes.
   };
 
   uint64_t first_epoch = 0;
   std::vector<Frame> frames;
-  uint64_t end = 0;  // Of the last whole frame.
+  uint64_t end = 0;  // The offset just past the last complete frame.
 };
 
-// Drops a torn tail, and refuses damage before it, naming the offset.
+// Parses a log. A torn last frame is dropped. Damage before the last frame is
+// an error that names the offset.
 absl::StatusOr<LogContents> ReadLog(const Buffer& file);
 
 }  // namespace aethergraph

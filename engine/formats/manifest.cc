@@ -12,7 +12,8 @@ constexpr std::string_view kMagic = "AETHMANI";
 constexpr uint32_t kVersionWithIdMaps = 2;
 constexpr uint32_t kVersionWithCursors = 3;
 
-// The oldest that can hold it.
+// Returns the oldest format version that can hold `manifest`, so that older
+// releases can read it where possible.
 uint32_t VersionFor(const Manifest& manifest) {
   if (!manifest.cursors.empty()) return kVersionWithCursors;
   return manifest.id_maps.empty() ? 1 : kVersionWithIdMaps;

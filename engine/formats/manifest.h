@@ -1,5 +1,5 @@
-// The MANIFEST of a data directory: its schema, and which files hold it. See
-// docs/formats.md.
+// The MANIFEST file of a data directory, which records the graph's schema and
+// names the files that hold its data. See docs/formats.md.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_MANIFEST_H_
 #define AETHERGRAPH_ENGINE_FORMATS_MANIFEST_H_
@@ -16,52 +16,59 @@
 
 namespace aethergraph {
 
-// What a write with an idempotency key returned, kept to answer a retry.
+// The result of a write that had an idempotency key. It is kept so that a retry
+// gets the same answer without being applied again.
 struct Receipt {
   std::string key;
   uint64_t epoch = 0;
-  std::vector<uint64_t> first_nodes;  // For each AddNodes, its first id.
+  // The id of the first new node of each AddNodes operation in the write.
+  std::vector<uint64_t> first_nodes;
 };
 
-// How far each stream of events has been applied, by a name that its reader
-// chose.
+// The position up to which each stream of events has been applied. The key is a
+// name that the stream's consumer chose, such as "kafka/TOPIC/PARTITION".
 using Cursors = std::map<std::string, uint64_t>;
 
 struct Manifest {
+  // A reference to a column file.
   struct Column {
-    std::string file;       // Empty for none.
+    std::string file;       // Empty if there is no such column.
     uint32_t checksum = 0;  // CRC32C of the data.
   };
 
+  // The files of one direction of an edge type.
   struct Index {
     std::string file;  // Empty if this direction is not stored.
     Column edge_ids;
   };
 
+  // The files of one edge type, apart from its attributes.
   struct Edges {
     bool symmetric = false;  // `out` serves both directions.
     Index in;
     Index out;
-    Column public_ids;
+    Column public_ids;  // Holds PublicEdgeIds::moved.
   };
 
-  // The arrays of an IdMap. Empty ones have no file.
+  // The files of an IdMap's arrays. An empty `ends` or `order` has no file.
   struct Ids {
     Column ids;
     Column ends;
     Column order;
   };
 
-  uint64_t generation = 0;  // Rises with each manifest of a directory.
-  uint64_t epoch = 0;
-  uint64_t first_log = 0;  // Logs from this number on hold the later epochs.
+  uint64_t generation = 0;  // Increases each time the manifest is replaced.
+  uint64_t epoch = 0;       // The epoch of the graph in these files.
+  uint64_t first_log = 0;   // The number of the first log with later epochs.
   Schema schema;
-  std::vector<Edges> edges;                       // By edge type.
-  std::map<TypeId, std::vector<Column>> columns;  // In the schema's order.
-  std::map<uint32_t, Ids> id_maps;                // By node type.
-  std::vector<Receipt> receipts;                  // Oldest first.
+  std::vector<Edges> edges;  // Indexed by edge type.
+  // Each type's attributes, in the schema's order.
+  std::map<TypeId, std::vector<Column>> columns;
+  std::map<uint32_t, Ids> id_maps;  // Keyed by node type.
+  std::vector<Receipt> receipts;    // Oldest first.
   Cursors cursors;
 
+  // Returns the names of all the index and column files.
   std::vector<std::string> files() const;
 };
 

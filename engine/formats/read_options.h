@@ -1,3 +1,5 @@
+// Options for opening a stored graph. See "Opening" in docs/formats.md.
+
 #ifndef AETHERGRAPH_ENGINE_FORMATS_READ_OPTIONS_H_
 #define AETHERGRAPH_ENGINE_FORMATS_READ_OPTIONS_H_
 
@@ -12,39 +14,45 @@
 
 namespace aethergraph {
 
+// Where the contents of a graph's files are kept while it is open.
 enum class Storage : uint8_t {
-  kMmap,
-  kMemory,
-  kIoUring,  // For feature matrices. All else is mapped.
-  kAuto,     // kIoUring if they do not fit in memory and it works, else kMmap.
+  kMmap,     // The files are mapped.
+  kMemory,   // The files are copied into private memory.
+  kIoUring,  // Features are read from disk on demand; the rest is mapped.
+  // kIoUring if the features do not fit in memory and io_uring is available,
+  // and otherwise kMmap.
+  kAuto,
 };
 
-// How much of a file is read when it is opened. What is not checked then is
-// checked where it is used.
+// How much of a file is checked when it is opened. Offsets and ids that are not
+// checked then are checked where they are used.
 enum class Validation : uint8_t {
-  kHeaderOnly,   // That every section fits in the file.
-  kOffsetsOnly,  // And that the offsets ascend.
-  kFull,         // And checksums, and every id.
+  kHeaderOnly,   // Checks that every section fits in the file.
+  kOffsetsOnly,  // Also checks that the CSR offsets ascend.
+  kFull,         // Also checks the checksums and every id.
   kAuto,         // kFull for a file of up to 512 MiB, else kOffsetsOnly.
 };
 
 struct ReadOptions {
   Storage storage = Storage::kMmap;
   Validation validation = Validation::kAuto;
+  // Opens the columns that stay on disk.
   std::shared_ptr<FeatureDisk> disk = std::make_shared<FeatureDisk>();
 
-  // From the names that users give, such as "auto" and "header_only".
+  // Makes options from the names that users give, such as "auto" and
+  // "header_only".
   static absl::StatusOr<ReadOptions> Parse(std::string_view storage,
                                            std::string_view validation,
                                            const DiskOptions& disk = {});
 
-  // Whether feature matrices of this size in all should stay on disk.
+  // Whether feature matrices with a total size of `bytes` should stay on disk.
   bool KeepsOnDisk(uint64_t bytes) const;
 
-  // Never kAuto.
+  // Returns the level for a file of this size, which is never kAuto.
   Validation ValidationFor(uint64_t file_size) const;
 };
 
+// Maps the file or, with Storage::kMemory, copies it into memory.
 absl::StatusOr<Buffer> ReadFile(const Path& path, Storage storage);
 
 }  // namespace aethergraph

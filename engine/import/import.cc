@@ -20,7 +20,8 @@
 namespace aethergraph {
 namespace {
 
-// kAuto for a text file, whose first line says more.
+// Guesses the format from the path. Returns kAuto for a text file whose first
+// line must decide.
 Format FormatByPath(const Path& path) {
   std::error_code error;
   if (path.extension() == ".md" || path.extension() == ".metadata" ||
@@ -38,6 +39,8 @@ Format FormatByPath(const Path& path) {
   return Format::kAuto;
 }
 
+// Returns an error if an option is set that applies only to edge lists and
+// adjacency lists. `format` names the actual format in the message.
 absl::Status RefuseListOptions(const ImportOptions& options,
                                std::string_view format) {
   const char* option = options.columns                   ? "--columns"
@@ -49,7 +52,8 @@ absl::Status RefuseListOptions(const ImportOptions& options,
                            : Invalid(option, " does not apply to ", format);
 }
 
-// These return the format that they found.
+// Reads a Matrix Market file, an edge list or an adjacency list, and returns
+// which it was.
 absl::StatusOr<Format> ReadText(const Path& path, Format format,
                                 GraphBuilder& builder) {
   AG_ASSIGN_OR_RETURN(TextBlocks blocks, TextBlocks::Open(path));
@@ -74,6 +78,7 @@ absl::StatusOr<Format> ReadText(const Path& path, Format format,
   return lines == LineFormat::kEdges ? Format::kEdges : Format::kAdjacency;
 }
 
+// Reads an input of any format into `builder`, and returns the format.
 absl::StatusOr<Format> ReadInput(const Path& path, GraphBuilder& builder) {
   const ImportOptions& options = builder.options();
   if (options.format == Format::kAuto &&
@@ -101,6 +106,7 @@ absl::StatusOr<Format> ReadInput(const Path& path, GraphBuilder& builder) {
   return format;
 }
 
+// Reads files of features into the attribute `x`, or of labels into `y`.
 absl::Status ReadNodeFiles(std::span<const NodeFile> files, bool is_labels,
                            GraphBuilder& builder) {
   std::set<uint32_t> types;
@@ -119,7 +125,7 @@ absl::Status ReadNodeFiles(std::span<const NodeFile> files, bool is_labels,
   return absl::OkStatus();
 }
 
-// Ahead of the long work.
+// Finds bad options and unreadable files before the long work starts.
 absl::Status CheckOptions(const ImportOptions& options) {
   if (options.feature_dtype > DType::kBFloat16) {
     return Invalid("features can be stored as float32, float16 or bfloat16");
@@ -138,10 +144,11 @@ absl::Status CheckOptions(const ImportOptions& options) {
   return absl::OkStatus();
 }
 
-// Tells a job how much has been written, and so lets it stop a save.
-class WatchedFiles final : public FileSystem {
+// A FileSystem that reports the bytes written to a Job, so that a save shows
+// progress and can be cancelled.
+class ProgressFileSystem final : public FileSystem {
  public:
-  explicit WatchedFiles(Job& job) : job_(job) {}
+  explicit ProgressFileSystem(Job& job) : job_(job) {}
 
   absl::StatusOr<std::unique_ptr<WritableFile>> Create(
       const Path& path) override {
@@ -201,12 +208,12 @@ absl::StatusOr<ImportSummary> Convert(const Path& input, const Path& output,
   const uint64_t bytes = memory.value_or(MemoryLimit() / 4 * 3);
   const MemoryBudget budget(bytes, directory);
   // Each thread also has buffers for a block of text and for a bucket.
-  constexpr uint64_t kBytesForAThread = 64 << 20;
-  Job job(std::clamp<uint64_t>(bytes / kBytesForAThread, 1, AvailableCores()),
+  constexpr uint64_t kBytesPerThread = 64 << 20;
+  Job job(std::clamp<uint64_t>(bytes / kBytesPerThread, 1, AvailableCores()),
           std::move(watcher));
   AG_ASSIGN_OR_RETURN(Imported imported, Import(input, options, job));
   job.Begin("writing", imported.graph.bytes());
-  WatchedFiles files(job);
+  ProgressFileSystem files(job);
   AG_RETURN_IF_ERROR(
       SaveGraph(output, {std::move(imported.graph)}, options.indexes, files));
   return std::move(imported.summary);

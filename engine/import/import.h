@@ -14,12 +14,15 @@
 
 namespace aethergraph {
 
-// The result is the same for any number of threads, and under any MemoryBudget.
+// Reads `input`, and the files of features and labels that `options` name, into
+// a graph. The result is the same for any number of threads, and under any
+// MemoryBudget.
 absl::StatusOr<Imported> Import(const Path& input, const ImportOptions& options,
                                 Job& job);
 
-// Imports within `memory` bytes, by default 3/4 of what there is, with
-// temporary files beside the output. Saves as SaveGraph does: all or nothing.
+// Imports `input` and saves the graph to `output`, atomically as SaveGraph
+// does. Uses at most `memory` bytes, by default three quarters of the memory
+// limit, and spills the rest to temporary files beside the output.
 absl::StatusOr<ImportSummary> Convert(const Path& input, const Path& output,
                                       ImportOptions options,
                                       std::optional<uint64_t> memory = {},

@@ -43,20 +43,23 @@ absl::Status ForEachEdge(const Adjacency& edges, uint64_t num_rows,
   return absl::OkStatus();
 }
 
-// Which attribute rows of a type are kept, and where they go.
+// Which attribute rows of a type survive flattening, and how they are
+// renumbered. Both arrays are empty if every row is kept.
 struct KeptRows {
   bool all() const { return new_rows.size() == 0; }
   uint64_t Old(uint64_t row) const { return all() ? row : old_rows[row]; }
   uint64_t New(uint64_t row) const { return all() ? row : new_rows[row]; }
 
   uint64_t count;
-  Scratch<uint64_t> old_rows = {};
+  Scratch<uint64_t> old_rows = {};  // The old number of each kept row.
+  // The new number of each old row that is kept.
   Scratch<uint64_t> new_rows = Scratch<uint64_t>(Access::kRandom);
 };
 
 }  // namespace
 
-// Adds one type of a snapshot to a graph.
+// Adds one node type or edge type of a snapshot, with its changes merged in, to
+// a StaticGraph.
 class TypeFlattener {
  public:
   TypeFlattener(const Snapshot& snapshot, TypeId type)
@@ -67,10 +70,10 @@ class TypeFlattener {
 
   absl::Status AddTo(StaticGraph& graph) {
     const TypeInfo& info = schema_[type_];
-    if (type_.kind == Kind::kEdge) AG_RETURN_IF_ERROR(ChooseRows());
+    if (type_.kind == Kind::kEdge) AG_RETURN_IF_ERROR(ChooseKeptRows());
     std::vector<Array> columns(info.attributes.size());
     for (size_t i = 0; i < columns.size(); ++i) {
-      AG_ASSIGN_OR_RETURN(columns[i], Column(i));
+      AG_ASSIGN_OR_RETURN(columns[i], FlattenColumn(i));
     }
     if (type_.kind == Kind::kNode) {
       AG_RETURN_IF_ERROR(graph.AddNodeType(info.name, info.count));
@@ -93,25 +96,29 @@ class TypeFlattener {
  private:
   const EdgeTypeInfo& edges() const { return schema_.edge_types[type_.index]; }
 
-  absl::Status Visit(Direction direction, const auto& visit) const {
+  // Calls `visit(row, neighbor, edge id)` for each current edge of the type.
+  absl::Status VisitEdges(Direction direction, const auto& visit) const {
     AG_ASSIGN_OR_RETURN(const Adjacency index,
                         snapshot_.Edges(type_.index, direction));
     return ForEachEdge(
         index, schema_.node_types[edges().row_type(direction)].count, visit);
   }
 
-  absl::Status ChooseRows() {
+  // Sets `kept_` to drop the attribute rows of deleted edges, if there are
+  // enough of them to be worth it.
+  absl::Status ChooseKeptRows() {
     const uint64_t count = edges().count;
     if (edges().attributes.empty() || kept_.count <= count + count / 8) {
       return absl::OkStatus();
     }
     AG_RETURN_IF_ERROR(kept_.new_rows.Resize(kept_.count));
-    // In a symmetric base, each direction has its own id for an edge.
+    // Mark the rows that are in use. Both directions must be visited, because
+    // in a symmetric base each has its own id for an edge.
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
       if (!snapshot_.HasIndex(type_.index, direction)) continue;
-      AG_RETURN_IF_ERROR(Visit(direction, [&](NodeId, NodeId, uint64_t id) {
-        kept_.new_rows[id] = 1;
-      }));
+      AG_RETURN_IF_ERROR(VisitEdges(
+          direction,
+          [&](NodeId, NodeId, uint64_t id) { kept_.new_rows[id] = 1; }));
     }
     for (uint64_t row = 0; row < kept_.count; ++row) {
       if (std::exchange(kept_.new_rows[row], kept_.old_rows.size()) != 0) {
@@ -122,7 +129,8 @@ class TypeFlattener {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Array> Column(size_t attribute) const {
+  // Returns the kept rows of an attribute, with their current values.
+  absl::StatusOr<Array> FlattenColumn(size_t attribute) const {
     const Array* const intact = snapshot_.IntactBaseColumn({type_, attribute});
     const uint64_t rows = kept_.count;
     if (kept_.all() && intact != nullptr && intact->rows() == rows) {
@@ -154,6 +162,7 @@ class TypeFlattener {
     return PublicEdgeIds{moved, schema_.PublicIdBound(type_) - kept_.count};
   }
 
+  // Builds or reuses the indexes. `columns` are the flattened attributes.
   absl::StatusOr<Topology::Parts> Parts(std::span<const Array> columns) const {
     Topology::Parts parts;
     if (edges().timed()) {
@@ -169,8 +178,9 @@ class TypeFlattener {
           {kept_.count, edges().ids.partial},
           {parts.times.As<int64_t>()}};
       std::optional<Csr>& index = parts.index(direction);
-      if (const Csr* base = UnchangedBase(direction, layout); base == nullptr) {
-        AG_ASSIGN_OR_RETURN(index, Build(direction, layout));
+      if (const Csr* base = ReusableBaseIndex(direction, layout);
+          base == nullptr) {
+        AG_ASSIGN_OR_RETURN(index, BuildIndex(direction, layout));
       } else if (snapshot_.base().topology(type_.index).symmetric()) {
         parts.out = *base;
         parts.symmetric = true;
@@ -181,8 +191,10 @@ class TypeFlattener {
     return parts;
   }
 
-  // The base's index, if it is just what Build would give.
-  const Csr* UnchangedBase(Direction direction, const CsrLayout& layout) const {
+  // Returns the base's index if BuildIndex would only reproduce it, and
+  // otherwise null.
+  const Csr* ReusableBaseIndex(Direction direction,
+                               const CsrLayout& layout) const {
     if (snapshot_.Changed(type_.index) || !kept_.all() ||
         !snapshot_.base().schema().Check(type_).ok()) {
       return nullptr;
@@ -195,13 +207,13 @@ class TypeFlattener {
     return fits ? base : nullptr;
   }
 
-  absl::StatusOr<Csr> Build(Direction direction,
-                            const CsrLayout& layout) const {
-    // Counted first, because the builder trusts the count and cannot fail
-    // midway.
+  absl::StatusOr<Csr> BuildIndex(Direction direction,
+                                 const CsrLayout& layout) const {
+    // Count the edges first, because BuildCsr trusts the layout's count and
+    // cannot fail midway.
     uint64_t count = 0;
     AG_RETURN_IF_ERROR(
-        Visit(direction, [&](NodeId, NodeId, uint64_t) { ++count; }));
+        VisitEdges(direction, [&](NodeId, NodeId, uint64_t) { ++count; }));
     if (count != layout.num_edges) {
       return Corrupt("the two indexes of edge type ", Quote(edges().name),
                      " disagree");
@@ -209,7 +221,7 @@ class TypeFlattener {
     absl::Status status;
     absl::StatusOr<Csr> index = BuildCsr(layout, [&](auto visit) {
       status.Update(
-          Visit(direction, [&](NodeId row, NodeId neighbor, uint64_t id) {
+          VisitEdges(direction, [&](NodeId row, NodeId neighbor, uint64_t id) {
             visit(row, neighbor, kept_.New(id));
           }));
     });

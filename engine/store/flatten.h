@@ -1,3 +1,6 @@
+// Flattening merges a snapshot's base and changes into a new StaticGraph, as a
+// checkpoint or a save needs.
+
 #ifndef AETHERGRAPH_ENGINE_STORE_FLATTEN_H_
 #define AETHERGRAPH_ENGINE_STORE_FLATTEN_H_
 
@@ -7,12 +10,14 @@
 
 namespace aethergraph {
 
-// The same graph with the changes merged in. What has not changed is shared.
-// An edge type loses the attribute rows of its deleted edges once they are more
-// than an eighth as many as its edges.
+// Returns the snapshot's graph with its changes merged in. Indexes and columns
+// that have not changed are shared with the base. An edge type drops the
+// attribute rows of its deleted edges once they number more than an eighth of
+// its remaining edges.
 absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot);
 
-// The MemoryBudget for flattening a graph that is to be saved.
+// Returns the size in bytes of the MemoryBudget under which to flatten a graph
+// that is about to be saved.
 uint64_t MemoryToFlatten(const Snapshot& snapshot);
 
 }  // namespace aethergraph

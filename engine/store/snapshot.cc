@@ -7,7 +7,7 @@
 namespace aethergraph {
 namespace {
 
-// The base of an edge type that is newer than the base.
+// Stands in for the base CSR of an edge type that was added after the base.
 const Csr& EmptyCsr() {
   static constexpr uint64_t kOffsets[] = {0};
   static const absl::NoDestructor<Csr> empty(
@@ -69,6 +69,8 @@ absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
   const Array* weights =
       order.weight ? IntactBaseColumn(*order.weight) : nullptr;
   TimeKeys keys;
+  // Whether the stored rows are already in the requested order. They are sorted
+  // by the edge attribute named `time`, if there is one.
   bool in_order = true;
   if (order.time) {
     keys.of_neighbors = order.time->type.kind == Kind::kNode;
@@ -88,7 +90,8 @@ absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
     return DerivedIndex::Build(edges.base(), in_order ? TimeKeys() : keys,
                                weights, public_ids(order.type));
   });
-  // A bad weight may be that of a deleted edge. If not, a scan will meet it.
+  // The invalid weight may belong to an edge that has since been deleted. Fall
+  // back to scanning rows, which reports the weight if its edge still exists.
   if (absl::IsInvalidArgument(index.status()) && edges.changed()) {
     return OrderedEdges{edges, Covers::kNoRows};
   }
@@ -113,7 +116,8 @@ absl::Status Snapshot::Fetch(TypeId type, size_t attribute,
     Gather(type, attribute, ids, out);
     return absl::OkStatus();
   }
-  // Not from the heap, which would keep it for each thread that has ever read.
+  // Avoid a std::vector here: malloc would retain that much memory for every
+  // thread that has ever fetched rows.
   AG_ASSIGN_OR_RETURN(const Buffer list,
                       AllocateFor<RowReader::Request>(ids.size()));
   const std::span requests = list.As<RowReader::Request>();
@@ -148,8 +152,8 @@ const Array* Snapshot::IntactBaseColumn(ColumnId column) const {
 }
 
 const PublicEdgeIds& Snapshot::public_ids(uint32_t edge_type) const {
-  static const absl::NoDestructor<PublicEdgeIds> same;
-  if (edge_type >= base_->schema().edge_types.size()) return *same;
+  static const absl::NoDestructor<PublicEdgeIds> identity;
+  if (edge_type >= base_->schema().edge_types.size()) return *identity;
   return base_->topology(edge_type).public_ids();
 }
 

@@ -23,45 +23,57 @@
 
 namespace aethergraph {
 
-// Edges in the order that a request wants, as far as an index has them so.
+// One direction of an edge type, prepared for sampling by time or by weight as
+// an EdgeOrder asks.
 struct OrderedEdges {
-  // Only the stored order is kept up as a graph changes.
+  // Which rows of `edges` are up to date and in the requested order. Writes
+  // maintain only the stored order. An index in any other order is built from
+  // the base, so it lacks later changes. The sampler must scan the rows that
+  // are not covered.
   enum class Covers : uint8_t { kAllRows, kUnchangedRows, kNoRows };
 
   Adjacency edges;
   Covers covers = Covers::kAllRows;
   TimeKeys times = {};
-  const uint64_t* weight_sums = nullptr;  // By position; see weights.h.
+  // Prefix sums of the weights, by position (see weights.h). Null if the order
+  // has no weights, or if no rows are covered.
+  const uint64_t* weight_sums = nullptr;
 };
 
-// The edges, counts and attributes of a graph as of one epoch: a base, and the
-// changes since. Every read goes through one. Immutable and thread-safe.
+// The edges, counts and attributes of a graph as of one epoch. It consists of a
+// base, which is the immutable graph that was loaded or last checkpointed, and
+// the changes made since. Every read goes through a snapshot. Immutable and
+// thread-safe.
 //
-// The changes live in memory that the writer reuses, so one that has any is
-// valid only while it is pinned, or in the hands of the writer.
+// The changes live in memory that the writer reuses. A snapshot with changes
+// may therefore be used only while it is pinned, or by the writer itself.
 class Snapshot {
  public:
-  // Of a graph with no changes.
+  // Makes a snapshot of `base` with no changes.
   Snapshot(StaticGraph base, uint64_t epoch, Cursors cursors);
 
   uint64_t epoch() const { return epoch_; }
   const StaticGraph& base() const { return *base_; }
-  bool changed() const { return changed_; }  // Since the base.
+  // Whether anything has been written since the base.
+  bool changed() const { return changed_; }
   const Schema& schema() const { return schema_; }
   const Cursors& cursors() const { return *cursors_; }
   uint64_t bytes() const { return base_->bytes() + changed_bytes_; }
 
-  // Whether Edges has this direction without building anything.
+  // Whether Edges can return this direction without building an index first.
   bool HasIndex(uint32_t edge_type, Direction direction) const;
 
-  // Valid as long as the snapshot. `edge_type` exists.
+  // Returns one direction of `edge_type`, which must exist, in the stored
+  // order. The result is valid as long as the snapshot.
   absl::StatusOr<Adjacency> Edges(uint32_t edge_type,
                                   Direction direction) const;
 
-  // The same, building an index on first use where the order needs one.
+  // Returns the edges in `order`. If that needs a derived index, the first call
+  // builds it. The result is valid as long as the snapshot.
   absl::StatusOr<OrderedEdges> Edges(const EdgeOrder& order) const;
 
-  // Copies the attribute's rows for `ids`, which exist, to `out`.
+  // Copies the attribute's rows for `ids`, which must exist, to `out`. Reads
+  // from memory or the file's mapping, even if the column stays on disk.
   template <class Id>
   void Gather(TypeId type, size_t attribute, std::span<const Id> ids,
               std::span<std::byte> out) const {
@@ -71,16 +83,19 @@ class Snapshot {
     tables_.at(type)[attribute]->Gather(ids, epoch_, out);
   }
 
-  // The same for a reply, through the column's RowReader if it has one.
+  // Copies rows as Gather does, but reads a column that stays on disk through
+  // its RowReader, which can fail. Use this to answer queries.
   template <class Id>
   absl::Status Fetch(TypeId type, size_t attribute, std::span<const Id> ids,
                      std::span<std::byte> out) const;
 
-  // Null unless the attribute is kept so. It is the same table in every later
-  // snapshot.
+  // Returns the attribute's FeatureTable if that is resident (see
+  // feature_table.h), and otherwise null. Every later snapshot has the same
+  // table.
   std::shared_ptr<const FeatureTable> ResidentTable(ColumnId column) const;
 
-  // Every other method speaks of edges by the engine's own ids.
+  // Returns the mapping to the edge ids that users see. All other methods use
+  // the engine's internal edge ids.
   const PublicEdgeIds& public_ids(uint32_t edge_type) const;
 
  private:
@@ -90,12 +105,15 @@ class Snapshot {
   const Delta& DeltaOf(uint32_t edge_type, Direction direction) const {
     return deltas_[edge_type][std::to_underlying(direction)];
   }
+  // Whether edges of this type were inserted or deleted since the base.
   bool Changed(uint32_t edge_type) const;
+  // Returns the base's CSR, or an empty one if the type is newer than the base.
   absl::StatusOr<const Csr*> BaseIndex(uint32_t edge_type,
                                        Direction direction) const;
-  // Null if the column is newer than the base.
+  // Returns the base's column, or null if the attribute is newer than the base.
   const Array* BaseColumn(ColumnId column) const;
-  // Null also if a row of it has changed.
+  // Returns the base's column if its rows are still current. In a live graph,
+  // returns null if the base has no rows of it or one has been overwritten.
   const Array* IntactBaseColumn(ColumnId column) const;
 
   std::shared_ptr<const StaticGraph> base_;
@@ -103,17 +121,22 @@ class Snapshot {
   Schema schema_;
   uint64_t epoch_;
   std::shared_ptr<const Cursors> cursors_;
-  std::vector<std::array<Delta, 2>> deltas_;  // By edge type and direction.
+  // Indexed by edge type, then by direction.
+  std::vector<std::array<Delta, 2>> deltas_;
 
-  // Only of a live graph.
-  Indexes indexes_ = Indexes::kBoth;  // The directions that have deltas.
-  std::shared_ptr<Arena> arena_;
+  // The remaining members are used only by a live graph.
+  //
+  // The directions for which deltas are kept.
+  Indexes indexes_ = Indexes::kBoth;
+  std::shared_ptr<Arena> arena_;  // Holds the deltas. Null in a static graph.
   std::map<TypeId, std::vector<std::shared_ptr<FeatureTable>>> tables_;
-  std::set<ColumnId> overwritten_;  // Those with a changed row of the base.
-  uint64_t changed_bytes_ = 0;
+  // The columns in which a row of the base has been overwritten.
+  std::set<ColumnId> overwritten_;
+  uint64_t changed_bytes_ = 0;  // The memory that the changes take.
   bool changed_ = false;
 };
 
+// A handle that keeps the writer from reusing a snapshot's memory.
 using PinnedSnapshot = EpochClock<Snapshot>::Pinned;
 
 }  // namespace aethergraph

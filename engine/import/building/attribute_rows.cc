@@ -11,7 +11,8 @@
 namespace aethergraph {
 namespace {
 
-// Returns what the nodes without a row are left with.
+// Fills a zeroed `array` with the value for nodes that have no row, and returns
+// a description of that value for a note.
 std::string_view FillMissing(const Array& array, bool is_labels) {
   if (!is_labels) return "zeros";
   if (array.dtype == DType::kInt64) {
@@ -22,6 +23,7 @@ std::string_view FillMissing(const Array& array, bool is_labels) {
   return "NaN";
 }
 
+// Copies each row to its node's place in `array`. Fails if a node has two rows.
 absl::Status Scatter(AttributeRows& rows, const Array& array) {
   if (const uint64_t given = rows.rows(); given < array.rows()) {
     rows.table.notes.push_back(absl::StrCat(
@@ -34,7 +36,7 @@ absl::Status Scatter(AttributeRows& rows, const Array& array) {
   for (const AttributeRows::Piece& piece : rows.pieces) {
     for (size_t i = 0; i < piece.rows; ++i) {
       const NodeId node = piece.nodes.As<NodeId>()[i];
-      const uint64_t number = piece.numbers.As<uint64_t>()[i];
+      const uint64_t number = piece.row_numbers.As<uint64_t>()[i];
       if (const uint64_t earlier =
               std::exchange(seen.As<uint64_t>()[node], number)) {
         return Invalid(rows.table.Place(number), ": this node is on ",
@@ -55,7 +57,7 @@ uint64_t AttributeRows::rows() const {
   return total;
 }
 
-uint64_t AttributeRows::least_rows() const {
+uint64_t AttributeRows::min_rows() const {
   uint64_t least = rows();
   for (const Piece& piece : std::views::reverse(pieces)) {
     least -= piece.empty_at_end;
@@ -70,8 +72,8 @@ void AttributeRows::DropFirstRow() {
       first.values.Slice(info.row_bytes(), --first.rows * info.row_bytes());
 }
 
-absl::StatusOr<Array> AttributeRows::Arrange(uint64_t count, Kind kind) {
-  if (!has_ids && (count < least_rows() || count > rows())) {
+absl::StatusOr<Array> AttributeRows::ToArray(uint64_t count, Kind kind) {
+  if (!has_ids && (count < min_rows() || count > rows())) {
     return Invalid(table.name, " has ", rows(), " rows, but there are ", count,
                    " ", NameOf(kind), "s, counted from 0");
   }

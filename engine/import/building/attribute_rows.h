@@ -11,33 +11,43 @@
 
 namespace aethergraph {
 
-// The values of an attribute as a file had them, before it is known how many
-// nodes there are.
+// The values of one attribute in the order of its file. They are held in this
+// form until the number of nodes is known.
 struct AttributeRows {
+  // The rows that came from one block.
   struct Piece {
-    Position position;
+    RowPosition position;
     uint64_t rows = 0;
     Buffer values;
-    Buffer nodes = {};          // NodeId, if the file has ids,
-    Buffer numbers = {};        // and uint64: those of the rows, for errors.
-    uint64_t empty_at_end = 0;  // Rows without any value.
+    // If the file has ids, a NodeId for each row. These are tokens until
+    // Numbering::Finish has run.
+    Buffer nodes = {};
+    // If the file has ids, each row's uint64 number in the file, for messages.
+    Buffer row_numbers = {};
+    // How many rows at the end of the piece have no values at all.
+    uint64_t empty_at_end = 0;
   };
 
   uint64_t rows() const;
-  // Empty rows at the end are missing values only as far as there are nodes.
-  uint64_t least_rows() const;
+  // The number of rows without the empty ones at the end of the file. An empty
+  // row there is a missing value if its node exists, and is otherwise ignored.
+  uint64_t min_rows() const;
   void DropFirstRow();
 
-  // With a row for each of `count` nodes or edges. Adds to the table's notes.
-  absl::StatusOr<Array> Arrange(uint64_t count, Kind kind);
+  // Returns an array with one row for each of `count` nodes or edges, in the
+  // order of their ids. May be called only once. Adds a note to `table` if some
+  // nodes have no row.
+  absl::StatusOr<Array> ToArray(uint64_t count, Kind kind);
 
   TableInfo table;
   AttributeInfo info;
-  std::vector<Piece> pieces = {};  // In order.
+  std::vector<Piece> pieces = {};  // In the order of the file.
+  // Whether each row names its node. If not, row i belongs to node or edge i.
   bool has_ids = false;
   bool is_labels = false;
-  // The first row is 0, 1, 2..., which is also how pandas heads a plain array;
-  // or it is the only one of its class.
+  // Whether the first row, which was read as data, could be a header. That is
+  // so if it is 0, 1, 2..., which pandas writes above unnamed columns, or if it
+  // is a class name that no other row has.
   bool may_have_header = false;
 };
 

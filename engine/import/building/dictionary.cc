@@ -10,26 +10,28 @@
 namespace aethergraph {
 namespace {
 
-uint64_t* After(uint64_t* slot, std::span<uint64_t> slots) {
+uint64_t* NextSlot(uint64_t* slot, std::span<uint64_t> slots) {
   return slot == &slots.back() ? slots.data() : slot + 1;
 }
 
 }  // namespace
 
-uint64_t& Dictionary::Home(uint32_t hash) const {
+uint64_t& Dictionary::HomeSlot(uint32_t hash) const {
   const std::span<uint64_t> slots = slots_.As<uint64_t>();
   return slots[hash * slots.size() >> 32];
 }
 
-// A lookup is three misses, each waiting for the last: slot, end and text.
+// Prefetches for the lookups that follow lookup `i`. A lookup has three cache
+// misses that each depend on the one before (the slot, the text's end offset
+// and the text), so each is prefetched at its own distance.
 void Dictionary::PrefetchFor(std::span<const uint32_t> hashes, size_t i) const {
   constexpr size_t kStep = 6;
   if (i + 3 * kStep >= hashes.size()) return;
-  Prefetch(&Home(hashes[i + 3 * kStep]));
-  if (const uint32_t entry = Home(hashes[i + 2 * kStep])) {
+  Prefetch(&HomeSlot(hashes[i + 3 * kStep]));
+  if (const uint32_t entry = HomeSlot(hashes[i + 2 * kStep])) {
     Prefetch(&ends_[entry - 1]);
   }
-  if (const uint32_t entry = Home(hashes[i + kStep])) {
+  if (const uint32_t entry = HomeSlot(hashes[i + kStep])) {
     Prefetch((*this)[entry - 1].data());
   }
 }
@@ -41,8 +43,8 @@ absl::Status Dictionary::Grow() {
   std::swap(old, slots_);
   for (const uint64_t entry : old.As<uint64_t>()) {
     if (entry == 0) continue;
-    uint64_t* slot = &Home(entry >> 32);
-    while (*slot != 0) slot = After(slot, slots_.As<uint64_t>());
+    uint64_t* slot = &HomeSlot(entry >> 32);
+    while (*slot != 0) slot = NextSlot(slot, slots_.As<uint64_t>());
     *slot = entry;
   }
   return absl::OkStatus();
@@ -50,8 +52,8 @@ absl::Status Dictionary::Grow() {
 
 absl::StatusOr<uint32_t> Dictionary::FindOrAdd(std::string_view text,
                                                uint32_t hash) {
-  uint64_t* slot = &Home(hash);
-  for (; *slot != 0; slot = After(slot, slots_.As<uint64_t>())) {
+  uint64_t* slot = &HomeSlot(hash);
+  for (; *slot != 0; slot = NextSlot(slot, slots_.As<uint64_t>())) {
     const uint32_t number = *slot - 1;
     if (*slot >> 32 == hash && (*this)[number] == text) return number;
   }
@@ -69,7 +71,8 @@ absl::StatusOr<uint32_t> Dictionary::FindOrAdd(std::string_view text,
 }
 
 absl::StatusOr<std::vector<uint32_t>> Dictionary::Intern(const Texts& texts) {
-  // Each is the text's hash until it becomes its number.
+  // Each value starts as the text's hash, which is computed outside the lock,
+  // and is then replaced by its entry number.
   std::vector<uint32_t> values(texts.ends.size());
   if (values.empty()) return values;
   for (size_t i = 0; i < values.size(); ++i) {

@@ -14,7 +14,7 @@
 
 namespace aethergraph {
 
-// Texts end to end, to be numbered together.
+// A list of strings, stored end to end, to be interned in one call.
 struct Texts {
   void Add(std::string_view text) { ends.push_back(bytes.append(text).size()); }
   std::string_view operator[](size_t i) const {
@@ -23,16 +23,18 @@ struct Texts {
   }
 
   std::string bytes;
-  std::vector<size_t> ends;
+  std::vector<size_t> ends;  // The offset in `bytes` where each string ends.
 };
 
-// Numbers distinct texts from 0. Unlike a general hash map, all of it is in a
-// few large arrays, which a MemoryBudget can put on disk.
+// Interns strings: gives each distinct string an entry number, counting from 0.
+// Unlike a general hash map, it keeps everything in a few large arrays, which a
+// MemoryBudget can put on disk. Thread-safe.
 class Dictionary {
  public:
   static constexpr uint32_t kMaxSize = uint32_t{1} << 31;
 
-  // Thread-safe, so the numbers depend on timing.
+  // Adds the texts that are new, and returns the entry number of each text. If
+  // several threads add texts, the numbers depend on timing.
   absl::StatusOr<std::vector<uint32_t>> Intern(const Texts& texts);
 
   // These are for when no thread is adding.
@@ -44,7 +46,8 @@ class Dictionary {
   }
 
  private:
-  uint64_t& Home(uint32_t hash) const;
+  // Returns the slot at which probing for `hash` starts.
+  uint64_t& HomeSlot(uint32_t hash) const;
   void PrefetchFor(std::span<const uint32_t> hashes, size_t i) const;
   absl::StatusOr<uint32_t> FindOrAdd(std::string_view text, uint32_t hash);
   absl::Status Grow();
@@ -52,8 +55,9 @@ class Dictionary {
   std::mutex mutex_;
   Scratch<char> bytes_{Access::kRandom};
   Scratch<uint64_t> ends_{Access::kRandom};
-  // Open addressing, at most half full. The hash is in the high half of a slot,
-  // and the number plus one in the low.
+  // A hash table of uint64 slots with linear probing, at most half full. A slot
+  // has the hash in its high 32 bits and the entry number plus one in its low
+  // 32 bits. An empty slot is zero.
   Buffer slots_;
 };
 

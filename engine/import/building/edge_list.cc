@@ -11,7 +11,7 @@
 namespace aethergraph {
 namespace {
 
-// The id of each piece's first edge, and then their number.
+// Returns the id of each piece's first edge, followed by the number of edges.
 std::vector<uint64_t> FirstIds(const EdgeList& list) {
   std::vector<uint64_t> ids = {0};
   for (const EdgePiece& piece : list.pieces) {
@@ -20,7 +20,7 @@ std::vector<uint64_t> FirstIds(const EdgeList& list) {
   return ids;
 }
 
-// Moves the edges for which `keeps(i)` to the front, and drops the rest.
+// Removes from `piece` each edge i for which `keeps(i)` is false.
 void Filter(EdgePiece& piece, const auto& keeps) {
   std::vector<uint32_t> kept;
   const size_t count = piece.size();
@@ -41,7 +41,8 @@ void Filter(EdgePiece& piece, const auto& keeps) {
   std::ranges::for_each(piece.columns, filter);
 }
 
-absl::StatusOr<Array> JoinColumn(const EdgeList& list, size_t column) {
+// Concatenates one attribute's values from all the pieces.
+absl::StatusOr<Array> ConcatenateColumn(const EdgeList& list, size_t column) {
   const AttributeInfo& info = list.attributes[column];
   Array array = {info.dtype, WithRows(list.size(), info.row_shape), {}};
   AG_ASSIGN_OR_RETURN(array.data, Allocate(list.size() * info.row_bytes()));
@@ -56,9 +57,11 @@ std::optional<size_t> TimeColumnOf(const EdgeList& list) {
   return TypeInfo{.attributes = list.attributes}.Find(kTimeAttribute);
 }
 
-absl::StatusOr<Csr> Index(const EdgeList& list, const StaticGraph& graph,
-                          Direction direction, const TimeKeys& times,
-                          Job& job) {
+// Builds the CSR of one direction. Its rows are sorted by `times` if there are
+// any, and otherwise by neighbor.
+absl::StatusOr<Csr> BuildIndex(const EdgeList& list, const StaticGraph& graph,
+                               Direction direction, const TimeKeys& times,
+                               Job& job) {
   const bool out = direction == Direction::kOut;
   const auto& types = graph.schema().node_types;
   const std::vector<uint64_t> first_ids = FirstIds(list);
@@ -87,15 +90,17 @@ absl::StatusOr<Csr> Index(const EdgeList& list, const StaticGraph& graph,
       job);
 }
 
-// A bit for each edge that an earlier one is equal to.
+// Returns a bitmap by edge id, in which a bit is set if an earlier edge has the
+// same source, destination and time.
 absl::StatusOr<Buffer> FindRepeats(const EdgeList& list,
                                    const StaticGraph& graph, Job& job) {
-  // An index without times puts the copies of a pair side by side, by id.
+  // In an index built without times, edges with the same source and destination
+  // are adjacent, in the order of their ids.
   AG_ASSIGN_OR_RETURN(const Csr index,
-                      Index(list, graph, Direction::kOut, {}, job));
+                      BuildIndex(list, graph, Direction::kOut, {}, job));
   Array times;
   if (const std::optional<size_t> column = TimeColumnOf(list)) {
-    AG_ASSIGN_OR_RETURN(times, JoinColumn(list, *column));
+    AG_ASSIGN_OR_RETURN(times, ConcatenateColumn(list, *column));
   }
   AG_ASSIGN_OR_RETURN(Buffer repeats,
                       Allocate(list.size() / 8 + 1, Access::kRandom));
@@ -107,9 +112,9 @@ absl::StatusOr<Buffer> FindRepeats(const EdgeList& list,
         std::pair(row, neighbor)) {
       first = id;
       if (!seen.empty()) seen.clear();
-    } else if (const std::span<const int64_t> of = times.As<int64_t>();
-               of.empty() || of[id] == of[first] ||
-               !seen.insert(of[id]).second) {
+    } else if (const std::span<const int64_t> edge_times = times.As<int64_t>();
+               edge_times.empty() || edge_times[id] == edge_times[first] ||
+               !seen.insert(edge_times[id]).second) {
       repeats.As<uint8_t>()[id / 8] |= 1 << id % 8;
     }
   });
@@ -133,10 +138,10 @@ absl::StatusOr<EdgeList> EdgeList::Reversed(Slabs& slabs, Job& job) const {
   EdgeList reversed = {dst_type, relation, src_type, attributes, pieces};
   AG_RETURN_IF_ERROR(job.ForEach(pieces.size(), [&](size_t i) {
     EdgePiece& piece = reversed.pieces[i];
-    AG_ASSIGN_OR_RETURN(piece.src, slabs.Keep(pieces[i].dst.bytes()));
-    AG_ASSIGN_OR_RETURN(piece.dst, slabs.Keep(pieces[i].src.bytes()));
+    AG_ASSIGN_OR_RETURN(piece.src, slabs.Store(pieces[i].dst.bytes()));
+    AG_ASSIGN_OR_RETURN(piece.dst, slabs.Store(pieces[i].src.bytes()));
     for (Buffer& column : piece.columns) {
-      AG_ASSIGN_OR_RETURN(column, slabs.Keep(column.bytes()));
+      AG_ASSIGN_OR_RETURN(column, slabs.Store(column.bytes()));
     }
     Filter(piece, [&](size_t j) {
       return src_type != dst_type ||
@@ -162,7 +167,7 @@ absl::Status EdgeList::Dedupe(const StaticGraph& graph, Job& job) {
 absl::Status EdgeList::AddTo(StaticGraph& graph, Indexes indexes, Job& job) && {
   std::vector<Array> columns(attributes.size());
   for (size_t i = 0; i < columns.size(); ++i) {
-    AG_ASSIGN_OR_RETURN(columns[i], JoinColumn(*this, i));
+    AG_ASSIGN_OR_RETURN(columns[i], ConcatenateColumn(*this, i));
   }
   Topology::Parts parts;
   if (const std::optional<size_t> column = TimeColumnOf(*this)) {
@@ -171,16 +176,17 @@ absl::Status EdgeList::AddTo(StaticGraph& graph, Indexes indexes, Job& job) && {
   const TimeKeys times = {parts.times.As<int64_t>()};
   if (Includes(indexes, Direction::kOut)) {
     AG_ASSIGN_OR_RETURN(parts.out,
-                        Index(*this, graph, Direction::kOut, times, job));
+                        BuildIndex(*this, graph, Direction::kOut, times, job));
   }
-  // The transpose of sorted rows comes out sorted, but would read times out of
-  // order.
+  // Without times, get the in-edges by transposing the out-edges, which yields
+  // sorted rows directly. With times, a transpose would read them in random
+  // order, so build from the list instead.
   if (indexes == Indexes::kBoth && parts.out && times.values.empty()) {
     pieces.clear();
     AG_ASSIGN_OR_RETURN(parts.in, Transpose(*parts.out, times, job));
   } else if (Includes(indexes, Direction::kIn)) {
     AG_ASSIGN_OR_RETURN(parts.in,
-                        Index(*this, graph, Direction::kIn, times, job));
+                        BuildIndex(*this, graph, Direction::kIn, times, job));
   }
   pieces.clear();
   const TypeId type = {Kind::kEdge,

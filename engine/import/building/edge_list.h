@@ -14,31 +14,36 @@
 
 namespace aethergraph {
 
-// The edges of one type that one block had. Its arrays are writable.
+// The edges of one type that came from one block. Its arrays are writable.
 struct EdgePiece {
   size_t size() const { return src.As<NodeId>().size(); }
 
-  Position position;
-  Buffer src;  // NodeId
+  RowPosition position;
+  // A NodeId for each edge. These are tokens until Numbering::Finish has run.
+  Buffer src;
   Buffer dst;
-  std::vector<Buffer> columns = {};  // In the order of the list's attributes.
-  int time_digits = 0;               // See TimeColumn.
+  std::vector<Buffer> columns = {};  // One for each of EdgeList::attributes.
+  // The unit in which the times were read; see TimeColumn.
+  int time_digits = 0;
 };
 
-// The edges of one type, in the order that becomes their ids.
+// The edges of one type, before they are indexed. An edge's position in the
+// list becomes its id.
 struct EdgeList {
   uint64_t size() const;
 
   // Adds an attribute that has a row for each edge.
   void AddColumn(std::string name, const Array& values);
 
-  // A copy with each edge turned around. Loops are left out, if the ends have
-  // one type.
+  // Returns a copy with each edge's source and destination swapped. Self-loops
+  // are left out, since each is its own reverse.
   absl::StatusOr<EdgeList> Reversed(Slabs& slabs, Job& job) const;
 
-  // These two need the node types to be in `graph`. The first keeps the first
-  // of the edges that have the same ends and time.
+  // Of the edges that have the same source, destination and time, keeps only
+  // the first. The node types must already be in `graph`.
   absl::Status Dedupe(const StaticGraph& graph, Job& job);
+  // Builds the indexes, and adds the edge type and its attributes to `graph`,
+  // which must already have the node types.
   absl::Status AddTo(StaticGraph& graph, Indexes indexes, Job& job) &&;
 
   uint32_t src_type = 0;

@@ -18,7 +18,7 @@ namespace {
 
 using Role = Numbering::Role;
 
-// By relation: which of a block's edges have it.
+// For each relation, the indexes of the block's edges that have it.
 using Relations = absl::flat_hash_map<std::string, std::vector<uint32_t>>;
 
 absl::Status TooManyRelations() {
@@ -26,6 +26,7 @@ absl::Status TooManyRelations() {
                    " relations; --columns can leave them out");
 }
 
+// Returns the elements of `values` at the indexes `chosen`.
 template <class T>
 std::vector<T> Pick(const std::vector<T>& values,
                     std::span<const uint32_t> chosen) {
@@ -35,10 +36,10 @@ std::vector<T> Pick(const std::vector<T>& values,
   return picked;
 }
 
-// The edges of one block.
+// Parses the edges of one block.
 class BlockEdges {
  public:
-  BlockEdges(const Scanned& scanned, const EdgeLayout& layout,
+  BlockEdges(const ScannedBlock& scanned, const EdgeLayout& layout,
              GraphBuilder& builder)
       : scanned_(scanned),
         layout_(layout),
@@ -47,10 +48,12 @@ class BlockEdges {
         builder_(builder),
         src_(builder.numbering(layout.src_type), Role::kSource, scanned),
         dst_(builder.numbering(layout.dst_type), Role::kDestination, scanned),
-        lone_(builder.numbering(layout.src_type), Role::kNode, scanned),
+        without_neighbors_(builder.numbering(layout.src_type), Role::kNode,
+                           scanned),
         times_(builder.options().time_digits) {}
 
-  // Calls `add(relation, piece)` for each relation that has edges.
+  // Parses the block, and calls `add(relation, piece)` for each relation that
+  // has edges in it.
   absl::Status Read(const auto& add) {
     AG_RETURN_IF_ERROR(
         scanned_.block.ForEachRow([&](Cells cells, uint64_t row) {
@@ -58,43 +61,46 @@ class BlockEdges {
           return layout_.lines == LineFormat::kEdges ? AddEdge(cells, row)
                                                      : AddNeighbors(cells, row);
         }));
-    AG_ASSIGN_OR_RETURN(const std::vector<NodeId> lone,
-                        std::move(lone_).Finish());
-    AG_RETURN_IF_ERROR(builder_.KeepTokens(layout_.src_type, lone).status());
+    AG_ASSIGN_OR_RETURN(const std::vector<NodeId> without_neighbors,
+                        std::move(without_neighbors_).Finish());
+    AG_RETURN_IF_ERROR(
+        builder_.StoreTokens(layout_.src_type, without_neighbors).status());
     AG_ASSIGN_OR_RETURN(const std::vector<NodeId> src,
                         std::move(src_).Finish());
     AG_ASSIGN_OR_RETURN(const std::vector<NodeId> dst,
                         std::move(dst_).Finish());
-    const auto keep = [&](std::string_view relation,
-                          const auto& part_of) -> absl::Status {
+    // `select(column)` returns the values of this relation's edges.
+    const auto add_piece = [&](std::string_view relation,
+                               const auto& select) -> absl::Status {
       EdgePiece piece = {scanned_.position(), {}, {}, {}, times_.digits()};
       AG_ASSIGN_OR_RETURN(piece.src,
-                          builder_.KeepTokens(layout_.src_type, part_of(src)));
+                          builder_.StoreTokens(layout_.src_type, select(src)));
       AG_ASSIGN_OR_RETURN(piece.dst,
-                          builder_.KeepTokens(layout_.dst_type, part_of(dst)));
+                          builder_.StoreTokens(layout_.dst_type, select(dst)));
       if (columns_.weight) {
         AG_ASSIGN_OR_RETURN(piece.columns.emplace_back(),
-                            builder_.slabs().Keep(part_of(weights_)));
+                            builder_.slabs().Store(select(weights_)));
       }
       if (columns_.time) {
         AG_ASSIGN_OR_RETURN(piece.columns.emplace_back(),
-                            builder_.slabs().Keep(part_of(times_.values())));
+                            builder_.slabs().Store(select(times_.values())));
       }
       return add(relation, std::move(piece));
     };
     if (!columns_.relation && !src.empty()) {
-      return keep(kDefaultRelation, std::identity());
+      return add_piece(kDefaultRelation, std::identity());
     }
     for (const auto& [relation, edges] : relations_) {
-      AG_RETURN_IF_ERROR(
-          keep(relation, [&](const auto& all) { return Pick(all, edges); }));
+      AG_RETURN_IF_ERROR(add_piece(
+          relation, [&](const auto& all) { return Pick(all, edges); }));
     }
     return absl::OkStatus();
   }
 
-  uint64_t rows = 0;
-  uint64_t first_row = 0;
-  uint64_t first_wider_row = 0;
+  uint64_t rows = 0;       // The number of rows that were read.
+  uint64_t first_row = 0;  // The number of the first of those rows.
+  // The number of the first row with more fields than were read, or 0 if none.
+  uint64_t first_wide_row = 0;
 
  private:
   absl::Status AddEdge(Cells cells, uint64_t row) {
@@ -121,12 +127,12 @@ class BlockEdges {
                      cells.size(), ", ending with ",
                      Quote(ToText(cells.back())));
     }
-    if (cells.size() > layout_.most_fields) {
+    if (cells.size() > layout_.max_fields) {
       return Invalid("there are ", cells.size(),
-                     " fields, but the header names ", layout_.most_fields,
+                     " fields, but the header names ", layout_.max_fields,
                      "; say what each holds with --columns");
     }
-    if (first_wider_row == 0) first_wider_row = row;
+    if (first_wide_row == 0) first_wide_row = row;
     return absl::OkStatus();
   }
 
@@ -135,7 +141,7 @@ class BlockEdges {
     if (!std::isfinite(weight)) {
       return Invalid(Quote(ToText(cell)), " is not a finite number");
     }
-    if (weight < 0 && !layout_.negative_weights) {
+    if (weight < 0 && !layout_.allow_negative_weights) {
       return Invalid(
           ToText(cell),
           " is negative, and cannot be sampled by; --columns can leave it out");
@@ -153,6 +159,7 @@ class BlockEdges {
                                          : CheckName(entry->first);
   }
 
+  // Adds a row of an adjacency list: a source, and then its neighbors.
   absl::Status AddNeighbors(Cells cells, uint64_t row) {
     constexpr std::string_view kPunctuation = " \t,;:[]";
     ids_.clear();
@@ -167,11 +174,13 @@ class BlockEdges {
         }
       } else if (text != nullptr && !ids_.empty() && text->starts_with("['") &&
                  text->ends_with("']")) {
+        // Python prints a list of strings as "['a', 'b']".
         for (const std::string_view id :
              absl::StrSplit(text->substr(2, text->size() - 4), "', '")) {
           ids_.emplace_back(id);
         }
       } else if (text != nullptr && ids_.empty()) {
+        // The source may end with a colon, as in "a:" or "a: b".
         for (const std::string_view id : absl::StrSplit(
                  absl::StripSuffix(*text, ":"), absl::MaxSplits(": ", 1))) {
           ids_.emplace_back(id);
@@ -183,7 +192,8 @@ class BlockEdges {
     if (IsMissing(cells[0]) || ids_.empty()) {
       return Invalid("the source is missing");
     }
-    AG_RETURN_IF_ERROR((ids_.size() == 1 ? lone_ : src_).Add(ids_[0], row));
+    AG_RETURN_IF_ERROR(
+        (ids_.size() == 1 ? without_neighbors_ : src_).Add(ids_[0], row));
     for (size_t i = 1; i < ids_.size(); ++i) {
       if (i > 1) src_.Repeat();
       AG_RETURN_IF_ERROR(dst_.Add(ids_[i], row));
@@ -191,25 +201,27 @@ class BlockEdges {
     return absl::OkStatus();
   }
 
-  const Scanned& scanned_;
+  const ScannedBlock& scanned_;
   const EdgeLayout& layout_;
   const Columns& columns_;
   const size_t width_;
   GraphBuilder& builder_;
   Numbering::Tokens src_;
   Numbering::Tokens dst_;
-  Numbering::Tokens lone_;
+  // Nodes that an adjacency list gives with no neighbors.
+  Numbering::Tokens without_neighbors_;
   std::vector<float> weights_;
   TimeColumn times_;
   Relations relations_;
-  std::vector<Cell> ids_;
+  std::vector<Cell> ids_;  // The ids in the current row of an adjacency list.
 };
 
-// By the digits of a unit of time: the first place where a block had it.
-using Units = std::map<int, Earliest<std::string>>;
+// For each unit of time, as TimeColumn's digits, the file and line of the first
+// block that used it.
+using TimeUnits = std::map<int, Earliest<std::string>>;
 
-// Each block chose its own unit. All get the finest.
-absl::Status UnifyTimes(std::span<EdgeList> lists, const Units& units,
+// Converts all times to the finest unit that any block chose.
+absl::Status UnifyTimes(std::span<EdgeList> lists, const TimeUnits& units,
                         GraphBuilder& builder) {
   if (units.empty()) return absl::OkStatus();
   const auto& [finest, place] = *units.rbegin();
@@ -240,9 +252,9 @@ absl::StatusOr<EdgesRead> ReadEdges(size_t tables, OpenTable open,
   EdgesRead result;
   std::map<std::string, std::vector<EdgePiece>> relations;
   if (!layout.columns.relation) relations.try_emplace(kDefaultRelation);
-  Earliest<std::string> wider;
-  Units units;
-  const auto read = [&](const Scanned& scanned) {
+  Earliest<std::string> first_wide_row;
+  TimeUnits units;
+  const auto read = [&](const ScannedBlock& scanned) {
     const auto place = [&](uint64_t row) {
       return Earliest<std::string>{scanned.table.Place(row),
                                    scanned.position()};
@@ -261,7 +273,8 @@ absl::StatusOr<EdgesRead> ReadEdges(size_t tables, OpenTable open,
         }));
     const std::scoped_lock lock(mutex);
     result.rows += edges.rows;
-    if (edges.first_wider_row != 0) wider.Offer(place(edges.first_wider_row));
+    if (edges.first_wide_row != 0)
+      first_wide_row.Offer(place(edges.first_wide_row));
     return absl::OkStatus();
   };
   AG_RETURN_IF_ERROR(ScanTables(tables, open, read, builder.job()));
@@ -279,7 +292,7 @@ absl::StatusOr<EdgesRead> ReadEdges(size_t tables, OpenTable open,
                             attributes, std::move(pieces)});
   }
   AG_RETURN_IF_ERROR(UnifyTimes(result.lists, units, builder));
-  result.wider = wider.value;
+  result.first_wide_row = first_wide_row.value;
   return result;
 }
 
@@ -287,7 +300,7 @@ absl::StatusOr<EdgesRead> ReadEdges(const std::shared_ptr<Table>& table,
                                     const EdgeLayout& layout,
                                     GraphBuilder& builder) {
   builder.job().Begin("reading", table->info.size);
-  builder.NoteAll(table->info);
+  builder.AddNotesOf(table->info);
   return ReadEdges(1, [&](size_t) { return table; }, layout, builder);
 }
 

@@ -1,4 +1,4 @@
-// Narrows a whole column to float32, float16 or bfloat16.
+// Converts features to the type in which they are stored.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_BUILDING_FLOATS_H_
 #define AETHERGRAPH_ENGINE_IMPORT_BUILDING_FLOATS_H_
@@ -9,6 +9,7 @@
 
 namespace aethergraph {
 
+// Converts a whole column to `dtype`, which is float32, float16 or bfloat16.
 absl::StatusOr<Array> ToFloats(const Array& values, DType dtype, Job& job);
 
 }  // namespace aethergraph

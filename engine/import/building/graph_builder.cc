@@ -8,28 +8,31 @@
 namespace aethergraph {
 namespace {
 
-uint64_t EdgesIn(std::span<const EdgeList> lists) {
+uint64_t CountEdges(std::span<const EdgeList> lists) {
   uint64_t total = 0;
   for (const EdgeList& list : lists) total += list.size();
   return total;
 }
 
-// Only the number of rows can tell a header of 0, 1, 2... from data. `stated`
-// is whether `count` is more than the highest id that an edge happens to have.
-absl::Status SettleHeader(AttributeRows& rows, uint64_t count, bool stated) {
-  if (!rows.may_have_header || rows.least_rows() <= count) {
+// Decides whether a first row that may be a header is one, and drops it if so.
+// Only the number of rows can tell: with a header there is one more than the
+// `count` of nodes. `count_is_certain` is false if `count` was merely inferred
+// from the highest id in the edges, so that more nodes may exist.
+absl::Status ResolvePossibleHeader(AttributeRows& rows, uint64_t count,
+                                   bool count_is_certain) {
+  if (!rows.may_have_header || rows.min_rows() <= count) {
     return absl::OkStatus();
   }
   if (IsWord(rows.table.first_row[0])) {
     return Invalid(rows.table.name, ": ", Quote(rows.table.first_row[0]),
                    " may be a class or a header; head the column \"label\"");
   }
-  if (rows.least_rows() == count + 1 &&
-      (stated || rows.table.first_row.size() > 1)) {
+  if (rows.min_rows() == count + 1 &&
+      (count_is_certain || rows.table.first_row.size() > 1)) {
     rows.DropFirstRow();
     rows.table.notes.emplace_back(
         "the first line was left out, as the header that pandas writes");
-  } else if (!stated) {
+  } else if (!count_is_certain) {
     return Invalid(rows.table.name,
                    ": the first line may be data or the header that pandas "
                    "writes; say how many "
@@ -62,9 +65,9 @@ absl::StatusOr<uint32_t> GraphBuilder::FindNodeType(
                  "; there are ", QuoteSome(names));
 }
 
-absl::StatusOr<Buffer> GraphBuilder::KeepTokens(
+absl::StatusOr<Buffer> GraphBuilder::StoreTokens(
     uint32_t type, std::span<const NodeId> tokens) {
-  AG_ASSIGN_OR_RETURN(const Buffer copy, slabs_.Keep(tokens));
+  AG_ASSIGN_OR_RETURN(const Buffer copy, slabs_.Store(tokens));
   const std::scoped_lock lock(mutex_);
   return node_types_[type].tokens.emplace_back(copy);
 }
@@ -78,7 +81,7 @@ void GraphBuilder::AddAttribute(uint32_t type, AttributeRows rows) {
   node_types_[type].attributes.push_back(std::move(rows));
 }
 
-void GraphBuilder::NoteAll(const TableInfo& table) {
+void GraphBuilder::AddNotesOf(const TableInfo& table) {
   for (const std::string& note : table.notes) {
     Note(absl::StrCat(table.name, ": ", note));
   }
@@ -93,26 +96,27 @@ absl::StatusOr<Imported> GraphBuilder::Finish() && {
 }
 
 absl::Status GraphBuilder::FinishNodes(NodeType& nodes) {
-  // The last nodes may have features and no edges.
-  uint64_t known = 0;
+  // An attribute file without ids has a row for each node, so it can reveal
+  // nodes beyond the highest id in the edges.
+  uint64_t known_nodes = 0;
   for (const AttributeRows& rows : nodes.attributes) {
     if (!rows.has_ids && !rows.may_have_header) {
-      known = std::max(known, rows.least_rows());
+      known_nodes = std::max(known_nodes, rows.min_rows());
     }
   }
   std::vector<std::span<NodeId>> tokens(nodes.tokens.size());
   std::ranges::transform(nodes.tokens, tokens.begin(), &Buffer::As<NodeId>);
-  AG_ASSIGN_OR_RETURN(const Numbered numbered,
-                      nodes.numbering.Finish(tokens, known, job_));
+  AG_ASSIGN_OR_RETURN(const NumberedNodes numbered,
+                      nodes.numbering.Finish(tokens, known_nodes, job_));
   if (numbered.dropped_zeros) {
     Note(
         "ids such as 007 were read as numbers; to keep their zeros, pass --ids "
         "string");
   }
   const bool mapped = numbered.map.size() > 0;
-  const bool fixed = mapped || nodes.numbering.declared();
+  const bool count_is_fixed = mapped || nodes.numbering.declared();
   const uint64_t count =
-      fixed ? numbered.count : std::max(numbered.count, known);
+      count_is_fixed ? numbered.count : std::max(numbered.count, known_nodes);
 
   StaticGraph& graph = result_.graph;
   const TypeId type = {Kind::kNode,
@@ -126,9 +130,10 @@ absl::Status GraphBuilder::FinishNodes(NodeType& nodes) {
                      "name its node; give "
                      "a CSV or Parquet file with a column called id");
     }
-    AG_RETURN_IF_ERROR(SettleHeader(rows, count, fixed || known > 0));
-    AG_ASSIGN_OR_RETURN(Array values, rows.Arrange(count, Kind::kNode));
-    NoteAll(rows.table);
+    AG_RETURN_IF_ERROR(
+        ResolvePossibleHeader(rows, count, count_is_fixed || known_nodes > 0));
+    AG_ASSIGN_OR_RETURN(Array values, rows.ToArray(count, Kind::kNode));
+    AddNotesOf(rows.table);
     AG_RETURN_IF_ERROR(
         graph.RestoreAttribute(type, rows.info.name, std::move(values)));
   }
@@ -156,19 +161,20 @@ absl::Status GraphBuilder::AddReverses() {
 }
 
 absl::Status GraphBuilder::FinishEdges() {
-  result_.summary.edges_read = EdgesIn(lists_);
+  result_.summary.edges_read = CountEdges(lists_);
   AG_RETURN_IF_ERROR(AddReverses());
   slabs_.Close();
   if (options_.dedupe) {
-    const uint64_t before = EdgesIn(lists_);
+    const uint64_t before = CountEdges(lists_);
+    // Building an index advances the job twice for each edge.
     job_.Begin("deduplicating", 2 * before);
     for (EdgeList& list : lists_) {
       AG_RETURN_IF_ERROR(list.Dedupe(result_.graph, job_));
     }
-    result_.summary.repeats_dropped = before - EdgesIn(lists_);
+    result_.summary.repeats_dropped = before - CountEdges(lists_);
   }
   job_.Begin("sorting",
-             (options_.indexes == Indexes::kBoth ? 4 : 2) * EdgesIn(lists_));
+             (options_.indexes == Indexes::kBoth ? 4 : 2) * CountEdges(lists_));
   for (EdgeList& list : lists_) {
     AG_RETURN_IF_ERROR(
         std::move(list).AddTo(result_.graph, options_.indexes, job_));

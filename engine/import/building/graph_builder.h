@@ -1,4 +1,5 @@
-// Collects what the readers of an import find, and makes a graph of it.
+// Collects the nodes, edges and attributes that the readers of an import find,
+// and builds a StaticGraph from them.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_BUILDING_GRAPH_BUILDER_H_
 #define AETHERGRAPH_ENGINE_IMPORT_BUILDING_GRAPH_BUILDER_H_
@@ -21,13 +22,14 @@
 
 namespace aethergraph {
 
+// What an import did, for reporting to the user.
 struct ImportSummary {
   Format format = Format::kAuto;
   Schema schema;
   uint64_t edges_read = 0;
   uint64_t reverses_added = 0;
   uint64_t repeats_dropped = 0;
-  // What was left out or assumed, for the user to read.
+  // Messages about what was left out or assumed.
   std::vector<std::string> notes;
 };
 
@@ -36,10 +38,13 @@ struct Imported {
   ImportSummary summary;
 };
 
-// Only `numbering`, `slabs` and KeepTokens are for the job's other threads.
+// A reader adds node types, then edges and attributes. Finish then numbers the
+// nodes and builds the indexes. The job's worker threads may call only options,
+// numbering, slabs and StoreTokens.
 class GraphBuilder {
  public:
-  // What the input says of the reverse of each edge, which it does not list.
+  // Whether each listed edge implies a reverse edge that is not listed, as in a
+  // symmetric matrix, and whether that has the same weight or its negation.
   enum class Reverses : uint8_t { kNone, kEqual, kNegated };
 
   GraphBuilder(const ImportOptions& options, Job& job)
@@ -49,25 +54,29 @@ class GraphBuilder {
   Job& job() { return job_; }
   Slabs& slabs() { return slabs_; }
 
-  // Adds it, if it is new.
+  // Returns the index of the node type called `name`, adding it if it is new.
   absl::StatusOr<uint32_t> AddNodeType(std::string_view name,
                                        std::optional<DeclaredNodes> declared);
-  // An empty name finds the only one.
+  // Returns the index of the node type called `name`. The name may be empty if
+  // there is only one type.
   absl::StatusOr<uint32_t> FindNodeType(std::string_view name) const;
   Numbering& numbering(uint32_t type) { return node_types_[type].numbering; }
 
-  // A copy, in which Finish replaces the tokens with their nodes.
-  absl::StatusOr<Buffer> KeepTokens(uint32_t type,
-                                    std::span<const NodeId> tokens);
+  // Copies `tokens`, which stand for nodes of `type`, and returns the copy.
+  // Finish replaces each token in the copy with its node id.
+  absl::StatusOr<Buffer> StoreTokens(uint32_t type,
+                                     std::span<const NodeId> tokens);
 
   void AddEdges(EdgeList list, Reverses reverses = Reverses::kNone);
-  // Of two with one name, the later stays.
+  // Adds an attribute to a node type. It replaces an earlier one of that name.
   void AddAttribute(uint32_t type, AttributeRows rows);
 
+  // Adds a message to the summary's notes.
   void Note(std::string note) {
     result_.summary.notes.push_back(std::move(note));
   }
-  void NoteAll(const TableInfo& table);
+  // Adds the table's notes to the summary's, each after the table's name.
+  void AddNotesOf(const TableInfo& table);
 
   absl::StatusOr<Imported> Finish() &&;
 
@@ -93,7 +102,8 @@ class GraphBuilder {
   std::mutex mutex_;  // For the tokens.
   std::deque<NodeType> node_types_;
   std::vector<EdgeList> lists_;
-  std::vector<Reverses> reverses_;  // By list.
+  // One for each list that AddEdges was given.
+  std::vector<Reverses> reverses_;
   Imported result_;
 };
 

@@ -11,7 +11,8 @@
 namespace aethergraph {
 namespace {
 
-// Replaces entries with their ranks by name, and returns the names in order.
+// Replaces each entry number in `rows` with the rank of its class name, and
+// returns the sorted names.
 std::vector<std::string> NumberClasses(const Dictionary& classes,
                                        AttributeRows& rows) {
   std::vector<std::string> names(classes.size());
@@ -32,7 +33,8 @@ std::vector<std::string> NumberClasses(const Dictionary& classes,
   return names;
 }
 
-bool FirstIsAlone(const AttributeRows& rows) {
+// Whether no other label equals the first, which suggests that it is a header.
+bool FirstLabelIsUnique(const AttributeRows& rows) {
   const double first = rows.pieces[0].values.As<double>()[0];
   int64_t count = 0;
   for (const AttributeRows::Piece& piece : rows.pieces) {
@@ -63,7 +65,7 @@ absl::Status Labels::Values::Add(const Cell& cell, uint64_t row) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Buffer> Labels::Values::Keep(Slabs& slabs) && {
+absl::StatusOr<Buffer> Labels::Values::Finish(Slabs& slabs) && {
   AG_ASSIGN_OR_RETURN(const std::vector<uint32_t> entries,
                       labels_.classes_.Intern(names_));
   for (double& value : values_) {
@@ -76,7 +78,7 @@ absl::StatusOr<Buffer> Labels::Values::Keep(Slabs& slabs) && {
     labels_.tallies_[i].count += tallies_[i].count;
     labels_.tallies_[i].first.Offer(tallies_[i].first);
   }
-  return slabs.Keep(values_);
+  return slabs.Store(values_);
 }
 
 absl::Status Labels::Finish(AttributeRows& rows) const {
@@ -90,7 +92,7 @@ absl::Status Labels::Finish(AttributeRows& rows) const {
   }
   if (names.count > 0) {
     rows.may_have_header =
-        !rows.has_ids && rows.table.names.empty() && FirstIsAlone(rows);
+        !rows.has_ids && rows.table.names.empty() && FirstLabelIsUnique(rows);
     rows.table.notes.push_back(absl::StrCat(
         "its ", classes_.size(),
         " classes are numbered from 0 in the order of their names: ",
@@ -99,7 +101,7 @@ absl::Status Labels::Finish(AttributeRows& rows) const {
   if (rows.info.row_shape == Shape{1}) rows.info.row_shape.clear();
   const bool integers = std::ranges::all_of(rows.pieces, AreIntegers);
   rows.info.dtype = integers ? DType::kInt64 : DType::kFloat32;
-  // In place: neither type is larger than a double.
+  // Convert in place, which works because neither type is larger than a double.
   const size_t size = SizeOf(rows.info.dtype);
   for (AttributeRows::Piece& piece : rows.pieces) {
     std::byte* out = piece.values.data();

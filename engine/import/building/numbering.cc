@@ -9,11 +9,13 @@
 namespace aethergraph {
 namespace {
 
-// Tokens from here on are entries of the dictionary.
+// A token of at least this value stands for entry `token - kFirstEntry` of the
+// dictionary.
 constexpr NodeId kFirstEntry = Dictionary::kMaxSize;
 
 constexpr std::array kRoleNames = {"source", "destination", "node"};
 
+// Checks that `text` is acceptable as a string id.
 absl::Status CheckText(std::string_view text) {
   if (text.size() > Numbering::kMaxIdBytes) {
     return OverLimit("an id has at most ", Numbering::kMaxIdBytes, " bytes");
@@ -33,9 +35,9 @@ absl::Status CheckText(std::string_view text) {
                  " has a tab, a line break or another control character");
 }
 
-// An entry of the dictionary, with a key that sorts as it does or, for text, as
-// its start does.
-struct Ranked {
+// An entry of the dictionary with its sort key. Keys order integers completely,
+// and strings by their first eight bytes.
+struct KeyedEntry {
   uint64_t key;
   uint32_t entry;
 };
@@ -52,24 +54,27 @@ uint64_t KeyOf(std::string_view text, ExternalIds kind) {
   return kind == ExternalIds::kInt64 ? key ^ kSignBit : key;
 }
 
+// Returns a KeyedEntry for each entry, in ascending order of id.
 absl::StatusOr<Buffer> SortEntries(const Dictionary& dictionary,
                                    ExternalIds kind) {
-  AG_ASSIGN_OR_RETURN(Buffer buffer,
-                      AllocateFor<Ranked>(dictionary.size(), Access::kRandom));
-  for (uint32_t entry = 0; Ranked& ranked : buffer.As<Ranked>()) {
-    ranked = {KeyOf(dictionary[entry], kind), entry};
+  AG_ASSIGN_OR_RETURN(Buffer buffer, AllocateFor<KeyedEntry>(dictionary.size(),
+                                                             Access::kRandom));
+  for (uint32_t entry = 0; KeyedEntry& keyed : buffer.As<KeyedEntry>()) {
+    keyed = {KeyOf(dictionary[entry], kind), entry};
     ++entry;
   }
-  std::ranges::sort(buffer.As<Ranked>(), [&](const Ranked& a, const Ranked& b) {
-    return a.key != b.key ? a.key < b.key
-                          : dictionary[a.entry] < dictionary[b.entry];
-  });
+  std::ranges::sort(
+      buffer.As<KeyedEntry>(), [&](const KeyedEntry& a, const KeyedEntry& b) {
+        return a.key != b.key ? a.key < b.key
+                              : dictionary[a.entry] < dictionary[b.entry];
+      });
   return buffer;
 }
 
-// Both set the node of each entry.
+// Numbers string ids in `sorted` order. Sets `nodes[entry]` to each entry's
+// node id, and returns the IdMap.
 absl::StatusOr<IdMap> MapTexts(const Dictionary& dictionary,
-                               std::span<const Ranked> sorted,
+                               std::span<const KeyedEntry> sorted,
                                std::span<NodeId> nodes) {
   IdMap map = {{DType::kUInt8, {dictionary.bytes()}, {}},
                {DType::kUInt64, {sorted.size()}, {}}};
@@ -84,14 +89,15 @@ absl::StatusOr<IdMap> MapTexts(const Dictionary& dictionary,
   return map;
 }
 
+// Does for integer ids what MapTexts does for strings.
 absl::StatusOr<IdMap> MapIntegers(ExternalIds kind,
-                                  std::span<const Ranked> sorted,
+                                  std::span<const KeyedEntry> sorted,
                                   std::span<NodeId> nodes) {
   const bool is_signed = kind == ExternalIds::kInt64;
   AG_ASSIGN_OR_RETURN(const Buffer ids, AllocateFor<uint64_t>(sorted.size()));
   uint64_t count = 0;
   for (size_t i = 0; i < sorted.size(); ++i) {
-    // One number may have been spelled in several ways.
+    // Several entries may spell one number, such as "7", "007" and "7.0".
     if (i == 0 || sorted[i].key != sorted[i - 1].key) {
       ids.As<uint64_t>()[count++] = sorted[i].key ^ (is_signed ? kSignBit : 0);
     }
@@ -102,8 +108,9 @@ absl::StatusOr<IdMap> MapIntegers(ExternalIds kind,
                 ids.Slice(0, count * sizeof(uint64_t))}};
 }
 
-absl::Status Translate(std::span<const std::span<NodeId>> tokens,
-                       std::span<const NodeId> nodes, Job& job) {
+// Replaces each token that stands for a dictionary entry with `nodes[entry]`.
+absl::Status ReplaceEntryTokens(std::span<const std::span<NodeId>> tokens,
+                                std::span<const NodeId> nodes, Job& job) {
   return job.ForEach(nodes.empty() ? 0 : tokens.size(), [&](size_t i) {
     for (NodeId& token : tokens[i]) {
       if (token >= kFirstEntry) token = nodes[token - kFirstEntry];
@@ -125,12 +132,12 @@ bool HasLeadingZeros(const Dictionary& dictionary) {
 }  // namespace
 
 Numbering::Tokens::Tokens(Numbering& numbering, Role role,
-                          const Scanned& scanned)
+                          const ScannedBlock& scanned)
     : numbering_(numbering),
       role_(role),
       scanned_(scanned),
       first_(numbering.range_ ? numbering.range_->first : 0),
-      small_(numbering.range_ ? numbering.range_->count : kFirstEntry) {}
+      num_small_(numbering.range_ ? numbering.range_->count : kFirstEntry) {}
 
 absl::Status Numbering::Tokens::AddOther(const Cell& cell, uint64_t row) {
   const char* role = kRoleNames[std::to_underlying(role_)];
@@ -143,7 +150,7 @@ absl::Status Numbering::Tokens::AddOther(const Cell& cell, uint64_t row) {
     return At(role, AddInRange(cell, *range));
   }
   tokens_.push_back(kFirstEntry + texts_.ends.size());
-  if (numbering_.mode_ != IdMode::kText) Classify(cell, row);
+  if (numbering_.mode_ != IdMode::kText) UpdateStats(cell, row);
   const auto* text = std::get_if<std::string_view>(&cell);
   if (text == nullptr) {
     texts_.Add(ToText(cell));
@@ -164,7 +171,7 @@ absl::Status Numbering::Tokens::AddInRange(const Cell& cell,
   return absl::OkStatus();
 }
 
-void Numbering::Tokens::Classify(const Cell& cell, uint64_t row) {
+void Numbering::Tokens::UpdateStats(const Cell& cell, uint64_t row) {
   const auto note = [&](Earliest<absl::Status>& earliest,
                         const auto&... cause) {
     earliest = {Invalid(scanned_.table.Place(row), ": ",
@@ -172,18 +179,18 @@ void Numbering::Tokens::Classify(const Cell& cell, uint64_t row) {
                 {scanned_.index, row}};
   };
   const bool is_word = IsWord(cell);
-  census_.words += is_word ? 1 : 0;
-  if (is_word && census_.not_integer.value) return;
+  stats_.words += is_word ? 1 : 0;
+  if (is_word && stats_.not_integer.value) return;
   const absl::StatusOr<Integer> id = ToInteger(cell);
   if (!id.ok()) {
-    if (census_.not_integer.value) return;
-    return note(census_.not_integer, id.status().message(),
+    if (stats_.not_integer.value) return;
+    return note(stats_.not_integer, id.status().message(),
                 "; if the ids are strings, pass --ids string");
   }
-  census_.lowest = std::min(census_.lowest, *id);
-  census_.highest = std::max(census_.highest, *id);
-  if (*id < 0 && !census_.negative.value) {
-    note(census_.negative, "node id ", ToText(cell),
+  stats_.lowest = std::min(stats_.lowest, *id);
+  stats_.highest = std::max(stats_.highest, *id);
+  if (*id < 0 && !stats_.negative.value) {
+    note(stats_.negative, "node id ", ToText(cell),
          " is negative; if that is meant, pass --ids map");
   }
 }
@@ -196,14 +203,14 @@ absl::StatusOr<std::vector<NodeId>> Numbering::Tokens::Finish() && {
       tokens_[i] = kFirstEntry + entries[tokens_[i] - kFirstEntry];
     }
   }
-  census_.ids = tokens_.size() - repeats_;
-  census_.highest = std::max(census_.highest, Integer{small_end_} - 1);
+  stats_.ids = tokens_.size() - repeats_;
+  stats_.highest = std::max(stats_.highest, Integer{small_end_} - 1);
   const std::scoped_lock lock(numbering_.mutex_);
-  numbering_.censuses_[std::to_underlying(role_)].Add(census_);
+  numbering_.stats_by_role_[std::to_underlying(role_)].Add(stats_);
   return std::move(tokens_);
 }
 
-void Numbering::Census::Add(const Census& other) {
+void Numbering::IdStats::Add(const IdStats& other) {
   ids += other.ids;
   words += other.words;
   lowest = std::min(lowest, other.lowest);
@@ -218,11 +225,11 @@ Numbering::Numbering(IdMode mode, std::optional<DeclaredNodes> declared)
       range_(!declared && mode == IdMode::kKeep ? DeclaredNodes{kMaxNodes}
                                                 : declared) {}
 
-absl::StatusOr<Numbered> Numbering::Finish(
+absl::StatusOr<NumberedNodes> Numbering::Finish(
     std::span<const std::span<NodeId>> tokens, uint64_t known_nodes, Job& job) {
-  if (declared_) return Numbered{declared_->count};
-  const auto& [sources, destinations, nodes] = censuses_;
-  Census all = sources;
+  if (declared_) return NumberedNodes{declared_->count};
+  const auto& [sources, destinations, nodes] = stats_by_role_;
+  IdStats all = sources;
   all.Add(destinations);
   if (!all.not_integer.value) all.not_integer = nodes.not_integer;
   all.Add({.ids = nodes.ids,
@@ -231,37 +238,38 @@ absl::StatusOr<Numbered> Numbering::Finish(
            .negative = nodes.negative});
   job.Begin("numbering", all.ids);
 
-  // A few words among numbers are more likely a mistake than ids.
+  // The ids are strings if most sources or most destinations are words. A few
+  // words among numbers are more likely a mistake, and are reported below.
   if (mode_ == IdMode::kText || 2 * sources.words > sources.ids ||
       2 * destinations.words > destinations.ids) {
-    return Map(tokens, ExternalIds::kText, job);
+    return MapIds(tokens, ExternalIds::kText, job);
   }
   if (all.not_integer.value) return *all.not_integer.value;
-  // Each id up to the highest costs 8 bytes an index, whether or not it is
-  // used.
-  const Integer small = std::min(
+  // Keep the ids only if they are dense enough: every id up to the highest
+  // costs 8 bytes in each index, whether or not it is used.
+  const Integer small_limit = std::min(
       kMaxNodes, std::max({uint64_t{1} << 24, 32 * all.ids, known_nodes}));
-  if (range_ ||
-      (mode_ == IdMode::kAuto && all.highest < small && all.lowest > -small)) {
+  if (range_ || (mode_ == IdMode::kAuto && all.highest < small_limit &&
+                 all.lowest > -small_limit)) {
     if (all.negative.value) return *all.negative.value;
-    return Keep(tokens, all.highest + 1, job);
+    return KeepIds(tokens, all.highest + 1, job);
   }
-  return Map(tokens,
-             all.highest <= INT64_MAX ? ExternalIds::kInt64
-             : all.lowest == 0        ? ExternalIds::kUInt64
-                                      : ExternalIds::kText,
-             job);
+  return MapIds(tokens,
+                all.highest <= INT64_MAX ? ExternalIds::kInt64
+                : all.lowest == 0        ? ExternalIds::kUInt64
+                                         : ExternalIds::kText,
+                job);
 }
 
-absl::StatusOr<Numbered> Numbering::Keep(
+absl::StatusOr<NumberedNodes> Numbering::KeepIds(
     std::span<const std::span<NodeId>> tokens, uint64_t count, Job& job) {
   AG_ASSIGN_OR_RETURN(const Buffer nodes,
                       AllocateFor<NodeId>(dictionary_.size(), Access::kRandom));
   for (uint32_t entry = 0; NodeId& node : nodes.As<NodeId>()) {
     node = KeyOf(dictionary_[entry++], ExternalIds::kUInt64);
   }
-  AG_RETURN_IF_ERROR(Translate(tokens, nodes.As<NodeId>(), job));
-  return Numbered{count, {}, HasLeadingZeros(dictionary_)};
+  AG_RETURN_IF_ERROR(ReplaceEntryTokens(tokens, nodes.As<NodeId>(), job));
+  return NumberedNodes{count, {}, HasLeadingZeros(dictionary_)};
 }
 
 absl::Status Numbering::InternSmall(std::span<NodeId> tokens) {
@@ -277,7 +285,7 @@ absl::Status Numbering::InternSmall(std::span<NodeId> tokens) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Numbered> Numbering::Map(
+absl::StatusOr<NumberedNodes> Numbering::MapIds(
     std::span<const std::span<NodeId>> tokens, ExternalIds kind, Job& job) {
   AG_RETURN_IF_ERROR(job.ForEach(
       tokens.size(), [&](size_t i) { return InternSmall(tokens[i]); }));
@@ -287,10 +295,10 @@ absl::StatusOr<Numbered> Numbering::Map(
   const bool text = kind == ExternalIds::kText;
   AG_ASSIGN_OR_RETURN(
       const IdMap map,
-      text ? MapTexts(dictionary_, sorted.As<Ranked>(), nodes.As<NodeId>())
-           : MapIntegers(kind, sorted.As<Ranked>(), nodes.As<NodeId>()));
-  AG_RETURN_IF_ERROR(Translate(tokens, nodes.As<NodeId>(), job));
-  return Numbered{map.size(), map, !text && HasLeadingZeros(dictionary_)};
+      text ? MapTexts(dictionary_, sorted.As<KeyedEntry>(), nodes.As<NodeId>())
+           : MapIntegers(kind, sorted.As<KeyedEntry>(), nodes.As<NodeId>()));
+  AG_RETURN_IF_ERROR(ReplaceEntryTokens(tokens, nodes.As<NodeId>(), job));
+  return NumberedNodes{map.size(), map, !text && HasLeadingZeros(dictionary_)};
 }
 
 }  // namespace aethergraph

@@ -1,9 +1,12 @@
 // Turns the ids that an input gives its nodes into node ids.
 //
-// Whether they are small integers, which are kept, shows only at the end. Until
-// then each is a token: a small integer stands for itself, and any other id for
-// its entry in a dictionary. Ids that are not kept are numbered in ascending
-// order, so the result does not depend on the order of the input or on threads.
+// Small integers are kept as the node ids. Other ids, such as strings and
+// sparse integers, are mapped: they are numbered in ascending order, so that
+// the result depends neither on the order of the input nor on threads.
+//
+// Which case applies is known only after the last row. Until then each id is
+// held as a 32-bit token. An integer below 2^31 is its own token, and any other
+// id has the token 2^31 plus its entry number in a Dictionary.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_BUILDING_NUMBERING_H_
 #define AETHERGRAPH_ENGINE_IMPORT_BUILDING_NUMBERING_H_
@@ -25,29 +28,35 @@
 
 namespace aethergraph {
 
+// How the input's ids become node ids.
 enum class IdMode : uint8_t {
-  kAuto,
-  kKeep,  // Integers that are the node ids, however sparse.
-  kMap,   // Numbered densely, however small.
-  kText,  // Strings, even those that look like numbers.
+  kAuto,  // Keeps small integers, and maps other ids.
+  kKeep,  // Keeps integers as the node ids, however sparse they are.
+  kMap,   // Maps the ids, even if they are small integers.
+  kText,  // Maps the ids as strings, even if they look like numbers.
 };
 
-// What a format says of its nodes: their ids are `count` integers from `first`.
+// The nodes that a file or the user declares in advance. Their ids in the input
+// are the `count` integers from `first`.
 struct DeclaredNodes {
   uint64_t count = 0;
   uint64_t first = 0;
 };
 
-struct Numbered {
+// The result of numbering the nodes of one type.
+struct NumberedNodes {
   uint64_t count = 0;
-  IdMap map = {};
-  bool dropped_zeros = false;  // Some integer was written as "007" is.
+  IdMap map = {};              // Empty if the input's ids were kept.
+  bool dropped_zeros = false;  // Whether an id such as "007" was read as 7.
 };
 
-// For one node type. Thread-safe until Finish.
+// Numbers the nodes of one type. Several threads may use Tokens at once, and
+// all must be done before Finish is called.
 class Numbering {
  public:
   static constexpr size_t kMaxIdBytes = 1 << 16;
+  // Where an id appears: at either end of an edge, or on its own, as in a file
+  // of features.
   enum class Role : uint8_t { kSource, kDestination, kNode };
   class Tokens;
 
@@ -55,60 +64,72 @@ class Numbering {
 
   const std::optional<DeclaredNodes>& declared() const { return declared_; }
 
-  // Replaces every token with its node. Integers below `known_nodes` count as
-  // small.
-  absl::StatusOr<Numbered> Finish(std::span<const std::span<NodeId>> tokens,
-                                  uint64_t known_nodes, Job& job);
+  // Decides whether to keep or map the ids, and replaces each of `tokens` with
+  // its node id. The type is known to have at least `known_nodes` nodes, so
+  // integers below that count as small.
+  absl::StatusOr<NumberedNodes> Finish(
+      std::span<const std::span<NodeId>> tokens, uint64_t known_nodes,
+      Job& job);
 
  private:
-  // What one column has held.
-  struct Census {
-    uint64_t ids = 0;
-    uint64_t words = 0;
+  // Statistics about the ids of one role.
+  struct IdStats {
+    uint64_t ids = 0;    // How many ids were read.
+    uint64_t words = 0;  // How many of them were words; see IsWord.
     Integer lowest = 0;
     Integer highest = -1;
+    // The error to report if the ids turn out to be integers.
     Earliest<absl::Status> not_integer;
+    // The error to report if the ids are kept.
     Earliest<absl::Status> negative;
 
-    void Add(const Census& other);
+    void Add(const IdStats& other);
   };
 
-  absl::StatusOr<Numbered> Keep(std::span<const std::span<NodeId>> tokens,
-                                uint64_t count, Job& job);
-  absl::StatusOr<Numbered> Map(std::span<const std::span<NodeId>> tokens,
-                               ExternalIds kind, Job& job);
+  // These two methods finish the numbering, by keeping or by mapping the ids.
+  absl::StatusOr<NumberedNodes> KeepIds(
+      std::span<const std::span<NodeId>> tokens, uint64_t count, Job& job);
+  absl::StatusOr<NumberedNodes> MapIds(
+      std::span<const std::span<NodeId>> tokens, ExternalIds kind, Job& job);
+  // Moves the ids that are their own tokens into the dictionary, so that they
+  // can be mapped with the rest.
   absl::Status InternSmall(std::span<NodeId> tokens);
 
   const IdMode mode_;
   const std::optional<DeclaredNodes> declared_;
-  // If set, every id must be in this range, and there is no dictionary.
+  // If set, every id must be an integer in this range. Its token is then its
+  // offset in the range, and the dictionary is not used.
   const std::optional<DeclaredNodes> range_;
   Dictionary dictionary_;
   std::mutex mutex_;
-  std::array<Census, 3> censuses_;  // By role.
+  std::array<IdStats, 3> stats_by_role_;  // Indexed by Role.
 };
 
-// The ids of one column of one block.
+// Turns the ids in one column of one block into tokens, on one thread.
 class Numbering::Tokens {
  public:
-  Tokens(Numbering& numbering, Role role, const Scanned& scanned);
+  Tokens(Numbering& numbering, Role role, const ScannedBlock& scanned);
 
+  // Appends the token for `cell`. `row` is the row's number, for messages.
   absl::Status Add(const Cell& cell, uint64_t row) {
     const auto* number = std::get_if<int64_t>(&cell);
-    if (number == nullptr || *number - first_ >= small_) [[unlikely]] {
+    if (number == nullptr || *number - first_ >= num_small_) [[unlikely]] {
       return AddOther(cell, row);
     }
     AddSmall(*number - first_);
     return absl::OkStatus();
   }
 
-  // The last one again, without counting it.
+  // Appends the last token again, as for the source in an adjacency list. The
+  // repeat does not count in the statistics.
   void Repeat() {
     tokens_.push_back(tokens_.back());
     ++repeats_;
   }
 
   size_t size() const { return tokens_.size(); }
+  // Adds the block's ids and statistics to the Numbering, and returns the
+  // tokens.
   absl::StatusOr<std::vector<NodeId>> Finish() &&;
 
  private:
@@ -118,18 +139,20 @@ class Numbering::Tokens {
   }
   absl::Status AddOther(const Cell& cell, uint64_t row);
   absl::Status AddInRange(const Cell& cell, const DeclaredNodes& range);
-  void Classify(const Cell& cell, uint64_t row);
+  // Updates `stats_` for an id that goes into the dictionary.
+  void UpdateStats(const Cell& cell, uint64_t row);
 
   Numbering& numbering_;
   const Role role_;
-  const Scanned& scanned_;
-  const uint64_t first_;  // The ids that stand for themselves: the first,
-  const uint64_t small_;  // and how many.
-  uint64_t small_end_ = 0;
+  const ScannedBlock& scanned_;
+  // The `num_small_` integers from `first_` need no dictionary entry.
+  const uint64_t first_;
+  const uint64_t num_small_;
+  uint64_t small_end_ = 0;  // One more than the highest token of those ids.
   uint64_t repeats_ = 0;
   std::vector<NodeId> tokens_;
-  Texts texts_;
-  Census census_;
+  Texts texts_;  // The other ids, which Finish interns.
+  IdStats stats_;
 };
 
 }  // namespace aethergraph

@@ -1,4 +1,4 @@
-// What a caller says about an input. docs/importing.md explains each.
+// The options of an import. docs/importing.md explains each.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_BUILDING_OPTIONS_H_
 #define AETHERGRAPH_ENGINE_IMPORT_BUILDING_OPTIONS_H_
@@ -30,7 +30,7 @@ enum class Format : uint8_t {
   kParquet
 };
 
-// A line is one edge, or a node and all its neighbors.
+// Whether a line holds one edge, or a node and all its neighbors.
 enum class LineFormat : uint8_t { kEdges, kAdjacency };
 
 // Opens a Parquet file as a stream of record batches, and returns its number of
@@ -39,28 +39,32 @@ enum class LineFormat : uint8_t { kEdges, kAdjacency };
 using OpenParquet =
     std::function<absl::StatusOr<uint64_t>(const Path&, ArrowArrayStream*)>;
 
+// A file of features or labels for one node type.
 struct NodeFile {
   Path path;
-  std::string node_type = {};  // May be empty if there is only one.
+  // May be empty if the graph has only one node type.
+  std::string node_type = {};
 };
 
 struct ImportOptions {
   Format format = Format::kAuto;
   LineFormat lines = LineFormat::kEdges;
 
-  // Only for lists and Parquet, which do not describe themselves.
-  std::optional<std::string> columns = {};  // See Columns::FromList.
+  // These options are for edge lists, adjacency lists and Parquet files, which
+  // do not describe themselves. Columns::FromList has the syntax of `columns`.
+  std::optional<std::string> columns = {};
   Header header = Header::kAuto;
   IdMode ids = IdMode::kAuto;
   std::optional<uint64_t> num_nodes = {};
-  std::optional<int> time_digits = {};  // See TimeColumn.
+  std::optional<int> time_digits = {};  // The unit for dates; see TimeColumn.
 
-  bool undirected = false;
+  bool undirected = false;  // Adds the reverse of each edge.
+  // Drops edges that repeat an earlier one's ends and time.
   bool dedupe = false;
   Indexes indexes = Indexes::kBoth;
 
-  std::vector<NodeFile> features = {};      // These become `x`,
-  std::vector<NodeFile> labels = {};        // and these `y`.
+  std::vector<NodeFile> features = {};      // These become the attribute `x`.
+  std::vector<NodeFile> labels = {};        // These become the attribute `y`.
   std::optional<DType> feature_dtype = {};  // float32, float16 or bfloat16.
 
   OpenParquet open_parquet = nullptr;

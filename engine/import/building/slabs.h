@@ -11,21 +11,25 @@
 
 namespace aethergraph {
 
-// Packs what has been read into few, large blocks, so that a MemoryBudget sees
-// it and can put it on disk. A block goes when its last part does. Thread-safe.
+// Packs many small arrays into a few large allocations, called slabs, so that a
+// MemoryBudget counts them and can put them on disk. A slab is freed when the
+// last Buffer in it is destroyed. Thread-safe.
 class Slabs {
  public:
-  absl::StatusOr<Buffer> Keep(const auto& values) {
+  // Copies a contiguous range into a slab, and returns the copy.
+  absl::StatusOr<Buffer> Store(const auto& values) {
     const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
-    AG_ASSIGN_OR_RETURN(Buffer copy, Take(bytes.size()));
+    AG_ASSIGN_OR_RETURN(Buffer copy, Reserve(bytes.size()));
     std::ranges::copy(bytes, copy.data());
     return copy;
   }
 
+  // Lets go of the unused end of the current slab, so that the slab can be
+  // freed.
   void Close() { free_ = Buffer(); }
 
  private:
-  absl::StatusOr<Buffer> Take(size_t size) {
+  absl::StatusOr<Buffer> Reserve(size_t size) {
     const size_t padded = RoundUp(size, sizeof(uint64_t));
     const std::scoped_lock lock(mutex_);
     if (padded > free_.size()) {
@@ -38,8 +42,8 @@ class Slabs {
   }
 
   std::mutex mutex_;
-  Buffer free_;
-  size_t total_ = 0;
+  Buffer free_;       // The unused end of the current slab.
+  size_t total_ = 0;  // The bytes allocated so far.
 };
 
 }  // namespace aethergraph

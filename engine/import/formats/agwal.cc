@@ -16,7 +16,7 @@ namespace aethergraph {
 namespace {
 
 constexpr size_t kRecordBytes = 24;
-constexpr size_t kEdgesInAPiece = 1 << 18;
+constexpr size_t kEdgesPerPiece = 1 << 18;
 
 absl::StatusOr<StoredGraph> Read(const Path& path, uint64_t num_nodes) {
   AG_ASSIGN_OR_RETURN(const Buffer file, MapFile(path));
@@ -32,10 +32,11 @@ absl::StatusOr<StoredGraph> Read(const Path& path, uint64_t num_nodes) {
   Slabs slabs;
   std::vector<NodeId> sources;
   std::vector<NodeId> destinations;
-  const auto keep_piece = [&] {
+  const auto store_piece = [&] {
     EdgePiece& piece = edges.pieces.emplace_back();
-    AG_ASSIGN_OR_RETURN(piece.src, slabs.Keep(std::exchange(sources, {})));
-    AG_ASSIGN_OR_RETURN(piece.dst, slabs.Keep(std::exchange(destinations, {})));
+    AG_ASSIGN_OR_RETURN(piece.src, slabs.Store(std::exchange(sources, {})));
+    AG_ASSIGN_OR_RETURN(piece.dst,
+                        slabs.Store(std::exchange(destinations, {})));
     return absl::OkStatus();
   };
   while (in.remaining() >= kRecordBytes) {
@@ -46,7 +47,8 @@ absl::StatusOr<StoredGraph> Read(const Path& path, uint64_t num_nodes) {
     in.U32("padding");
     if (in.U32("a checksum") != crc32_z(0, &file.As<Bytef>()[offset],
                                         kRecordBytes - sizeof(uint32_t))) {
-      if (in.remaining() == 0) break;  // Torn.
+      // A bad last record was torn by a crash, and is dropped.
+      if (in.remaining() == 0) break;
       return Corrupt(
           "the record at offset ", offset, " fails its checksum",
           edges.pieces.empty() && sources.empty()
@@ -60,10 +62,10 @@ absl::StatusOr<StoredGraph> Read(const Path& path, uint64_t num_nodes) {
     }
     sources.push_back(src);
     destinations.push_back(dst);
-    if (sources.size() == kEdgesInAPiece) AG_RETURN_IF_ERROR(keep_piece());
+    if (sources.size() == kEdgesPerPiece) AG_RETURN_IF_ERROR(store_piece());
     stored.epoch = std::max(stored.epoch, epoch);
   }
-  AG_RETURN_IF_ERROR(keep_piece());
+  AG_RETURN_IF_ERROR(store_piece());
   Job job;
   AG_RETURN_IF_ERROR(edges.Dedupe(stored.graph, job));
   AG_RETURN_IF_ERROR(std::move(edges).AddTo(stored.graph, Indexes::kOut, job));

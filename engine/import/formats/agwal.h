@@ -1,4 +1,4 @@
-// The edge log of the Rust AetherGraph, which we only read. See
+// Reads AGWAL, the edge log of the Rust AetherGraph. We never write it. See
 // docs/formats.md.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_AGWAL_H_
@@ -11,7 +11,8 @@
 
 namespace aethergraph {
 
-// The graph that replaying it gives, at the epoch of its last record.
+// Replays the log into a graph of `num_nodes` nodes, without repeated edges.
+// The graph's epoch is the highest of any record.
 absl::StatusOr<StoredGraph> ReadAgwal(const Path& path, uint64_t num_nodes);
 
 }  // namespace aethergraph

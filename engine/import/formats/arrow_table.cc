@@ -16,7 +16,7 @@
 namespace aethergraph {
 namespace {
 
-// One of Arrow's structs, released when it goes.
+// One of Arrow's C structs, with a destructor that releases it.
 template <class T>
 struct Owned : T {
   Owned() : T() {}
@@ -26,6 +26,8 @@ struct Owned : T {
   }
 };
 
+// Returns element `i` of the array's second buffer, which holds its values or
+// offsets.
 template <class T>
 T Element(const ArrowArray& array, int64_t i) {
   T value;
@@ -39,7 +41,8 @@ bool Bit(const void* bits, int64_t i) {
   return (static_cast<const uint8_t*>(bits)[i / 8] >> i % 8 & 1) != 0;
 }
 
-Cell Whole(Integer value) {
+// Returns an int64 cell if the value fits, or else a uint64, or else a double.
+Cell IntegerCell(Integer value) {
   if (value < INT64_MIN || value > UINT64_MAX) {
     return static_cast<double>(value);
   }
@@ -48,14 +51,15 @@ Cell Whole(Integer value) {
 }
 
 template <class Offset>
-Cell Text(const ArrowArray& array, int64_t i) {
+Cell TextCell(const ArrowArray& array, int64_t i) {
   const char* bytes = static_cast<const char*>(array.buffers[2]);
   return std::string_view(bytes + Element<Offset>(array, i),
                           bytes + Element<Offset>(array, i + 1));
 }
 
-// A length, and then either the text itself or where it is.
-Cell TextView(const ArrowArray& array, int64_t i) {
+// Reads Arrow's string view layout: a length, followed by the text itself if it
+// is short, or else by the buffer and offset where the text is.
+Cell TextViewCell(const ArrowArray& array, int64_t i) {
   constexpr int32_t kInline = 12;
   const auto [length, prefix, buffer, offset] =
       Element<std::array<int32_t, 4>>(array, i);
@@ -66,7 +70,8 @@ Cell TextView(const ArrowArray& array, int64_t i) {
       length);
 }
 
-Cell Instant(std::string_view format, const ArrowArray& array, int64_t i) {
+// Reads a date or timestamp. Other temporal types give a missing cell.
+Cell TimeCell(std::string_view format, const ArrowArray& array, int64_t i) {
   if (format == "tdD") {
     return absl::UnixEpoch() + absl::Hours(24) * Element<int32_t>(array, i);
   }
@@ -78,36 +83,37 @@ Cell Instant(std::string_view format, const ArrowArray& array, int64_t i) {
                             : absl::FromUnixNanos(count);
 }
 
-// Of 128 bits: "d:precision,scale".
-Cell Decimal(std::string_view format, const ArrowArray& array, int64_t i) {
+// Reads a 128-bit decimal, whose format string is "d:precision,scale".
+Cell DecimalCell(std::string_view format, const ArrowArray& array, int64_t i) {
   int scale = 0;
   if (!absl::SimpleAtoi(format.substr(format.find(',') + 1), &scale)) return {};
   const auto value = Element<Integer>(array, i);
-  return scale == 0 ? Whole(value)
+  return scale == 0 ? IntegerCell(value)
                     : static_cast<double>(value) / std::pow(10.0, scale);
 }
 
-// `i` counts from the start of the buffers.
-Cell Scalar(const char* format, const ArrowArray& array, int64_t i) {
+// Reads a value of the type that Arrow's `format` string names. The index `i`
+// already includes the array's offset.
+Cell ScalarCell(const char* format, const ArrowArray& array, int64_t i) {
   switch (format[0]) {
     case 'b':
       return int64_t{Bit(array.buffers[1], i)};
     case 'c':
-      return Whole(Element<int8_t>(array, i));
+      return IntegerCell(Element<int8_t>(array, i));
     case 'C':
-      return Whole(Element<uint8_t>(array, i));
+      return IntegerCell(Element<uint8_t>(array, i));
     case 's':
-      return Whole(Element<int16_t>(array, i));
+      return IntegerCell(Element<int16_t>(array, i));
     case 'S':
-      return Whole(Element<uint16_t>(array, i));
+      return IntegerCell(Element<uint16_t>(array, i));
     case 'i':
-      return Whole(Element<int32_t>(array, i));
+      return IntegerCell(Element<int32_t>(array, i));
     case 'I':
-      return Whole(Element<uint32_t>(array, i));
+      return IntegerCell(Element<uint32_t>(array, i));
     case 'l':
       return Element<int64_t>(array, i);
     case 'L':
-      return Whole(Element<uint64_t>(array, i));
+      return IntegerCell(Element<uint64_t>(array, i));
     case 'e':
       return static_cast<double>(Element<_Float16>(array, i));
     case 'f':
@@ -115,17 +121,17 @@ Cell Scalar(const char* format, const ArrowArray& array, int64_t i) {
     case 'g':
       return Element<double>(array, i);
     case 'd':
-      return Decimal(format, array, i);
+      return DecimalCell(format, array, i);
     case 'u':
     case 'z':
-      return Text<int32_t>(array, i);
+      return TextCell<int32_t>(array, i);
     case 'U':
     case 'Z':
-      return Text<int64_t>(array, i);
+      return TextCell<int64_t>(array, i);
     case 'v':
-      return TextView(array, i);
+      return TextViewCell(array, i);
     case 't':
-      return Instant(format, array, i);
+      return TimeCell(format, array, i);
     default:
       return {};
   }
@@ -137,17 +143,20 @@ bool IsNull(const ArrowArray& array, int64_t i) {
           !Bit(array.buffers[0], i));
 }
 
+// Returns the cell in `row`, looking it up if the array is dictionary-encoded.
+// Nulls and nested types give a missing cell.
 Cell CellOf(const ArrowSchema& type, const ArrowArray& array, int64_t row) {
   const int64_t i = array.offset + row;
   if (type.format[0] == '+' || IsNull(array, i)) return {};
-  const Cell cell = Scalar(type.format, array, i);
+  const Cell cell = ScalarCell(type.format, array, i);
   const auto* index = std::get_if<int64_t>(&cell);
   if (type.dictionary == nullptr || index == nullptr) return cell;
   const bool exists = *index >= 0 && *index < array.dictionary->length;
   return exists ? CellOf(*type.dictionary, *array.dictionary, *index) : Cell();
 }
 
-// The rows of its child that a list has. Nothing for other types.
+// Returns the range [begin, end) of child rows that make up the list in `row`,
+// or nullopt if the type is not a list.
 std::optional<std::pair<int64_t, int64_t>> ListAt(const ArrowSchema& type,
                                                   const ArrowArray& array,
                                                   int64_t row) {
@@ -174,18 +183,19 @@ class ArrowTable final : public Table {
   absl::Status Open(const Path& path, const OpenParquet& open) {
     info = {.name = path, .unit = "row"};
     AG_ASSIGN_OR_RETURN(info.size, At(info.name, open(path, &stream_)));
-    AG_RETURN_IF_ERROR(Check(stream_.get_schema(&stream_, &schema_)));
+    AG_RETURN_IF_ERROR(ToStatus(stream_.get_schema(&stream_, &schema_)));
     if (std::string_view(schema_.format) != "+s") {
       return Invalid(info.name, " is not a table");
     }
-    AG_RETURN_IF_ERROR(Refill());
+    AG_RETURN_IF_ERROR(NextBatch());
     for (int64_t i = 0; i < schema_.n_children; ++i) {
       const ArrowSchema& type = *schema_.children[i];
       const auto list = spread_lists_ && batch_->release != nullptr
                             ? ListAt(type, *batch_->children[i], batch_->offset)
                             : std::nullopt;
       widths_.push_back(list ? list->second - list->first : 1);
-      // pandas calls an index that has no name so.
+      // pandas stores an unnamed index as "__index_level_0__". Give it the
+      // empty name that it would have in a CSV file.
       const std::string_view name = type.name != nullptr ? type.name : "";
       info.names.insert(
           info.names.end(), widths_.back(),
@@ -193,22 +203,22 @@ class ArrowTable final : public Table {
     }
     std::vector<Cell> cells;
     if (batch_->release != nullptr) {
-      AG_RETURN_IF_ERROR(RowOf(*batch_, 0, cells));
+      AG_RETURN_IF_ERROR(ReadRow(*batch_, 0, cells));
     }
     for (const Cell& cell : cells) info.first_row.push_back(ToText(cell));
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<Block>> Next() override {
-    constexpr int64_t kCellsInABlock = 1 << 18;
+    constexpr int64_t kCellsPerBlock = 1 << 18;
     if (batch_->release != nullptr && used_ == batch_->length) {
-      AG_RETURN_IF_ERROR(Refill());
+      AG_RETURN_IF_ERROR(NextBatch());
     }
     if (batch_->release == nullptr) return nullptr;
-    auto block = std::make_unique<Rows>(*this, batch_, used_);
+    auto block = std::make_unique<ArrowBlock>(*this, batch_, used_);
     block->first_row = rows_ + 1;
     block->size = std::min(batch_->length - used_,
-                           kCellsInABlock / (std::ssize(info.names) + 1) + 1);
+                           kCellsPerBlock / (std::ssize(info.names) + 1) + 1);
     used_ += static_cast<int64_t>(block->size);
     rows_ += block->size;
     return block;
@@ -217,16 +227,17 @@ class ArrowTable final : public Table {
  private:
   using Batch = std::shared_ptr<const Owned<ArrowArray>>;
 
-  class Rows final : public Block {
+  // A range of rows of one record batch.
+  class ArrowBlock final : public Block {
    public:
-    Rows(const ArrowTable& table, Batch batch, int64_t begin)
+    ArrowBlock(const ArrowTable& table, Batch batch, int64_t begin)
         : table_(table), batch_(std::move(batch)), begin_(begin) {}
 
     absl::Status ForEachRow(Visitor visit) override {
       std::vector<Cell> cells;
       for (uint64_t i = 0; i < size; ++i) {
         absl::Status status =
-            table_.RowOf(*batch_, begin_ + static_cast<int64_t>(i), cells);
+            table_.ReadRow(*batch_, begin_ + static_cast<int64_t>(i), cells);
         if (status.ok()) status = visit(cells, first_row + i);
         if (!status.ok()) return At(table_.info.Place(first_row + i), status);
       }
@@ -239,7 +250,8 @@ class ArrowTable final : public Table {
     const int64_t begin_;
   };
 
-  absl::Status Check(int error) {
+  // Converts an error code from the stream to a status.
+  absl::Status ToStatus(int error) {
     if (error == 0) return absl::OkStatus();
     const char* cause = stream_.get_last_error(&stream_);
     const std::string_view text = cause != nullptr ? cause : "";
@@ -247,19 +259,20 @@ class ArrowTable final : public Table {
                    ": cannot read: ", text.substr(0, text.find('\n')));
   }
 
-  // Takes the next batch that has rows; at the end, one that is released.
-  absl::Status Refill() {
+  // Advances `batch_` to the next record batch that has rows. At the end of the
+  // stream, `batch_->release` is null.
+  absl::Status NextBatch() {
     used_ = 0;
     do {
       const auto batch = std::make_shared<Owned<ArrowArray>>();
-      AG_RETURN_IF_ERROR(Check(stream_.get_next(&stream_, batch.get())));
+      AG_RETURN_IF_ERROR(ToStatus(stream_.get_next(&stream_, batch.get())));
       batch_ = batch;
     } while (batch_->release != nullptr && batch_->length == 0);
     return absl::OkStatus();
   }
 
-  absl::Status RowOf(const ArrowArray& batch, int64_t row,
-                     std::vector<Cell>& cells) const {
+  absl::Status ReadRow(const ArrowArray& batch, int64_t row,
+                       std::vector<Cell>& cells) const {
     cells.clear();
     row += batch.offset;
     for (int64_t i = 0; i < batch.n_children; ++i) {
@@ -287,10 +300,11 @@ class ArrowTable final : public Table {
   const bool spread_lists_;
   Owned<ArrowArrayStream> stream_;
   Owned<ArrowSchema> schema_;
-  std::vector<int64_t> widths_;  // In cells, by Arrow's column.
+  // The number of cells that each Arrow column gives.
+  std::vector<int64_t> widths_;
   Batch batch_;
-  int64_t used_ = 0;  // Rows of the batch.
-  uint64_t rows_ = 0;
+  int64_t used_ = 0;   // The rows of `batch_` that have been handed out.
+  uint64_t rows_ = 0;  // The rows of all batches that have been handed out.
 };
 
 }  // namespace

@@ -1,3 +1,5 @@
+// Reads Parquet as a Table, through Arrow's C stream interface.
+
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_ARROW_TABLE_H_
 #define AETHERGRAPH_ENGINE_IMPORT_FORMATS_ARROW_TABLE_H_
 
@@ -12,11 +14,12 @@
 
 namespace aethergraph {
 
-// Whether it is a Parquet file, or a directory of them.
+// Whether `path` is a Parquet file, or a directory of them.
 bool IsParquet(const Path& path);
 
-// With `spread_lists`, a column of lists of one length counts as that many
-// columns. Otherwise, as with all nested types, its cells are missing.
+// Opens `path` with `open`. If `spread_lists` is set, a column of lists of
+// length n is read as n columns, and lists of differing lengths are an error.
+// Otherwise lists are read as missing cells, as all other nested types are.
 absl::StatusOr<std::shared_ptr<Table>> OpenArrowTable(const Path& path,
                                                       const OpenParquet& open,
                                                       bool spread_lists);

@@ -34,12 +34,14 @@ RowLayout::Use UseOf(const AttributeFile& file, const ImportOptions& options) {
   return file.is_labels ? Use::kLabels : Use::kFeatures;
 }
 
+// Whether the fields are "0", "1", "2" and so on.
 bool CountsFromZero(std::span<const std::string> fields) {
   return !fields.empty() &&
          std::ranges::equal(fields, std::views::iota(size_t{0}, fields.size()),
                             {}, {}, [](size_t i) { return absl::StrCat(i); });
 }
 
+// Reads an attribute from a text or Parquet table, parsing blocks in parallel.
 class TableReader {
  public:
   TableReader(const AttributeFile& file, RowLayout layout,
@@ -55,7 +57,7 @@ class TableReader {
               table->info.size);
     AG_RETURN_IF_ERROR(ScanTables(
         1, [&](size_t) { return table; },
-        [&](const Scanned& scanned) { return ReadBlock(scanned); }, job));
+        [&](const ScannedBlock& scanned) { return ReadBlock(scanned); }, job));
     if (pieces_.empty()) return NoValues(table->info);
     std::ranges::sort(pieces_, {}, &AttributeRows::Piece::position);
     AttributeRows rows = {table->info,
@@ -77,19 +79,21 @@ class TableReader {
   }
 
  private:
-  absl::Status ReadBlock(const Scanned& scanned) {
+  absl::Status ReadBlock(const ScannedBlock& scanned) {
     const uint32_t type = file_.node_type.value_or(0);
     Numbering::Tokens ids(builder_.numbering(type), Numbering::Role::kNode,
                           scanned);
     Labels::Values labels(labels_, scanned);
-    std::vector<uint64_t> numbers;
+    std::vector<uint64_t> row_numbers;
     std::vector<std::byte> features;
     Earliest<uint64_t> missing;
     uint64_t empty_at_end = 0;
     AG_RETURN_IF_ERROR(scanned.block.ForEachRow([&](Cells cells, uint64_t row) {
       if (cells.empty() && layout_.id) return absl::OkStatus();
       empty_at_end = cells.empty() ? empty_at_end + 1 : 0;
-      // Under a header, or beside an id, a short row lacks its last values.
+      // Missing cells at the end of a row are left off. Accept a short row if
+      // it is empty, if a header gives the width, or if it is an id without its
+      // label.
       const bool may_be_short = cells.empty() || !scanned.table.names.empty() ||
                                 (file_.is_labels && layout_.id);
       if (cells.size() > layout_.width ||
@@ -105,10 +109,10 @@ class TableReader {
         return Invalid("column ", i + 1, " has a number here, but starts with ",
                        Quote(scanned.table.first_row[i]), ", which is none");
       }
-      numbers.push_back(row);
+      row_numbers.push_back(row);
       if (layout_.id) AG_RETURN_IF_ERROR(ids.Add(cell(*layout_.id), row));
       if (!file_.is_labels) {
-        features.resize(numbers.size() * layout_.values.size() *
+        features.resize(row_numbers.size() * layout_.values.size() *
                         SizeOf(dtype_));
       }
       for (size_t left = layout_.values.size();
@@ -116,26 +120,27 @@ class TableReader {
         const absl::Status status =
             file_.is_labels
                 ? labels.Add(cell(i), row)
-                : Store(cell(i),
-                        &features[features.size() - left-- * SizeOf(dtype_)]);
+                : StoreFeature(
+                      cell(i),
+                      &features[features.size() - left-- * SizeOf(dtype_)]);
         if (!status.ok()) return At(absl::StrCat("column ", i + 1), status);
         if (IsMissing(cell(i))) missing.Offer({row, {0, row}});
       }
       return absl::OkStatus();
     }));
-    if (numbers.empty()) return absl::OkStatus();
+    if (row_numbers.empty()) return absl::OkStatus();
 
-    AttributeRows::Piece piece = {scanned.position(), numbers.size(), {}};
+    AttributeRows::Piece piece = {scanned.position(), row_numbers.size(), {}};
     piece.empty_at_end = empty_at_end;
     Slabs& slabs = builder_.slabs();
     AG_ASSIGN_OR_RETURN(piece.values, file_.is_labels
-                                          ? std::move(labels).Keep(slabs)
-                                          : slabs.Keep(features));
+                                          ? std::move(labels).Finish(slabs)
+                                          : slabs.Store(features));
     if (layout_.id) {
       AG_ASSIGN_OR_RETURN(const std::vector<NodeId> tokens,
                           std::move(ids).Finish());
-      AG_ASSIGN_OR_RETURN(piece.nodes, builder_.KeepTokens(type, tokens));
-      AG_ASSIGN_OR_RETURN(piece.numbers, slabs.Keep(numbers));
+      AG_ASSIGN_OR_RETURN(piece.nodes, builder_.StoreTokens(type, tokens));
+      AG_ASSIGN_OR_RETURN(piece.row_numbers, slabs.Store(row_numbers));
     }
     const std::scoped_lock lock(mutex_);
     pieces_.push_back(std::move(piece));
@@ -143,9 +148,10 @@ class TableReader {
     return absl::OkStatus();
   }
 
-  absl::Status Store(const Cell& cell, std::byte* out) const {
+  absl::Status StoreFeature(const Cell& cell, std::byte* out) const {
     AG_ASSIGN_OR_RETURN(const double value, ToDouble(cell));
-    // Through float32, so that a printed float32 rounds as the number did.
+    // Round to float32 first, so that a float32 that was printed as text gives
+    // the same float16 or bfloat16 as the original number would.
     const auto single = static_cast<float>(value);
     return StoreFloat(std::isinf(single) ? value : single, dtype_, out);
   }
@@ -157,10 +163,11 @@ class TableReader {
   Labels labels_;
   std::mutex mutex_;
   std::vector<AttributeRows::Piece> pieces_;
+  // The number of the first row with a missing value.
   Earliest<uint64_t> first_missing_;
 };
 
-// Nothing if it is not a file of one array.
+// Reads a .npy, AETHFEAT or AETHCOLM file. Returns nullopt for any other file.
 absl::StatusOr<std::optional<Array>> ReadArrayFile(const Path& path) {
   if (StoredSize(path) == 0) return std::nullopt;
   AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));

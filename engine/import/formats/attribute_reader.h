@@ -13,16 +13,20 @@
 
 namespace aethergraph {
 
+// A file that holds one attribute, and how to read it.
 struct AttributeFile {
   Path path;
-  std::string attribute;
-  // From a table, features become floats. Labels become int64 if they are all
-  // integers or all names of classes, and else float32.
+  std::string attribute;  // The name to give the attribute.
+  // Decides the element type of values from text or Parquet. Features become
+  // floats. Labels become int64 if they are all integers or all names of
+  // classes, and otherwise float32.
   bool is_labels = false;
-  // Whose ids its rows may have. Without one, it has neither ids nor a header.
+  // The node type whose ids the rows may have. If unset, the file is read as
+  // plain values, with neither ids nor a header.
   std::optional<uint32_t> node_type = {};
 };
 
+// Reads the file, whose format is detected from its contents and name.
 absl::StatusOr<AttributeRows> ReadAttribute(const AttributeFile& file,
                                             GraphBuilder& builder);
 

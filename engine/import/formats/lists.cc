@@ -13,13 +13,14 @@
 namespace aethergraph {
 namespace {
 
-// Sets the columns, and adds to the table's notes.
+// Sets the columns of `layout` from --columns or from the header. Adds a note
+// to `table` if some of the header's columns are left out.
 absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
                            EdgeLayout& layout) {
   if (options.columns) {
     AG_ASSIGN_OR_RETURN(layout.columns,
                         Columns::FromList(*options.columns, table.names));
-    if (options.columns->contains('=')) layout.most_fields = table.names.size();
+    if (options.columns->contains('=')) layout.max_fields = table.names.size();
     return absl::OkStatus();
   }
   if (table.names.empty() || layout.lines == LineFormat::kAdjacency) {
@@ -27,7 +28,7 @@ absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
   }
   AG_ASSIGN_OR_RETURN(layout.columns,
                       At(table.name, Columns::FromHeader(table.names)));
-  layout.most_fields = table.names.size();
+  layout.max_fields = table.names.size();
   std::vector<std::string> unread;
   for (size_t i = 0; i < table.names.size(); ++i) {
     if (!layout.columns.Reads(i) && !table.names[i].empty()) {
@@ -42,7 +43,8 @@ absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
   return absl::OkStatus();
 }
 
-// Among names, a header with names of its own looks like any other line.
+// Whether the first row, which was read as data, could be a header. Where ids
+// are strings, a header with unfamiliar names looks like any other line.
 bool MayBeHeader(const TableInfo& table) {
   const std::vector<std::string>& row = table.first_row;
   if (!table.names.empty() || row.empty()) return false;
@@ -90,9 +92,9 @@ absl::Status ReadList(const std::shared_ptr<Table>& table, LineFormat lines,
         info.name, ": the line that starts with ", Quote(info.first_row[0]),
         " was read as data; if it is a header, pass --header yes"));
   }
-  if (read.wider && !options.columns && info.names.empty()) {
+  if (read.first_wide_row && !options.columns && info.names.empty()) {
     builder.Note(absl::StrCat(
-        *read.wider,
+        *read.first_wide_row,
         ": columns after the second were left out; name them with --columns, "
         "or for lists of neighbors pass --format adjacency"));
   }

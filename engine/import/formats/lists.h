@@ -1,5 +1,5 @@
-// Edge lists and adjacency lists: tables that only a header or the caller
-// describes.
+// Reads edge lists and adjacency lists. Unlike the other formats they have no
+// metadata, so their columns are known only from a header or from the options.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_LISTS_H_
 #define AETHERGRAPH_ENGINE_IMPORT_FORMATS_LISTS_H_

@@ -24,7 +24,8 @@ struct Banner {
   Reverses reverses = Reverses::kNone;
 };
 
-// Such as "%%MatrixMarket matrix coordinate real general".
+// Parses the first line of `text`, such as "%%MatrixMarket matrix coordinate
+// real general".
 absl::StatusOr<Banner> ParseBanner(std::string_view text) {
   text = absl::StripLeadingAsciiWhitespace(text);
   const std::string_view line =
@@ -57,7 +58,9 @@ absl::StatusOr<Banner> ParseBanner(std::string_view text) {
                                 : Reverses::kEqual};
 }
 
-// The first line after the comments. It is left as a comment itself.
+// Returns the size line, which is the first line after the comments. Puts its
+// block back into `blocks` with that line commented out, so that it is not read
+// as an edge and line numbers stay right.
 absl::StatusOr<TextRow> TakeSizeLine(TextBlock block, TextBlocks& blocks) {
   while (!block.text.empty()) {
     uint64_t number = block.first_line;
@@ -114,7 +117,7 @@ absl::Status ReadMatrixMarket(TextBlocks blocks, GraphBuilder& builder) {
     return Invalid(size.place, ": a symmetric matrix must be square");
   }
 
-  EdgeLayout layout = {.negative_weights = true};
+  EdgeLayout layout = {.allow_negative_weights = true};
   if (banner.has_values) layout.columns.weight = 2;
   AG_ASSIGN_OR_RETURN(
       layout.src_type,
@@ -129,8 +132,9 @@ absl::Status ReadMatrixMarket(TextBlocks blocks, GraphBuilder& builder) {
     return Invalid(size.place, ": it says that there are ", entries,
                    " entries, but there are ", read.rows);
   }
-  if (read.wider) {
-    builder.Note(absl::StrCat(*read.wider, ": columns after the first ",
+  if (read.first_wide_row) {
+    builder.Note(absl::StrCat(*read.first_wide_row,
+                              ": columns after the first ",
                               layout.columns.width(), " were left out"));
   }
   EdgeList& list = read.lists[0];

@@ -1,3 +1,5 @@
+// Reads sparse matrices in Matrix Market's coordinate format (.mtx).
+
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_MATRIX_MARKET_H_
 #define AETHERGRAPH_ENGINE_IMPORT_FORMATS_MATRIX_MARKET_H_
 
@@ -9,10 +11,11 @@
 
 namespace aethergraph {
 
-// By the start of the file.
+// Whether `text`, the start of a file, is a Matrix Market banner.
 bool IsMatrixMarket(std::string_view text);
 
-// An entry is an edge from its row to its column.
+// Reads each entry as an edge from its row to its column. A matrix that is not
+// square gives the two node types "row" and "column".
 absl::Status ReadMatrixMarket(TextBlocks blocks, GraphBuilder& builder);
 
 }  // namespace aethergraph

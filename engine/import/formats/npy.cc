@@ -13,16 +13,17 @@
 namespace aethergraph {
 namespace {
 
-// The header is a Python dict. Returns what is between `key` and `end`.
-std::string_view Entry(std::string_view header, std::string_view key,
-                       char end) {
+// Returns the text between `key` and the next `end` in `header`, which is a
+// Python dict literal. The result is empty if the key is absent.
+std::string_view HeaderValue(std::string_view header, std::string_view key,
+                             char end) {
   const size_t start = header.find(key);
   if (start == std::string_view::npos) return {};
   header.remove_prefix(start + key.size());
   return header.substr(0, header.find(end));
 }
 
-// From a description such as "<f4".
+// Returns the type that a NumPy description such as "<f4" names.
 absl::StatusOr<DType> ElementType(std::string_view description) {
   for (uint64_t number = 0; DTypeFromNumber(number).ok(); ++number) {
     const auto dtype = static_cast<DType>(number);
@@ -36,7 +37,9 @@ absl::StatusOr<DType> ElementType(std::string_view description) {
       "it does not hold plain numbers; save it with a dtype such as float32");
 }
 
-absl::StatusOr<Array> Rearrange(Array array, bool fortran, bool big_endian) {
+// Returns a row-major, little-endian copy of `array`.
+absl::StatusOr<Array> ToNativeLayout(Array array, bool fortran,
+                                     bool big_endian) {
   const size_t size = SizeOf(array.dtype);
   const size_t rank = array.shape.size();
   AG_ASSIGN_OR_RETURN(const Buffer copy, Allocate(array.data.size()));
@@ -74,11 +77,12 @@ absl::StatusOr<Array> ReadNpy(const Buffer& file) {
   AG_RETURN_IF_ERROR(in.status());
   const std::string_view header(text.As<char>());
 
-  const std::string_view description = Entry(header, "'descr': '", '\'');
+  const std::string_view description = HeaderValue(header, "'descr': '", '\'');
   AG_ASSIGN_OR_RETURN(const DType dtype, ElementType(description));
   Shape shape;
-  for (const std::string_view size : absl::StrSplit(
-           Entry(header, "'shape': (", ')'), ',', absl::SkipWhitespace())) {
+  for (const std::string_view size :
+       absl::StrSplit(HeaderValue(header, "'shape': (", ')'), ',',
+                      absl::SkipWhitespace())) {
     if (!absl::SimpleAtoi(size, &shape.emplace_back())) {
       return Corrupt("its shape is damaged");
     }
@@ -89,9 +93,10 @@ absl::StatusOr<Array> ReadNpy(const Buffer& file) {
   }
   const Array array = {dtype, shape, in.Section(bytes, 1, "the data")};
   AG_RETURN_IF_ERROR(in.status());
-  const bool fortran = Entry(header, "'fortran_order': ", ',') == "True";
+  const bool fortran = HeaderValue(header, "'fortran_order': ", ',') == "True";
   const bool big_endian = description.starts_with('>');
-  return fortran || big_endian ? Rearrange(array, fortran, big_endian) : array;
+  return fortran || big_endian ? ToNativeLayout(array, fortran, big_endian)
+                               : array;
 }
 
 }  // namespace aethergraph

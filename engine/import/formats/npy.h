@@ -10,8 +10,8 @@ namespace aethergraph {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// What numpy.save wrote. It is used in place, unless it is big-endian or in
-// Fortran order.
+// Parses a file that numpy.save wrote. The array points into `file`, unless it
+// is big-endian or in Fortran order and so must be copied.
 absl::StatusOr<Array> ReadNpy(const Buffer& file);
 
 }  // namespace aethergraph

@@ -1,4 +1,5 @@
-// The raw CSV layout of the Open Graph Benchmark's datasets of one graph.
+// Reads an Open Graph Benchmark dataset in its raw CSV layout. Only datasets
+// that consist of a single graph are supported.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_OGB_H_
 #define AETHERGRAPH_ENGINE_IMPORT_FORMATS_OGB_H_
@@ -8,7 +9,7 @@
 
 namespace aethergraph {
 
-// `path` is the dataset's directory, or the one called raw inside it.
+// `path` is the dataset's directory, or its subdirectory "raw".
 absl::Status ReadOgb(const Path& path, GraphBuilder& builder);
 
 }  // namespace aethergraph

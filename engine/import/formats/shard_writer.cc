@@ -19,7 +19,8 @@ struct Ends {
   NodeId dst;
 };
 
-// By id, so that reading them gives the same ids, unless ids have gaps.
+// Returns the Ends of every edge in the order of edge ids, so that importing
+// the shards gives the same ids. If the ids have gaps, the order is the CSR's.
 absl::StatusOr<Buffer> ListEdges(const Csr& csr) {
   AG_ASSIGN_OR_RETURN(Buffer edges, AllocateFor<Ends>(csr.num_edges()));
   const bool by_id = csr.id_space == EdgeIdSpace{csr.num_edges()};
@@ -32,8 +33,10 @@ absl::StatusOr<Buffer> ListEdges(const Csr& csr) {
 
 // The lines of all shards: one for each edge, or for each node.
 struct AllLines {
-  // Shards get about as many edges each.
-  uint64_t FirstOf(uint64_t shard, uint64_t shards) const {
+  // Returns the index of the first line of `shard`, chosen so that all shards
+  // get about as many edges. If `shard` equals `shards`, returns the number of
+  // lines.
+  uint64_t FirstLineOf(uint64_t shard, uint64_t shards) const {
     const auto edge =
         static_cast<uint64_t>(Integer{csr.num_edges()} * shard / shards);
     if (format == LineFormat::kEdges) return edge;
@@ -72,9 +75,10 @@ absl::Status WriteLines(WritableFile& file, const AllLines& lines,
   return file.Sync();
 }
 
-// Adds what it makes to `made`, parents first.
+// Writes the shards and then the metadata. Appends each path that it may have
+// created to `created`, parents first, so that the caller can clean up.
 absl::Status WriteAll(const ShardLayout& layout, const AllLines& lines,
-                      Job& job, FileSystem& files, std::vector<Path>& made) {
+                      Job& job, FileSystem& files, std::vector<Path>& created) {
   std::set<Path> directories = {layout.metadata.parent_path()};
   std::vector<Path> paths = {layout.metadata};
   for (uint64_t i = 0; i < layout.shards; ++i) {
@@ -91,15 +95,15 @@ absl::Status WriteAll(const ShardLayout& layout, const AllLines& lines,
   for (const Path& directory : directories) {
     if (std::filesystem::exists(directory, error)) continue;
     AG_RETURN_IF_ERROR(files.CreateDirectory(directory));
-    made.push_back(directory);
+    created.push_back(directory);
   }
-  made.insert(made.end(), paths.begin(), paths.end());
+  created.insert(created.end(), paths.begin(), paths.end());
 
-  job.Begin("writing", lines.FirstOf(layout.shards, layout.shards));
+  job.Begin("writing", lines.FirstLineOf(layout.shards, layout.shards));
   AG_RETURN_IF_ERROR(job.ForEach(layout.shards, [&](size_t i) -> absl::Status {
     AG_ASSIGN_OR_RETURN(const auto file, files.Create(paths[i + 1]));
-    return WriteLines(*file, lines, lines.FirstOf(i, layout.shards),
-                      lines.FirstOf(i + 1, layout.shards), job);
+    return WriteLines(*file, lines, lines.FirstLineOf(i, layout.shards),
+                      lines.FirstLineOf(i + 1, layout.shards), job);
   }));
   for (const Path& directory : directories) {
     AG_RETURN_IF_ERROR(files.SyncDirectory(directory));
@@ -126,7 +130,7 @@ absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
     return Invalid(path.native(),
                    ": name a file in the directory, such as graph.md");
   }
-  // Those are the names that a reader knows.
+  // The importer recognizes shards by these extensions.
   const char* suffix = options.levels.empty() ? ".metadata" : ".md";
   Path metadata =
       path.extension() == suffix ? path : Path(path.native() + suffix);
@@ -141,11 +145,11 @@ absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
   AG_ASSIGN_OR_RETURN(const Buffer edges, options.lines == LineFormat::kEdges
                                               ? ListEdges(*csr)
                                               : Buffer());
-  std::vector<Path> made;
+  std::vector<Path> created;
   absl::Status status = WriteAll(
-      layout, {options.lines, *csr, edges.As<Ends>()}, job, files, made);
+      layout, {options.lines, *csr, edges.As<Ends>()}, job, files, created);
   if (status.ok()) return metadata;
-  for (const Path& written : std::views::reverse(made)) {
+  for (const Path& written : std::views::reverse(created)) {
     files.Remove(written).IgnoreError();
   }
   return status;

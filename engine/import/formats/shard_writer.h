@@ -1,3 +1,5 @@
+// Writes a graph as text shards, in the layouts that shards.h reads.
+
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARD_WRITER_H_
 #define AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARD_WRITER_H_
 
@@ -14,13 +16,14 @@ namespace aethergraph {
 
 struct ShardOptions {
   uint64_t shards = 1;
-  std::vector<uint64_t> levels = {};  // Empty for the flat form.
+  std::vector<uint64_t> levels = {};  // See ShardLayout::levels.
   LineFormat lines = LineFormat::kEdges;
 };
 
-// Writes the edges of a homogeneous graph, and returns the metadata's path.
-// `path` gets .metadata, or if nested .md, unless it ends so. It replaces no
-// file. The metadata comes last, and a failure removes what was written.
+// Writes the edges of a homogeneous graph, and returns the path of the metadata
+// file. That is `path` with ".metadata" appended for a flat layout or ".md" for
+// a nested one, unless it already ends so. No existing file is replaced. The
+// metadata is written last, and a failure removes what was written.
 absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
                                  const ShardOptions& options, Job& job,
                                  FileSystem& files = FileSystem::Real());

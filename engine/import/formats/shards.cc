@@ -89,23 +89,24 @@ absl::Status ReadShards(const ShardLayout& layout, GraphBuilder& builder) {
   AG_ASSIGN_OR_RETURN(EdgesRead read, ReadEdges(layout.shards, open,
                                                 {.lines = lines}, builder));
 
-  const std::string wider =
-      read.wider ? *read.wider +
-                       ": columns after the second were left out; for lists of "
-                       "neighbors pass --lines adjacency"
-                 : "";
+  const std::string first_wide_row =
+      read.first_wide_row
+          ? *read.first_wide_row +
+                ": columns after the second were left out; for lists of "
+                "neighbors pass --lines adjacency"
+          : "";
   if (const uint64_t edges = read.lists[0].size(); edges != layout.edges) {
     const std::string counts =
         absl::StrCat(name, " says that there are ", layout.edges,
                      " edges, but the shards have ", edges);
     if (edges != 2 * layout.edges) {
-      return Invalid(counts, read.wider ? "; " : "", wider);
+      return Invalid(counts, read.first_wide_row ? "; " : "", first_wide_row);
     }
     builder.Note(
         counts +
         ": twice as many, as when an undirected graph lists both directions");
   }
-  if (read.wider) builder.Note(wider);
+  if (read.first_wide_row) builder.Note(first_wide_row);
   builder.AddEdges(std::move(read.lists[0]));
   return absl::OkStatus();
 }

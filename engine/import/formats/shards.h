@@ -1,4 +1,7 @@
-// Text graphs in many files, flat or nested. See docs/importing.md.
+// Reads a graph that is split into many text files, called shards, which a
+// metadata file describes. In a flat layout the shards lie beside the metadata
+// as PREFIX.0, PREFIX.1 and so on. In a nested layout they lie in levels of
+// numbered directories. See docs/importing.md.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDS_H_
 #define AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDS_H_
@@ -12,25 +15,30 @@
 
 namespace aethergraph {
 
-// What a metadata file says, and where it is.
+// The path and contents of a metadata file.
 struct ShardLayout {
   static constexpr uint64_t kMaxShards = 1 << 20;
   static constexpr size_t kMaxLevels = 32;
 
-  // From the metadata's path, or a flat layout's prefix.
+  // Reads the metadata. `path` is its path, or the prefix of a flat layout.
   static absl::StatusOr<ShardLayout> Read(const Path& path);
 
+  // Checks the limits above, and that the levels have room for every shard.
   absl::Status Check() const;
+  // Returns the path of a shard. For example, with levels {2, 3}, shard 4 is
+  // "1/1" in the metadata's directory.
   Path Shard(uint64_t index) const;
 
   Path metadata;
   uint64_t vertices = 0;
   uint64_t edges = 0;
   uint64_t shards = 0;
-  std::vector<uint64_t> levels = {};  // Their sizes. Empty if it is flat.
+  // The number of entries in a directory at each level, outermost first. Empty
+  // for a flat layout.
+  std::vector<uint64_t> levels = {};
 };
 
-// The usual name of the metadata that goes with a flat prefix.
+// Returns the usual path of the metadata for a flat layout's prefix.
 inline Path MetadataOf(const Path& prefix) {
   return prefix.native() + ".metadata";
 }

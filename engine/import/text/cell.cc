@@ -15,11 +15,14 @@
 namespace aethergraph {
 namespace {
 
-// Those are ids, such as addresses and hashes.
+// Hexadecimal text, such as an address or a hash, is treated as a string id
+// rather than a number.
 bool IsHexadecimal(std::string_view text) {
   return absl::StartsWithIgnoreCase(text, "0x");
 }
 
+// Parses an int64 or uint64, optionally followed by ".0", without rounding it
+// through a double.
 std::optional<Integer> ExactInteger(std::string_view text) {
   absl::ConsumeSuffix(&text, ".0");
   if (int64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
@@ -27,7 +30,9 @@ std::optional<Integer> ExactInteger(std::string_view text) {
   return std::nullopt;
 }
 
-absl::StatusOr<Integer> WholePart(double value, const Cell& cell) {
+// Converts `value` if it is a whole number small enough for a double to hold
+// exactly. `cell` is what an error quotes.
+absl::StatusOr<Integer> DoubleToInteger(double value, const Cell& cell) {
   constexpr double kLargestExact = 0x1p53;
   if (value != std::trunc(value) || std::isinf(value)) {
     return Invalid(Quote(ToText(cell)), " is not an integer");
@@ -52,7 +57,7 @@ absl::StatusOr<Integer> ParseInteger(std::string_view text) {
     return Invalid(Quote(text),
                    " has lost its last digits, as in a spreadsheet");
   }
-  return WholePart(value, text);
+  return DoubleToInteger(value, text);
 }
 
 absl::StatusOr<double> ParseDouble(std::string_view text) {
@@ -136,7 +141,7 @@ absl::StatusOr<Integer> ToInteger(const Cell& cell) {
     return ParseInteger(*text);
   }
   const auto* number = std::get_if<double>(&cell);
-  return WholePart(number != nullptr ? *number : NAN, cell);
+  return DoubleToInteger(number != nullptr ? *number : NAN, cell);
 }
 
 absl::StatusOr<double> ToDouble(const Cell& cell) {
@@ -166,7 +171,8 @@ std::optional<absl::Time> ToInstant(const Cell& cell) {
   if (plain.size() > 10 && plain[10] == ' ') plain[10] = 'T';
   std::erase(plain, ' ');
   std::ranges::replace(plain, ',', '.');
-  // The next time most likely has the format of the last.
+  // Try the format that matched last time first, since a column rarely mixes
+  // formats.
   thread_local size_t format = 0;
   for (size_t i = 0; i < kFormats.size(); ++i) {
     if (absl::Time time;

@@ -1,5 +1,5 @@
-// One value of a table, and the ways that other programs spell numbers and
-// times.
+// A cell is one value of an input table. These functions parse cells, and
+// accept the ways in which other programs write numbers and times.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_TEXT_CELL_H_
 #define AETHERGRAPH_ENGINE_IMPORT_TEXT_CELL_H_
@@ -16,34 +16,42 @@
 
 namespace aethergraph {
 
-// Empty text is a missing value. A uint64_t is past the range of int64_t.
+// Empty text is a missing value. The uint64_t alternative is used only for
+// values above INT64_MAX.
 using Cell =
     std::variant<std::string_view, int64_t, uint64_t, double, absl::Time>;
 using Cells = std::span<const Cell>;
 
-// Any int64 or uint64.
+// An integer wide enough for any int64 or uint64.
 using Integer = __int128;
 
-// Also true of "nan" and "inf".
+// Whether `text` is a decimal number, "nan" or "inf".
 bool IsNumber(std::string_view text);
-// Whether it starts as 2024-01-31 does.
+// Whether `text` starts with something shaped like 2024-01-31.
 bool StartsWithDate(std::string_view text);
-// Such as #N/A, which a spreadsheet writes for a failed formula.
+// Whether `text` starts with what a spreadsheet writes for a failed formula,
+// such as #N/A.
 bool StartsWithFormulaError(std::string_view text);
 
+// Whether the cell is empty, NaN, \N (SQL's null) or a formula error.
 bool IsMissing(const Cell& cell);
-// Text that is no finite number, or has more digits than an Integer.
+// Whether the cell is a word, meaning that it cannot be read as a finite
+// number. Times, hexadecimal numbers and runs of digits too long for a uint64
+// count as words.
 bool IsWord(const Cell& cell);
 
 std::string ToText(const Cell& cell);
 
-// Also takes "3.0" and "3e0", which NumPy and pandas write for whole numbers.
+// Converts a cell to an exact integer. Also accepts "3.0" and "3e0", which
+// NumPy and pandas write for whole numbers.
 absl::StatusOr<Integer> ToInteger(const Cell& cell);
 
-// Also takes a decimal comma, and true and false. NaN if it is missing.
+// Converts a cell to a double, or to NaN if it is missing. Also accepts a
+// decimal comma, "true" and "false".
 absl::StatusOr<double> ToDouble(const Cell& cell);
 
-// From ISO 8601; without a zone, it is UTC.
+// Converts a time cell or ISO 8601 text to a time, and returns nullopt for
+// anything else. Text without a time zone is read as UTC.
 std::optional<absl::Time> ToInstant(const Cell& cell);
 
 }  // namespace aethergraph

@@ -12,10 +12,11 @@
 namespace aethergraph {
 namespace {
 
-enum Role : uint8_t { kSrc, kDst, kWeight, kTime, kRelation, kRoles };
+enum Role : uint8_t { kSrc, kDst, kWeight, kTime, kRelation, kNumRoles };
 
-// The first of each is what --columns calls it.
-constexpr std::array<std::string_view, kRoles> kNames = {
+// The normalized column names that identify each role. The first name of each
+// is the one that --columns documents.
+constexpr std::array<std::string_view, kNumRoles> kNamesByRole = {
     "src source from u head subject srcid sourceid fromid sourcenode fromnode "
     "fromnodeid srcnode",
     "dst target to v tail object dest destination dstid targetid toid "
@@ -26,24 +27,28 @@ constexpr std::array<std::string_view, kRoles> kNames = {
     "relation rel relationship predicate edgetype reltype relationtype",
 };
 
-using Places = std::array<std::optional<size_t>, kRoles>;
+// The position of the column that has each role, if any has.
+using RolePositions = std::array<std::optional<size_t>, kNumRoles>;
 
-// kRoles if the name is none of ours.
+// Returns the role that a column's name identifies, or kNumRoles if none.
 Role RoleOf(std::string_view name) {
   const auto found = std::ranges::find_if(
-      kNames, [&](std::string_view names) { return IsNamed(name, names); });
-  return static_cast<Role>(found - kNames.begin());
+      kNamesByRole,
+      [&](std::string_view names) { return IsNamed(name, names); });
+  return static_cast<Role>(found - kNamesByRole.begin());
 }
 
-absl::StatusOr<Columns> Of(const Places& places, std::string_view problem) {
-  const auto [src, dst, weight, time, relation] = places;
+// Fails with the message `problem` if the source or destination is missing.
+absl::StatusOr<Columns> ToColumns(const RolePositions& positions,
+                                  std::string_view problem) {
+  const auto [src, dst, weight, time, relation] = positions;
   if (!src || !dst) return Invalid(problem);
   return Columns{*src, *dst, weight, time, relation};
 }
 
-// The two sides of the first `c`, without padding.
-std::pair<std::string_view, std::string_view> Cut(std::string_view text,
-                                                  char c) {
+// Splits `text` at the first `c`, and strips whitespace from both parts.
+std::pair<std::string_view, std::string_view> SplitAtFirst(
+    std::string_view text, char c) {
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(text, absl::MaxSplits(c, 1));
   return {absl::StripAsciiWhitespace(parts.first),
@@ -52,7 +57,7 @@ std::pair<std::string_view, std::string_view> Cut(std::string_view text,
 
 }  // namespace
 
-std::string PlainName(std::string_view name) {
+std::string NormalizeName(std::string_view name) {
   std::string plain = absl::AsciiStrToLower(name);
   std::erase_if(plain, [](char c) {
     return absl::ascii_ispunct(c) || absl::ascii_isspace(c);
@@ -62,10 +67,10 @@ std::string PlainName(std::string_view name) {
 
 bool IsNamed(std::string_view name, std::string_view names) {
   return std::ranges::contains(Fields(absl::StrSplit(names, ' ')),
-                               PlainName(name));
+                               NormalizeName(name));
 }
 
-bool NamesNodes(std::string_view name) {
+bool IsNodeColumnName(std::string_view name) {
   return absl::AsciiStrToLower(name).ends_with("_id") || name.ends_with("Id") ||
          IsNamed(name,
                  "user userid item itemid movie movieid product productid "
@@ -74,38 +79,40 @@ bool NamesNodes(std::string_view name) {
                  "recipient");
 }
 
-bool NamesRowNumbers(std::string_view name) {
+bool IsRowNumberColumnName(std::string_view name) {
   return name.empty() || IsNamed(name, "index unnamed0");
 }
 
 absl::StatusOr<Columns> Columns::FromList(std::string_view list,
                                           std::span<const std::string> names) {
-  Places places;
-  std::array<std::string_view, kRoles> types;
+  RolePositions positions;
+  std::array<std::string_view, kNumRoles> types;
   size_t next = 0;
   for (const std::string_view entry : absl::StrSplit(list, ',')) {
-    size_t place = next++;
-    const auto [rest, type] = Cut(entry, ':');
-    const auto [word, name] = Cut(rest, '=');
+    size_t position = next++;
+    const auto [rest, type] = SplitAtFirst(entry, ':');
+    const auto [word, name] = SplitAtFirst(rest, '=');
     if (word == "-") continue;
     const Role role = RoleOf(word);
-    if (role == kRoles || (!type.empty() && role > kDst)) {
+    if (role == kNumRoles || (!type.empty() && role > kDst)) {
       return Invalid("--columns: ", Quote(entry),
                      " is not one of src[:TYPE], dst[:TYPE], weight, time, "
                      "relation and -");
     }
-    if (places[role]) return Invalid("--columns has ", Quote(word), " twice");
+    if (positions[role])
+      return Invalid("--columns has ", Quote(word), " twice");
     if (!name.empty()) {
-      place = std::ranges::find(names, name) - names.begin();
-      if (place == names.size()) {
+      position = std::ranges::find(names, name) - names.begin();
+      if (position == names.size()) {
         return Invalid("--columns: no header names a column ", Quote(name));
       }
     }
-    places[role] = place;
+    positions[role] = position;
     types[role] = type;
   }
-  AG_ASSIGN_OR_RETURN(Columns columns,
-                      Of(places, "--columns must have both src and dst"));
+  AG_ASSIGN_OR_RETURN(
+      Columns columns,
+      ToColumns(positions, "--columns must have both src and dst"));
   columns.src_type = types[kSrc];
   columns.dst_type = types[kDst];
   return columns;
@@ -113,43 +120,48 @@ absl::StatusOr<Columns> Columns::FromList(std::string_view list,
 
 absl::StatusOr<Columns> Columns::FromHeader(
     std::span<const std::string> names) {
-  Places places;
+  RolePositions positions;
   for (size_t i = 0; i < names.size(); ++i) {
     const Role role = RoleOf(names[i]);
-    if (role == kRoles) continue;
-    if (const std::optional<size_t> other = places[role]) {
+    if (role == kNumRoles) continue;
+    if (const std::optional<size_t> other = positions[role]) {
       return Invalid(Quote(names[*other]), " and ", Quote(names[i]),
                      " name the same thing; say which to read with --columns");
     }
-    places[role] = i;
+    positions[role] = i;
   }
-  std::vector<size_t> others;
+  // The columns that could be the source or the destination.
+  std::vector<size_t> candidates;
   for (size_t i = 0; i < names.size(); ++i) {
     const Role role = RoleOf(names[i]);
-    if (!NamesRowNumbers(names[i]) && (role == kRoles || role <= kDst)) {
-      others.push_back(i);
+    if (!IsRowNumberColumnName(names[i]) &&
+        (role == kNumRoles || role <= kDst)) {
+      candidates.push_back(i);
     }
   }
-  // A first column called id numbers the rows, if two more follow.
-  if (others.size() > 2 && IsNamed(names[others[0]], "id")) {
-    others.erase(others.begin());
+  // A first column called "id" numbers the rows, if two more candidates follow.
+  if (candidates.size() > 2 && IsNamed(names[candidates[0]], "id")) {
+    candidates.erase(candidates.begin());
   }
-  // Alone, a name such as "target" or "subject" may mean something else.
-  if (others.size() >= 2 && !(places[kSrc] && places[kDst])) {
+  // Unless both ends were found by name, take the first two candidates. On its
+  // own, a name such as "target" or "subject" may mean something else, so it
+  // only decides their order.
+  if (candidates.size() >= 2 && !(positions[kSrc] && positions[kDst])) {
     const bool reversed =
-        places[kSrc] == others[1] || places[kDst] == others[0];
-    places[kSrc] = others[reversed ? 1 : 0];
-    places[kDst] = others[reversed ? 0 : 1];
+        positions[kSrc] == candidates[1] || positions[kDst] == candidates[0];
+    positions[kSrc] = candidates[reversed ? 1 : 0];
+    positions[kDst] = candidates[reversed ? 0 : 1];
   }
-  return Of(
-      places,
+  return ToColumns(
+      positions,
       "the header names no source and destination; choose them with --columns");
 }
 
 bool Columns::IsHeader(const Fields& names) {
   return (std::ranges::contains(names, kSrc, RoleOf) &&
           std::ranges::contains(names, kDst, RoleOf)) ||
-         (names.size() > 1 && NamesNodes(names[0]) && NamesNodes(names[1]));
+         (names.size() > 1 && IsNodeColumnName(names[0]) &&
+          IsNodeColumnName(names[1]));
 }
 
 size_t Columns::width() const {

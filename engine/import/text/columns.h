@@ -1,3 +1,6 @@
+// Works out what the columns of an edge list hold, from their names or from the
+// --columns option.
+
 #ifndef AETHERGRAPH_ENGINE_IMPORT_TEXT_COLUMNS_H_
 #define AETHERGRAPH_ENGINE_IMPORT_TEXT_COLUMNS_H_
 
@@ -12,30 +15,38 @@
 
 namespace aethergraph {
 
-// A column's name in lower case and without punctuation.
-std::string PlainName(std::string_view name);
-// Whether that is among `names`, which have spaces between them.
+// Returns a column's name in lower case, without punctuation or spaces. For
+// example, "Source_ID" becomes "sourceid".
+std::string NormalizeName(std::string_view name);
+// Whether the normalized `name` is one of the space-separated `names`.
 bool IsNamed(std::string_view name, std::string_view names);
 
-// Whether it is such as "user" or "paper_id".
-bool NamesNodes(std::string_view name);
-// Whether it is what pandas and R put first.
-bool NamesRowNumbers(std::string_view name);
+// Whether a column of this name probably holds node ids, as "user" and
+// "paper_id" do.
+bool IsNodeColumnName(std::string_view name);
+// Whether this is a name that pandas or R give to their leading column of row
+// numbers: "", "index" or "Unnamed: 0".
+bool IsRowNumberColumnName(std::string_view name);
 
-// Which field of a row of edges holds what.
+// The positions, counted from 0, of the fields in a row of an edge list.
 struct Columns {
-  // From a list such as "src:user,-,dst:item,weight", where "-" skips a field;
-  // or, with a header's `names`, such as "src=buyer,dst=product:item".
+  // Parses the --columns option. It either lists the fields in order, as in
+  // "src:user,-,dst:item,weight", where "-" skips a field, or picks them from
+  // the header's `names`, as in "src=buyer,dst=product:item". A node type may
+  // follow a colon.
   static absl::StatusOr<Columns> FromList(std::string_view list,
                                           std::span<const std::string> names);
 
-  // By the usual names, such as "source" and "target". Without both of those,
-  // the ends are the first two named fields.
+  // Finds the columns by their usual names, such as "source" and "target".
+  // Unless both ends are named so, they are the first two columns that are not
+  // row numbers, weights, times or relations.
   static absl::StatusOr<Columns> FromHeader(std::span<const std::string> names);
+  // Whether a line with these fields is recognizably an edge list's header.
   static bool IsHeader(const Fields& names);
 
-  // How many fields a row needs, and whether field `i` is one that is read.
+  // The number of fields that a row must have.
   size_t width() const;
+  // Whether field `i` is used.
   bool Reads(size_t i) const {
     return i == src || i == dst || i == weight || i == time || i == relation;
   }
@@ -45,7 +56,8 @@ struct Columns {
   std::optional<size_t> weight = {};
   std::optional<size_t> time = {};
   std::optional<size_t> relation = {};
-  std::string src_type = {};  // Empty for the default.
+  // The names of the node types. An empty name means the default type.
+  std::string src_type = {};
   std::string dst_type = {};
 };
 

@@ -26,28 +26,34 @@ struct Line {
 };
 using Lines = std::span<const Line>;
 
-// A line that cannot be split is one field here, and an error when it is read.
+// Splits a line. A line that cannot be split counts as one field here; the
+// error is reported later, when its row is read.
 Fields FieldsOf(std::string_view text, char separator) {
   Fields fields;
   return Split(text, separator, fields).ok() ? fields : Fields{text};
 }
 
+// Splits a possible header by its own separator, which may differ from the
+// data's.
 Fields NamesIn(std::string_view text) {
   return FieldsOf(text, DetectSeparator(text));
 }
 
-// An adjacency list may have a colon after the source.
+// Whether a field is a number or a date, and so not a column name. A trailing
+// colon is ignored, since an adjacency list may have one after the source.
 bool IsValue(std::string_view field) {
   return IsNumber(absl::StripSuffix(field, ":")) || StartsWithDate(field);
 }
 
+// The first lines of a table, without comments and blank lines.
 struct Sample {
   std::vector<Line> lines;
-  std::string_view comment;  // The last one before them.
+  std::string_view comment;  // The last comment before the first of `lines`.
   char separator = kWhitespace;
 };
 
-// The separator is that of most lines. Those with one field have no say.
+// Collects up to kSampleLines lines, and picks the separator that most lines
+// use. Lines with a single field do not count towards that.
 Sample TakeSample(const TextBlock& block) {
   Sample sample;
   std::map<char, size_t> votes;
@@ -81,27 +87,30 @@ Sample TakeSample(const TextBlock& block) {
   return sample;
 }
 
-// A header's names are not found again as ids.
-bool Recurs(std::string_view field, Lines lines, const Line& except) {
+// Whether `field` also appears in a line that differs from `except`. Node ids
+// tend to recur, and a header's names do not.
+bool AppearsElsewhere(std::string_view field, Lines lines, const Line& except) {
   return std::ranges::any_of(lines, [&](const Line& line) {
     return line.text != except.text &&
            std::ranges::contains(line.fields, field);
   });
 }
 
-// The header that `hints` know by its names. Only titles come before it.
+// Returns the index of the line that `hints.is_header` recognizes by its names.
+// Only titles may come before it: lines that do not start with a value and have
+// a different number of fields.
 std::optional<size_t> FindNamedHeader(Lines lines, const DialectHints& hints) {
   for (size_t i = 0; i < std::min(lines.size(), kMaxPreambleLines); ++i) {
     const Fields names = NamesIn(lines[i].text);
-    const auto is_like_it = [&](const Line& line) {
+    const auto has_same_width = [&](const Line& line) {
       return line.fields.size() == names.size();
     };
     const auto is_an_id = [&](std::string_view name) {
-      return name.size() == 1 && Recurs(name, lines, lines[i]);
+      return name.size() == 1 && AppearsElsewhere(name, lines, lines[i]);
     };
     if (!names.empty() && IsValue(names[0])) break;
     if (hints.is_header(names) &&
-        std::ranges::none_of(lines.first(i), is_like_it) &&
+        std::ranges::none_of(lines.first(i), has_same_width) &&
         std::ranges::none_of(names, is_an_id)) {
       return i;
     }
@@ -109,8 +118,8 @@ std::optional<size_t> FindNamedHeader(Lines lines, const DialectHints& hints) {
   return std::nullopt;
 }
 
-// By column: whether most lines have a value there, from the first that has
-// any.
+// Returns, for each column, whether most lines have a number or date in it.
+// Lines before the first that has any number or date are not counted.
 std::vector<bool> ValueColumns(Lines lines) {
   std::vector<size_t> counts;
   size_t total = 0;
@@ -127,7 +136,9 @@ std::vector<bool> ValueColumns(Lines lines) {
   return most;
 }
 
-// How many lines at the start have words where the rest have values.
+// Counts the leading lines that have words in columns where the other lines
+// have numbers or dates. Returns 0 if that is every line, or more than
+// kMaxPreambleLines.
 size_t CountPreamble(Lines lines) {
   const std::vector<bool> has_values = ValueColumns(lines);
   const auto is_preamble = [&](const Line& line) {
@@ -142,7 +153,7 @@ size_t CountPreamble(Lines lines) {
     return has_word && !IsValue(line.fields[0]) &&
            std::ranges::none_of(line.fields, [&](std::string_view field) {
              return !field.empty() && !IsValue(field) &&
-                    Recurs(field, lines, line);
+                    AppearsElsewhere(field, lines, line);
            });
   };
   const size_t count =
@@ -150,15 +161,17 @@ size_t CountPreamble(Lines lines) {
   return count <= kMaxPreambleLines && count < lines.size() ? count : 0;
 }
 
-// pandas and R leave the column of row numbers without a name.
-bool HeadsRowNumbers(Lines lines) {
+// Whether the first line is a header whose first name is empty, which is how
+// pandas and R head their column of row numbers.
+bool HasUnnamedFirstColumn(Lines lines) {
   return lines.size() > 1 && lines[0].fields.size() > 1 &&
          lines[0].fields[0].empty() && !lines[1].fields.empty() &&
          std::ranges::all_of(lines[1].fields[0], absl::ascii_isalnum);
 }
 
-// pandas heads columns without names 0, 1... That shows only above words.
-bool CountsColumns(Lines lines) {
+// Whether the first line is the header 0, 1, ... that pandas writes for unnamed
+// columns. It can be told from data only if all other lines start with a word.
+bool HasNumberedHeader(Lines lines) {
   return lines.size() > 1 && lines[0].fields.size() > 1 &&
          lines[0].fields[0] == "0" && lines[0].fields[1] == "1" &&
          std::ranges::all_of(lines.subspan(1), [](const Line& line) {
@@ -166,7 +179,8 @@ bool CountsColumns(Lines lines) {
          });
 }
 
-// Tabs that only line numbers up may come several at a time, or among spaces.
+// Whether the tabs only align columns of numbers, and so may come several at a
+// time or mixed with spaces.
 bool TabsArePadding(Lines lines) {
   const Fields first = FieldsOf(lines[0].text, kWhitespace);
   bool differs = false;
@@ -187,7 +201,8 @@ void FindDecimalMarks(Lines lines, Dialect& dialect) {
   }
 }
 
-// Such as "(kg)", under a header.
+// Whether the line gives only units, such as "(kg)" or "[s]", as a line under a
+// header may.
 bool IsUnits(const Line& line) {
   return !line.fields.empty() &&
          std::ranges::all_of(line.fields, [](std::string_view field) {
@@ -197,15 +212,17 @@ bool IsUnits(const Line& line) {
          });
 }
 
+// The lines before the data: titles, a header and units.
 struct Preamble {
-  size_t lines = 0;
-  std::optional<size_t> header;
+  size_t lines = 0;              // How many lines there are.
+  std::optional<size_t> header;  // The index of the header among them.
 };
 
 Preamble FindPreamble(Lines lines, const DialectHints& hints) {
   if (hints.header == Header::kNo) return {};
   std::optional<size_t> header = FindNamedHeader(lines, hints);
-  if (!header && (HeadsRowNumbers(lines) || CountsColumns(lines))) header = 0;
+  if (!header && (HasUnnamedFirstColumn(lines) || HasNumberedHeader(lines)))
+    header = 0;
   if (!header && hints.header == Header::kYes) {
     const bool has_title = lines.size() > 2 && lines[0].fields.size() == 1 &&
                            lines[1].fields.size() > 1 &&

@@ -14,32 +14,41 @@
 
 namespace aethergraph {
 
+// Whether a table has a header line. kAuto guesses from its contents.
 enum class Header : uint8_t { kAuto, kYes, kNo };
 
+// What the caller knows about a table before it is read.
 struct DialectHints {
   Header header = Header::kAuto;
-  // Whether the names are ones that only a header would have.
+  // Returns whether a line's fields are names that only a header would have.
   bool (*is_header)(const Fields&) = [](const Fields&) { return false; };
-  // Two tabs in a row have an empty field between them, even among numbers.
+  // If set, two tabs in a row always enclose an empty field. Otherwise, tabs
+  // that merely align columns of numbers count as one separator.
   bool exact_tabs = false;
-  // A line of only separators is a row, with no cells.
+  // If set, a line of only separators is a row with no cells, instead of being
+  // skipped.
   bool empty_rows = false;
 };
 
+// How a text table is written.
 struct Dialect {
   char separator = kWhitespace;
-  std::vector<std::string> names;  // Empty if there is no header.
-  // Whether other numbers show that the comma of 1,250, or the point of 1.000,
-  // is a decimal one.
+  // The column names. Empty if there is no header.
+  std::vector<std::string> names;
+  // Whether the first lines show that the comma in "1,250", or the point in
+  // "1.000", is a decimal mark and not a thousands separator.
   bool decimal_comma = false;
   bool decimal_point = false;
-  bool empty_rows = false;
-  std::string header_line;
-  uint64_t first_line = 0;  // Of the data. Zero if the block has only comments.
-  std::vector<std::string> first_row;
-  std::vector<std::string> notes;  // On the lines that were left out.
+  bool empty_rows = false;  // Copied from DialectHints.
+  std::string header_line;  // The header's text, so that repeats are skipped.
+  // The number of the line where the data starts, or 0 if the block has only
+  // comments and blank lines.
+  uint64_t first_line = 0;
+  std::vector<std::string> first_row;  // The fields of the first data line.
+  std::vector<std::string> notes;  // Messages for the user about skipped lines.
 };
 
+// Guesses the dialect from the first lines of `block`.
 Dialect DetectDialect(const TextBlock& block, const DialectHints& hints);
 
 }  // namespace aethergraph

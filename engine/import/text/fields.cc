@@ -11,14 +11,16 @@ bool Separates(char c, char separator) {
   return c == separator || (separator == kWhitespace && c == '\t');
 }
 
-// Ids such as "#python" and "Flat #4" are no comments; "# a note" is one, and
-// so is any that follows a number.
+// Whether `rest`, the remainder of a line after the field `before`, is a
+// comment. "# a note" is one, and so is any # or % that follows a number. Ids
+// such as "#python" and "Flat #4" are not.
 bool IsTrailingComment(std::string_view before, std::string_view rest) {
   return StartsComment(rest) &&
          (rest.size() == 1 || absl::ascii_isspace(rest[1]) || IsNumber(before));
 }
 
-// A date and a time of day are one field, even with a space between them.
+// Whether `field` is a time of day that directly follows `date`. The two form
+// one field, as in "2024-01-31 09:30", even where spaces separate fields.
 bool ContinuesDate(std::string_view date, std::string_view field) {
   return date.size() == 10 && StartsWithDate(date) && field.size() >= 5 &&
          field[2] == ':' && field.data() == date.data() + date.size() + 1;
@@ -27,9 +29,11 @@ bool ContinuesDate(std::string_view date, std::string_view field) {
 }  // namespace
 
 char DetectSeparator(std::string_view line) {
-  line = line.substr(0, line.find(" {"));  // NetworkX puts a dictionary there.
+  // Ignore the dictionary of attributes that NetworkX writes after an edge.
+  line = line.substr(0, line.find(" {"));
   Fields fields;
-  // Two bare numbers settle it, whatever punctuation comes after them.
+  // If the line starts with two numbers separated by whitespace, later commas
+  // and semicolons are not separators.
   const bool is_spaced = Split(line, kWhitespace, fields).ok() &&
                          fields.size() > 1 && IsNumber(fields[0]) &&
                          IsNumber(fields[1]);
@@ -75,7 +79,8 @@ absl::Status Split(std::string_view line, char separator, Fields& fields) {
     }
     size_t end = line.front() == '"' ? QuotedLength(line) : 0;
     if (end == std::string_view::npos) return Invalid("a quote is not closed");
-    // Between separators, "Flat # 4" is one id.
+    // Whether a comment starts at `end`. If the separator is not whitespace, an
+    // unquoted field that starts with a letter has none: "Flat # 4" is one id.
     const auto at_comment = [&] {
       return line[end] == '#' && end > 0 && line[end - 1] == ' ' &&
              (separator == kWhitespace || line[0] == '"' ||

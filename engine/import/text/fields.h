@@ -16,19 +16,20 @@ using Fields = std::vector<std::string_view>;
 // As a separator, a space stands for any run of spaces and tabs.
 inline constexpr char kWhitespace = ' ';
 
-// The first of tab, semicolon and comma that stands between fields of `line`,
-// or else kWhitespace.
+// Tries tab, semicolon and comma in that order, and returns the first that
+// separates fields of `line`. Returns kWhitespace if none does.
 char DetectSeparator(std::string_view line);
 
-// Whether it starts with # or %, as a comment does.
+// Whether `text` starts with # or %. A formula error such as #N/A is not a
+// comment.
 bool StartsComment(std::string_view text);
 
-// The length of the quoted field that `text` starts with, or npos if it is not
-// closed. Inside, "" is a quote.
+// Returns the length, with its quotes, of the quoted field that `text` starts
+// with, or npos if it is not closed. Inside the field, "" stands for a quote.
 size_t QuotedLength(std::string_view text);
 
-// Fields come without their outer quotes and padding. Empty ones at the end are
-// dropped, as is a comment.
+// Sets `fields` to the fields of `line`, without their outer quotes and
+// surrounding whitespace. Drops a comment, and empty fields at the end.
 absl::Status Split(std::string_view line, char separator, Fields& fields);
 
 }  // namespace aethergraph

@@ -22,18 +22,21 @@ bool IsId(std::string_view name) {
   return IsNamed(name, "id node nodeid nodeidx vertex vertexid");
 }
 
-bool StartsWithWord(const TableInfo& table, size_t column) {
+// Whether the column's cell in the first row is not a number.
+bool FirstCellIsWord(const TableInfo& table, size_t column) {
   return column < table.first_row.size() &&
          !ToDouble(table.first_row[column]).ok();
 }
 
+// Finds the column of node ids from the header. It prefers a name such as "id",
+// then a first column with a name such as "user", then the row numbers.
 std::optional<size_t> IdByName(std::span<const std::string> names) {
   if (const auto id = std::ranges::find_if(names, IsId); id != names.end()) {
     return id - names.begin();
   }
   const size_t first =
-      std::ranges::find_if_not(names, NamesRowNumbers) - names.begin();
-  if (first < names.size() && NamesNodes(names[first]) &&
+      std::ranges::find_if_not(names, IsRowNumberColumnName) - names.begin();
+  if (first < names.size() && IsNodeColumnName(names[first]) &&
       !MayBeLabel(names[first])) {
     return first;
   }
@@ -41,13 +44,13 @@ std::optional<size_t> IdByName(std::span<const std::string> names) {
   return std::nullopt;
 }
 
-// Without a name to go by: a word before the values, or anything before one
-// label.
-bool StartsWithId(const TableInfo& table, size_t width, Use use) {
+// Guesses whether the first column holds node ids, where no name says so. It
+// does if it starts with a word, or if a table of labels has just two columns.
+bool FirstColumnLooksLikeIds(const TableInfo& table, size_t width, Use use) {
   if (width < 2 || (!table.names.empty() && MayBeLabel(table.names[0]))) {
     return false;
   }
-  return StartsWithWord(table, 0) || (use == Use::kLabels && width == 2);
+  return FirstCellIsWord(table, 0) || (use == Use::kLabels && width == 2);
 }
 
 }  // namespace
@@ -55,7 +58,7 @@ bool StartsWithId(const TableInfo& table, size_t width, Use use) {
 bool RowLayout::IsHeader(const Fields& names) {
   return std::ranges::any_of(names, IsId) ||
          std::ranges::any_of(names, MayBeLabel) ||
-         (!names.empty() && NamesNodes(names[0]));
+         (!names.empty() && IsNodeColumnName(names[0]));
 }
 
 RowLayout RowLayout::Plain(const TableInfo& table) {
@@ -69,9 +72,11 @@ RowLayout RowLayout::Choose(TableInfo& table, Use use) {
   const std::vector<std::string>& names = table.names;
   RowLayout layout = Plain(table);
   layout.id = IdByName(names);
+  // Tell the user when the id column is a guess: either unnamed row numbers
+  // that start at 1, or a column that no name identifies.
   if (layout.id ? names[*layout.id].empty() && table.first_row.size() > 1 &&
                       table.first_row[0] == "1"
-                : StartsWithId(table, layout.width, use)) {
+                : FirstColumnLooksLikeIds(table, layout.width, use)) {
     layout.id = 0;
     table.notes.emplace_back("the first column was read as the nodes' ids");
   }
@@ -85,9 +90,9 @@ RowLayout RowLayout::Choose(TableInfo& table, Use use) {
   const bool has_labels = std::ranges::any_of(names, is_label);
   std::vector<std::string> unread;
   std::erase_if(layout.values, [&](size_t i) {
-    if (NamesRowNumbers(names[i])) return true;
+    if (IsRowNumberColumnName(names[i])) return true;
     if (!has_labels || is_label(names[i]) == for_labels) {
-      if (for_labels || !StartsWithWord(table, i)) return false;
+      if (for_labels || !FirstCellIsWord(table, i)) return false;
       layout.words.push_back(i);
     }
     unread.push_back(names[i]);

@@ -9,11 +9,14 @@
 namespace aethergraph {
 namespace {
 
+// Hands out the blocks of several tables to the threads of ScanTables.
 class Scanner {
  public:
   Scanner(size_t count, OpenTable open) : count_(count), open_(open) {}
 
-  absl::Status Work(absl::FunctionRef<absl::Status(const Scanned&)> read,
+  // Reads blocks until none is left. Every thread runs this. It returns only
+  // errors from the job; errors in the input are kept for failure().
+  absl::Status Work(absl::FunctionRef<absl::Status(const ScannedBlock&)> read,
                     Job& job) {
     for (std::shared_ptr<Source> source;
          (source = Choose(source)) != nullptr;) {
@@ -35,6 +38,7 @@ class Scanner {
   }
 
  private:
+  // One table, which the first thread to need a block of it opens.
   struct Source {
     const size_t index;
     std::mutex mutex;
@@ -42,7 +46,9 @@ class Scanner {
     bool ended = false;
   };
 
-  // Null when nothing is left.
+  // Picks the table that a thread reads next: `last` if that is unfinished, or
+  // else an unopened table, or else the earliest unfinished one. Returns null
+  // when none is left.
   std::shared_ptr<Source> Choose(const std::shared_ptr<Source>& last) {
     const std::scoped_lock lock(mutex_);
     if (std::ranges::contains(open_sources_, last)) return last;
@@ -63,7 +69,9 @@ class Scanner {
     return block;
   }
 
-  // After an error, only earlier tables are read on.
+  // Stops handing out blocks of `source`. If `status` is an error, records it
+  // at `row` and also abandons all later tables. Earlier tables are still read,
+  // since they may hold an earlier error.
   void Close(const std::shared_ptr<Source>& source, uint64_t row,
              const absl::Status& status) {
     const std::scoped_lock lock(mutex_);
@@ -77,7 +85,7 @@ class Scanner {
   const OpenTable open_;
 
   std::mutex mutex_;
-  size_t next_ = 0;
+  size_t next_ = 0;  // The index of the first table that no thread has taken.
   std::vector<std::shared_ptr<Source>> open_sources_;
   Earliest<absl::Status> failure_;
 };
@@ -96,9 +104,9 @@ std::string QuoteSome(std::span<const std::string> texts) {
           : "");
 }
 
-absl::Status ScanTables(size_t count, OpenTable open,
-                        absl::FunctionRef<absl::Status(const Scanned&)> read,
-                        Job& job) {
+absl::Status ScanTables(
+    size_t count, OpenTable open,
+    absl::FunctionRef<absl::Status(const ScannedBlock&)> read, Job& job) {
   Scanner scanner(count, open);
   AG_RETURN_IF_ERROR(job.ForEach(
       job.threads(), [&](size_t) { return scanner.Work(read, job); }));

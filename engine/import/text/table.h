@@ -1,4 +1,5 @@
-// Rows of cells from any source, in blocks that threads can take apart.
+// The interface through which every input format is read. A Table yields blocks
+// of rows one at a time, and several threads parse those blocks in parallel.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_TEXT_TABLE_H_
 #define AETHERGRAPH_ENGINE_IMPORT_TEXT_TABLE_H_
@@ -22,55 +23,65 @@
 
 namespace aethergraph {
 
+// What is known about a table once it has been opened.
 struct TableInfo {
+  // Names a row for a message, as in "edges.csv, line 7".
   std::string Place(uint64_t row) const {
     return absl::StrCat(name, ", ", unit, " ", row);
   }
 
-  std::string name;
-  std::string_view unit = "line";  // What its rows are called.
-  uint64_t size = 0;  // For progress: the sum of its blocks' sizes.
-  std::vector<std::string> names;  // Of the columns, if it has a header.
-  std::vector<std::string> first_row;
+  std::string name;                // The path, for messages.
+  std::string_view unit = "line";  // What messages call a row.
+  uint64_t size = 0;  // The sum of its blocks' sizes, for reporting progress.
+  std::vector<std::string> names;  // The column names. Empty without a header.
+  std::vector<std::string> first_row;  // The cells of the first data row.
+  // Messages for the user about what was assumed or left out.
   std::vector<std::string> notes;
 };
 
+// Consecutive rows of a table, which one thread parses.
 class Block {
  public:
-  // A row and its number, from 1. Missing cells at its end may be left off.
+  // Receives a row's cells, valid only during the call, and the row's number,
+  // counted from 1. Missing cells at the end of the row may be left off.
   using Visitor = absl::FunctionRef<absl::Status(Cells, uint64_t)>;
 
   virtual ~Block() = default;
 
-  // Runs once. An error gets its row's place in front.
+  // Calls `visit` for each row, in order. May be called only once. Stops at the
+  // first error, and prefixes it with the file and row.
   virtual absl::Status ForEachRow(Visitor visit) = 0;
 
-  uint64_t first_row = 0;
-  uint64_t size = 0;
+  uint64_t first_row = 0;  // The number of the block's first row.
+  uint64_t size = 0;       // For reporting progress: stored bytes, or rows.
 };
 
+// A source of rows, such as a text file or a Parquet file.
 class Table {
  public:
   virtual ~Table() = default;
 
-  // Null at the end. One thread at a time; the table outlives its blocks.
+  // Returns the next block, or null at the end. Only one thread may call it at
+  // a time. The table must outlive its blocks.
   virtual absl::StatusOr<std::unique_ptr<Block>> Next() = 0;
 
   TableInfo info;
 };
 
-// The first few, for a message.
+// Quotes the first few `texts` for a message, and says how many more there are.
 std::string QuoteSome(std::span<const std::string> texts);
 
-// Where a row is among several tables.
-struct Position {
-  auto operator<=>(const Position&) const = default;
+// Where a row is in an input of several tables. Positions compare in the order
+// in which one thread would read them.
+struct RowPosition {
+  auto operator<=>(const RowPosition&) const = default;
 
   size_t table = 0;
   uint64_t row = 0;
 };
 
-// Of the things that threads find in any order, the one that stands first.
+// Of the values that threads find in any order, keeps the one that comes first
+// in the input. This makes errors and notes independent of timing.
 template <class T>
 struct Earliest {
   void Offer(const Earliest& other) {
@@ -78,27 +89,29 @@ struct Earliest {
   }
 
   std::optional<T> value;
-  Position position;
+  RowPosition position;
 };
 
-// A block, and the table that it is from.
-struct Scanned {
-  Position position() const { return {index, block.first_row}; }
+// A block that ScanTables hands out, and the table that it is from.
+struct ScannedBlock {
+  RowPosition position() const { return {index, block.first_row}; }
 
-  size_t index;
+  size_t index;  // The table's index among those being scanned.
   const TableInfo& table;
   Block& block;
 };
 
+// Opens the table that has the given index.
 using OpenTable =
     absl::FunctionRef<absl::StatusOr<std::shared_ptr<Table>>(size_t)>;
 
-// Calls `read` for each block of `count` tables, on the job's threads. Each
-// takes a table of its own while there are any, and then helps with another's.
-// The error is the one that reading in order would have met.
-absl::Status ScanTables(size_t count, OpenTable open,
-                        absl::FunctionRef<absl::Status(const Scanned&)> read,
-                        Job& job);
+// Calls `read` for each block of `count` tables, in parallel on the job's
+// threads. Each thread opens a table of its own while unopened ones remain, and
+// then shares another thread's table. If there are several errors, returns the
+// one that reading in order would have met first.
+absl::Status ScanTables(
+    size_t count, OpenTable open,
+    absl::FunctionRef<absl::Status(const ScannedBlock&)> read, Job& job);
 
 }  // namespace aethergraph
 

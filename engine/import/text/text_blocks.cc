@@ -13,8 +13,9 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-// In runs that a byte can count, which the compiler makes vector code of.
-uint64_t Count(std::string_view text, char c) {
+// Counts the occurrences of `c`. It works in runs short enough for a one-byte
+// counter, which lets the compiler vectorize the inner loop.
+uint64_t CountChar(std::string_view text, char c) {
   constexpr size_t kRun = 224;
   uint64_t total = 0;
   for (size_t begin = 0; begin < text.size(); begin += kRun) {
@@ -27,6 +28,8 @@ uint64_t Count(std::string_view text, char c) {
   return total;
 }
 
+// Replaces each CR that no LF follows with an LF. The last byte is left alone,
+// since its LF may not have been read yet.
 void ReplaceLoneReturns(std::string& text) {
   if (!text.contains('\r')) return;
   char* const bytes = text.data();
@@ -39,8 +42,9 @@ bool BordersField(char c) {
   return c == ',' || c == ';' || absl::ascii_isspace(c);
 }
 
-// Hides the line breaks in quoted fields. Returns how much of the text is
-// settled: a field may be closed by what has not been read yet.
+// Replaces the line breaks inside quoted fields with kQuotedBreak. Returns the
+// length of the prefix of `text` that is final. That stops short of a line
+// whose open quote may be closed by text that has not been read yet.
 size_t HideQuotedBreaks(std::string& text, bool at_end) {
   const std::string_view all = text;
   for (size_t open = all.find('"'), next = 0; open != kNone;
@@ -83,12 +87,14 @@ absl::StatusOr<TextBlocks> TextBlocks::Open(const Path& path) {
 }
 
 absl::Status TextBlocks::Extend(std::string& text) {
-  // Little at first, since a shard may be tiny; and more for a long line.
+  // Read little at first, since a shard may be tiny. For a line longer than a
+  // block, double the text each time.
   const size_t kept = text.size();
   const size_t wanted =
       std::min(std::max(kept, line_ == 1 ? kBlockBytes / 16 : kBlockBytes),
                kMaxLineBytes + 1 - kept);
   absl::StatusOr<size_t> count;
+  // Spare capacity for a final LF, and for parsers that read ahead.
   constexpr size_t kSpare =
       16;  // For the last LF, and for parsers to look ahead.
   text.resize_and_overwrite(kept + wanted + kSpare, [&](char* data, size_t) {
@@ -110,27 +116,28 @@ absl::StatusOr<TextBlock> TextBlocks::Read() {
     }
     if (!at_end_) AG_RETURN_IF_ERROR(Extend(text));
     if (const size_t zero = text.find('\0'); zero != kNone) {
-      line_ += Count({text.data(), zero}, '\n');
+      line_ += CountChar({text.data(), zero}, '\n');
       return Invalid(
           "this is not UTF-8 text: it may be UTF-16, an array, or compressed "
           "by other than gzip or zstd");
     }
     ReplaceLoneReturns(text);
-    const size_t settled = HideQuotedBreaks(text, at_end_);
-    end = std::string_view(text.data(), settled).rfind('\n') + 1;
+    const size_t final_length = HideQuotedBreaks(text, at_end_);
+    end = std::string_view(text.data(), final_length).rfind('\n') + 1;
   } while (end == 0 && !at_end_);
 
   rest_ = text.substr(end);
   text.resize(end);
   const uint64_t first_line = line_;
-  line_ +=
-      Count(text, '\n') + (text.contains('"') ? Count(text, kQuotedBreak) : 0);
+  line_ += CountChar(text, '\n') +
+           (text.contains('"') ? CountChar(text, kQuotedBreak) : 0);
   const uint64_t before = std::exchange(offset_, file_.offset());
   return TextBlock{std::move(text), first_line, offset_ - before};
 }
 
 absl::StatusOr<TextBlock> TextBlocks::Next() {
-  if (held_) return std::exchange(held_, std::nullopt).value_or(TextBlock());
+  if (put_back_)
+    return std::exchange(put_back_, std::nullopt).value_or(TextBlock());
   absl::StatusOr<TextBlock> block = Read();
   return At(absl::StrCat(path_.native(), ", line ", line_), std::move(block));
 }

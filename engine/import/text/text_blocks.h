@@ -15,17 +15,22 @@ namespace aethergraph {
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-// Stands for a line break inside a quoted field.
+// Replaces a line break inside a quoted field, so that every LF in a TextBlock
+// ends a row.
 inline constexpr char kQuotedBreak = '\v';
 
 struct TextBlock {
-  std::string text;         // Whole lines, each ending in LF. Empty at the end.
-  uint64_t first_line = 1;  // Its number.
+  // Whole lines, each ending in LF. Empty at the end of the file.
+  std::string text;
+  uint64_t first_line = 1;  // The number of the first line in `text`.
+  // The bytes of the file that were consumed for this block, before
+  // decompression.
   uint64_t stored_bytes = 0;
 };
 
-// A UTF-8 file, cut into blocks that can be parsed apart. It may start with a
-// byte-order mark, and end its lines with LF, CRLF or CR. Errors name the file.
+// Cuts a UTF-8 file into blocks of whole lines that can be parsed
+// independently. The file may start with a byte-order mark, and may end its
+// lines with LF, CRLF or CR. Errors name the file.
 class TextBlocks {
  public:
   static constexpr size_t kBlockBytes = size_t{1} << 20;
@@ -34,8 +39,8 @@ class TextBlocks {
   static absl::StatusOr<TextBlocks> Open(const Path& path);
 
   absl::StatusOr<TextBlock> Next();
-  // Has the next call return this one.
-  void PutBack(TextBlock block) { held_ = std::move(block); }
+  // Makes the next call of Next return `block`.
+  void PutBack(TextBlock block) { put_back_ = std::move(block); }
 
   const Path& path() const { return path_; }
 
@@ -44,15 +49,16 @@ class TextBlocks {
       : path_(std::move(path)), file_(std::move(file)) {}
 
   absl::StatusOr<TextBlock> Read();
+  // Appends more of the file to `text`.
   absl::Status Extend(std::string& text);
 
   Path path_;
   InputFile file_;
-  std::optional<TextBlock> held_;
-  std::string rest_;  // What followed the last block.
+  std::optional<TextBlock> put_back_;  // The block that was given to PutBack.
+  std::string rest_;  // Text that was read past the end of the last block.
   bool at_end_ = false;
-  uint64_t line_ = 1;
-  uint64_t offset_ = 0;
+  uint64_t line_ = 1;    // The number of the next block's first line.
+  uint64_t offset_ = 0;  // The file's offset when the last block was made.
 };
 
 }  // namespace aethergraph

@@ -15,8 +15,9 @@
 namespace aethergraph {
 namespace {
 
-// Reads up to 18 digits, the first eight of them at once and without a branch.
-// It looks at eight bytes, whatever they are.
+// Parses up to 18 leading digits of `text` into `value`, and returns the end of
+// them. The first eight are converted together in one 64-bit word, so eight
+// bytes at `text` must be readable even if the number is shorter.
 const char* ReadDigits(const char* text, int64_t& value) {
   uint64_t bytes = 0;
   std::memcpy(&bytes, text, sizeof(bytes));
@@ -25,7 +26,7 @@ const char* ReadDigits(const char* text, int64_t& value) {
       (bytes | (bytes + 0x0606060606060606)) & 0xf0f0f0f0f0f0f0f0;
   const int digits = std::countr_zero(others) / 8;
   if (digits == 0) return text;
-  // Neighbors are joined into numbers of two digits, then four, then eight.
+  // Combine adjacent digits into numbers of two digits, then four, then eight.
   bytes <<= 64 - 8 * digits;
   bytes = (bytes * 10 + (bytes >> 8)) & 0x00ff00ff00ff00ff;
   bytes = (bytes * 100 + (bytes >> 16)) & 0x0000ffff0000ffff;
@@ -37,6 +38,7 @@ const char* ReadDigits(const char* text, int64_t& value) {
   return end;
 }
 
+// A block of text lines, each of which is a row.
 class LineBlock final : public Block {
  public:
   LineBlock(TextBlock block, const TableInfo& table, const Dialect& dialect)
@@ -53,13 +55,14 @@ class LineBlock final : public Block {
 
   absl::Status ForEachRow(Visitor visit) override {
     const size_t length = text_.size();
-    text_.append(sizeof(uint64_t), '\n');  // For ReadDigits.
+    // Pad the text, because ReadDigits reads eight bytes at a time.
+    text_.append(sizeof(uint64_t), '\n');
     const char* const end = text_.data() + length;
     uint64_t next_number = first_row;
     for (const char* line = text_.data(); line < end;) {
       const uint64_t number = next_number++;
-      // Files that were joined end to end have it more than once, as they do
-      // the header.
+      // In files that were concatenated, the byte-order mark and the header can
+      // appear again on any line.
       if (std::memcmp(line, kByteOrderMark.data(), kByteOrderMark.size()) ==
           0) {
         line += kByteOrderMark.size();
@@ -76,7 +79,7 @@ class LineBlock final : public Block {
           status = VisitEmpty({line, next}, number, visit);
         } else if (status.ok() && !IsHeader({line, next})) {
           if (dialect_.decimal_comma || dialect_.decimal_point) {
-            SettleDecimals();
+            DisambiguateDecimals();
           }
           status = visit(cells_, number);
         }
@@ -88,12 +91,14 @@ class LineBlock final : public Block {
   }
 
  private:
+  // Whether `line`, which has been split into `cells_`, repeats the header.
   bool IsHeader(std::string_view line) const {
     return !std::holds_alternative<int64_t>(cells_[0]) &&
            !dialect_.header_line.empty() &&
            absl::StripTrailingAsciiWhitespace(line) == dialect_.header_line;
   }
 
+  // Handles a line without cells: a comment, a blank line or only separators.
   absl::Status VisitEmpty(std::string_view line, uint64_t number,
                           Visitor visit) const {
     const std::string_view text = absl::StripAsciiWhitespace(line);
@@ -103,7 +108,8 @@ class LineBlock final : public Block {
       return dialect_.empty_rows && is_row ? visit({}, number)
                                            : absl::OkStatus();
     }
-    // Among string ids, such as hashtags.
+    // Where ids are strings, a line such as "#python,#java" could be a row of
+    // hashtags. Refuse to guess if it has as many fields as a row.
     if (Fields fields; text.size() > 1 && absl::ascii_isalnum(text[1]) &&
                        dialect_.separator != kWhitespace &&
                        !dialect_.first_row.empty() &&
@@ -118,8 +124,10 @@ class LineBlock final : public Block {
     return absl::OkStatus();
   }
 
-  // Rewrites the numbers that would be ambiguous on their own.
-  void SettleDecimals() {
+  // Rewrites "1.000" as "1.0" and "1,250" as "1.250" where the dialect shows
+  // the mark to be decimal. ToInteger and ToDouble would refuse them as
+  // ambiguous.
+  void DisambiguateDecimals() {
     for (Cell& cell : cells_) {
       auto* text = std::get_if<std::string_view>(&cell);
       if (text == nullptr || text->size() < 5) continue;
@@ -137,8 +145,9 @@ class LineBlock final : public Block {
 
   bool IsPlain(char c) const { return plain_[static_cast<uint8_t>(c)]; }
 
-  // For the usual line, with no quotes, padding, comment or empty field.
-  // Returns the next line, or null for any other.
+  // The fast path: splits a line with no quotes, padding, comment or empty
+  // field into `cells_`, and returns the start of the next line. Returns null
+  // for any other line.
   const char* SplitPlain(const char* field) {
     const char separator = dialect_.separator;
     cells_.clear();
@@ -162,6 +171,7 @@ class LineBlock final : public Block {
     }
   }
 
+  // The slow path: splits any line into `cells_`.
   absl::Status SplitAny(std::string_view line) {
     cells_.clear();
     unescaped_.clear();
@@ -179,9 +189,11 @@ class LineBlock final : public Block {
   std::string text_;
   const TableInfo& table_;
   const Dialect& dialect_;
+  // Whether SplitPlain accepts each byte inside a field.
   std::array<bool, 256> plain_;
   std::vector<Cell> cells_;
   Fields fields_;
+  // Owns the text of the current row's cells that had escaped quotes.
   std::deque<std::string> unescaped_;
 };
 
@@ -227,26 +239,26 @@ absl::StatusOr<std::shared_ptr<Table>> OpenTextTable(
 }
 
 absl::StatusOr<uint64_t> TextRow::Count(size_t i, std::string_view what,
-                                        uint64_t most) const {
+                                        uint64_t max) const {
   if (i >= fields.size()) return Invalid(place, ": ", what, " is missing");
   const absl::StatusOr<Integer> value = ToInteger(fields[i]);
-  if (value.ok() && *value >= 0 && *value <= most) {
+  if (value.ok() && *value >= 0 && *value <= max) {
     return static_cast<uint64_t>(*value);
   }
-  return Invalid(place, ": ", what, " must be a whole number from 0 to ", most,
+  return Invalid(place, ": ", what, " must be a whole number from 0 to ", max,
                  ", not ", Quote(fields[i]));
 }
 
 absl::StatusOr<std::vector<TextRow>> ReadFirstRows(const Path& path,
-                                                   size_t most) {
+                                                   size_t max) {
   AG_ASSIGN_OR_RETURN(const auto table,
                       OpenTextTable(path, {.header = Header::kNo}));
   std::vector<TextRow> rows;
-  while (rows.size() < most) {
+  while (rows.size() < max) {
     AG_ASSIGN_OR_RETURN(const auto block, table->Next());
     if (block == nullptr) break;
     AG_RETURN_IF_ERROR(block->ForEachRow([&](Cells cells, uint64_t number) {
-      if (rows.size() == most) return absl::OkStatus();
+      if (rows.size() == max) return absl::OkStatus();
       TextRow& row = rows.emplace_back(table->info.Place(number));
       for (const Cell& cell : cells) row.fields.push_back(ToText(cell));
       return absl::OkStatus();

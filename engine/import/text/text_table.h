@@ -1,3 +1,5 @@
+// Reads a text file, such as CSV or TSV, as a Table.
+
 #ifndef AETHERGRAPH_ENGINE_IMPORT_TEXT_TEXT_TABLE_H_
 #define AETHERGRAPH_ENGINE_IMPORT_TEXT_TEXT_TABLE_H_
 
@@ -14,26 +16,30 @@
 
 namespace aethergraph {
 
-// The lines that are left of `blocks`, without comments, titles and headers.
+// Detects the dialect, and returns a table of the remaining lines of `blocks`
+// or of the file at `path`. Comments, titles and headers are skipped.
 absl::StatusOr<std::shared_ptr<Table>> OpenTextTable(TextBlocks blocks,
                                                      const DialectHints& hints);
 absl::StatusOr<std::shared_ptr<Table>> OpenTextTable(const Path& path,
                                                      const DialectHints& hints);
 
+// A row of a small metadata file, copied out as strings.
 struct TextRow {
-  // Field `i`, which must be a whole number from 0 to `most`.
+  // Parses field `i`, which must be a whole number from 0 to `max`. `what`
+  // names the field in the error.
   absl::StatusOr<uint64_t> Count(size_t i, std::string_view what,
-                                 uint64_t most) const;
+                                 uint64_t max) const;
 
-  std::string place;
+  std::string place;  // The file and line, for messages.
   std::vector<std::string> fields;
 };
 
-// The first rows of a file of metadata, which has at least one.
+// Returns up to `max` rows from the start of a metadata file. A file without
+// rows is an error.
 absl::StatusOr<std::vector<TextRow>> ReadFirstRows(const Path& path,
-                                                   size_t most);
+                                                   size_t max);
 
-// Zero for what is not a regular file.
+// Returns the file's size on disk, or 0 if it is not a regular file.
 uint64_t StoredSize(const Path& path);
 
 }  // namespace aethergraph

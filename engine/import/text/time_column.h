@@ -12,14 +12,17 @@
 
 namespace aethergraph {
 
-// The times of one block as int64. Integers stay as they are. Dates count from
-// 1970 in a unit that is known by its digits after the second: 0, 3, 6 or 9.
+// Collects the times of one block as int64. Integers are stored unchanged.
+// Dates are stored as a count of units since 1970. A unit is identified by its
+// `digits`, the number of decimal places of a second: 0 for seconds, 3 for
+// milliseconds, 6 for microseconds and 9 for nanoseconds.
 class TimeColumn {
  public:
+  // The value of digits() when the times are integers and not dates.
   static constexpr int kIntegers = -1;
 
-  // Dates are rounded down to `digits`. Without that, the unit is the coarsest
-  // that loses nothing.
+  // If `digits` is given, dates are rounded down to that unit. Otherwise the
+  // unit is the coarsest one that loses no precision.
   explicit TimeColumn(std::optional<int> digits)
       : fixed_(digits.has_value()), digits_(digits.value_or(0)) {}
 
@@ -29,14 +32,16 @@ class TimeColumn {
   int digits() const { return digits_; }
 
  private:
-  const bool fixed_;
+  const bool fixed_;  // Whether the caller chose the unit.
   int digits_;
   std::vector<int64_t> values_;
 };
 
-// To a finer unit. Refuses to mix integers and dates.
+// Converts `times` in place to a unit that is at least as fine. Fails on
+// overflow, or if integers would have to become dates.
 absl::Status Rescale(std::span<int64_t> times, int from_digits, int to_digits);
 
+// Returns a name such as "milliseconds".
 std::string_view UnitName(int digits);
 
 }  // namespace aethergraph
