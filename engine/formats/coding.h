@@ -66,7 +66,7 @@ class Decoder {
   std::string Text(std::string_view what);
   Shape Dimensions(std::string_view what);
   DType ElementType();
-  // The array points into the input; its elements are not copied.
+  // Reads an array whose elements stay in the input, and are not copied.
   Array Data(std::string_view what);
 
   // Returns the next `count` items of `size` bytes each, without copying them.

@@ -48,7 +48,7 @@ struct ReadOptions {
   // Whether feature matrices with a total size of `bytes` should stay on disk.
   bool KeepsOnDisk(uint64_t bytes) const;
 
-  // Returns the level for a file of this size, which is never kAuto.
+  // Returns the level to use for a file of this size. It is never kAuto.
   Validation ValidationFor(uint64_t file_size) const;
 };
 

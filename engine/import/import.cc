@@ -60,7 +60,8 @@ absl::StatusOr<Format> ReadText(const Path& path, Format format,
   AG_ASSIGN_OR_RETURN(TextBlock first, blocks.Next());
   const bool is_matrix = IsMatrixMarket(first.text);
   blocks.PutBack(std::move(first));
-  // An .mtx file without its banner still has a size line, which is no edge.
+  // Send an .mtx file to the Matrix Market reader even if it lacks the banner.
+  // Read as an edge list, its size line would become an edge.
   if (format == Format::kMtx ||
       (format == Format::kAuto && (is_matrix || path.extension() == ".mtx"))) {
     AG_RETURN_IF_ERROR(RefuseListOptions(builder.options(), "Matrix Market"));
@@ -207,7 +208,8 @@ absl::StatusOr<ImportSummary> Convert(const Path& input, const Path& output,
   if (IsBareFile(output)) options.indexes = Indexes::kOut;
   const uint64_t bytes = memory.value_or(MemoryLimit() / 4 * 3);
   const MemoryBudget budget(bytes, directory);
-  // Each thread also has buffers for a block of text and for a bucket.
+  // Limit the threads by memory, since each has its own buffers for a block of
+  // text and for sorting a bucket of edges.
   constexpr uint64_t kBytesPerThread = 64 << 20;
   Job job(std::clamp<uint64_t>(bytes / kBytesPerThread, 1, AvailableCores()),
           std::move(watcher));

@@ -89,9 +89,9 @@ class Snapshot {
   absl::Status Fetch(TypeId type, size_t attribute, std::span<const Id> ids,
                      std::span<std::byte> out) const;
 
-  // Returns the attribute's FeatureTable if that is resident (see
-  // feature_table.h), and otherwise null. Every later snapshot has the same
-  // table.
+  // Returns the attribute's FeatureTable if that is resident, meaning that it
+  // holds every row itself, and otherwise null. Every later snapshot has the
+  // same table.
   std::shared_ptr<const FeatureTable> ResidentTable(ColumnId column) const;
 
   // Returns the mapping to the edge ids that users see. All other methods use

@@ -32,7 +32,7 @@ void Dictionary::PrefetchFor(std::span<const uint32_t> hashes, size_t i) const {
     Prefetch(&ends_[entry - 1]);
   }
   if (const uint32_t entry = HomeSlot(hashes[i + kStep])) {
-    Prefetch((*this)[entry - 1].data());
+    Prefetch(EntriesLocked()[entry - 1].data());
   }
 }
 
@@ -55,9 +55,9 @@ absl::StatusOr<uint32_t> Dictionary::FindOrAdd(std::string_view text,
   uint64_t* slot = &HomeSlot(hash);
   for (; *slot != 0; slot = NextSlot(slot, slots_.As<uint64_t>())) {
     const uint32_t number = *slot - 1;
-    if (*slot >> 32 == hash && (*this)[number] == text) return number;
+    if (*slot >> 32 == hash && EntriesLocked()[number] == text) return number;
   }
-  const uint32_t number = size();
+  const uint32_t number = ends_.size();
   if (number == kMaxSize) {
     return OverLimit("there are more than ", kMaxSize, " distinct ids");
   }
@@ -65,8 +65,10 @@ absl::StatusOr<uint32_t> Dictionary::FindOrAdd(std::string_view text,
   AG_RETURN_IF_ERROR(bytes_.Resize(begin + text.size()));
   std::ranges::copy(text, &bytes_[begin]);
   AG_RETURN_IF_ERROR(ends_.Append(bytes_.size()));
-  *slot = uint64_t{hash} << 32 | size();
-  if (size() > slots_.As<uint64_t>().size() / 2) AG_RETURN_IF_ERROR(Grow());
+  *slot = uint64_t{hash} << 32 | ends_.size();
+  if (ends_.size() > slots_.As<uint64_t>().size() / 2) {
+    AG_RETURN_IF_ERROR(Grow());
+  }
   return number;
 }
 
@@ -78,7 +80,7 @@ absl::StatusOr<std::vector<uint32_t>> Dictionary::Intern(const Texts& texts) {
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = Scramble(absl::HashOf(texts[i]));
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (slots_.empty()) AG_RETURN_IF_ERROR(Grow());
   for (size_t i = 0; i < values.size(); ++i) {
     PrefetchFor(values, i);

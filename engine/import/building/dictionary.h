@@ -3,13 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/base/mutex.h"
 #include "engine/memory/scratch.h"
 
 namespace aethergraph {
@@ -33,32 +33,47 @@ class Dictionary {
  public:
   static constexpr uint32_t kMaxSize = uint32_t{1} << 31;
 
+  // A view of the strings by entry number, which is read without the lock.
+  struct Entries {
+    uint32_t size() const { return ends.size(); }
+    std::string_view operator[](uint32_t i) const {
+      const uint64_t begin = i == 0 ? 0 : ends[i - 1];
+      return {bytes.data() + begin, ends[i] - begin};
+    }
+
+    std::span<const char> bytes;
+    std::span<const uint64_t> ends;
+  };
+
   // Adds the texts that are new, and returns the entry number of each text. If
   // several threads add texts, the numbers depend on timing.
   absl::StatusOr<std::vector<uint32_t>> Intern(const Texts& texts);
 
-  // These are for when no thread is adding.
-  uint32_t size() const { return ends_.size(); }
-  uint64_t bytes() const { return bytes_.size(); }
-  std::string_view operator[](uint32_t i) const {
-    const uint64_t begin = i == 0 ? 0 : ends_[i - 1];
-    return {bytes_.data() + begin, ends_[i] - begin};
+  // Returns a view that is valid until the next call of Intern.
+  Entries entries() const {
+    const MutexLock lock(mutex_);
+    return EntriesLocked();
   }
 
  private:
+  Entries EntriesLocked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return {bytes_.span(), ends_.span()};
+  }
   // Returns the slot at which probing for `hash` starts.
-  uint64_t& HomeSlot(uint32_t hash) const;
-  void PrefetchFor(std::span<const uint32_t> hashes, size_t i) const;
-  absl::StatusOr<uint32_t> FindOrAdd(std::string_view text, uint32_t hash);
-  absl::Status Grow();
+  uint64_t& HomeSlot(uint32_t hash) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void PrefetchFor(std::span<const uint32_t> hashes, size_t i) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<uint32_t> FindOrAdd(std::string_view text, uint32_t hash)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Grow() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  std::mutex mutex_;
-  Scratch<char> bytes_{Access::kRandom};
-  Scratch<uint64_t> ends_{Access::kRandom};
+  mutable Mutex mutex_;
+  Scratch<char> bytes_ ABSL_GUARDED_BY(mutex_){Access::kRandom};
+  Scratch<uint64_t> ends_ ABSL_GUARDED_BY(mutex_){Access::kRandom};
   // A hash table of uint64 slots with linear probing, at most half full. A slot
   // has the hash in its high 32 bits and the entry number plus one in its low
   // 32 bits. An empty slot is zero.
-  Buffer slots_;
+  Buffer slots_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace aethergraph

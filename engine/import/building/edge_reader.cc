@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/import/text/time_column.h"
 #include "engine/memory/numbers.h"
@@ -243,57 +243,84 @@ absl::Status UnifyTimes(std::span<EdgeList> lists, const TimeUnits& units,
   return absl::OkStatus();
 }
 
+// Gathers the edges that several threads parse into one list for each relation.
+class EdgeCollector {
+ public:
+  EdgeCollector(const EdgeLayout& layout, GraphBuilder& builder)
+      : layout_(layout), builder_(builder) {
+    if (!layout.columns.relation) relations_.try_emplace(kDefaultRelation);
+  }
+
+  // Parses a block and adds its edges. Thread-safe.
+  absl::Status AddBlock(const ScannedBlock& scanned) {
+    const auto place = [&](uint64_t row) {
+      return Earliest<std::string>{scanned.table.Place(row),
+                                   scanned.position()};
+    };
+    BlockEdges edges(scanned, layout_, builder_);
+    AG_RETURN_IF_ERROR(
+        edges.Read([&](std::string_view relation, EdgePiece piece) {
+          const MutexLock lock(mutex_);
+          if (layout_.columns.time) {
+            units_[piece.time_digits].Offer(place(edges.first_row));
+          }
+          relations_[std::string(relation)].push_back(std::move(piece));
+          return relations_.size() > kMaxTypes
+                     ? At(scanned.table.name, TooManyRelations())
+                     : absl::OkStatus();
+        }));
+    const MutexLock lock(mutex_);
+    rows_ += edges.rows;
+    if (edges.first_wide_row != 0) {
+      first_wide_row_.Offer(place(edges.first_wide_row));
+    }
+    return absl::OkStatus();
+  }
+
+  // Returns the edges of all blocks, in the order of the input.
+  absl::StatusOr<EdgesRead> Finish() && {
+    std::vector<AttributeInfo> attributes;
+    if (layout_.columns.weight) {
+      attributes.push_back(
+          {std::string(kWeightAttribute), DType::kFloat32, {}});
+    }
+    if (layout_.columns.time) {
+      attributes.push_back({std::string(kTimeAttribute), DType::kInt64, {}});
+    }
+    const MutexLock lock(mutex_);
+    EdgesRead result = {{}, rows_, first_wide_row_.value};
+    for (auto& [relation, pieces] : relations_) {
+      std::ranges::sort(pieces, {}, &EdgePiece::position);
+      result.lists.push_back({layout_.src_type, relation, layout_.dst_type,
+                              attributes, std::move(pieces)});
+    }
+    AG_RETURN_IF_ERROR(UnifyTimes(result.lists, units_, builder_));
+    return result;
+  }
+
+ private:
+  const EdgeLayout& layout_;
+  GraphBuilder& builder_;
+
+  Mutex mutex_;
+  std::map<std::string, std::vector<EdgePiece>> relations_
+      ABSL_GUARDED_BY(mutex_);
+  TimeUnits units_ ABSL_GUARDED_BY(mutex_);
+  uint64_t rows_ ABSL_GUARDED_BY(mutex_) = 0;
+  Earliest<std::string> first_wide_row_ ABSL_GUARDED_BY(mutex_);
+};
+
 }  // namespace
 
 absl::StatusOr<EdgesRead> ReadEdges(size_t tables, OpenTable open,
                                     const EdgeLayout& layout,
                                     GraphBuilder& builder) {
-  std::mutex mutex;
-  EdgesRead result;
-  std::map<std::string, std::vector<EdgePiece>> relations;
-  if (!layout.columns.relation) relations.try_emplace(kDefaultRelation);
-  Earliest<std::string> first_wide_row;
-  TimeUnits units;
-  const auto read = [&](const ScannedBlock& scanned) {
-    const auto place = [&](uint64_t row) {
-      return Earliest<std::string>{scanned.table.Place(row),
-                                   scanned.position()};
-    };
-    BlockEdges edges(scanned, layout, builder);
-    AG_RETURN_IF_ERROR(
-        edges.Read([&](std::string_view relation, EdgePiece piece) {
-          const std::scoped_lock lock(mutex);
-          if (layout.columns.time) {
-            units[piece.time_digits].Offer(place(edges.first_row));
-          }
-          relations[std::string(relation)].push_back(std::move(piece));
-          return relations.size() > kMaxTypes
-                     ? At(scanned.table.name, TooManyRelations())
-                     : absl::OkStatus();
-        }));
-    const std::scoped_lock lock(mutex);
-    result.rows += edges.rows;
-    if (edges.first_wide_row != 0)
-      first_wide_row.Offer(place(edges.first_wide_row));
-    return absl::OkStatus();
-  };
-  AG_RETURN_IF_ERROR(ScanTables(tables, open, read, builder.job()));
-
-  std::vector<AttributeInfo> attributes;
-  if (layout.columns.weight) {
-    attributes.push_back({std::string(kWeightAttribute), DType::kFloat32, {}});
-  }
-  if (layout.columns.time) {
-    attributes.push_back({std::string(kTimeAttribute), DType::kInt64, {}});
-  }
-  for (auto& [relation, pieces] : relations) {
-    std::ranges::sort(pieces, {}, &EdgePiece::position);
-    result.lists.push_back({layout.src_type, relation, layout.dst_type,
-                            attributes, std::move(pieces)});
-  }
-  AG_RETURN_IF_ERROR(UnifyTimes(result.lists, units, builder));
-  result.first_wide_row = first_wide_row.value;
-  return result;
+  EdgeCollector collector(layout, builder);
+  AG_RETURN_IF_ERROR(ScanTables(
+      tables, open,
+      [&](const ScannedBlock& scanned) { return collector.AddBlock(scanned); },
+      builder.job()));
+  return std::move(collector).Finish();
 }
 
 absl::StatusOr<EdgesRead> ReadEdges(const std::shared_ptr<Table>& table,

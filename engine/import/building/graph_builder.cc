@@ -68,8 +68,9 @@ absl::StatusOr<uint32_t> GraphBuilder::FindNodeType(
 absl::StatusOr<Buffer> GraphBuilder::StoreTokens(
     uint32_t type, std::span<const NodeId> tokens) {
   AG_ASSIGN_OR_RETURN(const Buffer copy, slabs_.Store(tokens));
-  const std::scoped_lock lock(mutex_);
-  return node_types_[type].tokens.emplace_back(copy);
+  NodeType& nodes = node_types_[type];
+  const MutexLock lock(nodes.mutex);
+  return nodes.tokens.emplace_back(copy);
 }
 
 void GraphBuilder::AddEdges(EdgeList list, Reverses reverses) {
@@ -104,8 +105,12 @@ absl::Status GraphBuilder::FinishNodes(NodeType& nodes) {
       known_nodes = std::max(known_nodes, rows.min_rows());
     }
   }
-  std::vector<std::span<NodeId>> tokens(nodes.tokens.size());
-  std::ranges::transform(nodes.tokens, tokens.begin(), &Buffer::As<NodeId>);
+  std::vector<std::span<NodeId>> tokens;
+  {
+    const MutexLock lock(nodes.mutex);
+    tokens.resize(nodes.tokens.size());
+    std::ranges::transform(nodes.tokens, tokens.begin(), &Buffer::As<NodeId>);
+  }
   AG_ASSIGN_OR_RETURN(const NumberedNodes numbered,
                       nodes.numbering.Finish(tokens, known_nodes, job_));
   if (numbered.dropped_zeros) {

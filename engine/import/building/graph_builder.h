@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/base/mutex.h"
 #include "engine/import/building/attribute_rows.h"
 #include "engine/import/building/edge_list.h"
 #include "engine/import/building/numbering.h"
@@ -88,8 +88,9 @@ class GraphBuilder {
 
     std::string name;
     Numbering numbering;
-    std::vector<Buffer> tokens;
     std::vector<AttributeRows> attributes;
+    Mutex mutex;
+    std::vector<Buffer> tokens ABSL_GUARDED_BY(mutex);  // From StoreTokens.
   };
 
   absl::Status FinishNodes(NodeType& nodes);
@@ -99,7 +100,6 @@ class GraphBuilder {
   const ImportOptions& options_;
   Job& job_;
   Slabs slabs_;
-  std::mutex mutex_;  // For the tokens.
   std::deque<NodeType> node_types_;
   std::vector<EdgeList> lists_;
   // One for each list that AddEdges was given.

@@ -13,7 +13,7 @@ namespace {
 
 // Replaces each entry number in `rows` with the rank of its class name, and
 // returns the sorted names.
-std::vector<std::string> NumberClasses(const Dictionary& classes,
+std::vector<std::string> NumberClasses(Dictionary::Entries classes,
                                        AttributeRows& rows) {
   std::vector<std::string> names(classes.size());
   for (uint32_t entry = 0; entry < names.size(); ++entry) {
@@ -73,7 +73,7 @@ absl::StatusOr<Buffer> Labels::Values::Finish(Slabs& slabs) && {
       value = entries[static_cast<size_t>(value)];
     }
   }
-  const std::scoped_lock lock(labels_.mutex_);
+  const MutexLock lock(labels_.mutex_);
   for (size_t i = 0; i < tallies_.size(); ++i) {
     labels_.tallies_[i].count += tallies_[i].count;
     labels_.tallies_[i].first.Offer(tallies_[i].first);
@@ -82,6 +82,7 @@ absl::StatusOr<Buffer> Labels::Values::Finish(Slabs& slabs) && {
 }
 
 absl::Status Labels::Finish(AttributeRows& rows) const {
+  const MutexLock lock(mutex_);
   const auto& [numbers, names] = tallies_;
   if (numbers.first.value && names.first.value) {
     return names.count <= numbers.count
@@ -91,12 +92,13 @@ absl::Status Labels::Finish(AttributeRows& rows) const {
                          " is a number, but other labels are names");
   }
   if (names.count > 0) {
+    const Dictionary::Entries classes = classes_.entries();
     rows.may_have_header =
         !rows.has_ids && rows.table.names.empty() && FirstLabelIsUnique(rows);
     rows.table.notes.push_back(absl::StrCat(
-        "its ", classes_.size(),
+        "its ", classes.size(),
         " classes are numbered from 0 in the order of their names: ",
-        QuoteSome(NumberClasses(classes_, rows))));
+        QuoteSome(NumberClasses(classes, rows))));
   }
   if (rows.info.row_shape == Shape{1}) rows.info.row_shape.clear();
   const bool integers = std::ranges::all_of(rows.pieces, AreIntegers);

@@ -8,11 +8,11 @@
 
 #include <array>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/base/mutex.h"
 #include "engine/import/building/attribute_rows.h"
 #include "engine/import/building/dictionary.h"
 #include "engine/import/building/slabs.h"
@@ -37,10 +37,10 @@ class Labels {
     Earliest<std::string> first;  // The file, line and text of the first one.
   };
 
-  std::mutex mutex_;
   Dictionary classes_;
+  mutable Mutex mutex_;
   // The tallies of numbers and of names, in that order.
-  std::array<Tally, 2> tallies_;
+  std::array<Tally, 2> tallies_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Collects the labels of one block, on one thread.

@@ -55,7 +55,7 @@ uint64_t KeyOf(std::string_view text, ExternalIds kind) {
 }
 
 // Returns a KeyedEntry for each entry, in ascending order of id.
-absl::StatusOr<Buffer> SortEntries(const Dictionary& dictionary,
+absl::StatusOr<Buffer> SortEntries(Dictionary::Entries dictionary,
                                    ExternalIds kind) {
   AG_ASSIGN_OR_RETURN(Buffer buffer, AllocateFor<KeyedEntry>(dictionary.size(),
                                                              Access::kRandom));
@@ -73,12 +73,12 @@ absl::StatusOr<Buffer> SortEntries(const Dictionary& dictionary,
 
 // Numbers string ids in `sorted` order. Sets `nodes[entry]` to each entry's
 // node id, and returns the IdMap.
-absl::StatusOr<IdMap> MapTexts(const Dictionary& dictionary,
+absl::StatusOr<IdMap> MapTexts(Dictionary::Entries dictionary,
                                std::span<const KeyedEntry> sorted,
                                std::span<NodeId> nodes) {
-  IdMap map = {{DType::kUInt8, {dictionary.bytes()}, {}},
+  IdMap map = {{DType::kUInt8, {dictionary.bytes.size()}, {}},
                {DType::kUInt64, {sorted.size()}, {}}};
-  AG_ASSIGN_OR_RETURN(map.ids.data, Allocate(dictionary.bytes()));
+  AG_ASSIGN_OR_RETURN(map.ids.data, Allocate(dictionary.bytes.size()));
   AG_ASSIGN_OR_RETURN(map.ends.data, AllocateFor<uint64_t>(sorted.size()));
   for (uint64_t node = 0, end = 0; node < sorted.size(); ++node) {
     const std::string_view text = dictionary[sorted[node].entry];
@@ -119,7 +119,7 @@ absl::Status ReplaceEntryTokens(std::span<const std::span<NodeId>> tokens,
   });
 }
 
-bool HasLeadingZeros(const Dictionary& dictionary) {
+bool HasLeadingZeros(Dictionary::Entries dictionary) {
   for (uint32_t entry = 0; entry < dictionary.size(); ++entry) {
     const std::string_view text = dictionary[entry];
     if (text.size() > 1 && text[0] == '0' && absl::ascii_isdigit(text[1])) {
@@ -205,7 +205,7 @@ absl::StatusOr<std::vector<NodeId>> Numbering::Tokens::Finish() && {
   }
   stats_.ids = tokens_.size() - repeats_;
   stats_.highest = std::max(stats_.highest, Integer{small_end_} - 1);
-  const std::scoped_lock lock(numbering_.mutex_);
+  const MutexLock lock(numbering_.mutex_);
   numbering_.stats_by_role_[std::to_underlying(role_)].Add(stats_);
   return std::move(tokens_);
 }
@@ -228,7 +228,7 @@ Numbering::Numbering(IdMode mode, std::optional<DeclaredNodes> declared)
 absl::StatusOr<NumberedNodes> Numbering::Finish(
     std::span<const std::span<NodeId>> tokens, uint64_t known_nodes, Job& job) {
   if (declared_) return NumberedNodes{declared_->count};
-  const auto& [sources, destinations, nodes] = stats_by_role_;
+  const auto [sources, destinations, nodes] = stats_by_role();
   IdStats all = sources;
   all.Add(destinations);
   if (!all.not_integer.value) all.not_integer = nodes.not_integer;
@@ -263,13 +263,14 @@ absl::StatusOr<NumberedNodes> Numbering::Finish(
 
 absl::StatusOr<NumberedNodes> Numbering::KeepIds(
     std::span<const std::span<NodeId>> tokens, uint64_t count, Job& job) {
+  const Dictionary::Entries entries = dictionary_.entries();
   AG_ASSIGN_OR_RETURN(const Buffer nodes,
-                      AllocateFor<NodeId>(dictionary_.size(), Access::kRandom));
+                      AllocateFor<NodeId>(entries.size(), Access::kRandom));
   for (uint32_t entry = 0; NodeId& node : nodes.As<NodeId>()) {
-    node = KeyOf(dictionary_[entry++], ExternalIds::kUInt64);
+    node = KeyOf(entries[entry++], ExternalIds::kUInt64);
   }
   AG_RETURN_IF_ERROR(ReplaceEntryTokens(tokens, nodes.As<NodeId>(), job));
-  return NumberedNodes{count, {}, HasLeadingZeros(dictionary_)};
+  return NumberedNodes{count, {}, HasLeadingZeros(entries)};
 }
 
 absl::Status Numbering::InternSmall(std::span<NodeId> tokens) {
@@ -289,16 +290,17 @@ absl::StatusOr<NumberedNodes> Numbering::MapIds(
     std::span<const std::span<NodeId>> tokens, ExternalIds kind, Job& job) {
   AG_RETURN_IF_ERROR(job.ForEach(
       tokens.size(), [&](size_t i) { return InternSmall(tokens[i]); }));
-  AG_ASSIGN_OR_RETURN(const Buffer sorted, SortEntries(dictionary_, kind));
+  const Dictionary::Entries entries = dictionary_.entries();
+  AG_ASSIGN_OR_RETURN(const Buffer sorted, SortEntries(entries, kind));
   AG_ASSIGN_OR_RETURN(const Buffer nodes,
-                      AllocateFor<NodeId>(dictionary_.size(), Access::kRandom));
+                      AllocateFor<NodeId>(entries.size(), Access::kRandom));
   const bool text = kind == ExternalIds::kText;
   AG_ASSIGN_OR_RETURN(
       const IdMap map,
-      text ? MapTexts(dictionary_, sorted.As<KeyedEntry>(), nodes.As<NodeId>())
+      text ? MapTexts(entries, sorted.As<KeyedEntry>(), nodes.As<NodeId>())
            : MapIntegers(kind, sorted.As<KeyedEntry>(), nodes.As<NodeId>()));
   AG_RETURN_IF_ERROR(ReplaceEntryTokens(tokens, nodes.As<NodeId>(), job));
-  return NumberedNodes{map.size(), map, !text && HasLeadingZeros(dictionary_)};
+  return NumberedNodes{map.size(), map, !text && HasLeadingZeros(entries)};
 }
 
 }  // namespace aethergraph

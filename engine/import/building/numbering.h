@@ -14,13 +14,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/base/mutex.h"
 #include "engine/graph/id_map.h"
 #include "engine/import/building/dictionary.h"
 #include "engine/import/text/table.h"
@@ -78,17 +78,25 @@ class Numbering {
     uint64_t words = 0;  // How many of them were words; see IsWord.
     Integer lowest = 0;
     Integer highest = -1;
-    // The error to report if the ids turn out to be integers.
+    // The first id that is not an integer, as the error to report unless the
+    // ids turn out to be strings.
     Earliest<absl::Status> not_integer;
-    // The error to report if the ids are kept.
+    // The first negative id, as the error to report if the ids are kept.
     Earliest<absl::Status> negative;
 
     void Add(const IdStats& other);
   };
 
-  // These two methods finish the numbering, by keeping or by mapping the ids.
+  // Returns a copy of the statistics, indexed by Role.
+  std::array<IdStats, 3> stats_by_role() const {
+    const MutexLock lock(mutex_);
+    return stats_by_role_;
+  }
+
+  // Finishes the numbering with each id as its own node id.
   absl::StatusOr<NumberedNodes> KeepIds(
       std::span<const std::span<NodeId>> tokens, uint64_t count, Job& job);
+  // Finishes the numbering with node ids in ascending order of the input's ids.
   absl::StatusOr<NumberedNodes> MapIds(
       std::span<const std::span<NodeId>> tokens, ExternalIds kind, Job& job);
   // Moves the ids that are their own tokens into the dictionary, so that they
@@ -101,8 +109,8 @@ class Numbering {
   // offset in the range, and the dictionary is not used.
   const std::optional<DeclaredNodes> range_;
   Dictionary dictionary_;
-  std::mutex mutex_;
-  std::array<IdStats, 3> stats_by_role_;  // Indexed by Role.
+  mutable Mutex mutex_;
+  std::array<IdStats, 3> stats_by_role_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Turns the ids in one column of one block into tokens, on one thread.

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <mutex>
 #include <span>
 
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 
@@ -26,12 +26,15 @@ class Slabs {
 
   // Lets go of the unused end of the current slab, so that the slab can be
   // freed.
-  void Close() { free_ = Buffer(); }
+  void Close() {
+    const MutexLock lock(mutex_);
+    free_ = Buffer();
+  }
 
  private:
   absl::StatusOr<Buffer> Reserve(size_t size) {
     const size_t padded = RoundUp(size, sizeof(uint64_t));
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (padded > free_.size()) {
       AG_ASSIGN_OR_RETURN(free_,
                           Allocate(RoundUp(padded + total_ / 4, kHugePage)));
@@ -41,9 +44,10 @@ class Slabs {
         .Slice(0, size);
   }
 
-  std::mutex mutex_;
-  Buffer free_;       // The unused end of the current slab.
-  size_t total_ = 0;  // The bytes allocated so far.
+  Mutex mutex_;
+  // The unused end of the current slab.
+  Buffer free_ ABSL_GUARDED_BY(mutex_);
+  size_t total_ ABSL_GUARDED_BY(mutex_) = 0;  // The bytes allocated so far.
 };
 
 }  // namespace aethergraph

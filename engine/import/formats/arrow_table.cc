@@ -315,7 +315,8 @@ bool IsParquet(const Path& path) {
   if (std::filesystem::is_regular_file(path, error)) {
     std::array<char, 5> start = {};
     std::ifstream(path, std::ios::binary).read(start.data(), start.size());
-    return std::string_view(start) == "PAR1\x15";  // The magic, and a page.
+    // Parquet's magic number, and then the first byte of a page header.
+    return std::string_view(start) == "PAR1\x15";
   }
   const auto names = ListDirectory(path);
   return names.ok() &&

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 #include <ranges>
 #include <utility>
 #include <vector>
 
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "engine/formats/column_file.h"
@@ -58,6 +58,7 @@ class TableReader {
     AG_RETURN_IF_ERROR(ScanTables(
         1, [&](size_t) { return table; },
         [&](const ScannedBlock& scanned) { return ReadBlock(scanned); }, job));
+    const MutexLock lock(mutex_);
     if (pieces_.empty()) return NoValues(table->info);
     std::ranges::sort(pieces_, {}, &AttributeRows::Piece::position);
     AttributeRows rows = {table->info,
@@ -142,7 +143,7 @@ class TableReader {
       AG_ASSIGN_OR_RETURN(piece.nodes, builder_.StoreTokens(type, tokens));
       AG_ASSIGN_OR_RETURN(piece.row_numbers, slabs.Store(row_numbers));
     }
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     pieces_.push_back(std::move(piece));
     first_missing_.Offer(missing);
     return absl::OkStatus();
@@ -161,10 +162,10 @@ class TableReader {
   GraphBuilder& builder_;
   const DType dtype_;
   Labels labels_;
-  std::mutex mutex_;
-  std::vector<AttributeRows::Piece> pieces_;
+  Mutex mutex_;
+  std::vector<AttributeRows::Piece> pieces_ ABSL_GUARDED_BY(mutex_);
   // The number of the first row with a missing value.
-  Earliest<uint64_t> first_missing_;
+  Earliest<uint64_t> first_missing_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Reads a .npy, AETHFEAT or AETHCOLM file. Returns nullopt for any other file.

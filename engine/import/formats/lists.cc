@@ -48,7 +48,7 @@ absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
 bool MayBeHeader(const TableInfo& table) {
   const std::vector<std::string>& row = table.first_row;
   if (!table.names.empty() || row.empty()) return false;
-  // Programs make up names such as V1, V2 and _c0, _c1.
+  // Programs generate consecutive column names, such as V1, V2 or _c0, _c1.
   if (row.size() > 1 && IsWord(row[0]) &&
       (row[0].ends_with('0') || row[0].ends_with('1'))) {
     std::string next = row[0];

@@ -273,7 +273,7 @@ Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
     dialect.header_line = lines[*header].text;
     names = lines[*header].fields;
     if (names.size() == 1) names = NamesIn(dialect.header_line);
-    // One column, whose values may have spaces.
+    // The table has a single column, so do not split its values at spaces.
     if (names.size() == 1 && separator == kWhitespace) dialect.separator = ',';
     // R's write.table gives no name to its quoted row numbers.
     if (first.text.starts_with('"') &&

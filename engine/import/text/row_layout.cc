@@ -23,7 +23,7 @@ bool IsId(std::string_view name) {
 }
 
 // Whether the column's cell in the first row is not a number.
-bool FirstCellIsWord(const TableInfo& table, size_t column) {
+bool FirstCellIsNotNumber(const TableInfo& table, size_t column) {
   return column < table.first_row.size() &&
          !ToDouble(table.first_row[column]).ok();
 }
@@ -50,7 +50,7 @@ bool FirstColumnLooksLikeIds(const TableInfo& table, size_t width, Use use) {
   if (width < 2 || (!table.names.empty() && MayBeLabel(table.names[0]))) {
     return false;
   }
-  return FirstCellIsWord(table, 0) || (use == Use::kLabels && width == 2);
+  return FirstCellIsNotNumber(table, 0) || (use == Use::kLabels && width == 2);
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ RowLayout RowLayout::Choose(TableInfo& table, Use use) {
   std::erase_if(layout.values, [&](size_t i) {
     if (IsRowNumberColumnName(names[i])) return true;
     if (!has_labels || is_label(names[i]) == for_labels) {
-      if (for_labels || !FirstCellIsWord(table, i)) return false;
+      if (for_labels || !FirstCellIsNotNumber(table, i)) return false;
       layout.words.push_back(i);
     }
     unread.push_back(names[i]);

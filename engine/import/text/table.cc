@@ -1,9 +1,9 @@
 #include "engine/import/text/table.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "absl/strings/str_join.h"
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -20,20 +20,21 @@ class Scanner {
                     Job& job) {
     for (std::shared_ptr<Source> source;
          (source = Choose(source)) != nullptr;) {
-      const absl::StatusOr<std::unique_ptr<Block>> block = NextBlock(*source);
-      if (!block.ok() || *block == nullptr) {
-        Close(source, UINT64_MAX, block.status());
+      const absl::StatusOr<TakenBlock> taken = TakeBlock(*source);
+      if (!taken.ok() || taken->block == nullptr) {
+        Close(source, UINT64_MAX, taken.status());
         continue;
       }
-      const absl::Status status =
-          read({source->index, source->table->info, **block});
-      if (!status.ok()) Close(source, (*block)->first_row, status);
-      AG_RETURN_IF_ERROR(job.Advance((*block)->size));
+      Block& block = *taken->block;
+      const absl::Status status = read({source->index, *taken->table, block});
+      if (!status.ok()) Close(source, block.first_row, status);
+      AG_RETURN_IF_ERROR(job.Advance(block.size));
     }
     return absl::OkStatus();
   }
 
   absl::Status failure() const {
+    const MutexLock lock(mutex_);
     return failure_.value.value_or(absl::OkStatus());
   }
 
@@ -41,16 +42,22 @@ class Scanner {
   // One table, which the first thread to need a block of it opens.
   struct Source {
     const size_t index;
-    std::mutex mutex;
-    std::shared_ptr<Table> table;
-    bool ended = false;
+    Mutex mutex;
+    std::shared_ptr<Table> table ABSL_GUARDED_BY(mutex);
+    bool ended ABSL_GUARDED_BY(mutex) = false;
+  };
+
+  // A block, with what is needed to parse it without its source's lock.
+  struct TakenBlock {
+    std::unique_ptr<Block> block;  // Null if the table has ended.
+    const TableInfo* table = nullptr;
   };
 
   // Picks the table that a thread reads next: `last` if that is unfinished, or
   // else an unopened table, or else the earliest unfinished one. Returns null
   // when none is left.
   std::shared_ptr<Source> Choose(const std::shared_ptr<Source>& last) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::ranges::contains(open_sources_, last)) return last;
     if (next_ < count_ && !failure_.value) {
       return open_sources_.emplace_back(std::make_shared<Source>(next_++));
@@ -58,15 +65,16 @@ class Scanner {
     return open_sources_.empty() ? nullptr : open_sources_.front();
   }
 
-  absl::StatusOr<std::unique_ptr<Block>> NextBlock(Source& source) {
-    const std::scoped_lock lock(source.mutex);
-    if (std::exchange(source.ended, true)) return nullptr;
+  absl::StatusOr<TakenBlock> TakeBlock(Source& source) {
+    const MutexLock lock(source.mutex);
+    // An error below leaves the source marked as ended.
+    if (std::exchange(source.ended, true)) return TakenBlock();
     if (source.table == nullptr) {
       AG_ASSIGN_OR_RETURN(source.table, open_(source.index));
     }
     AG_ASSIGN_OR_RETURN(std::unique_ptr<Block> block, source.table->Next());
     source.ended = block == nullptr;
-    return block;
+    return TakenBlock{std::move(block), &source.table->info};
   }
 
   // Stops handing out blocks of `source`. If `status` is an error, records it
@@ -74,7 +82,7 @@ class Scanner {
   // since they may hold an earlier error.
   void Close(const std::shared_ptr<Source>& source, uint64_t row,
              const absl::Status& status) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!status.ok()) failure_.Offer({status, {source->index, row}});
     std::erase_if(open_sources_, [&](const std::shared_ptr<Source>& other) {
       return other == source || (!status.ok() && other->index > source->index);
@@ -84,10 +92,11 @@ class Scanner {
   const size_t count_;
   const OpenTable open_;
 
-  std::mutex mutex_;
-  size_t next_ = 0;  // The index of the first table that no thread has taken.
-  std::vector<std::shared_ptr<Source>> open_sources_;
-  Earliest<absl::Status> failure_;
+  mutable Mutex mutex_;
+  // The index of the first table that no thread has taken.
+  size_t next_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<std::shared_ptr<Source>> open_sources_ ABSL_GUARDED_BY(mutex_);
+  Earliest<absl::Status> failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

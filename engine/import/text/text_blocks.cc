@@ -95,8 +95,7 @@ absl::Status TextBlocks::Extend(std::string& text) {
                kMaxLineBytes + 1 - kept);
   absl::StatusOr<size_t> count;
   // Spare capacity for a final LF, and for parsers that read ahead.
-  constexpr size_t kSpare =
-      16;  // For the last LF, and for parsers to look ahead.
+  constexpr size_t kSpare = 16;
   text.resize_and_overwrite(kept + wanted + kSpare, [&](char* data, size_t) {
     count = file_.Read({data + kept, wanted});
     return kept + count.value_or(0);
