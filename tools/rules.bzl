@@ -14,7 +14,7 @@ _LAYERS = [
     ["engine/import/formats"],
     ["engine/reorder", "engine/import"],
     ["engine/sampling"],
-    ["proto", "telemetry", "xdp"],
+    ["cuda", "proto", "telemetry", "xdp"],
     ["rdma"],
     ["server"],
     ["client"],

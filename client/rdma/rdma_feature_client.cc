@@ -12,7 +12,7 @@
 #include "client/transport/remote_source.h"
 #include "engine/base/counters.h"
 #include "engine/memory/memory.h"
-#include "rdma/cuda/gpu_stage.h"
+#include "rdma/gpu_stage.h"
 #include "rdma/host_stage.h"
 
 namespace aethergraph {

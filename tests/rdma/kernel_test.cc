@@ -46,7 +46,7 @@ uint32_t atomicAdd(uint32_t* counter, uint32_t count) {
 
 }  // namespace
 
-#include "rdma/cuda/compact.cu"
+#include "rdma/compact.cu"
 
 namespace aethergraph {
 namespace {

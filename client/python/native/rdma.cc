@@ -9,8 +9,8 @@
 #include "client/rdma/rdma_feature_client.h"
 #include "client/rdma/rdma_source.h"
 #include "engine/base/status.h"
-#include "rdma/cuda/gpu.h"
-#include "rdma/cuda/gpu_stage.h"
+#include "rdma/gpu_compactor.h"
+#include "rdma/gpu_stage.h"
 #include "rdma/host_stage.h"
 
 namespace aethergraph::python {
@@ -89,7 +89,7 @@ void Launch(int gpu, uintptr_t slots, uintptr_t wanted, uint32_t count,
   const auto at = [](uintptr_t address) {
     return std::bit_cast<void*>(address);
   };
-  Unwrap(Unwrap(Gpu::Get(gpu))
+  Unwrap(Unwrap(GpuCompactor::Get(gpu))
              ->Launch({at(slots), at(wanted), count, row_bytes, at(out),
                        at(torn_count), at(torn)},
                       std::bit_cast<Cuda::Stream*>(stream)));

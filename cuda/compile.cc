@@ -1,6 +1,7 @@
-#include "rdma/cuda/compile.h"
+#include "cuda/compile.h"
 
 #include <array>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "engine/base/status.h"
@@ -10,32 +11,15 @@
 namespace aethergraph {
 namespace {
 
-constexpr char kKernel[] = {
-#embed "rdma/cuda/compact.cu"
-    , 0};
-constexpr char kChecksum[] = {
-#embed "engine/features/row_checksum.h"
-    , 0};
-constexpr char kScramble[] = {
-#embed "engine/base/scramble.h"
-    , 0};
-constexpr char kWantedRow[] = {
-#embed "rdma/wanted_row.h"
-    , 0};
-// NVRTC has no standard library.
-constexpr char kIntegers[] = R"(#pragma once
+// What a kernel gets for <cstdint>.
+constexpr char kCstdint[] = R"(#pragma once
 using uint8_t = unsigned char;
 using uint16_t = unsigned short;
 using uint32_t = unsigned int;
 using uint64_t = unsigned long;
 )";
 
-constexpr std::array<const char*, 4> kHeaders = {kChecksum, kScramble,
-                                                 kWantedRow, kIntegers};
-constexpr std::array kHeaderNames = {"engine/features/row_checksum.h",
-                                     "engine/base/scramble.h",
-                                     "rdma/wanted_row.h", "cstdint"};
-
+// The functions of one major version of NVRTC.
 struct Nvrtc {
   static absl::StatusOr<Nvrtc> Load(int version) {
     SharedLibrary library({absl::StrCat("libnvrtc.so.", version).c_str()});
@@ -60,7 +44,8 @@ struct Nvrtc {
   decltype(&nvrtcGetCUBIN) code;
 };
 
-std::string Fetch(nvrtcProgram program, auto get_size, auto get) {
+// Reads the log or the code of `program` through that output's two functions.
+std::string ReadOutput(nvrtcProgram program, auto get_size, auto get) {
   size_t size = 0;
   get_size(program, &size);
   std::string bytes(size, '\0');
@@ -68,45 +53,57 @@ std::string Fetch(nvrtcProgram program, auto get_size, auto get) {
   return bytes;
 }
 
-absl::StatusOr<std::string> Compile(const Nvrtc& nvrtc, int capability) {
+absl::StatusOr<std::string> Compile(const Nvrtc& nvrtc,
+                                    const KernelSource& source,
+                                    int capability) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const SourceFile& header : source.headers) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  names.push_back("cstdint");
+  texts.push_back(kCstdint);
   nvrtcProgram program = nullptr;
-  if (nvrtc.create(&program, kKernel, "compact.cu", kHeaders.size(),
-                   kHeaders.data(), kHeaderNames.data()) != NVRTC_SUCCESS) {
+  if (nvrtc.create(&program, source.file.text, source.file.name,
+                   static_cast<int>(texts.size()), texts.data(),
+                   names.data()) != NVRTC_SUCCESS) {
     return OverLimit("NVRTC is out of memory");
   }
   const absl::Cleanup destroy = [&] { nvrtc.destroy(&program); };
   const std::string target = absl::StrCat("--gpu-architecture=sm_", capability);
-  // The shared headers do not say that their functions are the device's too.
   const std::array flags = {target.c_str(), "--std=c++17",
                             "--device-as-default-execution-space"};
   if (nvrtc.compile(program, flags.size(), flags.data()) != NVRTC_SUCCESS) {
     return absl::FailedPreconditionError(
         absl::StrCat("NVRTC cannot compile for sm_", capability, ": ",
-                     Fetch(program, nvrtc.log_size, nvrtc.log).c_str()));
+                     ReadOutput(program, nvrtc.log_size, nvrtc.log).c_str()));
   }
-  return Fetch(program, nvrtc.code_size, nvrtc.code);
+  return ReadOutput(program, nvrtc.code_size, nvrtc.code);
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> CompileKernel(int capability, int cuda) {
+absl::StatusOr<std::string> CompileKernel(const KernelSource& source,
+                                          int capability, int driver_version) {
   constexpr int kOldest = 12;
-  absl::Status absent;
-  absl::Status refused;
-  for (int version = cuda; version >= kOldest; --version) {
+  absl::Status load_error;
+  absl::Status compile_error;
+  for (int version = driver_version; version >= kOldest; --version) {
     const absl::StatusOr<Nvrtc> nvrtc = Nvrtc::Load(version);
-    absent.Update(nvrtc.status());
+    load_error.Update(nvrtc.status());
     if (!nvrtc.ok()) continue;
-    absl::StatusOr<std::string> code = Compile(*nvrtc, capability);
+    absl::StatusOr<std::string> code = Compile(*nvrtc, source, capability);
     if (code.ok()) return code;
-    refused.Update(code.status());
+    compile_error.Update(code.status());
   }
-  AG_RETURN_IF_ERROR(refused);
+  AG_RETURN_IF_ERROR(compile_error);
   return absl::FailedPreconditionError(absl::StrCat(
       "gathering to a GPU needs NVRTC 12 or later, but none later than the "
       "driver's CUDA ",
-      cuda, "; it comes with PyTorch's CUDA builds and with the CUDA toolkit. ",
-      absent.message()));
+      driver_version,
+      "; it comes with PyTorch's CUDA builds and with the CUDA toolkit. ",
+      load_error.message()));
 }
 
 }  // namespace aethergraph

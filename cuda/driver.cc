@@ -1,4 +1,4 @@
-#include "rdma/cuda/driver.h"
+#include "cuda/driver.h"
 
 #include "engine/base/status.h"
 

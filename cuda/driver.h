@@ -1,8 +1,9 @@
-// CUDA's driver, loaded at run time. The declarations follow <cuda.h> of CUDA
-// 13, with a CUdeviceptr as the pointer that it is under unified addressing.
+// CUDA's driver API, loaded at run time so that one build also runs on machines
+// without it. The declarations follow <cuda.h> of CUDA 13, except that a
+// CUdeviceptr is declared as void*, which it equals under unified addressing.
 
-#ifndef AETHERGRAPH_RDMA_CUDA_DRIVER_H_
-#define AETHERGRAPH_RDMA_CUDA_DRIVER_H_
+#ifndef AETHERGRAPH_CUDA_DRIVER_H_
+#define AETHERGRAPH_CUDA_DRIVER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -13,12 +14,16 @@
 
 namespace aethergraph {
 
-// Get it with Loaded<Cuda>(). Each function returns a CUresult.
+// The driver's functions, named without their "cu" prefix. Each returns a
+// CUresult. Get the process's one copy with Loaded<Cuda>().
 struct Cuda {
   static absl::StatusOr<Cuda> Load();
 
+  // Converts a CUresult to a status: RESOURCE_EXHAUSTED if memory ran out, and
+  // FAILED_PRECONDITION for any other error.
   absl::Status Check(int result) const;
 
+  // Opaque handles. For example, a Stream* is a CUstream.
   struct Context;
   struct Event;
   struct Function;
@@ -26,6 +31,7 @@ struct Cuda {
   struct Pool;
   struct Stream;
 
+  // CUmemPoolProps, filled in for a pool of memory on `device`.
   struct PoolProperties {
     int allocation_type = 1;  // CU_MEM_ALLOCATION_TYPE_PINNED
     int handle_types = 0;
@@ -35,15 +41,23 @@ struct Cuda {
     unsigned char reserved[64] = {};
   };
 
+  // CUDA_ERROR_OUT_OF_MEMORY
   static constexpr int kOutOfMemory = 2;
+  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
   static constexpr int kCapabilityMajor = 75;
   static constexpr int kCapabilityMinor = 76;
+  // CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES and _RELEASE_THRESHOLD
   static constexpr int kPoolMayAddDependencies = 3;
   static constexpr int kPoolReleaseThreshold = 4;
+  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
   static constexpr int kPointerSyncMemops = 6;
+  // CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD
   static constexpr int kDmaBufHandle = 1;
+  // CU_STREAM_NON_BLOCKING
   static constexpr unsigned kNonBlockingStream = 1;
+  // CU_EVENT_DISABLE_TIMING
   static constexpr unsigned kUntimedEvent = 2;
+  // CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
   static constexpr uintptr_t kLegacyStream = 1;
   static constexpr uintptr_t kPerThreadStream = 2;
 
@@ -86,4 +100,4 @@ struct Cuda {
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_RDMA_CUDA_DRIVER_H_
+#endif  // AETHERGRAPH_CUDA_DRIVER_H_

@@ -1,13 +1,14 @@
-#include "rdma/cuda/gpu_stage.h"
+#include "rdma/gpu_stage.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
 
+#include "cuda/gpu.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
-#include "rdma/cuda/gpu.h"
+#include "rdma/gpu_compactor.h"
 
 namespace aethergraph {
 namespace {
@@ -23,8 +24,11 @@ struct Lists {
 // The parts, and then their lists, are laid out alike on the GPU and the host.
 class GpuStage final : public Stage {
  public:
-  GpuStage(const Gpu& gpu, size_t part_bytes)
-      : gpu_(gpu), cuda_(gpu.cuda()), part_bytes_(part_bytes) {}
+  GpuStage(const GpuCompactor& compactor, size_t part_bytes)
+      : compactor_(compactor),
+        gpu_(compactor.gpu()),
+        cuda_(gpu_.cuda()),
+        part_bytes_(part_bytes) {}
 
   ~GpuStage() override {
     const Gpu::Scope scope(gpu_);
@@ -83,7 +87,7 @@ class GpuStage final : public Stage {
 
   absl::StatusOr<GatheredRows> NewRows(DType dtype,
                                        const Shape& shape) override {
-    return gpu_.NewRows(dtype, shape, stream_);
+    return compactor_.NewRows(dtype, shape, stream_);
   }
 
   absl::StatusOr<std::byte*> Acquire(size_t part) override {
@@ -111,11 +115,11 @@ class GpuStage final : public Stage {
                               wanted.size() * SlotBytes(out.row_bytes())));
     }
     AG_RETURN_IF_ERROR(
-        gpu_.Launch({Slots(on_gpu_, part), &here->wanted,
-                     static_cast<uint32_t>(wanted.size()),
-                     static_cast<uint32_t>(out.row_bytes()), out.data.data(),
-                     &there->torn_count, &here->torn},
-                    stream_));
+        compactor_.Launch({Slots(on_gpu_, part), &here->wanted,
+                           static_cast<uint32_t>(wanted.size()),
+                           static_cast<uint32_t>(out.row_bytes()),
+                           out.data.data(), &there->torn_count, &here->torn},
+                          stream_));
     AG_RETURN_IF_ERROR(
         Copy(&here->torn_count, &there->torn_count, sizeof(uint32_t)));
     parts_[part].busy = true;
@@ -163,6 +167,7 @@ class GpuStage final : public Stage {
                                             0, 1, stream_));
   }
 
+  const GpuCompactor& compactor_;
   const Gpu& gpu_;
   const Cuda& cuda_;
   const size_t part_bytes_;
@@ -178,8 +183,8 @@ class GpuStage final : public Stage {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Stage>> NewGpuStage(size_t part_bytes, int gpu) {
-  AG_ASSIGN_OR_RETURN(const Gpu* opened, Gpu::Get(gpu));
-  auto stage = std::make_unique<GpuStage>(*opened, part_bytes);
+  AG_ASSIGN_OR_RETURN(const GpuCompactor* compactor, GpuCompactor::Get(gpu));
+  auto stage = std::make_unique<GpuStage>(*compactor, part_bytes);
   AG_RETURN_IF_ERROR(stage->Open());
   return stage;
 }

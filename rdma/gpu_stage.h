@@ -1,5 +1,5 @@
-#ifndef AETHERGRAPH_RDMA_CUDA_GPU_STAGE_H_
-#define AETHERGRAPH_RDMA_CUDA_GPU_STAGE_H_
+#ifndef AETHERGRAPH_RDMA_GPU_STAGE_H_
+#define AETHERGRAPH_RDMA_GPU_STAGE_H_
 
 #include <cstddef>
 #include <memory>
@@ -15,4 +15,4 @@ absl::StatusOr<std::unique_ptr<Stage>> NewGpuStage(size_t part_bytes, int gpu);
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_RDMA_CUDA_GPU_STAGE_H_
+#endif  // AETHERGRAPH_RDMA_GPU_STAGE_H_
