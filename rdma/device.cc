@@ -34,7 +34,7 @@ absl::Status CannotRegister(size_t bytes) {
 
 }  // namespace
 
-int Preference(const ibv_gid_entry& entry) {
+int GidPreference(const ibv_gid_entry& entry) {
   if (entry.gid_type != IBV_GID_TYPE_ROCE_V2) return 0;
   const auto address = std::bit_cast<in6_addr>(entry.gid);
   if (IN6_IS_ADDR_V4MAPPED(&address)) return 3;
@@ -63,7 +63,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
     names.emplace_back(found->name);
     if (options.name != "auto" && options.name != names.back()) continue;
     auto device = absl::WrapUnique(new Device(*verbs));
-    const absl::Status status = device->Use(found, options);
+    const absl::Status status = device->Configure(found, options);
     if (status.ok()) return device;
     problem.Update(At(names.back(), status));
   }
@@ -72,7 +72,8 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
                   "; this host has ", absl::StrJoin(names, ", "));
 }
 
-absl::Status Device::Use(ibv_device* device, const DeviceOptions& options) {
+absl::Status Device::Configure(ibv_device* device,
+                               const DeviceOptions& options) {
   if (device->transport_type != IBV_TRANSPORT_IB) {
     return Unusable("it is neither InfiniBand nor RoCE");
   }
@@ -113,8 +114,8 @@ absl::Status Device::ChooseGid(int port, std::optional<int> wanted) {
     if (wanted.value_or(index) == index &&
         verbs_.query_gid_ex(context_.get(), port, index, &entry, 0,
                             sizeof(entry)) == 0 &&
-        Preference(entry) > best) {
-      best = Preference(gid_ = entry);
+        GidPreference(entry) > best) {
+      best = GidPreference(gid_ = entry);
     }
   }
   if (best >= 0) return absl::OkStatus();

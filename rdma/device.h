@@ -15,19 +15,21 @@
 
 namespace aethergraph {
 
-// What is not set is discovered.
+// Which card and port to use. Device::Open chooses whatever is left unset.
 struct DeviceOptions {
-  std::string name = "auto";  // That is the first with an active port.
+  std::string name = "auto";  // "auto" is the first card that is usable.
   std::optional<int> port = std::nullopt;
   std::optional<int> gid_index = std::nullopt;
   std::optional<int> mtu = std::nullopt;  // In bytes.
 };
 
-// Of several GIDs, the one that is most likely to be routed.
-int Preference(const ibv_gid_entry& entry);
+// Ranks a GID (an address of a port) by how likely its packets are to be
+// routed. Higher is better: RoCE v2 over IPv4, over global IPv6, over
+// link-local IPv6, and then all others.
+int GidPreference(const ibv_gid_entry& entry);
 
 // One port of an InfiniBand or RoCE card, and a protection domain. Thread-safe.
-// It outlives all that is made from it.
+// It must outlive the registrations and queue pairs that are made from it.
 class Device {
  public:
   using Registration = Verbs::Owned<ibv_mr>;
@@ -35,11 +37,13 @@ class Device {
   static absl::StatusOr<std::unique_ptr<Device>> Open(
       const DeviceOptions& options);
 
-  // Pins the memory. `access` is in addition to IBV_ACCESS_LOCAL_WRITE, without
-  // which some kernels pin a page that a later store replaces.
+  // Pins `memory` and lets the card use it, until the result is destroyed.
+  // IBV_ACCESS_LOCAL_WRITE is always added to `access`: without it, some
+  // kernels pin a copy-on-write page, and the card misses the process's later
+  // writes.
   absl::StatusOr<Registration> Register(std::span<std::byte> memory,
                                         int access = 0) const;
-  // The same for a GPU's memory, which `dma_buf` exports.
+  // Registers memory on a GPU, which `dma_buf` exports.
   absl::StatusOr<Registration> Register(std::span<std::byte> memory,
                                         const Descriptor& dma_buf) const;
 
@@ -47,16 +51,18 @@ class Device {
   ibv_pd* domain() const { return domain_.get(); }
   const ibv_device_attr& limits() const { return limits_; }
   const ibv_port_attr& port() const { return port_; }
-  const ibv_gid_entry& gid() const { return gid_; }  // It names the port too.
+  // The chosen GID. The entry also has the port's number.
+  const ibv_gid_entry& gid() const { return gid_; }
   ibv_mtu mtu() const { return mtu_; }
   bool ethernet() const { return port_.link_layer == IBV_LINK_LAYER_ETHERNET; }
 
+  // Describes the card, port, GID and MTU, for logs and errors.
   std::string ToString() const;
 
  private:
   explicit Device(const Verbs& verbs);
 
-  absl::Status Use(ibv_device* device, const DeviceOptions& options);
+  absl::Status Configure(ibv_device* device, const DeviceOptions& options);
   absl::StatusOr<int> ChoosePort(std::optional<int> wanted);
   absl::Status ChooseGid(int port, std::optional<int> wanted);
   absl::Status ChooseMtu(std::optional<int> wanted);

@@ -13,15 +13,17 @@
 namespace aethergraph {
 namespace {
 
-// What goes to the GPU with a part, and comes back. A part's list of torn rows
-// is rarely used, so the kernel writes it straight to the host.
+// The kernel's input and output for one part. The kernel reads `wanted` and
+// writes `torn`, which is rarely used, straight in the host's pinned memory. It
+// counts in the GPU's copy of `torn_count`, which is then copied to the host.
 struct Lists {
   std::array<WantedRow, Stage::kMaxPartSlots> wanted;
   std::array<WantedRow, Stage::kMaxPartSlots> torn;
   uint32_t torn_count;
 };
 
-// The parts, and then their lists, are laid out alike on the GPU and the host.
+// It has one buffer on the GPU and one on the host, with the same layout: the
+// slots of all parts, and then the Lists of all parts.
 class GpuStage final : public Stage {
  public:
   GpuStage(const GpuCompactor& compactor, size_t part_bytes)
@@ -107,21 +109,21 @@ class GpuStage final : public Stage {
   absl::Status Compact(size_t part, WantedRows wanted,
                        const Array& out) override {
     const Gpu::Scope scope(gpu_);
-    Lists* const here = ListsOf(on_host_, part);
-    Lists* const there = ListsOf(on_gpu_, part);
-    std::ranges::copy(wanted, here->wanted.begin());
+    Lists* const host_lists = ListsOf(on_host_, part);
+    Lists* const gpu_lists = ListsOf(on_gpu_, part);
+    std::ranges::copy(wanted, host_lists->wanted.begin());
     if (parts_[part].on_host) {
       AG_RETURN_IF_ERROR(Copy(Slots(on_gpu_, part), Slots(on_host_, part),
                               wanted.size() * SlotBytes(out.row_bytes())));
     }
-    AG_RETURN_IF_ERROR(
-        compactor_.Launch({Slots(on_gpu_, part), &here->wanted,
-                           static_cast<uint32_t>(wanted.size()),
-                           static_cast<uint32_t>(out.row_bytes()),
-                           out.data.data(), &there->torn_count, &here->torn},
-                          stream_));
-    AG_RETURN_IF_ERROR(
-        Copy(&here->torn_count, &there->torn_count, sizeof(uint32_t)));
+    AG_RETURN_IF_ERROR(compactor_.Launch(
+        {Slots(on_gpu_, part), &host_lists->wanted,
+         static_cast<uint32_t>(wanted.size()),
+         static_cast<uint32_t>(out.row_bytes()), out.data.data(),
+         &gpu_lists->torn_count, &host_lists->torn},
+        stream_));
+    AG_RETURN_IF_ERROR(Copy(&host_lists->torn_count, &gpu_lists->torn_count,
+                            sizeof(uint32_t)));
     parts_[part].busy = true;
     return cuda_.Check(cuda_.EventRecord(parts_[part].done, stream_));
   }
@@ -139,8 +141,8 @@ class GpuStage final : public Stage {
 
   struct Part {
     Cuda::Event* done = nullptr;
-    bool busy = false;
-    bool on_host = false;  // Where its slots have landed.
+    bool busy = false;     // Its kernel is launched, and not yet collected.
+    bool on_host = false;  // Its slots are in the host's buffer.
   };
 
   std::byte* Slots(void* memory, size_t part) const {
@@ -174,7 +176,7 @@ class GpuStage final : public Stage {
   Cuda::Stream* stream_ = nullptr;
   void* on_gpu_ = nullptr;
   void* on_host_ = nullptr;  // Pinned, so the GPU can reach it.
-  bool direct_ = false;
+  bool direct_ = false;      // The card writes straight to the GPU's buffer.
   std::string_view description_ = kCopied;
   std::array<Part, kParts> parts_;
   std::vector<WantedRow> torn_;

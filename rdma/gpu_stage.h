@@ -9,8 +9,9 @@
 
 namespace aethergraph {
 
-// Checks slots on a GPU, on a stream of its own. The card writes them there if
-// it can, and else to pinned host memory, from which they are copied.
+// Returns a stage that checks slots on a GPU, on a stream of its own. The RDMA
+// card writes the slots straight to the GPU if it can. Otherwise it writes them
+// to pinned host memory, and the stage copies them to the GPU.
 absl::StatusOr<std::unique_ptr<Stage>> NewGpuStage(size_t part_bytes, int gpu);
 
 }  // namespace aethergraph

@@ -12,12 +12,14 @@
 
 namespace aethergraph {
 
-// Checks a slot for each of `wanted` and copies its row to `out`, in one pass.
-// Appends the torn ones to `torn`.
+// `slots` holds one slot for each of `wanted`. In one pass, this verifies each
+// slot's checksum and copies its row to the wanted position in `out`. It
+// appends the rows whose slots were torn to `torn`.
 void CompactSlots(const uint64_t* slots, WantedRows wanted, size_t row_bytes,
                   std::byte* out, std::vector<WantedRow>& torn);
 
-// Its rows come from `pool`, which outlives it.
+// Returns a stage that checks slots on the CPU. It allocates results from
+// `pool`, which must outlive it.
 absl::StatusOr<std::unique_ptr<Stage>> NewHostStage(size_t part_bytes,
                                                     BlockPool& pool);
 

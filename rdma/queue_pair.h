@@ -15,39 +15,44 @@
 
 namespace aethergraph {
 
-// Where a slot is, in the daemon's memory.
+// The location of a slot in the daemon's memory.
 struct RemoteSlot {
   uint64_t address;
-  uint32_t key;
+  uint32_t key;  // The remote key (rkey) of the region that holds it.
 };
 
-// The way from one end to the other: by GID on RoCE and between subnets, and by
-// LID within an InfiniBand subnet.
+// Returns the address by which `own` reaches `peer`. It uses the peer's LID
+// within an InfiniBand subnet, and its GID on RoCE, between subnets, or if a
+// port requires that.
 absl::StatusOr<ibv_ah_attr> Route(const v1::RdmaEndpoint& own, int port,
                                   int gid_index, const v1::RdmaEndpoint& peer);
 
-// One end of a reliable connection. For one thread at a time. After an error it
-// is of no further use.
+// One end of a reliable RDMA connection. Only one thread may use it at a time.
+// After an error it cannot be used again.
 class QueuePair {
  public:
-  // The daemon's end only answers, which its card does without it.
+  // The client's end reads. The daemon's end is read, and its card answers
+  // without the daemon's CPU.
   enum class Role : uint8_t { kReads, kIsRead };
 
   static absl::StatusOr<std::unique_ptr<QueuePair>> Create(const Device& device,
                                                            Role role);
 
+  // What the other end must pass to its Connect.
   const v1::RdmaEndpoint& endpoint() const { return endpoint_; }
   absl::Status Connect(const v1::RdmaEndpoint& peer);
 
-  // Two chains may be under way, each of up to this many reads.
-  size_t longest_chain() const { return requests_.size(); }
+  // The most slots that one Post takes. The reads of one Post are a chain, and
+  // two chains may be in flight at once.
+  size_t max_chain_length() const { return requests_.size(); }
 
-  // Starts to read `bytes` from each slot, one after another into `out`, which
-  // `key` covers. Only the last read reports, which stands for all.
+  // Starts to read `bytes` from each slot into consecutive places in `out`.
+  // `key` is the local key (lkey) of the registration of `out`. Reads complete
+  // in order, so only the last one asks for a completion.
   absl::Status Post(std::span<const RemoteSlot> slots, size_t bytes,
                     std::byte* out, uint32_t key);
 
-  // Waits for the oldest chain. A failed read is UNAVAILABLE.
+  // Waits for the oldest chain in flight. Returns UNAVAILABLE if a read failed.
   absl::Status Await(Cancelled cancelled);
 
  private:

@@ -12,9 +12,11 @@
 
 namespace aethergraph {
 
-// Where a daemon said that an attribute's slots are. Immutable.
+// A client's map of where one attribute's slots are in the daemon's memory, as
+// the daemon advertised them. Immutable.
 class RemoteTable {
  public:
+  // Validates and decodes one table of an advertisement.
   static absl::StatusOr<RemoteTable> From(const v1::RdmaTable& message);
 
   uint32_t node_type() const { return node_type_; }
@@ -22,25 +24,27 @@ class RemoteTable {
   const AttributeInfo& attribute() const { return attribute_; }
   uint64_t rows() const { return rows_; }
 
+  // Whether the node's slot is in registered memory, so that RDMA can read it.
   bool Covers(uint64_t id) const {
     const uint64_t segment = id >> segment_bits_;
     return id < rows_ && segment < regions_.size() &&
-           IndexOf(id) < regions_[segment].rows;
+           IndexInSegment(id) < regions_[segment].rows;
   }
 
-  // Of an id that it covers.
+  // The location of the node's slot. Covers(id) must be true.
   RemoteSlot SlotOf(uint64_t id) const {
     const RemoteSlot& first = regions_[id >> segment_bits_].first;
-    return {first.address + IndexOf(id) * slot_bytes_, first.key};
+    return {first.address + IndexInSegment(id) * slot_bytes_, first.key};
   }
 
  private:
+  // The registered slots of one segment of the table.
   struct Region {
     RemoteSlot first = {};
     uint64_t rows = 0;
   };
 
-  uint64_t IndexOf(uint64_t id) const {
+  uint64_t IndexInSegment(uint64_t id) const {
     return id & ((uint64_t{1} << segment_bits_) - 1);
   }
 
@@ -50,7 +54,7 @@ class RemoteTable {
   uint64_t rows_ = 0;
   uint64_t slot_bytes_ = 0;
   int segment_bits_ = 0;
-  std::vector<Region> regions_;  // By segment.
+  std::vector<Region> regions_;  // Indexed by segment.
 };
 
 }  // namespace aethergraph

@@ -32,7 +32,7 @@ class MemoryFeed final : public Feed {
 absl::StatusOr<std::vector<WantedRow>> Transfer(Feed& feed, Stage& stage,
                                                 WantedRows wanted,
                                                 const Array& out) {
-  const size_t step = std::min(feed.most_at_once(),
+  const size_t step = std::min(feed.max_slots_at_once(),
                                stage.part_bytes() / SlotBytes(out.row_bytes()));
   WantedRows arriving;
   for (size_t turn = 0; !wanted.empty() || !arriving.empty(); ++turn) {

@@ -1,5 +1,10 @@
-// Slots land in a stage, which checks each and puts its row in place. The stage
-// is a ring of parts, so that one is checked while the next is being filled.
+// The daemon keeps each row in a slot, between a version and a checksum (see
+// docs/rdma.md). A slot is torn if it was read during a write, and then fails
+// its checksum.
+//
+// A stage is the client's buffer that slots are read into. It compacts them:
+// it verifies each, and copies the bare row to its position in the result. The
+// buffer is a ring of parts, so that one is compacted while the next is filled.
 
 #ifndef AETHERGRAPH_RDMA_STAGE_H_
 #define AETHERGRAPH_RDMA_STAGE_H_
@@ -26,24 +31,26 @@ constexpr size_t SlotBytes(size_t row_bytes) {
   return SlotWords(row_bytes) * sizeof(uint64_t);
 }
 
-// The result of a gather. It is complete, so any stream may use it.
+// The result of a gather. No work on it is pending when the gather returns, so
+// on a GPU any stream may use it.
 struct GatheredRows {
   static constexpr int kHost = -1;
 
   Array array;
-  int gpu = kHost;  // Else the array's address is one on this GPU.
-  // On a GPU: name each CUstream that will use the rows. Their memory is then
-  // reused only after the work that the stream has when they are released.
+  int gpu = kHost;  // The GPU that holds the array, or kHost.
+  // Set only on a GPU. Call it with each CUstream that will use the rows. Once
+  // the rows are released, their memory is not reused until those streams have
+  // finished the work that they had by then.
   std::function<void(uintptr_t stream)> use_on = nullptr;
 };
 
-// For one thread at a time.
+// A stage on the host or on a GPU. Only one thread may use it at a time.
 class Stage {
  public:
   static constexpr size_t kParts = 4;
   static constexpr size_t kMaxPartSlots = 4096;
 
-  // Each part holds at least one slot for rows of this size.
+  // The size of a part that holds at least one slot for rows of this size.
   static constexpr size_t PartBytesFor(size_t row_bytes) {
     constexpr size_t kUnit = size_t{128} << 10;
     return (SlotBytes(row_bytes) + kUnit - 1) / kUnit * kUnit;
@@ -53,53 +60,61 @@ class Stage {
 
   virtual size_t part_bytes() const = 0;
 
-  // Lets the card write to the parts. End the registration before the stage.
+  // Lets the RDMA card write to the parts. Destroy the registration before the
+  // stage.
   virtual absl::StatusOr<Device::Registration> Register(
       const Device& device) = 0;
+  // Says where the card writes slots, such as "host memory".
   virtual std::string_view Describe() const = 0;
 
-  // Uninitialised.
+  // Allocates an uninitialised result on the stage's device.
   virtual absl::StatusOr<GatheredRows> NewRows(DType dtype,
                                                const Shape& shape) = 0;
 
   // Waits until the part may be filled again, and returns its address.
   virtual absl::StatusOr<std::byte*> Acquire(size_t part) = 0;
-  // Fills it from the host's memory, in place of the card.
+  // Fills an acquired part by copying from host memory, instead of by RDMA.
   virtual absl::Status Load(size_t part, std::span<const std::byte> slots) = 0;
 
-  // Starts on the part, which has a slot for each of `wanted`. The row of a
-  // torn slot gets any bytes.
+  // Starts to compact a part, which holds one slot for each of `wanted`, into
+  // `out`. The row of a torn slot is left with arbitrary bytes.
   virtual absl::Status Compact(size_t part, WantedRows wanted,
                                const Array& out) = 0;
-  // Waits for all that, and returns the rows that were torn, in any order.
+  // Waits for every Compact since the last call, and returns the rows whose
+  // slots were torn, in any order.
   virtual absl::StatusOr<std::vector<WantedRow>> TakeTorn() = 0;
 };
 
-// Where slots come from.
+// Fills the parts of a stage with slots, by RDMA or from host memory.
 class Feed {
  public:
   virtual ~Feed() = default;
 
-  virtual size_t most_at_once() const { return Stage::kMaxPartSlots; }
-  // Starts to fill an acquired part. At most two are under way.
+  // The most rows that one Start takes.
+  virtual size_t max_slots_at_once() const { return Stage::kMaxPartSlots; }
+  // Starts to fill an acquired part, at `address`, with the slots of `wanted`.
+  // At most two fills are in flight at once.
   virtual absl::Status Start(WantedRows wanted, size_t part,
                              std::byte* address) = 0;
-  // Waits for the older one.
+  // Waits for the oldest fill in flight.
   virtual absl::Status Finish() = 0;
 };
 
-// Brings each wanted row through the stage once, and returns the torn ones.
-// `out` has rows of at least a byte.
+// Reads the slot of each wanted row once, and compacts it into `out`, whose
+// rows must not be empty. Returns the rows whose slots were torn.
 absl::StatusOr<std::vector<WantedRow>> Transfer(Feed& feed, Stage& stage,
                                                 WantedRows wanted,
                                                 const Array& out);
 
-// The same for slots that are in the host's memory, end to end.
+// Transfers from `slots` in host memory, which holds one slot for each of
+// `wanted`, in that order.
 absl::StatusOr<std::vector<WantedRow>> Transfer(
     std::span<const std::byte> slots, Stage& stage, WantedRows wanted,
     const Array& out);
 
-// Whole slots for `rows`, which has a row for each of `wanted`.
+// Wraps each row in a slot with a valid checksum, so that rows that came
+// another way can pass through a stage. `rows` has one row for each of
+// `wanted`.
 std::vector<uint64_t> Seal(const Array& rows, WantedRows wanted);
 
 }  // namespace aethergraph

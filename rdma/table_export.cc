@@ -12,7 +12,7 @@ namespace aethergraph {
 
 absl::Status TableExport::Advertise(const Snapshot& snapshot,
                                     v1::RdmaTables& tables) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   absl::Status status;
   const std::vector<TypeInfo>& types = snapshot.schema().node_types;
   for (uint32_t type = 0; type < types.size(); ++type) {
@@ -26,7 +26,7 @@ absl::Status TableExport::Advertise(const Snapshot& snapshot,
       exported.table = std::move(table);
       status.Update(
           At("attribute " + Quote(attribute.name),
-             Cover(exported, types[type].count, attribute.row_bytes())));
+             RegisterRows(exported, types[type].count, attribute.row_bytes())));
 
       v1::RdmaTable& listed = *tables.add_tables();
       listed.set_node_type(type);
@@ -42,8 +42,8 @@ absl::Status TableExport::Advertise(const Snapshot& snapshot,
   return status;
 }
 
-absl::Status TableExport::Cover(Exported& exported, uint64_t rows,
-                                size_t row_bytes) {
+absl::Status TableExport::RegisterRows(Exported& exported, uint64_t rows,
+                                       size_t row_bytes) {
   const uint64_t segment_rows = exported.table->segment_rows();
   for (uint64_t segment = 0; segment * segment_rows < rows; ++segment) {
     const std::span<uint64_t> slots = exported.table->SegmentSlots(segment);
@@ -70,7 +70,7 @@ absl::Status TableExport::Cover(Exported& exported, uint64_t rows,
 }
 
 uint64_t TableExport::registered_bytes() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return registered_bytes_;
 }
 

@@ -1,12 +1,15 @@
-// Lets clients read a store's resident tables, which outlast checkpoints.
+// Registers a store's resident feature tables with an RDMA card, so that
+// clients can read them. A resident table stays at its address through
+// checkpoints. An advertisement is the list of registered regions that a client
+// is sent.
 //
 // Thread-safe. Invariants:
 // 1. A region that has been advertised stays registered, and its table alive,
-//    for as long as the export. So an old advertisement is only ever
-//    incomplete.
-// 2. A segment is registered up to a power of two of its rows. When that is
-//    outgrown a larger region joins it, so all of them pin under twice the
-//    last.
+//    until the TableExport is destroyed. So an old advertisement may lack new
+//    rows, but is never wrong.
+// 2. A segment's region covers its rows, rounded up to a power of two. When the
+//    segment outgrows it, a larger region is registered as well. Together they
+//    count as less than twice the largest against the locked-memory limit.
 
 #ifndef AETHERGRAPH_RDMA_TABLE_EXPORT_H_
 #define AETHERGRAPH_RDMA_TABLE_EXPORT_H_
@@ -14,10 +17,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "engine/base/mutex.h"
 #include "engine/store/snapshot.h"
 #include "proto/graph.pb.h"
 #include "rdma/device.h"
@@ -28,10 +31,12 @@ class TableExport {
  public:
   explicit TableExport(const Device& device) : device_(device) {}
 
-  // Registers what is new, and lists all. After an error the list lacks rows,
-  // which clients then fetch by gRPC.
+  // Registers the rows of `snapshot` that are not yet registered, and lists
+  // every exported table in `tables`. After an error the list is still valid
+  // but lacks some rows, which clients then fetch by gRPC.
   absl::Status Advertise(const Snapshot& snapshot, v1::RdmaTables& tables);
 
+  // The total size of all registrations.
   uint64_t registered_bytes();
 
  private:
@@ -40,13 +45,16 @@ class TableExport {
     std::map<uint64_t, v1::RdmaRegion> regions;  // The newest of each segment.
   };
 
-  absl::Status Cover(Exported& exported, uint64_t rows, size_t row_bytes);
+  // Registers the table's first `rows` rows, except in segments that have never
+  // been written.
+  absl::Status RegisterRows(Exported& exported, uint64_t rows, size_t row_bytes)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Device& device_;
-  std::mutex mutex_;
-  std::map<ColumnId, Exported> exported_;
-  std::vector<Device::Registration> registrations_;
-  uint64_t registered_bytes_ = 0;
+  Mutex mutex_;
+  std::map<ColumnId, Exported> exported_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Device::Registration> registrations_ ABSL_GUARDED_BY(mutex_);
+  uint64_t registered_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace aethergraph

@@ -1,5 +1,5 @@
-// libibverbs, loaded at run time. Posting and polling need no entry: they are
-// inline in its header.
+// libibverbs, loaded at run time. ibv_post_send and ibv_poll_cq are not listed
+// here, because they are inline functions of its header.
 
 #ifndef AETHERGRAPH_RDMA_VERBS_H_
 #define AETHERGRAPH_RDMA_VERBS_H_
@@ -12,10 +12,12 @@
 
 namespace aethergraph {
 
-// Get it with Loaded<Verbs>().
+// The library's functions, named without their "ibv_" prefix. Get the process's
+// one copy with Loaded<Verbs>().
 struct Verbs {
   static absl::StatusOr<Verbs> Load();
 
+  // A verbs object, with the function that destroys it.
   template <class T>
   using Owned = std::unique_ptr<T, int (*)(T*)>;
 

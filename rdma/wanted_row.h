@@ -7,9 +7,10 @@
 
 namespace aethergraph {
 
+// One row that a gather asks for.
 struct alignas(8) WantedRow {
-  uint32_t id;
-  uint32_t position;  // In the result.
+  uint32_t id;        // The node's id.
+  uint32_t position;  // The row's index in the result.
 };
 
 }  // namespace aethergraph

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <utility>
 #include <vector>
 
-#include "client/rdma/rdma_lane.h"
+#include "client/rdma/rdma_connection.h"
 #include "client/transport/channel.h"
 #include "client/transport/deadline.h"
 #include "client/transport/remote_source.h"
 #include "engine/base/counters.h"
+#include "engine/base/mutex.h"
 #include "engine/memory/memory.h"
 #include "rdma/gpu_stage.h"
 #include "rdma/host_stage.h"
@@ -18,10 +18,12 @@
 namespace aethergraph {
 namespace {
 
-constexpr size_t kFallbackBytes = size_t{16} << 20;  // Of one reply.
+constexpr size_t kFallbackBytes = size_t{16}
+                                  << 20;  // The rows in one gRPC reply.
 
 struct Advertisement {
-  // Of several that have the attribute, no name means the default node type.
+  // With no node type given, it takes the default type if that has the
+  // attribute, and otherwise the only type that has it.
   absl::StatusOr<const RemoteTable*> Find(const GatherOptions& wanted) const {
     absl::InlinedVector<const RemoteTable*, 4> others;
     for (const RemoteTable& table : tables) {
@@ -73,10 +75,10 @@ class Client final : public RdmaFeatureClient {
     AG_ASSIGN_OR_RETURN(fallback_,
                         RemoteSource::Connect(address, by_grpc, cancelled));
     const Deadline deadline(options_.timeout, cancelled);
-    absl::StatusOr<std::unique_ptr<RdmaLane>> lane =
-        TakeLane(GatheredRows::kHost, 1, deadline);
-    if (!lane.ok()) return deadline.Explain(lane.status(), address);
-    Return(GatheredRows::kHost, *std::move(lane));
+    absl::StatusOr<std::unique_ptr<RdmaConnection>> connection =
+        TakeConnection(GatheredRows::kHost, 1, deadline);
+    if (!connection.ok()) return deadline.Explain(connection.status(), address);
+    KeepIdle(GatheredRows::kHost, *std::move(connection));
     return absl::OkStatus();
   }
 
@@ -89,9 +91,9 @@ class Client final : public RdmaFeatureClient {
     const Deadline stop(options_.timeout, cancelled);
     absl::StatusOr<GatheredRows> rows = Try(ids, wanted, stop);
     if (absl::IsUnavailable(rows.status())) {
-      // Each would most likely fail too, after a wait of its own.
-      CloseIdleLanes();
-      // Only gRPC can tell whether the daemon is another one.
+      // The idle connections would most likely fail too, each after a wait.
+      CloseIdleConnections();
+      // Only gRPC can tell whether the daemon has been restarted.
       channel_
           ->AcrossARestart([&] {
             const absl::Status refreshed = Refresh(stop).status();
@@ -110,18 +112,18 @@ class Client final : public RdmaFeatureClient {
   }
 
   Stats stats() const override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return stats_;
   }
 
  private:
   std::shared_ptr<const Advertisement> advertisement() const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return advertisement_;
   }
 
   void Count(uint64_t Stats::* counter, uint64_t count) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     stats_.*counter += count;
   }
 
@@ -136,16 +138,16 @@ class Client final : public RdmaFeatureClient {
       AG_ASSIGN_OR_RETURN(fresh->tables.emplace_back(),
                           RemoteTable::From(table));
     }
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     ++stats_.refreshes;
     return advertisement_ = std::move(fresh);
   }
 
-  absl::StatusOr<std::unique_ptr<RdmaLane>> TakeLane(int gpu, size_t row_bytes,
-                                                     Cancelled cancelled) {
+  absl::StatusOr<std::unique_ptr<RdmaConnection>> TakeConnection(
+      int gpu, size_t row_bytes, Cancelled cancelled) {
     const size_t part_bytes = Stage::PartBytesFor(row_bytes);
-    std::unique_lock lock(mutex_);
-    Lanes::node_type idle = idle_.extract(gpu);
+    MutexLock lock(mutex_);
+    Connections::node_type idle = idle_.extract(gpu);
     lock.unlock();
     if (idle && idle.mapped()->stage().part_bytes() >= part_bytes) {
       return std::move(idle.mapped());
@@ -155,23 +157,24 @@ class Client final : public RdmaFeatureClient {
                         gpu == GatheredRows::kHost
                             ? NewHostStage(part_bytes, *pool_)
                             : NewGpuStage(part_bytes, gpu));
-    AG_ASSIGN_OR_RETURN(auto lane, RdmaLane::Open(*channel_, *device_,
-                                                  std::move(stage), cancelled));
+    AG_ASSIGN_OR_RETURN(
+        auto connection,
+        RdmaConnection::Open(*channel_, *device_, std::move(stage), cancelled));
     lock.lock();
     ++stats_.connections;
-    stats_.staging = lane->stage().Describe();
-    return lane;
+    stats_.staging = connection->stage().Describe();
+    return connection;
   }
 
-  void CloseIdleLanes() {
-    Lanes closing;  // Once the lock is released.
-    const std::scoped_lock lock(mutex_);
+  void CloseIdleConnections() {
+    Connections closing;  // Destroyed after the lock is released.
+    const MutexLock lock(mutex_);
     closing.swap(idle_);
   }
 
-  void Return(int gpu, std::unique_ptr<RdmaLane> lane) {
-    const std::scoped_lock lock(mutex_);
-    idle_.emplace(gpu, std::move(lane));
+  void KeepIdle(int gpu, std::unique_ptr<RdmaConnection> connection) {
+    const MutexLock lock(mutex_);
+    idle_.emplace(gpu, std::move(connection));
   }
 
   absl::StatusOr<GatheredRows> Try(std::span<const int64_t> ids,
@@ -189,26 +192,29 @@ class Client final : public RdmaFeatureClient {
       return OverLimit("a gather takes at most a third of memory");
     }
 
-    GatheredRows rows;  // Outlives a lane that fails, and its kernels.
-    AG_ASSIGN_OR_RETURN(std::unique_ptr<RdmaLane> lane,
-                        TakeLane(wanted.gpu, attribute.row_bytes(), cancelled));
-    if (lane->instance() != known->instance) {
+    // Declared first, so that it outlives a connection that fails and its
+    // kernels.
+    GatheredRows rows;
+    AG_ASSIGN_OR_RETURN(
+        std::unique_ptr<RdmaConnection> connection,
+        TakeConnection(wanted.gpu, attribute.row_bytes(), cancelled));
+    if (connection->instance() != known->instance) {
       return absl::UnavailableError("the daemon has been restarted");
     }
     AG_ASSIGN_OR_RETURN(
-        rows, lane->stage().NewRows(attribute.dtype,
-                                    WithRows(ids.size(), attribute.row_shape)));
+        rows, connection->stage().NewRows(
+                  attribute.dtype, WithRows(ids.size(), attribute.row_shape)));
     if (!rows.array.data.empty()) {
-      AG_RETURN_IF_ERROR(Fill(*lane, *table, ids, rows.array, cancelled));
+      AG_RETURN_IF_ERROR(Fill(*connection, *table, ids, rows.array, cancelled));
     }
-    Return(wanted.gpu, std::move(lane));
+    KeepIdle(wanted.gpu, std::move(connection));
     Count(&Stats::rows, ids.size());
     gathers.Add();
     gathered_rows.Add(ids.size());
     return rows;
   }
 
-  absl::Status Fill(RdmaLane& lane, const RemoteTable& table,
+  absl::Status Fill(RdmaConnection& connection, const RemoteTable& table,
                     std::span<const int64_t> ids, const Array& out,
                     Cancelled cancelled) {
     std::vector<WantedRow> left;
@@ -224,20 +230,21 @@ class Client final : public RdmaFeatureClient {
         Count(&Stats::retried_rows, left.size());
         retries.Add(left.size());
       }
-      AG_ASSIGN_OR_RETURN(left, lane.Read(table, left, out, cancelled));
+      AG_ASSIGN_OR_RETURN(left, connection.Read(table, left, out, cancelled));
     }
     left.insert(left.end(), unregistered.begin(), unregistered.end());
     const size_t step = kFallbackBytes / SlotBytes(out.row_bytes()) + 1;
     for (size_t first = 0; first < left.size(); first += step) {
       AG_RETURN_IF_ERROR(Fetch(
-          lane.stage(), table,
+          connection.stage(), table,
           std::span(left).subspan(first, std::min(step, left.size() - first)),
           out, cancelled));
     }
     return absl::OkStatus();
   }
 
-  // By gRPC, and then through the stage, which alone can reach `out`.
+  // Fetches rows by gRPC. They still pass through the stage, because `out` may
+  // be on a GPU.
   absl::Status Fetch(Stage& stage, const RemoteTable& table, WantedRows wanted,
                      const Array& out, Cancelled cancelled) {
     std::vector<int64_t> ids(wanted.size());
@@ -259,7 +266,8 @@ class Client final : public RdmaFeatureClient {
         .status();
   }
 
-  using Lanes = std::multimap<int, std::unique_ptr<RdmaLane>>;  // By GPU.
+  // The key is the GPU that the stage is on, or GatheredRows::kHost.
+  using Connections = std::multimap<int, std::unique_ptr<RdmaConnection>>;
 
   const RdmaOptions options_;
   const uint64_t max_bytes_ = LargestResult();
@@ -268,10 +276,10 @@ class Client final : public RdmaFeatureClient {
   std::unique_ptr<BlockPool> pool_;
   std::shared_ptr<Source> fallback_;
 
-  mutable std::mutex mutex_;  // Guards all below.
-  std::shared_ptr<const Advertisement> advertisement_;
-  Lanes idle_;
-  Stats stats_;
+  mutable Mutex mutex_;
+  std::shared_ptr<const Advertisement> advertisement_ ABSL_GUARDED_BY(mutex_);
+  Connections idle_ ABSL_GUARDED_BY(mutex_);
+  Stats stats_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

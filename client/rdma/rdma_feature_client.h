@@ -18,33 +18,45 @@
 
 namespace aethergraph {
 
+// The settings of an RdmaFeatureClient.
 struct RdmaOptions {
   DeviceOptions device = {};
-  absl::Duration timeout = absl::Seconds(60);  // Of each gather.
-  size_t retries = 3;  // Further reads of a torn row, before gRPC fetches it.
+  absl::Duration timeout = absl::Seconds(60);  // The limit for each gather.
+  // How many more times a row that was read during a write (a torn row) is read
+  // by RDMA, before it is fetched by gRPC.
+  size_t retries = 3;
+  // The budget of the pool that results on the host come from.
   size_t pool_bytes = kDefaultPoolBytes;
   Credentials credentials = {};
 };
 
+// Which attribute a gather reads, and where the rows go.
 struct GatherOptions {
   std::string_view attribute = "x";
-  std::string_view node_type = "";  // Empty if only one has the attribute.
-  int gpu = GatheredRows::kHost;
+  // It may be empty if the default node type has the attribute, or if only one
+  // type has.
+  std::string_view node_type = "";
+  int gpu = GatheredRows::kHost;  // A GPU's ordinal, or kHost.
 };
 
 // Reads node attributes straight from the memory of a daemon that runs with
-// --rdma. Each row is whole, and the newest at some moment of the gather; rows
-// are not of one epoch. It carries on when the daemon is restarted.
-// Thread-safe.
+// --rdma. No row is torn, and each was the newest at some moment of the gather,
+// but different rows may be of different epochs. The client reconnects if the
+// daemon restarts. Thread-safe.
+//
+// The daemon tells the client where the rows are in an advertisement, which the
+// client asks for again when it meets an id or a name that is new to it.
 class RdmaFeatureClient {
  public:
+  // Totals since the client connected.
   struct Stats {
-    uint64_t rows = 0;
-    uint64_t retried_rows = 0;   // Reads that were made again.
-    uint64_t fallback_rows = 0;  // Fetched by gRPC.
-    uint64_t refreshes = 0;      // Of the advertisement.
-    uint64_t connections = 0;    // Made so far.
-    std::string staging = {};    // Where the newest of them has slots land.
+    uint64_t rows = 0;           // Rows that gathers returned.
+    uint64_t retried_rows = 0;   // Repeated reads of torn rows.
+    uint64_t fallback_rows = 0;  // Rows fetched by gRPC.
+    uint64_t refreshes = 0;      // Advertisements received.
+    uint64_t connections = 0;    // RDMA connections made.
+    // Where the card writes for the newest connection, such as "host memory".
+    std::string staging = {};
   };
 
   // `address` is the daemon's HOST:PORT for gRPC.
@@ -53,16 +65,17 @@ class RdmaFeatureClient {
       Cancelled cancelled = NeverCancelled);
   virtual ~RdmaFeatureClient() = default;
 
+  // Returns the row of each of `ids`, in that order.
   absl::StatusOr<GatheredRows> Gather(std::span<const int64_t> ids,
                                       const GatherOptions& options = {},
                                       Cancelled cancelled = NeverCancelled) {
     return GatherRows(ids, options, cancelled);
   }
 
-  // Whether one gather takes so many ids.
+  // Returns an error if that is too many ids for one gather.
   static absl::Status CheckCount(size_t ids);
 
-  // As of the last advertisement.
+  // Whether the latest advertisement lists the attribute.
   virtual bool Exports(std::string_view node_type,
                        std::string_view attribute) const = 0;
   virtual Stats stats() const = 0;

@@ -9,9 +9,10 @@
 
 namespace aethergraph {
 
-// The same graph, whose batches get the exported node attributes from
-// `features`. One number a node is not worth a read of its own, and still comes
-// with the sample. It is an error if that leaves none.
+// Wraps `graph` so that its samples get the node attributes that the daemon
+// exports from `features`, by RDMA. An attribute with a single number for each
+// node is not worth an RDMA read, and still comes from `graph`. Returns an
+// error if no attribute would come by RDMA.
 absl::StatusOr<std::shared_ptr<Source>> WithRdmaFeatures(
     std::shared_ptr<Source> graph, std::shared_ptr<RdmaFeatureClient> features,
     Cancelled cancelled = NeverCancelled);

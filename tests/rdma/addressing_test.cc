@@ -26,10 +26,10 @@ v1::RdmaEndpoint InfiniBand(const char* gid, uint32_t lid) {
 
 TEST(AddressingTest, PrefersAGidThatIsRouted) {
   const std::vector preferences = {
-      Preference(Gid("::ffff:192.0.2.1", IBV_GID_TYPE_ROCE_V1)),
-      Preference(Gid("fe80::1", IBV_GID_TYPE_ROCE_V2)),
-      Preference(Gid("2001:db8::1", IBV_GID_TYPE_ROCE_V2)),
-      Preference(Gid("::ffff:192.0.2.1", IBV_GID_TYPE_ROCE_V2))};
+      GidPreference(Gid("::ffff:192.0.2.1", IBV_GID_TYPE_ROCE_V1)),
+      GidPreference(Gid("fe80::1", IBV_GID_TYPE_ROCE_V2)),
+      GidPreference(Gid("2001:db8::1", IBV_GID_TYPE_ROCE_V2)),
+      GidPreference(Gid("::ffff:192.0.2.1", IBV_GID_TYPE_ROCE_V2))};
   EXPECT_EQ(std::ranges::adjacent_find(preferences, std::greater_equal()),
             preferences.end());
 }

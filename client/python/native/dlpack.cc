@@ -9,13 +9,15 @@
 namespace aethergraph::python {
 namespace {
 
+// Owns a DLPack tensor and all that it points to, until its deleter is called.
 template <class Managed>
 struct Export {
   static constexpr const char* kName = std::is_same_v<Managed, DLManagedTensor>
                                            ? "dltensor"
                                            : "dltensor_versioned";
 
-  // A consumer renames the capsule, and then owns the tensor.
+  // The capsule's destructor. A consumer that takes the tensor renames the
+  // capsule, and must then call the deleter itself.
   static void Drop(PyObject* capsule) {
     if (PyCapsule_IsValid(capsule, kName) == 0) return;
     auto* const unused =
@@ -55,7 +57,7 @@ struct Export {
     return nb::steal(capsule);
   }
 
-  Buffer share;
+  Buffer share;  // Keeps the rows alive.
   Managed managed = {.dl_tensor = {.device = {kDLCPU, 0}}};
   std::vector<int64_t> shape = {};
   std::vector<int64_t> strides = {};

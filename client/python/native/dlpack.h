@@ -6,7 +6,8 @@
 
 namespace aethergraph::python {
 
-// What __dlpack__ returns. It shares the rows' memory.
+// Returns the capsule for __dlpack__, which shares the rows' memory. It holds a
+// DLManagedTensorVersioned if `versioned`, and otherwise a DLManagedTensor.
 nb::object ToCapsule(const GatheredRows& rows, bool versioned);
 
 }  // namespace aethergraph::python

@@ -1,4 +1,4 @@
-// Gathering by RDMA, and its stages without a card.
+// Bindings for gathering by RDMA, and for testing its stages without a card.
 
 #include <bit>
 #include <memory>
@@ -59,7 +59,7 @@ class FedStage {
                                           : NewGpuStage(part_bytes, gpu));
   }
 
-  // The rows, and the positions of the torn ones.
+  // Returns the rows of `slots`, and the positions of the torn ones.
   nb::tuple Compact(const TypedArray& slots, const Ids& ids) {
     std::vector<WantedRow> wanted(ids.size());
     for (uint32_t i = 0; i < wanted.size(); ++i) {
@@ -82,7 +82,7 @@ class FedStage {
   std::unique_ptr<Stage> stage_;
 };
 
-// The kernel alone, on addresses of the caller's, for its benchmark.
+// Launches the kernel alone on the caller's memory, for its benchmark.
 void Launch(int gpu, uintptr_t slots, uintptr_t wanted, uint32_t count,
             uint32_t row_bytes, uintptr_t out, uintptr_t torn_count,
             uintptr_t torn, uintptr_t stream) {

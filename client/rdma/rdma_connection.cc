@@ -1,4 +1,4 @@
-#include "client/rdma/rdma_lane.h"
+#include "client/rdma/rdma_connection.h"
 
 #include <utility>
 
@@ -20,11 +20,12 @@ class CardFeed final : public Feed {
         slots_(slots),
         cancelled_(cancelled) {}
 
-  size_t most_at_once() const override { return pair_.longest_chain(); }
+  size_t max_slots_at_once() const override { return pair_.max_chain_length(); }
 
   absl::Status Start(WantedRows wanted, size_t part,
                      std::byte* address) override {
-    // A card that keeps up never has Await look.
+    // Await checks for cancellation only when it has to wait, which with a fast
+    // card may be never.
     if (part + 1 == Stage::kParts) {
       AG_RETURN_IF_ERROR(CheckCancelled(cancelled_));
     }
@@ -46,37 +47,39 @@ class CardFeed final : public Feed {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RdmaLane>> RdmaLane::Open(
+absl::StatusOr<std::unique_ptr<RdmaConnection>> RdmaConnection::Open(
     const Channel& channel, const Device& device, std::unique_ptr<Stage> stage,
     Cancelled cancelled) {
   AG_ASSIGN_OR_RETURN(Device::Registration registration,
                       stage->Register(device));
   AG_ASSIGN_OR_RETURN(std::unique_ptr<QueuePair> pair,
                       QueuePair::Create(device, QueuePair::Role::kReads));
-  auto lane =
-      absl::WrapUnique(new RdmaLane(std::move(stage), std::move(registration),
-                                    std::move(pair), channel.token()));
-  AG_RETURN_IF_ERROR(lane->Connect(channel, cancelled));
-  return lane;
+  auto self = absl::WrapUnique(
+      new RdmaConnection(std::move(stage), std::move(registration),
+                         std::move(pair), channel.token()));
+  AG_RETURN_IF_ERROR(self->Connect(channel, cancelled));
+  return self;
 }
 
-RdmaLane::RdmaLane(std::unique_ptr<Stage> stage,
-                   Device::Registration registration,
-                   std::unique_ptr<QueuePair> pair, const std::string& token)
+RdmaConnection::RdmaConnection(std::unique_ptr<Stage> stage,
+                               Device::Registration registration,
+                               std::unique_ptr<QueuePair> pair,
+                               const std::string& token)
     : stage_(std::move(stage)),
       registration_(std::move(registration)),
       pair_(std::move(pair)),
-      call_(absl::InfiniteDuration(), token, give_up_) {}
+      call_(absl::InfiniteDuration(), token, cancelled_) {}
 
-RdmaLane::~RdmaLane() {
-  if (open_ == nullptr) return;
+RdmaConnection::~RdmaConnection() {
+  if (stream_ == nullptr) return;
   call_.context()->TryCancel();
-  call_.Finish(*open_).IgnoreError();
+  call_.Finish(*stream_).IgnoreError();
 }
 
-absl::Status RdmaLane::Connect(const Channel& channel, Cancelled cancelled) {
-  give_up_ = cancelled;
-  const absl::Cleanup forget = [&] { give_up_ = NeverCancelled; };
+absl::Status RdmaConnection::Connect(const Channel& channel,
+                                     Cancelled cancelled) {
+  cancelled_ = cancelled;
+  const absl::Cleanup forget = [&] { cancelled_ = NeverCancelled; };
   auto rpc = channel.stub().AsyncConnectRdma(call_.context(), pair_->endpoint(),
                                              call_.queue(), &call_);
   v1::RdmaConnection connection;
@@ -84,15 +87,14 @@ absl::Status RdmaLane::Connect(const Channel& channel, Cancelled cancelled) {
     AG_RETURN_IF_ERROR(channel.Located(call_.Finish(*rpc)));
     return Corrupt("the daemon sent no RDMA endpoint");
   }
-  open_ = std::move(rpc);
+  stream_ = std::move(rpc);
   instance_ = connection.instance();
   return pair_->Connect(connection.endpoint());
 }
 
-absl::StatusOr<std::vector<WantedRow>> RdmaLane::Read(const RemoteTable& table,
-                                                      WantedRows wanted,
-                                                      const Array& out,
-                                                      Cancelled cancelled) {
+absl::StatusOr<std::vector<WantedRow>> RdmaConnection::Read(
+    const RemoteTable& table, WantedRows wanted, const Array& out,
+    Cancelled cancelled) {
   CardFeed feed(*pair_, registration_->lkey, table, SlotBytes(out.row_bytes()),
                 slots_, cancelled);
   return Transfer(feed, *stage_, wanted, out);
