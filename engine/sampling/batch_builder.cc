@@ -13,12 +13,13 @@
 namespace aethergraph {
 namespace {
 
-Latency gathering("features_gather_seconds",
-                  "Time to gather one attribute of a batch");
+Latency gather_latency("features_gather_seconds",
+                       "Time to gather one attribute of a batch");
 
-// How much is gathered between two looks at the cancellation flag.
+// The number of bytes gathered between two checks for cancellation.
 constexpr size_t kSliceBytes = size_t{32} << 20;
 
+// Appends `ids` to `writer` as 64-bit integers.
 template <size_t kWidth, class Id>
 [[gnu::always_inline]] inline void Widen(std::span<const Id> ids,
                                          StreamWriter<kWidth>& writer) {
@@ -34,7 +35,7 @@ template <size_t kWidth, class Id>
 
 }  // namespace
 
-absl::Status ReadContext::Admit(ByteCount bytes) const {
+absl::Status ReadContext::CheckReplySize(ByteCount bytes) const {
   if (bytes <= max_bytes) return absl::OkStatus();
   return OverLimit(
       "the reply would take at least ",
@@ -77,10 +78,10 @@ absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
       Add(type, info.name, info.dtype, WithRows(ids.size(), info.row_shape)));
   batch_.fields.back().is_attribute = true;
   if (out.empty()) return absl::OkStatus();
-  const Latency::Timer timer(gathering);
+  const Latency::Timer timer(gather_latency);
   const size_t row_bytes = info.row_bytes();
-  // Each slice starts on a cache line. On disk, more rows have more neighbors
-  // to share a read with.
+  // Slices are larger for a graph on disk, where rows that lie close together
+  // can share a read only within a slice. Each slice starts on a cache line.
   const size_t bytes = kSliceBytes * (snapshot_.base().on_disk() ? 16 : 1);
   const size_t slice = RoundUp(bytes / row_bytes + 1, kCacheLine);
   for (size_t begin = 0; begin < ids.size(); begin += slice) {

@@ -17,17 +17,17 @@
 
 namespace aethergraph {
 
-// Wide enough for any count times any row size.
+// An integer wide enough to hold any count times any row size.
 using ByteCount = __uint128_t;
 
-// Where one answer goes, and within what bounds.
+// What a caller supplies with each query: memory for the reply, and limits.
 struct ReadContext {
-  BlockPool& pool;
-  uint64_t max_bytes;
+  BlockPool& pool;     // The source of the reply's arrays.
+  uint64_t max_bytes;  // The size limit of the reply.
   Cancelled cancelled;
 
-  // Whether an answer of this size is allowed. Ask before allocating it.
-  absl::Status Admit(ByteCount bytes) const;
+  // Fails if a reply of `bytes` is over the limit. Call it before allocating.
+  absl::Status CheckReplySize(ByteCount bytes) const;
 };
 
 // Fills a Batch with arrays from the context's pool. The pool may be memory
@@ -43,12 +43,13 @@ class BatchBuilder {
   absl::StatusOr<Buffer> Add(TypeId type, std::string_view name, DType dtype,
                              Shape shape);
 
-  // Adds an int64 array of one row or, given several of one length, a matrix.
+  // Adds `rows`, widened to int64. One row gives a flat array, and several rows
+  // of equal length give a matrix.
   template <class Id>
   absl::Status AddIds(TypeId type, std::string_view name,
                       std::initializer_list<std::span<const Id>> rows);
 
-  // Adds the attribute's rows for `ids`, which exist.
+  // Adds the attribute's rows for `ids`, which the caller has checked.
   template <class Id>
   absl::Status AddAttribute(TypeId type, size_t attribute,
                             std::span<const Id> ids);

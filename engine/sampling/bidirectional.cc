@@ -9,6 +9,8 @@ absl::StatusOr<ChosenEdges> WithReverses(const ChosenEdges& own,
                                          const ChosenEdges& reverse,
                                          uint64_t num_owners) {
   const uint64_t count = own.size() + reverse.size();
+  // Building a CSR sorts the edges. Its edge ids index `own` and then
+  // `reverse`.
   AG_ASSIGN_OR_RETURN(
       const Csr sorted,
       BuildCsr({num_owners, kMaxNodes, count, {count}, {}}, [&](auto visit) {

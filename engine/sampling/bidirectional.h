@@ -1,4 +1,4 @@
-// Makes sampled edges run both ways, as PyG's subgraph type "bidirectional".
+// Makes sampled edges run both ways, like PyG's subgraph type "bidirectional".
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_BIDIRECTIONAL_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_BIDIRECTIONAL_H_
@@ -6,13 +6,14 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "engine/sampling/hop.h"
+#include "engine/sampling/frontier.h"
 
 namespace aethergraph {
 
-// `own`, and `reverse` turned around, with each pair once, sorted by owner and
-// neighbor. A pair in both keeps the id from `own`. Both hold local ids, and
-// the owners of `own` are below `num_owners`.
+// Returns the edges of `own` together with those of `reverse` turned around,
+// sorted by owner and neighbor. Each pair of nodes appears once, and a pair
+// that is in both lists keeps its id from `own`. Both lists hold local ids, and
+// the owners in the result must be below `num_owners`.
 absl::StatusOr<ChosenEdges> WithReverses(const ChosenEdges& own,
                                          const ChosenEdges& reverse,
                                          uint64_t num_owners);

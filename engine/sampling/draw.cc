@@ -22,7 +22,7 @@ class OffsetSet {
     std::ranges::fill(slots, 0);
   }
 
-  // Returns whether `offset` is new.
+  // Adds `offset`, and returns whether it is new.
   bool Insert(uint64_t offset) {
     for (uint64_t i = Scramble(offset);; ++i) {
       uint64_t& slot = slots_[i & (slots_.size() - 1)];
@@ -38,7 +38,9 @@ class OffsetSet {
   std::span<uint64_t> slots_;
 };
 
-// `seen` has room for the set, if the row needs one.
+// Draws from one row with scalar code. `index` selects the random numbers. If
+// the row is only partly taken and without replacement, `seen` must have room
+// for an OffsetSet of the draws.
 [[gnu::noinline]] void DrawRow(const Row& row, size_t index,
                                const DrawPlan& plan, uint64_t* positions,
                                uint64_t* seen) {
@@ -73,13 +75,14 @@ absl::Status DrawRowByRow(std::span<const Row> rows, const DrawPlan& plan,
   return absl::OkStatus();
 }
 
-// The draws of as many rows as there are lanes.
+// Draws offsets for a group of rows at once, with one row in each vector lane.
 template <size_t kLanes>
 class LaneDraws {
  public:
   explicit LaneDraws(const DrawPlan& plan) : plan_(plan) {}
 
-  // `index` is that of rows[0]. Lanes whose row is too long hold nonsense.
+  // Draws for the first kLanes of `rows`. `index` is the index of rows[0] among
+  // all rows. The offsets of a row longer than kMaxLaneDegree must not be used.
   [[gnu::always_inline]] void Draw(std::span<const Row> rows, size_t index) {
     const auto fanout = static_cast<uint32_t>(plan_.fanout);
     Lanes degree = {};
@@ -136,8 +139,8 @@ template <size_t kLanes>
     lanes.Draw(rows.subspan(group), group);
     for (size_t i = group; i < std::min(group + kLanes, rows.size()); ++i) {
       const Row row = rows[i];
-      // A short row is written in full too, and its excess then overwritten: a
-      // loop of varying length would be mispredicted.
+      // Even a short row writes `fanout` entries, and the next row overwrites
+      // the excess. A loop of varying length would be mispredicted.
 #pragma clang loop vectorize(disable)
       for (size_t j = 0; j < plan.fanout; ++j) {
         out.positions[j] = row.first + lanes.offset(i - group, j);

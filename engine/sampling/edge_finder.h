@@ -8,8 +8,8 @@
 
 namespace aethergraph {
 
-// Tests pairs in whichever index an edge type has, so that none is built for
-// it.
+// Tests whether edges of one type exist. It searches whichever direction
+// already has an index, so that a test never causes one to be built.
 class EdgeFinder {
  public:
   static absl::StatusOr<EdgeFinder> Of(const Snapshot& snapshot,

@@ -9,7 +9,8 @@
 namespace aethergraph {
 namespace {
 
-absl::StatusOr<const IdMap*> MapOf(const Snapshot& snapshot, TypeId type) {
+// Returns the id map of a node type, or an error if the type has none.
+absl::StatusOr<const IdMap*> IdMapOf(const Snapshot& snapshot, TypeId type) {
   AG_RETURN_IF_ERROR(snapshot.schema().Check(type));
   if (snapshot.schema()[type].external_ids != ExternalIds::kNone) {
     return &snapshot.base().id_map(type.index);
@@ -23,7 +24,7 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const ExternalIdsQuery& query,
                              const ReadContext& context) {
   const TypeId type = {Kind::kNode, query.node_type};
-  AG_ASSIGN_OR_RETURN(const IdMap* map, MapOf(snapshot, type));
+  AG_ASSIGN_OR_RETURN(const IdMap* map, IdMapOf(snapshot, type));
   AG_RETURN_IF_ERROR(
       CheckIds(query.nodes, snapshot.schema()[type].count, "node"));
   uint64_t size = 0;
@@ -36,49 +37,51 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
     AG_ASSIGN_OR_RETURN(const std::string_view id, map->IdOf(node));
     size += id.size();
   }
-  const size_t texts =
+  const size_t num_texts =
       map->kind() == ExternalIds::kText ? query.nodes.size() : 0;
-  AG_RETURN_IF_ERROR(context.Admit(ByteCount{texts} * sizeof(int64_t) + size));
+  AG_RETURN_IF_ERROR(
+      context.CheckReplySize(ByteCount{num_texts} * sizeof(int64_t) + size));
   BatchBuilder batch(snapshot, context);
   const DType dtype = map->ids.dtype;
   AG_ASSIGN_OR_RETURN(const Buffer ids,
                       batch.Add(type, kResult, dtype, {size / SizeOf(dtype)}));
   AG_ASSIGN_OR_RETURN(const Buffer ends,
-                      batch.Add(type, kEnds, DType::kInt64, {texts}));
+                      batch.Add(type, kEnds, DType::kInt64, {num_texts}));
   for (uint64_t i = 0, end = 0; i < query.nodes.size(); ++i) {
     AG_ASSIGN_OR_RETURN(const std::string_view id, map->IdOf(query.nodes[i]));
     std::ranges::copy(id, ids.As<char>().data() + end);
     end += id.size();
-    if (texts > 0) ends.As<uint64_t>()[i] = end;
+    if (num_texts > 0) ends.As<uint64_t>()[i] = end;
   }
   return std::move(batch).Finish();
 }
 
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot, const NodesQuery& query,
                              const ReadContext& context) {
-  constexpr size_t kBetweenPolls = 4096;
+  constexpr size_t kIdsPerCancelCheck = 4096;
   const TypeId type = {Kind::kNode, query.node_type};
-  AG_ASSIGN_OR_RETURN(const IdMap* map, MapOf(snapshot, type));
-  const bool text = map->kind() == ExternalIds::kText;
-  if (text ? !query.numbers.empty() : !query.texts.empty()) {
+  AG_ASSIGN_OR_RETURN(const IdMap* map, IdMapOf(snapshot, type));
+  const bool is_text = map->kind() == ExternalIds::kText;
+  if (is_text ? !query.numbers.empty() : !query.texts.empty()) {
     return Invalid("the external ids of ", snapshot.schema().Label(type),
-                   " are ", text ? "strings" : "integers");
+                   " are ", is_text ? "strings" : "integers");
   }
   const size_t count = query.numbers.size() + query.texts.size();
-  AG_RETURN_IF_ERROR(context.Admit(ByteCount{count} * sizeof(int64_t)));
+  AG_RETURN_IF_ERROR(
+      context.CheckReplySize(ByteCount{count} * sizeof(int64_t)));
   BatchBuilder batch(snapshot, context);
   AG_ASSIGN_OR_RETURN(const Buffer out,
                       batch.Add(type, kResult, DType::kInt64, {count}));
   for (size_t i = 0; i < count; ++i) {
-    if (i % kBetweenPolls == 0) {
+    if (i % kIdsPerCancelCheck == 0) {
       AG_RETURN_IF_ERROR(CheckCancelled(context.cancelled));
     }
     AG_ASSIGN_OR_RETURN(
         const std::optional<NodeId> node,
-        map->Find(text ? query.texts[i]
-                       : std::string_view(
-                             reinterpret_cast<const char*>(&query.numbers[i]),
-                             sizeof(int64_t))));
+        map->Find(is_text ? query.texts[i]
+                          : std::string_view(reinterpret_cast<const char*>(
+                                                 &query.numbers[i]),
+                                             sizeof(int64_t))));
     out.As<int64_t>()[i] = node ? int64_t{*node} : -1;
   }
   return std::move(batch).Finish();

@@ -1,4 +1,4 @@
-// From nodes to their external ids, and back.
+// Answers the queries that translate node ids to external ids, and back.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_ID_LOOKUPS_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_ID_LOOKUPS_H_

@@ -10,28 +10,31 @@
 namespace aethergraph {
 namespace {
 
-// Sorts `nodes` and drops repeats. Returns where each of them went.
+// Sorts `nodes` and drops repeats. Returns the new index of each original
+// element: [7, 3, 7] becomes [3, 7], and the result is [1, 0, 1].
 std::vector<uint32_t> MakeUnique(std::vector<int64_t>& nodes) {
   std::vector<uint64_t> keys(nodes.size());
   for (size_t i = 0; i < keys.size(); ++i) {
     keys[i] = static_cast<uint64_t>(nodes[i]) << 32 | i;
   }
   std::ranges::sort(keys);
-  std::vector<uint32_t> places(nodes.size());
+  std::vector<uint32_t> new_indexes(nodes.size());
   nodes.clear();
   for (const uint64_t key : keys) {
     const auto node = static_cast<int64_t>(key >> 32);
     if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
-    places[static_cast<uint32_t>(key)] = nodes.size() - 1;
+    new_indexes[static_cast<uint32_t>(key)] = nodes.size() - 1;
   }
-  return places;
+  return new_indexes;
 }
 
-bool Reverses(const Schema& schema, uint32_t type, uint32_t target) {
+// Whether edges of `type` may be the reverses of edges of the type `target`.
+bool MayReverse(const Schema& schema, uint32_t type, uint32_t target) {
   const EdgeTypeInfo& info = schema.edge_types[type];
   const EdgeTypeInfo& links = schema.edge_types[target];
   if (info.src != links.dst || info.dst != links.src) return false;
-  // Where it is unclear which type is the reverse, any may be.
+  // If the schema identifies no single reverse type, every type that runs the
+  // opposite way between the same node types counts as one.
   return type == target || schema.ReverseOf(target).value_or(type) == type;
 }
 
@@ -54,7 +57,7 @@ absl::StatusOr<LinkSeeds> LinkSeeds::Of(const Snapshot& snapshot,
   }
 
   const auto [src_type, dst_type] = options.EndTypes(snapshot.schema());
-  const auto sources = std::ssize(src);
+  const auto num_sources = std::ssize(src);
   if (src_type == dst_type) {
     src.insert(src.end(), dst.begin(), dst.end());
     dst.clear();
@@ -68,18 +71,18 @@ absl::StatusOr<LinkSeeds> LinkSeeds::Of(const Snapshot& snapshot,
     }
   }
   if (auto& [first, second] = seeds.local_ids; src_type == dst_type) {
-    second.assign(first.begin() + sources, first.end());
-    first.resize(sources);
+    second.assign(first.begin() + num_sources, first.end());
+    first.resize(num_sources);
   }
   return seeds;
 }
 
-PairSet TargetsIn(const Schema& schema, const SampleQuery& query,
-                  const LinkOptions& options, uint32_t edge_type) {
+PairSet TargetPairs(const Schema& schema, const SampleQuery& query,
+                    const LinkOptions& options, uint32_t edge_type) {
   std::span<const int64_t> rows = query.seeds;
   std::span<const int64_t> neighbors = query.destinations;
   if (query.options->direction == Direction::kIn) std::swap(rows, neighbors);
-  const bool reverses = Reverses(schema, edge_type, options.edge_type);
+  const bool reverses = MayReverse(schema, edge_type, options.edge_type);
   PairSet pairs;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (edge_type == options.edge_type) pairs.Add(rows[i], neighbors[i]);

@@ -11,12 +11,14 @@
 namespace aethergraph {
 namespace {
 
+// How many ids ahead of the current one a loop prefetches.
 constexpr size_t kAhead = 32;
 
-// The crossovers that `./dev bench kernels` shows. The direct array wins
-// outright while it fits the second-level cache; while it fits the last level,
-// if the batch is large enough to keep it there; and beyond that only when it
-// is hardly larger than the hash table.
+// Whether an array of `num_nodes` slots beats a hash table for `ids` nodes, by
+// the crossovers that `./dev bench kernels` shows. An array that fits the
+// second-level cache always wins. One that fits the last-level cache wins if
+// the batch is large enough to keep it there. A larger one wins only if it is
+// hardly larger than the hash table.
 bool DirectIsFaster(uint64_t num_nodes, uint64_t ids) {
   if (num_nodes <= 1 << 17) return true;
   return num_nodes <= ids * (num_nodes <= 1 << 22 ? 256 : 8);
@@ -24,10 +26,10 @@ bool DirectIsFaster(uint64_t num_nodes, uint64_t ids) {
 
 size_t SlotsFor(size_t nodes) { return std::bit_ceil(3 * nodes + 2); }
 
-// Replaces each of `ids` with its number in `table`, or with kAbsent.
-void LookUp(const auto table, std::span<NodeId> ids) {
+// Replaces each of `ids` with its local id in `table`, or with kAbsent.
+void FindIn(const auto table, std::span<NodeId> ids) {
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (i + kAhead < ids.size()) Prefetch(table.Home(ids[i + kAhead]));
+    if (i + kAhead < ids.size()) Prefetch(table.AddressOf(ids[i + kAhead]));
     const uint32_t stamp = table.Stamp(ids[i]);
     ids[i] = stamp < table.floor ? LocalIds::kAbsent : stamp - table.floor;
   }
@@ -43,7 +45,7 @@ absl::Status ForEachRun(std::span<NodeId> ids, const uint32_t* trees,
   return absl::OkStatus();
 }
 
-// Adds `more` items of zeros, and returns them.
+// Appends `more` zeroed items, and returns them.
 template <class T>
 absl::StatusOr<std::span<T>> Extend(Scratch<T>& items, size_t more) {
   AG_RETURN_IF_ERROR(items.Resize(items.size() + more));
@@ -54,17 +56,19 @@ absl::StatusOr<std::span<T>> Extend(Scratch<T>& items, size_t more) {
 
 }  // namespace
 
-// A table gives the address to prefetch for a node, and the node's stamp, which
-// is below the floor if the node is new.
+// Both kinds of table have the same two methods. AddressOf gives the address to
+// prefetch for a node. Stamp gives the node's stamp, which is below the floor
+// if the node is new.
 struct LocalIds::DirectTable {
-  const void* Home(NodeId node) const { return stamps + node; }
+  const void* AddressOf(NodeId node) const { return stamps + node; }
   uint32_t& Stamp(NodeId node) const { return stamps[node]; }
 
   uint32_t* stamps;
   uint32_t floor;
 };
 
-// Its size is a power of two, and it is at most half full.
+// A table with linear probing. Its size is a power of two, and it is at most
+// half full.
 struct LocalIds::HashedTable {
   HashedTable(std::span<Entry> slots, uint32_t floor)
       : entries(slots.data()),
@@ -73,11 +77,12 @@ struct LocalIds::HashedTable {
         floor(floor) {}
 
   size_t Slot(NodeId node) const { return node * kGolden64 >> shift; }
-  const void* Home(NodeId node) const { return entries + Slot(node); }
+  const void* AddressOf(NodeId node) const { return entries + Slot(node); }
 
   uint32_t& Stamp(NodeId node) const {
     size_t i = Slot(node);
-    // One branch for both tests: it is the collision that is rare.
+    // The two tests share one branch. Each alone is unpredictable, but a
+    // collision, where both hold, is rare.
     while ((static_cast<int>(entries[i].stamp >= floor) &
             static_cast<int>(entries[i].key != node)) != 0) {
       i = (i + 1) & mask;
@@ -99,7 +104,8 @@ void LocalIds::WithTable(auto use) {
 
 absl::Status LocalIds::Start(uint64_t num_nodes, std::span<const int64_t> seeds,
                              std::optional<uint32_t> first_tree) {
-  // Only a batch that had a table wrote stamps, and MakeRoom saw that they fit.
+  // The floor rises past the stamps of the last batch, if that had a table.
+  // MakeRoom has ensured that this cannot overflow.
   if (table_ != Table::kAuto) floor_ += nodes_.size();
   table_ = Table::kAuto;
   num_nodes_ = num_nodes;
@@ -132,30 +138,31 @@ absl::Status LocalIds::ReserveNodes(size_t more) {
 absl::Status LocalIds::MakeRoom(size_t more) {
   more = std::min<uint64_t>(more, num_nodes_);
   AG_RETURN_IF_ERROR(ReserveNodes(more));
-  const size_t most = nodes_.size() + more;
-  const bool fits = table_ == Table::kDirect ||
-                    (table_ == Table::kHashed && 2 * most <= hashed_.size());
-  if (fits && floor_ + most < UINT32_MAX) return absl::OkStatus();
-  return StartTable(most);
+  const size_t capacity = nodes_.size() + more;
+  const bool fits =
+      table_ == Table::kDirect ||
+      (table_ == Table::kHashed && 2 * capacity <= hashed_.size());
+  if (fits && floor_ + capacity < UINT32_MAX) return absl::OkStatus();
+  return StartTable(capacity);
 }
 
-// With room for `most` nodes, and with those so far entered.
-absl::Status LocalIds::StartTable(size_t most) {
+absl::Status LocalIds::StartTable(size_t capacity) {
   const size_t count = nodes_.size();
   if (std::exchange(table_, Table::kAuto) != Table::kAuto) floor_ += count;
-  if (floor_ + most >= UINT32_MAX) {
+  if (floor_ + capacity >= UINT32_MAX) {
     direct_ = {};
     hashed_ = {};
     floor_ = 1;
   }
-  const bool direct = policy_ == Table::kAuto ? DirectIsFaster(num_nodes_, most)
-                                              : policy_ == Table::kDirect;
+  const bool direct = policy_ == Table::kAuto
+                          ? DirectIsFaster(num_nodes_, capacity)
+                          : policy_ == Table::kDirect;
   AG_RETURN_IF_ERROR(direct ? direct_.Resize(num_nodes_)
-                            : hashed_.Resize(SlotsFor(most)));
+                            : hashed_.Resize(SlotsFor(capacity)));
   table_ = direct ? Table::kDirect : Table::kHashed;
   WithTable([&](const auto table) {
     for (size_t i = 0; i < count; ++i) {
-      Prefetch(table.Home(nodes_[std::min(i + kAhead, count - 1)]));
+      Prefetch(table.AddressOf(nodes_[std::min(i + kAhead, count - 1)]));
       uint32_t& stamp = table.Stamp(nodes_[i]);
       if (stamp < floor_) stamp = floor_ + i;
     }
@@ -163,7 +170,6 @@ absl::Status LocalIds::StartTable(size_t most) {
   return absl::OkStatus();
 }
 
-// With room for `more` nodes. It is valid until the next call.
 absl::StatusOr<LocalIds::HashedTable> LocalIds::TableOf(uint32_t tree,
                                                         size_t more) {
   constexpr uint32_t kFloor = 1;
@@ -173,18 +179,19 @@ absl::StatusOr<LocalIds::HashedTable> LocalIds::TableOf(uint32_t tree,
   }
   Tree& own = tree_tables_[tree];
   const size_t seed = size_t{tree} - first_tree_.value_or(0);
-  const bool plant = own.slots == 0 && seed < num_seeds_;
-  if (plant) own.nodes = 1;
+  // A tree's first table starts with its seed, if the seed is of this type.
+  const bool add_seed = own.slots == 0 && seed < num_seeds_;
+  if (add_seed) own.nodes = 1;
   const auto slots = [&] {
     return tree_slots_.span().subspan(own.first_slot, own.slots);
   };
-  const size_t most = own.nodes + std::min<uint64_t>(more, num_nodes_);
-  if (2 * most < own.slots) return HashedTable(slots(), kFloor);
+  const size_t capacity = own.nodes + std::min<uint64_t>(more, num_nodes_);
+  if (2 * capacity < own.slots) return HashedTable(slots(), kFloor);
 
   AG_ASSIGN_OR_RETURN(const std::span<Entry> added,
-                      Extend(tree_slots_, SlotsFor(most)));
+                      Extend(tree_slots_, SlotsFor(capacity)));
   const HashedTable table(added, kFloor);
-  if (plant) table.Stamp(nodes_[seed]) = kFloor + seed;
+  if (add_seed) table.Stamp(nodes_[seed]) = kFloor + seed;
   for (const Entry& entry : slots()) {
     if (entry.stamp >= kFloor) table.Stamp(entry.key) = entry.stamp;
   }
@@ -193,20 +200,21 @@ absl::StatusOr<LocalIds::HashedTable> LocalIds::TableOf(uint32_t tree,
   return table;
 }
 
-void LocalIds::Number(const auto table, std::span<NodeId> ids) {
+void LocalIds::AssignIn(const auto table, std::span<NodeId> ids) {
   NodeId* const nodes = nodes_.data();
   uint32_t count = nodes_.size();
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (i + kAhead < ids.size()) Prefetch(table.Home(ids[i + kAhead]));
-    // No branch: whether a node is new cannot be predicted.
+    if (i + kAhead < ids.size()) Prefetch(table.AddressOf(ids[i + kAhead]));
+    // This loop does not branch on whether a node is new, because that cannot
+    // be predicted.
     uint32_t& stamp = table.Stamp(ids[i]);
     const bool is_new = stamp < table.floor;
-    // Stale ones wrap.
-    const uint32_t number = std::min(stamp - table.floor, count);
-    stamp = table.floor + number;
+    // For a new node the subtraction wraps around, so the minimum is `count`.
+    const uint32_t local_id = std::min(stamp - table.floor, count);
+    stamp = table.floor + local_id;
     nodes[count] = ids[i];
     count += is_new;
-    ids[i] = number;
+    ids[i] = local_id;
   }
   nodes_.Truncate(count);
 }
@@ -215,7 +223,7 @@ absl::Status LocalIds::Assign(std::span<NodeId> ids, const uint32_t* trees) {
   if (ids.empty()) return absl::OkStatus();
   if (!first_tree_) {
     AG_RETURN_IF_ERROR(MakeRoom(ids.size()));
-    WithTable([&](const auto table) { Number(table, ids); });
+    WithTable([&](const auto table) { AssignIn(table, ids); });
     return absl::OkStatus();
   }
   AG_RETURN_IF_ERROR(ReserveNodes(ids.size()));
@@ -223,7 +231,7 @@ absl::Status LocalIds::Assign(std::span<NodeId> ids, const uint32_t* trees) {
       ids, trees, [&](uint32_t tree, std::span<NodeId> run) -> absl::Status {
         AG_ASSIGN_OR_RETURN(const HashedTable table, TableOf(tree, run.size()));
         const size_t before = nodes_.size();
-        Number(table, run);
+        AssignIn(table, run);
         tree_tables_[tree].nodes += nodes_.size() - before;
         AG_RETURN_IF_ERROR(trees_.Resize(nodes_.size()));
         std::ranges::fill(trees_.span().subspan(before), tree);
@@ -234,13 +242,13 @@ absl::Status LocalIds::Assign(std::span<NodeId> ids, const uint32_t* trees) {
 absl::Status LocalIds::Find(std::span<NodeId> ids, const uint32_t* trees) {
   if (!first_tree_) {
     AG_RETURN_IF_ERROR(MakeRoom(0));
-    WithTable([&](const auto table) { LookUp(table, ids); });
+    WithTable([&](const auto table) { FindIn(table, ids); });
     return absl::OkStatus();
   }
   return ForEachRun(
       ids, trees, [&](uint32_t tree, std::span<NodeId> run) -> absl::Status {
         AG_ASSIGN_OR_RETURN(const HashedTable table, TableOf(tree, 0));
-        LookUp(table, run);
+        FindIn(table, run);
         return absl::OkStatus();
       });
 }

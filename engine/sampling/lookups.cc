@@ -16,6 +16,7 @@
 namespace aethergraph {
 namespace {
 
+// The number of items that a lookup handles at a time.
 constexpr size_t kBlock = 1024;
 
 // Checks that the edge type exists and that `nodes` have rows in it.
@@ -28,6 +29,7 @@ absl::Status CheckRows(const Schema& schema, uint32_t edge_type,
       "node");
 }
 
+// Translates the edge ids that users see to rows of the attribute columns.
 absl::StatusOr<std::vector<uint64_t>> RowsOf(const PublicEdgeIds& public_ids,
                                              std::span<const uint64_t> ids) {
   std::vector<uint64_t> rows(ids.size());
@@ -39,12 +41,14 @@ absl::StatusOr<std::vector<uint64_t>> RowsOf(const PublicEdgeIds& public_ids,
   return rows;
 }
 
-// A batch of `count` results, which `fill(begin, block)` writes block by block.
+// Returns a batch whose kResult has `count` values. `fill(begin, block)` writes
+// the values from index `begin` on into `block`.
 template <class T>
-absl::StatusOr<Batch> Results(const Snapshot& snapshot,
-                              const ReadContext& context, uint32_t edge_type,
-                              uint64_t count, const auto& fill) {
-  AG_RETURN_IF_ERROR(context.Admit(ByteCount{count} * sizeof(T)));
+absl::StatusOr<Batch> ResultBatch(const Snapshot& snapshot,
+                                  const ReadContext& context,
+                                  uint32_t edge_type, uint64_t count,
+                                  const auto& fill) {
+  AG_RETURN_IF_ERROR(context.CheckReplySize(ByteCount{count} * sizeof(T)));
   BatchBuilder batch(snapshot, context);
   const DType dtype = std::is_same_v<T, bool> ? DType::kBool : DType::kInt64;
   AG_ASSIGN_OR_RETURN(const Buffer out, batch.Add({Kind::kEdge, edge_type},
@@ -70,7 +74,8 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   Row row;
   LiveRows live;
   AG_RETURN_IF_ERROR(edges.Locate({&node, 1}, &row, live));
-  AG_RETURN_IF_ERROR(context.Admit(ByteCount{row.degree} * sizeof(int64_t)));
+  AG_RETURN_IF_ERROR(
+      context.CheckReplySize(ByteCount{row.degree} * sizeof(int64_t)));
   Scratch<NodeId> neighbors;
   AG_RETURN_IF_ERROR(neighbors.Resize(row.degree));
   for (uint64_t begin = 0; begin < row.degree; begin += kBlock) {
@@ -98,7 +103,7 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   AG_ASSIGN_OR_RETURN(const Adjacency edges,
                       snapshot.Edges(query.edge_type, query.direction));
   LiveRows live;
-  return Results<int64_t>(
+  return ResultBatch<int64_t>(
       snapshot, context, query.edge_type, query.nodes.size(),
       [&](uint64_t begin, std::span<int64_t> out) {
         std::array<NodeId, kBlock> nodes;
@@ -126,7 +131,7 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   }
   AG_ASSIGN_OR_RETURN(const EdgeFinder edges,
                       EdgeFinder::Of(snapshot, query.edge_type));
-  return Results<bool>(
+  return ResultBatch<bool>(
       snapshot, context, query.edge_type, query.src.size(),
       [&](uint64_t begin, std::span<bool> out) {
         for (size_t i = 0; i < out.size(); ++i) {
@@ -146,16 +151,16 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   AG_RETURN_IF_ERROR(CheckIds(query.ids,
                               snapshot.schema().PublicIdBound(query.type),
                               NameOf(query.type.kind), query.type.kind));
-  AG_RETURN_IF_ERROR(context.Admit(ByteCount{query.ids.size()} *
-                                   info.attributes[attribute].row_bytes()));
+  AG_RETURN_IF_ERROR(context.CheckReplySize(
+      ByteCount{query.ids.size()} * info.attributes[attribute].row_bytes()));
   std::span rows(reinterpret_cast<const uint64_t*>(query.ids.data()),
                  query.ids.size());
-  std::vector<uint64_t> moved;
+  std::vector<uint64_t> translated;
   if (query.type.kind == Kind::kEdge &&
       snapshot.public_ids(query.type.index).dropped > 0) {
-    AG_ASSIGN_OR_RETURN(moved,
+    AG_ASSIGN_OR_RETURN(translated,
                         RowsOf(snapshot.public_ids(query.type.index), rows));
-    rows = moved;
+    rows = translated;
   }
   BatchBuilder batch(snapshot, context);
   AG_RETURN_IF_ERROR(batch.AddAttribute(query.type, attribute, rows));
@@ -167,7 +172,7 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const ReadContext& context) {
   ByteCount nodes = 0;
   for (const TypeInfo& type : snapshot.schema().node_types) nodes += type.count;
-  AG_RETURN_IF_ERROR(context.Admit(nodes * 2 * sizeof(int64_t)));
+  AG_RETURN_IF_ERROR(context.CheckReplySize(nodes * 2 * sizeof(int64_t)));
   AG_ASSIGN_OR_RETURN(const StaticGraph graph, Flatten(snapshot));
   AG_ASSIGN_OR_RETURN(
       const std::vector<NodeOrder> orders,

@@ -1,4 +1,5 @@
-// The queries that involve no sampling.
+// Answers the queries that read neighbors, degrees, edges, attributes or
+// partitions without sampling. query.h describes each answer.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_LOOKUPS_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_LOOKUPS_H_

@@ -10,36 +10,38 @@
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/sampling/edge_finder.h"
-#include "engine/sampling/hop.h"
+#include "engine/sampling/frontier.h"
 #include "engine/sampling/local_ids.h"
 #include "engine/sampling/population.h"
 
 namespace aethergraph {
 namespace {
 
-// What one end of a negative is drawn from.
-struct End {
-  End(const Snapshot& snapshot, const SamplingOptions& options, uint32_t type,
-      std::span<const int64_t> candidates, std::string_view barred)
+// The nodes that the sources, or the destinations, of negatives are drawn from.
+struct EndNodes {
+  EndNodes(const Snapshot& snapshot, const SamplingOptions& options,
+           uint32_t type, std::span<const int64_t> candidates,
+           std::string_view barred)
       : time(options.TimeOf(snapshot.schema(), {Kind::kNode, type})),
         preferred(snapshot, type, time, candidates),
         all(snapshot, type, time),
         barred(barred) {}
 
-  bool Bars(NodeId node) const {
+  bool IsBarred(NodeId node) const {
     return node / 8 < barred.size() && (barred[node / 8] >> node % 8 & 1) != 0;
   }
 
   std::optional<ColumnId> time;
-  Population preferred;
-  Population all;  // For a link that no candidate suits.
-  std::string_view barred;
+  Population preferred;     // The query's candidates, if it has any.
+  Population all;           // The fallback when no candidate is acceptable.
+  std::string_view barred;  // A bitmap of nodes that the fallback must skip.
 };
 
-class NegativeDraws {
+// Draws the negatives of one query.
+class NegativeSampler {
  public:
-  NegativeDraws(const Snapshot& snapshot, const SampleQuery& query,
-                const LinkOptions& options, Cancelled cancelled)
+  NegativeSampler(const Snapshot& snapshot, const SampleQuery& query,
+                  const LinkOptions& options, Cancelled cancelled)
       : snapshot_(snapshot),
         query_(query),
         options_(options),
@@ -49,8 +51,8 @@ class NegativeDraws {
                  query.barred_sources),
         destinations_(snapshot, *query.options, types_[1],
                       query.destination_candidates, query.barred_destinations),
-        horizon_(query.times.empty() ? INT64_MAX
-                                     : std::ranges::max(query.times)),
+        max_link_time_(query.times.empty() ? INT64_MAX
+                                           : std::ranges::max(query.times)),
         random_(Substream(query.random_seed, kMaxHops)) {}
 
   absl::Status Append(uint64_t count, std::vector<int64_t>& src,
@@ -62,12 +64,12 @@ class NegativeDraws {
         links_.Add(query_.seeds[i], query_.destinations[i]);
       }
     }
-    for (turn_ = 0; turn_ < count; ++turn_) {
-      const size_t link = turn_ % query_.seeds.size();
-      latest_ = query_.times.empty() ? INT64_MAX : query_.times[link];
+    for (negative_ = 0; negative_ < count; ++negative_) {
+      const size_t link = negative_ % query_.seeds.size();
+      link_time_ = query_.times.empty() ? INT64_MAX : query_.times[link];
       const bool found = options_.negatives == Negatives::kBinary
                              ? AppendPair(src, dst)
-                             : AppendPartner(query_.seeds[link], dst);
+                             : AppendDestination(query_.seeds[link], dst);
       AG_RETURN_IF_ERROR(status_);
       if (found) continue;
       return Invalid("no negative is possible for the link (",
@@ -80,67 +82,76 @@ class NegativeDraws {
   }
 
  private:
+  // The number of random tries before a slower, exhaustive search.
   static constexpr uint64_t kTries = 64;
 
-  bool AppendPartner(NodeId source, std::vector<int64_t>& dst) {
-    const std::optional<NodeId> partner = Pick(
+  // Appends a destination for `source`. Returns false if there is none.
+  bool AppendDestination(NodeId source, std::vector<int64_t>& dst) {
+    const std::optional<NodeId> destination = Pick(
         destinations_, [&](NodeId node) { return IsAllowed(source, node); });
-    if (partner) dst.push_back(*partner);
-    return partner.has_value();
+    if (destination) dst.push_back(*destination);
+    return destination.has_value();
   }
 
+  // Appends a source and a destination. Returns false if there is no such pair.
   bool AppendPair(std::vector<int64_t>& src, std::vector<int64_t>& dst) {
     const auto any = [](NodeId) { return true; };
     for (uint64_t i = 0; i < kTries; ++i) {
       const std::optional<NodeId> source = Pick(sources_, any, i);
-      const std::optional<NodeId> partner = Pick(destinations_, any, i);
-      if (!source || !partner) return false;
-      if (!IsAllowed(*source, *partner)) continue;
+      const std::optional<NodeId> destination = Pick(destinations_, any, i);
+      if (!source || !destination) return false;
+      if (!IsAllowed(*source, *destination)) continue;
       src.push_back(*source);
-      dst.push_back(*partner);
+      dst.push_back(*destination);
       return true;
     }
-    // Nearly every pair is an edge, so a search costs what the graph's size
-    // does.
+    // So many failures mean that nearly every pair is an edge. Searching all
+    // pairs then takes time proportional to the size of the graph.
     absl::flat_hash_set<NodeId> tried;
     const std::optional<NodeId> source = Pick(sources_, [&](NodeId node) {
-      return tried.insert(node).second && AppendPartner(node, dst);
+      return tried.insert(node).second && AppendDestination(node, dst);
     });
     if (source) src.push_back(*source);
     return source.has_value();
   }
 
-  // A node that is early enough and accepted, if there is one. Candidates are
-  // random already, and the very first try takes them in turn, which keeps the
-  // negatives independent of each other.
-  std::optional<NodeId> Pick(End& end, const auto& accept,
+  // Returns a node that is no later than the link and passes `accept`, if there
+  // is one, preferring the candidates. The candidates are already a random
+  // sample, so attempt 0 for negative i tries candidate i first, which keeps
+  // the negatives independent of each other.
+  std::optional<NodeId> Pick(EndNodes& end, const auto& accept,
                              uint64_t attempt = 0) {
     Population& nodes = end.preferred;
-    if (attempt == 0 && nodes.has_candidates() && turn_ < nodes.size() &&
-        !nodes.IsLater(nodes[turn_], latest_) && accept(nodes[turn_])) {
-      return nodes[turn_];
+    if (attempt == 0 && nodes.has_candidates() && negative_ < nodes.size() &&
+        !nodes.IsLater(nodes[negative_], link_time_) &&
+        accept(nodes[negative_])) {
+      return nodes[negative_];
     }
     if (nodes.has_candidates()) {
-      if (const std::optional<NodeId> node = Among(nodes, accept)) return node;
+      const std::optional<NodeId> node = PickFrom(nodes, accept);
+      if (node) return node;
     }
-    return Among(end.all,
-                 [&](NodeId node) { return !end.Bars(node) && accept(node); });
+    return PickFrom(end.all, [&](NodeId node) {
+      return !end.IsBarred(node) && accept(node);
+    });
   }
 
-  std::optional<NodeId> Among(Population& nodes, const auto& accept) {
+  // Like Pick, but within one population.
+  std::optional<NodeId> PickFrom(Population& nodes, const auto& accept) {
     const auto fits = [&](NodeId node) {
-      return !nodes.IsLater(node, latest_) && accept(node);
+      return !nodes.IsLater(node, link_time_) && accept(node);
     };
-    if (const std::optional<NodeId> node = Try(nodes, kTries, fits)) {
+    if (const std::optional<NodeId> node = TryRandom(nodes, kTries, fits)) {
       return node;
     }
     const std::optional<std::span<const NodeId>> few =
-        nodes.FewUpTo(latest_, horizon_);
+        nodes.ListIfFewUpTo(link_time_, max_link_time_);
     return few ? Search(*few, accept) : Search(nodes, fits);
   }
 
-  std::optional<NodeId> Try(const auto& nodes, uint64_t tries,
-                            const auto& accept) {
+  // Returns the first of up to `tries` random nodes that passes `accept`.
+  std::optional<NodeId> TryRandom(const auto& nodes, uint64_t tries,
+                                  const auto& accept) {
     for (uint64_t i = 0; i < tries && nodes.size() > 0 && KeepGoing(); ++i) {
       const NodeId node = nodes[random_.Below(nodes.size())];
       if (accept(node)) return node;
@@ -148,10 +159,11 @@ class NegativeDraws {
     return std::nullopt;
   }
 
-  // Random tries, as many as a scan would cost, and then a scan.
+  // Finds a node that passes `accept` if any does. It makes as many random
+  // tries as there are nodes, and then scans them all from a random start.
   std::optional<NodeId> Search(const auto& nodes, const auto& accept) {
     const uint64_t size = nodes.size();
-    if (const std::optional<NodeId> node = Try(nodes, size, accept)) {
+    if (const std::optional<NodeId> node = TryRandom(nodes, size, accept)) {
       return node;
     }
     const uint64_t start = random_.Next() >> 1;
@@ -162,14 +174,17 @@ class NegativeDraws {
     return std::nullopt;
   }
 
+  // Returns false once the query has been cancelled or a read has failed.
   bool KeepGoing() {
-    constexpr uint64_t kStepsBetweenLooks = 4096;
-    if (++steps_ % kStepsBetweenLooks == 0) {
+    constexpr uint64_t kStepsPerCancelCheck = 4096;
+    if (++steps_ % kStepsPerCancelCheck == 0) {
       status_.Update(CheckCancelled(cancelled_));
     }
     return status_.ok();
   }
 
+  // Whether the pair may be a negative. Strict negatives rule out loops, the
+  // links of the query and the edges of the graph.
   bool IsAllowed(NodeId src, NodeId dst) {
     if (!edges_) return true;
     if ((types_[0] == types_[1] && src == dst) || links_.Contains(src, dst)) {
@@ -185,16 +200,16 @@ class NegativeDraws {
   const LinkOptions& options_;
   const std::array<uint32_t, 2> types_;
   const Cancelled cancelled_;
-  End sources_;
-  End destinations_;
-  const int64_t horizon_;            // The time of the latest link.
-  std::optional<EdgeFinder> edges_;  // If strict.
-  PairSet links_;
+  EndNodes sources_;
+  EndNodes destinations_;
+  const int64_t max_link_time_;      // The time of the latest link.
+  std::optional<EdgeFinder> edges_;  // Set only for strict negatives.
+  PairSet links_;                    // The query's links, for strict negatives.
   Random random_;
-  uint64_t turn_ = 0;   // Which negative is being drawn,
-  int64_t latest_ = 0;  // and the latest that its nodes may be.
+  uint64_t negative_ = 0;  // The index of the negative being drawn.
+  int64_t link_time_ = 0;  // The time of that negative's link.
   uint64_t steps_ = 0;
-  absl::Status status_;
+  absl::Status status_;  // The first error met during a search.
 };
 
 }  // namespace
@@ -208,8 +223,9 @@ absl::Status DrawNegatives(const Snapshot& snapshot, const SampleQuery& query,
   if (count > kMaxBatchItems / 2) {
     return OverLimit("a batch has at most ", kMaxBatchItems / 2, " negatives");
   }
-  AG_RETURN_IF_ERROR(context.Admit(ByteCount{count} * 2 * sizeof(int64_t)));
-  return NegativeDraws(snapshot, query, options, context.cancelled)
+  AG_RETURN_IF_ERROR(
+      context.CheckReplySize(ByteCount{count} * 2 * sizeof(int64_t)));
+  return NegativeSampler(snapshot, query, options, context.cancelled)
       .Append(count, src, dst);
 }
 

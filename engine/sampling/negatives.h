@@ -1,4 +1,5 @@
-// Draws negative links, by rejection.
+// Draws negative links by rejection sampling. A negative is a random pair of
+// nodes that a link predictor learns to score below the true links.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_NEGATIVES_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_NEGATIVES_H_
@@ -13,9 +14,9 @@
 
 namespace aethergraph {
 
-// Appends the query's negatives: pairs if they are binary, and destinations
-// alone for triplets. Negative i belongs to link i modulo the number of links,
-// and none of its nodes is later than that link's time.
+// Appends the query's negatives: to `src` and `dst` if they are binary, and to
+// `dst` alone if they are triplets. Negative i belongs to link i modulo the
+// number of links, and none of its nodes is later than that link's time.
 absl::Status DrawNegatives(const Snapshot& snapshot, const SampleQuery& query,
                            const LinkOptions& options,
                            const ReadContext& context,

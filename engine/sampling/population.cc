@@ -8,23 +8,23 @@ namespace aethergraph {
 
 bool Population::IsLater(NodeId node, int64_t time) const {
   if (!time_) return false;
-  int64_t own = 0;
+  int64_t node_time = 0;
   snapshot_.Gather<NodeId>(time_->type, time_->attribute, {&node, 1},
-                           std::as_writable_bytes(std::span(&own, 1)));
-  return own > time;
+                           std::as_writable_bytes(std::span(&node_time, 1)));
+  return node_time > time;
 }
 
-std::optional<std::span<const NodeId>> Population::FewUpTo(int64_t time,
-                                                           int64_t horizon) {
+std::optional<std::span<const NodeId>> Population::ListIfFewUpTo(
+    int64_t time, int64_t max_time) {
   if (!time_) return std::nullopt;
-  if (!std::exchange(searched_, true)) FindEarliest(*time_, horizon);
-  if (crowded_from_ && time >= *crowded_from_) return std::nullopt;
+  if (!std::exchange(searched_, true)) FindEarliest(*time_, max_time);
+  if (cutoff_time_ && time >= *cutoff_time_) return std::nullopt;
   return std::span(earliest_).first(
       std::ranges::upper_bound(earliest_times_, time) -
       earliest_times_.begin());
 }
 
-void Population::FindEarliest(ColumnId column, int64_t horizon) {
+void Population::FindEarliest(ColumnId column, int64_t max_time) {
   constexpr size_t kBlock = 1024;
   std::array<NodeId, kBlock> nodes;
   std::array<int64_t, kBlock> times;
@@ -36,13 +36,13 @@ void Population::FindEarliest(ColumnId column, int64_t horizon) {
         column.type, column.attribute, {nodes.data(), count},
         std::as_writable_bytes(std::span(times).first(count)));
     for (size_t i = 0; i < count; ++i) {
-      if (times[i] <= horizon) found.emplace_back(times[i], nodes[i]);
+      if (times[i] <= max_time) found.emplace_back(times[i], nodes[i]);
     }
   }
   if (const size_t few = size_ / 16; found.size() > few) {
     std::ranges::nth_element(found,
                              found.begin() + static_cast<ptrdiff_t>(few));
-    crowded_from_ = found[few].first;
+    cutoff_time_ = found[few].first;
     found.resize(few);
   }
   std::ranges::sort(found);

@@ -10,11 +10,11 @@
 
 namespace aethergraph {
 
-// The nodes that one end of a negative link may be: some candidates or, without
-// any, all of a type.
+// The nodes that one end of a negative link is drawn from: a list of candidates
+// or, if that is empty, all the nodes of a type.
 class Population {
  public:
-  // `time` is the attribute of their type that has their times, if one does.
+  // `time` is the column of the nodes' times, if they have any.
   Population(const Snapshot& snapshot, uint32_t node_type,
              std::optional<ColumnId> time,
              std::span<const int64_t> candidates = {})
@@ -30,25 +30,32 @@ class Population {
   }
   bool has_candidates() const { return !candidates_.empty(); }
 
+  // Whether the node's time is after `time`. False if nodes have no times.
   bool IsLater(NodeId node, int64_t time) const;
 
-  // Those that are no later than `time`; or nothing, if they are at least a
-  // sixteenth of all, so that random tries soon find one. The first call reads
-  // every time. `horizon` is the latest time that will ever be asked for.
-  std::optional<std::span<const NodeId>> FewUpTo(int64_t time, int64_t horizon);
+  // Returns the nodes that are no later than `time`, if they are few. Returns
+  // nothing if they are more than a sixteenth of the population, or if nodes
+  // have no times, because random tries then soon find one. The first call
+  // reads the time of every node. `max_time` is the latest `time` that any call
+  // will pass.
+  std::optional<std::span<const NodeId>> ListIfFewUpTo(int64_t time,
+                                                       int64_t max_time);
 
  private:
-  void FindEarliest(ColumnId column, int64_t horizon);
+  // Fills earliest_ with the nodes up to `max_time`, or with the earliest
+  // sixteenth of the population if those are more.
+  void FindEarliest(ColumnId column, int64_t max_time);
 
   const Snapshot& snapshot_;
   const uint64_t size_;
   const std::optional<ColumnId> time_;
   const std::span<const int64_t> candidates_;
 
-  bool searched_ = false;
-  std::optional<int64_t> crowded_from_;  // The two below stop before this time.
-  std::vector<int64_t> earliest_times_;  // Ascending.
-  std::vector<NodeId> earliest_;
+  bool searched_ = false;  // Whether FindEarliest has run.
+  // If set, earliest_ is complete only for times before this one.
+  std::optional<int64_t> cutoff_time_;
+  std::vector<int64_t> earliest_times_;  // The times of earliest_.
+  std::vector<NodeId> earliest_;         // The earliest nodes, sorted by time.
 };
 
 }  // namespace aethergraph

@@ -20,7 +20,8 @@ Counter bytes("features_bytes_total", "Bytes of attributes gathered");
 
 absl::StatusOr<Batch> Counted(const Query& query,
                               absl::FunctionRef<absl::StatusOr<Batch>()> read) {
-  // A loader asks for a batch of no seeds to have indexes built.
+  // A query without seeds is not counted as a batch: a loader sends one only to
+  // have the indexes built.
   const auto* sample = std::get_if<SampleQuery>(&query);
   std::optional<Latency::Timer> timer;
   if (sample != nullptr && !sample->seeds.empty()) timer.emplace(sampling);

@@ -8,8 +8,9 @@
 
 namespace aethergraph {
 
-// Calls `read` and counts its answer. So a daemon's client has the counters
-// that it would have if the graph were its own.
+// Calls `read`, which answers `query`, and records the answer in the metrics of
+// sampling and gathering. A daemon's client calls this too, so that it has the
+// same metrics as it would with an embedded graph.
 absl::StatusOr<Batch> Counted(const Query& query,
                               absl::FunctionRef<absl::StatusOr<Batch>()> read);
 

@@ -12,26 +12,28 @@
 
 namespace aethergraph {
 
-absl::Status RowScanner::Choose(const Hop& hop, const OrderedEdges& index,
-                                uint32_t position, ChosenEdges& out) {
-  AG_RETURN_IF_ERROR(FindEligible(hop, index, position));
+absl::Status RowScanner::Choose(const Frontier& frontier, DrawPlan plan,
+                                const OrderedEdges& index, uint32_t node_index,
+                                ChosenEdges& out) {
+  AG_RETURN_IF_ERROR(FindEligible(frontier, index, node_index,
+                                  frontier.MaxEligible(plan.fanout)));
   const Row row = {0, eligible_.size()};
-  DrawPlan plan = hop.plan;
-  // Apart from the stream of the draw that this may replace.
-  plan.random_seed = Substream(~plan.random_seed, position);
+  // This draw may replace one that hit an excluded edge, so it needs random
+  // numbers that are independent of that one.
+  plan.random_seed = Substream(~plan.random_seed, node_index);
   uint64_t count = plan.Take(row.degree);
   if (count == 0) return absl::OkStatus();
   const size_t begin = out.size();
-  AG_RETURN_IF_ERROR(hop.admit(ByteCount{begin} + count));
+  AG_RETURN_IF_ERROR(frontier.check_edge_count(ByteCount{begin} + count));
   AG_RETURN_IF_ERROR(out.Resize(begin + count));
-  const DrawOutput room = {&out.ids[begin], &out.owners[begin],
-                           hop.first_owner + position};
-  if (const std::optional<ColumnId>& weight = hop.order.weight) {
-    AG_RETURN_IF_ERROR(SumEligibleWeights(hop.snapshot, *weight));
-    AG_ASSIGN_OR_RETURN(
-        count, DrawWeighted({&row, 1}, sums_.data(), plan, room, draw_memory_));
+  const DrawOutput output = {&out.ids[begin], &out.owners[begin],
+                             frontier.first_owner + node_index};
+  if (const std::optional<ColumnId>& weight = frontier.order.weight) {
+    AG_RETURN_IF_ERROR(SumEligibleWeights(frontier.snapshot, *weight));
+    AG_ASSIGN_OR_RETURN(count, DrawWeighted({&row, 1}, sums_.data(), plan,
+                                            output, draw_memory_));
   } else {
-    AG_RETURN_IF_ERROR(Draw({&row, 1}, plan, room, draw_memory_));
+    AG_RETURN_IF_ERROR(Draw({&row, 1}, plan, output, draw_memory_));
   }
   out.Truncate(begin + count);
   for (size_t i = begin; i < out.size(); ++i) {
@@ -42,60 +44,67 @@ absl::Status RowScanner::Choose(const Hop& hop, const OrderedEdges& index,
   return absl::OkStatus();
 }
 
-absl::Status RowScanner::FindEligible(const Hop& hop, const OrderedEdges& index,
-                                      uint32_t position) {
-  // Where the row can be searched, look back only as far as it takes.
-  const bool search =
-      hop.order.time && index.covers == OrderedEdges::Covers::kAllRows;
-  AG_ASSIGN_OR_RETURN(
-      const Adjacency edges,
-      search ? index.edges
-             : hop.snapshot.Edges(hop.order.type, hop.order.direction));
-  for (uint64_t reach = hop.most();; reach *= 4) {
+absl::Status RowScanner::FindEligible(const Frontier& frontier,
+                                      const OrderedEdges& index,
+                                      uint32_t node_index,
+                                      uint64_t max_eligible) {
+  // If the index has the row in time order, only its latest `reach` edges are
+  // read, and `reach` grows until enough of them are eligible.
+  const bool searchable =
+      frontier.order.time && index.covers == OrderedEdges::Covers::kAllRows;
+  AG_ASSIGN_OR_RETURN(const Adjacency edges,
+                      searchable
+                          ? index.edges
+                          : frontier.snapshot.Edges(frontier.order.type,
+                                                    frontier.order.direction));
+  for (uint64_t reach = max_eligible;; reach *= 4) {
     Row row;
-    AG_RETURN_IF_ERROR(edges.Locate({&hop.nodes[position], 1}, &row, live_));
-    if (search) {
+    AG_RETURN_IF_ERROR(
+        edges.Locate({&frontier.nodes[node_index], 1}, &row, live_));
+    if (searchable) {
       AG_RETURN_IF_ERROR(NarrowByTime(edges, index.times,
-                                      hop.ranges.subspan(position), reach,
-                                      {&row, 1}, live_));
+                                      frontier.time_ranges.subspan(node_index),
+                                      reach, {&row, 1}, live_));
     }
     AG_RETURN_IF_ERROR(ids_.Resize(row.degree));
     AG_RETURN_IF_ERROR(neighbors_.Resize(row.degree));
     std::ranges::iota(ids_.span(), row.first);
     AG_RETURN_IF_ERROR(edges.Resolve(ids_.span(), neighbors_.data(), live_));
-    AG_RETURN_IF_ERROR(Filter(hop, position));
-    if (!search || row.degree < reach || eligible_.size() >= hop.most()) break;
+    AG_RETURN_IF_ERROR(Filter(frontier, node_index));
+    if (!searchable || row.degree < reach || eligible_.size() >= max_eligible) {
+      break;
+    }
   }
-  if (eligible_.size() > hop.most()) {
+  if (eligible_.size() > max_eligible) {
     std::ranges::partial_sort(eligible_.span(),
-                              eligible_.span().subspan(hop.most()).begin(),
+                              eligible_.span().subspan(max_eligible).begin(),
                               std::greater());
-    eligible_.Truncate(hop.most());
+    eligible_.Truncate(max_eligible);
     std::ranges::reverse(eligible_.span());
   }
   return absl::OkStatus();
 }
 
-absl::Status RowScanner::Filter(const Hop& hop, uint32_t position) {
+absl::Status RowScanner::Filter(const Frontier& frontier, uint32_t node_index) {
   AG_RETURN_IF_ERROR(values_.Resize(ids_.size()));
   AG_RETURN_IF_ERROR(eligible_.Resize(ids_.size()));
   const std::span<std::byte> times = std::as_writable_bytes(values_.span());
   TimeRange range;
-  if (const std::optional<ColumnId>& time = hop.order.time) {
-    range = hop.ranges[position];
+  if (const std::optional<ColumnId>& time = frontier.order.time) {
+    range = frontier.time_ranges[node_index];
     if (time->type.kind == Kind::kNode) {
-      hop.snapshot.Gather<NodeId>(time->type, time->attribute,
-                                  neighbors_.span(), times);
+      frontier.snapshot.Gather<NodeId>(time->type, time->attribute,
+                                       neighbors_.span(), times);
     } else {
-      hop.snapshot.Gather<uint64_t>(time->type, time->attribute, ids_.span(),
-                                    times);
+      frontier.snapshot.Gather<uint64_t>(time->type, time->attribute,
+                                         ids_.span(), times);
     }
   }
-  const NodeId node = hop.nodes[position];
-  const bool excludes = hop.excluded.AnyStartsAt(node);
+  const NodeId node = frontier.nodes[node_index];
+  const bool excludes = frontier.excluded.AnyStartsAt(node);
   size_t count = 0;
   for (size_t i = 0; i < ids_.size(); ++i) {
-    if (excludes && hop.excluded.Contains(node, neighbors_[i])) continue;
+    if (excludes && frontier.excluded.Contains(node, neighbors_[i])) continue;
     eligible_[count] = {values_[i], ids_[i], neighbors_[i]};
     count += range.Contains(values_[i]) ? 1 : 0;
   }

@@ -1,5 +1,6 @@
-// Chooses one node's edges the plain way: list the row, keep what is eligible,
-// and draw. It needs no index, and takes time in the node's degree.
+// Draws edges for one node the plain way: list its row, keep the eligible
+// edges, and draw among them. This needs no index by time or weight, but takes
+// time proportional to the degree of the node.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_ROW_SCANNER_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_ROW_SCANNER_H_
@@ -8,29 +9,37 @@
 
 #include "absl/status/statusor.h"
 #include "engine/memory/scratch.h"
-#include "engine/sampling/hop.h"
+#include "engine/sampling/draw.h"
+#include "engine/sampling/frontier.h"
 
 namespace aethergraph {
 
-// Working memory for one thread.
+// Holds working memory, so only one thread at a time may use it.
 class RowScanner {
  public:
-  // Appends the edges of hop.nodes[position] to `out`.
-  absl::Status Choose(const Hop& hop, const OrderedEdges& index,
-                      uint32_t position, ChosenEdges& out);
+  // Draws edges for frontier.nodes[node_index], and appends them to `out`.
+  absl::Status Choose(const Frontier& frontier, DrawPlan plan,
+                      const OrderedEdges& index, uint32_t node_index,
+                      ChosenEdges& out);
 
  private:
+  // Edges compare by time, and then by id.
   struct Edge {
     auto operator<=>(const Edge&) const = default;
 
-    int64_t time;
+    int64_t time;  // Meaningless unless the frontier's order has a time.
     uint64_t id;
     NodeId neighbor;
   };
 
-  absl::Status FindEligible(const Hop& hop, const OrderedEdges& index,
-                            uint32_t position);
-  absl::Status Filter(const Hop& hop, uint32_t position);
+  // Sets eligible_ to the node's eligible edges, or to the latest
+  // `max_eligible` of them if there are more.
+  absl::Status FindEligible(const Frontier& frontier, const OrderedEdges& index,
+                            uint32_t node_index, uint64_t max_eligible);
+  // Sets eligible_ to the edges of ids_ and neighbors_ that lie in the node's
+  // range of time and are not excluded.
+  absl::Status Filter(const Frontier& frontier, uint32_t node_index);
+  // Sets sums_ to the running sums of the weights of eligible_.
   absl::Status SumEligibleWeights(const Snapshot& snapshot, ColumnId column);
 
   LiveRows live_;

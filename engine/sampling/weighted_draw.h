@@ -1,8 +1,9 @@
 // Chooses positions within rows in proportion to their weights, by searching
 // the running sums of weights.h. A weight of zero is never drawn.
 //
-// Without replacement, each draw is among those that are left. A few taken
-// items are stepped over, in O(k) a draw; many are removed from a Fenwick tree.
+// Without replacement, each draw is among the positions not yet taken. For a
+// small fanout k, a draw skips over the taken positions, in O(k) time. For a
+// large one, taken positions are removed from a Fenwick tree of the weights.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_WEIGHTED_DRAW_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_WEIGHTED_DRAW_H_
@@ -16,8 +17,9 @@
 
 namespace aethergraph {
 
-// As Draw, but a row may give fewer than plan.Take; returns how many all did.
-// `sums` is indexed by position. `tree` is working space.
+// Like Draw, but a row with weights of zero may yield fewer positions than
+// plan.Take says, so this returns the total number written. `sums` is indexed
+// by position. `tree` is working memory.
 absl::StatusOr<uint64_t> DrawWeighted(std::span<const Row> rows,
                                       const uint64_t* sums,
                                       const DrawPlan& plan, DrawOutput out,

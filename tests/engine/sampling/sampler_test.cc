@@ -22,7 +22,7 @@ class SamplerTest : public testing::Test {
   bool cancelled_ = false;
 };
 
-TEST_F(SamplerTest, TheExampleInTheHeader) {
+TEST_F(SamplerTest, TheExampleOfNeighborSampling) {
   const Batch batch =
       Must(Sample(GraphOf(5, {3, 0}, {0, 1}), {{{2, 2}}}, {4, 1}));
   EXPECT_THAT(IdsOf(batch, kNodes, kNodeIds), ElementsAre(4, 1, 0, 3));

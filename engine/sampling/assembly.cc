@@ -1,0 +1,98 @@
+#include "engine/sampling/assembly.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "engine/sampling/bidirectional.h"
+
+namespace aethergraph {
+
+template <class Id>
+absl::Status Assembler::WriteAttributes(TypeId type, std::span<const Id> ids) {
+  for (size_t i = 0; i < schema_[type].attributes.size(); ++i) {
+    if (!options_.Gathers(schema_[type].attributes[i].name)) continue;
+    AG_RETURN_IF_ERROR(batch_.AddAttribute(type, i, ids));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Assembler::WriteEdges(uint32_t edge_type, ReplySize& reply_size) {
+  const TypeId type = {Kind::kEdge, edge_type};
+  const SampledSubgraph::Edges& edges = subgraph_.edges[edge_type];
+  const std::optional<uint32_t> reverse_type =
+      options_.subgraph == Subgraph::kBidirectional
+          ? schema_.ReverseOf(edge_type)
+          : std::nullopt;
+  ChosenEdges merged;
+  if (reverse_type) {
+    const ChosenEdges& reverse = subgraph_.edges[*reverse_type].chosen;
+    const uint32_t owner_type =
+        schema_.edge_types[edge_type].row_type(options_.direction);
+    AG_RETURN_IF_ERROR(reply_size.Add(type, reverse.size()));
+    AG_ASSIGN_OR_RETURN(
+        merged, WithReverses(edges.chosen, reverse,
+                             subgraph_.nodes[owner_type].ids.nodes().size()));
+  } else if (options_.subgraph != Subgraph::kInduced) {
+    AG_RETURN_IF_ERROR(
+        batch_.AddIds<uint64_t>(type, kHopCounts, {edges.hop_counts}));
+  }
+  const ChosenEdges& chosen = reverse_type ? merged : edges.chosen;
+  std::span<const uint32_t> src = chosen.neighbors.span();
+  std::span<const uint32_t> dst = chosen.owners.span();
+  if (options_.direction == Direction::kOut) std::swap(src, dst);
+  AG_RETURN_IF_ERROR(batch_.AddIds(type, kEdgeIndex, {src, dst}));
+  // Edges merged in from another type have no ids or attributes in this one.
+  if (reverse_type.value_or(edge_type) != edge_type) return absl::OkStatus();
+  AG_RETURN_IF_ERROR(WriteEdgeIds(type, chosen.ids.span()));
+  return WriteAttributes<uint64_t>(type, chosen.ids.span());
+}
+
+absl::Status Assembler::WriteEdgeIds(TypeId type,
+                                     std::span<const uint64_t> ids) {
+  const PublicEdgeIds& public_ids = snapshot_.public_ids(type.index);
+  if (public_ids.dropped == 0) return batch_.AddIds(type, kEdgeIds, {ids});
+  AG_ASSIGN_OR_RETURN(const Buffer out,
+                      batch_.Add(type, kEdgeIds, DType::kInt64, {ids.size()}));
+  const uint64_t bound = schema_.PublicIdBound(type);
+  for (size_t i = 0; uint64_t& slot : out.As<uint64_t>()) {
+    const uint64_t id = public_ids.Of(ids[i++]);
+    if (id >= bound) return Corrupt("edge id ", id, " is out of range");
+    slot = id;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Assembler::WriteNodes(uint32_t node_type,
+                                   Scratch<uint32_t>& scratch) {
+  const TypeId type = {Kind::kNode, node_type};
+  const SampledSubgraph::Nodes& nodes = subgraph_.nodes[node_type];
+  AG_RETURN_IF_ERROR(
+      batch_.AddIds<uint64_t>(type, kHopCounts, {nodes.hop_counts}));
+  if (options_.has_trees()) {
+    std::span<const uint32_t> trees = nodes.ids.trees();
+    if (options_.links) {
+      // Each end of a link or a negative has a tree of its own, but the batch
+      // reports the link that the tree belongs to, as PyG does.
+      AG_RETURN_IF_ERROR(scratch.Resize(trees.size()));
+      std::ranges::transform(
+          trees, scratch.data(),
+          [links = static_cast<uint32_t>(query_.seeds.size())](uint32_t tree) {
+            return tree % links;
+          });
+      trees = scratch.span();
+    }
+    AG_RETURN_IF_ERROR(batch_.AddIds(type, kTrees, {trees}));
+  }
+  AG_RETURN_IF_ERROR(batch_.AddIds(type, kNodeIds, {nodes.ids.nodes()}));
+  return WriteAttributes(type, nodes.ids.nodes());
+}
+
+absl::Status Assembler::WriteLinks(const LinkEnds& ends) {
+  const TypeId type = options_.input_type();
+  AG_RETURN_IF_ERROR(batch_.AddIds<uint32_t>(type, kLinkSources, {ends[0]}));
+  return batch_.AddIds<uint32_t>(type, kLinkDestinations, {ends[1]});
+}
+
+}  // namespace aethergraph
