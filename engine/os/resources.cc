@@ -4,16 +4,24 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
+
+#include "engine/os/cgroup.h"
 
 namespace aethergraph {
+namespace {
+
+// The files are read only once, because some requests ask for the limits.
+const CgroupLimits& OwnLimits() {
+  static const CgroupLimits limits = ReadCgroupLimits();
+  return limits;
+}
+
+}  // namespace
 
 uint64_t MemoryLimit() {
-  uint64_t limit = 0;
-  // A container sees its own control group at the root. "max" means no limit.
-  const bool limited = !!(std::ifstream("/sys/fs/cgroup/memory.max") >> limit);
-  const uint64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return limited ? std::min(limit, physical) : physical;
+  static const uint64_t physical =
+      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(physical, OwnLimits().memory_bytes);
 }
 
 std::vector<int> AllowedCores() {
@@ -26,6 +34,9 @@ std::vector<int> AllowedCores() {
   return cores;
 }
 
-int AvailableCores() { return static_cast<int>(AllowedCores().size()); }
+int AvailableCores() {
+  return static_cast<int>(
+      std::min<uint64_t>(AllowedCores().size(), OwnLimits().cores));
+}
 
 }  // namespace aethergraph
