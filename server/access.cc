@@ -10,7 +10,7 @@
 namespace aethergraph {
 namespace {
 
-absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Tls(
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> LoadTlsCredentials(
     const AccessOptions& options) {
   AG_ASSIGN_OR_RETURN(const Identity identity,
                       ReadIdentity(options.tls_cert, options.tls_key));
@@ -43,13 +43,13 @@ absl::StatusOr<AccessPolicy> AccessPolicy::Load(const AccessOptions& options) {
   }
   if (!options.tls_cert.empty() || !options.tls_key.empty() ||
       !options.tls_client_ca.empty()) {
-    AG_ASSIGN_OR_RETURN(access.tls_, At("TLS", Tls(options)));
+    AG_ASSIGN_OR_RETURN(access.tls_, At("TLS", LoadTlsCredentials(options)));
     access.secured_ = !access.tokens_.empty() || !options.tls_client_ca.empty();
   }
   return access;
 }
 
-absl::StatusOr<Endpoint> AccessPolicy::Listenable(
+absl::StatusOr<Endpoint> AccessPolicy::ResolveListenAddress(
     std::string_view flag, const std::string& address) const {
   AG_ASSIGN_OR_RETURN(Endpoint endpoint, At(flag, Endpoint::Resolve(address)));
   if (endpoint.loopback || secured_ || insecure_) return endpoint;

@@ -1,4 +1,4 @@
-// Who may reach the daemon, and do what.
+// Decides who may connect to the daemon, and which calls they may make.
 
 #ifndef AETHERGRAPH_SERVER_ACCESS_H_
 #define AETHERGRAPH_SERVER_ACCESS_H_
@@ -17,25 +17,30 @@
 
 namespace aethergraph {
 
-// The names of files, or empty.
+// The security flags. Each string is the name of a file, or empty for none.
 struct AccessOptions {
   std::string tls_cert = {};
   std::string tls_key = {};
   std::string tls_client_ca = {};
   std::string token_file = {};
-  bool insecure = false;  // Allows addresses beyond loopback without them.
+  // Allows listening beyond loopback without TLS and authentication.
+  bool insecure = false;
 };
 
-// Immutable. By default, anyone on loopback may do anything.
+// The daemon's TLS credentials and tokens. A default policy lets anyone on
+// loopback make any call. Immutable.
 class AccessPolicy {
  public:
+  // Reads the files that `options` names.
   static absl::StatusOr<AccessPolicy> Load(const AccessOptions& options);
 
-  // Refuses one beyond loopback, unless traffic is encrypted and authenticated.
-  absl::StatusOr<Endpoint> Listenable(std::string_view flag,
-                                      const std::string& address) const;
+  // Resolves an address to listen on, which `flag` gave. An address beyond
+  // loopback needs both TLS and authentication, or else --insecure.
+  absl::StatusOr<Endpoint> ResolveListenAddress(
+      std::string_view flag, const std::string& address) const;
 
-  // `header` is the value of a call's kAuthorization.
+  // Checks that a call's token has the `needed` right. `header` is the value of
+  // the call's kAuthorization header.
   absl::Status Check(std::string_view header, Right needed) const;
 
   bool insecure() const { return insecure_; }
@@ -44,14 +49,14 @@ class AccessPolicy {
   }
 
  private:
-  // Tokens are compared as digests, so the time that it takes tells nothing.
+  // Tokens are compared as digests, so timing reveals nothing about them.
   using Digest = std::array<unsigned char, 32>;
   static Digest DigestOf(std::string_view secret);
 
-  // Null for none, because making any credentials starts gRPC's threads.
+  // Null without TLS, because making any credentials starts gRPC's threads.
   std::shared_ptr<grpc::ServerCredentials> tls_;
-  std::map<Digest, Right> tokens_;  // Empty if none is needed.
-  bool secured_ = false;
+  std::map<Digest, Right> tokens_;  // Empty if calls need no token.
+  bool secured_ = false;  // Whether there is both TLS and authentication.
   bool insecure_ = false;
 };
 

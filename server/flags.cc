@@ -11,8 +11,9 @@
 namespace aethergraph {
 namespace {
 
-// CLI11 takes a byte-order mark for part of a key and a lone CR for part of a
-// line, and its errors would show the tokens of a file given by mistake.
+// Reads --config. CLI11's own reader would take a byte-order mark as part of a
+// key, and a lone CR as part of a line. Its errors would also print the secrets
+// of a token file that was passed by mistake.
 class FlatToml final : public CLI::ConfigTOML {
  public:
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
@@ -52,7 +53,8 @@ void DeclareAccess(CLI::App& app, AccessOptions& access) {
       ->needs(certificate);
   group.add_option("--token-file", access.token_file,
                    "Lines of \"read TOKEN\" and \"write TOKEN\"");
-  // Or a variable that is not set would open the daemon to all.
+  // An empty name is refused. Otherwise `--token-file "$UNSET"` would let
+  // everyone in.
   for (CLI::Option* const file : group.get_options()) {
     file->check([](const std::string& name) {
       return std::string(name.empty() ? "needs the name of a file" : "");
@@ -89,9 +91,10 @@ void DeclareLimits(CLI::App& app, Limits& limits) {
 
 void DeclareObserving(CLI::App& app, Flags& flags) {
   CLI::App& group = *app.add_option_group("Metrics, logs and traces");
-  group.add_option("--metrics", flags.metrics,
-                   "HOST:PORT for /metrics, /livez and /readyz, or off "
-                   "[127.0.0.1:9464, or a free port if --listen picks one]");
+  group.add_option(
+      "--metrics", flags.metrics,
+      "HOST:PORT for /metrics, /livez, /readyz and /writez, or off "
+      "[127.0.0.1:9464, or a free port if --listen picks one]");
   group.add_option("--log-level", flags.log.level)
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
   group.add_option("--log-format", flags.log.format)
@@ -172,7 +175,7 @@ void DeclareRdma(CLI::App& app, Flags& flags) {
 
 }  // namespace
 
-void Declare(CLI::App& app, Flags& flags) {
+void DeclareFlags(CLI::App& app, Flags& flags) {
   ServerOptions& server = flags.server;
   const CLI::AsSizeValue size(/*kb_is_1000=*/false);
   app.option_defaults()->always_capture_default();
@@ -212,10 +215,10 @@ void Declare(CLI::App& app, Flags& flags) {
       ->check(CLI::Range(0, 4096));
   app.add_option("--pool-size", server.pool_bytes,
                  "Memory kept for replies: for all TCP clients, and for each "
-                 "shared-memory client")
+                 "shared-memory client [4G, or less under ulimit -v]")
       ->transform(size)
       ->check(CLI::Range(size_t{4096}, size_t{1} << 40).description(""))
-      ->default_str("4G");
+      ->default_str("");
 
   app.add_option("--storage", flags.storage, "auto, mmap, memory or io_uring");
   app.add_option_function<uint64_t>(

@@ -30,7 +30,8 @@ struct Flags {
   std::vector<std::string> rdma_attributes;
 };
 
-void Declare(CLI::App& app, Flags& flags);
+// Declares every flag to `app`, so that parsing a command line fills `flags`.
+void DeclareFlags(CLI::App& app, Flags& flags);
 
 }  // namespace aethergraph
 

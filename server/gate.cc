@@ -1,9 +1,12 @@
 #include "server/gate.h"
 
 #include <chrono>
+#include <new>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "engine/base/status.h"
+#include "proto/parsing.h"
 #include "proto/wire.h"
 #include "spdlog/spdlog.h"
 #include "telemetry/trace_parent.h"
@@ -18,6 +21,17 @@ std::string_view Header(const grpc::ServerContext& context, const char* name) {
   return {found->second.data(), found->second.size()};
 }
 
+absl::Status RunCatchingOutOfMemory(
+    absl::FunctionRef<absl::Status()> work) try {
+  const uint64_t failures = wire::ParsesOutOfMemoryOnThisThread();
+  absl::Status status = work();
+  // gRPC does not tell a stream's reader why a message could not be read.
+  if (wire::ParsesOutOfMemoryOnThisThread() == failures) return status;
+  return OverLimit(wire::kNoMemoryToParse);
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
+}
+
 }  // namespace
 
 grpc::Status Gate::Pass(const grpc::ServerContext& context, const char* method,
@@ -29,11 +43,11 @@ grpc::Status Gate::Pass(const grpc::ServerContext& context, const char* method,
     Span span(absl::StrCat("aethergraph.v1.GraphService/", method),
               Header(context, kTraceParent), /*is_call=*/true);
     span.Set("rpc.system", "grpc");
-    span.Record(status = work());
+    span.Record(status = RunCatchingOutOfMemory(work));
   }
   metrics_.CountCall(method, status, std::chrono::steady_clock::now() - start);
   if (!status.ok()) {
-    // Damage is the operator's business; a bad request is the client's.
+    // Damaged data needs the operator's attention, but a bad request does not.
     spdlog::log(
         absl::IsDataLoss(status) ? spdlog::level::err : spdlog::level::debug,
         "{} from {}: {}", method, context.peer(), status.message());

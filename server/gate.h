@@ -9,13 +9,16 @@
 
 namespace aethergraph {
 
-// Every call goes through this, to be authorised, traced, counted and logged.
+// Authorises, traces, counts and logs each call of the service. Thread-safe.
 class Gate {
  public:
-  // Both outlive it.
+  // `access` and `metrics` must outlive the gate.
   Gate(const AccessPolicy& access, Metrics& metrics)
       : access_(access), metrics_(metrics) {}
 
+  // Runs `work` if the caller has the `needed` right, and returns the call's
+  // status. If memory runs out in `work`, or while it reads a message from the
+  // call's stream, the status is RESOURCE_EXHAUSTED.
   grpc::Status Pass(const grpc::ServerContext& context, const char* method,
                     Right needed, absl::FunctionRef<absl::Status()> work) const;
 

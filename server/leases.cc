@@ -6,12 +6,13 @@
 
 namespace aethergraph {
 
-Leases::Leases(std::chrono::milliseconds term, size_t for_each_client,
+Leases::Leases(std::chrono::milliseconds term, size_t max_per_client,
                prometheus::Gauge& count)
     : term_(term),
       count_(count),
-      quota_(for_each_client),
-      expirer_([this](const std::stop_token& stop) { Expire(stop); }) {}
+      quota_(max_per_client),
+      expirer_(
+          [this](const std::stop_token& stop) { ExpireUntilStopped(stop); }) {}
 
 absl::StatusOr<uint64_t> Leases::Grant(const std::string& client,
                                        const PinnedSnapshot& snapshot) {
@@ -20,9 +21,9 @@ absl::StatusOr<uint64_t> Leases::Grant(const std::string& client,
     return OverLimit("this client has pinned ", quota_.limit(),
                      " snapshots, which is the limit of --client-pins");
   }
-  // So that none from before a restart is valid.
+  // Ids are random, so that an id from before a restart finds no lease.
   const uint64_t id = Unpredictable() | 1;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (leases_.size() == kMaxLeases) {
     return OverLimit("clients have pinned ", kMaxLeases,
                      " snapshots, which is the limit");
@@ -33,7 +34,7 @@ absl::StatusOr<uint64_t> Leases::Grant(const std::string& client,
 }
 
 absl::StatusOr<PinnedSnapshot> Leases::Use(uint64_t id) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = leases_.find(id);
   if (found == leases_.end()) {
     return absl::FailedPreconditionError(
@@ -45,13 +46,13 @@ absl::StatusOr<PinnedSnapshot> Leases::Use(uint64_t id) {
 }
 
 void Leases::Release(uint64_t id) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   count_.Decrement(static_cast<double>(leases_.erase(id)));
 }
 
-void Leases::Expire(const std::stop_token& stop) {
+void Leases::ExpireUntilStopped(const std::stop_token& stop) {
   while (SleepUnlessStopped(term_ / 4, stop)) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto has_expired = [now = Clock::now()](const auto& entry) {
       return entry.second.expiry < now;
     };

@@ -5,34 +5,38 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <thread>
 
 #include "absl/status/statusor.h"
+#include "engine/base/mutex.h"
 #include "engine/store/snapshot.h"
 #include "prometheus/gauge.h"
 #include "server/quota.h"
 
 namespace aethergraph {
 
-// The snapshots that clients have pinned. One that goes unused for a term is
-// let go, so a dead client holds no memory for long. Thread-safe.
+// Holds the snapshots that clients have pinned. A lease expires when it has
+// gone unused for one term, so a dead client holds no memory for long.
+// Thread-safe.
 class Leases {
  public:
+  // The limit for all clients together.
   static constexpr size_t kMaxLeases = 4096;
 
-  Leases(std::chrono::milliseconds term, size_t for_each_client,
+  // Keeps the gauge `count` at the number of leases.
+  Leases(std::chrono::milliseconds term, size_t max_per_client,
          prometheus::Gauge& count);
 
   std::chrono::milliseconds term() const { return term_; }
 
-  // Returns the lease's id, which is not zero.
+  // Pins `snapshot` for `client`. Returns the lease's id, which is never zero.
   absl::StatusOr<uint64_t> Grant(const std::string& client,
                                  const PinnedSnapshot& snapshot);
 
-  // Also starts a new term.
+  // Returns the lease's snapshot, and renews the lease for another term.
   absl::StatusOr<PinnedSnapshot> Use(uint64_t id);
 
+  // Ends the lease. An unknown or expired id is ignored.
   void Release(uint64_t id);
 
  private:
@@ -41,16 +45,16 @@ class Leases {
   struct Lease {
     PinnedSnapshot snapshot;
     Clock::time_point expiry;
-    Quota::Share share;
+    Quota::Share share;  // Counts against the client's limit.
   };
 
-  void Expire(const std::stop_token& stop);
+  void ExpireUntilStopped(const std::stop_token& stop);
 
   const std::chrono::milliseconds term_;
   prometheus::Gauge& count_;
   Quota quota_;
-  std::mutex mutex_;
-  std::map<uint64_t, Lease> leases_;
+  Mutex mutex_;
+  std::map<uint64_t, Lease> leases_ ABSL_GUARDED_BY(mutex_);
   std::jthread expirer_;
 };
 

@@ -22,8 +22,8 @@ sigset_t StopSignals() {
   return signals;
 }
 
-// The protocol of sd_notify(3), which spares a dependency on libsystemd.
-void Notify(std::string_view state) {
+// Speaks the protocol of sd_notify(3), to avoid a dependency on libsystemd.
+void NotifySystemd(std::string_view state) {
   const char* const socket = std::getenv("NOTIFY_SOCKET");
   if (socket == nullptr) return;
   if (const absl::Status status = SendLocalDatagram(socket, state);
@@ -34,51 +34,54 @@ void Notify(std::string_view state) {
 
 }  // namespace
 
-Lifecycle& Lifecycle::Start(std::chrono::seconds deadline) {
+Lifecycle& Lifecycle::Start(std::chrono::seconds shutdown_deadline) {
   static absl::NoDestructor<Lifecycle> lifecycle;
   const sigset_t signals = StopSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([deadline] { lifecycle->Watch(deadline); }).detach();
+  std::thread([shutdown_deadline] {
+    lifecycle->HandleStopSignal(shutdown_deadline);
+  }).detach();
   return *lifecycle;
 }
 
 void Lifecycle::Ready() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ready_ = true;
-  Notify("READY=1");
+  NotifySystemd("READY=1");
 }
 
 absl::Status Lifecycle::Wait() {
-  std::unique_lock lock(mutex_);
-  stop_.wait(lock, [&] { return stopping_; });
+  MutexLock lock(mutex_);
+  stopping_changed_.wait(
+      lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_; });
   return failure_;
 }
 
 void Lifecycle::Fail(const absl::Status& status) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   failure_.Update(status);
   kill(getpid(), SIGTERM);
 }
 
-void Lifecycle::Watch(std::chrono::seconds deadline) {
+void Lifecycle::HandleStopSignal(std::chrono::seconds shutdown_deadline) {
   const sigset_t signals = StopSignals();
   int received = 0;
   sigwait(&signals, &received);
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const absl::Status failure = failure_;
   if (failure.ok()) spdlog::info("stopping on signal {}", received);
   if (!ready_ && failure.ok()) std::_Exit(EXIT_SUCCESS);
-  Notify("STOPPING=1");
+  NotifySystemd("STOPPING=1");
   stopping_ = true;
-  stop_.notify_all();
+  stopping_changed_.notify_all();
   lock.unlock();
 
-  std::this_thread::sleep_for(deadline);
+  std::this_thread::sleep_for(shutdown_deadline);
   if (!failure.ok()) spdlog::error("{}", failure.message());
   spdlog::warn(
       "still stopping after {} s, so exiting now; no acknowledged write is "
       "lost",
-      deadline.count());
+      shutdown_deadline.count());
   std::_Exit(failure.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 

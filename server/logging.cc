@@ -15,7 +15,7 @@
 namespace aethergraph {
 namespace {
 
-class JsonLines final : public spdlog::formatter {
+class JsonFormatter final : public spdlog::formatter {
  public:
   void format(const spdlog::details::log_msg& message,
               spdlog::memory_buf_t& out) override {
@@ -34,11 +34,12 @@ class JsonLines final : public spdlog::formatter {
   }
 
   std::unique_ptr<spdlog::formatter> clone() const override {
-    return std::make_unique<JsonLines>();
+    return std::make_unique<JsonFormatter>();
   }
 };
 
-class FromAbseil final : public absl::LogSink {
+// gRPC logs through Abseil. This copies its errors to the daemon's log.
+class AbseilErrorSink final : public absl::LogSink {
  public:
   void Send(const absl::LogEntry& entry) override {
     if (entry.log_severity() < absl::LogSeverity::kError) return;
@@ -52,9 +53,9 @@ void StartLogging(const LogOptions& options) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("aethergraphd"));
   spdlog::set_level(spdlog::level::from_str(options.level));
   if (options.format == "json") {
-    spdlog::set_formatter(std::make_unique<JsonLines>());
+    spdlog::set_formatter(std::make_unique<JsonFormatter>());
   }
-  static absl::NoDestructor<FromAbseil> sink;
+  static absl::NoDestructor<AbseilErrorSink> sink;
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverity::kFatal);
   absl::AddLogSink(sink.get());

@@ -7,10 +7,10 @@ namespace aethergraph {
 
 struct LogOptions {
   std::string level = "info";
-  std::string format = "text";  // Or "json": an object on each line.
+  std::string format = "text";  // Or "json", for one object a line.
 };
 
-// Sends our log to stderr, and gRPC's errors with it.
+// Sends the daemon's log to stderr, including the errors that gRPC logs.
 void StartLogging(const LogOptions& options);
 
 }  // namespace aethergraph

@@ -2,18 +2,25 @@
 //
 //   ready grpc=127.0.0.1:50051 metrics=127.0.0.1:9464
 //
-// Logs go to stderr.
+// Logs go to stderr. If AETHERGRAPH_PRINT_FAILURE is set, a daemon that fails
+// also prints "failed: " and the reason to stdout, for the program that started
+// it.
 
 #include <malloc.h>
 
 #include <algorithm>
+#include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 #include <iostream>
 #include <string>
+#include <string_view>
 
 #include "CLI/CLI.hpp"
 #include "engine/base/status.h"
+#include "engine/formats/data_directory.h"
+#include "server/address_space.h"
 #include "server/flags.h"
 #include "server/lifecycle.h"
 #include "server/monitor.h"
@@ -23,7 +30,7 @@
 namespace aethergraph {
 namespace {
 
-// Null if it is off.
+// Returns null for --metrics=off.
 absl::StatusOr<std::unique_ptr<Monitor>> StartMonitor(const Flags& flags) {
   std::string address = flags.metrics;
   if (address == "off") return nullptr;
@@ -31,8 +38,9 @@ absl::StatusOr<std::unique_ptr<Monitor>> StartMonitor(const Flags& flags) {
     address =
         flags.server.listen.ends_with(":0") ? "127.0.0.1:0" : "127.0.0.1:9464";
   }
-  AG_ASSIGN_OR_RETURN(const Endpoint endpoint,
-                      flags.server.access.Listenable("--metrics", address));
+  AG_ASSIGN_OR_RETURN(
+      const Endpoint endpoint,
+      flags.server.access.ResolveListenAddress("--metrics", address));
   return Monitor::Start(endpoint);
 }
 
@@ -46,21 +54,31 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
                        options.residents);
   }
   options.on_checkpoint = [](const absl::Status& status) {
-    // The writes that came meanwhile were kept in small blocks, whose pages
-    // the allocator would otherwise hold on to.
+    // The writes that came during the checkpoint were kept in small blocks,
+    // whose pages the allocator would otherwise hold on to.
     malloc_trim(0);
     if (status.ok()) spdlog::info("checkpoint: done");
   };
   options.warn = [](std::string_view message) { spdlog::error("{}", message); };
+  options.on_writes_stopped =
+      [health = flags.server.write_health](const absl::Status&) {
+        health->MarkStopped();
+      };
+  const bool is_new = !IsDataDirectory(flags.path);
   absl::StatusOr<std::shared_ptr<Store>> store =
       Store::Open(flags.path, options);
+  if (store.ok() && is_new) {
+    spdlog::warn("made a new, empty graph in {}, because there was none",
+                 Quote(flags.path, PATH_MAX));
+  }
   if (absl::IsFailedPrecondition(store.status())) {
     return At("without --read-only", store.status());
   }
   return store;
 }
 
-// Before the graph is opened, which then takes a while.
+// Opens the RDMA device, and asks for the exported attributes to be resident.
+// This comes before opening the graph, which may take long.
 absl::Status OpenRdma(Flags& flags) {
   if (flags.rdma.name.empty()) return absl::OkStatus();
   AG_ASSIGN_OR_RETURN(flags.server.rdma, Device::Open(flags.rdma));
@@ -71,8 +89,8 @@ absl::Status OpenRdma(Flags& flags) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Store>> Load(const Flags& flags) {
-  // Whoever started the daemon may want this in its own trace.
+absl::StatusOr<std::shared_ptr<Store>> OpenStoreTraced(const Flags& flags) {
+  // The program that started the daemon may want this span in its own trace.
   const char* const parent = std::getenv("TRACEPARENT");
   Span span("load", parent != nullptr ? parent : "", /*is_call=*/false);
   absl::StatusOr<std::shared_ptr<Store>> store = OpenStore(flags);
@@ -84,7 +102,7 @@ absl::StatusOr<std::shared_ptr<Store>> Load(const Flags& flags) {
   return store;
 }
 
-void Announce(const Server& server, const Monitor* monitor) {
+void PrintReadyLine(const Server& server, const Monitor* monitor) {
   std::cout << "ready grpc=" << server.address();
   if (monitor != nullptr) std::cout << " metrics=" << monitor->address();
   for (const auto& [name, address] : server.ingest().addresses()) {
@@ -93,7 +111,12 @@ void Announce(const Server& server, const Monitor* monitor) {
   std::cout << '\n' << std::flush;
 }
 
-absl::Status Run(Flags flags) {
+void PrintFailureIfAsked(std::string_view reason) {
+  if (std::getenv("AETHERGRAPH_PRINT_FAILURE") == nullptr) return;
+  std::cout << "failed: " << reason << '\n' << std::flush;
+}
+
+absl::Status Run(Flags flags) try {
   Lifecycle& lifecycle =
       Lifecycle::Start(std::chrono::seconds(flags.stop_seconds));
   ServerOptions& options = flags.server;
@@ -101,14 +124,14 @@ absl::Status Run(Flags flags) {
       flags.live.read,
       ReadOptions::Parse(flags.storage, flags.validation, flags.disk));
   AG_ASSIGN_OR_RETURN(options.access, AccessPolicy::Load(flags.access));
-  // Ahead of a recovery that may be long.
+  // A bad address is reported now, rather than after a long recovery.
   AG_RETURN_IF_ERROR(
-      options.access.Listenable("--listen", options.listen).status());
+      options.access.ResolveListenAddress("--listen", options.listen).status());
   AG_ASSIGN_OR_RETURN(const auto tracing, Tracing::Start(flags.trace));
   AG_RETURN_IF_ERROR(At("--rdma", OpenRdma(flags)));
   std::unique_ptr<Server> server;  // Outlives the monitor, which reads it.
   AG_ASSIGN_OR_RETURN(const auto monitor, StartMonitor(flags));
-  AG_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, Load(flags));
+  AG_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, OpenStoreTraced(flags));
   options.path = flags.path;
   options.ingest.on_fatal = [&](const absl::Status& status) {
     lifecycle.Fail(status);
@@ -116,10 +139,15 @@ absl::Status Run(Flags flags) {
   AG_ASSIGN_OR_RETURN(server, Server::Start(std::move(store), options));
   spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
                server->address(), server->threads());
-  if (monitor != nullptr) monitor->Ready(server->metrics());
+  if (monitor != nullptr)
+    monitor->Ready(server->metrics(), options.write_health);
   lifecycle.Ready();
-  Announce(*server, monitor.get());
+  PrintReadyLine(*server, monitor.get());
   return lifecycle.Wait();
+} catch (const std::exception& error) {
+  // This is std::bad_alloc, or std::system_error if a thread cannot start.
+  return OverLimit("cannot start, probably for lack of memory or threads: ",
+                   error.what());
 }
 
 }  // namespace
@@ -128,16 +156,28 @@ absl::Status Run(Flags flags) {
 int main(int argc, char** argv) {
   CLI::App app("Serves a graph for sampling over gRPC.", "aethergraphd");
   aethergraph::Flags flags;
-  aethergraph::Declare(app, flags);
-  CLI11_PARSE(app, argc, argv);
+  aethergraph::DeclareFlags(app, flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    const int exit_status = app.exit(error);  // It is 0 for --help.
+    if (exit_status != 0) aethergraph::PrintFailureIfAsked(error.what());
+    return exit_status;
+  }
 
-  // Left to itself, the allocator raises these as it meets large blocks, until
-  // each thread's heap may keep 64 MiB that even malloc_trim does not free.
+  aethergraph::LimitMallocArenas();
+  // Left to itself, the allocator raises these thresholds as it meets large
+  // blocks, until each thread's heap may keep 64 MiB that even malloc_trim does
+  // not free.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 20);
-  std::signal(SIGPIPE, SIG_IGN);  // Whoever reads our output may leave.
+  std::signal(SIGPIPE, SIG_IGN);  // The reader of our output may exit.
+  // A file that outgrows `ulimit -f` is then an error, as on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   aethergraph::StartLogging(flags.log);
   const absl::Status status = aethergraph::Run(flags);
-  if (!status.ok()) spdlog::error("{}", status.message());
-  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (status.ok()) return EXIT_SUCCESS;
+  spdlog::error("{}", status.message());
+  aethergraph::PrintFailureIfAsked(status.message());
+  return EXIT_FAILURE;
 }

@@ -10,9 +10,11 @@ namespace aethergraph {
 using prometheus::BuildCounter;
 using prometheus::BuildGauge;
 
-Metrics::Metrics(const Store& store, const WorkSlots& slots)
+Metrics::Metrics(const Store& store, const WorkSlots& slots,
+                 const WriteHealth& write_health)
     : store_(store),
       slots_(slots),
+      write_health_(write_health),
       calls_(Register(BuildCounter(), registry_, "rpc_calls_total",
                       "Finished calls")),
       call_seconds_(Register(prometheus::BuildHistogram(), registry_,
@@ -49,6 +51,7 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   set("store_bytes", "Bytes of indexes and columns", snapshot->bytes());
   set("rpc_queued_calls", "Reads that wait for their turn", slots_.queued());
   std::vector<prometheus::MetricFamily> all = registry_.Collect();
+  all.append_range(write_health_.Collect());
   all.append_range(ProcessMetrics());
   return all;
 }

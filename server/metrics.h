@@ -12,29 +12,36 @@
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
 #include "server/work_slots.h"
+#include "server/write_health.h"
 
 namespace aethergraph {
 
-// What /metrics shows: the engine's counters, and what only a daemon has. The
-// names are a promise to operators; docs/observing.md lists them. Thread-safe.
+// Collects what /metrics shows: the engine's counters and the daemon's own. The
+// names never change; docs/observing.md lists them. Thread-safe.
 class Metrics final : public prometheus::Collectable {
  public:
-  // Both outlive it.
-  Metrics(const Store& store, const WorkSlots& slots);
+  // `store`, `slots` and `write_health` must outlive this object.
+  Metrics(const Store& store, const WorkSlots& slots,
+          const WriteHealth& write_health);
 
   std::vector<prometheus::MetricFamily> Collect() const override;
 
+  // Other parts of the daemon register their own metrics here.
   prometheus::Registry& registry() { return registry_; }
   prometheus::Gauge& shared_memory_sessions() { return sessions_; }
   prometheus::Gauge& leases() { return leases_; }
 
+  // Counts a finished call, which took `time`.
   void CountCall(const std::string& method, const absl::Status& status,
                  std::chrono::duration<double> time);
+
+  // Counts the bytes of a reply's arrays, by the transport that carries them.
   void CountSent(uint64_t by_shared_memory, uint64_t by_tcp);
 
  private:
   const Store& store_;
   const WorkSlots& slots_;
+  const WriteHealth& write_health_;
   mutable prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& calls_;
   prometheus::Family<prometheus::Histogram>& call_seconds_;

@@ -18,24 +18,29 @@
 
 namespace aethergraph {
 
-// Sets clients up to read a store's resident tables. The reads themselves never
-// reach this process. Thread-safe.
+// Sets clients up to read a store's resident feature tables by RDMA. The device
+// serves the reads themselves, without this process. Thread-safe.
 class RdmaHost {
  public:
   static constexpr size_t kMaxConnections = 1024;
 
-  // Registers the tables. The store and the registry outlive it.
+  // Registers the tables with the device. `store` and `registry` must outlive
+  // the host.
   static absl::StatusOr<std::unique_ptr<RdmaHost>> Start(
       std::shared_ptr<const Device> device, const Store& store,
       prometheus::Registry& registry);
 
+  // Registers any new rows, and returns where clients can read each table.
   v1::RdmaTables Tables();
 
-  // Connects a queue pair to the client's, has `answer` send our end, and keeps
-  // it until `gone` or Stop.
+  // Connects a new queue pair to the client's, and calls `answer` to send the
+  // client our end. Then keeps the pair open, and blocks, until `gone` returns
+  // true or Stop is called.
   absl::Status Serve(const v1::RdmaEndpoint& client,
                      absl::FunctionRef<void(const v1::RdmaConnection&)> answer,
                      Cancelled gone);
+
+  // Makes every call of Serve return.
   void Stop() { stop_.request_stop(); }
 
  private:
@@ -46,11 +51,12 @@ class RdmaHost {
 
   const std::shared_ptr<const Device> device_;
   const Store& store_;
-  const uint64_t instance_;
+  const uint64_t instance_;  // A random id, by which clients notice a restart.
   TableExport export_;
   prometheus::Gauge& connections_gauge_;
   prometheus::Gauge& registered_gauge_;
   std::atomic<size_t> connections_ = 0;
+  // Whether the last registration failed. It keeps a warning from repeating.
   std::atomic<bool> incomplete_ = false;
   std::stop_source stop_;
 };

@@ -13,10 +13,11 @@ namespace hooks = grpc::experimental;
 
 constexpr uint64_t kCallsAtOnce = 32;
 
-// Lives as long as its call.
-class Admission final : public hooks::Interceptor {
+// Holds a call's share of the limit for as long as the call lasts, or cancels
+// the call if it got no share.
+class ReflectionCall final : public hooks::Interceptor {
  public:
-  Admission(hooks::ServerRpcInfo& call, Quota::Share share)
+  ReflectionCall(hooks::ServerRpcInfo& call, Quota::Share share)
       : call_(call), share_(std::move(share)) {}
 
   void Intercept(hooks::InterceptorBatchMethods* methods) override {
@@ -33,7 +34,8 @@ class Admission final : public hooks::Interceptor {
   const Quota::Share share_;
 };
 
-class Admissions final : public hooks::ServerInterceptorFactoryInterface {
+class ReflectionLimiter final
+    : public hooks::ServerInterceptorFactoryInterface {
  public:
   hooks::Interceptor* CreateServerInterceptor(
       hooks::ServerRpcInfo* call) override {
@@ -41,7 +43,7 @@ class Admissions final : public hooks::ServerInterceptorFactoryInterface {
         !std::string_view(call->method()).starts_with("/grpc.reflection.")) {
       return nullptr;
     }
-    return new Admission(*call, calls_.Take("anyone", 1));
+    return new ReflectionCall(*call, calls_.Take("anyone", 1));
   }
 
  private:
@@ -51,7 +53,7 @@ class Admissions final : public hooks::ServerInterceptorFactoryInterface {
 }  // namespace
 
 std::unique_ptr<hooks::ServerInterceptorFactoryInterface> LimitReflection() {
-  return std::make_unique<Admissions>();
+  return std::make_unique<ReflectionLimiter>();
 }
 
 }  // namespace aethergraph

@@ -7,8 +7,9 @@
 
 namespace aethergraph {
 
-// Reflection needs no token, and each of its calls holds a thread for as long
-// as the caller likes. This cancels those past a few, so the rest stay free.
+// Returns an interceptor that cancels a call of gRPC's reflection service if 32
+// are already open. Such a call needs no token and holds a thread for as long
+// as the caller likes, so without a limit anyone could take all the threads.
 std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>
 LimitReflection();
 

@@ -10,9 +10,9 @@
 
 namespace aethergraph {
 
-// Sends the header and then the bytes of `parts` as chunks. The chunks refer to
-// the buffers, so the only copy is the kernel's. A small reply is one message,
-// sent together with the call's status.
+// Sends the header and then the bytes of `parts` as chunks. The chunks point
+// into the buffers, so the only copy is the kernel's. A small reply is one
+// message, sent together with the call's status.
 absl::Status StreamReply(v1::ReplyHeader header, std::span<const Buffer> parts,
                          grpc::ServerWriterInterface<v1::Reply>& writer);
 

@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "engine/base/status.h"
+#include "engine/memory/block_pool.h"
 #include "engine/os/endpoint.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/health_check_service_interface.h"
+#include "server/address_space.h"
 #include "server/graph_service.h"
 #include "server/reflection_limit.h"
 #include "spdlog/spdlog.h"
@@ -25,14 +27,19 @@ constexpr int kKeepaliveMilliseconds = 60'000;
 constexpr int kHandshakeMilliseconds = 10'000;
 constexpr int kIdleMilliseconds = 300'000;
 
-// So many can share a sync.
+// The service name under which gRPC's health service reports on writes.
+constexpr char kWritesHealthName[] = "aethergraph.v1.Writes";
+
+// This many writes may be in the store at once, where they can share a sync.
 constexpr size_t kWritesAtOnce = 64;
 
-// Beside those that work or queue, calls that are sending their replies.
+// The threads for calls that are sending their replies, in addition to those
+// for calls that compute or wait.
 constexpr size_t kSendingThreads = 256;
 
-// As many of those wanted as leave descriptors for shared memory and for the
-// store, whose writes would stop if it could not open a log.
+// Raises the limit of open files as far as allowed, and returns how many of the
+// `wanted` connections fit in it. Descriptors are set aside for shared memory,
+// and for the store, whose writes would stop if it could not open a log.
 int AffordableConnections(int wanted) {
   constexpr rlim_t kKept = 2 * SharedMemoryHub::kMaxSessions + 256;
   rlimit files = {};
@@ -53,7 +60,8 @@ class RunningServer final : public Server {
         options_(options),
         slots_(options.threads, options.queue_length),
         write_slots_(kWritesAtOnce, options.queue_length),
-        metrics_(std::make_shared<Metrics>(*store_, slots_)),
+        metrics_(
+            std::make_shared<Metrics>(*store_, slots_, *options.write_health)),
         leases_(options.lease_term, options.limits.client_pins,
                 metrics_->leases()) {}
 
@@ -66,9 +74,12 @@ class RunningServer final : public Server {
   }
 
   absl::Status Start() {
+    AG_ASSIGN_OR_RETURN(endpoint_, options_.access.ResolveListenAddress(
+                                       "--listen", options_.listen));
+    AG_RETURN_IF_ERROR(
+        At("--pool-size", CheckRoomForPool(options_.pool_bytes)));
     AG_ASSIGN_OR_RETURN(
-        endpoint_, options_.access.Listenable("--listen", options_.listen));
-    AG_ASSIGN_OR_RETURN(pool_, BlockPool::Create(options_.pool_bytes));
+        pool_, At("--pool-size", BlockPool::Create(options_.pool_bytes)));
     AG_ASSIGN_OR_RETURN(
         hub_, SharedMemoryHub::Start(options_.pool_bytes,
                                      metrics_->shared_memory_sessions()));
@@ -102,7 +113,8 @@ class RunningServer final : public Server {
     // With gRPC's default, a second daemon on this port would start without an
     // error and take a share of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    // A host that dies closes no connection, so its calls would never end.
+    // A host that dies closes no connection, so without pings its calls would
+    // never end.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
                                kKeepaliveMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
@@ -110,7 +122,7 @@ class RunningServer final : public Server {
     builder.AddChannelArgument(
         GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
         AffordableConnections(options_.limits.connections));
-    // So that connections do not stay taken by those who make no calls.
+    // These timeouts free the connections of clients that make no calls.
     builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
                                kHandshakeMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS,
@@ -132,9 +144,17 @@ class RunningServer final : public Server {
     grpc_ = builder.BuildAndStart();
     if (grpc_ == nullptr) return CannotListen("--listen", endpoint_);
     endpoint_.port = port;
-    grpc_->GetHealthCheckService()->SetServingStatus(
-        v1::GraphService::service_full_name(), true);
+    ReportHealth(*grpc_->GetHealthCheckService());
     return absl::OkStatus();
+  }
+
+  void ReportHealth(grpc::HealthCheckServiceInterface& health) {
+    health.SetServingStatus(v1::GraphService::service_full_name(), true);
+    health.SetServingStatus(kWritesHealthName,
+                            options_.write_health->writable());
+    options_.write_health->OnStopped(on_writes_stopped_, [&health] {
+      health.SetServingStatus(kWritesHealthName, false);
+    });
   }
 
   const std::shared_ptr<Store> store_;
@@ -150,6 +170,7 @@ class RunningServer final : public Server {
   std::unique_ptr<RdmaHost> rdma_;
   std::unique_ptr<GraphService> service_;
   std::unique_ptr<grpc::Server> grpc_;
+  WriteHealth::Subscription on_writes_stopped_;
   std::unique_ptr<Ingest> ingest_;
 };
 
@@ -157,12 +178,14 @@ class RunningServer final : public Server {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     std::shared_ptr<Store> store, const ServerOptions& options) {
-  ServerOptions settled = options;
-  if (settled.threads == 0) {
-    settled.threads = AvailableCores();
-    if (store->Pin()->base().on_disk()) settled.threads *= 2;
+  ServerOptions resolved = options;
+  if (resolved.threads == 0) {
+    resolved.threads = AvailableCores();
+    if (store->Pin()->base().on_disk()) resolved.threads *= 2;
   }
-  auto server = std::make_unique<RunningServer>(std::move(store), settled);
+  if (resolved.pool_bytes == 0) resolved.pool_bytes = DefaultPoolBytes();
+  if (!store->live()) resolved.write_health->MarkStopped();
+  auto server = std::make_unique<RunningServer>(std::move(store), resolved);
   AG_RETURN_IF_ERROR(server->Start());
   return server;
 }

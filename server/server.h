@@ -8,7 +8,6 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "engine/memory/block_pool.h"
 #include "engine/os/process.h"
 #include "engine/store/store.h"
 #include "prometheus/collectable.h"
@@ -16,24 +15,29 @@
 #include "server/access.h"
 #include "server/ingest/ingest.h"
 #include "server/limits.h"
+#include "server/write_health.h"
 
 namespace aethergraph {
 
 struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
-  Path path = {};  // Of the store, for backups.
+  Path path = {};  // The store's path, which backups copy.
   AccessPolicy access = {};
-  // Zero: one for each core, or two if features are on disk, so that one
-  // samples while another waits for its reads.
+  // The reads that may compute at once. Zero means one for each core, or two if
+  // features are on disk, so that one samples while another waits for the disk.
   size_t threads = 0;
   size_t queue_length = 256;
-  // For TCP clients together, and for each shared-memory client.
-  size_t pool_bytes = kDefaultPoolBytes;
+  // The size of the reply pool that TCP clients share, and of each
+  // shared-memory client's own. Zero means DefaultPoolBytes().
+  size_t pool_bytes = 0;
   std::chrono::milliseconds lease_term = std::chrono::seconds(15);
   Limits limits = {};
   IngestOptions ingest = {};
-  // For clients to read the store's resident tables by. Null for none.
+  // The RDMA device that exports the store's resident tables, or null for none.
   std::shared_ptr<const Device> rdma = nullptr;
+  // The server marks this as stopped if the store is read-only. Whoever opens a
+  // live store does so from LiveOptions::on_writes_stopped.
+  std::shared_ptr<WriteHealth> write_health = std::make_shared<WriteHealth>();
 };
 
 // Serves a store until it is destroyed. Calls in progress then have a few
@@ -44,11 +48,13 @@ class Server {
       std::shared_ptr<Store> store, const ServerOptions& options);
   virtual ~Server() = default;
 
+  // The number of reads that may compute at once.
   virtual size_t threads() const = 0;
 
-  // HOST:PORT as bound.
+  // The HOST:PORT that gRPC has bound.
   virtual std::string address() const = 0;
-  // Not to be collected once the server is being destroyed.
+
+  // The result must not be collected once destruction of the server begins.
   virtual std::shared_ptr<prometheus::Collectable> metrics() const = 0;
   virtual const Ingest& ingest() const = 0;
 };

@@ -1,6 +1,7 @@
 #include "server/shared_memory_hub.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -9,14 +10,16 @@
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 #include "engine/os/local_socket.h"
+#include "server/address_space.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {
 
 void SharedMemorySession::Settle(const v1::SharedMemoryState& state) {
-  // No honest client has more, and each loan is looked up in them.
+  // No correct client has this many open calls, and searching them for each
+  // loan would take long.
   if (std::cmp_greater(state.open_calls_size(), BlockPool::kMaxBlocks)) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(loans_, [&](const Loan& loan) {
     return loan.call < state.call() &&
            !std::ranges::contains(state.open_calls(), loan.call) &&
@@ -29,7 +32,7 @@ std::optional<uint64_t> SharedMemorySession::Lend(uint64_t call,
   constexpr size_t kSmallestLoan = 4096;
   const std::optional<uint64_t> offset = pool_.OffsetOf(block);
   if (!offset || block.size() < kSmallestLoan) return std::nullopt;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   loans_.push_back({call, *offset, block});
   return offset;
 }
@@ -58,7 +61,7 @@ SharedMemoryHub::~SharedMemoryHub() {
 }
 
 std::shared_ptr<SharedMemorySession> SharedMemoryHub::Find(uint64_t id) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = sessions_.find(id);
   return found == sessions_.end() ? nullptr : found->second;
 }
@@ -66,18 +69,23 @@ std::shared_ptr<SharedMemorySession> SharedMemoryHub::Find(uint64_t id) {
 void SharedMemoryHub::Serve(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::vector<int> sockets;
-    sockets.reserve(clients_.size() + waiting_.size() + 1);
-    for (const auto& [socket, client] : clients_) sockets.push_back(socket);
-    for (const Descriptor& socket : waiting_) sockets.push_back(socket.get());
-    sockets.push_back(listener_.get());  // Last, as Accept may close another.
-    for (const int socket : WaitReadable(sockets)) {
-      if (clients_.contains(socket)) {
-        Dismiss(socket);  // They send nothing more, so this one has closed.
-      } else if (const absl::Status status =
-                     socket == listener_.get() ? Accept() : Admit(socket);
+    sockets.reserve(clients_.size() + awaiting_key_.size() + 1);
+    for (const auto& [fd, client] : clients_) sockets.push_back(fd);
+    for (const Descriptor& socket : awaiting_key_)
+      sockets.push_back(socket.get());
+    // The listener comes last, because accepting may close another socket.
+    sockets.push_back(listener_.get());
+    for (const int fd : WaitReadable(sockets)) {
+      if (clients_.contains(fd)) {
+        // A client sends nothing after its key, so this one has closed.
+        CloseSession(fd);
+      } else if (fd != listener_.get()) {
+        AnswerKey(fd);
+      } else if (const absl::Status status = AcceptConnection();
                  !status.ok() && !stop.stop_requested()) {
         spdlog::warn("no shared memory for a client: {}", status.message());
-        // Out of descriptors, the listener would stay readable.
+        // If descriptors have run out, the listener stays readable, and without
+        // a pause this loop would spin.
         std::this_thread::sleep_for(kCancelPollInterval);
       }
     }
@@ -85,39 +93,59 @@ void SharedMemoryHub::Serve(const std::stop_token& stop) {
   }
 }
 
-absl::Status SharedMemoryHub::Accept() {
+absl::Status SharedMemoryHub::AcceptConnection() {
   AG_ASSIGN_OR_RETURN(Descriptor socket, AcceptLocal(listener_));
-  if (waiting_.size() == kMaxSessions) waiting_.pop_front();
-  waiting_.push_back(std::move(socket));
+  if (awaiting_key_.size() == kMaxSessions) {
+    SendRefusal(awaiting_key_.front(),
+                "too many clients are connecting to the daemon at once");
+    awaiting_key_.pop_front();
+  }
+  awaiting_key_.push_back(std::move(socket));
   return absl::OkStatus();
 }
 
-absl::Status SharedMemoryHub::Admit(int waiting) {
-  const auto place = std::ranges::find(waiting_, waiting, &Descriptor::get);
-  Descriptor socket = std::move(*place);
-  waiting_.erase(place);
-  if (ReceiveLabel(socket) != key_) return absl::OkStatus();
-  if (clients_.size() == kMaxSessions) {
-    return OverLimit("all ", kMaxSessions, " sessions are in use");
+void SharedMemoryHub::AnswerKey(int fd) {
+  const auto found = std::ranges::find(awaiting_key_, fd, &Descriptor::get);
+  Descriptor socket = std::move(*found);
+  awaiting_key_.erase(found);
+  if (ReceiveNumber(socket) != key_) {
+    // Anyone on the host can cause this, so it is not logged.
+    SendRefusal(socket, "the daemon does not know the key");
+  } else if (const absl::Status status = OpenSession(socket); !status.ok()) {
+    spdlog::warn("no shared memory for a client: {}", status.message());
+    SendRefusal(socket, status.message());
   }
+}
+
+absl::Status SharedMemoryHub::OpenSession(Descriptor& socket) {
+  if (clients_.size() == kMaxSessions) {
+    return OverLimit("the daemon has ", kMaxSessions,
+                     " shared-memory clients, which is the limit");
+  }
+  constexpr std::string_view kNoRegion =
+      "the daemon cannot make another region of --pool-size";
+  AG_RETURN_IF_ERROR(At(kNoRegion, CheckRoomForPool(region_bytes_)));
   AG_ASSIGN_OR_RETURN(const Descriptor memory,
-                      CreateSharedMemory(region_bytes_));
-  AG_ASSIGN_OR_RETURN(const Buffer region, MapSharedMemory(memory));
+                      At(kNoRegion, CreateSharedMemory(region_bytes_)));
+  AG_ASSIGN_OR_RETURN(const Buffer region,
+                      At(kNoRegion, MapSharedMemory(memory)));
   const uint64_t id = Unpredictable();
-  // The lock keeps the client's first call from arriving before its session.
-  const std::scoped_lock lock(mutex_);
+  // The lock makes the client's first call wait until its session is recorded.
+  const MutexLock lock(mutex_);
   AG_RETURN_IF_ERROR(SendDescriptor(socket, id, memory));
   sessions_[id] = std::make_shared<SharedMemorySession>(region);
-  const int key = socket.get();
-  clients_[key] = {std::move(socket), id};
+  const int fd = socket.get();
+  clients_[fd] = {std::move(socket), id};
   return absl::OkStatus();
 }
 
-void SharedMemoryHub::Dismiss(int socket) {
-  const uint64_t id = clients_.extract(socket).mapped().session;
-  std::unique_lock lock(mutex_);
+void SharedMemoryHub::CloseSession(int fd) {
+  const uint64_t id = clients_.extract(fd).mapped().session;
+  MutexLock lock(mutex_);
   const auto session = sessions_.extract(id);
-  lock.unlock();  // Freeing gigabytes takes a while.
+  // The session is freed outside the lock, as unmapping gigabytes takes a
+  // while.
+  lock.unlock();
 }
 
 }  // namespace aethergraph

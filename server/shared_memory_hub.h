@@ -2,9 +2,9 @@
 // protocol.
 //
 // Each client has a region of its own. The daemon only ever writes there, and
-// keeps its records of what is lent in private memory, so a client can harm no
-// one but itself. When the client's socket closes, for whatever reason, the
-// daemon lets go of the region, and the kernel frees it with its last mapping.
+// keeps its record of the lent blocks in private memory, so a client can harm
+// no one but itself. When the client's socket closes, for whatever reason, the
+// daemon unmaps the region, and the kernel frees it with its last mapping.
 
 #ifndef AETHERGRAPH_SERVER_SHARED_MEMORY_HUB_H_
 #define AETHERGRAPH_SERVER_SHARED_MEMORY_HUB_H_
@@ -14,12 +14,12 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/base/mutex.h"
 #include "engine/memory/block_pool.h"
 #include "engine/os/descriptor.h"
 #include "prometheus/gauge.h"
@@ -27,19 +27,23 @@
 
 namespace aethergraph {
 
+// One client's region, and the blocks of it that are lent to the client.
 // Thread-safe.
 class SharedMemorySession {
  public:
   explicit SharedMemorySession(const Buffer& region)
       : pool_(region, BlockPool::IdlePages::kKeep) {}
 
+  // Allocates the arrays of the client's replies in the region.
   BlockPool& pool() { return pool_; }
 
-  // Takes back what the client no longer needs.
+  // Takes back each block that was lent to an earlier call, unless `state`
+  // lists that call as open or the block as held.
   void Settle(const v1::SharedMemoryState& state);
 
-  // Keeps `block` for the client and returns its offset, unless it is outside
-  // the region or too small to be worth a loan.
+  // Keeps `block` for the client until Settle takes it back, and returns its
+  // offset in the region. Returns nothing if the block is outside the region or
+  // too small to be worth lending; the caller then sends its bytes.
   std::optional<uint64_t> Lend(uint64_t call, const Buffer& block);
 
  private:
@@ -50,8 +54,8 @@ class SharedMemorySession {
   };
 
   BlockPool pool_;
-  std::mutex mutex_;
-  std::vector<Loan> loans_;
+  Mutex mutex_;
+  std::vector<Loan> loans_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Hands out sessions over a Unix socket, on a thread of its own. Thread-safe.
@@ -59,15 +63,18 @@ class SharedMemoryHub {
  public:
   static constexpr size_t kMaxSessions = 256;
 
+  // Each session gets `region_bytes` of shared memory. The gauge must outlive
+  // the hub.
   static absl::StatusOr<std::unique_ptr<SharedMemoryHub>> Start(
       size_t region_bytes, prometheus::Gauge& session_count);
   ~SharedMemoryHub();
 
+  // The id of the hub's socket, for ConnectLocal.
   uint64_t socket_id() const { return socket_id_; }
-  // What a client must send to get a session.
+  // The secret that a client must send to get a session.
   uint64_t key() const { return key_; }
 
-  // Null if there is no such session.
+  // Returns null if there is no such session.
   std::shared_ptr<SharedMemorySession> Find(uint64_t id);
 
  private:
@@ -80,9 +87,13 @@ class SharedMemoryHub {
                   prometheus::Gauge& session_count);
 
   void Serve(const std::stop_token& stop);
-  absl::Status Accept();
-  absl::Status Admit(int waiting);
-  void Dismiss(int socket);
+  absl::Status AcceptConnection();
+  // Reads the key from one of `awaiting_key_`, and answers with a session or
+  // with the reason why there is none.
+  void AnswerKey(int fd);
+  // On success, moves `socket` to `clients_`.
+  absl::Status OpenSession(Descriptor& socket);
+  void CloseSession(int fd);
 
   const uint64_t socket_id_;
   const uint64_t key_;
@@ -91,10 +102,12 @@ class SharedMemoryHub {
   prometheus::Gauge& session_count_;
 
   // Only the hub's thread uses these two.
-  std::deque<Descriptor> waiting_;  // Yet to send the key, the oldest first.
-  std::map<int, Client> clients_;   // By socket.
-  std::mutex mutex_;
-  std::map<uint64_t, std::shared_ptr<SharedMemorySession>> sessions_;
+  std::deque<Descriptor> awaiting_key_;  // New connections, the oldest first.
+  std::map<int, Client> clients_;        // Those with a session, by socket.
+
+  Mutex mutex_;
+  std::map<uint64_t, std::shared_ptr<SharedMemorySession>> sessions_
+      ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

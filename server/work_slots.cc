@@ -8,26 +8,32 @@ namespace aethergraph {
 
 absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(std::string_view client,
                                                    Cancelled cancelled) {
-  std::unique_lock lock(mutex_);
-  if (free_ > 0) {
-    --free_;
+  MutexLock lock(mutex_);
+  if (free_slots_ > 0) {
+    --free_slots_;
     return Slot(this);
   }
-  auto line = std::ranges::find(lines_, client, &Line::client);
-  if (line == lines_.end()) line = lines_.emplace(line, std::string(client));
   Waiter waiter;
-  line->waiters.push_back(&waiter);
+  // This is allocated first, so that std::bad_alloc leaves no empty queue.
+  std::list<Waiter*> entry = {&waiter};
+  auto queue = std::ranges::find(queues_, client, &ClientQueue::client);
+  if (queue == queues_.end()) {
+    queue = queues_.emplace(queue, std::string(client));
+  }
+  queue->waiters.splice(queue->waiters.end(), entry);
   if (++queued_ > queue_length_) {
-    const auto length = [](const Line& one) { return one.waiters.size(); };
-    auto longest = std::ranges::max_element(lines_, {}, length);
-    if (length(*longest) == length(*line)) longest = line;
-    Dismiss(longest, *longest->waiters.back(), Outcome::kRefused);
+    const auto length = [](const ClientQueue& one) {
+      return one.waiters.size();
+    };
+    auto longest = std::ranges::max_element(queues_, {}, length);
+    if (length(*longest) == length(*queue)) longest = queue;
+    EndWait(longest, *longest->waiters.back(), Outcome::kRefused);
   }
   while (!waiter.wake.wait_for(lock, kCancelPollInterval, [&] {
-    return waiter.outcome != Outcome::kNone;
+    return waiter.outcome != Outcome::kWaiting;
   })) {
     if (absl::Status status = CheckCancelled(cancelled); !status.ok()) {
-      Dismiss(line, waiter, Outcome::kRefused);
+      EndWait(queue, waiter, Outcome::kRefused);
       return status;
     }
   }
@@ -37,27 +43,27 @@ absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(std::string_view client,
 }
 
 size_t WorkSlots::queued() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return queued_;
 }
 
-void WorkSlots::Dismiss(Place line, Waiter& waiter, Outcome outcome) {
+void WorkSlots::EndWait(QueueIterator queue, Waiter& waiter, Outcome outcome) {
   waiter.outcome = outcome;
   waiter.wake.notify_one();
   --queued_;
-  line->waiters.remove(&waiter);
-  if (line->waiters.empty()) lines_.erase(line);
+  queue->waiters.remove(&waiter);
+  if (queue->waiters.empty()) queues_.erase(queue);
 }
 
-void WorkSlots::Free() {
-  const std::scoped_lock lock(mutex_);
-  if (lines_.empty()) {
-    ++free_;
+void WorkSlots::ReleaseSlot() {
+  const MutexLock lock(mutex_);
+  if (queues_.empty()) {
+    ++free_slots_;
     return;
   }
-  const auto line = lines_.begin();
-  lines_.splice(lines_.end(), lines_, line);
-  Dismiss(line, *line->waiters.front(), Outcome::kGranted);
+  const auto queue = queues_.begin();
+  queues_.splice(queues_.end(), queues_, queue);
+  EndWait(queue, *queue->waiters.front(), Outcome::kGranted);
 }
 
 }  // namespace aethergraph

@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "engine/base/cancel.h"
+#include "engine/base/mutex.h"
 
 namespace aethergraph {
 
@@ -19,47 +19,55 @@ namespace aethergraph {
 // slot, and waits for one in a bounded queue. Clients take turns, however many
 // calls each has waiting. Thread-safe.
 //
-// A slot is handed from call to call, rather than the work to another thread,
-// so a call that finds one free pays for no context switch.
+// The work stays on the call's own thread, and only the slot is handed on. So a
+// call that finds a free slot pays for no context switch.
 class WorkSlots {
  public:
+  // The deleter of a Slot.
   struct Release {
-    void operator()(WorkSlots* slots) const { slots->Free(); }
+    void operator()(WorkSlots* slots) const { slots->ReleaseSlot(); }
   };
+  // The right to compute, until it is destroyed.
   using Slot = std::unique_ptr<WorkSlots, Release>;
 
   WorkSlots(size_t slots, size_t queue_length)
-      : free_(slots), queue_length_(queue_length) {}
+      : queue_length_(queue_length), free_slots_(slots) {}
 
-  // When the queue is full, RESOURCE_EXHAUSTED goes to the newest call of the
-  // client that has the most there.
+  // Waits for a slot. If that overfills the queue, the client with the most
+  // waiting calls has its newest one refused with RESOURCE_EXHAUSTED. That may
+  // be this call or another.
   absl::StatusOr<Slot> Acquire(std::string_view client, Cancelled cancelled);
 
+  // The number of calls that are waiting.
   size_t queued() const;
 
  private:
-  enum class Outcome : uint8_t { kNone, kGranted, kRefused };
+  enum class Outcome : uint8_t { kWaiting, kGranted, kRefused };
 
   struct Waiter {
     std::condition_variable wake;
-    Outcome outcome = Outcome::kNone;
+    Outcome outcome = Outcome::kWaiting;
   };
 
-  struct Line {
+  // One client's waiting calls, the oldest first.
+  struct ClientQueue {
     std::string client;
     std::list<Waiter*> waiters;  // Never empty.
   };
-  using Place = std::list<Line>::iterator;
+  using QueueIterator = std::list<ClientQueue>::iterator;
 
-  // Wakes the waiter, and drops its line if no one else is in it.
-  void Dismiss(Place line, Waiter& waiter, Outcome outcome);
-  void Free();
+  // Removes `waiter` from `queue` and wakes it. Erases the queue if that leaves
+  // it empty.
+  void EndWait(QueueIterator queue, Waiter& waiter, Outcome outcome)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ReleaseSlot();
 
-  mutable std::mutex mutex_;
-  size_t free_;  // Zero whenever anyone waits.
   const size_t queue_length_;
-  size_t queued_ = 0;
-  std::list<Line> lines_;  // The first has the next turn.
+  mutable Mutex mutex_;
+  size_t free_slots_ ABSL_GUARDED_BY(mutex_);  // Zero whenever a call waits.
+  size_t queued_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The first client in this list gets the next slot.
+  std::list<ClientQueue> queues_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace aethergraph

@@ -67,10 +67,9 @@ class Connection final : public RemoteSource,
       region_ = region.value_or(nullptr);
       return absl::OkStatus();
     }
-    return absl::UnavailableError(
-        absl::StrCat("no shared memory from ", channel_->address(),
-                     ", which needs the same host and network namespace: ",
-                     region.status().message()));
+    return absl::UnavailableError(absl::StrCat("no shared memory from ",
+                                               channel_->address(), ": ",
+                                               region.status().message()));
   }
 
   absl::StatusOr<Description> Describe(Cancelled cancelled) override {

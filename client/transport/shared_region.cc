@@ -11,22 +11,31 @@ namespace aethergraph {
 
 absl::StatusOr<std::shared_ptr<SharedRegion>> SharedRegion::Attach(
     const v1::GetSharedMemoryResponse& offer, absl::Duration timeout) {
-  AG_ASSIGN_OR_RETURN(Descriptor socket, ConnectLocal(offer.socket(), timeout));
-  AG_RETURN_IF_ERROR(SendLabel(socket, offer.key()));
+  absl::StatusOr<Descriptor> socket = ConnectLocal(offer.socket(), timeout);
+  if (absl::IsNotFound(socket.status())) {
+    return absl::UnavailableError(
+        "it needs the same host and network namespace as the daemon");
+  }
+  AG_RETURN_IF_ERROR(socket.status());
+  // If the daemon has already closed the socket, its reason is waiting there.
+  SendNumber(*socket, offer.key()).IgnoreError();
   AG_ASSIGN_OR_RETURN(const LabelledDescriptor memory,
-                      ReceiveDescriptor(socket));
-  AG_ASSIGN_OR_RETURN(const Buffer region, MapSharedMemory(memory.descriptor));
-  return std::make_shared<SharedRegion>(std::move(socket), memory.label,
+                      ReceiveDescriptor(*socket));
+  AG_ASSIGN_OR_RETURN(
+      const Buffer region,
+      At("this process cannot map a region of the daemon's --pool-size",
+         MapSharedMemory(memory.descriptor)));
+  return std::make_shared<SharedRegion>(*std::move(socket), memory.label,
                                         region);
 }
 
 v1::SharedMemoryState SharedRegion::OpenCall() {
   v1::SharedMemoryState state;
   state.set_session(session_);
-  // A call takes its blocks before it closes, so with the calls listed first,
-  // every block that is needed is in one list or the other.
+  // A call takes its blocks before it closes. So if the open calls are listed
+  // before the held blocks, every block still needed is in one of the lists.
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     state.set_call(next_call_);
     state.mutable_open_calls()->Assign(open_calls_.begin(), open_calls_.end());
     open_calls_.insert(next_call_++);
@@ -37,7 +46,7 @@ v1::SharedMemoryState SharedRegion::OpenCall() {
 }
 
 void SharedRegion::CloseCall(uint64_t call) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   open_calls_.erase(call);
 }
 

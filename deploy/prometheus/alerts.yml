@@ -25,6 +25,7 @@ groups:
         annotations:
           summary: The daemon is still opening its graph.
 
+      # Not aethergraph_store_writable, which is also 0 for a daemon that is meant to be read-only.
       - alert: AetherGraphWritesStopped
         expr: aethergraph_store_failures_total > 0
         labels: {severity: critical}

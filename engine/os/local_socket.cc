@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
+#include <cerrno>
 #include <cstddef>
 #include <cstring>
 #include <string>
@@ -16,11 +18,11 @@ namespace {
 struct Address {
   explicit Address(uint64_t id)
       : Address(absl::StrCat("@aethergraph-", absl::Hex(id))) {}
-  // One that is too long gets a size that the kernel refuses.
+  // A name that is too long gives a size that the kernel refuses.
   explicit Address(std::string_view name)
       : size(offsetof(sockaddr_un, sun_path) + name.size()) {
     name.copy(value.sun_path, sizeof(value.sun_path));
-    if (name.starts_with('@')) value.sun_path[0] = '\0';  // No file.
+    if (name.starts_with('@')) value.sun_path[0] = '\0';  // Abstract.
   }
   const sockaddr* get() const {
     return reinterpret_cast<const sockaddr*>(&value);
@@ -30,7 +32,7 @@ struct Address {
   socklen_t size;
 };
 
-// A label with room for one descriptor beside it.
+// The buffers for a message of a label and one descriptor.
 struct Message {
   Message() {
     header.msg_iov = &payload;
@@ -78,22 +80,25 @@ absl::StatusOr<Descriptor> ConnectLocal(uint64_t id, absl::Duration timeout) {
           0 ||
       TEMP_FAILURE_RETRY(connect(peer.get(), address.get(), address.size)) !=
           0) {
+    if (errno == ECONNREFUSED) {
+      return absl::NotFoundError("there is no such Unix socket");
+    }
     return SystemError("cannot connect to a Unix socket");
   }
   return peer;
 }
 
-absl::Status SendLabel(const Descriptor& socket, uint64_t label) {
-  if (send(socket.get(), &label, sizeof(label), MSG_NOSIGNAL) >= 0) {
+absl::Status SendNumber(const Descriptor& socket, uint64_t number) {
+  if (send(socket.get(), &number, sizeof(number), MSG_NOSIGNAL) >= 0) {
     return absl::OkStatus();
   }
   return SystemError("cannot send on a Unix socket");
 }
 
-std::optional<uint64_t> ReceiveLabel(const Descriptor& socket) {
-  uint64_t label = 0;
-  if (recv(socket.get(), &label, sizeof(label), 0) == sizeof(label)) {
-    return label;
+std::optional<uint64_t> ReceiveNumber(const Descriptor& socket) {
+  uint64_t number = 0;
+  if (recv(socket.get(), &number, sizeof(number), 0) == sizeof(number)) {
+    return number;
   }
   return std::nullopt;
 }
@@ -125,15 +130,33 @@ absl::Status SendDescriptor(const Descriptor& socket, uint64_t label,
   return SystemError("cannot send a descriptor");
 }
 
+void SendRefusal(const Descriptor& socket, std::string_view reason) {
+  const std::string message =
+      absl::StrCat(std::string(sizeof(uint64_t), '\0'), reason);
+  send(socket.get(), message.data(), message.size(), MSG_NOSIGNAL);
+}
+
 absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket) {
   Message message;
+  std::array<char, 512> reason = {};  // The kernel drops what does not fit.
+  std::array parts = {message.payload, iovec{reason.data(), reason.size() - 1}};
+  message.header.msg_iov = parts.data();
+  message.header.msg_iovlen = parts.size();
   if (TEMP_FAILURE_RETRY(
           recvmsg(socket.get(), &message.header, MSG_CMSG_CLOEXEC)) < 0) {
+    if (errno == EAGAIN) {
+      return absl::DeadlineExceededError("the peer did not answer in time");
+    }
     return SystemError("cannot receive a descriptor");
   }
   const cmsghdr* control = CMSG_FIRSTHDR(&message.header);
   if (control == nullptr || control->cmsg_type != SCM_RIGHTS) {
-    return absl::UnavailableError("the peer sent no descriptor");
+    if ((message.header.msg_flags & MSG_CTRUNC) != 0) {
+      return OverLimit("this process has reached its limit of open files");
+    }
+    return absl::UnavailableError(
+        reason.front() != '\0' ? reason.data()
+                               : "the peer refused, and only its log says why");
   }
   int fd = -1;
   std::memcpy(&fd, CMSG_DATA(control), sizeof(fd));

@@ -17,20 +17,28 @@
 
 namespace aethergraph {
 
-// `id` names the socket. Accepting from it never blocks.
+// Listens on the socket that `id` names.
 absl::StatusOr<Descriptor> ListenLocal(uint64_t id);
+
+// Accepts a connection. Neither this call nor the new socket ever blocks.
 absl::StatusOr<Descriptor> AcceptLocal(const Descriptor& listener);
 
-// `timeout` also bounds ReceiveDescriptor on the result.
+// Connects to the socket that `id` names, or fails with NOT_FOUND if this
+// network namespace has none. `timeout` also bounds ReceiveDescriptor on the
+// result.
 absl::StatusOr<Descriptor> ConnectLocal(uint64_t id, absl::Duration timeout);
 
-absl::Status SendLabel(const Descriptor& socket, uint64_t label);
-// Nothing if the socket has closed, or something else came.
-std::optional<uint64_t> ReceiveLabel(const Descriptor& socket);
+// Sends a message of 8 bytes.
+absl::Status SendNumber(const Descriptor& socket, uint64_t number);
 
-// To the socket at a path, or at "@" and an abstract name.
+// Returns nothing if the socket has closed or the message is too short.
+std::optional<uint64_t> ReceiveNumber(const Descriptor& socket);
+
+// Sends `text` to the datagram socket `name`, which is a path, or "@" followed
+// by an abstract name.
 absl::Status SendLocalDatagram(std::string_view name, std::string_view text);
 
+// A descriptor and a number that was sent with it.
 struct LabelledDescriptor {
   uint64_t label = 0;
   Descriptor descriptor;
@@ -38,12 +46,19 @@ struct LabelledDescriptor {
 
 absl::Status SendDescriptor(const Descriptor& socket, uint64_t label,
                             const Descriptor& descriptor);
+
+// Tells a peer that waits in ReceiveDescriptor why it gets none. The message is
+// a label of zero followed by the text. A peer that has gone is no error.
+void SendRefusal(const Descriptor& socket, std::string_view reason);
+
+// If the peer sends a refusal, fails with UNAVAILABLE and the peer's reason.
 absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket);
 
-// Waits until some of `sockets` are readable or closed, and returns those.
+// Waits until some of `sockets` are readable or closed, and returns those in
+// the order given.
 std::vector<int> WaitReadable(std::span<const int> sockets);
 
-// Makes `socket` look closed to WaitReadable, from any thread.
+// Makes `socket` look closed to WaitReadable. Any thread may call it.
 void Interrupt(const Descriptor& socket);
 
 }  // namespace aethergraph

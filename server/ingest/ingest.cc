@@ -57,10 +57,10 @@ class RunningIngest final : public Ingest {
                    "pass --datagram-key-file, or --insecure to allow that");
   }
 
-  absl::Status AddSocket(UdpSocket socket, Meter& meter) {
+  absl::Status AddSocket(UdpSocket socket, IngestMetrics& metrics) {
     AG_ASSIGN_OR_RETURN(std::unique_ptr<Receiver> receiver,
                         ReceiveFrom(std::move(socket), options_.buffer_bytes));
-    queues_.push_back({std::move(receiver), &meter, "socket"});
+    queues_.push_back({std::move(receiver), &metrics, "socket"});
     return absl::OkStatus();
   }
 
@@ -70,7 +70,8 @@ class RunningIngest final : public Ingest {
     AG_RETURN_IF_ERROR(CheckAllowed(endpoint.loopback, options_.udp));
     AG_ASSIGN_OR_RETURN(UdpSocket socket, UdpSocket::Bind(endpoint));
     addresses_["udp"] = socket.endpoint.ToString();
-    return AddSocket(std::move(socket), meters_.emplace_back(registry_, "udp"));
+    return AddSocket(std::move(socket),
+                     metrics_.emplace_back(registry_, "udp"));
   }
 
   absl::Status OpenXdp() {
@@ -88,7 +89,8 @@ class RunningIngest final : public Ingest {
     AG_RETURN_IF_ERROR(CheckAllowed(interface.loopback, address));
     AG_RETURN_IF_ERROR(CheckXdpAllowed());
 
-    // For what the filter passes on. It also keeps the port ours.
+    // An ordinary socket receives the datagrams that the XDP filter passes on
+    // to the kernel. It also keeps other programs from binding the port.
     AG_ASSIGN_OR_RETURN(
         UdpSocket socket,
         UdpSocket::Bind({interface.has_ipv6() ? "::" : "0.0.0.0",
@@ -96,14 +98,14 @@ class RunningIngest final : public Ingest {
                         interface.name));
     const uint16_t bound = socket.endpoint.port;
     addresses_["xdp"] = absl::StrCat(interface.name, ":", bound);
-    Meter& meter = meters_.emplace_back(registry_, "xdp");
-    AG_RETURN_IF_ERROR(AddSocket(std::move(socket), meter));
+    IngestMetrics& metrics = metrics_.emplace_back(registry_, "xdp");
+    AG_RETURN_IF_ERROR(AddSocket(std::move(socket), metrics));
     AG_ASSIGN_OR_RETURN(Filter filter, Filter::Attach(interface, bound));
-    return AddQueues(interface, filter_.emplace(std::move(filter)), meter);
+    return AddQueues(interface, filter_.emplace(std::move(filter)), metrics);
   }
 
   absl::Status AddQueues(const Interface& interface, const Filter& filter,
-                         Meter& meter) {
+                         IngestMetrics& metrics) {
     if (interface.queues > kMaxXdpQueues) {
       return OverLimit(interface.name, " has ", interface.queues,
                        " queues, and AF_XDP takes at most ", int{kMaxXdpQueues},
@@ -120,7 +122,7 @@ class RunningIngest final : public Ingest {
                    interface.name, filter.native() ? "native" : "generic",
                    receiver->zero_copy() ? "zero-copy" : "copying", core);
       queues_.push_back(
-          {std::move(receiver), &meter, absl::StrCat(queue), core});
+          {std::move(receiver), &metrics, absl::StrCat(queue), core});
     }
     return absl::OkStatus();
   }
@@ -136,7 +138,7 @@ class RunningIngest final : public Ingest {
     }
     AG_ASSIGN_OR_RETURN(
         kafka_,
-        KafkaIngest::Start(store_, meters_.emplace_back(registry_, "kafka"),
+        KafkaIngest::Start(store_, metrics_.emplace_back(registry_, "kafka"),
                            {std::move(settings), options_.stop_at_bad_message,
                             options_.on_fatal}));
     return absl::OkStatus();
@@ -147,9 +149,9 @@ class RunningIngest final : public Ingest {
   const IngestOptions options_;
   const bool insecure_;
   std::map<std::string, std::string> addresses_;
-  std::deque<Meter> meters_;
+  std::deque<IngestMetrics> metrics_;
   std::optional<Filter> filter_;
-  std::vector<DatagramIngest::Queue> queues_;  // Until all are open.
+  std::vector<DatagramIngest::Queue> queues_;  // Moved to `datagrams_`.
   std::optional<DatagramIngest> datagrams_;
   std::unique_ptr<KafkaIngest> kafka_;
 };

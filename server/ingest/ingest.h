@@ -15,8 +15,10 @@
 
 namespace aethergraph {
 
-// As the flags of docs/ingest.md. Empty text turns a thing off.
+// The flags that docs/ingest.md describes. An empty string means that the flag
+// was not given.
 struct IngestOptions {
+  // Returns whether any source of events is configured.
   bool any() const { return !udp.empty() || !xdp.empty() || !kafka.empty(); }
 
   std::string udp;
@@ -37,14 +39,14 @@ struct IngestOptions {
 // Streams events into a store until it is destroyed.
 class Ingest {
  public:
-  // The store and the registry outlive it. `insecure` allows datagrams without
-  // a key beyond loopback.
+  // `store` and `registry` must outlive the result. `insecure` allows receiving
+  // unsigned datagrams on an address beyond loopback.
   static absl::StatusOr<std::unique_ptr<Ingest>> Start(
       Store& store, prometheus::Registry& registry,
       const IngestOptions& options, bool insecure);
   virtual ~Ingest() = default;
 
-  // As bound, under "udp" and "xdp".
+  // Returns the addresses that are bound, under the keys "udp" and "xdp".
   virtual std::map<std::string, std::string> addresses() const = 0;
 };
 

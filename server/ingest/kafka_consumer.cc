@@ -33,7 +33,8 @@ void Log(const rd_kafka_t*, int level, const char*, const char* message) {
               "kafka: {}", message);
 }
 
-// Closing would wait for a group that was never joined.
+// Skips closing the consumer, which would wait for a group that it never
+// joined.
 void Destroy(rd_kafka_t* handle) {
   rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
@@ -61,15 +62,15 @@ absl::StatusOr<KafkaSettings> KafkaSettings::Parse(std::string_view address) {
       {
           {"bootstrap.servers", std::string(address.substr(0, slash))},
           {"client.id", "aethergraphd"},
-          {"group.id", "aethergraphd"},  // Needed, though never joined.
+          {"group.id", "aethergraphd"},  // Required, but never joined.
           {"enable.auto.commit", "false"},
           // Messages that the broker no longer has must not pass unnoticed.
           {"auto.offset.reset", "error"},
-          // Or bytes that a broker's disk has changed would be applied.
+          // Otherwise bytes damaged on a broker's disk would be applied.
           {"check.crcs", "true"},
           // After a pause for a full queue, the default waits a whole second.
           {"fetch.queue.backoff.ms", "10"},
-          // Our OpenSSL would look where it was built.
+          // Our OpenSSL would look for authorities under its build prefix.
           {"ssl.ca.location", "probe"},
           {"enable.metrics.push", "false"},
       }};
@@ -89,7 +90,7 @@ absl::Status KafkaSettings::Read(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Create(
-    const KafkaSettings& settings, Keeper& keeper) {
+    const KafkaSettings& settings, OffsetStore& offset_store) {
   auto conf = Own(rd_kafka_conf_new(), rd_kafka_conf_destroy);
   rd_kafka_conf_set_log_cb(conf.get(), Log);
   char error[512] = {};
@@ -99,44 +100,45 @@ absl::StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Create(
       return Invalid(error);
     }
   }
-  // This gives the first of a value's names.
+  // librdkafka reports "latest" and "end" by their synonym "largest".
   char reset[16] = {};
   size_t size = sizeof(reset);
   rd_kafka_conf_get(conf.get(), "auto.offset.reset", reset, &size);
-  const bool from_the_end = std::string_view(reset) == "largest";
+  const bool start_at_end = std::string_view(reset) == "largest";
   Handle handle(
       rd_kafka_new(RD_KAFKA_CONSUMER, conf.get(), error, sizeof(error)),
       Destroy);
   if (handle == nullptr) return Invalid(error);
-  std::ignore = conf.release();  // The handle has it.
+  std::ignore = conf.release();  // The handle owns it now.
   AG_RETURN_IF_ERROR(KafkaError(rd_kafka_poll_set_consumer(handle.get())));
   return absl::WrapUnique(new KafkaConsumer(std::move(handle), settings.topic,
-                                            from_the_end, keeper));
+                                            start_at_end, offset_store));
 }
 
 KafkaConsumer::KafkaConsumer(Handle handle, std::string topic,
-                             bool from_the_end, Keeper& keeper)
+                             bool start_at_end, OffsetStore& offset_store)
     : handle_(std::move(handle)),
       topic_(std::move(topic)),
-      from_the_end_(from_the_end),
-      keeper_(keeper) {}
+      start_at_end_(start_at_end),
+      offset_store_(offset_store) {}
 
-// The ends are kept before anything is read, or a restart would skip again.
+// When starting at the end, the end offsets are stored before anything is read.
+// Otherwise a restart would skip to the new end, and miss messages.
 absl::StatusOr<KafkaConsumer::Offsets> KafkaConsumer::StartingOffsets(
     int32_t partitions) {
-  Offsets offsets = keeper_.Kept();
-  if (!from_the_end_ || !offsets.empty()) return offsets;
+  Offsets offsets = offset_store_.StoredOffsets();
+  if (!start_at_end_ || !offsets.empty()) return offsets;
   for (int32_t partition = 0; partition < partitions; ++partition) {
     int64_t low = 0;
     AG_RETURN_IF_ERROR(KafkaError(rd_kafka_query_watermark_offsets(
         handle_.get(), topic_.c_str(), partition, &low, &offsets[partition],
         kTimeoutMilliseconds)));
   }
-  AG_RETURN_IF_ERROR(keeper_.Keep(offsets));
+  AG_RETURN_IF_ERROR(offset_store_.StoreOffsets(offsets));
   return offsets;
 }
 
-absl::Status KafkaConsumer::Discover() {
+absl::Status KafkaConsumer::AssignNewPartitions() {
   const auto topic =
       Own(rd_kafka_topic_new(handle_.get(), topic_.c_str(), nullptr),
           rd_kafka_topic_destroy);
@@ -220,10 +222,10 @@ KafkaConsumer::Offsets KafkaConsumer::Positions() const {
 
 int64_t KafkaConsumer::Lag() const {
   Offsets next = Positions();
-  next.merge(keeper_.Kept());
+  next.merge(offset_store_.StoredOffsets());
   int64_t lag = 0;
   for (int32_t partition = 0; partition < partitions_; ++partition) {
-    int64_t low = 0;  // Either is negative until it is known.
+    int64_t low = 0;  // Each watermark is negative until it is known.
     int64_t high = 0;
     rd_kafka_get_watermark_offsets(handle_.get(), topic_.c_str(), partition,
                                    &low, &high);

@@ -1,5 +1,6 @@
-// A topic, read through librdkafka from offsets that the caller keeps. It takes
-// every partition and joins no group, so consumers do not share a topic out.
+// Reads a Kafka topic through librdkafka, from offsets that the caller stores.
+// A consumer reads every partition and joins no consumer group, so each daemon
+// gets all the messages.
 
 #ifndef AETHERGRAPH_SERVER_INGEST_KAFKA_CONSUMER_H_
 #define AETHERGRAPH_SERVER_INGEST_KAFKA_CONSUMER_H_
@@ -19,63 +20,72 @@
 
 namespace aethergraph {
 
+// The topic to read, and librdkafka's configuration.
 struct KafkaSettings {
-  // From BROKERS/TOPIC.
+  // Returns the default settings for an address of the form BROKERS/TOPIC.
   static absl::StatusOr<KafkaSettings> Parse(std::string_view address);
 
-  // KEY=VALUE, as librdkafka names them; or a file of such lines.
+  // Applies one KEY=VALUE, where KEY is one of librdkafka's properties.
   absl::Status Set(std::string_view setting);
+
+  // Applies each line of a file as Set does.
   absl::Status Read(const std::filesystem::path& path);
 
   std::string topic;
   std::map<std::string, std::string> values;
 };
 
+// One thread may call AssignNewPartitions while another calls Poll. Any thread
+// may call the const functions.
 class KafkaConsumer {
  public:
-  // By partition, the offset of the next message to read.
+  // For each partition, the offset of the next message to read.
   using Offsets = std::map<int32_t, int64_t>;
 
-  // Where the caller keeps them. Thread-safe.
-  class Keeper {
+  // The durable home of the offsets. An implementation must be thread-safe.
+  class OffsetStore {
    public:
-    virtual ~Keeper() = default;
-    virtual Offsets Kept() const = 0;
-    virtual absl::Status Keep(const Offsets& offsets) = 0;
+    virtual ~OffsetStore() = default;
+    virtual Offsets StoredOffsets() const = 0;
+    virtual absl::Status StoreOffsets(const Offsets& offsets) = 0;
   };
   using Record =
       std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)>;
 
-  // Connects in the background, and goes on trying.
+  // Connects in the background, and keeps retrying. `offset_store` must outlive
+  // the consumer.
   static absl::StatusOr<std::unique_ptr<KafkaConsumer>> Create(
-      const KafkaSettings& settings, Keeper& keeper);
+      const KafkaSettings& settings, OffsetStore& offset_store);
 
-  // Starts to read each partition that is new. For one thread, which may be
-  // another than that which polls.
-  absl::Status Discover();
+  // Asks the brokers for the topic's partitions, and starts to read any new
+  // ones.
+  absl::Status AssignNewPartitions();
 
-  // Null if nothing came. Trouble that passes is logged, and is no error.
+  // Returns the next message, or null if none came in time. A temporary problem
+  // is only logged; an error means that reading cannot go on.
   absl::StatusOr<Record> Poll(std::chrono::milliseconds timeout);
 
-  // Past all that has been polled, and the markers of transactions after it.
+  // Returns the offsets after the messages that have been polled, and after any
+  // transaction markers that follow those.
   Offsets Positions() const;
 
-  // Messages on the brokers that have not been polled, as far as is known.
+  // Returns how many messages have not been polled yet, going by the brokers'
+  // last reports.
   int64_t Lag() const;
 
  private:
   using Handle = std::unique_ptr<rd_kafka_t, void (*)(rd_kafka_t*)>;
 
-  KafkaConsumer(Handle handle, std::string topic, bool from_the_end,
-                Keeper& keeper);
+  KafkaConsumer(Handle handle, std::string topic, bool start_at_end,
+                OffsetStore& offset_store);
 
   absl::StatusOr<Offsets> StartingOffsets(int32_t partitions);
 
   const Handle handle_;
   const std::string topic_;
-  const bool from_the_end_;
-  Keeper& keeper_;
-  std::atomic<int32_t> partitions_ = 0;  // They are numbered from 0.
+  const bool start_at_end_;
+  OffsetStore& offset_store_;
+  std::atomic<int32_t> partitions_ = 0;  // How many are being read.
 };
 
 }  // namespace aethergraph

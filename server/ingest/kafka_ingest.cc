@@ -13,6 +13,7 @@
 #include "absl/time/clock.h"
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
+#include "proto/parsing.h"
 #include "proto/wire_writes.h"
 #include "server/ingest/json_events.h"
 #include "spdlog/spdlog.h"
@@ -25,9 +26,22 @@ using std::chrono::milliseconds;
 
 constexpr size_t kMaxMessageBytes = size_t{16} << 20;
 
+// Returns false if `bytes` are malformed. Throws std::bad_alloc if memory runs
+// low, because that must stop the stream rather than skip the message.
+bool ParseRequest(std::string_view bytes, v1::WriteRequest& request) {
+  const grpc::Slice slice(bytes.data(), bytes.size(),
+                          grpc::Slice::STATIC_SLICE);
+  grpc::ByteBuffer buffer(&slice, 1);
+  const grpc::Status status = wire::Parse(buffer, request);
+  if (status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED) {
+    throw std::bad_alloc();
+  }
+  return status.ok();
+}
+
 absl::StatusOr<Message> DecodeBatch(std::string_view bytes) {
   v1::WriteRequest request;
-  if (!request.ParseFromString(bytes) ||
+  if (!ParseRequest(bytes, request) ||
       !v1::WriteRequest::GetReflection()->GetUnknownFields(request).empty()) {
     return Corrupt("it is neither a JSON object nor a WriteRequest");
   }
@@ -35,9 +49,9 @@ absl::StatusOr<Message> DecodeBatch(std::string_view bytes) {
   return std::move(batch.operations);
 }
 
-Cause CauseOfUndecoded(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) ? Cause::kOversized
-                                           : Cause::kMalformed;
+DropCause DropCauseOfUndecoded(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) ? DropCause::kOversized
+                                           : DropCause::kMalformed;
 }
 
 }  // namespace
@@ -51,34 +65,36 @@ absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes) {
   if (!LooksLikeJson(bytes)) return DecodeBatch(bytes);
   absl::StatusOr<Message> events = ParseJsonEvents(bytes);
   if (!absl::IsDataLoss(events.status())) return events;
-  // A WriteRequest starts with a newline and a length, which may be a brace.
+  // A WriteRequest can look like JSON: its first byte is a newline, and the
+  // length that follows may be the code of a brace.
   absl::StatusOr<Message> batch = DecodeBatch(bytes);
   return batch.ok() ? std::move(batch) : std::move(events);
 }
 
 absl::StatusOr<std::unique_ptr<KafkaIngest>> KafkaIngest::Start(
-    Store& store, Meter& meter, Options options) {
+    Store& store, IngestMetrics& metrics, Options options) {
   auto ingest =
-      absl::WrapUnique(new KafkaIngest(store, meter, std::move(options)));
+      absl::WrapUnique(new KafkaIngest(store, metrics, std::move(options)));
   KafkaIngest& self = *ingest;
   AG_ASSIGN_OR_RETURN(self.consumer_,
                       KafkaConsumer::Create(self.options_.settings, self));
-  self.discoverer_ = std::jthread(
-      [&self](const std::stop_token& stop) { self.Discover(stop); });
+  self.discoverer_ = std::jthread([&self](const std::stop_token& stop) {
+    self.DiscoverUntilStopped(stop);
+  });
   self.committer_ = std::jthread([&self](const std::stop_token& stop) {
-    const absl::Status status = self.Run(stop);
+    const absl::Status status = self.CommitUntilStopped(stop);
     if (!status.ok()) self.options_.on_fatal(At("kafka", status));
   });
   return ingest;
 }
 
-KafkaIngest::KafkaIngest(Store& store, Meter& meter, Options options)
+KafkaIngest::KafkaIngest(Store& store, IngestMetrics& metrics, Options options)
     : store_(store),
-      meter_(meter),
+      metrics_(metrics),
       options_(std::move(options)),
       cursor_prefix_(absl::StrCat("kafka/", options_.settings.topic, "/")) {}
 
-KafkaIngest::Offsets KafkaIngest::Kept() const {
+KafkaIngest::Offsets KafkaIngest::StoredOffsets() const {
   const PinnedSnapshot snapshot = store_.Pin();
   Offsets offsets;
   for (const auto& [name, offset] :
@@ -95,13 +111,15 @@ KafkaIngest::Offsets KafkaIngest::Kept() const {
   return offsets;
 }
 
-absl::Status KafkaIngest::Keep(const Offsets& offsets) {
-  return TracedWrite(store_, {.cursors = MovesTo(offsets)}).status();
+absl::Status KafkaIngest::StoreOffsets(const Offsets& offsets) {
+  return TracedWrite(store_, {.cursors = CursorMovesTo(offsets)}).status();
 }
 
-std::vector<CursorMove> KafkaIngest::MovesTo(const Offsets& offsets) const {
+std::vector<CursorMove> KafkaIngest::CursorMovesTo(
+    const Offsets& offsets) const {
   std::vector<Offsets::value_type> changed;
-  std::ranges::set_difference(offsets, Kept(), std::back_inserter(changed));
+  std::ranges::set_difference(offsets, StoredOffsets(),
+                              std::back_inserter(changed));
   std::vector<CursorMove> moves;
   moves.reserve(changed.size());
   for (const auto& [partition, offset] : changed) {
@@ -110,56 +128,55 @@ std::vector<CursorMove> KafkaIngest::MovesTo(const Offsets& offsets) const {
   return moves;
 }
 
-void KafkaIngest::ShowLag() {
-  meter_.lag().Set(static_cast<double>(consumer_->Lag() + in_hand_));
+void KafkaIngest::UpdateLagGauge() {
+  metrics_.lag().Set(static_cast<double>(consumer_->Lag() + uncommitted_));
 }
 
-std::string KafkaIngest::Place(const Polled& polled) const {
+std::string KafkaIngest::DescribeMessage(const PolledMessage& polled) const {
   return absl::StrCat("the message at offset ", polled.offset, " of partition ",
                       polled.partition, " of ", options_.settings.topic);
 }
 
-// Apart from the committer, because a broker answers only after any fetch that
-// is waiting for messages.
-void KafkaIngest::Discover(const std::stop_token& stop) {
+void KafkaIngest::DiscoverUntilStopped(const std::stop_token& stop) {
   absl::Status last;
   do {
-    absl::Status status = consumer_->Discover();
+    absl::Status status = consumer_->AssignNewPartitions();
     if (!status.ok() && status != last) {
       spdlog::warn("kafka: waiting for topic {}: {}", options_.settings.topic,
                    status.message());
     }
     last = std::move(status);
-    ShowLag();  // Also while the committer is stuck.
+    UpdateLagGauge();  // This keeps it fresh while a commit is stuck.
   } while (SleepUnlessStopped(milliseconds(last.ok() ? 5000 : 500), stop));
 }
 
-absl::Status KafkaIngest::Run(const std::stop_token& stop) try {
-  std::vector<Polled> polled;
-  absl::Status stream;
+absl::Status KafkaIngest::CommitUntilStopped(const std::stop_token& stop) try {
+  std::vector<PolledMessage> polled;
+  // An error is returned only once the messages before it are committed.
+  absl::Status poll_status;
   while (!stop.stop_requested()) {
     if (polled.empty()) {
-      AG_RETURN_IF_ERROR(stream);
-      stream = Gather(polled);
+      AG_RETURN_IF_ERROR(poll_status);
+      poll_status = PollMessages(polled);
     }
-    in_hand_ = polled.size();
-    ShowLag();
-    Filled filled;
+    uncommitted_ = polled.size();
+    UpdateLagGauge();
+    FillResult filled;
     if (const absl::Status committed = Group::Commit(
-            store_, [&](Group& group) { filled = Fill(group, polled); });
+            store_, [&](Group& group) { filled = FillGroup(group, polled); });
         !committed.ok()) {
-      // Reads go on, and a restart goes on from the offsets that were stored.
+      // The daemon still serves reads. A restart resumes at the stored offsets.
       spdlog::error("kafka: reading has stopped: {}", committed.message());
       break;
     }
-    in_hand_ -= filled.done;
-    ShowLag();
+    uncommitted_ -= filled.done;
+    UpdateLagGauge();
     const auto done = std::span(polled).first(filled.done);
     const absl::Time now = absl::Now();
-    for (const Polled& message : done) Count(message, now);
+    for (const PolledMessage& message : done) CountMessage(message, now);
     polled.erase(polled.begin(), polled.begin() + std::ssize(done));
     if (filled.at_bad_message) {
-      return At(Place(polled.front()), polled.front().outcome.status);
+      return At(DescribeMessage(polled.front()), polled.front().outcome.status);
     }
   }
   return absl::OkStatus();
@@ -168,8 +185,7 @@ absl::Status KafkaIngest::Run(const std::stop_token& stop) try {
   return absl::OkStatus();
 }
 
-// Waits a little for the first message, and not at all for more.
-absl::Status KafkaIngest::Gather(std::vector<Polled>& polled) {
+absl::Status KafkaIngest::PollMessages(std::vector<PolledMessage>& polled) {
   for (size_t bytes = 0; bytes < kGroupBytes;) {
     AG_ASSIGN_OR_RETURN(const KafkaConsumer::Record record,
                         consumer_->Poll(milliseconds(bytes == 0 ? 100 : 0)));
@@ -179,16 +195,16 @@ absl::Status KafkaIngest::Gather(std::vector<Polled>& polled) {
         {record->partition, record->offset,
          DecodeKafkaMessage(
              {static_cast<const char*>(record->payload), record->len}),
-         Outcome{absl::FromUnixMillis(
+         MessageOutcome{absl::FromUnixMillis(
              rd_kafka_message_timestamp(record.get(), nullptr))}});
   }
   return absl::OkStatus();
 }
 
-KafkaIngest::Filled KafkaIngest::Fill(Group& group,
-                                      std::vector<Polled>& polled) const {
+KafkaIngest::FillResult KafkaIngest::FillGroup(
+    Group& group, std::vector<PolledMessage>& polled) const {
   Offsets next;
-  Filled filled;
+  FillResult filled;
   for (auto& [partition, offset, message, outcome] : polled) {
     absl::StatusOr<std::vector<Operation>> operations =
         message.ok() ? group.Admit(*message) : message.status();
@@ -197,7 +213,9 @@ KafkaIngest::Filled KafkaIngest::Fill(Group& group,
       outcome.events = CountEvents(*operations);
       group.Add(*std::move(operations));
     } else if (message.ok() && group.has_deletes()) {
-      break;  // Replicas must agree, however each groups the messages.
+      // The next group may accept this message, so it is tried again there.
+      // Replicas then agree, however each of them groups the messages.
+      break;
     } else if (options_.stop_at_bad_message) {
       filled.at_bad_message = true;
       break;
@@ -210,20 +228,22 @@ KafkaIngest::Filled KafkaIngest::Fill(Group& group,
     positions.merge(next);
     next = std::move(positions);
   }
-  group.cursors() = MovesTo(next);
+  group.cursors() = CursorMovesTo(next);
   return filled;
 }
 
-void KafkaIngest::Count(const Polled& polled, absl::Time now) {
+void KafkaIngest::CountMessage(const PolledMessage& polled, absl::Time now) {
   prometheus::Counter*& received = received_[polled.partition];
   if (received == nullptr) {
-    received = &meter_.Received(absl::StrCat(polled.partition));
+    received = &metrics_.ReceivedCounter(absl::StrCat(polled.partition));
   }
   received->Increment();
   const absl::Status& status = polled.outcome.status;
-  if (status.ok()) return meter_.Applied(polled.outcome, now);
-  spdlog::warn("kafka: skipped {}: {}", Place(polled), status.message());
-  meter_.Drop(polled.message.ok() ? CauseOf(status) : CauseOfUndecoded(status));
+  if (status.ok()) return metrics_.CountApplied(polled.outcome, now);
+  spdlog::warn("kafka: skipped {}: {}", DescribeMessage(polled),
+               status.message());
+  metrics_.CountDropped(polled.message.ok() ? DropCauseOf(status)
+                                            : DropCauseOfUndecoded(status));
 }
 
 }  // namespace aethergraph

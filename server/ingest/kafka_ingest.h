@@ -15,19 +15,20 @@
 #include "absl/status/statusor.h"
 #include "engine/store/store.h"
 #include "server/ingest/group.h"
+#include "server/ingest/ingest_metrics.h"
 #include "server/ingest/kafka_consumer.h"
-#include "server/ingest/meter.h"
 
 namespace aethergraph {
 
-// JSON events or a WriteRequest. An empty message has no events.
+// Decodes a message that holds JSON events or a serialised WriteRequest. An
+// empty message has no events.
 absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes);
 
 // Commits a topic's messages. Each batch moves a cursor for every partition
 // that it read, so the log holds the data and the offsets together or neither.
 //
-// While commits lag, librdkafka's queue fills, and it then fetches no more.
-class KafkaIngest final : KafkaConsumer::Keeper {
+// If commits fall behind, librdkafka's queue fills and it stops fetching.
+class KafkaIngest final : KafkaConsumer::OffsetStore {
  public:
   struct Options {
     KafkaSettings settings;
@@ -36,47 +37,62 @@ class KafkaIngest final : KafkaConsumer::Keeper {
     std::function<void(const absl::Status&)> on_fatal;
   };
 
-  // The store and the meter outlive it.
-  static absl::StatusOr<std::unique_ptr<KafkaIngest>> Start(Store& store,
-                                                            Meter& meter,
-                                                            Options options);
+  // `store` and `metrics` must outlive the result.
+  static absl::StatusOr<std::unique_ptr<KafkaIngest>> Start(
+      Store& store, IngestMetrics& metrics, Options options);
   ~KafkaIngest() override { discoverer_.request_stop(); }
 
  private:
-  struct Polled {
+  struct PolledMessage {
     int32_t partition;
     int64_t offset;
     absl::StatusOr<Message> message;
-    Outcome outcome;
+    MessageOutcome outcome;
   };
 
-  struct Filled {
-    size_t done = 0;  // The messages that the group has dealt with.
+  struct FillResult {
+    size_t done = 0;  // How many messages the group has taken or skipped.
+    // Whether the next message is bad, and the options say to stop there.
     bool at_bad_message = false;
   };
 
-  KafkaIngest(Store& store, Meter& meter, Options options);
+  KafkaIngest(Store& store, IngestMetrics& metrics, Options options);
 
   using Offsets = KafkaConsumer::Offsets;
 
-  Offsets Kept() const override;
-  absl::Status Keep(const Offsets& offsets) override;
-  std::vector<CursorMove> MovesTo(const Offsets& offsets) const;
-  void ShowLag();
-  std::string Place(const Polled& polled) const;
+  Offsets StoredOffsets() const override;
+  absl::Status StoreOffsets(const Offsets& offsets) override;
+  // Returns a move for each offset that differs from the stored one.
+  std::vector<CursorMove> CursorMovesTo(const Offsets& offsets) const;
+  void UpdateLagGauge();
+  // Names the message's offset, partition and topic, for errors.
+  std::string DescribeMessage(const PolledMessage& polled) const;
 
-  void Discover(const std::stop_token& stop);
-  absl::Status Run(const std::stop_token& stop);
-  absl::Status Gather(std::vector<Polled>& polled);
-  Filled Fill(Group& group, std::vector<Polled>& polled) const;
-  void Count(const Polled& polled, absl::Time now);
+  // The body of the thread that looks for new partitions. The committer cannot
+  // do that, because a broker answers only after any pending fetch returns.
+  void DiscoverUntilStopped(const std::stop_token& stop);
+
+  // The body of the committer thread, which alone calls the functions below. An
+  // error means that the daemon must exit.
+  absl::Status CommitUntilStopped(const std::stop_token& stop);
+
+  // Polls up to one group's worth of messages. Waits briefly for the first, and
+  // not at all for the others.
+  absl::Status PollMessages(std::vector<PolledMessage>& polled);
+
+  // Adds the first messages of `polled` to `group`, and moves its cursors past
+  // them.
+  FillResult FillGroup(Group& group, std::vector<PolledMessage>& polled) const;
+
+  // Updates the metrics for a message that was applied or skipped.
+  void CountMessage(const PolledMessage& polled, absl::Time now);
 
   Store& store_;
-  Meter& meter_;
+  IngestMetrics& metrics_;
   const Options options_;
   const std::string cursor_prefix_;
   std::unique_ptr<KafkaConsumer> consumer_;
-  std::atomic<size_t> in_hand_ = 0;  // Polled, and not yet committed.
+  std::atomic<size_t> uncommitted_ = 0;  // Messages polled but not committed.
   std::map<int32_t, prometheus::Counter*> received_;  // By partition.
   std::jthread discoverer_;
   std::jthread committer_;

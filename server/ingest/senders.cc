@@ -33,49 +33,52 @@ Senders::Senders(const Cursors& stored) {
     std::string_view digits = name;
     if (uint64_t id = 0; absl::ConsumePrefix(&digits, kPrefix) &&
                          absl::SimpleHexAtoi(digits, &id)) {
-      Sender& sender = Find(id);
-      sender.next = sender.floor = sender.awaited = sender.unapplied = next;
-      sender.stored = true;
+      Sender& sender = FindOrAdd(id);
+      sender.next = sender.oldest_accepted = sender.first_missing =
+          sender.first_unapplied = next;
+      sender.has_cursor = true;
     }
   }
 }
 
-Senders::Sender& Senders::Find(uint64_t id) {
+Senders::Sender& Senders::FindOrAdd(uint64_t id) {
   const auto [entry, is_new] = by_id_.try_emplace(id);
-  if (is_new) entry->second = recent_.insert(recent_.begin(), Sender{id});
-  recent_.splice(recent_.begin(), recent_, entry->second);
-  return recent_.front();
+  if (is_new) {
+    entry->second = by_recency_.insert(by_recency_.begin(), Sender{id});
+  }
+  by_recency_.splice(by_recency_.begin(), by_recency_, entry->second);
+  return by_recency_.front();
 }
 
-bool Senders::WouldSkip(const DatagramHeader& header) const {
+bool Senders::IsAheadOfSequence(const DatagramHeader& header) const {
   const auto found = by_id_.find(header.sender);
   return header.sequence > (found == by_id_.end() ? 0 : found->second->next);
 }
 
-Senders::Arrival Senders::Arrive(const DatagramHeader& header) {
-  Sender& sender = Find(header.sender);
+Senders::Arrival Senders::RecordArrival(const DatagramHeader& header) {
+  Sender& sender = FindOrAdd(header.sender);
   const uint64_t sequence = header.sequence;
-  if (sequence < sender.floor) return {Order::kTooLate};
+  if (sequence < sender.oldest_accepted) return {Order::kTooLate};
   Arrival arrival = {Order::kLate};
   if (sequence >= sender.next) {
     arrival = {Order::kNewest, sequence - sender.next};
     for (uint64_t i = std::min(arrival.skipped, kWindow); i > 0; --i) {
-      sender.came[(sequence - i) % kWindow] = false;
+      sender.arrived[(sequence - i) % kWindow] = false;
     }
     sender.next = sequence + 1;
-    sender.floor =
-        std::max(sender.floor, sender.next - std::min(sender.next, kWindow));
-    moved_.insert(sender.id);
-  } else if (sender.came[sequence % kWindow]) {
+    sender.oldest_accepted = std::max(
+        sender.oldest_accepted, sender.next - std::min(sender.next, kWindow));
+    changed_cursors_.insert(sender.id);
+  } else if (sender.arrived[sequence % kWindow]) {
     return {Order::kRepeat};
   }
-  sender.came[sequence % kWindow] = true;
-  sender.awaited = std::max(sender.awaited, sender.floor);
-  while (sender.awaited < sender.next &&
-         sender.came[sender.awaited % kWindow]) {
-    ++sender.awaited;
+  sender.arrived[sequence % kWindow] = true;
+  sender.first_missing = std::max(sender.first_missing, sender.oldest_accepted);
+  while (sender.first_missing < sender.next &&
+         sender.arrived[sender.first_missing % kWindow]) {
+    ++sender.first_missing;
   }
-  heard_.insert(sender.id);
+  heard_since_trim_.insert(sender.id);
   return arrival;
 }
 
@@ -83,10 +86,10 @@ absl::StatusOr<uint64_t> Senders::RemoveLateRows(
     const DatagramHeader& header, std::vector<Operation>& operations) {
   Sender& sender = *by_id_.at(header.sender);
   const uint64_t sequence = header.sequence;
-  // In order, with none missing, nothing needs to be remembered.
-  const bool may_be_followed = sequence > sender.unapplied;
-  if (sequence == sender.unapplied) ++sender.unapplied;
-  if (!may_be_followed && sender.writers.empty()) return 0;
+  // Rows need remembering only while an earlier datagram may still arrive.
+  const bool follows_gap = sequence > sender.first_unapplied;
+  if (sequence == sender.first_unapplied) ++sender.first_unapplied;
+  if (!follows_gap && sender.last_writer.empty()) return 0;
   uint64_t removed = 0;
   for (Operation& operation : operations) {
     auto* const update = std::get_if<UpdateFeatures>(&operation);
@@ -95,11 +98,11 @@ absl::StatusOr<uint64_t> Senders::RemoveLateRows(
     for (size_t i = 0; i < update->ids.rows(); ++i) {
       Row row = {update->type.kind, update->type.index, update->rows.name,
                  update->ids.As<int64_t>()[i]};
-      uint64_t& writer = sender.writers[row];
+      uint64_t& writer = sender.last_writer[row];
       if (writer > sequence) continue;
       writer = sequence;
-      sender.written.emplace_back(sequence, std::move(row));
-      ++rows_;
+      sender.writes.emplace_back(sequence, std::move(row));
+      ++remembered_rows_;
       kept.push_back(i);
     }
     if (kept.size() == update->ids.rows()) continue;
@@ -110,9 +113,9 @@ absl::StatusOr<uint64_t> Senders::RemoveLateRows(
   return removed;
 }
 
-std::vector<CursorMove> Senders::Moves() const {
+std::vector<CursorMove> Senders::CursorMoves() const {
   std::vector<CursorMove> moves;
-  for (const uint64_t id : moved_) {
+  for (const uint64_t id : changed_cursors_) {
     const auto found = by_id_.find(id);
     moves.push_back({absl::StrCat(kPrefix, absl::Hex(id)),
                      found == by_id_.end()
@@ -122,44 +125,46 @@ std::vector<CursorMove> Senders::Moves() const {
   return moves;
 }
 
-void Senders::Stored() {
-  for (const uint64_t id : std::exchange(moved_, {})) {
-    if (by_id_.contains(id)) by_id_[id]->stored = true;
+void Senders::MarkCursorsStored() {
+  for (const uint64_t id : std::exchange(changed_cursors_, {})) {
+    if (by_id_.contains(id)) by_id_[id]->has_cursor = true;
   }
 }
 
 void Senders::ForgetRows(Sender& sender) {
-  for (;
-       !sender.written.empty() && sender.written.front().first < sender.awaited;
-       sender.written.pop_front(), --rows_) {
-    const auto& [sequence, row] = sender.written.front();
-    const auto found = sender.writers.find(row);
-    if (found != sender.writers.end() && found->second == sequence) {
-      sender.writers.erase(found);
+  for (; !sender.writes.empty() &&
+         sender.writes.front().first < sender.first_missing;
+       sender.writes.pop_front(), --remembered_rows_) {
+    const auto& [sequence, row] = sender.writes.front();
+    const auto found = sender.last_writer.find(row);
+    if (found != sender.last_writer.end() && found->second == sequence) {
+      sender.last_writer.erase(found);
     }
   }
-  if (sender.written.empty()) sender.writers.rehash(0);
-  sender.unapplied = sender.awaited;
+  if (sender.writes.empty()) sender.last_writer.rehash(0);
+  sender.first_unapplied = sender.first_missing;
 }
 
 void Senders::Trim() {
-  for (const uint64_t id : std::exchange(heard_, {})) {
+  for (const uint64_t id : std::exchange(heard_since_trim_, {})) {
     ForgetRows(*by_id_.at(id));
   }
-  for (auto sender = recent_.rbegin(); rows_ > kMaxRows; ++sender) {
-    if (sender->written.empty()) continue;
-    sender->floor = sender->awaited = sender->next;
+  for (auto sender = by_recency_.rbegin(); remembered_rows_ > kMaxRows;
+       ++sender) {
+    if (sender->writes.empty()) continue;
+    sender->oldest_accepted = sender->first_missing = sender->next;
     ForgetRows(*sender);
   }
-  for (; recent_.size() > kMaxSenders; recent_.pop_back()) {
-    const Sender& sender = recent_.back();
-    rows_ -= sender.written.size();
+  for (; by_recency_.size() > kMaxSenders; by_recency_.pop_back()) {
+    const Sender& sender = by_recency_.back();
+    remembered_rows_ -= sender.writes.size();
     by_id_.erase(sender.id);
-    // Without a cursor to erase, senders of nothing good would pile up here.
-    if (sender.stored) {
-      moved_.insert(sender.id);
+    // A stored cursor must be erased. Other senders leave nothing behind, or
+    // senders of only bad datagrams would make the set grow without bound.
+    if (sender.has_cursor) {
+      changed_cursors_.insert(sender.id);
     } else {
-      moved_.erase(sender.id);
+      changed_cursors_.erase(sender.id);
     }
   }
 }

@@ -1,8 +1,8 @@
-// What has come from each sender of datagrams, so that a repeat applies once
-// and a late row does not overwrite a newer one. For one thread.
+// Tracks the sequence numbers of each sender of datagrams, so that a repeated
+// datagram applies once, and a late row does not overwrite a newer one.
 //
-// Each sender's next sequence number is a cursor of the store. After a restart,
-// all below it is too late, so both promises hold across one.
+// Each sender's next sequence number is stored as a cursor. After a restart,
+// every lower number counts as too late, so both promises still hold.
 
 #ifndef AETHERGRAPH_SERVER_INGEST_SENDERS_H_
 #define AETHERGRAPH_SERVER_INGEST_SENDERS_H_
@@ -27,70 +27,86 @@
 
 namespace aethergraph {
 
+// Not thread-safe.
 class Senders {
  public:
-  // Past this many, the one that has been silent longest is forgotten.
+  // Past this many senders, the one that has been silent longest is forgotten.
   static constexpr size_t kMaxSenders = 4096;
-  // How far a datagram may be behind its sender's newest.
+  // How far a datagram's sequence number may be behind its sender's newest.
   static constexpr uint64_t kWindow = 8192;
-  // Of all senders. Past it, a sender's missing datagrams are given up.
+  // The most rows to remember, of all senders together. Past it, the senders
+  // silent longest have their missing datagrams declared too late.
   static constexpr size_t kMaxRows = size_t{1} << 18;
 
+  // Where a datagram falls in its sender's sequence. For example, after 0, 1
+  // and 4 have arrived, 5 is kNewest, 2 is kLate and 1 is kRepeat. A datagram
+  // that is behind the window is kTooLate.
   enum class Order : uint8_t { kNewest, kLate, kRepeat, kTooLate };
 
   struct Arrival {
     Order order;
-    uint64_t skipped = 0;  // Sequence numbers between the last and this one.
+    // For kNewest, the count of numbers between the previous newest and this.
+    uint64_t skipped = 0;
   };
 
+  // Resumes from the store's cursors.
   explicit Senders(const Cursors& stored);
 
-  // Whether one that its sender sent before it has not arrived.
-  bool WouldSkip(const DatagramHeader& header) const;
+  // Returns whether the datagram would leave a gap after its sender's newest.
+  bool IsAheadOfSequence(const DatagramHeader& header) const;
 
-  // Only the first two orders may be applied.
-  Arrival Arrive(const DatagramHeader& header);
+  // Records a datagram. Only one that is kNewest or kLate may be applied.
+  Arrival RecordArrival(const DatagramHeader& header);
 
-  // For each datagram that is applied, in the order of arrival: removes the
-  // rows that a later one of its sender has written, and returns how many.
+  // Removes from `operations` the rows that a later datagram of the same sender
+  // has written, and returns how many. Call it for each datagram that is
+  // applied, in the order of arrival.
   absl::StatusOr<uint64_t> RemoveLateRows(const DatagramHeader& header,
                                           std::vector<Operation>& operations);
 
-  // What has changed since the last Stored.
-  std::vector<CursorMove> Moves() const;
-  void Stored();
+  // Returns the cursors that have changed since MarkCursorsStored was called.
+  std::vector<CursorMove> CursorMoves() const;
+  void MarkCursorsStored();
 
-  // Frees what is no longer needed. Call it when all that arrived is applied.
+  // Frees the records that are no longer needed, and enforces the limits above.
+  // Call it when every datagram that has arrived has been applied.
   void Trim();
 
  private:
-  // The type, the attribute's name and the id.
+  // The kind and index of a type, an attribute's name, and a node or edge id.
   using Row = std::tuple<Kind, uint32_t, std::string, int64_t>;
 
   struct Sender {
     uint64_t id = 0;
-    uint64_t next = 0;     // Above all that came.
-    uint64_t floor = 0;    // All below it is too late.
-    uint64_t awaited = 0;  // All below it came, or is too late.
-    // From `floor` to `next`, by sequence number modulo the window.
-    std::bitset<kWindow> came = {};
-    // The newest writers of rows, among the datagrams that may yet be followed
-    // by an earlier one; and the same in the order of writing.
-    absl::flat_hash_map<Row, uint64_t> writers = {};
-    std::deque<std::pair<uint64_t, Row>> written = {};
-    // As `awaited`, but an arrival counts only once it has been applied.
-    uint64_t unapplied = 0;
-    bool stored = false;  // Whether it has a cursor.
+    // One more than the highest sequence number that has arrived.
+    uint64_t next = 0;
+    // Every lower number is too late.
+    uint64_t oldest_accepted = 0;
+    // Every lower number has arrived or is too late.
+    uint64_t first_missing = 0;
+    // Every lower number has been applied or is too late.
+    uint64_t first_unapplied = 0;
+    // Which numbers from `oldest_accepted` up to `next` have arrived, indexed
+    // modulo the window.
+    std::bitset<kWindow> arrived = {};
+    // For each row, the highest sequence number that wrote it. A write is kept
+    // only while an earlier datagram may still arrive.
+    absl::flat_hash_map<Row, uint64_t> last_writer = {};
+    // The same writes in the order of applying, for forgetting them.
+    std::deque<std::pair<uint64_t, Row>> writes = {};
+    bool has_cursor = false;  // Whether the store has a cursor for it.
   };
 
-  Sender& Find(uint64_t id);
+  // Also makes the sender the most recent one.
+  Sender& FindOrAdd(uint64_t id);
+  // Forgets the writes that no missing datagram precedes.
   void ForgetRows(Sender& sender);
 
-  std::list<Sender> recent_;  // Last heard from first.
+  std::list<Sender> by_recency_;  // The sender heard from last is first.
   std::unordered_map<uint64_t, std::list<Sender>::iterator> by_id_;
-  std::set<uint64_t> moved_;
-  std::set<uint64_t> heard_;  // Since the last Trim.
-  size_t rows_ = 0;
+  std::set<uint64_t> changed_cursors_;   // The ids of their senders.
+  std::set<uint64_t> heard_since_trim_;  // The ids of senders.
+  size_t remembered_rows_ = 0;           // The total size of all `writes`.
 };
 
 }  // namespace aethergraph

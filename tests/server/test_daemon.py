@@ -76,8 +76,9 @@ def test_auto_falls_back_to_tcp_when_shared_memory_is_refused(serve):
     connections = [ag.connect(address) for _ in range(257)]
     assert [connections[i].transport for i in (0, 255, 256)] == ["shm", "shm", "tcp"]
     assert connections[256].num_nodes == 3
-    with pytest.raises(ConnectionError, match="no shared memory"):
+    with pytest.raises(ConnectionError, match=r"no shared memory.* 256 .*limit") as refusal:
         ag.connect(address, "shm")
+    assert "namespace" not in str(refusal.value)
 
 
 def test_past_the_reply_budget_nothing_is_allocated(serve):

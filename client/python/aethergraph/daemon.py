@@ -1,6 +1,7 @@
 """Runs aethergraphd as a child process, or in place of this one."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,12 +18,23 @@ def _program() -> str:
     return str(bundled) if bundled.exists() else "aethergraphd"
 
 
+def _describe_exit(status: int, output: str) -> str:
+    """Says why a daemon did not start, given its exit status and what it printed."""
+    if status < 0:
+        return f"aethergraphd exited with status {status}: {signal.strsignal(-status)}"
+    reason = output.removeprefix("failed").rstrip() if output.startswith("failed") else ""
+    return f"aethergraphd exited with status {status}{reason}"
+
+
 class Daemon:
     """A daemon on free loopback ports, for scripts and tests. Use it in a `with` block.
 
+    The daemon logs to this process's standard error. If it cannot start, the constructor raises
+    `UnavailableError` with the daemon's reason.
+
     Attributes:
-        address: For `connect`.
-        addresses: Everything that it listens on, such as "grpc" and "metrics".
+        address: The gRPC address, to pass to `connect`.
+        addresses: All the addresses that it listens on, by names such as "grpc" and "metrics".
     """
 
     def __init__(self, path: str | os.PathLike[str], *flags: str) -> None:
@@ -32,15 +44,21 @@ class Daemon:
             else ("--listen", "127.0.0.1:0")
         )
         command = [_program(), *listen, *flags, "--", os.fspath(path)]
-        trace = tracing.handoff()
-        env = None if trace is None else os.environ | {"TRACEPARENT": trace.parent}
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env)
+        # The reason comes by stdout, so the log needs no pipe that could fill up or be lost.
+        env = os.environ | {"AETHERGRAPH_PRINT_FAILURE": "1"}
+        if (trace := tracing.handoff()) is not None:
+            env["TRACEPARENT"] = trace.parent
+        self.process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, errors="replace", env=env
+        )
         assert self.process.stdout is not None
         try:
             with self.process.stdout as output:
-                words = output.readline().split()
-            if words[:1] != ["ready"]:
-                raise UnavailableError(f"aethergraphd exited with status {self.process.wait()}")
+                line = output.readline()
+                words = line.split()
+                if words[:1] != ["ready"]:
+                    printed = line + output.read()
+                    raise UnavailableError(_describe_exit(self.process.wait(), printed))
         except BaseException:
             self.stop()
             raise
@@ -48,7 +66,7 @@ class Daemon:
         self.address = self.addresses["grpc"]
 
     def stop(self) -> int:
-        """Asks it to stop, waits, and returns its exit status."""
+        """Asks the daemon to stop, waits, and returns its exit status."""
         self.process.terminate()
         try:
             return self.process.wait(_STOP_SECONDS)

@@ -20,7 +20,7 @@ class DatagramIngestTest : public testing::Test {
       senders_.push_back(
           Must(EventSender::Connect(socket.endpoint.ToString())));
       queues.push_back(
-          {Must(ReceiveFrom(std::move(socket), 1 << 20)), &meter_, name});
+          {Must(ReceiveFrom(std::move(socket), 1 << 20)), &metrics_, name});
     }
     ingest_ = std::make_unique<DatagramIngest>(*store_, DatagramKey(),
                                                std::move(queues));
@@ -49,7 +49,7 @@ class DatagramIngestTest : public testing::Test {
   const std::shared_ptr<Store> store_ =
       Must(Store::Open(temp_ / "graph", {.files = &files_}));
   prometheus::Registry registry_;
-  Meter meter_{registry_, "udp"};
+  IngestMetrics metrics_{registry_, "udp"};
   std::vector<std::unique_ptr<EventSender>> senders_;
   std::unique_ptr<DatagramIngest> ingest_;
 };
@@ -75,11 +75,11 @@ TEST_F(DatagramIngestTest, AStuckSyncFillsTheBufferAndTheRestIsCounted) {
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   EXPECT_GT(Dropped("overload"), 0);
-  EXPECT_GT(meter_.lag().Value(), 500);
+  EXPECT_GT(metrics_.lag().Value(), 500);
   EXPECT_EQ(edges(), 0);
   stuck = false;
   stuck.notify_all();
-  while (meter_.lag().Value() != 0) std::this_thread::yield();
+  while (metrics_.lag().Value() != 0) std::this_thread::yield();
   ingest_.reset();
   EXPECT_GT(edges(), 40'000);
 }
@@ -103,7 +103,7 @@ TEST_F(DatagramIngestTest, ATypeThatADeleteEmptiesTakesTimesInTheSameGroup) {
     waiting.wait(false);
   }
   SendEdges(sender, 2);
-  while (meter_.lag().Value() != 3) std::this_thread::yield();
+  while (metrics_.lag().Value() != 3) std::this_thread::yield();
   stuck = false;
   stuck.notify_all();
   ingest_.reset();

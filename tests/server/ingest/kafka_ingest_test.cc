@@ -21,6 +21,17 @@ TEST(KafkaMessageTest, ABatchIsNeverTakenForJson) {
   EXPECT_GE(like_json, 2);
 }
 
+TEST(KafkaMessageTest, ALargeBatchIsParsedWhole) {
+  Random random(1);
+  const Ids ids = RandomIds(500'000, 1'000'000, random);
+  const Message message = Must(DecodeKafkaMessage(
+      wire::Encode(WriteBatch{{InsertEdges{0, Int64s(ids), Int64s(ids)}}})
+          .SerializeAsString()));
+  const auto& insert =
+      std::get<InsertEdges>(std::get<std::vector<Operation>>(message).at(0));
+  EXPECT_TRUE(std::ranges::equal(insert.dst.As<int64_t>(), ids));
+}
+
 TEST(KafkaMessageTest, RefusesWhatIsNeitherOrTooLarge) {
   for (const char* text : {"1,2,5", "1 2", "hi", "\"text\"", "42"}) {
     EXPECT_THAT(DecodeKafkaMessage(text),

@@ -31,7 +31,7 @@ TEST(SendersTest, UnderLossRepeatsAndReorderingTheNewestRowStands) {
     std::vector<uint64_t> group;
     for (uint64_t left = random.Below(8); left > 0; --left, ++sent) {
       const uint64_t sequence = orderly ? sent : sent - random.Below(20);
-      const Order order = senders.Arrive({1, sequence}).order;
+      const Order order = senders.RecordArrival({1, sequence}).order;
       ASSERT_EQ(order == Order::kRepeat, !came.insert(sequence).second);
       if (order != Order::kRepeat) group.push_back(sequence);
     }
@@ -49,32 +49,33 @@ TEST(SendersTest, UnderLossRepeatsAndReorderingTheNewestRowStands) {
 
 TEST(SendersTest, TheWindowEnds) {
   Senders senders({});
-  EXPECT_EQ(senders.Arrive({1, 1}).skipped, 1);
-  EXPECT_EQ(senders.Arrive({1, Senders::kWindow + 2}).skipped,
+  EXPECT_EQ(senders.RecordArrival({1, 1}).skipped, 1);
+  EXPECT_EQ(senders.RecordArrival({1, Senders::kWindow + 2}).skipped,
             Senders::kWindow);
-  EXPECT_EQ(senders.Arrive({1, 2}).order, Order::kTooLate);
-  EXPECT_EQ(senders.Arrive({1, 3}).order, Order::kLate);
-  EXPECT_EQ(senders.Arrive({1, Senders::kWindow + 1}).order, Order::kLate);
-  EXPECT_EQ(senders.Arrive({1, INT64_MAX}).order, Order::kNewest);
+  EXPECT_EQ(senders.RecordArrival({1, 2}).order, Order::kTooLate);
+  EXPECT_EQ(senders.RecordArrival({1, 3}).order, Order::kLate);
+  EXPECT_EQ(senders.RecordArrival({1, Senders::kWindow + 1}).order,
+            Order::kLate);
+  EXPECT_EQ(senders.RecordArrival({1, INT64_MAX}).order, Order::kNewest);
 }
 
 TEST(SendersTest, TooManyRowsBehindAGapGiveItUp) {
   Senders senders({});
-  senders.Arrive({1, 1});
+  senders.RecordArrival({1, 1});
   Apply(senders, {1, 1}, Ids(Senders::kMaxRows + 1, 0));
   senders.Trim();
-  EXPECT_EQ(senders.Arrive({1, 0}).order, Order::kTooLate);
+  EXPECT_EQ(senders.RecordArrival({1, 0}).order, Order::kTooLate);
 }
 
 TEST(SendersTest, TheSenderSilentLongestIsForgottenWithItsCursor) {
   Senders senders({{"kafka/t/0", 1}, {"sender/0", 5}, {"sender/1", 5}});
-  EXPECT_EQ(senders.Arrive({0, 4}).order, Order::kTooLate);
+  EXPECT_EQ(senders.RecordArrival({0, 4}).order, Order::kTooLate);
   for (uint64_t id = 2; id <= Senders::kMaxSenders; ++id) {
-    senders.Arrive({id, 0});
+    senders.RecordArrival({id, 0});
   }
-  senders.Stored();
+  senders.MarkCursorsStored();
   senders.Trim();
-  EXPECT_THAT(senders.Moves(),
+  EXPECT_THAT(senders.CursorMoves(),
               ElementsAre(testing::FieldsAre("sender/1", std::nullopt)));
 }
 

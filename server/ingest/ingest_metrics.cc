@@ -1,4 +1,4 @@
-#include "server/ingest/meter.h"
+#include "server/ingest/ingest_metrics.h"
 
 #include <algorithm>
 #include <array>
@@ -16,9 +16,9 @@ constexpr std::array kCauseNames = {
     "truncated", "oversized", "wrong_key", "malformed", "out_of_range",
     "invalid",   "repeat",    "too_late",  "overload",  "store_failed"};
 static_assert(kCauseNames.size() ==
-              std::to_underlying(Cause::kStoreFailed) + 1);
+              std::to_underlying(DropCause::kStoreFailed) + 1);
 
-// From 100 microseconds to 70 seconds.
+// Returns bounds from 100 microseconds to 70 seconds.
 prometheus::Histogram::BucketBoundaries Buckets() {
   prometheus::Histogram::BucketBoundaries buckets;
   for (const double unit : {1e1, 1e2, 1e3, 1e4, 1e5, 1e6}) {
@@ -31,7 +31,8 @@ prometheus::Histogram::BucketBoundaries Buckets() {
 
 }  // namespace
 
-Meter::Meter(prometheus::Registry& registry, const std::string& source)
+IngestMetrics::IngestMetrics(prometheus::Registry& registry,
+                             const std::string& source)
     : source_(source),
       received_(Register(BuildCounter(), registry, "ingest_received_total",
                          "Datagrams and Kafka messages received")),
@@ -63,17 +64,18 @@ Meter::Meter(prometheus::Registry& registry, const std::string& source)
   }
 }
 
-prometheus::Counter& Meter::Received(const std::string& queue) {
+prometheus::Counter& IngestMetrics::ReceivedCounter(const std::string& queue) {
   return received_.Add({{"source", source_}, {"queue", queue}});
 }
 
-void Meter::Drop(Cause cause, uint64_t count) {
+void IngestMetrics::CountDropped(DropCause cause, uint64_t count) {
   dropped_[std::to_underlying(cause)]->Increment(static_cast<double>(count));
 }
 
-void Meter::Applied(const Outcome& outcome, absl::Time now) {
+void IngestMetrics::CountApplied(const MessageOutcome& outcome,
+                                 absl::Time now) {
   events_.Increment(static_cast<double>(outcome.events));
-  if (outcome.time <= absl::UnixEpoch()) return;  // The sender gave none.
+  if (outcome.time <= absl::UnixEpoch()) return;  // The sender gave no time.
   visible_.Observe(std::max(0.0, absl::ToDoubleSeconds(now - outcome.time)));
 }
 

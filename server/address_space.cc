@@ -1,0 +1,60 @@
+#include "server/address_space.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <fstream>
+
+#include "engine/base/status.h"
+#include "engine/memory/block_pool.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr uint64_t kMiB = uint64_t{1} << 20;
+
+// Returns RLIM_INFINITY, which is the largest value, if there is no limit.
+uint64_t AddressSpaceLimit() {
+  rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur;
+}
+
+uint64_t UnusedAddressSpace() {
+  const uint64_t limit = AddressSpaceLimit();
+  if (limit == RLIM_INFINITY) return limit;
+  uint64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  return limit - std::min<uint64_t>(limit, pages * sysconf(_SC_PAGESIZE));
+}
+
+}  // namespace
+
+void LimitMallocArenas() {
+  const uint64_t arenas = AddressSpaceLimit() / 16 / (64 * kMiB);
+  // By default, glibc makes up to eight for each core.
+  if (arenas < 8 * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN))) {
+    mallopt(M_ARENA_MAX, std::max(1, static_cast<int>(arenas)));
+  }
+}
+
+size_t DefaultPoolBytes() {
+  return std::clamp<uint64_t>(UnusedAddressSpace() / 16 / kMiB * kMiB, kMiB,
+                              kDefaultPoolBytes);
+}
+
+absl::Status CheckRoomForPool(size_t bytes) {
+  const uint64_t kept =
+      std::clamp(AddressSpaceLimit() / 4, 384 * kMiB, 1024 * kMiB);
+  const uint64_t unused = UnusedAddressSpace();
+  if (unused >= kept && unused - kept >= bytes) return absl::OkStatus();
+  return OverLimit("the daemon's limit on address space (ulimit -v) leaves ",
+                   unused / kMiB, " MiB, too little for a pool of ",
+                   bytes / kMiB, " MiB and ", kept / kMiB,
+                   " MiB for threads and requests");
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,25 @@
+#include "server/gate.h"
+
+#include <new>
+
+#include "tests/support/testing.h"
+
+namespace aethergraph {
+namespace {
+
+TEST(GateTest, AHandlerThatRunsOutOfMemoryAnswersResourceExhausted) {
+  const TempDir temp;
+  const std::shared_ptr<Store> store = Must(Store::Open(temp / "graph"));
+  const WorkSlots slots(1, 1);
+  const WriteHealth write_health;
+  Metrics metrics(*store, slots, write_health);
+  const AccessPolicy access;
+  const grpc::Status status =
+      Gate(access, metrics)
+          .Pass(grpc::ServerContext(), "Sample", Right::kRead,
+                []() -> absl::Status { throw std::bad_alloc(); });
+  EXPECT_EQ(status.error_code(), grpc::StatusCode::RESOURCE_EXHAUSTED);
+}
+
+}  // namespace
+}  // namespace aethergraph
