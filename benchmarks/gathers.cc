@@ -58,7 +58,7 @@ void TimeCompaction() {
   constexpr size_t kParts = 1800;
   std::vector<WantedRow> wanted(kPart);
   for (uint32_t i = 0; i < kPart; ++i) wanted[i] = {i, i};
-  const std::vector<uint64_t> slots = Seal(
+  const std::vector<uint64_t> slots = MakeSlots(
       {DType::kUInt8, {kPart, kRowBytes}, Allocate(kPart * kRowBytes).value()},
       wanted);
   const Buffer out = Allocate(kParts * kPart * kRowBytes).value();

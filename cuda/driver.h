@@ -15,7 +15,7 @@
 namespace aethergraph {
 
 // The driver's functions, named without their "cu" prefix. Each returns a
-// CUresult. Get the process's one copy with Loaded<Cuda>().
+// CUresult. Get the process's one copy with LoadOnce<Cuda>().
 struct Cuda {
   static absl::StatusOr<Cuda> Load();
 

@@ -17,7 +17,7 @@ absl::StatusOr<const Gpu*> Gpu::Get(int ordinal) {
   static absl::NoDestructor<std::map<int, std::unique_ptr<Gpu>>> opened;
   const MutexLock lock(ForkSafeMutex<Gpu>());
   if (!opened->contains(ordinal)) {
-    AG_ASSIGN_OR_RETURN(const Cuda* cuda, Loaded<Cuda>());
+    AG_ASSIGN_OR_RETURN(const Cuda* cuda, LoadOnce<Cuda>());
     auto gpu = absl::WrapUnique(new Gpu(*cuda, ordinal));
     AG_RETURN_IF_ERROR(At(absl::StrCat("GPU ", ordinal), gpu->Open()));
     (*opened)[ordinal] = std::move(gpu);

@@ -1,5 +1,5 @@
-// Converts between the engine's types and their messages, in both directions.
-// A decoded query refers to the arrays of its message.
+// Converts statuses, schemas and the headers of replies to and from their
+// messages. See also wire_queries.h and wire_writes.h.
 
 #ifndef AETHERGRAPH_PROTO_WIRE_H_
 #define AETHERGRAPH_PROTO_WIRE_H_
@@ -36,32 +36,6 @@ absl::Status Decode(const grpc::Status& status);
 
 v1::GetSchemaResponse Encode(const Description& description);
 absl::StatusOr<Description> Decode(const v1::GetSchemaResponse& response);
-
-v1::SampleRequest Encode(const SampleQuery& query);
-absl::StatusOr<SampleQuery> Decode(const v1::SampleRequest& request,
-                                   SamplingOptions& options);
-
-v1::GetNeighborsRequest Encode(const NeighborsQuery& query);
-absl::StatusOr<NeighborsQuery> Decode(const v1::GetNeighborsRequest& request);
-
-v1::GetDegreesRequest Encode(const DegreesQuery& query);
-absl::StatusOr<DegreesQuery> Decode(const v1::GetDegreesRequest& request);
-
-v1::HasEdgesRequest Encode(const HasEdgesQuery& query);
-absl::StatusOr<HasEdgesQuery> Decode(const v1::HasEdgesRequest& request);
-
-v1::GetFeaturesRequest Encode(const FeaturesQuery& query);
-absl::StatusOr<FeaturesQuery> Decode(const v1::GetFeaturesRequest& request);
-
-v1::GetPartitionsRequest Encode(const PartitionsQuery& query);
-absl::StatusOr<PartitionsQuery> Decode(const v1::GetPartitionsRequest& request);
-
-v1::GetExternalIdsRequest Encode(const ExternalIdsQuery& query);
-absl::StatusOr<ExternalIdsQuery> Decode(
-    const v1::GetExternalIdsRequest& request);
-
-v1::GetNodesRequest Encode(const NodesQuery& query);
-absl::StatusOr<NodesQuery> Decode(const v1::GetNodesRequest& request);
 
 // All of a field but its data.
 v1::ArrayHeader Encode(const Field& field);

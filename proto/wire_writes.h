@@ -1,4 +1,4 @@
-// As wire.h, for writes. A decoded batch owns its arrays.
+// Converts between writes and their messages. A decoded batch owns its arrays.
 
 #ifndef AETHERGRAPH_PROTO_WIRE_WRITES_H_
 #define AETHERGRAPH_PROTO_WIRE_WRITES_H_
@@ -10,6 +10,8 @@
 namespace aethergraph::wire {
 
 v1::WriteRequest Encode(const WriteBatch& batch);
+// Refuses a field that graph.proto lacks, whether the request came by gRPC or
+// by Kafka.
 absl::StatusOr<WriteBatch> Decode(const v1::WriteRequest& request);
 
 v1::WriteResponse Encode(const WriteResult& result);

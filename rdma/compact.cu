@@ -70,7 +70,7 @@ __device__ void Compact(const uint64_t* __restrict__ slots,
     sum += __shfl_xor_sync(0xffffffff, sum, other);
   }
 
-  const SlotState state = Judge(head, tail, sum);
+  const SlotState state = SlotStateOf(head, tail, sum);
   if (state == SlotState::kBlank) {
     for (uint32_t word = lane; word < words; word += lanes) {
       StoreWord<Unit>(0, word, row_bytes, place);

@@ -48,7 +48,7 @@ Device::Device(const Verbs& verbs)
 
 absl::StatusOr<std::unique_ptr<Device>> Device::Open(
     const DeviceOptions& options) {
-  AG_ASSIGN_OR_RETURN(const Verbs* verbs, Loaded<Verbs>());
+  AG_ASSIGN_OR_RETURN(const Verbs* verbs, LoadOnce<Verbs>());
   int count = 0;
   const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(
       verbs->get_device_list(&count), verbs->free_device_list);

@@ -28,7 +28,7 @@ namespace {
     sum += ChecksumTerm(key, full, row[full]);
     std::memcpy(out + row_bytes - rest, &row[full], rest);
   }
-  return Judge(slot[0], row[RowWords(row_bytes)], sum);
+  return SlotStateOf(slot[0], row[RowWords(row_bytes)], sum);
 }
 
 class HostStage final : public Stage {

@@ -65,7 +65,7 @@ absl::StatusOr<std::vector<WantedRow>> Transfer(
   return Transfer(feed, stage, wanted, out);
 }
 
-std::vector<uint64_t> Seal(const Array& rows, WantedRows wanted) {
+std::vector<uint64_t> MakeSlots(const Array& rows, WantedRows wanted) {
   const size_t row_bytes = rows.row_bytes();
   const size_t words = RowWords(row_bytes);
   std::vector<uint64_t> slots(wanted.size() * SlotWords(row_bytes));

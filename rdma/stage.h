@@ -115,7 +115,7 @@ absl::StatusOr<std::vector<WantedRow>> Transfer(
 // Wraps each row in a slot with a valid checksum, so that rows that came
 // another way can pass through a stage. `rows` has one row for each of
 // `wanted`.
-std::vector<uint64_t> Seal(const Array& rows, WantedRows wanted);
+std::vector<uint64_t> MakeSlots(const Array& rows, WantedRows wanted);
 
 }  // namespace aethergraph
 

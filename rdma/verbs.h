@@ -13,7 +13,7 @@
 namespace aethergraph {
 
 // The library's functions, named without their "ibv_" prefix. Get the process's
-// one copy with Loaded<Verbs>().
+// one copy with LoadOnce<Verbs>().
 struct Verbs {
   static absl::StatusOr<Verbs> Load();
 

@@ -2,12 +2,15 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "engine/base/status.h"
 #include "engine/formats/backup.h"
+#include "proto/versions.h"
 #include "proto/wire.h"
+#include "proto/wire_queries.h"
 #include "proto/wire_writes.h"
 #include "server/reply_stream.h"
 #include "telemetry/process_metrics.h"
@@ -15,10 +18,19 @@
 
 namespace aethergraph {
 
+grpc::Status GraphService::GetVersion(Context* context,
+                                      const v1::GetVersionRequest* request,
+                                      v1::GetVersionResponse* response) {
+  return Serve("GetVersion", *context, Right::kRead, *request, [&] {
+    response->set_protocol(wire::kProtocolVersion);
+    return absl::OkStatus();
+  });
+}
+
 grpc::Status GraphService::GetSchema(Context* context,
                                      const v1::GetSchemaRequest* request,
                                      v1::GetSchemaResponse* response) {
-  return gate_.Pass(*context, "GetSchema", Right::kRead, [&] {
+  return Serve("GetSchema", *context, Right::kRead, *request, [&] {
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
                         SnapshotFor(request->lease()));
     *response = wire::Encode(Describe(*snapshot));
@@ -27,9 +39,9 @@ grpc::Status GraphService::GetSchema(Context* context,
 }
 
 grpc::Status GraphService::GetSharedMemory(
-    Context* context, const v1::GetSharedMemoryRequest*,
+    Context* context, const v1::GetSharedMemoryRequest* request,
     v1::GetSharedMemoryResponse* response) {
-  return gate_.Pass(*context, "GetSharedMemory", Right::kRead, [&] {
+  return Serve("GetSharedMemory", *context, Right::kRead, *request, [&] {
     response->set_socket(parts_.hub.socket_id());
     response->set_key(parts_.hub.key());
     return absl::OkStatus();
@@ -41,10 +53,10 @@ absl::Status GraphService::CheckRdma() const {
   return absl::FailedPreconditionError("the daemon was started without --rdma");
 }
 
-grpc::Status GraphService::GetRdmaTables(Context* context,
-                                         const v1::GetRdmaTablesRequest*,
-                                         v1::RdmaTables* tables) {
-  return gate_.Pass(*context, "GetRdmaTables", Right::kRead, [&] {
+grpc::Status GraphService::GetRdmaTables(
+    Context* context, const v1::GetRdmaTablesRequest* request,
+    v1::RdmaTables* tables) {
+  return Serve("GetRdmaTables", *context, Right::kRead, *request, [&] {
     AG_RETURN_IF_ERROR(CheckRdma());
     *tables = parts_.rdma->Tables();
     return absl::OkStatus();
@@ -54,7 +66,7 @@ grpc::Status GraphService::GetRdmaTables(Context* context,
 grpc::Status GraphService::ConnectRdma(
     Context* context, const v1::RdmaEndpoint* client,
     grpc::ServerWriter<v1::RdmaConnection>* writer) {
-  return gate_.Pass(*context, "ConnectRdma", Right::kRead, [&] {
+  return Serve("ConnectRdma", *context, Right::kRead, *client, [&] {
     AG_RETURN_IF_ERROR(CheckRdma());
     return parts_.rdma->Serve(
         *client, [&](const v1::RdmaConnection& ours) { writer->Write(ours); },
@@ -62,70 +74,16 @@ grpc::Status GraphService::ConnectRdma(
   });
 }
 
-grpc::Status GraphService::Sample(Context* context,
-                                  const v1::SampleRequest* request,
-                                  Writer* writer) {
-  SamplingOptions sampling;
-  return Read(
-      "Sample", *context, [&] { return wire::Decode(*request, sampling); },
-      request->options(), *writer);
+grpc::Status GraphService::Read(Context* context,
+                                const v1::ReadRequest* request,
+                                Writer* writer) {
+  return Serve("Read", *context, Right::kRead, *request, [&] {
+    AG_ASSIGN_OR_RETURN(const Message* query, wire::QueryIn(*request));
+    return AnswerAndSend(*context, *query, *writer);
+  });
 }
 
-grpc::Status GraphService::GetNeighbors(Context* context,
-                                        const v1::GetNeighborsRequest* request,
-                                        Writer* writer) {
-  return Read(
-      "GetNeighbors", *context, [&] { return wire::Decode(*request); },
-      request->options(), *writer);
-}
-
-grpc::Status GraphService::GetDegrees(Context* context,
-                                      const v1::GetDegreesRequest* request,
-                                      Writer* writer) {
-  return Read(
-      "GetDegrees", *context, [&] { return wire::Decode(*request); },
-      request->options(), *writer);
-}
-
-grpc::Status GraphService::HasEdges(Context* context,
-                                    const v1::HasEdgesRequest* request,
-                                    Writer* writer) {
-  return Read(
-      "HasEdges", *context, [&] { return wire::Decode(*request); },
-      request->options(), *writer);
-}
-
-grpc::Status GraphService::GetFeatures(Context* context,
-                                       const v1::GetFeaturesRequest* request,
-                                       Writer* writer) {
-  return Read(
-      "GetFeatures", *context, [&] { return wire::Decode(*request); },
-      request->options(), *writer);
-}
-
-grpc::Status GraphService::GetExternalIds(
-    Context* context, const v1::GetExternalIdsRequest* request,
-    Writer* writer) {
-  return Read(
-      "GetExternalIds", *context, [&] { return wire::Decode(*request); },
-      request->options(), *writer);
-}
-
-grpc::Status GraphService::GetNodes(Context* context,
-                                    const v1::GetNodesRequest* request,
-                                    Writer* writer) {
-  return Read(
-      "GetNodes", *context, [&] { return wire::Decode(*request); },
-      request->options(), *writer);
-}
-
-grpc::Status GraphService::GetPartitions(
-    Context* context, const v1::GetPartitionsRequest* request, Writer* writer) {
-  return Read(
-      "GetPartitions", *context, [&] { return wire::Decode(*request); },
-      request->options(), *writer);
-}
-
+// Writes go straight to the gate, since decoding one checks its fields.
 grpc::Status GraphService::Write(Context* context,
                                  const v1::WriteRequest* request,
                                  v1::WriteResponse* response) {
@@ -155,15 +113,15 @@ grpc::Status GraphService::WriteStream(
 }
 
 grpc::Status GraphService::Checkpoint(Context* context,
-                                      const v1::CheckpointRequest*,
+                                      const v1::CheckpointRequest* request,
                                       v1::CheckpointResponse*) {
-  return gate_.Pass(*context, "Checkpoint", Right::kWrite,
-                    [&] { return parts_.store.Checkpoint(); });
+  return Serve("Checkpoint", *context, Right::kWrite, *request,
+               [&] { return parts_.store.Checkpoint(); });
 }
 
 grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
                                v1::Lease* lease) {
-  return gate_.Pass(*context, "Pin", Right::kRead, [&] {
+  return Serve("Pin", *context, Right::kRead, *request, [&] {
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
                         SnapshotFor(request->lease()));
     AG_ASSIGN_OR_RETURN(const uint64_t id,
@@ -178,30 +136,45 @@ grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
 grpc::Status GraphService::Renew(Context* context, const v1::Lease* lease,
                                  v1::Lease* renewed) {
   *renewed = *lease;
-  return gate_.Pass(*context, "Renew", Right::kRead,
-                    [&] { return parts_.leases.Use(lease->id()).status(); });
+  return Serve("Renew", *context, Right::kRead, *lease,
+               [&] { return parts_.leases.Use(lease->id()).status(); });
+}
+
+grpc::Status GraphService::RenewAll(Context* context,
+                                    const v1::RenewAllRequest* request,
+                                    v1::RenewAllResponse*) {
+  return Serve("RenewAll", *context, Right::kRead, *request, [&] {
+    if (std::cmp_greater(request->leases_size(), Leases::kMaxLeases)) {
+      return OverLimit("there are at most ", Leases::kMaxLeases, " leases");
+    }
+    for (const uint64_t id : request->leases()) {
+      parts_.leases.Use(id).IgnoreError();
+    }
+    return absl::OkStatus();
+  });
 }
 
 grpc::Status GraphService::Release(Context* context, const v1::Lease* lease,
                                    v1::ReleaseResponse*) {
-  return gate_.Pass(*context, "Release", Right::kRead, [&] {
+  return Serve("Release", *context, Right::kRead, *lease, [&] {
     parts_.leases.Release(lease->id());
     return absl::OkStatus();
   });
 }
 
 grpc::Status GraphService::GetMetrics(Context* context,
-                                      const v1::GetMetricsRequest*,
+                                      const v1::GetMetricsRequest* request,
                                       v1::GetMetricsResponse* response) {
-  return gate_.Pass(*context, "GetMetrics", Right::kRead, [&] {
+  return Serve("GetMetrics", *context, Right::kRead, *request, [&] {
     response->set_text(ToText(parts_.metrics.Collect()));
     return absl::OkStatus();
   });
 }
 
-grpc::Status GraphService::Backup(Context* context, const v1::BackupRequest*,
+grpc::Status GraphService::Backup(Context* context,
+                                  const v1::BackupRequest* request,
                                   grpc::ServerWriter<v1::FilePiece>* writer) {
-  return gate_.Pass(*context, "Backup", Right::kRead, [&] {
+  return Serve("Backup", *context, Right::kRead, *request, [&] {
     v1::FilePiece piece;
     return ReadBackup(
         parts_.path, v1::LIMIT_CHUNK_BYTES,
@@ -234,24 +207,37 @@ absl::Status GraphService::Commit(const Context& context,
   return absl::OkStatus();
 }
 
-grpc::Status GraphService::Read(
-    const char* method, const Context& context,
-    absl::FunctionRef<absl::StatusOr<Query>()> decode,
-    const v1::ReadOptions& options, Writer& writer) {
-  return gate_.Pass(context, method, Right::kRead, [&] {
-    AG_ASSIGN_OR_RETURN(const Query query, decode());
-    const std::string client = context.peer();
-    const v1::SharedMemoryState& state = options.shared_memory();
-    const auto session = options.has_shared_memory()
-                             ? parts_.hub.Find(state.session())
-                             : nullptr;
-    if (session != nullptr) session->Settle(state);
-    AG_ASSIGN_OR_RETURN(
-        const Batch batch,
-        Answer(context, client, query, options.lease(),
-               session != nullptr ? session->pool() : parts_.pool));
-    return Send(client, batch, options, session.get(), writer);
+grpc::Status GraphService::Serve(const char* method, const Context& context,
+                                 Right needed, const Message& request,
+                                 absl::FunctionRef<absl::Status()> work) {
+  return gate_.Pass(context, method, needed, [&] {
+    AG_RETURN_IF_ERROR(wire::CheckFieldsAreKnown(request));
+    return work();
   });
+}
+
+grpc::Status GraphService::ServeQuery(const char* method,
+                                      const Context& context,
+                                      const Message& query, Writer& writer) {
+  return Serve(method, context, Right::kRead, query,
+               [&] { return AnswerAndSend(context, query, writer); });
+}
+
+absl::Status GraphService::AnswerAndSend(const Context& context,
+                                         const Message& query, Writer& writer) {
+  SamplingOptions sampling;
+  AG_ASSIGN_OR_RETURN(const Query decoded, wire::DecodeQuery(query, sampling));
+  const v1::ReadOptions& options = wire::ReadOptionsOf(query);
+  const std::string client = context.peer();
+  const v1::SharedMemoryState& state = options.shared_memory();
+  const auto session =
+      options.has_shared_memory() ? parts_.hub.Find(state.session()) : nullptr;
+  if (session != nullptr) session->Settle(state);
+  AG_ASSIGN_OR_RETURN(
+      const Batch batch,
+      Answer(context, client, decoded, options.lease(),
+             session != nullptr ? session->pool() : parts_.pool));
+  return Send(client, batch, options, session.get(), writer);
 }
 
 absl::StatusOr<Batch> GraphService::Answer(const Context& context,
@@ -265,9 +251,10 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
                      " seeds, over the limit of ", limits.seeds,
                      " that --max-seeds sets");
   }
-  // Also true past the deadline.
+  // IsCancelled is also true once the deadline has passed.
   const auto cancelled = [&] { return context.IsCancelled(); };
-  // Held only until the answer is ready, so a slow reader delays no one else.
+  // The slot is held only until the answer is ready, so that a client that
+  // reads slowly delays no one else.
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
                       parts_.slots.Acquire(client, cancelled));
   AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, SnapshotFor(lease));

@@ -25,7 +25,7 @@ namespace aethergraph {
 // Turns calls into queries and writes, and their results into replies.
 class GraphService final : public v1::GraphService::Service {
  public:
-  // All outlive the service.
+  // All of these outlive the service.
   struct Parts {
     Store& store;
     BlockPool& pool;  // For clients without shared memory.
@@ -36,8 +36,8 @@ class GraphService final : public v1::GraphService::Service {
     Metrics& metrics;
     const AccessPolicy& access;
     const Limits& limits;
-    const Path& path;  // Of the store.
-    RdmaHost* rdma;    // Null for none.
+    const Path& path;  // The store's files, for backups.
+    RdmaHost* rdma;    // Null without --rdma.
   };
 
   explicit GraphService(const Parts& parts)
@@ -47,8 +47,11 @@ class GraphService final : public v1::GraphService::Service {
 
  private:
   using Context = grpc::ServerContext;
+  using Message = google::protobuf::Message;
   using Writer = grpc::ServerWriter<v1::Reply>;
 
+  grpc::Status GetVersion(Context*, const v1::GetVersionRequest*,
+                          v1::GetVersionResponse*) override;
   grpc::Status GetSchema(Context*, const v1::GetSchemaRequest*,
                          v1::GetSchemaResponse*) override;
   grpc::Status GetSharedMemory(Context*, const v1::GetSharedMemoryRequest*,
@@ -57,19 +60,45 @@ class GraphService final : public v1::GraphService::Service {
                              v1::RdmaTables*) override;
   grpc::Status ConnectRdma(Context*, const v1::RdmaEndpoint*,
                            grpc::ServerWriter<v1::RdmaConnection>*) override;
-  grpc::Status Sample(Context*, const v1::SampleRequest*, Writer*) override;
-  grpc::Status GetNeighbors(Context*, const v1::GetNeighborsRequest*,
-                            Writer*) override;
-  grpc::Status GetDegrees(Context*, const v1::GetDegreesRequest*,
-                          Writer*) override;
-  grpc::Status HasEdges(Context*, const v1::HasEdgesRequest*, Writer*) override;
-  grpc::Status GetFeatures(Context*, const v1::GetFeaturesRequest*,
-                           Writer*) override;
-  grpc::Status GetExternalIds(Context*, const v1::GetExternalIdsRequest*,
-                              Writer*) override;
-  grpc::Status GetNodes(Context*, const v1::GetNodesRequest*, Writer*) override;
-  grpc::Status GetPartitions(Context*, const v1::GetPartitionsRequest*,
-                             Writer*) override;
+
+  grpc::Status Read(Context*, const v1::ReadRequest*, Writer*) override;
+  // The first release had a call for each query. Later queries need none.
+  grpc::Status Sample(Context* context, const v1::SampleRequest* query,
+                      Writer* writer) override {
+    return ServeQuery("Sample", *context, *query, *writer);
+  }
+  grpc::Status GetNeighbors(Context* context,
+                            const v1::GetNeighborsRequest* query,
+                            Writer* writer) override {
+    return ServeQuery("GetNeighbors", *context, *query, *writer);
+  }
+  grpc::Status GetDegrees(Context* context, const v1::GetDegreesRequest* query,
+                          Writer* writer) override {
+    return ServeQuery("GetDegrees", *context, *query, *writer);
+  }
+  grpc::Status HasEdges(Context* context, const v1::HasEdgesRequest* query,
+                        Writer* writer) override {
+    return ServeQuery("HasEdges", *context, *query, *writer);
+  }
+  grpc::Status GetFeatures(Context* context,
+                           const v1::GetFeaturesRequest* query,
+                           Writer* writer) override {
+    return ServeQuery("GetFeatures", *context, *query, *writer);
+  }
+  grpc::Status GetExternalIds(Context* context,
+                              const v1::GetExternalIdsRequest* query,
+                              Writer* writer) override {
+    return ServeQuery("GetExternalIds", *context, *query, *writer);
+  }
+  grpc::Status GetNodes(Context* context, const v1::GetNodesRequest* query,
+                        Writer* writer) override {
+    return ServeQuery("GetNodes", *context, *query, *writer);
+  }
+  grpc::Status GetPartitions(Context* context,
+                             const v1::GetPartitionsRequest* query,
+                             Writer* writer) override {
+    return ServeQuery("GetPartitions", *context, *query, *writer);
+  }
 
   grpc::Status Write(Context*, const v1::WriteRequest*,
                      v1::WriteResponse*) override;
@@ -80,6 +109,8 @@ class GraphService final : public v1::GraphService::Service {
                           v1::CheckpointResponse*) override;
   grpc::Status Pin(Context*, const v1::PinRequest*, v1::Lease*) override;
   grpc::Status Renew(Context*, const v1::Lease*, v1::Lease*) override;
+  grpc::Status RenewAll(Context*, const v1::RenewAllRequest*,
+                        v1::RenewAllResponse*) override;
   grpc::Status Release(Context*, const v1::Lease*,
                        v1::ReleaseResponse*) override;
 
@@ -88,9 +119,14 @@ class GraphService final : public v1::GraphService::Service {
   grpc::Status Backup(Context*, const v1::BackupRequest*,
                       grpc::ServerWriter<v1::FilePiece>*) override;
 
-  grpc::Status Read(const char* method, const Context& context,
-                    absl::FunctionRef<absl::StatusOr<Query>()> decode,
-                    const v1::ReadOptions& options, Writer& writer);
+  // Runs `work` if the gate admits the call and all its fields are known.
+  grpc::Status Serve(const char* method, const Context& context, Right needed,
+                     const Message& request,
+                     absl::FunctionRef<absl::Status()> work);
+  grpc::Status ServeQuery(const char* method, const Context& context,
+                          const Message& query, Writer& writer);
+  absl::Status AnswerAndSend(const Context& context, const Message& query,
+                             Writer& writer);
   absl::StatusOr<Batch> Answer(const Context& context,
                                const std::string& client, const Query& query,
                                uint64_t lease, BlockPool& pool);
@@ -99,12 +135,13 @@ class GraphService final : public v1::GraphService::Service {
                     SharedMemorySession* session, Writer& writer);
   absl::Status Commit(const Context& context, const v1::WriteRequest& request,
                       v1::WriteResponse& response);
+  // Returns the leased snapshot, or the newest if `lease` is zero.
   absl::StatusOr<PinnedSnapshot> SnapshotFor(uint64_t lease);
   absl::Status CheckRdma() const;
 
   const Parts parts_;
   const Gate gate_;
-  Quota unsent_;  // Bytes of replies.
+  Quota unsent_;  // The bytes of replies that each client has yet to read.
   Reader reader_;
 };
 

@@ -139,8 +139,9 @@ absl::Status Run(Flags flags) try {
   AG_ASSIGN_OR_RETURN(server, Server::Start(std::move(store), options));
   spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
                server->address(), server->threads());
-  if (monitor != nullptr)
+  if (monitor != nullptr) {
     monitor->Ready(server->metrics(), options.write_health);
+  }
   lifecycle.Ready();
   PrintReadyLine(*server, monitor.get());
   return lifecycle.Wait();

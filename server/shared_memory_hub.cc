@@ -71,8 +71,9 @@ void SharedMemoryHub::Serve(const std::stop_token& stop) {
     std::vector<int> sockets;
     sockets.reserve(clients_.size() + awaiting_key_.size() + 1);
     for (const auto& [fd, client] : clients_) sockets.push_back(fd);
-    for (const Descriptor& socket : awaiting_key_)
+    for (const Descriptor& socket : awaiting_key_) {
       sockets.push_back(socket.get());
+    }
     // The listener comes last, because accepting may close another socket.
     sockets.push_back(listener_.get());
     for (const int fd : WaitReadable(sockets)) {

@@ -16,7 +16,9 @@ from bundler import Bundler, write
 ROOT = Path(__file__).resolve().parent.parent
 # With all that they include. client/sdk builds their library.
 HEADERS = [
+    "client/transaction.h",
     "client/transport/event_sender.h",
+    "engine/graph/type_names.h",
     "client/loader/loader.h",
     "client/transport/remote_source.h",
     "client/transport/replicas.h",

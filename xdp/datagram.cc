@@ -20,14 +20,18 @@ constexpr size_t kHeaderBytes = 32;
 constexpr size_t kMinKeyBytes = 16;
 constexpr size_t kMaxKeyFileBytes = 4096;
 
-// Of a run: what it takes once, and for each event.
+bool TakesCount(const Events& run) {
+  return TargetOf(run.action) == ActionTarget::kCount;
+}
+
+// The bytes that a run of events takes once, and for each event.
 struct RunSize {
   size_t fixed;
   size_t each;
 };
 
 RunSize SizeOf(const Events& run) {
-  RunSize size = {7 + run.type.size(), AddsNodes(run.action) ? 0U : 8U};
+  RunSize size = {7 + run.type.size(), TakesCount(run) ? 0U : 8U};
   for (const auto& [name, values] : run.attributes) {
     size.fixed += 6 + name.size();
     size.each += values.row_bytes();
@@ -43,14 +47,14 @@ void PutName(Encoder& out, std::string_view name) {
 void PutRun(Encoder& out, const Events& run, uint64_t first, uint64_t count) {
   out.U8(std::to_underlying(run.action));
   PutName(out, run.type);
-  out.U32(AddsNodes(run.action) ? run.count : count);
+  out.U32(TakesCount(run) ? run.count : count);
   if (IsOnEdges(run.action)) {
     for (const Array* ends : {&run.ids, &run.dst}) {
       for (const int64_t id : ends->As<int64_t>().subspan(first, count)) {
         out.U32(id);
       }
     }
-  } else if (run.action == Action::kUpdateFeatures) {
+  } else if (TargetOf(run.action) == ActionTarget::kIds) {
     out.Raw(AsText(std::as_bytes(run.ids.As<int64_t>().subspan(first, count))));
   }
   out.U8(run.attributes.size());
@@ -94,15 +98,16 @@ absl::StatusOr<NamedArray> GetRows(Decoder& in, uint64_t count) {
 
 absl::StatusOr<Events> GetRun(Decoder& in) {
   const uint8_t action = in.U8("an action");
-  if (action > std::to_underlying(Action::kEnsureNodes)) {
+  if (action >= kActions.size()) {
     in.Fail(absl::StrCat("there is no action ", action));
+    return in.status();
   }
   Events run = {static_cast<Action>(action), GetName(in, "a type")};
   const uint32_t count = in.U32("a count");
   if (IsOnEdges(run.action)) {
     AG_ASSIGN_OR_RETURN(run.ids, GetIds<uint32_t>(in, count));
     AG_ASSIGN_OR_RETURN(run.dst, GetIds<uint32_t>(in, count));
-  } else if (run.action == Action::kUpdateFeatures) {
+  } else if (TargetOf(run.action) == ActionTarget::kIds) {
     AG_ASSIGN_OR_RETURN(run.ids, GetIds<uint64_t>(in, count));
   } else {
     run.count = count;
@@ -222,12 +227,12 @@ absl::Status DatagramWriter::Check(const Events& run) const {
   if (run.count > UINT32_MAX) return OverLimit("a count is below 2^32");
   if (IsOnEdges(run.action)) {
     AG_RETURN_IF_ERROR(CheckPairs(run.ids, run.dst, kMaxNodes, kMaxNodes));
-  } else if (run.action == Action::kUpdateFeatures) {
+  } else if (TargetOf(run.action) == ActionTarget::kIds) {
     AG_RETURN_IF_ERROR(CheckIdArray(run.ids, INT64_MAX, "id", Kind::kNode));
   }
   for (const auto& [name, values] : run.attributes) {
-    AG_RETURN_IF_ERROR(CheckName(name));
-    if (AddsNodes(run.action) || values.shape.empty() ||
+    AG_RETURN_IF_ERROR(CheckStoredName(name));
+    if (TakesCount(run) || values.shape.empty() ||
         values.rows() != run.ids.rows()) {
       return Invalid("attribute ", Quote(name), " needs ", run.ids.rows(),
                      " rows, one for each id");

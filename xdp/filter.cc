@@ -24,7 +24,7 @@ alignas(8) constexpr unsigned char kProgram[] = {
 }  // namespace
 
 absl::Status CheckXdpAllowed() {
-  AG_RETURN_IF_ERROR(Loaded<LibXdp>().status());
+  AG_RETURN_IF_ERROR(LoadOnce<LibXdp>().status());
   __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {};
   if (syscall(SYS_capget, &header, held) != 0) return SystemError("capget");
@@ -43,7 +43,7 @@ absl::Status CheckXdpAllowed() {
 
 absl::StatusOr<Filter> Filter::Attach(const Interface& interface,
                                       uint16_t port) {
-  AG_ASSIGN_OR_RETURN(const LibXdp* lib, Loaded<LibXdp>());
+  AG_ASSIGN_OR_RETURN(const LibXdp* lib, LoadOnce<LibXdp>());
   Filter filter(*lib);
   filter.object_.reset(
       lib->bpf_object__open_mem(kProgram, sizeof(kProgram), nullptr));

@@ -16,7 +16,7 @@
 
 namespace aethergraph {
 
-// Get it with Loaded<LibXdp>().
+// Get it with LoadOnce<LibXdp>().
 struct LibXdp {
   static absl::StatusOr<LibXdp> Load();
 

@@ -52,7 +52,7 @@ T Option(int fd, int name) {
 absl::StatusOr<std::unique_ptr<XdpReceiver>> XdpReceiver::Open(
     const Interface& interface, uint32_t queue, const Filter& filter,
     const Options& options) {
-  AG_ASSIGN_OR_RETURN(const LibXdp* lib, Loaded<LibXdp>());
+  AG_ASSIGN_OR_RETURN(const LibXdp* lib, LoadOnce<LibXdp>());
   AG_ASSIGN_OR_RETURN(const Buffer frames,
                       Allocate(std::bit_floor(options.buffer_bytes)));
   // The kernel frees a queue, and its locked memory, a little after the socket

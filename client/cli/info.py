@@ -42,8 +42,13 @@ def print_types(schema: Schema) -> None:
 
 
 def _print_type(title: str, info: TypeInfo) -> None:
-    print(f"{title}: {info.count}")
+    print(f"{_printable(title)}: {info.count}")
     if info.external_ids:
         print(f"  id map: {info.external_ids}")
     for name, attribute in info.attributes.items():
-        print(f"  {name}: {attribute.dtype} {[info.count, *attribute.shape]}")
+        print(f"  {_printable(name)}: {attribute.dtype} {[info.count, *attribute.shape]}")
+
+
+def _printable(text: str) -> str:
+    """A stored name may hold control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,9 +1,13 @@
 #include "client/loader/inputs.h"
 
 #include <algorithm>
+#include <concepts>
+#include <deque>
 #include <functional>
 #include <string>
+#include <variant>
 
+#include "engine/base/fields.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/graph/weights.h"
@@ -12,7 +16,7 @@
 namespace aethergraph {
 namespace {
 
-// Nothing, if there are no values.
+// Returns the values at `positions`, or nothing if there are no values.
 absl::StatusOr<std::vector<int64_t>> Pick(std::span<const int64_t> values,
                                           std::span<const int64_t> positions) {
   std::vector<int64_t> picked(values.empty() ? 0 : positions.size());
@@ -24,6 +28,42 @@ absl::StatusOr<std::vector<int64_t>> Pick(std::span<const int64_t> values,
     picked[i] = values[positions[i]];
   }
   return picked;
+}
+
+absl::StatusOr<Batch> WithInputIds(Batch batch, TypeId type,
+                                   std::span<const int64_t> positions) {
+  AG_ASSIGN_OR_RETURN(const Buffer ids, CopyOf(std::as_bytes(positions)));
+  batch.fields.push_back({.type = type,
+                          .name = std::string(kInputIds),
+                          .array = {DType::kInt64, {positions.size()}, ids}});
+  return batch;
+}
+
+// Returns the query's member of that name and type, or null if it has none.
+template <class T>
+T* MemberOf(Query& query, std::string_view wanted) {
+  T* found = nullptr;
+  const auto look = [&]<class Member>(std::string_view name, Member& member) {
+    if constexpr (std::same_as<Member, T>) {
+      if (name == wanted) found = &member;
+    }
+    return absl::OkStatus();
+  };
+  std::visit(
+      [&]<class Typed>(Typed& typed) {
+        if constexpr (HasFields<Typed>) ForEachField(typed, look).IgnoreError();
+      },
+      query);
+  return found;
+}
+
+absl::StatusOr<std::span<const int64_t>*> ArrayOf(Query& query,
+                                                  std::string_view name) {
+  if (auto* const array = MemberOf<std::span<const int64_t>>(query, name)) {
+    return array;
+  }
+  return Invalid("the query ", AlternativeName(query), " has no array ",
+                 Quote(name));
 }
 
 }  // namespace
@@ -83,8 +123,9 @@ absl::StatusOr<Batch> Inputs::Sample(Source& source,
   AG_ASSIGN_OR_RETURN(const auto own_times, Pick(times, positions));
   const uint64_t negatives =
       options.links ? options.links->NegativesFor(positions.size()) : 0;
-  // Only these two can reject every candidate.
-  const bool picky = options.links && (options.time || options.links->strict);
+  // Only times and `strict` can rule out every candidate.
+  const bool may_run_out =
+      options.links && (options.time || options.links->strict);
   AG_ASSIGN_OR_RETURN(
       Batch batch,
       source.Read(
@@ -94,14 +135,45 @@ absl::StatusOr<Batch> Inputs::Sample(Source& source,
                           negatives, Substream(random_seed, kMaxHops + 1)),
                       destination_weights.Candidates(
                           negatives, Substream(random_seed, kMaxHops + 2)),
-                      picky ? source_weights.barred() : "",
-                      picky ? destination_weights.barred() : ""},
+                      may_run_out ? source_weights.barred() : "",
+                      may_run_out ? destination_weights.barred() : ""},
           cancelled));
-  AG_ASSIGN_OR_RETURN(const Buffer ids, CopyOf(std::as_bytes(positions)));
-  batch.fields.push_back({.type = options.input_type(),
-                          .name = std::string(kInputIds),
-                          .array = {DType::kInt64, {positions.size()}, ids}});
-  return batch;
+  return WithInputIds(std::move(batch), options.input_type(), positions);
+}
+
+absl::StatusOr<size_t> QueryInputs::Count() const {
+  if (query == nullptr || per_input.empty()) {
+    return Invalid("give a query, and the name of an array of it");
+  }
+  Query whole = *query;
+  AG_ASSIGN_OR_RETURN(const auto* first, ArrayOf(whole, per_input.front()));
+  for (const std::string& name : per_input) {
+    AG_ASSIGN_OR_RETURN(const auto* array, ArrayOf(whole, name));
+    if (array->size() == first->size()) continue;
+    return Invalid(Quote(name), " has ", array->size(), " entries for ",
+                   first->size(), " inputs");
+  }
+  return first->size();
+}
+
+absl::StatusOr<Batch> QueryInputs::Read(Source& source,
+                                        std::span<const int64_t> positions,
+                                        uint64_t random_seed,
+                                        Cancelled cancelled) const {
+  Query whole = *query;
+  Query part = whole;
+  std::deque<std::vector<int64_t>> picked;
+  for (const std::string& name : per_input) {
+    AG_ASSIGN_OR_RETURN(const auto* all, ArrayOf(whole, name));
+    AG_ASSIGN_OR_RETURN(auto* own, ArrayOf(part, name));
+    AG_ASSIGN_OR_RETURN(picked.emplace_back(), Pick(*all, positions));
+    *own = picked.back();
+  }
+  if (auto* const seed = MemberOf<uint64_t>(part, "random_seed")) {
+    *seed = random_seed;
+  }
+  AG_ASSIGN_OR_RETURN(Batch batch, source.Read(part, cancelled));
+  return WithInputIds(std::move(batch), TypeId(), positions);
 }
 
 }  // namespace aethergraph

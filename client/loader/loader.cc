@@ -1,6 +1,7 @@
 #include "client/loader/loader.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -22,29 +23,57 @@ std::vector<int64_t> Shuffled(size_t count, Random random) {
 }  // namespace
 
 struct Loader::Plan {
+  // Checks the options and settles their defaults. Returns the graph's schema.
+  absl::StatusOr<Schema> Prepare(Cancelled cancelled) {
+    if (options.batch_size == 0) {
+      return Invalid("batch_size must be at least 1");
+    }
+    AG_RETURN_IF_ERROR(options.prefetch.Check());
+    AG_ASSIGN_OR_RETURN(Description graph, source->Describe(cancelled));
+    // With twice the threads, one samples while another waits for its reads.
+    if ((graph.on_disk || source->waits()) && options.prefetch.threads == 0) {
+      options.prefetch.threads = 2 * PrefetchOptions::DefaultThreads();
+    }
+    return std::move(graph.schema);
+  }
+
   std::shared_ptr<Source> source;
-  Inputs inputs;
   LoaderOptions options;
+  size_t count = 0;  // The number of inputs.
+  // Reads the batch for the inputs at some positions, with a random seed.
+  std::function<absl::StatusOr<Batch>(std::span<const int64_t>, uint64_t,
+                                      Cancelled)>
+      read = nullptr;
 };
 
 absl::StatusOr<Loader> Loader::Create(std::shared_ptr<Source> source,
                                       Inputs inputs, LoaderOptions options,
                                       Cancelled cancelled) {
-  if (options.batch_size == 0) return Invalid("batch_size must be at least 1");
-  AG_RETURN_IF_ERROR(options.prefetch.Check());
-  AG_ASSIGN_OR_RETURN(const Description graph, source->Describe(cancelled));
-  const SamplingOptions& sampling = options.sampling;
-  AG_RETURN_IF_ERROR(inputs.Check(sampling, graph.schema));
+  auto plan = std::make_shared<Plan>(std::move(source), std::move(options),
+                                     inputs.seeds.size());
+  AG_ASSIGN_OR_RETURN(const Schema schema, plan->Prepare(cancelled));
+  const SamplingOptions& sampling = plan->options.sampling;
+  AG_RETURN_IF_ERROR(inputs.Check(sampling, schema));
   if (sampling.time || sampling.weight_attribute) {
     AG_RETURN_IF_ERROR(
-        source->Read(SampleQuery{&sampling, {}}, cancelled).status());
+        plan->source->Read(SampleQuery{&sampling, {}}, cancelled).status());
   }
-  // So that one samples while another waits for its reads.
-  if ((graph.on_disk || source->waits()) && options.prefetch.threads == 0) {
-    options.prefetch.threads = 2 * PrefetchOptions::DefaultThreads();
-  }
-  return Loader(std::make_shared<const Plan>(
-      std::move(source), std::move(inputs), std::move(options)));
+  plan->read = std::bind_front(&Inputs::Sample, std::move(inputs),
+                               std::ref(*plan->source), std::cref(sampling));
+  return Loader(std::move(plan));
+}
+
+absl::StatusOr<Loader> Loader::CreateForQuery(std::shared_ptr<Source> source,
+                                              QueryInputs inputs,
+                                              LoaderOptions options,
+                                              Cancelled cancelled) {
+  AG_ASSIGN_OR_RETURN(const size_t count, inputs.Count());
+  auto plan =
+      std::make_shared<Plan>(std::move(source), std::move(options), count);
+  AG_RETURN_IF_ERROR(plan->Prepare(cancelled).status());
+  plan->read = std::bind_front(&QueryInputs::Read, std::move(inputs),
+                               std::ref(*plan->source));
+  return Loader(std::move(plan));
 }
 
 Schedule Schedule::Of(size_t count, const LoaderOptions& options, uint64_t seed,
@@ -62,9 +91,8 @@ Schedule Schedule::Of(size_t count, const LoaderOptions& options, uint64_t seed,
 }
 
 std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch) const {
-  return Start(
-      seed, epoch,
-      Schedule::Of(plan_->inputs.seeds.size(), plan_->options, seed, epoch));
+  return Start(seed, epoch,
+               Schedule::Of(plan_->count, plan_->options, seed, epoch));
 }
 
 std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch,
@@ -75,7 +103,8 @@ std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch,
     const auto& [order, ends, first_index] = schedule;
     const int64_t begin = index == 0 ? 0 : ends[index - 1];
     if (begin < 0 || ends[index] < begin ||
-        ends[index] > std::ssize(order.empty() ? plan->inputs.seeds : order)) {
+        std::cmp_greater(ends[index],
+                         order.empty() ? plan->count : order.size())) {
       return Invalid("batch ", index,
                      " does not lie within the schedule's order");
     }
@@ -83,9 +112,8 @@ std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch,
     for (int64_t i = begin; int64_t& position : positions) {
       position = order.empty() ? i++ : order[i++];
     }
-    return plan->inputs.Sample(*plan->source, plan->options.sampling, positions,
-                               BatchSeed(seed, epoch, first_index + index),
-                               cancelled);
+    return plan->read(positions, BatchSeed(seed, epoch, first_index + index),
+                      cancelled);
   };
   return std::make_unique<Prefetcher>(count, std::move(make),
                                       plan_->options.prefetch);

@@ -29,19 +29,19 @@ constexpr uint64_t BatchSeed(uint64_t seed, uint64_t epoch, uint64_t index) {
 
 // Which inputs make up each batch of one pass.
 struct Schedule {
-  // Of `count` inputs. The batch size is at least 1.
+  // Schedules `count` inputs. The batch size is at least 1.
   static Schedule Of(size_t count, const LoaderOptions& options, uint64_t seed,
                      uint64_t epoch);
 
-  // Positions in the inputs. Empty: their own order.
+  // Positions in the inputs, or empty for their own order.
   std::vector<int64_t> order;
-  std::vector<int64_t> ends;  // Of each batch in the order, ascending.
+  std::vector<int64_t> ends;  // Where each batch ends in `order`.
   // Batch i draws from the stream `first_index + i`, so that a pass can be
   // made in parts: by several processes, or before and after a restart.
   uint64_t first_index = 0;
 };
 
-// Cuts seed nodes or links into batches and samples them ahead of the consumer:
+// Cuts inputs into batches, and reads them from a graph ahead of the consumer:
 //
 //   auto pass = loader.Start(seed, epoch);
 //   while (auto batch = *pass->Next()) Train(*batch);
@@ -54,6 +54,11 @@ class Loader {
   static absl::StatusOr<Loader> Create(std::shared_ptr<Source> source,
                                        Inputs inputs, LoaderOptions options,
                                        Cancelled cancelled = NeverCancelled);
+
+  // Makes a loader for any other query. `options.sampling` is unused.
+  static absl::StatusOr<Loader> CreateForQuery(
+      std::shared_ptr<Source> source, QueryInputs inputs, LoaderOptions options,
+      Cancelled cancelled = NeverCancelled);
 
   // The same `seed` and `epoch` give the same bytes, whatever the threads.
   std::unique_ptr<Prefetcher> Start(uint64_t seed, uint64_t epoch) const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <mutex>
 #include <new>
 #include <string>
 #include <thread>
@@ -13,6 +12,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "engine/base/counters.h"
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/threads/job.h"
 #include "telemetry/trace_parent.h"
@@ -44,21 +44,24 @@ class Prefetcher::Workers {
   }
 
   ~Workers() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
     room_.notify_all();
   }
 
   absl::StatusOr<std::optional<Batch>> Next(Cancelled cancelled) {
     const auto start = std::chrono::steady_clock::now();
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const bool ready = Slot(taken_).has_value();
-    const auto settled = [&] {
+    const auto settled = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
       return taken_ == count_ || Slot(taken_).has_value();
     };
     while (!settled()) {
       if (threads_.empty() && claimed_ == 0) {
-        AG_RETURN_IF_ERROR(MakeAlone(lock, cancelled));
+        claimed_ = 1;
+        lock.unlock();
+        AG_RETURN_IF_ERROR(MakeAlone(cancelled));
+        lock.lock();
       }
       if (made_.wait_for(lock, kCancelPollInterval, settled)) break;
       lock.unlock();  // `cancelled` may take the GIL.
@@ -72,7 +75,8 @@ class Prefetcher::Workers {
   }
 
  private:
-  std::optional<absl::StatusOr<Batch>>& Slot(size_t index) {
+  std::optional<absl::StatusOr<Batch>>& Slot(size_t index)
+      ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return ring_[index % ring_.size()];
   }
 
@@ -92,34 +96,37 @@ class Prefetcher::Workers {
     return OutOfMemory();
   }
 
-  // Makes the next batch, without the lock meanwhile.
-  void MakeNext(std::unique_lock<std::mutex>& lock, Cancelled cancelled) {
-    const size_t index = claimed_++;
-    lock.unlock();
-    absl::StatusOr<Batch> batch = MakeTraced(index, cancelled);
-    lock.lock();
-    Slot(index) = std::move(batch);
-    made_.notify_all();
-  }
-
-  // The only batch. If the caller gives up, it is left for the next call.
-  absl::Status MakeAlone(std::unique_lock<std::mutex>& lock,
-                         Cancelled cancelled) {
+  // Makes the only batch on the caller's thread. If the caller gives up, the
+  // batch is left for the next call.
+  absl::Status MakeAlone(Cancelled cancelled) ABSL_LOCKS_EXCLUDED(mutex_) {
     bool gave_up = false;
-    MakeNext(lock, [&] { return gave_up = gave_up || cancelled(); });
-    if (gave_up) Slot(--claimed_).reset();
+    absl::StatusOr<Batch> batch =
+        MakeTraced(0, [&] { return gave_up = gave_up || cancelled(); });
+    const MutexLock lock(mutex_);
+    if (gave_up) {
+      claimed_ = 0;
+    } else {
+      Slot(0) = std::move(batch);
+      made_.notify_all();
+    }
     return CheckCancelled([&] { return gave_up; });
   }
 
   void Work() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (true) {
-      room_.wait(lock, [&] {
+      room_.wait(lock, [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
         return stopping_ || claimed_ == count_ ||
                claimed_ < taken_ + ring_.size();
       });
       if (stopping_ || claimed_ == count_) return;
-      MakeNext(lock, [&] { return stopping_.load(); });
+      const size_t index = claimed_++;
+      lock.unlock();
+      absl::StatusOr<Batch> batch =
+          MakeTraced(index, [&] { return stopping_.load(); });
+      lock.lock();
+      Slot(index) = std::move(batch);
+      made_.notify_all();
     }
   }
 
@@ -128,12 +135,13 @@ class Prefetcher::Workers {
   const std::string trace_parent_ = trace_parent;
   const std::shared_ptr<PrefetchStats> stats_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable room_;
   std::condition_variable made_;
-  std::vector<std::optional<absl::StatusOr<Batch>>> ring_;
-  size_t claimed_ = 0;
-  size_t taken_ = 0;
+  std::vector<std::optional<absl::StatusOr<Batch>>> ring_
+      ABSL_GUARDED_BY(mutex_);
+  size_t claimed_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t taken_ ABSL_GUARDED_BY(mutex_) = 0;
   std::atomic<bool> stopping_ = false;
 
   std::vector<std::jthread> threads_;  // Last, so that they are joined first.

@@ -260,7 +260,8 @@ class Client final : public RdmaFeatureClient {
         reply.fields[0].array.dtype != out.dtype) {
       return absl::UnavailableError("the daemon now serves another graph");
     }
-    const std::vector<uint64_t> slots = Seal(reply.fields[0].array, wanted);
+    const std::vector<uint64_t> slots =
+        MakeSlots(reply.fields[0].array, wanted);
     Count(&Stats::fallback_rows, wanted.size());
     return Transfer(std::as_bytes(std::span(slots)), stage, wanted, out)
         .status();

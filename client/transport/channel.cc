@@ -10,6 +10,7 @@
 #include "engine/os/process.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/credentials.h"
+#include "proto/versions.h"
 
 namespace aethergraph {
 namespace {
@@ -109,12 +110,35 @@ Channel::Channel(const std::string& address, const ConnectOptions& options,
       patience_(options.patience),
       token_(std::move(token)),
       tls_(UsesTls(options.credentials)),
-      stub_(v1::GraphService::NewStub(grpc::CreateCustomChannel(
-          address, security, Arguments(options.credentials.server_name)))) {}
+      channel_(grpc::CreateCustomChannel(
+          address, security, Arguments(options.credentials.server_name))),
+      stub_(v1::GraphService::NewStub(channel_)) {}
 
 Channel::~Channel() {
-  // Closing it would wait for threads that are not here.
+  // In a forked child, closing the channel would wait for threads that are not
+  // there. The stub that is leaked keeps it open.
   if (!CheckNotForked().ok()) std::ignore = stub_.release();
+}
+
+Stub& Channel::stub() const {
+  // A call reconnects, so a lost connection must be counted before it.
+  std::ignore = disconnections();
+  return *stub_;
+}
+
+uint64_t Channel::disconnections() const {
+  const bool connected =
+      channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
+  return connected ? disconnections_.load() : ++disconnections_;
+}
+
+absl::Status Channel::CheckUnderstands(const google::protobuf::Message& request,
+                                       Cancelled cancelled) const {
+  if (!wire::FirstReleaseWouldIgnorePartOf(request)) return absl::OkStatus();
+  // The answer is not kept, since the daemon may be rolled back at any time.
+  v1::GetVersionResponse version;
+  return Unary(&Stub::AsyncGetVersion, v1::GetVersionRequest(), version,
+               cancelled);
 }
 
 absl::Status Channel::AcrossARestart(
@@ -129,6 +153,12 @@ absl::Status Channel::AcrossARestart(
 
 absl::Status Channel::Located(const absl::Status& status) const {
   if (absl::IsDeadlineExceeded(status)) return NoAnswer(address_, timeout_);
+  if (absl::IsUnimplemented(status)) {
+    return absl::UnimplementedError(absl::StrCat(
+        "the daemon at ", address_,
+        " is older than this client, and cannot do what was asked: upgrade it",
+        status.message().empty() ? "" : "; it says: ", status.message()));
+  }
   if (!absl::IsUnavailable(status)) return status;
   // A daemon that refuses a connection just closes it.
   const std::string_view why = status.message();

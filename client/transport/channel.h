@@ -1,6 +1,7 @@
 #ifndef AETHERGRAPH_CLIENT_TRANSPORT_CHANNEL_H_
 #define AETHERGRAPH_CLIENT_TRANSPORT_CHANNEL_H_
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -11,6 +12,8 @@
 #include "client/transport/call.h"
 #include "client/transport/connect_options.h"
 #include "engine/base/status.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/security/credentials.h"
 #include "proto/graph.grpc.pb.h"
 
 namespace aethergraph {
@@ -20,7 +23,7 @@ using Stub = v1::GraphService::Stub;
 // gRPC's threads belong to the process that first used it.
 absl::Status CheckNotForked();
 
-// The way to one daemon. Thread-safe.
+// The gRPC channel to one daemon. Thread-safe.
 class Channel {
  public:
   // `address` is HOST:PORT.
@@ -31,20 +34,33 @@ class Channel {
   const std::string& address() const { return address_; }
   absl::Duration timeout() const { return timeout_; }
   const std::string& token() const { return token_; }
-  Stub& stub() const { return *stub_; }
 
+  // Returns the stub for a call that is about to be made.
+  Stub& stub() const;
+
+  // A number that has changed if the channel has lost its connection since it
+  // was last asked. The daemon that answers may then be another.
+  uint64_t disconnections() const;
+
+  // Fails if the daemon is of the first release and would ignore a part of the
+  // request. Later daemons refuse such a request by themselves.
+  absl::Status CheckUnderstands(const google::protobuf::Message& request,
+                                Cancelled cancelled) const;
+
+  // Makes a call that has one request and one response.
   absl::Status Unary(auto method, const auto& request, auto& response,
                      Cancelled cancelled) const {
     AG_RETURN_IF_ERROR(CheckNotForked());
+    AG_RETURN_IF_ERROR(CheckUnderstands(request, cancelled));
     Call call(timeout_, token_, cancelled);
     return Located(call.Finish(
-        *(*stub_.*method)(call.context(), request, call.queue()), &response));
+        *(stub().*method)(call.context(), request, call.queue()), &response));
   }
 
   // Repeats the call while it is UNAVAILABLE, as long as the options allow.
   absl::Status AcrossARestart(absl::FunctionRef<absl::Status()> call) const;
 
-  // gRPC's own errors do not say which daemon.
+  // Rewrites gRPC's own errors, which do not say which daemon or what to do.
   absl::Status Located(const absl::Status& status) const;
 
  private:
@@ -57,7 +73,9 @@ class Channel {
   const absl::Duration patience_;
   const std::string token_;
   const bool tls_;
+  std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<Stub> stub_;
+  mutable std::atomic<uint64_t> disconnections_ = 0;
 };
 
 }  // namespace aethergraph

@@ -51,39 +51,43 @@ EventSender::~EventSender() {
   if (!home_.forked() && writer_.events() > 0) Transmit().IgnoreError();
 }
 
-absl::StatusOr<std::unique_lock<std::mutex>> EventSender::Lock() {
-  if (!home_.forked()) return std::unique_lock(mutex_);
+absl::Status EventSender::CheckSameProcess() const {
+  if (!home_.forked()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       "a forked child would repeat its parent's sequence numbers: make a new "
       "sender in it");
 }
 
 absl::Status EventSender::Send(const Events& events, Cancelled cancelled) {
-  AG_ASSIGN_OR_RETURN(auto lock, Lock());
+  AG_RETURN_IF_ERROR(CheckSameProcess());
+  MutexLock lock(mutex_);
   AG_RETURN_IF_ERROR(writer_.Check(events));
   for (uint64_t done = 0; done < events.size();) {
     if (writer_.events() == 0) header_.time = absl::Now();
     done += writer_.Add(events, done);
     if (done == events.size()) break;
-    AG_RETURN_IF_ERROR(TransmitWhenDue(lock, cancelled));
+    lock.unlock();
+    AG_RETURN_IF_ERROR(TransmitWhenDue(cancelled));
+    lock.lock();
   }
   return absl::OkStatus();
 }
 
 absl::Status EventSender::Flush(Cancelled cancelled) {
-  AG_ASSIGN_OR_RETURN(auto lock, Lock());
-  return TransmitWhenDue(lock, cancelled);
+  AG_RETURN_IF_ERROR(CheckSameProcess());
+  return TransmitWhenDue(cancelled);
 }
 
 absl::StatusOr<EventSender::Stats> EventSender::stats() {
-  AG_ASSIGN_OR_RETURN(const auto lock, Lock());
+  AG_RETURN_IF_ERROR(CheckSameProcess());
+  const MutexLock lock(mutex_);
   return stats_;
 }
 
 // It waits without the lock, because `cancelled` may run a signal handler that
 // uses this sender. Whoever does so meanwhile may send the datagram.
-absl::Status EventSender::TransmitWhenDue(std::unique_lock<std::mutex>& lock,
-                                          Cancelled cancelled) {
+absl::Status EventSender::TransmitWhenDue(Cancelled cancelled) {
+  MutexLock lock(mutex_);
   while (writer_.events() > 0) {
     const Clock::time_point wake =
         std::min(due_, Clock::now() + kCancelPollInterval);

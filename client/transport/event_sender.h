@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/cancel.h"
+#include "engine/base/mutex.h"
 #include "engine/os/process.h"
 #include "xdp/datagram.h"
 #include "xdp/udp_socket.h"
@@ -53,20 +53,20 @@ class EventSender {
 
   EventSender(UdpSocket socket, const SenderOptions& options, size_t mtu);
 
-  absl::StatusOr<std::unique_lock<std::mutex>> Lock();
-  absl::Status TransmitWhenDue(std::unique_lock<std::mutex>& lock,
-                               Cancelled cancelled);
-  absl::Status Transmit();
+  absl::Status CheckSameProcess() const;
+  absl::Status TransmitWhenDue(Cancelled cancelled) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status Transmit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const HomeProcess home_;
   const UdpSocket socket_;
   const std::optional<double> rate_;
 
-  std::mutex mutex_;  // Guards all below.
-  DatagramWriter writer_;
-  DatagramHeader header_;  // Of the datagram being filled.
-  Clock::time_point due_;  // When it may leave.
-  Stats stats_;
+  Mutex mutex_;
+  DatagramWriter writer_ ABSL_GUARDED_BY(mutex_);
+  // The header of the datagram that is being filled, and when it may leave.
+  DatagramHeader header_ ABSL_GUARDED_BY(mutex_);
+  Clock::time_point due_ ABSL_GUARDED_BY(mutex_);
+  Stats stats_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace aethergraph

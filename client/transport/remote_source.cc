@@ -1,35 +1,58 @@
 #include "client/transport/remote_source.h"
 
 #include <atomic>
-#include <thread>
 #include <tuple>
 #include <utility>
-#include <variant>
 
 #include "absl/cleanup/cleanup.h"
 #include "client/transport/channel.h"
 #include "client/transport/deadline.h"
+#include "client/transport/lease_keeper.h"
 #include "client/transport/reply_assembler.h"
 #include "client/transport/shared_region.h"
-#include "engine/base/random.h"
-#include "engine/base/sleep.h"
 #include "engine/base/status.h"
 #include "engine/formats/backup.h"
 #include "engine/sampling/read_metrics.h"
+#include "engine/store/receipts.h"
+#include "proto/versions.h"
 #include "proto/wire.h"
+#include "proto/wire_queries.h"
 #include "proto/wire_writes.h"
 
 namespace aethergraph {
 namespace {
 
-auto MethodFor(const SampleQuery&) { return &Stub::AsyncSample; }
-auto MethodFor(const NeighborsQuery&) { return &Stub::AsyncGetNeighbors; }
-auto MethodFor(const DegreesQuery&) { return &Stub::AsyncGetDegrees; }
-auto MethodFor(const HasEdgesQuery&) { return &Stub::AsyncHasEdges; }
-auto MethodFor(const FeaturesQuery&) { return &Stub::AsyncGetFeatures; }
-auto MethodFor(const PartitionsQuery&) { return &Stub::AsyncGetPartitions; }
-auto MethodFor(const ExternalIdsQuery&) { return &Stub::AsyncGetExternalIds; }
-auto MethodFor(const NodesQuery&) { return &Stub::AsyncGetNodes; }
+// Starts the call that answers a query. What the first release understands in
+// full goes by that release's calls, so that its daemons can answer. All else
+// goes by Read, which they refuse.
+auto StartRead(Stub& stub, const v1::ReadRequest& request, Call& call) {
+  const auto start = [&](auto method, const auto& message) {
+    return (stub.*method)(call.context(), message, call.queue(), &call);
+  };
+  if (!wire::FirstReleaseWouldIgnorePartOf(**wire::QueryIn(request))) {
+    switch (request.query_case()) {
+      case v1::ReadRequest::kSample:
+        return start(&Stub::AsyncSample, request.sample());
+      case v1::ReadRequest::kNeighbors:
+        return start(&Stub::AsyncGetNeighbors, request.neighbors());
+      case v1::ReadRequest::kDegrees:
+        return start(&Stub::AsyncGetDegrees, request.degrees());
+      case v1::ReadRequest::kHasEdges:
+        return start(&Stub::AsyncHasEdges, request.has_edges());
+      case v1::ReadRequest::kFeatures:
+        return start(&Stub::AsyncGetFeatures, request.features());
+      case v1::ReadRequest::kExternalIds:
+        return start(&Stub::AsyncGetExternalIds, request.external_ids());
+      case v1::ReadRequest::kNodes:
+        return start(&Stub::AsyncGetNodes, request.nodes());
+      case v1::ReadRequest::kPartitions:
+        return start(&Stub::AsyncGetPartitions, request.partitions());
+      default:
+        break;
+    }
+  }
+  return start(&Stub::AsyncRead, request);
+}
 
 absl::Status CheckSize(const google::protobuf::Message& request) {
   const size_t size = request.ByteSizeLong();
@@ -45,9 +68,20 @@ class Connection final : public RemoteSource,
              std::unique_ptr<BlockPool> pool)
       : options_(options),
         pool_(std::move(pool)),
-        channel_(std::move(channel)) {}
+        channel_(std::move(channel)),
+        leases_(std::make_unique<LeaseKeeper>(*channel_)) {}
+
+  ~Connection() override {
+    // A forked child has no thread to join.
+    if (!CheckNotForked().ok()) std::ignore = leases_.release();
+  }
 
   const Channel& channel() const { return *channel_; }
+  LeaseKeeper& leases() const { return *leases_; }
+
+  uint64_t disconnections() const override {
+    return channel_->disconnections();
+  }
 
   Transport transport() const override {
     return region_.load() != nullptr ? Transport::kSharedMemory
@@ -88,8 +122,7 @@ class Connection final : public RemoteSource,
                                     Cancelled cancelled) override {
     v1::WriteRequest request = wire::Encode(batch);
     if (batch.key.empty()) {
-      request.set_idempotency_key(absl::StrCat(absl::Hex(Unpredictable()), "-",
-                                               absl::Hex(Unpredictable())));
+      request.set_idempotency_key(AutomaticKey());
     }
     AG_RETURN_IF_ERROR(CheckSize(request));
     v1::WriteResponse response;
@@ -138,22 +171,18 @@ class Connection final : public RemoteSource,
   absl::StatusOr<Batch> ReadAt(uint64_t lease, const Query& query,
                                Cancelled cancelled) {
     AG_RETURN_IF_ERROR(CheckNotForked());
-    return Counted(query, [&] {
-      return std::visit(
-          [&](const auto& typed) {
-            return Stream(MethodFor(typed), wire::Encode(typed), lease,
-                          cancelled);
-          },
-          query);
-    });
+    return Counted(
+        query, [&] { return Stream(wire::Encode(query), lease, cancelled); });
   }
 
  private:
   absl::Status Download(FileSink sink, Cancelled cancelled) {
+    const v1::BackupRequest request;
+    AG_RETURN_IF_ERROR(channel_->CheckUnderstands(request, cancelled));
     Deadline stop(options_.timeout, cancelled);
     Call call(absl::InfiniteDuration(), channel_->token(), stop);
-    const auto rpc = channel_->stub().AsyncBackup(
-        call.context(), v1::BackupRequest(), call.queue(), &call);
+    const auto rpc = channel_->stub().AsyncBackup(call.context(), request,
+                                                  call.queue(), &call);
     absl::Status status;
     call.Await();
     for (v1::FilePiece piece;
@@ -168,23 +197,23 @@ class Connection final : public RemoteSource,
     return status;
   }
 
-  absl::StatusOr<Batch> Stream(auto method, auto request, uint64_t lease,
+  absl::StatusOr<Batch> Stream(v1::ReadRequest request, uint64_t lease,
                                Cancelled cancelled) {
     AG_RETURN_IF_ERROR(CheckSize(request));
-    request.mutable_options()->set_lease(lease);
+    v1::ReadOptions& options = wire::MutableReadOptions(request);
+    options.set_lease(lease);
     std::shared_ptr<SharedRegion> region = region_.load();
     if (region != nullptr) {
-      *request.mutable_options()->mutable_shared_memory() = region->OpenCall();
+      *options.mutable_shared_memory() = region->OpenCall();
     }
     const absl::Cleanup close = [&, region] {
       if (region != nullptr) {
-        region->CloseCall(request.options().shared_memory().call());
+        region->CloseCall(options.shared_memory().call());
       }
     };
 
     Call call(options_.timeout, channel_->token(), cancelled);
-    const auto rpc = (channel_->stub().*method)(call.context(), request,
-                                                call.queue(), &call);
+    const auto rpc = StartRead(channel_->stub(), request, call);
     ReplyAssembler assembler(*pool_, region.get());
     absl::Status assembled;
     bool restarted = false;
@@ -205,21 +234,17 @@ class Connection final : public RemoteSource,
   const ConnectOptions options_;
   const std::unique_ptr<BlockPool> pool_;
   const std::unique_ptr<Channel> channel_;
+  std::unique_ptr<LeaseKeeper> leases_;
   std::atomic<std::shared_ptr<SharedRegion>> region_;
 };
 
-// Renews its lease on a thread of its own, and releases it at the end.
+// A snapshot in the daemon, whose lease is kept for as long as this lives.
 class LeasedSnapshot final : public PinnedSource {
  public:
   LeasedSnapshot(std::shared_ptr<Connection> connection, v1::Lease lease)
-      : connection_(std::move(connection)),
-        lease_(std::move(lease)),
-        keeper_(std::make_unique<std::jthread>(
-            [this](const std::stop_token& stop) { Keep(stop); })) {}
+      : connection_(std::move(connection)), lease_(std::move(lease)) {}
 
-  ~LeasedSnapshot() override {
-    if (!CheckNotForked().ok()) std::ignore = keeper_.release();
-  }
+  ~LeasedSnapshot() override { connection_->leases().Release(lease_); }
 
   absl::StatusOr<Description> Describe(Cancelled cancelled) override {
     return connection_->DescribeAt(lease_.id(), cancelled);
@@ -234,27 +259,8 @@ class LeasedSnapshot final : public PinnedSource {
   }
 
  private:
-  // Failures show in the next read, or end with the lease's term.
-  void Keep(const std::stop_token& stop) {
-    while (SleepUnlessStopped(
-        std::chrono::milliseconds(lease_.milliseconds() / 4 + 1), stop)) {
-      v1::Lease renewed;
-      connection_->channel()
-          .Unary(&Stub::AsyncRenew, lease_, renewed,
-                 [&] { return stop.stop_requested(); })
-          .IgnoreError();
-    }
-
-    v1::ReleaseResponse response;
-    connection_->channel()
-        .Unary(&Stub::AsyncRelease, lease_, response,
-               Deadline(absl::Seconds(1), NeverCancelled))
-        .IgnoreError();
-  }
-
   const std::shared_ptr<Connection> connection_;
   const v1::Lease lease_;
-  std::unique_ptr<std::jthread> keeper_;
 };
 
 absl::StatusOr<std::shared_ptr<Source>> Connection::PinAgain(
@@ -264,8 +270,9 @@ absl::StatusOr<std::shared_ptr<Source>> Connection::PinAgain(
   v1::Lease granted;
   AG_RETURN_IF_ERROR(
       channel_->Unary(&Stub::AsyncPin, request, granted, cancelled));
-  return std::make_shared<LeasedSnapshot>(shared_from_this(),
-                                          std::move(granted));
+  auto snapshot = std::make_shared<LeasedSnapshot>(shared_from_this(), granted);
+  AG_RETURN_IF_ERROR(leases_->Keep(granted));
+  return snapshot;
 }
 
 }  // namespace

@@ -27,6 +27,10 @@ class RemoteSource : public Source {
   // Never kAuto.
   virtual Transport transport() const = 0;
 
+  // A number that has changed if the connection was lost since it was last
+  // asked. The daemon may then have been restarted on another graph.
+  virtual uint64_t disconnections() const { return 0; }
+
   // The snapshot of a lease that is still held, under a lease of its own.
   virtual absl::StatusOr<std::shared_ptr<Source>> PinAgain(
       uint64_t lease, Cancelled cancelled) = 0;

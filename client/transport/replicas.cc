@@ -1,7 +1,6 @@
 #include "client/transport/replicas.h"
 
 #include <algorithm>
-#include <mutex>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -9,29 +8,41 @@
 #include "absl/time/clock.h"
 #include "client/transport/channel.h"
 #include "client/transport/deadline.h"
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
 namespace {
 
+// How long a replica may take to answer when others could answer instead.
+constexpr absl::Duration kSoon = absl::Seconds(5);
+
 bool IsDown(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
 }
 
-// One that is behind may lack a node that another has told of.
+// A replica that is behind may lack a node that another has reported.
 bool IsBusyOrBehind(const absl::Status& status) {
   return absl::IsResourceExhausted(status) || absl::IsOutOfRange(status);
 }
 
-// Counts and epochs may differ: one replica can be ahead of another.
+// Only CheckIsReplica gives this code.
+bool IsForeign(const absl::Status& status) { return absl::IsAborted(status); }
+
+// Whether `later` has all the types and attributes of `earlier`, in the same
+// places. Counts and epochs may differ: one replica can be ahead of another.
+bool Extends(const Schema& later, const Schema& earlier) {
+  return std::ranges::all_of(earlier.types(), [&](TypeId type) {
+    if (!later.Check(type).ok()) return false;
+    const std::vector<AttributeInfo>& had = earlier[type].attributes;
+    return later.Label(type) == earlier.Label(type) &&
+           later[type].external_ids == earlier[type].external_ids &&
+           std::ranges::mismatch(had, later[type].attributes).in1 == had.end();
+  });
+}
+
 bool HaveSameTypes(const Schema& a, const Schema& b) {
-  return a.node_types.size() == b.node_types.size() &&
-         a.edge_types.size() == b.edge_types.size() &&
-         std::ranges::all_of(a.types(), [&](TypeId type) {
-           return a.Label(type) == b.Label(type) &&
-                  a[type].external_ids == b[type].external_ids &&
-                  a[type].attributes == b[type].attributes;
-         });
+  return Extends(a, b) && Extends(b, a);
 }
 
 class Replicas final : public RemoteSource {
@@ -42,30 +53,29 @@ class Replicas final : public RemoteSource {
     for (const std::string& address : addresses) replicas_.push_back({address});
   }
 
-  absl::Status Meet(Cancelled cancelled) {
+  // Connects to each replica that is up, and checks that they are alike.
+  absl::Status ConnectToAll(Cancelled cancelled) {
     absl::Status down;
-    std::optional<std::pair<std::string, Schema>> first;
+    bool any_answers = false;
     for (Replica& replica : replicas_) {
-      const absl::StatusOr<Description> graph =
-          Try(replica, cancelled,
-              [&](RemoteSource& one) { return one.Describe(cancelled); });
-      if (IsDown(graph.status())) {
-        down = graph.status();
+      const absl::Status status = Try(replica, cancelled, [](RemoteSource&) {
+                                    return absl::StatusOr<bool>(true);
+                                  }).status();
+      if (IsDown(status)) {
+        down = status;
         continue;
       }
-      AG_RETURN_IF_ERROR(At(replica.address, graph.status()));
-      if (!first) first.emplace(replica.address, graph->schema);
-      if (!HaveSameTypes(first->second, graph->schema)) {
-        return Invalid(first->first, " and ", replica.address,
-                       " are not replicas: their types or attributes differ");
-      }
+      if (IsForeign(status)) return Invalid(status.message());
+      AG_RETURN_IF_ERROR(At(replica.address, status));
+      any_answers = true;
     }
-    return first ? absl::OkStatus() : At("no replica answers", down);
+    return any_answers ? absl::OkStatus() : At("no replica answers", down);
   }
 
   absl::StatusOr<Description> Describe(Cancelled cancelled) override {
-    return OnAny(cancelled,
-                 [&](RemoteSource& one) { return one.Describe(cancelled); });
+    return OnAny(cancelled, [&](RemoteSource& one) {
+      return DescribeChecked(one, cancelled);
+    });
   }
   absl::StatusOr<Batch> Read(const Query& query, Cancelled cancelled) override {
     return OnAny(cancelled,
@@ -91,7 +101,7 @@ class Replicas final : public RemoteSource {
 
   // Shared memory if any of them gives it.
   Transport transport() const override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return std::ranges::any_of(replicas_,
                                [](const Replica& replica) {
                                  return replica.source != nullptr &&
@@ -103,10 +113,13 @@ class Replicas final : public RemoteSource {
   }
 
  private:
+  // mutex_ guards all its members but the address.
   struct Replica {
     std::string address;
-    std::shared_ptr<RemoteSource> source = nullptr;  // Until it has answered.
-    size_t calls = 0;                                // Under way.
+    std::shared_ptr<RemoteSource> source = nullptr;  // Null until it answers.
+    // The source's `disconnections` when its types were last found right.
+    std::optional<uint64_t> checked_at = std::nullopt;
+    size_t calls = 0;  // Those under way.
     uint64_t last_turn = 0;
     absl::Time rests_until = absl::InfinitePast();
   };
@@ -121,16 +134,82 @@ class Replicas final : public RemoteSource {
 
   absl::StatusOr<std::shared_ptr<RemoteSource>> ConnectSoon(
       const std::string& address, Cancelled cancelled) const {
-    const Deadline deadline(absl::Seconds(5), cancelled);
+    const Deadline deadline(kSoon, cancelled);
     auto source = Connect(address, options_, deadline);
     if (source.ok()) return source;
     return deadline.Explain(source.status(), address);
   }
 
-  // The best of `untried`, which it takes from there.
+  // Describes a replica that is known to be right. Its types may have grown
+  // since, so they become those that other replicas are compared with.
+  absl::StatusOr<Description> DescribeChecked(RemoteSource& source,
+                                              Cancelled cancelled) {
+    AG_ASSIGN_OR_RETURN(Description graph, source.Describe(cancelled));
+    const MutexLock lock(mutex_);
+    for (const Replica& replica : replicas_) {
+      if (replica.source.get() == &source && IsChecked(replica)) {
+        expected_ = {replica.address, graph.schema};
+      }
+    }
+    return graph;
+  }
+
+  bool IsChecked(const Replica& replica) const
+      ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return replica.source != nullptr &&
+           replica.checked_at == replica.source->disconnections();
+  }
+
+  enum class Verdict : uint8_t { kAlike, kUnlike, kNobodyToAsk };
+
+  // Compares `schema` with the present types of the checked replicas.
+  Verdict AskTheChecked(const Schema& schema, Cancelled cancelled) {
+    Verdict verdict = Verdict::kNobodyToAsk;
+    for (const Replica& replica : replicas_) {
+      MutexLock lock(mutex_);
+      if (!IsChecked(replica)) continue;
+      const std::shared_ptr<RemoteSource> source = replica.source;
+      lock.unlock();
+      const auto graph = DescribeChecked(*source, Deadline(kSoon, cancelled));
+      if (!graph.ok()) continue;
+      if (HaveSameTypes(graph->schema, schema)) return Verdict::kAlike;
+      verdict = Verdict::kUnlike;
+    }
+    return verdict;
+  }
+
+  // A daemon that is new to us, or has been away, may serve another graph.
+  absl::Status CheckIsReplica(Replica& replica, RemoteSource& source,
+                              Cancelled cancelled) {
+    AG_ASSIGN_OR_RETURN(const Description graph, source.Describe(cancelled));
+    const uint64_t disconnections = source.disconnections();
+    MutexLock lock(mutex_);
+    if (expected_.address.empty()) expected_ = {replica.address, graph.schema};
+    const bool as_expected = HaveSameTypes(expected_.schema, graph.schema);
+    lock.unlock();
+    const Verdict verdict =
+        as_expected ? Verdict::kAlike : AskTheChecked(graph.schema, cancelled);
+    lock.lock();
+    if (verdict == Verdict::kUnlike) replica.checked_at.reset();
+    // All connections may have been lost at once, after the graph had grown. A
+    // replica that was right before may then have more than we last saw.
+    const bool has_grown =
+        replica.checked_at && Extends(graph.schema, expected_.schema);
+    if (verdict == Verdict::kAlike || has_grown) {
+      replica.checked_at = disconnections;
+      expected_ = {replica.address, graph.schema};
+      return absl::OkStatus();
+    }
+    return absl::AbortedError(absl::StrCat(
+        expected_.address == replica.address ? "the earlier daemon at " : "",
+        expected_.address, " and ", replica.address,
+        " are not replicas: their types or attributes differ"));
+  }
+
+  // Removes the best replica from `untried`, and returns it.
   Replica& Choose(std::vector<Replica*>& untried) {
     const absl::Time now = absl::Now();
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     Replica* const best =
         std::ranges::min(untried, {}, [&](const Replica* replica) {
           return std::tuple(std::max(replica->rests_until, now), replica->calls,
@@ -144,23 +223,30 @@ class Replicas final : public RemoteSource {
   template <class Work>
   Result<Work> Try(Replica& replica, Cancelled cancelled, const Work& work) {
     const absl::Time start = absl::Now();
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     ++replica.calls;
     std::shared_ptr<RemoteSource> source = replica.source;
+    const bool checked = IsChecked(replica);
     lock.unlock();
     Result<Work> result = [&]() -> Result<Work> {
       if (source == nullptr) {
         AG_ASSIGN_OR_RETURN(source, ConnectSoon(replica.address, cancelled));
+        const MutexLock connected(mutex_);
+        // Another thread may have connected meanwhile.
+        if (replica.source == nullptr) replica.source = source;
+        source = replica.source;
+      }
+      if (!checked) {
+        AG_RETURN_IF_ERROR(CheckIsReplica(replica, *source, cancelled));
       }
       return work(*source);
     }();
     const absl::Time now = absl::Now();
     lock.lock();
     --replica.calls;
-    if (replica.source == nullptr) replica.source = source;
-    // One that hangs then takes at most a tenth of the time.
+    // A replica that hangs then takes at most a tenth of the time.
     replica.rests_until =
-        IsDown(result.status())
+        IsDown(result.status()) || IsForeign(result.status())
             ? now + std::max(absl::Seconds(1), 9 * (now - start))
             : absl::InfinitePast();
     return result;
@@ -180,10 +266,13 @@ class Replicas final : public RemoteSource {
       while (!untried.empty()) {
         Result<Work> result = Try(Choose(untried), cancelled, work);
         const absl::Status& status = result.status();
-        if (!IsDown(status) && !IsBusyOrBehind(status)) {
+        if (IsForeign(status)) {
+          down = absl::UnavailableError(status.message());
+        } else if (IsDown(status) || IsBusyOrBehind(status)) {
+          (IsDown(status) ? down : refused).Update(status);
+        } else {
           return result;
         }
-        (IsDown(status) ? down : refused).Update(status);
       }
       AG_RETURN_IF_ERROR(refused);
       if (absl::Now() > give_up) return At("no replica answers", down);
@@ -192,11 +281,17 @@ class Replicas final : public RemoteSource {
     }
   }
 
-  ConnectOptions options_;  // For each, which waits for no restart by itself.
+  // Each replica gets these, and does not wait for a restart by itself.
+  ConnectOptions options_;
   const absl::Duration patience_;
-  mutable std::mutex mutex_;  // Guards all below but the addresses.
-  std::vector<Replica> replicas_;
-  uint64_t turns_ = 0;
+  std::vector<Replica> replicas_;  // The list itself never changes.
+  mutable Mutex mutex_;
+  uint64_t turns_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The types that a checked replica had when one was last asked.
+  struct {
+    std::string address;
+    Schema schema;
+  } expected_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
@@ -209,7 +304,7 @@ absl::StatusOr<std::shared_ptr<RemoteSource>> ConnectToReplicas(
     return RemoteSource::Connect(addresses[0], options, cancelled);
   }
   auto replicas = std::make_shared<Replicas>(addresses, options);
-  AG_RETURN_IF_ERROR(replicas->Meet(cancelled));
+  AG_RETURN_IF_ERROR(replicas->ConnectToAll(cancelled));
   return replicas;
 }
 

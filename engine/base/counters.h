@@ -23,12 +23,13 @@ inline constinit std::atomic<bool> metrics_enabled = true;
 // that an exporter can visit them. A metric is never unlinked, so it must have
 // static storage duration.
 template <class Metric>
-class Listed {
+class RegisteredMetric {
  public:
-  Listed(const Listed&) = delete;
+  RegisteredMetric(const RegisteredMetric&) = delete;
 
   static void ForEach(const auto& visit) {
-    for (const Listed* one = first_; one != nullptr; one = one->next_) {
+    for (const RegisteredMetric* one = first_; one != nullptr;
+         one = one->next_) {
       visit(static_cast<const Metric&>(*one));
     }
   }
@@ -39,17 +40,18 @@ class Listed {
  private:
   friend Metric;
 
-  Listed(const char* name, const char* help) noexcept
+  RegisteredMetric(const char* name, const char* help) noexcept
       : name(name), help(help), next_(std::exchange(first_, this)) {}
 
-  static inline constinit const Listed* first_ = nullptr;
-  const Listed* const next_;
+  static inline constinit const RegisteredMetric* first_ = nullptr;
+  const RegisteredMetric* const next_;
 };
 
 // A count of events, which only grows.
-class Counter : public Listed<Counter> {
+class Counter : public RegisteredMetric<Counter> {
  public:
-  Counter(const char* name, const char* help) noexcept : Listed(name, help) {}
+  Counter(const char* name, const char* help) noexcept
+      : RegisteredMetric(name, help) {}
 
   void Add(uint64_t count = 1) {
     if (metrics_enabled) value_ += count;
@@ -61,7 +63,7 @@ class Counter : public Listed<Counter> {
 };
 
 // A histogram of how long something takes.
-class Latency : public Listed<Latency> {
+class Latency : public RegisteredMetric<Latency> {
  public:
   using Seconds = std::chrono::duration<double>;
 
@@ -83,7 +85,8 @@ class Latency : public Listed<Latency> {
     std::chrono::steady_clock::time_point start_;
   };
 
-  Latency(const char* name, const char* help) noexcept : Listed(name, help) {}
+  Latency(const char* name, const char* help) noexcept
+      : RegisteredMetric(name, help) {}
 
   void Observe(Seconds time);
 

@@ -36,7 +36,7 @@ namespace internal {
 }
 
 #ifdef __x86_64__
-[[gnu::flatten, gnu::target("avx2")]] auto RunAvx2(auto& kernel) {
+[[gnu::flatten, gnu::target("avx2,f16c")]] auto RunAvx2(auto& kernel) {
   return kernel(VectorWidth<32>());
 }
 

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "engine/base/text.h"
 
 #define AG_RETURN_IF_ERROR(expression)                                         \
   do {                                                                         \
@@ -57,13 +58,14 @@ absl::Status OverLimit(const auto&... parts) {
   return absl::ResourceExhaustedError(absl::StrCat(parts...));
 }
 
-// Made ahead, since there may be no memory to make it in when it is needed.
+// This status is made at start-up, because there may be no memory to make it
+// when it is needed.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): a few bytes.
 inline const absl::NoDestructor<absl::Status> kOutOfMemory(
     OverLimit("out of memory"));
 inline absl::Status OutOfMemory() { return *kOutOfMemory; }
 
-// The system call that has just returned failed.
+// Describes the failure, in errno, of the system call that has just returned.
 absl::Status SystemError(const auto&... parts) {
   const int error = errno;
   return absl::ErrnoToStatus(error, absl::StrCat(parts...));
@@ -79,12 +81,6 @@ template <class T>
 absl::StatusOr<T> At(std::string_view place, absl::StatusOr<T> result) {
   if (result.ok()) return result;
   return At(place, result.status());
-}
-
-// A user's text, made short and inert enough for a message or a log line.
-inline std::string Quote(std::string_view text, size_t shown = 80) {
-  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(text.substr(0, shown)),
-                      text.size() > shown ? "...\"" : "\"");
 }
 
 }  // namespace aethergraph

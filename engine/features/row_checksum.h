@@ -54,7 +54,8 @@ enum class SlotState : uint8_t {
 
 // Classifies a copy of a slot. `checksum` is the RowChecksum of the copied
 // words, with `head` as the version.
-constexpr SlotState Judge(uint64_t head, uint64_t tail, uint64_t checksum) {
+constexpr SlotState SlotStateOf(uint64_t head, uint64_t tail,
+                                uint64_t checksum) {
   if (head % 2 == 0 && tail == checksum) return SlotState::kWhole;
   return (head | tail) == 0 ? SlotState::kBlank : SlotState::kTorn;
 }

@@ -112,7 +112,7 @@ class GenerationReader {
         manifest_.schema.node_types[info.neighbor_type(direction)].count;
     AG_ASSIGN_OR_RETURN(GraphFile file, ReadGraphFile(directory_ / stored.file,
                                                       options_, num_columns));
-    graph_.Defer(file.deferred_check);
+    graph_.DeferCheck(file.deferred_check);
     Csr& csr = file.csr;
     csr.sorted = !info.timed();
     csr.id_space = info.ids;
@@ -147,7 +147,7 @@ class GenerationReader {
             : options_.ValidationFor(array.data.size()) >= checked_from) {
       AG_RETURN_IF_ERROR(check());
     } else {
-      graph_.Defer(check);
+      graph_.DeferCheck(check);
     }
     return array;
   }
@@ -229,8 +229,9 @@ class GenerationWriter {
       AG_ASSIGN_OR_RETURN(const Csr* index, topology.Index(direction));
       // A data directory stores sorted rows, but rows that came from a bare
       // file may be in any order.
-      AG_ASSIGN_OR_RETURN(const Csr csr,
-                          timed || index->sorted ? *index : Resort(*index, {}));
+      AG_ASSIGN_OR_RETURN(const Csr csr, timed || index->sorted
+                                             ? *index
+                                             : SortRows(*index, {}));
       const bool in = direction == Direction::kIn;
       AG_ASSIGN_OR_RETURN((in ? edges.in : edges.out),
                           Index(stem + (in ? "-in" : "-out"), csr));

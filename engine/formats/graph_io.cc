@@ -47,7 +47,7 @@ absl::StatusOr<DirectoryContents> LoadBareFile(const Path& path,
     const GraphFile& edges = file.edges[type];
     AG_RETURN_IF_ERROR(
         graph.AddEdgeType(info.src, info.name, info.dst, {.out = edges.csr}));
-    graph.Defer(edges.deferred_check);
+    graph.DeferCheck(edges.deferred_check);
     if (!edges.weights) continue;
     AG_RETURN_IF_ERROR(graph.SetAttribute(
         {Kind::kEdge, type}, std::string(kWeightAttribute),

@@ -31,8 +31,9 @@ size_t VisitPrefetched(const Buffer& table, size_t width,
     Prefetch(items + indexes[i] * width);
   }
   for (size_t i = 0; i < count; ++i) {
-    if (i + kPrefetchDistance < count)
+    if (i + kPrefetchDistance < count) {
       Prefetch(items + indexes[i + kPrefetchDistance] * width);
+    }
     if (!take(i)) [[unlikely]] {
       return i;
     }
@@ -102,8 +103,9 @@ absl::Status Adjacency::LocateInBase(std::span<const NodeId> nodes,
     Prefetch(offsets + nodes[i]);
     Prefetch(offsets + nodes[i] + 1);
   };
-  for (size_t i = 0; i < std::min(kPrefetchDistance, nodes.size()); ++i)
+  for (size_t i = 0; i < std::min(kPrefetchDistance, nodes.size()); ++i) {
     prefetch(i);
+  }
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (i + kPrefetchDistance < nodes.size()) prefetch(i + kPrefetchDistance);
     rows[i] = {};

@@ -145,7 +145,7 @@ absl::StatusOr<Csr> Buckets::Sort(Job& job) && {
 
 }  // namespace internal
 
-absl::StatusOr<Csr> Resort(const Csr& csr, const TimeKeys& times) {
+absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times) {
   AG_RETURN_IF_ERROR(csr.CheckAll());
   return BuildCsr(
       {csr.num_rows(), csr.num_columns, csr.num_edges(), csr.id_space, times},

@@ -136,9 +136,9 @@ absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout,
       layout, 1, [&](size_t, auto visit) { for_each_edge(visit); }, job);
 }
 
-// Resort returns `csr` with its rows sorted, and Transpose returns the CSR of
+// SortRows returns `csr` with its rows sorted, and Transpose returns the CSR of
 // the opposite direction, also with sorted rows. Both validate `csr` first.
-absl::StatusOr<Csr> Resort(const Csr& csr, const TimeKeys& times);
+absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times);
 absl::StatusOr<Csr> Transpose(const Csr& csr, const TimeKeys& times, Job& job);
 
 }  // namespace aethergraph

@@ -18,7 +18,7 @@ absl::StatusOr<DerivedIndex> DerivedIndex::Build(
   if (times.values.empty()) {
     AG_RETURN_IF_ERROR(csr.CheckAll());
   } else {
-    AG_ASSIGN_OR_RETURN(index.csr, Resort(csr, times));
+    AG_ASSIGN_OR_RETURN(index.csr, SortRows(csr, times));
   }
   if (weights == nullptr) return index;
 

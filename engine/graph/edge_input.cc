@@ -103,7 +103,7 @@ absl::StatusOr<Topology::Parts> IndexCsr(const Array& offsets,
   }
   csr.sorted = RowsAscend(csr);
   if (!csr.sorted) {
-    AG_ASSIGN_OR_RETURN(csr, Resort(csr, {}));
+    AG_ASSIGN_OR_RETURN(csr, SortRows(csr, {}));
   }
   return Topology::Parts{.out = std::move(csr), .symmetric = symmetric};
 }

@@ -11,9 +11,14 @@
 namespace aethergraph {
 namespace {
 
+absl::Status BadName(std::string_view name) {
+  return Invalid("the name ", Quote(name), " must have 1 to ", kMaxNameBytes,
+                 " bytes of UTF-8 and no control characters");
+}
+
 absl::Status CheckNewType(std::string_view name, Kind kind, size_t types,
                           bool exists) {
-  AG_RETURN_IF_ERROR(CheckName(name));
+  AG_RETURN_IF_ERROR(CheckStoredName(name));
   if (exists) {
     return Invalid(NameOf(kind), " type ", Quote(name), " exists already");
   }
@@ -131,7 +136,7 @@ absl::Status Schema::AddEdgeType(uint32_t src, std::string relation,
 
 absl::Status Schema::AddAttribute(TypeId type, AttributeInfo attribute) {
   AG_RETURN_IF_ERROR(Check(type));
-  AG_RETURN_IF_ERROR(CheckName(attribute.name));
+  AG_RETURN_IF_ERROR(CheckStoredName(attribute.name));
   AG_RETURN_IF_ERROR(
       At(Quote(attribute.name),
          ByteSize(attribute.dtype, WithRows(1, attribute.row_shape)).status()));
@@ -161,10 +166,17 @@ bool IsUtf8(std::string_view text) {
 }
 
 absl::Status CheckName(std::string_view name) {
+  AG_RETURN_IF_ERROR(CheckStoredName(name));
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (LeadingControlBytes(name.substr(i)) > 0) return BadName(name);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckStoredName(std::string_view name) {
   if (name.empty() || name.size() > kMaxNameBytes ||
       std::ranges::any_of(name, absl::ascii_iscntrl) || !IsUtf8(name)) {
-    return Invalid("the name ", Quote(name), " must have 1 to ", kMaxNameBytes,
-                   " bytes of UTF-8 and no control characters");
+    return BadName(name);
   }
   return absl::OkStatus();
 }

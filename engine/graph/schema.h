@@ -4,6 +4,7 @@
 #ifndef AETHERGRAPH_ENGINE_GRAPH_SCHEMA_H_
 #define AETHERGRAPH_ENGINE_GRAPH_SCHEMA_H_
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -18,14 +19,14 @@
 
 namespace aethergraph {
 
-using NodeId = uint32_t;  // Within a node type.
+using NodeId = uint32_t;  // Each node type numbers its nodes from 0.
 
 inline constexpr uint64_t kMaxNodes = uint64_t{1} << 32;
 inline constexpr size_t kMaxTypes = 255;
-inline constexpr size_t kMaxAttributes = 1024;  // Of one type.
+inline constexpr size_t kMaxAttributes = 1024;  // For each type.
 inline constexpr size_t kMaxNameBytes = 255;
 
-// Edge attributes with a meaning.
+// The two edge attributes that the engine treats specially.
 inline constexpr std::string_view kTimeAttribute = "time";
 inline constexpr std::string_view kWeightAttribute = "edge_weight";
 
@@ -44,6 +45,8 @@ constexpr std::string_view NameOf(Kind kind) {
 
 // A node type or an edge type.
 struct TypeId {
+  static constexpr std::array kFields = {"kind", "index"};
+
   Kind kind = Kind::kNode;
   uint32_t index = 0;
 
@@ -58,26 +61,32 @@ struct ColumnId {
   auto operator<=>(const ColumnId&) const = default;
 };
 
+// An attribute is a named column with one row for each node or edge of a type.
 struct AttributeInfo {
+  static constexpr std::array kFields = {"name", "dtype", "row_shape"};
+
   std::string name;
   DType dtype = DType::kFloat32;
-  Shape row_shape;  // Empty for one number a row.
+  Shape row_shape;  // Empty if each row is a single number.
 
   uint64_t row_bytes() const;
   bool operator==(const AttributeInfo&) const = default;
 };
 
-// What a node type's IdMap holds. The numbers are stored in manifests.
+// The kind of external ids in a node type's IdMap. The numbers are stored in
+// manifests.
 enum class ExternalIds : uint8_t { kNone, kInt64, kUInt64, kText };
 
+// What node types and edge types have in common.
 struct TypeInfo {
-  std::string name;  // Of an edge type, the relation.
+  std::string name;  // For an edge type, this is the relation.
   uint64_t count = 0;
   std::vector<AttributeInfo> attributes;
   ExternalIds external_ids = ExternalIds::kNone;
 
+  // Returns the position of the attribute in `attributes`.
   std::optional<size_t> Find(std::string_view attribute) const;
-  // As Find, with an error that lists the attributes that there are.
+  // Like Find, but a missing attribute is an error that lists the others.
   absl::StatusOr<size_t> Require(std::string_view attribute) const;
 
   bool operator==(const TypeInfo&) const = default;
@@ -86,7 +95,8 @@ struct TypeInfo {
 // The id of a live edge that has no attributes to look up. It shows as -1.
 inline constexpr uint64_t kNoEdgeId = UINT64_MAX;
 
-// After deletions there are fewer edges than ids.
+// The ids that edges of a type may have. Ids are not reused, so after deletions
+// there are fewer edges than ids.
 struct EdgeIdSpace {
   bool Contains(uint64_t id) const {
     return id < bound || (partial && id == kNoEdgeId);
@@ -94,17 +104,18 @@ struct EdgeIdSpace {
   bool operator==(const EdgeIdSpace&) const = default;
 
   uint64_t bound = 0;
-  // Some edges may have kNoEdgeId, so there are no attributes.
+  // Whether some edges may have kNoEdgeId. Such a type has no attributes.
   bool partial = false;
 };
 
 struct EdgeTypeInfo : TypeInfo {
-  uint32_t src = 0;  // Node types.
+  uint32_t src = 0;  // The node types of the two ends.
   uint32_t dst = 0;
   EdgeIdSpace ids;
   uint64_t dropped_ids = 0;  // See public_edge_ids.h.
 
-  // Walking in `direction`: the type of the node at hand, and of its neighbors.
+  // When edges are followed in `direction`, these are the type of the node that
+  // they are followed from, and the type of its neighbors.
   uint32_t row_type(Direction direction) const {
     return direction == Direction::kOut ? src : dst;
   }
@@ -112,8 +123,8 @@ struct EdgeTypeInfo : TypeInfo {
     return row_type(Opposite(direction));
   }
 
-  // Whether it has an attribute `time` of one int64 an edge. Its rows are then
-  // in time order.
+  // Whether the type has an attribute `time` with one int64 for each edge. If
+  // so, each node's edges are kept in time order.
   bool timed() const;
 
   bool operator==(const EdgeTypeInfo&) const = default;
@@ -123,15 +134,16 @@ struct Schema {
   std::vector<TypeInfo> node_types;
   std::vector<EdgeTypeInfo> edge_types;
 
-  // Node types first.
+  // Lists all types, the node types first.
   std::vector<TypeId> types() const;
+  // Refuses a type that the graph does not have.
   absl::Status Check(TypeId type) const;
   const TypeInfo& operator[](TypeId type) const;
   TypeInfo& operator[](TypeId type);
-  // For messages, such as: edge type ("author", "writes", "paper").
+  // Names a type in messages, such as: edge type ("author", "writes", "paper").
   std::string Label(TypeId type) const;
 
-  // Ids are below this, and each attribute has this many rows.
+  // The type's ids are below this, and each attribute has this many rows.
   uint64_t IdBound(TypeId type) const {
     return type.kind == Kind::kNode ? node_types[type.index].count
                                     : edge_types[type.index].ids.bound;
@@ -158,8 +170,12 @@ struct Schema {
 
 bool IsUtf8(std::string_view text);
 
-// For the names of types and attributes.
+// Checks a new name for a type or an attribute.
 absl::Status CheckName(std::string_view name);
+
+// Checks a name that a graph may have already. The first release allowed
+// control characters beyond ASCII, so stored graphs may hold them.
+absl::Status CheckStoredName(std::string_view name);
 
 absl::Status CheckNodeCount(uint64_t count);
 

@@ -36,7 +36,7 @@ absl::Status StaticGraph::AddEdgeType(uint32_t src, std::string relation,
     return Invalid("edge type ", Quote(info.name), " has more ids than rows");
   }
   for (const Direction direction : {Direction::kIn, Direction::kOut}) {
-    const Csr* index = topology->Built(direction);
+    const Csr* index = topology->IndexIfBuilt(direction);
     if (index != nullptr &&
         (index->num_rows() !=
              schema.node_types[info.row_type(direction)].count ||
@@ -138,8 +138,8 @@ absl::Status StaticGraph::SortByTime(uint32_t edge_type, const Array& times) {
                            .times = times.data,
                            .public_ids = old.public_ids()};
   AG_ASSIGN_OR_RETURN(
-      (old.Built(Direction::kOut) != nullptr ? parts.out : parts.in),
-      Resort(old.any(), {times.As<int64_t>()}));
+      (old.IndexIfBuilt(Direction::kOut) != nullptr ? parts.out : parts.in),
+      SortRows(old.any(), {times.As<int64_t>()}));
   topologies_[edge_type] = std::make_shared<const Topology>(std::move(parts));
   return absl::OkStatus();
 }

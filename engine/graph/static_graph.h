@@ -62,7 +62,7 @@ class StaticGraph {
   // them quickly. RunDeferredChecks runs them all. It is called before the
   // graph is saved, so that damaged data never gets a fresh checksum.
   using Check = std::function<absl::Status()>;
-  void Defer(Check check) { deferred_.push_back(std::move(check)); }
+  void DeferCheck(Check check) { deferred_.push_back(std::move(check)); }
   absl::Status RunDeferredChecks() const;
 
   // Returns the total size of the indexes, columns and id maps.

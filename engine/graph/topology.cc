@@ -25,9 +25,9 @@ Topology::Topology(Parts parts)
 }
 
 absl::StatusOr<const Csr*> Topology::Index(Direction direction) const {
-  if (const Csr* index = Built(direction)) return index;
+  if (const Csr* index = IndexIfBuilt(direction)) return index;
   const MutexLock lock(ForkSafeMutex<Topology>());
-  if (const Csr* index = Built(direction)) return index;
+  if (const Csr* index = IndexIfBuilt(direction)) return index;
   Job job;
   AG_ASSIGN_OR_RETURN(Csr transposed,
                       Transpose(any(), {times_.As<int64_t>()}, job));
@@ -37,8 +37,8 @@ absl::StatusOr<const Csr*> Topology::Index(Direction direction) const {
 }
 
 const Csr& Topology::any() const {
-  const Csr* out = Built(Direction::kOut);
-  return out != nullptr ? *out : *Built(Direction::kIn);
+  const Csr* out = IndexIfBuilt(Direction::kOut);
+  return out != nullptr ? *out : *IndexIfBuilt(Direction::kIn);
 }
 
 uint64_t Topology::bytes() const {

@@ -54,7 +54,7 @@ class Topology {
   absl::StatusOr<const Csr*> Index(Direction direction) const;
 
   // Returns the index of `direction` if it exists already, or else null.
-  const Csr* Built(Direction direction) const {
+  const Csr* IndexIfBuilt(Direction direction) const {
     return built_[Slot(direction)].load(std::memory_order_acquire);
   }
 

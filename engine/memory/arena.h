@@ -48,8 +48,9 @@ class Arena {
     if (free_.empty()) Grow();
     const Handle handle = free_.back();
     free_.pop_back();
-    if (free_.size() >= kPrefetchDistance)
+    if (free_.size() >= kPrefetchDistance) {
       Prefetch(free_[free_.size() - kPrefetchDistance]);
+    }
     return handle;
   }
 

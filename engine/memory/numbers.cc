@@ -1,11 +1,15 @@
 #include "engine/memory/numbers.h"
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstring>
+#include <format>
+#include <limits>
 #include <utility>
 
+#include "engine/base/isa.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 
@@ -13,52 +17,156 @@ namespace aethergraph {
 namespace {
 
 struct BFloat16 {
-  explicit operator double() const {
+  BFloat16() = default;
+  // Rounds to the nearest value, and ties to even.
+  explicit BFloat16(double value) {
+    const auto wide = std::bit_cast<uint32_t>(
+        std::isnan(value) ? NAN : static_cast<float>(value));
+    bits = (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
+  }
+  explicit operator float() const {
     return std::bit_cast<float>(uint32_t{bits} << 16);
   }
-  uint16_t bits;
+
+  uint16_t bits = 0;
 };
 
-template <class T>
-void Read(const Array& values, std::span<const uint64_t> indexes,
-          std::span<double> numbers) {
-  const std::span<const T> typed = values.As<T>();
-  for (const uint64_t index : indexes) Prefetch(&typed[index]);
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    numbers[i] = static_cast<double>(typed[indexes.empty() ? i : indexes[i]]);
+// Calls `use` with a value of the C++ type that holds an element of `dtype`.
+auto WithElementType(DType dtype, const auto& use) {
+  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type.
+  switch (dtype) {
+      // clang-format off
+    case DType::kFloat32: return use(float{});
+    case DType::kFloat16: return use(_Float16{});
+    case DType::kBFloat16: return use(BFloat16{});
+    case DType::kFloat64: return use(double{});
+    case DType::kInt8: return use(int8_t{});
+    case DType::kInt16: return use(int16_t{});
+    case DType::kInt32: return use(int32_t{});
+    case DType::kInt64: return use(int64_t{});
+    case DType::kUInt8: case DType::kBool: return use(uint8_t{});
+    case DType::kUInt16: return use(uint16_t{});
+    case DType::kUInt32: return use(uint32_t{});
+    case DType::kUInt64: return use(uint64_t{});
+      // clang-format on
   }
+  // NOLINTEND(bugprone-branch-clone)
+  std::unreachable();
+}
+
+// Widens a 16-bit float, exactly, to a type that has the usual arithmetic.
+template <class T>
+auto Widen(T value) {
+  if constexpr (std::integral<T> || std::same_as<T, double>) {
+    return value;
+  } else {
+    return static_cast<float>(value);
+  }
+}
+
+// Narrows to a float whose last bit is set if any bits were lost. Rounding that
+// to float16, which processors can do, gives the same as rounding `value`
+// itself.
+float RoundToOdd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const auto bits = std::bit_cast<uint32_t>(nearest);
+  const uint32_t toward_zero =
+      bits - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+  return std::bit_cast<float>(nearest == value ? bits : toward_zero | 1);
+}
+
+// Stores `value` in `out`, and returns whether the rules allow it.
+template <class From, class To>
+bool Store(From value, To& out) {
+  if constexpr (!std::integral<To>) {
+    if constexpr (std::same_as<From, double> && std::same_as<To, _Float16>) {
+      out = static_cast<To>(RoundToOdd(value));
+    } else {
+      out = static_cast<To>(value);
+    }
+    return !std::isinf(Widen(out)) || std::isinf(value);
+  } else if constexpr (std::integral<From>) {
+    out = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse)
+    return std::in_range<To>(value);
+  } else {
+    // Both bounds are zero or a power of two, so a float holds them exactly.
+    using Limits = std::numeric_limits<To>;
+    constexpr From kLeast = Limits::min();
+    constexpr From kBound = From{2} * (To{1} << (Limits::digits - 1));
+    out = value >= kLeast && value < kBound ? static_cast<To>(value) : 0;
+    return static_cast<From>(out) == value;
+  }
+}
+
+absl::Status DoesNotFit(auto value, DType dtype) {
+  return Invalid(
+      std::format("{}", value),
+      IsFloat(dtype) ? " is too large for " : " cannot be stored as ",
+      NameOf(dtype));
+}
+
+template <class From, class To>
+absl::Status Convert(std::span<const From> values, DType dtype, To* out) {
+  const auto store = [=](size_t i) {
+    const bool fits = Store(Widen(values[i]), out[i]);
+    if constexpr (std::same_as<To, uint8_t>) {
+      return fits && (dtype != DType::kBool || out[i] <= 1);
+    }
+    return fits;
+  };
+  // This loop has no early exit, so that the compiler can vectorize it.
+  const auto store_all = [=](auto...) {
+    uint32_t misfits = 0;
+    for (size_t i = 0; i < values.size(); ++i) misfits |= store(i) ? 0 : 1;
+    return misfits == 0;
+  };
+  // The common conversions get the widest instructions, which round to float16
+  // in hardware.
+  if constexpr (std::floating_point<From> && !std::integral<To>) {
+    if (Vectorized(store_all)) return absl::OkStatus();
+  } else {
+    if (store_all()) return absl::OkStatus();
+  }
+  // The search is bounded, since another thread may be changing the values.
+  size_t bad = 0;
+  while (bad + 1 < values.size() && store(bad)) ++bad;
+  return DoesNotFit(Widen(values[bad]), dtype);
 }
 
 }  // namespace
 
 void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
                  std::span<double> numbers) {
-  // In the order of DType.
-  static constexpr std::array kReaders = {
-      Read<float>,   Read<_Float16>, Read<BFloat16>, Read<double>,
-      Read<int8_t>,  Read<int16_t>,  Read<int32_t>,  Read<int64_t>,
-      Read<uint8_t>, Read<uint16_t>, Read<uint32_t>, Read<uint64_t>,
-      Read<uint8_t>};
-  kReaders[std::to_underlying(values.dtype)](values, indexes, numbers);
+  WithElementType(values.dtype, [&]<class T>(T) {
+    const std::span<const T> typed = values.As<T>();
+    for (const uint64_t index : indexes) Prefetch(&typed[index]);
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      numbers[i] =
+          static_cast<double>(Widen(typed[indexes.empty() ? i : indexes[i]]));
+    }
+  });
+}
+
+absl::StatusOr<Array> ConvertNumbers(const Array& values, DType dtype) {
+  if (values.dtype == dtype) return values;
+  const size_t count = values.data.size() / SizeOf(values.dtype);
+  AG_ASSIGN_OR_RETURN(Buffer data, Allocate(count * SizeOf(dtype)));
+  AG_RETURN_IF_ERROR(WithElementType(values.dtype, [&]<class From>(From) {
+    return WithElementType(dtype, [&]<class To>(To) {
+      return Convert<From>(values.As<From>(), dtype, data.As<To>().data());
+    });
+  }));
+  return Array{dtype, values.shape, std::move(data)};
 }
 
 absl::Status StoreFloat(double value, DType dtype, std::byte* out) {
-  auto rounded = static_cast<float>(value);
-  if (dtype == DType::kFloat16) {
-    const auto half = static_cast<_Float16>(value);
-    std::memcpy(out, &half, sizeof(half));
-    rounded = static_cast<float>(half);
-  } else if (dtype == DType::kBFloat16) {
-    const auto bits =
-        std::bit_cast<uint32_t>(std::isnan(value) ? NAN : rounded);
-    const uint16_t high = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-    std::memcpy(out, &high, sizeof(high));
-    rounded = static_cast<float>(static_cast<double>(BFloat16{high}));
-  } else {
+  const auto store = [&](auto rounded) {
+    const bool fits = Store(value, rounded);
     std::memcpy(out, &rounded, sizeof(rounded));
-  }
-  if (!std::isinf(rounded) || std::isinf(value)) return absl::OkStatus();
-  return Invalid(value, " is too large for ", NameOf(dtype));
+    return fits ? absl::OkStatus() : DoesNotFit(value, dtype);
+  };
+  if (dtype == DType::kFloat16) return store(_Float16{});
+  return dtype == DType::kBFloat16 ? store(BFloat16{}) : store(float{});
 }
 
 }  // namespace aethergraph

@@ -1,4 +1,5 @@
-// Converts between doubles and the elements of arrays.
+// Converts numbers from one element type to another. Every way of writing to a
+// graph uses these rules.
 
 #ifndef AETHERGRAPH_ENGINE_MEMORY_NUMBERS_H_
 #define AETHERGRAPH_ENGINE_MEMORY_NUMBERS_H_
@@ -8,17 +9,24 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "engine/memory/array.h"
 
 namespace aethergraph {
+
+constexpr bool IsFloat(DType dtype) { return dtype <= DType::kFloat64; }
 
 // Sets numbers[i] to element indexes[i] of `values`, or to element i if there
 // are no indexes.
 void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
                  std::span<double> numbers);
 
-// As float32, float16 or bfloat16, rounding to even. Refuses a finite value
-// that would become infinite.
+// Returns the values as `dtype`, in the same shape. A float type takes the
+// nearest value, but refuses a finite one that would become infinite. An
+// integer type or bool refuses any value that it cannot hold exactly.
+absl::StatusOr<Array> ConvertNumbers(const Array& values, DType dtype);
+
+// Converts one value likewise, to float32, float16 or bfloat16.
 absl::Status StoreFloat(double value, DType dtype, std::byte* out);
 
 }  // namespace aethergraph

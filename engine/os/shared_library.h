@@ -53,7 +53,7 @@ class SharedLibrary {
 // Returns the table of function pointers that Functions::Load() makes, or its
 // error. Load runs only on the first call; later calls return the same result.
 template <class Functions>
-absl::StatusOr<const Functions*> Loaded() {
+absl::StatusOr<const Functions*> LoadOnce() {
   static const absl::NoDestructor<absl::StatusOr<Functions>> loaded(
       Functions::Load());
   if (!loaded->ok()) return loaded->status();

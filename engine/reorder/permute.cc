@@ -58,7 +58,7 @@ absl::StatusOr<Topology::Parts> PermuteEdges(const StaticGraph& graph,
   }
   const Csr& csr = topology.any();
   AG_RETURN_IF_ERROR(csr.CheckAll());
-  const Direction direction = &csr == topology.Built(Direction::kOut)
+  const Direction direction = &csr == topology.IndexIfBuilt(Direction::kOut)
                                   ? Direction::kOut
                                   : Direction::kIn;
   const std::vector<NodeId>& rows = new_ids[info.row_type(direction)];

@@ -12,33 +12,34 @@
 
 namespace aethergraph {
 
-// The int64 arrays of a sampled batch. For each node type:
-inline constexpr std::string_view kNodeIds = "n_id";  // Seeds first.
-// In a disjoint batch, the seed or the link from which each node was reached.
+// A sampled batch has these int64 arrays for each node type. kNodeIds lists the
+// nodes, seeds first. In a disjoint batch, kTrees has the position of the seed
+// or link from which each node was reached.
+inline constexpr std::string_view kNodeIds = "n_id";
 inline constexpr std::string_view kTrees = "batch";
-// For each edge type:
-// (2, edges), as positions in n_id.
+// It has these for each edge type. kEdgeIndex has the shape (2, edges), and
+// holds positions in kNodeIds.
 inline constexpr std::string_view kEdgeIndex = "edge_index";
 inline constexpr std::string_view kEdgeIds = "e_id";
-// For both: how many each hop added. For nodes, the seeds count as hop 0. Edges
-// that a subgraph type has replaced have none.
+// For every type, how many nodes or edges each hop added; the seeds count as
+// hop 0. Induced and bidirectional edges belong to no hop, and have no counts.
 inline constexpr std::string_view kHopCounts = "hop_counts";
-// For the type of the links: their ends as positions in n_id, then the
-// negatives'.
+// For the type of the links, their ends as positions in kNodeIds, followed by
+// the ends of the negatives.
 inline constexpr std::string_view kLinkSources = "link_src";
 inline constexpr std::string_view kLinkDestinations = "link_dst";
-// From a loader, for the type of the seeds or links: their positions in its
-// own.
+// A loader adds the positions of the batch's seeds or links among its inputs.
 inline constexpr std::string_view kInputIds = "input_id";
 
-// The answer to a PartitionsQuery, for each node type; see NodeOrder.
+// The answer to a PartitionsQuery has these for each node type; see NodeOrder.
 inline constexpr std::string_view kOrder = "order";
 inline constexpr std::string_view kPartitions = "partitions";
 // The array that answers any other query.
 inline constexpr std::string_view kResult = "result";
-// With it, for an ExternalIdsQuery.
+// The answer to an ExternalIdsQuery also says where each text id ends.
 inline constexpr std::string_view kEnds = "ends";
 
+// One array of a Batch.
 struct Field {
   TypeId type;
   std::string name;
@@ -50,10 +51,10 @@ struct Field {
 // writable, owns its memory apart from the others, and outlives whatever made
 // it.
 struct Batch {
-  uint64_t epoch = 0;  // Of the snapshot that was read.
+  uint64_t epoch = 0;  // The epoch of the snapshot that was read.
   absl::InlinedVector<Field, 12> fields;
 
-  // Null if absent.
+  // These return null if the batch has no such array.
   const Array* Find(TypeId type, std::string_view name,
                     bool is_attribute = false) const {
     const auto found = std::ranges::find_if(fields, [&](const Field& field) {

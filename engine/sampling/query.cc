@@ -17,7 +17,7 @@ absl::Status CheckFanouts(const std::vector<std::vector<int64_t>>& fanouts,
     return Invalid("there are fanouts for ", fanouts.size(),
                    " edge types, but the graph has ", schema.edge_types.size());
   }
-  uint32_t first = 0;  // That has hops.
+  uint32_t first = 0;  // The first type that has any hops.
   for (uint32_t type = 0; type < fanouts.size(); ++type) {
     const std::vector<int64_t>& hops = fanouts[type];
     if (hops.size() > kMaxHops) {
@@ -50,8 +50,8 @@ absl::Status CheckAttribute(const std::string& name, const Schema& schema,
   return schema[input_type].Require(name).status();
 }
 
-// Whichever types have the attribute are of one kind, and have one number a
-// row.
+// Returns whether nodes or edges have the attribute. It is an error if both or
+// neither do, or if a row is not a single number.
 absl::StatusOr<Kind> KindOfScalar(const Schema& schema, std::string_view role,
                                   const std::string& name,
                                   std::optional<DType> dtype) {

@@ -1,5 +1,8 @@
 // What can be asked of a graph, embedded or remote. A query refers to its
 // caller's arrays, which must not change until it is answered.
+//
+// `kName` and `kFields` are the names that graph.proto and Python use for a
+// query and its members; see engine/base/fields.h.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_QUERY_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_QUERY_H_
@@ -25,12 +28,16 @@ inline constexpr size_t kMaxHops = 128;
 
 enum class Subgraph : uint8_t {
   kDirectional,    // The edges that were drawn.
-  kBidirectional,  // And their reverses, in the type of Schema::ReverseOf.
+  kBidirectional,  // Those and their reverses; see Schema::ReverseOf.
   kInduced,        // All eligible edges among the nodes that were drawn.
 };
 
 // At every hop, only edges up to the time of the tree's seed are eligible.
 struct TimeOptions {
+  static constexpr std::array kFields = {"attribute", "latest", "inclusive",
+                                         "window"};
+
+  // Returns the times of the edges that a seed at `seed_time` may follow.
   TimeRange RangeAt(int64_t seed_time) const {
     if (!inclusive && seed_time == INT64_MIN) return {1, 0};
     TimeRange range = {.last = inclusive ? seed_time : seed_time - 1};
@@ -40,10 +47,12 @@ struct TimeOptions {
     return range;
   }
 
-  // One int64 an edge, or else a node, which then gives its time to the edges
-  // that reach it. Types without the attribute are not restricted.
+  // An int64 attribute of edges or of nodes. A node's time applies to the edges
+  // that lead to it. Types without the attribute are not restricted.
   std::string attribute;
-  bool latest = false;  // Take the latest; of equal times, the higher edge id.
+  // Whether to take the latest edges in place of a random draw. Among equal
+  // times, the higher edge id is the later.
+  bool latest = false;
   bool inclusive = true;  // Whether the seed's own time is eligible.
   std::optional<int64_t> window = {};  // How much older an edge may be.
 };
@@ -54,24 +63,35 @@ enum class Negatives : uint8_t {
   kTriplet,  // Random destinations for each link's source.
 };
 
+// How to sample from links, which are pairs of nodes, and their negatives.
 struct LinkOptions {
+  static constexpr std::array kFields = {"edge_type",       "negatives",
+                                         "amount",          "strict",
+                                         "exclude_targets", "end_types"};
+
+  // Returns how many negatives go with this many links.
   uint64_t NegativesFor(uint64_t links) const;
   // The node types of the sources and of the destinations.
   std::array<uint32_t, 2> EndTypes(const Schema& schema) const;
 
   uint32_t edge_type = 0;
   Negatives negatives = Negatives::kNone;
-  double amount = 1;  // For each link. Whole, for triplets.
-  // No negative is an edge of the type, a link of the batch or a loop.
+  double amount = 1;  // Negatives for each link; whole for triplets.
+  // If set, no negative is an edge of the type, a link of the batch or a loop.
   bool strict = false;
-  // No hop takes a copy of one of the batch's links, or of its reverse.
+  // If set, no hop takes a copy of one of the batch's links or of its reverse.
   bool exclude_targets = false;
-  // In place of `edge_type`, for a relation that the graph does not have.
+  // The node types of the two ends, which replace `edge_type` for a relation
+  // that the graph does not have.
   std::optional<std::array<uint32_t, 2>> end_types = {};
 };
 
-// What stays the same from batch to batch.
+// The part of a SampleQuery that stays the same from batch to batch.
 struct SamplingOptions {
+  static constexpr std::array kFields = {
+      "fanouts",  "direction", "replace", "seed_type",        "attributes",
+      "disjoint", "subgraph",  "time",    "weight_attribute", "links"};
+
   // For each edge type, or once for all of them: the number of neighbors to
   // draw at each hop. A type whose list is empty or missing draws none.
   std::vector<std::vector<int64_t>> fanouts;
@@ -85,13 +105,15 @@ struct SamplingOptions {
   bool disjoint = false;
   Subgraph subgraph = Subgraph::kDirectional;
   std::optional<TimeOptions> time = {};
-  // One number an edge. Types without it are drawn uniformly.
+  // Edges are drawn in proportion to this attribute, which has one number for
+  // each edge. Types without it are drawn uniformly.
   std::optional<std::string> weight_attribute = {};
-  std::optional<LinkOptions> links = {};  // In place of `seed_type`.
+  // If set, the seeds are links, and `seed_type` is unused.
+  std::optional<LinkOptions> links = {};
 
   absl::Status Check(const Schema& schema) const;
 
-  // These need a successful Check.
+  // The methods below need a successful Check.
   size_t hops() const;
   int64_t fanout(uint32_t edge_type, size_t hop) const;
   bool Gathers(std::string_view attribute) const;
@@ -101,76 +123,102 @@ struct SamplingOptions {
     if (links->end_types) return {Kind::kNode, links->end_types->front()};
     return {Kind::kEdge, links->edge_type};
   }
+  // Returns the type's time attribute, if the options name one that it has.
   std::optional<ColumnId> TimeOf(const Schema& schema, TypeId type) const;
+  // Returns the order in which sampling needs each node's edges of this type.
   EdgeOrder OrderOf(const Schema& schema, uint32_t edge_type) const;
 };
 
-// The same query of the same snapshot always gives the same bytes.
+// Samples the neighborhood of the seeds; batch.h lists the arrays of the
+// answer. The same query of the same snapshot always gives the same bytes.
 struct SampleQuery {
+  static constexpr std::string_view kName = "sample";
+
   absl::Status Check(const Schema& schema) const;
 
   const SamplingOptions* options = nullptr;
-  std::span<const int64_t> seeds;  // Of links, the sources.
+  std::span<const int64_t> seeds;  // For links, these are the sources.
   uint64_t random_seed = 0;
   std::span<const int64_t> destinations = {};
-  // One a seed, if the options have a time. Seeds that have their own need
-  // none.
+  // The time of each seed, if the options have a time attribute. It may be
+  // empty if the seeds' node type has that attribute itself.
   std::span<const int64_t> times = {};
-  // If not empty, the nodes that the ends of negatives are drawn from, as long
-  // as one of them will do.
+  // If not empty, the ends of negatives are drawn from these nodes, unless
+  // times or `strict` rule all of them out.
   std::span<const int64_t> source_candidates = {};
   std::span<const int64_t> destination_candidates = {};
-  // After the candidates, any node may be drawn but these: bit v % 8 of byte
-  // v / 8 bars node v.
+  // If all candidates are ruled out, any node may be drawn except those in this
+  // bitmap, where node v is bit v % 8 of byte v / 8.
   std::string_view barred_sources = {};
   std::string_view barred_destinations = {};
 };
 
-// Answered by int64 ids, in the order of the row. A live row that is not timed
-// is sorted.
+// Asks for the neighbors of one node, as int64 ids in their stored order. If
+// the node's edges have changed and have no times, the ids are sorted.
 struct NeighborsQuery {
+  static constexpr std::string_view kName = "neighbors";
+  static constexpr std::array kFields = {"edge_type", "direction", "node"};
+
   uint32_t edge_type = 0;
   Direction direction = Direction::kOut;
   int64_t node = 0;
 };
 
-// Answered by an int64 for each node.
+// Asks for the degree of each node, as an int64.
 struct DegreesQuery {
+  static constexpr std::string_view kName = "degrees";
+  static constexpr std::array kFields = {"edge_type", "direction", "nodes"};
+
   uint32_t edge_type = 0;
   Direction direction = Direction::kOut;
   std::span<const int64_t> nodes;
 };
 
-// Answered by a bool for each pair.
+// Asks whether each pair is an edge, as a bool.
 struct HasEdgesQuery {
+  static constexpr std::string_view kName = "has_edges";
+  static constexpr std::array kFields = {"edge_type", "src", "dst"};
+
   uint32_t edge_type = 0;
   std::span<const int64_t> src;
   std::span<const int64_t> dst;
 };
 
-// Answered by a row for each id, in the stored type.
+// Asks for an attribute's row for each id, in the stored element type.
 struct FeaturesQuery {
+  static constexpr std::string_view kName = "features";
+  static constexpr std::array kFields = {"type", "name", "ids"};
+
   TypeId type;
   std::string_view name;
   std::span<const int64_t> ids;
 };
 
-// Answered by kOrder and kPartitions, from Rabbit Order.
+// Runs Rabbit Order. The answer has the arrays kOrder and kPartitions.
 struct PartitionsQuery {
+  static constexpr std::string_view kName = "partitions";
+  static constexpr std::array kFields = {"threads"};
+
   uint32_t threads = 0;  // At most, and by default, one for each core.
 };
 
-// Answered by an integer for each node; or by their UTF-8, end to end, with an
-// int64 for each in kEnds that says where it ends.
+// Asks for the external id of each node. Integer ids come as one array. Text
+// ids come as UTF-8, end to end, with the offset where each ends in kEnds.
 struct ExternalIdsQuery {
+  static constexpr std::string_view kName = "external_ids";
+  static constexpr std::array kFields = {"node_type", "nodes"};
+
   uint32_t node_type = 0;
   std::span<const int64_t> nodes;
 };
 
-// Answered by the node of each external id, or -1 if there is none.
+// Asks for the node of each external id, which is -1 if there is none.
 struct NodesQuery {
+  static constexpr std::string_view kName = "nodes";
+  static constexpr std::array kFields = {"node_type", "numbers", "texts"};
+
   uint32_t node_type = 0;
-  std::span<const int64_t> numbers;  // Of uint64 ids, the bits.
+  std::span<const int64_t> numbers;  // uint64 ids are cast to int64.
   std::vector<std::string_view> texts = {};
 };
 
@@ -178,10 +226,11 @@ using Query =
     std::variant<SampleQuery, NeighborsQuery, DegreesQuery, HasEdgesQuery,
                  FeaturesQuery, PartitionsQuery, ExternalIdsQuery, NodesQuery>;
 
+// What a graph holds at one epoch.
 struct Description {
   Schema schema;
   uint64_t epoch = 0;
-  uint64_t bytes = 0;    // Of the indexes and columns.
+  uint64_t bytes = 0;    // The size of the indexes and columns.
   bool on_disk = false;  // Whether any attribute is read by io_uring.
 };
 

@@ -1,6 +1,5 @@
 #include "engine/sampling/reader.h"
 
-#include <mutex>
 #include <utility>
 #include <variant>
 
@@ -30,7 +29,7 @@ absl::StatusOr<Batch> Reader::Read(const Snapshot& snapshot, const Query& query,
 absl::StatusOr<Batch> Reader::Sample(const Snapshot& snapshot,
                                      const SampleQuery& query,
                                      const ReadContext& context) {
-  std::unique_lock lock(ForkSafeMutex<Reader>());
+  MutexLock lock(ForkSafeMutex<Reader>());
   if (idle_.empty()) idle_.push_back(std::make_unique<Sampler>());
   std::unique_ptr<Sampler> sampler = std::move(idle_.back());
   idle_.pop_back();

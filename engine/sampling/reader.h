@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/os/process.h"
 #include "engine/sampling/batch_builder.h"
 #include "engine/sampling/query.h"
 #include "engine/sampling/sampler.h"
@@ -23,7 +24,8 @@ class Reader {
                                const SampleQuery& query,
                                const ReadContext& context);
 
-  std::vector<std::unique_ptr<Sampler>> idle_;  // Under ForkSafeMutex<Reader>.
+  std::vector<std::unique_ptr<Sampler>> idle_
+      ABSL_GUARDED_BY(ForkSafeMutex<Reader>());
 };
 
 inline Description Describe(const Snapshot& snapshot) {

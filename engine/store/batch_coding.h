@@ -1,7 +1,10 @@
-// A WriteBatch as it is stored in the log. See docs/formats.md.
+// Write batches as they are stored in the log. See docs/formats.md.
 
 #ifndef AETHERGRAPH_ENGINE_STORE_BATCH_CODING_H_
 #define AETHERGRAPH_ENGINE_STORE_BATCH_CODING_H_
+
+#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/formats/coding.h"
@@ -9,10 +12,13 @@
 
 namespace aethergraph {
 
-void EncodeBatch(const WriteBatch& batch, Encoder& out);
+// Returns the payload of one frame of the log, which holds the batches that
+// share a sync.
+Encoder EncodeFrame(std::span<const WriteBatch* const> batches);
 
-// Its arrays refer to the decoder's input. It still has to be admitted.
-absl::StatusOr<WriteBatch> DecodeBatch(Decoder& in);
+// The batches' arrays refer to `frame`. They have not been checked against any
+// schema.
+absl::StatusOr<std::vector<WriteBatch>> DecodeFrame(const Buffer& frame);
 
 }  // namespace aethergraph
 

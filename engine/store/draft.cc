@@ -12,9 +12,12 @@ namespace {
 
 Indexes IndexesOf(const StaticGraph& graph) {
   if (graph.schema().edge_types.empty()) return Indexes::kBoth;
-  if (graph.topology(0).Built(Direction::kIn) == nullptr) return Indexes::kOut;
-  return graph.topology(0).Built(Direction::kOut) == nullptr ? Indexes::kIn
-                                                             : Indexes::kBoth;
+  if (graph.topology(0).IndexIfBuilt(Direction::kIn) == nullptr) {
+    return Indexes::kOut;
+  }
+  return graph.topology(0).IndexIfBuilt(Direction::kOut) == nullptr
+             ? Indexes::kIn
+             : Indexes::kBoth;
 }
 
 }  // namespace
@@ -34,7 +37,7 @@ absl::StatusOr<Draft> Draft::Over(const StoredGraph& stored,
       }
     }
   }
-  AG_RETURN_IF_ERROR(draft.CoverSchema());
+  AG_RETURN_IF_ERROR(draft.AddStorage());
   return draft;
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
@@ -44,37 +47,30 @@ absl::StatusOr<WriteResult> Draft::Apply(const WriteBatch& batch) try {
   WriteResult result = {.epoch = ++state_.epoch_};
   state_.changed_ = true;
   for (const Operation& operation : batch.operations) {
-    AG_RETURN_IF_ERROR(Apply(operation, result));
+    AG_RETURN_IF_ERROR(Admit(operation, state_.schema_));
+    AG_RETURN_IF_ERROR(std::visit(
+        [&](const auto& typed) { return Finish(typed, result); }, operation));
   }
-  for (const CursorMove& cursor : batch.cursors) Move(cursor);
+  for (const CursorMove& cursor : batch.cursors) MoveCursor(cursor);
   return result;
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }
 
-absl::Status Draft::Apply(const Operation& operation, WriteResult& result) {
-  AG_RETURN_IF_ERROR(Admit(operation, state_.schema_));
-  if (const auto* insert = std::get_if<InsertEdges>(&operation)) {
-    return Insert(*insert);
-  }
-  if (const auto* erase = std::get_if<DeleteEdges>(&operation)) {
-    return ChangeEdges(erase->edge_type, erase->src, erase->dst, -1,
-                       [](DeltaWriter& writer, const auto& changes) {
-                         return writer.Delete(changes);
-                       });
-  }
-  if (const auto* update = std::get_if<UpdateFeatures>(&operation)) {
-    return Update(*update);
-  }
-  if (const auto* add = std::get_if<AddNodes>(&operation)) {
-    result.first_nodes.push_back(
-        state_.schema_.node_types[add->node_type].count - add->count);
-    return absl::OkStatus();
-  }
-  return CoverSchema();
+absl::Status Draft::Finish(const DeleteEdges& erase, WriteResult&) {
+  return ChangeEdges(erase.edge_type, erase.src, erase.dst, -1,
+                     [](DeltaWriter& writer, const auto& changes) {
+                       return writer.Delete(changes);
+                     });
 }
 
-void Draft::Move(const CursorMove& cursor) {
+absl::Status Draft::Finish(const AddNodes& add, WriteResult& result) {
+  result.first_nodes.push_back(state_.schema_.node_types[add.node_type].count -
+                               add.count);
+  return absl::OkStatus();
+}
+
+void Draft::MoveCursor(const CursorMove& cursor) {
   if (!moved_cursors_) moved_cursors_ = state_.cursors();
   if (cursor.position) {
     (*moved_cursors_)[cursor.name] = *cursor.position;
@@ -83,7 +79,7 @@ void Draft::Move(const CursorMove& cursor) {
   }
 }
 
-absl::Status Draft::Update(const UpdateFeatures& update) {
+absl::Status Draft::Finish(const UpdateFeatures& update, WriteResult&) {
   const PublicEdgeIds ids = update.type.kind == Kind::kEdge
                                 ? state_.public_ids(update.type.index)
                                 : PublicEdgeIds();
@@ -92,11 +88,11 @@ absl::Status Draft::Update(const UpdateFeatures& update) {
   });
 }
 
-absl::Status Draft::Insert(const InsertEdges& insert) {
+absl::Status Draft::Finish(const InsertEdges& insert, WriteResult&) {
   EdgeTypeInfo& info = state_.schema_.edge_types[insert.edge_type];
-  // Unused if there are no attributes.
+  // Edges get ids only if their type has attributes.
   const uint64_t first_id = info.ids.bound - insert.src.rows();
-  info.count -= insert.src.rows();  // Admit counted them all.
+  info.count -= insert.src.rows();  // Admit also counted repeats.
   std::span<const int64_t> times;
   for (const NamedArray& rows : insert.attributes) {
     if (rows.name == kTimeAttribute) times = rows.values.As<int64_t>();
@@ -115,7 +111,7 @@ absl::Status Draft::ChangeEdges(uint32_t edge_type, const Array& src,
                                 const Array& dst, int sign,
                                 const auto& change) {
   EdgeTypeInfo& info = state_.schema_.edge_types[edge_type];
-  uint64_t count = 0;  // Both directions find the same.
+  uint64_t count = 0;  // It is the same in both directions.
   for (const Direction direction : {Direction::kIn, Direction::kOut}) {
     if (!Includes(state_.indexes_, direction)) continue;
     AG_ASSIGN_OR_RETURN(const Csr* base,
@@ -143,7 +139,7 @@ absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
   bool overwrites = false;
   for (size_t i = 0; i < rows.values.rows(); ++i) {
     const std::optional<uint64_t> id = id_of(i);
-    if (!id) continue;  // Of a deleted edge.
+    if (!id) continue;  // The edge has been deleted.
     overwrites |= base != nullptr && *id < base->rows();
     AG_RETURN_IF_ERROR(table.Write(
         *id, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
@@ -153,8 +149,7 @@ absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
   return absl::OkStatus();
 }
 
-// Gives each edge type its deltas and each attribute its table.
-absl::Status Draft::CoverSchema() {
+absl::Status Draft::AddStorage() {
   state_.deltas_.resize(state_.schema_.edge_types.size());
   for (const TypeId type : state_.schema_.types()) {
     const std::vector<AttributeInfo>& attributes =

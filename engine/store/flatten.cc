@@ -195,11 +195,12 @@ class TypeFlattener {
   // otherwise null.
   const Csr* ReusableBaseIndex(Direction direction,
                                const CsrLayout& layout) const {
-    if (snapshot_.Changed(type_.index) || !kept_.all() ||
+    if (snapshot_.EdgesChanged(type_.index) || !kept_.all() ||
         !snapshot_.base().schema().Check(type_).ok()) {
       return nullptr;
     }
-    const Csr* base = snapshot_.base().topology(type_.index).Built(direction);
+    const Csr* base =
+        snapshot_.base().topology(type_.index).IndexIfBuilt(direction);
     const bool fits = base->num_rows() == layout.num_rows &&
                       base->num_columns == layout.num_columns &&
                       base->id_space == layout.id_space &&

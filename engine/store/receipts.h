@@ -1,7 +1,7 @@
 #ifndef AETHERGRAPH_ENGINE_STORE_RECEIPTS_H_
 #define AETHERGRAPH_ENGINE_STORE_RECEIPTS_H_
 
-#include <cstddef>
+#include <array>
 #include <deque>
 #include <optional>
 #include <string>
@@ -9,48 +9,38 @@
 #include <vector>
 
 #include "engine/formats/manifest.h"
+#include "engine/os/process.h"
 #include "engine/store/write_batch.h"
 
 namespace aethergraph {
 
-// The results of the latest writes that had idempotency keys.
+// Returns a random idempotency key, for a write whose caller chose none.
+std::string AutomaticKey();
+
+// The results of the latest writes that had idempotency keys, kept to answer
+// retries. Thread-safe.
+//
+// A client gives every write a key, but needs an automatic one only for a few
+// seconds. So automatic keys are counted apart, and never push out chosen ones.
 class Receipts {
  public:
-  static constexpr size_t kKept = 65536;
+  static constexpr size_t kKept = 65536;  // For each of the two kinds of key.
 
-  explicit Receipts(const std::vector<Receipt>& stored = {}) {
-    for (const Receipt& receipt : stored) {
-      Add(receipt.key, {receipt.epoch, receipt.first_nodes});
-    }
-  }
+  explicit Receipts(const std::vector<Receipt>& stored = {});
 
-  std::optional<WriteResult> Find(const std::string& key) const {
-    const auto found = results_.find(key);
-    return found == results_.end() ? std::nullopt
-                                   : std::optional(found->second);
-  }
+  // Does nothing if the key is empty or known.
+  void Add(const std::string& key, const WriteResult& result);
 
-  void Add(const std::string& key, const WriteResult& result) {
-    if (key.empty() || !results_.emplace(key, result).second) return;
-    keys_.push_back(key);
-    if (keys_.size() <= kKept) return;
-    results_.erase(keys_.front());
-    keys_.pop_front();
-  }
-
-  std::vector<Receipt> ToStored() const {
-    std::vector<Receipt> stored;
-    stored.reserve(keys_.size());
-    for (const std::string& key : keys_) {
-      stored.push_back(
-          {key, results_.at(key).epoch, results_.at(key).first_nodes});
-    }
-    return stored;
-  }
+  // These two ignore writes after `epoch`, which may never be published.
+  std::optional<WriteResult> Find(const std::string& key, uint64_t epoch) const;
+  std::vector<Receipt> ToStored(uint64_t epoch) const;
 
  private:
-  std::unordered_map<std::string, WriteResult> results_;
-  std::deque<std::string> keys_;  // Oldest first.
+  std::unordered_map<std::string, WriteResult> results_
+      ABSL_GUARDED_BY(ForkSafeMutex<Receipts>());
+  // The chosen keys and the automatic keys, each with the oldest first.
+  std::array<std::deque<std::string>, 2> keys_
+      ABSL_GUARDED_BY(ForkSafeMutex<Receipts>());
 };
 
 }  // namespace aethergraph

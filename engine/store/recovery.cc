@@ -11,10 +11,10 @@ namespace aethergraph {
 namespace {
 
 absl::Status Replay(const Buffer& frame, Recovered& state) {
-  for (Decoder in(frame); in.remaining() > 0;) {
-    AG_ASSIGN_OR_RETURN(const WriteBatch batch, DecodeBatch(in));
-    AG_ASSIGN_OR_RETURN(const WriteResult result, state.draft.Apply(batch));
-    state.receipts.Add(batch.key, result);
+  AG_ASSIGN_OR_RETURN(const std::vector<WriteBatch> batches,
+                      DecodeFrame(frame));
+  for (const WriteBatch& batch : batches) {
+    AG_RETURN_IF_ERROR(state.Apply(batch).status());
     state.draft.Reclaim();
   }
   return absl::OkStatus();
@@ -27,13 +27,14 @@ absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
                                   const Residents& residents) {
   AG_ASSIGN_OR_RETURN(Draft draft,
                       Draft::Over(contents.stored, indexes, residents));
-  Recovered state = {std::move(draft), Receipts(contents.stored.receipts)};
+  Recovered state = {
+      {std::move(draft), std::make_shared<Receipts>(contents.stored.receipts)}};
   std::string reached = "the checkpoint";
   for (const auto& [path, bytes] : contents.logs) {
     AG_ASSIGN_OR_RETURN(const LogContents log,
                         At(path.native(), ReadLog(bytes)));
-    // What looked like the torn tail of the log before was damage, if this
-    // fails.
+    // A gap in the epochs means that a log is missing, or that what looked like
+    // the torn tail of the previous log was damage.
     if (const uint64_t epoch = state.draft.state().epoch();
         log.first_epoch != epoch + 1) {
       return Corrupt(path.native(), " starts at epoch ", log.first_epoch,

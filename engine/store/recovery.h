@@ -7,15 +7,12 @@
 
 #include "absl/status/statusor.h"
 #include "engine/formats/data_directory.h"
-#include "engine/store/draft.h"
-#include "engine/store/receipts.h"
+#include "engine/store/live_state.h"
 
 namespace aethergraph {
 
-struct Recovered {
-  Draft draft;
-  Receipts receipts;
-  uint64_t log_bytes = 0;
+struct Recovered : LiveState {
+  uint64_t log_bytes = 0;  // What was replayed, which a checkpoint would save.
   // Where the last whole frame of the last log begins and ends.
   std::pair<uint64_t, uint64_t> last_frame = {};
 };

@@ -31,7 +31,7 @@ std::shared_ptr<const FeatureTable> Snapshot::ResidentTable(
   return table->resident() ? table : nullptr;
 }
 
-bool Snapshot::Changed(uint32_t edge_type) const {
+bool Snapshot::EdgesChanged(uint32_t edge_type) const {
   return !DeltaOf(edge_type, Direction::kIn).empty() ||
          !DeltaOf(edge_type, Direction::kOut).empty();
 }
@@ -39,7 +39,7 @@ bool Snapshot::Changed(uint32_t edge_type) const {
 bool Snapshot::HasIndex(uint32_t edge_type, Direction direction) const {
   return arena_ != nullptr
              ? Includes(indexes_, direction)
-             : base_->topology(edge_type).Built(direction) != nullptr;
+             : base_->topology(edge_type).IndexIfBuilt(direction) != nullptr;
 }
 
 absl::StatusOr<const Csr*> Snapshot::BaseIndex(uint32_t edge_type,
@@ -50,7 +50,7 @@ absl::StatusOr<const Csr*> Snapshot::BaseIndex(uint32_t edge_type,
 
 absl::StatusOr<Adjacency> Snapshot::Edges(uint32_t edge_type,
                                           Direction direction) const {
-  if (!Includes(indexes_, direction) && Changed(edge_type)) {
+  if (!Includes(indexes_, direction) && EdgesChanged(edge_type)) {
     return absl::FailedPreconditionError(
         absl::StrCat("this live graph keeps no index of ",
                      direction == Direction::kIn ? "in" : "out",

@@ -106,7 +106,7 @@ class Snapshot {
     return deltas_[edge_type][std::to_underlying(direction)];
   }
   // Whether edges of this type were inserted or deleted since the base.
-  bool Changed(uint32_t edge_type) const;
+  bool EdgesChanged(uint32_t edge_type) const;
   // Returns the base's CSR, or an empty one if the type is newer than the base.
   absl::StatusOr<const Csr*> BaseIndex(uint32_t edge_type,
                                        Direction direction) const;

@@ -23,9 +23,10 @@ absl::Status CreateEmpty(const Path& directory, const LiveOptions& options) {
                            options.indexes.value_or(Indexes::kBoth));
 }
 
-// The last writer may have died, or failed, between a frame and its sync.
-absl::Status SettleTail(const MappedFile& log, const Recovered& state,
-                        const LiveOptions& options) {
+// Syncs the last frame of the log again, because the previous writer may have
+// died or failed between writing that frame and syncing it.
+absl::Status SyncLogTail(const MappedFile& log, const Recovered& state,
+                         const LiveOptions& options) {
   const auto [begin, end] = state.last_frame;
   if (end < log.bytes.size()) {
     options.warn(absl::StrCat(log.path.native(), ": dropped ",
@@ -38,10 +39,24 @@ absl::Status SettleTail(const MappedFile& log, const Recovered& state,
 
 }  // namespace
 
-Store::Store(StoredGraph stored) : receipts_(std::move(stored.receipts)) {
+Store::Store(StoredGraph stored)
+    : receipts_(std::make_shared<Receipts>(stored.receipts)) {
   clock_.Publish(stored.epoch, std::make_unique<const Snapshot>(
                                    std::move(stored.graph), stored.epoch,
                                    std::move(stored.cursors)));
+}
+
+std::shared_ptr<Store> Store::Unfinished(StoredGraph stored) {
+  auto store = std::make_shared<Store>(std::move(stored));
+  store->unfinished_ = true;
+  return store;
+}
+
+void Store::Finish() const {
+  // The lock waits for any SetAttribute that has chosen to keep the epoch, so
+  // that the caller never sees the contents from before it.
+  const MutexLock lock(mutex_);
+  unfinished_ = false;
 }
 
 Store::~Store() {
@@ -58,7 +73,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Load(
   }
   AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, indexes, residents));
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
-  store->receipts_ = state.receipts.ToStored();
+  store->receipts_ = state.receipts;
   state.draft.Publish(store->clock_);
   return store;
 }
@@ -69,7 +84,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::InMemory(
       Recovered state,
       Recover({.stored = base}, options.indexes.value_or(Indexes::kBoth),
               options.residents));
-  return Live(std::move(state), std::nullopt, options);
+  return Live(std::move(state), nullptr, options);
 }
 
 absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
@@ -91,8 +106,8 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
     AG_RETURN_IF_ERROR(options.files->SyncDirectory(directory.parent_path()));
     AG_RETURN_IF_ERROR(CreateEmpty(directory, options));
   }
-  // A write must not be logged and then meet offsets that keep it from
-  // applying.
+  // The offsets are always checked. Damage in them could otherwise keep a write
+  // from being applied after it has been logged.
   if (options.read.validation == Validation::kHeaderOnly) {
     options.read.validation = Validation::kOffsetsOnly;
   }
@@ -101,20 +116,23 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
   AG_ASSIGN_OR_RETURN(Recovered state,
                       Recover(contents, options.indexes, options.residents));
   if (!contents.logs.empty()) {
-    AG_RETURN_IF_ERROR(SettleTail(contents.logs.back(), state, options));
+    AG_RETURN_IF_ERROR(SyncLogTail(contents.logs.back(), state, options));
   }
-  return Live(std::move(state),
-              Writer::Home{directory, std::move(lock), contents.next_log},
-              std::move(options));
+  auto log =
+      std::make_unique<WriteLog>(*options.files, directory, std::move(lock),
+                                 contents.next_log, state.log_bytes);
+  return Live(std::move(state), std::move(log), std::move(options));
 }
 
-std::shared_ptr<Store> Store::Live(Recovered state,
-                                   std::optional<Writer::Home> home,
+std::shared_ptr<Store> Store::Live(LiveState state,
+                                   std::unique_ptr<WriteLog> log,
                                    LiveOptions options) {
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
   store->live_ = true;
-  store->writer_ = std::make_shared<Writer>(
-      store->clock_, std::move(state), std::move(home), std::move(options));
+  store->receipts_ = state.receipts;
+  const MutexLock lock(store->mutex_);
+  store->writer_ = std::make_shared<Writer>(store->clock_, std::move(state),
+                                            std::move(log), std::move(options));
   return store;
 }
 
@@ -125,7 +143,7 @@ absl::StatusOr<std::shared_ptr<Writer>> Store::writer() {
         "a forked child cannot write its parent's graph: write through a "
         "daemon instead");
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (writer_ == nullptr) {
     return absl::FailedPreconditionError("the graph has been closed");
   }
@@ -137,6 +155,12 @@ absl::StatusOr<WriteResult> Store::Write(const WriteBatch& batch) {
   return open->Write(batch);
 }
 
+absl::Status Store::ApplyFrame(uint64_t first_epoch,
+                               std::span<const std::byte> frame) {
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
+  return open->ApplyFrame(first_epoch, frame);
+}
+
 absl::Status Store::Checkpoint() {
   AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
   return open->Checkpoint();
@@ -144,7 +168,7 @@ absl::Status Store::Checkpoint() {
 
 void Store::Close() {
   if (home_.forked()) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   writer_.reset();
 }
 
@@ -153,19 +177,23 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
   if (live_) {
     return absl::FailedPreconditionError("a live graph changes only by writes");
   }
-  const std::scoped_lock lock(mutex_);
-  const uint64_t epoch = Pin()->epoch();
-  AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*Pin()));
+  const MutexLock lock(mutex_);
+  const uint64_t epoch = clock_.Pin()->epoch() + (unfinished_ ? 0 : 1);
+  Cursors cursors = clock_.Pin()->cursors();
+  AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*clock_.Pin()));
+  AG_RETURN_IF_ERROR(
+      CheckNewName(AddAttribute{type, {.name = name}}, graph.schema()));
   AG_RETURN_IF_ERROR(graph.SetAttribute(type, name, values));
   clock_.Publish(epoch, std::make_unique<const Snapshot>(
-                            std::move(graph), epoch, Pin()->cursors()));
+                            std::move(graph), epoch, std::move(cursors)));
   return absl::OkStatus();
 }
 
 absl::StatusOr<StoredGraph> Store::Flatten() const {
   const PinnedSnapshot snapshot = Pin();
   AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*snapshot));
-  return StoredGraph{std::move(graph), snapshot->epoch(), receipts_,
+  return StoredGraph{std::move(graph), snapshot->epoch(),
+                     receipts_->ToStored(snapshot->epoch()),
                      snapshot->cursors()};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/functional/overload.h"
 #include "absl/strings/str_join.h"
 #include "engine/base/status.h"
 #include "engine/features/feature_table.h"
@@ -38,7 +39,8 @@ absl::Status CheckRows(const NamedArray& rows, uint64_t count,
                  " bytes, not ", values.data.size());
 }
 
-// `ids` name the edges; without them, their positions do.
+// Also checks weights. An error names an edge by its entry in `ids`, or by its
+// position if there are no ids.
 absl::Status CheckEdgeRows(const NamedArray& rows, uint64_t count,
                            const TypeInfo& type,
                            std::span<const uint64_t> ids = {}) {
@@ -175,6 +177,22 @@ absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
 absl::Status CheckOperationCount(size_t count) {
   if (count <= kMaxOperations) return absl::OkStatus();
   return OverLimit("a batch has at most ", kMaxOperations, " operations");
+}
+
+absl::Status CheckNewName(const Operation& operation, const Schema& schema) {
+  return std::visit(
+      absl::Overload{
+          [](const AddNodeType& add) { return CheckName(add.name); },
+          [](const AddEdgeType& add) { return CheckName(add.relation); },
+          [&](const AddAttribute& add) {
+            const std::string& name = add.attribute.name;
+            const bool exists =
+                schema.Check(add.type).ok() && schema[add.type].Find(name);
+            return exists ? absl::OkStatus() : CheckName(name);
+          },
+          [](const auto&) { return absl::OkStatus(); },
+      },
+      operation);
 }
 
 absl::Status Admit(const Operation& operation, Schema& schema) {

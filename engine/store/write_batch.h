@@ -1,9 +1,15 @@
-// Every change to a graph, from any source, is one of these. It is applied
-// whole or not at all, its operations in order.
+// Every change to a graph, from any source, is a WriteBatch. It is applied
+// whole or not at all, its operations in order. An operation owns its arrays,
+// and its ids are flat int64.
+//
+// `kName` and `kFields` are the names that graph.proto and Python use for an
+// operation and its members; see engine/base/fields.h. The log stores the
+// members in order, so those of a released operation must never change.
 
 #ifndef AETHERGRAPH_ENGINE_STORE_WRITE_BATCH_H_
 #define AETHERGRAPH_ENGINE_STORE_WRITE_BATCH_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -19,73 +25,108 @@ namespace aethergraph {
 
 inline constexpr size_t kMaxKeyBytes = 128;
 inline constexpr size_t kMaxOperations = size_t{1} << 20;
-inline constexpr uint64_t kMaxRowsWritten = uint64_t{1}
-                                            << 30;  // By one operation.
+// The most ids that one operation may have.
+inline constexpr uint64_t kMaxRowsWritten = uint64_t{1} << 30;
 inline constexpr uint64_t kMaxLiveRowBytes = uint64_t{1} << 20;
 
-// Arrays own their memory, and ids are flat int64.
+// Rows for the attribute called `name`.
 struct NamedArray {
+  static constexpr std::array kFields = {"name", "values"};
+
   std::string name;
   Array values;
 };
 
-// An untimed pair that is present is passed over; a timed edge is always added.
-// Where the type has attributes, the ith edge takes the ith next id either way.
+// Only a type with the attribute `time` takes parallel edges. Without it,
+// inserting an existing pair does nothing. If the type has any attributes, each
+// pair uses up the next edge id, even one that is not inserted.
 struct InsertEdges {
+  static constexpr std::string_view kName = "insert_edges";
+  static constexpr std::array kFields = {"edge_type", "src", "dst",
+                                         "attributes"};
+
   uint32_t edge_type = 0;
   Array src;
   Array dst;
-  // Times and weights, if the type has them, and any others, which default to
-  // zero.
+  // Times and weights are required if the type has them. Other attributes are
+  // zero unless they are given.
   std::vector<NamedArray> attributes = {};
 };
 
 // Removes every copy of each pair. An absent pair is no error.
 struct DeleteEdges {
+  static constexpr std::string_view kName = "delete_edges";
+  // Marks an operation that may leave its `edge_type` with fewer edges.
+  static constexpr bool kRemovesEdges = true;
+  static constexpr std::array kFields = {"edge_type", "src", "dst"};
+
   uint32_t edge_type = 0;
   Array src;
   Array dst;
 };
 
-// Their attributes are zero.
+// Adds nodes whose attributes are zero.
 struct AddNodes {
+  static constexpr std::string_view kName = "add_nodes";
+  static constexpr std::array kFields = {"node_type", "count",
+                                         "expected_first"};
+
   uint32_t node_type = 0;
   uint64_t count = 0;
-  // For a batch that goes on to use the new ids: ABORTED if they would differ.
+  // If set, the batch is ABORTED unless this is the first new id. That protects
+  // later operations that use the new ids from another writer.
   std::optional<uint64_t> expected_first = std::nullopt;
 };
 
-// Of a repeated id, the last row stands. A deleted edge is passed over.
+// Sets rows of one attribute. If an id is repeated, its last row is kept. A row
+// for a deleted edge is ignored.
 struct UpdateFeatures {
+  static constexpr std::string_view kName = "update_features";
+  static constexpr std::array kFields = {"type", "ids", "rows"};
+
   TypeId type;
   Array ids;
   NamedArray rows;
 };
 
 struct AddNodeType {
+  static constexpr std::string_view kName = "add_node_type";
+  static constexpr std::array kFields = {"name", "expected_index"};
+
   std::string name;
-  std::optional<uint32_t> expected_index = std::nullopt;  // As in AddNodes.
+  // If set, the batch is ABORTED unless this is the new type's position.
+  std::optional<uint32_t> expected_index = std::nullopt;
 };
 
 struct AddEdgeType {
+  static constexpr std::string_view kName = "add_edge_type";
+  static constexpr std::array kFields = {"src", "relation", "dst",
+                                         "expected_index"};
+
   uint32_t src = 0;
   std::string relation;
   uint32_t dst = 0;
-  std::optional<uint32_t> expected_index = std::nullopt;  // As in AddNodes.
+  // If set, the batch is ABORTED unless this is the new type's position.
+  std::optional<uint32_t> expected_index = std::nullopt;
 };
 
-// Its rows are zero. Adding an attribute just as it is already does nothing.
+// Adds an attribute whose rows are zero. If the type has one with the same
+// name, element type and shape, this does nothing.
 struct AddAttribute {
+  static constexpr std::string_view kName = "add_attribute";
+  static constexpr std::array kFields = {"type", "attribute"};
+
   TypeId type;
   AttributeInfo attribute;
 };
 
-// The positions are stored in logs.
+// The log stores each operation's position in this list, so add to its end.
 using Operation =
     std::variant<InsertEdges, DeleteEdges, AddNodes, UpdateFeatures,
                  AddNodeType, AddEdgeType, AddAttribute>;
 
-// Without a position, the cursor is removed.
+// A cursor records how far a stream has been applied. This moves one or,
+// without a position, removes it.
 struct CursorMove {
   std::string name;
   std::optional<uint64_t> position;
@@ -93,21 +134,21 @@ struct CursorMove {
 
 struct WriteBatch {
   std::vector<Operation> operations;
-  // If not empty: a later batch with this key is not applied, and gets this
-  // one's result.
+  // The idempotency key, if not empty. A later batch with the same key is not
+  // applied, and gets this one's result.
   std::string key = {};
-  // Where the streams that it was read from then stand. These are not sent to a
-  // daemon.
+  // How far the streams that this batch came from have been read. A client
+  // does not send these to a daemon.
   std::vector<CursorMove> cursors = {};
 };
 
 struct WriteResult {
-  uint64_t epoch = 0;                 // The first that shows the batch.
+  uint64_t epoch = 0;                 // The first epoch that shows the batch.
   std::vector<uint64_t> first_nodes;  // For each AddNodes, its first id.
 };
 
-// Checks that they are flat int64 and below the bounds. The error calls an id
-// `role`.
+// These check that ids are flat int64 and below the bounds. `role` is the word
+// for an id in the error, such as "source".
 absl::Status CheckIdArray(const Array& ids, uint64_t bound,
                           std::string_view role, Kind kind);
 absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
@@ -115,11 +156,16 @@ absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
 
 absl::Status CheckOperationCount(size_t count);
 
-// Checks the operation against the schema, and makes the schema what it will be
-// afterwards, except that every inserted edge is counted and no deleted one.
+// Checks the name of a type or an attribute that the operation would add. This
+// is apart from Admit, which must also accept what earlier releases logged.
+absl::Status CheckNewName(const Operation& operation, const Schema& schema);
+
+// Checks the operation against the schema, and changes the schema as the
+// operation will. Counts of edges become upper bounds: every inserted edge is
+// added, and no deleted one is subtracted.
 absl::Status Admit(const Operation& operation, Schema& schema);
 
-// The same for a batch. On an error, the schema is as it was.
+// Admits each operation of the batch. On an error, the schema is as it was.
 absl::Status Admit(const WriteBatch& batch, Schema& schema);
 
 }  // namespace aethergraph

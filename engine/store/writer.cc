@@ -18,26 +18,40 @@ namespace {
 
 Counter writes("store_writes_total", "Batches committed");
 Counter failures("store_failures_total", "Failures that stopped writes");
-Counter syncs("log_syncs_total", "Frames written to the log and synced");
-Counter logged_bytes("log_bytes_total", "Bytes of batches in those frames");
-Latency syncing("log_sync_seconds", "Time to write and sync a frame");
 Counter checkpoints("checkpoint_completed_total", "Checkpoints completed");
 Counter failed_checkpoints("checkpoint_failed_total",
                            "Checkpoints that failed");
 Latency checkpointing("checkpoint_duration_seconds",
                       "Time that a checkpoint took");
 
+absl::Status AdmitNew(const WriteBatch& batch, Schema& schema) {
+  for (const Operation& operation : batch.operations) {
+    AG_RETURN_IF_ERROR(CheckNewName(operation, schema));
+  }
+  return Admit(batch, schema);
+}
+
+// Applies batches to a draft that has no readers yet.
+absl::Status ApplyUnseen(const std::vector<WriteBatch>& batches, Draft& draft) {
+  for (const WriteBatch& batch : batches) {
+    AG_RETURN_IF_ERROR(draft.Apply(batch).status());
+    draft.Reclaim();
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-Writer::Writer(EpochClock<Snapshot>& clock, Recovered state,
-               std::optional<Home> home, LiveOptions options)
+Writer::Writer(EpochClock<Snapshot>& clock, LiveState state,
+               std::unique_ptr<WriteLog> log, LiveOptions options)
     : clock_(clock),
       options_(std::move(options)),
+      directory_(log != nullptr ? log->directory() : Path()),
       state_(std::move(state)),
-      home_(std::move(home)),
+      log_(std::move(log)),
       base_bytes_(state_.draft.state().bytes()) {
   state_.draft.Publish(clock_);
-  if (home_ && options_.auto_checkpoint) {
+  if (log_ != nullptr && options_.auto_checkpoint) {
     checkpointer_ = std::jthread(
         [this](const std::stop_token& stop) { CheckpointWhenDue(stop); });
   }
@@ -46,18 +60,43 @@ Writer::Writer(EpochClock<Snapshot>& clock, Recovered state,
 absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) try {
   Request request = {batch, std::nullopt};
   {
-    const std::scoped_lock lock(queue_mutex_);
+    const MutexLock lock(queue_mutex_);
     queue_.push_back(&request);
   }
-  const std::scoped_lock lock(commit_mutex_);
+  const MutexLock lock(commit_mutex_);
   if (!request.result) {
-    std::unique_lock queue_lock(queue_mutex_);
+    MutexLock queue_lock(queue_mutex_);
     const std::vector<Request*> group = std::exchange(queue_, {});
     queue_lock.unlock();
-    Commit(group);
+    CommitGroup(group);
   }
-  // It has none only if the caller who took its group ran out of memory.
+  // There is no result only if the caller who took the group ran out of memory.
   return request.result ? *std::move(request.result) : OutOfMemory();
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
+}
+
+absl::Status Writer::ApplyFrame(uint64_t first_epoch,
+                                std::span<const std::byte> frame) try {
+  // The batches refer to this copy, since a checkpoint may keep them.
+  AG_ASSIGN_OR_RETURN(const Buffer owned, CopyOf(frame));
+  AG_ASSIGN_OR_RETURN(const std::vector<WriteBatch> decoded,
+                      DecodeFrame(owned));
+  const MutexLock lock(commit_mutex_);
+  AG_RETURN_IF_ERROR(CheckWritable());
+  const Snapshot& newest = state_.draft.state();
+  if (first_epoch != newest.epoch() + 1) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the frame starts at epoch ", first_epoch,
+                     ", but the graph is at epoch ", newest.epoch()));
+  }
+  Schema schema = newest.schema();
+  std::vector<const WriteBatch*> batches;
+  for (const WriteBatch& batch : decoded) {
+    AG_RETURN_IF_ERROR(Admit(batch, schema));
+    batches.push_back(&batch);
+  }
+  return batches.empty() ? absl::OkStatus() : Commit(frame, batches).status();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }
@@ -66,136 +105,124 @@ absl::Status Writer::CheckWritable() const {
   return At("writes have stopped until the graph is reopened", failure_);
 }
 
-// Gives every request its result.
-void Writer::Commit(const std::vector<Request*>& group) {
+void Writer::CommitGroup(const std::vector<Request*>& group) {
+  const Receipts& receipts = *state_.receipts;
+  const auto earlier_result = [&](const Request* request) {
+    return receipts.Find(request->batch.key, clock_.Pin()->epoch());
+  };
   std::vector<Request*> accepted;
+  std::vector<const WriteBatch*> batches;
   std::unordered_set<std::string_view> keys;
   Schema schema = state_.draft.state().schema();
   for (Request* request : group) {
     const std::string& key = request->batch.key;
-    if (!failure_.ok() || state_.receipts.Find(key) || keys.contains(key)) {
+    if (!failure_.ok() || earlier_result(request) || keys.contains(key)) {
       continue;
     }
-    if (const absl::Status status = Admit(request->batch, schema);
-        !status.ok()) {
-      request->result = status;
+    if (absl::Status status = AdmitNew(request->batch, schema); !status.ok()) {
+      request->result = std::move(status);
       continue;
     }
     accepted.push_back(request);
+    batches.push_back(&request->batch);
     if (!key.empty()) keys.insert(key);
   }
 
   if (!accepted.empty()) {
-    // Before anything has changed, so that running out of memory fails only
-    // this group.
-    Encoder frame;
-    if (home_) {
-      for (const Request* request : accepted) {
-        EncodeBatch(request->batch, frame);
-      }
-    }
-    absl::Status status = Log(frame.bytes());
-    if (status.ok()) status = Apply(accepted);
-    if (!status.ok()) {
-      failure_ = status;
-      failures.Add();
-      if (options_.on_writes_stopped) options_.on_writes_stopped(status);
-      options_.warn(CheckWritable().message());
-      for (Request* request : accepted) request->result = CheckWritable();
+    // The frame is encoded before anything changes, so that running out of
+    // memory here fails only this group.
+    const Encoder frame = log_ != nullptr ? EncodeFrame(batches) : Encoder();
+    auto results = Commit(frame.bytes(), batches);
+    for (size_t i = 0; results.ok() && i < accepted.size(); ++i) {
+      accepted[i]->result = std::move((*results)[i]);
     }
   }
+  // What remains are retries, and requests that met a failure.
   for (Request* request : group) {
     if (request->result) continue;
-    const std::optional<WriteResult> earlier =
-        state_.receipts.Find(request->batch.key);
+    const std::optional<WriteResult> earlier = earlier_result(request);
     request->result =
         earlier ? absl::StatusOr<WriteResult>(*earlier) : CheckWritable();
   }
 }
 
-absl::Status Writer::Log(std::span<const std::byte> frame) try {
-  if (!home_) return absl::OkStatus();
-  if (!log_) {
-    const Path path = LogPath(home_->directory, home_->next_log++);
-    AG_ASSIGN_OR_RETURN(LogWriter log,
-                        LogWriter::Create(*options_.files, path,
-                                          state_.draft.state().epoch() + 1));
-    log_ = std::make_unique<LogWriter>(std::move(log));
+absl::StatusOr<std::vector<WriteResult>> Writer::Commit(
+    std::span<const std::byte> frame, Batches batches) {
+  absl::Status status;
+  if (log_ != nullptr) {
+    status = log_->Append(state_.draft.state().epoch() + 1, frame);
   }
-  state_.log_bytes += frame.size();
-  if (IsCheckpointDue()) due_.notify_one();
-  const Latency::Timer timer(syncing);
-  AG_RETURN_IF_ERROR(log_->Commit(frame));
-  syncs.Add();
-  logged_bytes.Add(frame.size());
-  return absl::OkStatus();
-} catch (const std::bad_alloc&) {
-  return OutOfMemory();
+  if (status.ok()) {
+    if (IsCheckpointDue()) checkpoint_due_.notify_one();
+    absl::StatusOr<std::vector<WriteResult>> results = ApplyAndPublish(batches);
+    if (results.ok()) return results;
+    status = results.status();
+  }
+  failure_ = status;
+  failures.Add();
+  if (options_.on_writes_stopped) options_.on_writes_stopped(status);
+  options_.warn(CheckWritable().message());
+  return CheckWritable();
 }
 
-absl::Status Writer::Apply(const std::vector<Request*>& accepted) try {
-  std::vector<WriteResult> results(accepted.size());
-  for (size_t i = 0; i < accepted.size(); ++i) {
-    AG_ASSIGN_OR_RETURN(results[i], state_.draft.Apply(accepted[i]->batch));
+absl::StatusOr<std::vector<WriteResult>> Writer::ApplyAndPublish(
+    Batches batches) try {
+  std::vector<WriteResult> results(batches.size());
+  for (size_t i = 0; i < batches.size(); ++i) {
+    AG_ASSIGN_OR_RETURN(results[i], state_.Apply(*batches[i]));
+    if (since_checkpoint_) since_checkpoint_->push_back(*batches[i]);
   }
   state_.draft.Publish(clock_);
-  writes.Add(accepted.size());
-  for (size_t i = 0; i < accepted.size(); ++i) {
-    state_.receipts.Add(accepted[i]->batch.key, results[i]);
-    if (since_checkpoint_) since_checkpoint_->push_back(accepted[i]->batch);
-    accepted[i]->result = std::move(results[i]);
-  }
-  return absl::OkStatus();
+  writes.Add(batches.size());
+  return results;
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }
 
 absl::Status Writer::Checkpoint() {
-  const std::scoped_lock lock(checkpoint_mutex_);
+  const MutexLock lock(checkpoint_mutex_);
   const Latency::Timer timer(checkpointing);
-  absl::Status status = Rebase();
+  absl::Status status = ReplaceBase();
   (status.ok() ? checkpoints : failed_checkpoints).Add();
   if (options_.on_checkpoint) options_.on_checkpoint(status);
   return status;
 }
 
-absl::Status Writer::Rebase() try {
-  std::unique_lock lock(commit_mutex_);
-  AG_RETURN_IF_ERROR(CheckWritable());
-  // So after a failure, the next try waits as long again.
-  state_.log_bytes = 0;
-  auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
-  StoredGraph stored = {.epoch = (*snapshot)->epoch(),
-                        .receipts = state_.receipts.ToStored(),
-                        .cursors = (*snapshot)->cursors()};
-  const uint64_t first_log = home_ ? home_->next_log : 0;
-  const Indexes indexes = state_.draft.indexes();
-  log_.reset();
-
-  std::vector<WriteBatch>& since = since_checkpoint_.emplace();
-  const absl::Cleanup stop_keeping = [&] {
-    if (!lock.owns_lock()) lock.lock();
+absl::Status Writer::ReplaceBase() try {
+  const absl::Cleanup stop_keeping_batches = [this] {
+    const MutexLock lock(commit_mutex_);
     since_checkpoint_.reset();
   };
+  MutexLock lock(commit_mutex_);
+  AG_RETURN_IF_ERROR(CheckWritable());
+  // This resets the log's size, so after a failure the next try waits as long.
+  const uint64_t first_log = log_ != nullptr ? log_->EndFile() : 0;
+  auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
+  const uint64_t epoch = (*snapshot)->epoch();
+  StoredGraph stored = {.epoch = epoch,
+                        .receipts = state_.receipts->ToStored(epoch),
+                        .cursors = (*snapshot)->cursors()};
+  const Indexes indexes = state_.draft.indexes();
+  std::vector<WriteBatch>& since = since_checkpoint_.emplace();
   lock.unlock();
 
   AG_ASSIGN_OR_RETURN(
       Draft draft, NewBase(**snapshot, std::move(stored), first_log, indexes));
   snapshot.reset();
   const uint64_t base_bytes = draft.state().bytes();
-  // Catch up while writes go on, and then, with them held, on the few since.
-  constexpr int kRounds = 4;
-  for (int round = 1; round <= kRounds; ++round) {
+  // Catch up a few times while writes go on, so that little is left to apply
+  // while they are held.
+  constexpr int kRoundsWithoutLock = 3;
+  for (int round = 0; round < kRoundsWithoutLock; ++round) {
     lock.lock();
     const std::vector<WriteBatch> batches = std::exchange(since, {});
-    if (round < kRounds) lock.unlock();
-    for (const WriteBatch& batch : batches) {
-      AG_RETURN_IF_ERROR(draft.Apply(batch).status());
-      draft.Reclaim();
-    }
+    lock.unlock();
+    AG_RETURN_IF_ERROR(ApplyUnseen(batches, draft));
   }
-  // A failure may have kept a batch out of `since`.
+  lock.lock();
+  // After a failure, `since` may not match what readers have seen.
   AG_RETURN_IF_ERROR(CheckWritable());
+  AG_RETURN_IF_ERROR(ApplyUnseen(since, draft));
   draft.Inherit(state_.draft);
   state_.draft = std::move(draft);
   state_.draft.Publish(clock_);
@@ -209,32 +236,37 @@ absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,
                                       StoredGraph stored, uint64_t first_log,
                                       Indexes indexes) const {
   std::optional<MemoryBudget> budget;
-  if (home_) budget.emplace(MemoryToFlatten(snapshot), home_->directory);
+  if (!directory_.empty()) {
+    budget.emplace(MemoryToFlatten(snapshot), directory_);
+  }
   AG_ASSIGN_OR_RETURN(stored.graph, Flatten(snapshot));
-  if (!home_) return Draft::Over(stored, indexes);
+  if (directory_.empty()) return Draft::Over(stored, indexes);
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
-  AG_RETURN_IF_ERROR(ReplaceGeneration(*options_.files, home_->directory,
-                                       stored, indexes, first_log));
+  AG_RETURN_IF_ERROR(ReplaceGeneration(*options_.files, directory_, stored,
+                                       indexes, first_log));
   stored = {};
   budget.reset();
-  AG_ASSIGN_OR_RETURN(
-      const DirectoryContents mapped,
-      ReadDataDirectory(home_->directory,
-                        {options_.read.storage, Validation::kHeaderOnly,
-                         options_.read.disk}));
+  AG_ASSIGN_OR_RETURN(const DirectoryContents mapped,
+                      ReadDataDirectory(directory_, {options_.read.storage,
+                                                     Validation::kHeaderOnly,
+                                                     options_.read.disk}));
   return Draft::Over(mapped.stored, indexes);
 }
 
 bool Writer::IsCheckpointDue() const {
-  return failure_.ok() && state_.log_bytes > std::max(options_.checkpoint_bytes,
-                                                      base_bytes_ / 8);
+  return log_ != nullptr && failure_.ok() &&
+         log_->bytes() > std::max(options_.checkpoint_bytes, base_bytes_ / 8);
 }
 
 void Writer::CheckpointWhenDue(const std::stop_token& stop) {
-  const auto is_due = [&] { return IsCheckpointDue(); };
+  const auto is_due = [&]() ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_) {
+    return IsCheckpointDue();
+  };
   while (true) {
-    std::unique_lock lock(commit_mutex_);
-    if (!due_.wait(lock, stop, is_due) || stop.stop_requested()) return;
+    MutexLock lock(commit_mutex_);
+    if (!checkpoint_due_.wait(lock, stop, is_due) || stop.stop_requested()) {
+      return;
+    }
     lock.unlock();
     try {
       if (const absl::Status status = Checkpoint(); !status.ok()) {

@@ -1,4 +1,5 @@
-// The one writer of a live graph: validate, log, sync, apply, publish.
+// The one writer of a live graph. It admits each batch, appends it to the
+// WriteLog, applies it to the LiveState, and publishes the new epoch.
 //
 // Thread-safe. Callers queue their batches, and whoever gets `commit_mutex_`
 // commits all that are queued, in one frame with one sync. Invariants:
@@ -16,7 +17,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -26,15 +26,17 @@
 #include "absl/log/log.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/formats/log_file.h"
+#include "engine/base/mutex.h"
 #include "engine/formats/read_options.h"
 #include "engine/os/file_system.h"
-#include "engine/store/recovery.h"
+#include "engine/store/live_state.h"
+#include "engine/store/write_log.h"
 
 namespace aethergraph {
 
 struct LiveOptions {
-  // The directions to keep: by default those stored, and both for a new graph.
+  // The directions to index. By default they are the stored ones, and both for
+  // a new graph.
   std::optional<Indexes> indexes;
   ReadOptions read;
   Residents residents;
@@ -43,14 +45,15 @@ struct LiveOptions {
   // an eighth of its base.
   bool auto_checkpoint = true;
   uint64_t checkpoint_bytes = uint64_t{32} << 20;
-  std::function<void(const absl::Status&)> on_checkpoint;  // From any thread.
+  // Called after each checkpoint, from any thread.
+  std::function<void(const absl::Status&)> on_checkpoint;
 
   // Called once, with the cause, if writes stop because logging or applying has
   // failed. It runs under the writer's lock, so it must not call the store.
   std::function<void(const absl::Status&)> on_writes_stopped;
 
-  // Told of trouble that no caller hears of, or not only the caller should.
-  // From any thread.
+  // Reports what an operator should know, such as a failed checkpoint in the
+  // background. It is called from any thread.
   std::function<void(std::string_view)> warn = [](std::string_view message) {
     LOG(WARNING) << message;
   };
@@ -60,18 +63,19 @@ struct LiveOptions {
 
 class Writer {
  public:
-  // Where a durable graph lives.
-  struct Home {
-    Path directory;
-    DirectoryLock lock;
-    uint64_t next_log = 0;
-  };
-
-  // Publishes the recovered state. The clock outlives the writer.
-  Writer(EpochClock<Snapshot>& clock, Recovered state, std::optional<Home> home,
-         LiveOptions options);
+  // Publishes `state`. The clock outlives the writer. `log` is null for a graph
+  // in memory.
+  Writer(EpochClock<Snapshot>& clock, LiveState state,
+         std::unique_ptr<WriteLog> log, LiveOptions options);
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
+
+  // Commits a frame of another store's log, whose first batch made the epoch
+  // `first_epoch` there. That must be the next epoch here. A store that starts
+  // as a copy and takes every frame has the same epochs, ids, idempotency keys
+  // and cursors as the original. A frame that is refused changes nothing.
+  absl::Status ApplyFrame(uint64_t first_epoch,
+                          std::span<const std::byte> frame);
 
   // Merges the changes into a new base, while reads and writes go on. If it
   // fails, nothing is lost and the graph works as before.
@@ -80,37 +84,50 @@ class Writer {
  private:
   struct Request {
     const WriteBatch& batch;
+    // Set by whoever commits the batch, under commit_mutex_.
     std::optional<absl::StatusOr<WriteResult>> result;
   };
+  using Batches = std::span<const WriteBatch* const>;
 
-  absl::Status CheckWritable() const;
-  void Commit(const std::vector<Request*>& group);
-  absl::Status Log(std::span<const std::byte> frame);
-  absl::Status Apply(const std::vector<Request*>& accepted);
+  absl::Status CheckWritable() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
+  // Gives every request of the group its result.
+  void CommitGroup(const std::vector<Request*>& group)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // Logs `frame`, which encodes the admitted `batches`, and then applies and
+  // publishes them. A failure stops all further writes.
+  absl::StatusOr<std::vector<WriteResult>> Commit(
+      std::span<const std::byte> frame, Batches batches)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  absl::StatusOr<std::vector<WriteResult>> ApplyAndPublish(Batches batches)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
 
-  absl::Status Rebase();
+  absl::Status ReplaceBase() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
   absl::StatusOr<Draft> NewBase(const Snapshot& snapshot, StoredGraph stored,
                                 uint64_t first_log, Indexes indexes) const;
-  bool IsCheckpointDue() const;
+  bool IsCheckpointDue() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
   void CheckpointWhenDue(const std::stop_token& stop);
 
   EpochClock<Snapshot>& clock_;
   const LiveOptions options_;
+  const Path directory_;  // Empty for a graph in memory.
 
-  std::mutex queue_mutex_;
-  std::vector<Request*> queue_;
+  Mutex queue_mutex_;
+  std::vector<Request*> queue_ ABSL_GUARDED_BY(queue_mutex_);
 
-  std::mutex checkpoint_mutex_;  // Taken before commit_mutex_.
+  Mutex checkpoint_mutex_ ABSL_ACQUIRED_BEFORE(commit_mutex_);
 
-  std::mutex commit_mutex_;  // Guards all below, and each request's result.
-  Recovered state_;
-  std::optional<Home> home_;
-  std::unique_ptr<LogWriter> log_;  // Begun by the first write that needs it.
-  absl::Status failure_;  // As it came, since setting it must take no memory.
-  // While one is running.
-  std::optional<std::vector<WriteBatch>> since_checkpoint_;
-  uint64_t base_bytes_;
-  std::condition_variable_any due_;
+  Mutex commit_mutex_;
+  LiveState state_ ABSL_GUARDED_BY(commit_mutex_);
+  const std::unique_ptr<WriteLog> log_ ABSL_PT_GUARDED_BY(commit_mutex_);
+  // Why writes have stopped. It is kept without added words, because there may
+  // be no memory for them when it is set.
+  absl::Status failure_ ABSL_GUARDED_BY(commit_mutex_);
+  // The batches committed since the running checkpoint began; unset if none
+  // runs.
+  std::optional<std::vector<WriteBatch>> since_checkpoint_
+      ABSL_GUARDED_BY(commit_mutex_);
+  uint64_t base_bytes_ ABSL_GUARDED_BY(commit_mutex_);
+  std::condition_variable_any checkpoint_due_;
 
   std::jthread checkpointer_;
 };

@@ -2,10 +2,10 @@
 
 #include <new>
 
-#include "absl/functional/overload.h"
 #include "engine/base/status.h"
+#include "engine/store/operation_arrays.h"
+#include "engine/store/resolve.h"
 #include "server/ingest/merge.h"
-#include "server/ingest/resolve.h"
 #include "telemetry/traced_write.h"
 
 namespace aethergraph {
@@ -16,22 +16,16 @@ namespace {
 constexpr size_t kMaxMessageOperations = kMaxOperations / 4;
 static_assert(kGroupBytes / 2 + kMaxMessageOperations < kMaxOperations);
 
-absl::Status AdmitPart(const Operation& operation, Schema& schema,
-                       std::vector<Operation>& admitted) {
-  if (admitted.size() == kMaxMessageOperations) {
+// Admits the operations from `first` on.
+absl::Status AdmitFrom(size_t first, const std::vector<Operation>& operations,
+                       Schema& schema) {
+  if (operations.size() > kMaxMessageOperations) {
     return OverLimit("a message has at most ", kMaxMessageOperations,
                      " operations");
   }
-  admitted.push_back(operation);
-  return Admit(operation, schema);
-}
-
-absl::Status AdmitPart(const Events& events, Schema& schema,
-                       std::vector<Operation>& admitted) {
-  AG_ASSIGN_OR_RETURN(const std::vector<Operation> operations,
-                      Resolve(events, schema));
-  for (const Operation& operation : operations) {
-    AG_RETURN_IF_ERROR(AdmitPart(operation, schema, admitted));
+  for (size_t i = first; i < operations.size(); ++i) {
+    AG_RETURN_IF_ERROR(CheckNewName(operations[i], schema));
+    AG_RETURN_IF_ERROR(Admit(operations[i], schema));
   }
   return absl::OkStatus();
 }
@@ -41,15 +35,9 @@ absl::Status AdmitPart(const Events& events, Schema& schema,
 uint64_t CountEvents(const std::vector<Operation>& operations) {
   uint64_t count = 0;
   for (const Operation& operation : operations) {
-    count += std::visit(
-        absl::Overload{
-            [](const InsertEdges& insert) { return insert.src.rows(); },
-            [](const DeleteEdges& erase) { return erase.src.rows(); },
-            [](const UpdateFeatures& update) { return update.ids.rows(); },
-            [](const AddNodes&) { return uint64_t{1}; },
-            [](const auto&) { return uint64_t{0}; },
-        },
-        operation);
+    const auto arrays = ArraysOf(operation);
+    if (!arrays.empty()) count += arrays.front()->rows();
+    if (std::holds_alternative<AddNodes>(operation)) ++count;
   }
   return count;
 }
@@ -70,12 +58,44 @@ absl::Status Group::Commit(Store& store,
   return OutOfMemory();
 }
 
+absl::Status Group::AdmitPart(const Operation& operation,
+                              std::vector<Operation>& admitted) {
+  admitted.push_back(operation);
+  return AdmitFrom(admitted.size() - 1, admitted, trial_);
+}
+
+absl::Status Group::AdmitPart(const Events& events,
+                              std::vector<Operation>& admitted) {
+  if (TypeDependsOnDeletes(events)) {
+    return absl::AbortedError("its type depends on an earlier delete");
+  }
+  const size_t first = admitted.size();
+  AG_RETURN_IF_ERROR(Resolve(events, trial_, admitted));
+  return AdmitFrom(first, admitted, trial_);
+}
+
+// A name may mean another type once the default edge type is empty. After
+// deletes from that type, only the next group knows whether it is.
+bool Group::TypeDependsOnDeletes(const Events& events) {
+  if (!shrunk_default_ || InfoOf(events.action).kind != Kind::kEdge) {
+    return false;
+  }
+  const auto find = [&] {
+    return FindType(trial_, Kind::kEdge, NameOfType(events));
+  };
+  const absl::StatusOr<TypeId> if_in_use = find();
+  const uint64_t count = std::exchange(trial_[*shrunk_default_].count, 0);
+  const absl::StatusOr<TypeId> if_empty = find();
+  trial_[*shrunk_default_].count = count;
+  return if_in_use != if_empty;
+}
+
 absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {
   std::vector<Operation> admitted;
   trial_ = schema_;
   const auto admit = [&](const auto& parts) {
     for (size_t i = 0; i < parts.size(); ++i) {
-      absl::Status status = AdmitPart(parts[i], trial_, admitted);
+      absl::Status status = AdmitPart(parts[i], admitted);
       if (status.ok()) continue;
       return parts.size() == 1 ? status
                                : At(absl::StrCat("part ", i + 1), status);
@@ -89,7 +109,15 @@ absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {
 
 void Group::Add(std::vector<Operation> admitted) {
   for (Operation& operation : admitted) {
-    has_deletes_ |= std::holds_alternative<DeleteEdges>(operation);
+    std::visit(
+        [this](const auto& typed) {
+          if constexpr (requires { typed.kRemovesEdges; }) {
+            has_deletes_ = true;
+            const TypeId type = {Kind::kEdge, typed.edge_type};
+            if (IsDefaultType(schema_, type)) shrunk_default_ = type;
+          }
+        },
+        operation);
     batch_.operations.push_back(std::move(operation));
   }
 }

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -23,14 +24,15 @@ namespace aethergraph {
 // A group takes no further message once it has this many bytes of them. That
 // bounds how long other writers wait for it.
 inline constexpr size_t kGroupBytes = size_t{256} << 10;
-// What a smaller one counts for, so that a flood of empty ones fills a group
-// too.
+// A smaller message counts as this many bytes, so that a flood of empty
+// messages fills a group too.
 inline constexpr size_t kLeastMessageBytes = 64;
 
-// A datagram or JSON; or a Protobuf batch, which is in the store's own terms.
+// A datagram or a JSON message holds events. A Protobuf message holds
+// operations, which need no resolving.
 using Message = std::variant<std::vector<Events>, std::vector<Operation>>;
 
-// Edges, rows and additions of nodes.
+// Counts each edge, each row and each addition of nodes as one event.
 uint64_t CountEvents(const std::vector<Operation>& operations);
 
 class Group {
@@ -42,24 +44,35 @@ class Group {
   static absl::Status Commit(Store& store,
                              absl::FunctionRef<void(Group&)> fill);
 
-  // The message's operations, checked against the graph as the earlier messages
-  // leave it. The caller may remove rows from them, and then adds them.
+  // Returns the message's operations, checked against the graph as the earlier
+  // messages leave it. The caller may remove rows, and then passes them to Add.
   absl::StatusOr<std::vector<Operation>> Admit(const Message& message);
   void Add(std::vector<Operation> admitted);
 
   bool empty() const { return batch_.operations.empty(); }
-  // After a delete, a type may be empty though it does not count as such, and a
-  // message that is refused here may be admitted by the next group.
+  // A group does not know how many edges its deletes remove, so a type may be
+  // empty while its count is not zero. If a message is refused after a delete,
+  // the caller must therefore offer it again to the next group.
   bool has_deletes() const { return has_deletes_; }
   std::vector<CursorMove>& cursors() { return batch_.cursors; }
 
  private:
   explicit Group(Schema schema) : schema_(std::move(schema)) {}
 
-  Schema schema_;
-  Schema trial_;  // Kept, so that copying to it allocates nothing.
+  absl::Status AdmitPart(const Operation& operation,
+                         std::vector<Operation>& admitted);
+  absl::Status AdmitPart(const Events& events,
+                         std::vector<Operation>& admitted);
+  bool TypeDependsOnDeletes(const Events& events);
+
+  Schema schema_;  // The schema after the messages admitted so far.
+  // The copy that a message changes until it is admitted whole. It is a member
+  // so that copying to it allocates nothing.
+  Schema trial_;
   WriteBatch batch_;
   bool has_deletes_ = false;
+  // The default edge type, if the group deletes from it.
+  std::optional<TypeId> shrunk_default_;
 };
 
 }  // namespace aethergraph

@@ -12,21 +12,17 @@
 #include "absl/strings/strip.h"
 #include "engine/base/status.h"
 #include "engine/import/text/cell.h"
+#include "engine/memory/memory.h"
 #include "nlohmann/json.hpp"
-#include "server/ingest/convert.h"
 
 namespace aethergraph {
 namespace {
 
 using Json = nlohmann::json;
 
-// By Action.
-constexpr std::array<std::string_view, 5> kOps = {"insert", "delete", "update",
-                                                  "add_nodes", "ensure_nodes"};
-
 constexpr int kMaxDepth = 64;
 
-// Before parsing, which would take memory for every level.
+// This runs before the parser, which would take memory for every level.
 bool NestsTooDeep(std::string_view text) {
   int depth = 0;
   bool quoted = false;
@@ -80,7 +76,7 @@ absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
   return absl::OkStatus();
 }
 
-// The type that loses nothing, where there is one.
+// Returns the element type that holds all the cells exactly, if there is one.
 DType TypeFor(std::span<const Cell> cells) {
   bool negative = false;
   bool large = false;
@@ -94,7 +90,24 @@ DType TypeFor(std::span<const Cell> cells) {
   return negative ? DType::kFloat64 : DType::kUInt64;
 }
 
-// The field's numbers, flat. Ids are int64.
+// Returns the cells as a flat array of float64, int64 or uint64.
+absl::StatusOr<Array> ToArray(Cells cells, DType dtype) {
+  AG_ASSIGN_OR_RETURN(const Buffer data, AllocateFor<int64_t>(cells.size()));
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (dtype == DType::kFloat64) {
+      AG_ASSIGN_OR_RETURN(data.As<double>()[i], ToDouble(cells[i]));
+      continue;
+    }
+    AG_ASSIGN_OR_RETURN(const Integer number, ToInteger(cells[i]));
+    if (dtype == DType::kInt64 && number > INT64_MAX) {
+      return Invalid(ToText(cells[i]), " cannot be stored as int64");
+    }
+    data.As<uint64_t>()[i] = static_cast<uint64_t>(number);
+  }
+  return Array{dtype, {cells.size()}, data};
+}
+
+// Returns the numbers of the field `name` as a flat array. Ids are int64.
 absl::StatusOr<Array> Numbers(const Json& event, const std::string& name,
                               bool are_ids = true) {
   const auto field = event.find(name);
@@ -102,7 +115,7 @@ absl::StatusOr<Array> Numbers(const Json& event, const std::string& name,
   std::vector<Cell> cells;
   absl::StatusOr<Array> numbers;
   if (const absl::Status status = Flatten(*field, cells); status.ok()) {
-    numbers = ConvertCells(cells, are_ids ? DType::kInt64 : TypeFor(cells));
+    numbers = ToArray(cells, are_ids ? DType::kInt64 : TypeFor(cells));
   } else {
     numbers = status;
   }
@@ -116,12 +129,14 @@ absl::StatusOr<Action> ActionOf(const Json& event) {
                ? Action::kUpdateFeatures
                : Action::kInsertEdges;
   }
-  const auto* const found =
-      op->is_string() ? std::ranges::find(
-                            kOps, absl::AsciiStrToLower(op->get<std::string>()))
-                      : kOps.end();
-  if (found != kOps.end()) return static_cast<Action>(found - kOps.begin());
-  return Invalid("\"op\" must be one of ", absl::StrJoin(kOps, ", "));
+  const std::optional<Action> action = ActionNamed(
+      op->is_string() ? absl::AsciiStrToLower(op->get<std::string>()) : "");
+  if (action) return *action;
+  return Invalid("\"op\" must be one of ",
+                 absl::StrJoin(kActions, ", ",
+                               [](std::string* out, const ActionInfo& info) {
+                                 out->append(info.name);
+                               }));
 }
 
 absl::StatusOr<std::string> TypeOf(const Json& event) {
@@ -144,7 +159,7 @@ absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(const Json& event,
     if (run.ids.rows() == run.dst.rows()) return Names{"src", "dst"};
     return Invalid("\"src\" and \"dst\" differ in length");
   }
-  if (run.action == Action::kUpdateFeatures) {
+  if (TargetOf(run.action) == ActionTarget::kIds) {
     AG_ASSIGN_OR_RETURN(run.ids, Numbers(event, "id"));
     return Names{"id", "id"};
   }
@@ -162,7 +177,7 @@ absl::StatusOr<Events> ReadEvent(Json& event) {
   }
   std::erase_if(event.get_ref<Json::object_t&>(),
                 [](const auto& field) { return field.second.is_null(); });
-  Events run;
+  Events run = {.floats_from_text = true};
   AG_ASSIGN_OR_RETURN(run.action, ActionOf(event));
   AG_ASSIGN_OR_RETURN(run.type, TypeOf(event));
   AG_ASSIGN_OR_RETURN(const auto targets, ReadTargets(event, run));
@@ -173,7 +188,9 @@ absl::StatusOr<Events> ReadEvent(Json& event) {
         std::ranges::contains(targets, name)) {
       continue;
     }
-    if (AddsNodes(run.action)) return Invalid("unknown field ", Quote(name));
+    if (TargetOf(run.action) == ActionTarget::kCount) {
+      return Invalid("unknown field ", Quote(name));
+    }
     if (run.ids.rows() > 1 && value.size() != run.ids.rows()) {
       return Invalid(Quote(name), " needs ", run.ids.rows(), " rows, not ",
                      value.size());

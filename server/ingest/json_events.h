@@ -9,11 +9,11 @@
 
 namespace aethergraph {
 
-// Whether it starts as an object or an array does.
+// Whether the text starts as a JSON object or array does.
 bool LooksLikeJson(std::string_view text);
 
-// An object such as {"src": 1, "dst": 2, "time": 5}, or an array of them. See
-// docs/ingest.md. Text that is no JSON at all is DATA_LOSS.
+// Parses an object such as {"src": 1, "dst": 2, "time": 5}, or an array of
+// them. See docs/ingest.md. Text that is no JSON at all is DATA_LOSS.
 absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text);
 
 }  // namespace aethergraph

@@ -10,6 +10,7 @@
 #include "absl/functional/overload.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/store/operation_arrays.h"
 
 namespace aethergraph {
 namespace {
@@ -35,23 +36,10 @@ bool AreAlike(const Operation& first, const Operation& second) {
 
 using Arrays = absl::InlinedVector<Array*, 4>;
 
-Arrays ArraysOf(Operation& operation) {
-  if (auto* erase = std::get_if<DeleteEdges>(&operation)) {
-    return {&erase->src, &erase->dst};
-  }
-  if (auto* update = std::get_if<UpdateFeatures>(&operation)) {
-    return {&update->ids, &update->rows.values};
-  }
-  auto& insert = std::get<InsertEdges>(operation);
-  Arrays arrays = {&insert.src, &insert.dst};
-  for (NamedArray& rows : insert.attributes) arrays.push_back(&rows.values);
-  return arrays;
-}
-
 // Appends the arrays of the others to those of the first.
 absl::Status Join(std::span<Operation> run) {
   std::vector<Arrays> parts(run.size());
-  std::ranges::transform(run, parts.begin(), ArraysOf);
+  std::ranges::transform(run, parts.begin(), ArraysOf<Operation>);
   for (size_t i = 0; i < parts.front().size(); ++i) {
     uint64_t rows = 0;
     size_t bytes = 0;

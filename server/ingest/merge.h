@@ -8,9 +8,10 @@
 
 namespace aethergraph {
 
-// Joins each run of like operations, which were admitted, into one with the
-// same effect. A large operation is sorted and prefetched, and so costs far
-// less an edge to apply than many small ones.
+// Joins each run of admitted operations that have the same kind, type and
+// attributes into one with the same effect. A large operation is sorted and
+// prefetched, and so costs far less for each edge to apply than many small
+// ones.
 absl::StatusOr<std::vector<Operation>> Merge(std::vector<Operation> operations);
 
 }  // namespace aethergraph

@@ -43,6 +43,26 @@ TEST(LoaderTest, GivesEachSeedOnceAndTheSameBytesAtAnyThreadCount) {
   EXPECT_FALSE(pass(1, 0) == pass(1, 1));
 }
 
+TEST(LoaderTest, PrefetchesAnyQuery) {
+  const auto source = Must(LocalSource(
+      std::make_shared<Store>(StoredGraph{GraphOf(3, {0, 1}, {1, 2})})));
+  const Ids src = {0, 1, 2, 1, 0};
+  const Ids dst = {1, 0, 0, 2, 2};
+  const auto query = std::make_shared<const Query>(HasEdgesQuery{0, src, dst});
+  const Loader loader = Must(Loader::CreateForQuery(
+      source, {query, {"src", "dst"}}, {.batch_size = 2, .shuffle = true}));
+  std::vector<int> answers(src.size(), -1);
+  for (const Batch& batch : Drain(*loader.Start(1, 0))) {
+    const auto positions = batch.Find(TypeId(), kInputIds)->As<int64_t>();
+    for (size_t i = 0; i < positions.size(); ++i) {
+      answers[positions[i]] = batch.fields[0].array.As<uint8_t>()[i];
+    }
+  }
+  EXPECT_THAT(answers, ElementsAre(1, 0, 0, 1, 0));
+  EXPECT_THAT(Loader::CreateForQuery(source, {query, {"nodes"}}, {}),
+              Fails(StatusCode::kInvalidArgument, "has_edges has no array"));
+}
+
 TEST(PrefetcherTest, StaysABoundedWayAheadAndPutsErrorsInTheirPlace) {
   std::atomic<size_t> asked_for = 0;
   Prefetcher pass(200,

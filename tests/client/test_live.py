@@ -206,6 +206,19 @@ def test_bad_writes_name_their_cause(live):
             write()
 
 
+def test_a_transaction_keeps_copies_and_names_an_earlier_mistake(live):
+    ids, rows = np.array([1]), np.array([7])
+    with live.transaction() as t:
+        t.add_attribute("y", "int64")
+        t.update_features("y", ids, rows)
+        ids[0] = rows[0] = 2
+    assert live.get_features("y", [1, 2]).tolist() == [7, 0]
+    t = live.transaction()
+    t.add_attribute("y", "int64", 3)
+    with pytest.raises(ValueError, match="exists already"):
+        t.update_features("y", [0], [[1, 2, 3]])
+
+
 def test_new_types(live):
     triple = ("user", "rates", "node")
     live.add_node_type("user")
@@ -277,6 +290,48 @@ def test_a_reader_may_index_the_log_in_both_directions(tmp_path):
     with pytest.raises(RuntimeError, match='index="both"'):
         ag.Graph.load(tmp_path).neighbors(0)
     assert ag.Graph.load(tmp_path, index="both").neighbors(0).tolist() == [1]
+
+
+def test_setting_an_attribute_of_a_static_graph_makes_a_new_epoch(tmp_path):
+    graph = ag.Graph.from_edges(2, [0], [1], weights=[1], timestamps=[5])
+    seen = []
+    for value in 1, 2:
+        graph.set_features("y", [value, value])
+        batch = one_batch(graph, [1], [1])
+        seen.append((batch.graph_epoch, batch.y[0].item()))
+    assert seen == [(0, 1), (1, 2)]  # Nobody had seen epoch 0 when y was first set.
+
+    graph.save(tmp_path)
+    loaded = ag.Graph.load(tmp_path)
+    loaded.set_features("y", [3, 3])
+    assert (graph.schema.epoch, loaded.schema.epoch) == (1, 2)
+
+
+def test_a_chosen_key_outlasts_ordinary_writes_and_goes_with_a_copy(serve, tmp_path):
+    def write(graph):
+        with graph.transaction(key="k") as t:
+            t.insert_edges([0], [1], timestamps=[5])
+        return graph.num_edges
+
+    memory = ag.DynamicGraph(2)
+    assert write(memory) == 1
+    memory.save(tmp_path / "copy")
+    for copy in ag.DynamicGraph.from_graph(memory), ag.DynamicGraph.from_graph(memory.to_graph()):
+        assert write(copy) == 1
+
+    # A client gives each ordinary write a random key. Those are made here, to need no sync each.
+    keys = np.random.default_rng(0).integers(2**64, size=(70_000, 2), dtype=np.uint64).tolist()
+    for key in keys:
+        memory.transaction(key="{:016x}-{:016x}".format(*key)).commit()
+    memory.save(tmp_path / "later")
+    for path in "copy", "later":
+        assert write(ag.connect(serve(tmp_path / path).address)) == 1
+    assert write(memory) == 1
+
+
+def test_a_live_copy_of_a_snapshot_is_refused_with_what_to_do(live):
+    with live.snapshot() as snapshot, pytest.raises(ag.InvalidArgumentError, match="backup"):
+        ag.DynamicGraph.from_graph(snapshot)
 
 
 def test_keys_survive_loading_and_saving(tmp_path):

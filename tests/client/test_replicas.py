@@ -49,6 +49,53 @@ def test_a_replica_that_was_down_is_used_once_it_is_up(serve, daemons):
     eventually(lambda: sampler.sample_neighbors([0]) and metric(back, "sampler_batches_total"))
 
 
+@pytest.mark.parametrize("down_at_first", [True, False])
+def test_a_replica_that_returns_with_other_attributes_is_never_read(serve, daemons, down_at_first):
+    addresses = [daemon.address for daemon in daemons]
+    if down_at_first:
+        daemons[0].stop()
+    graph = ag.connect(addresses, timeout=2)
+    daemons[0].stop()
+    other = random_graph()
+    other.set_features("z", range(2000))
+    back = serve(other, f"--listen={addresses[0]}", "--metrics=127.0.0.1:0")
+    sampler = ag.NeighborSampler(graph)
+    eventually(
+        lambda: sampler.sample_neighbors([0]) and metric(back, "rpc_calls_total"),
+        ignoring=LookupError,
+    )
+    assert as_bytes(loader(graph)) == as_bytes(loader(random_graph()))
+    assert metric(back, "sampler_batches_total") == 0
+    daemons[1].stop()
+    with pytest.raises(ConnectionError, match="types or attributes differ"):
+        graph.neighbors(0)
+
+
+def test_a_late_replica_may_have_what_the_others_have_gained(serve):
+    daemons = [serve(ring(3)) for _ in range(2)]
+    daemons[0].stop()
+    graph = ag.connect([daemon.address for daemon in daemons])
+    ag.connect(daemons[1].address).add_attribute("y", "int64")
+    back = serve(ring(3, y=[0, 0, 0]), f"--listen={daemons[0].address}", "--metrics=127.0.0.1:0")
+    eventually(
+        lambda: graph.neighbors(0).size and metric(back, "rpc_calls_total", method="GetNeighbors"),
+        ignoring=LookupError,
+    )
+
+
+def test_replicas_that_all_grew_and_restarted_are_still_read(serve, tmp_path):
+    paths = [tmp_path / name for name in "ab"]
+    for path in paths:
+        ring(3).save(path)
+    daemons = [serve(path) for path in paths]
+    graph = ag.connect([daemon.address for daemon in daemons])
+    for daemon, path in zip(daemons, paths, strict=True):
+        ag.connect(daemon.address).add_attribute("y", "int64")
+        daemon.stop()
+        serve(path, f"--listen={daemon.address}", "--metrics=127.0.0.1:0")
+    assert graph.get_features("y", [0]).tolist() == [0]
+
+
 def test_a_replica_that_is_behind_passes_on_what_it_lacks(serve):
     addresses = [serve(ring(count)).address for count in (5, 9)]
     graph = ag.connect(addresses)

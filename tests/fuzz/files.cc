@@ -9,6 +9,7 @@
 #include "engine/import/formats/npy.h"
 #include "engine/import/import.h"
 #include "engine/memory/memory.h"
+#include "engine/store/recovery.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/support/testing.h"
 

@@ -6,7 +6,9 @@
 
 #include "absl/base/no_destructor.h"
 #include "client/transport/reply_assembler.h"
+#include "proto/versions.h"
 #include "proto/wire.h"
+#include "proto/wire_queries.h"
 #include "proto/wire_writes.h"
 #include "rdma/remote_table.h"
 #include "server/ingest/group.h"
@@ -34,11 +36,13 @@ void Ingest(const Message& message) {
 }
 
 template <class Request>
-void AskAs(std::string_view bytes, auto&... storage) {
+void AskAs(std::string_view bytes) {
   static const absl::NoDestructor<Store> store(Fixture().stored);
   Request request;
   if (!request.ParseFromString(bytes)) return;
-  if (const auto query = wire::Decode(request, storage...); query.ok()) {
+  wire::CheckFieldsAreKnown(request).IgnoreError();
+  SamplingOptions options;
+  if (const auto query = wire::DecodeQuery(request, options); query.ok()) {
     Ask(*store->Pin(), *query);
   }
 }
@@ -77,7 +81,6 @@ void FuzzKafkaMessage(std::string_view bytes) {
 }
 
 void FuzzRequest(std::string_view bytes) {
-  SamplingOptions options;
   switch (TakeChoice(bytes)) {
     case 0:
       return WriteAs(bytes);
@@ -94,7 +97,7 @@ void FuzzRequest(std::string_view bytes) {
     case 6:
       return AskAs<v1::GetNodesRequest>(bytes);
     default:
-      return AskAs<v1::SampleRequest>(bytes, options);
+      return AskAs<v1::SampleRequest>(bytes);
   }
 }
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from support import random_graph
@@ -21,12 +22,22 @@ def test_the_cpp_example_builds_with_the_hosts_compiler_and_samples(tree, monkey
     need("g++", "pkg-config")
     monkeypatch.setenv("PKG_CONFIG_PATH", str(tree / "lib/pkgconfig"))
     flags = output("pkg-config", "--cflags", "--libs", "aethergraph").split()
-    headers = [f"-include{header}" for header in tree.glob("include/client/*.h")]
+    headers = [f"-include{header}" for header in tree.glob("include/client/**/*.h")]
     source = tree / "examples/sample_batches.cc"
     output("g++", "-std=c++23", *headers, source, *flags, "-o", "example")
     random_graph().save("graph")
     with serving(tree / "bin/aethergraphd", "graph", "--listen=127.0.0.1:0") as addresses:
         assert re.fullmatch(r"(\d+ nodes, \d+ edges\n){2}", output("./example", addresses["grpc"]))
+
+
+def test_every_released_header_is_still_includable(tree):
+    need("g++")
+    names = Path(__file__).with_name("released_headers.txt").read_text().split()
+    Path("all.cc").write_text(
+        "".join(f'#include "{name}"\n' for name in names)
+        + "auto cores = aethergraph::AvailableCores() + aethergraph::MemoryLimit();\n"
+    )
+    output("g++", "-std=c++23", "-fsyntax-only", f"-isystem{tree}/include", "all.cc")
 
 
 @pytest.mark.parametrize("name", ["bin/aethergraphd", "lib/libaethergraph.so"])

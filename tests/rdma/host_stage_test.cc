@@ -101,7 +101,7 @@ TEST(HostStageTest, EveryInstructionSetAgreesAtEverySize) {
       std::ranges::iota(bytes, 1);
       const Array rows =
           ArrayOf(DType::kUInt8, bytes, {wanted.size(), row_bytes});
-      std::vector<uint64_t> slots = Seal(rows, wanted);
+      std::vector<uint64_t> slots = MakeSlots(rows, wanted);
       const Array out = Must(stage->NewRows(rows.dtype, rows.shape)).array;
       const auto torn = [&] {
         return Must(

@@ -89,7 +89,7 @@ TEST(KernelTest, AgreesWithTheHostAtEverySizeAndWidth) {
     std::vector<uint8_t> bytes(size_t{kCount} * row_bytes);
     std::ranges::iota(bytes, 1);
     std::vector<uint64_t> slots =
-        Seal(ArrayOf(DType::kUInt8, bytes, {kCount, row_bytes}), wanted);
+        MakeSlots(ArrayOf(DType::kUInt8, bytes, {kCount, row_bytes}), wanted);
     const size_t words = SlotWords(row_bytes);
     slots[0] = 2;
     slots[9 * words - 2] ^= 1;

@@ -10,7 +10,7 @@ import time
 import grpc
 import numpy as np
 import pytest
-from support import eventually, ring, run
+from support import eventually, resources, ring, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
@@ -41,6 +41,19 @@ def test_a_stream_of_writes_does_not_end_well_at_a_malformed_one(serve):
         with pytest.raises(grpc.RpcError, match="not a WriteRequest"):
             list(write(iter([good, good[:-1], good]), 10))
     assert ag.connect(address).num_nodes == 6
+
+
+def test_all_the_snapshots_that_a_daemon_allows_stay_alive_on_a_few_threads(serve):
+    daemon = serve(ring(3), "--lease-seconds=2")
+    graphs = [ag.connect(daemon.address, "tcp") for _ in range(4)]
+    _, threads, _ = resources()
+    snapshots = [graph.snapshot() for graph in graphs for _ in range(1024)]
+    assert resources()[1] < threads + 32
+    time.sleep(5)
+    assert metric(daemon, "store_leases") == 4096
+    assert all(snapshot.degree(0) == 1 for snapshot in snapshots[::64])
+    del snapshots
+    assert metric(daemon, "store_leases") == 0
 
 
 def test_read_only(serve, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import sys
 from typing import TYPE_CHECKING, Any, SupportsIndex
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
+from aethergraph import _native
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 
 if TYPE_CHECKING:
@@ -31,20 +33,21 @@ def typed(values: ArrayLike) -> TypedArray:
     array = np.asarray(values)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise InvalidArgumentError(f"expected an array of numbers or bools, not of {array.dtype}")
-    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"]), array.dtype.name
+    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+        array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
+    return array, _name_of(array.dtype)
+
+
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works the name out anew each time, which takes as long as a small query."""
+    return dtype.name
 
 
 def to_numpy(array: TypedArray) -> NDArray[Any]:
     """The array as NumPy can hold it: bfloat16 is widened, exactly, to float32."""
     values, dtype = array
     return (values.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else values
-
-
-def to_bfloat16(values: NDArray[Any]) -> TypedArray:
-    """Rounds to nearest, ties to even."""
-    bits = values.astype(np.float32, copy=False).view(np.uint32)
-    rounded = (bits + np.uint32(0x7FFF) + ((bits >> 16) & 1)) >> 16
-    return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16), "bfloat16"
 
 
 def dtype_name(dtype: object) -> str:
@@ -55,19 +58,8 @@ def dtype_name(dtype: object) -> str:
 
 
 def cast(array: TypedArray, dtype: str) -> TypedArray:
-    """Rounds to a float type, but refuses to change a value to fit an integer one."""
-    if array[1] == dtype:
-        return array
-    values = to_numpy(array)
-    if dtype == "bfloat16":
-        return to_bfloat16(values)
-    with np.errstate(invalid="ignore", over="ignore"):
-        result = values.astype(dtype)
-    if result.dtype.kind != "f" and (result != values).any():
-        raise InvalidArgumentError(
-            f"{values[result != values].flat[0]} cannot be stored as {dtype}"
-        )
-    return result, dtype
+    """Converts the numbers by the engine's rules, as every write does."""
+    return array if array[1] == dtype else _native.convert_numbers(array, dtype)
 
 
 def weights(values: ArrayLike) -> NDArray[np.float32]:

@@ -1,11 +1,22 @@
 """The native module's enums, by the names that users type."""
 
 import enum
-from typing import Literal
+import functools
+import re
+from typing import Literal, cast
 
+from aethergraph import _native
 from aethergraph.errors import InvalidArgumentError
 
 type DirectionName = Literal["in", "out"]
+
+
+@functools.cache
+def protocol_enum(name: str) -> type[enum.Enum]:
+    """An enum of graph.proto, such as "Subgraph", without the prefix of its values."""
+    prefix = re.sub(r"\B(?=[A-Z])", "_", name).upper() + "_"
+    values = {key.removeprefix(prefix): number for key, number in _native.enum_values(name).items()}
+    return cast(type[enum.Enum], enum.Enum(name, values))
 
 
 def choices(kind: type[enum.Enum]) -> list[str]:
@@ -15,6 +26,6 @@ def choices(kind: type[enum.Enum]) -> list[str]:
 def parse_choice[E: enum.Enum](kind: type[E], value: object, name: str) -> E:
     """From its name in lower case, or from PyG's enum that has that as its value."""
     text = getattr(value, "value", value)
-    if not isinstance(text, str) or text not in choices(kind):
-        raise InvalidArgumentError(f"{name} must be one of {choices(kind)}, not {value!r}")
-    return kind[text.upper()]
+    if isinstance(text, str) and text.islower() and text.upper() in (members := kind.__members__):
+        return members[text.upper()]
+    raise InvalidArgumentError(f"{name} must be one of {choices(kind)}, not {value!r}")

@@ -9,7 +9,7 @@ from aethergraph._native import Kind
 from aethergraph.config import SamplingConfig, node_inputs
 from aethergraph.errors import StateError
 from aethergraph.schema import EdgeTypeName, describe
-from aethergraph.subgraph import HeteroSampledSubgraph, Splitter
+from aethergraph.subgraph import HeteroSampledSubgraph, Splitter, look_up
 
 # Requests of about this many stay far below any limit.
 _AT_A_TIME = 1 << 22
@@ -20,7 +20,9 @@ def all_degrees(
 ) -> Ids:
     result = np.arange(nodes)
     for part in np.split(result, range(_AT_A_TIME, nodes, _AT_A_TIME)):
-        part[:] = source.degrees(edge_type, direction, part)[0]
+        part[:] = look_up(source, "degrees", edge_type=edge_type, direction=direction, nodes=part)[
+            0
+        ]
     return result
 
 

@@ -11,6 +11,7 @@ from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.schema import ORIGINAL_ID, TypeInfo
+from aethergraph.subgraph import look_up
 
 # Keeps each request small.
 _AT_A_TIME = 1 << 16
@@ -22,7 +23,9 @@ def to_external(source: _native.Source, info: TypeInfo, nodes: ArrayLike) -> NDA
         return to_nodes(source, info, wanted, True)
     parts = []
     for part in np.split(wanted, range(_AT_A_TIME, wanted.size, _AT_A_TIME)):
-        (ids, _), (ends, _) = (field[4] for field in source.external_ids(info.index, part)[1])
+        _, fields = source.read("external_ids", node_type=info.index, nodes=part)
+        arrays = {name: array for _, _, name, _, (array, _) in fields}
+        ids, ends = arrays["result"], arrays["ends"]
         if info.external_ids == "string":
             text, bounds = ids.tobytes(), itertools.pairwise([0, *ends.tolist()])
             ids = np.array([text[a:b].decode(errors="replace") for a, b in bounds], object)
@@ -56,14 +59,14 @@ def _find(source: _native.Source, info: TypeInfo, ids: list[Any]) -> NDArray[np.
             )
             for text in ids
         ]
-        return source.nodes(info.index, np.empty(0, np.int64), texts)[0]
+        return look_up(source, "nodes", node_type=info.index, texts=texts)[0]
     numbers = np.array([_integer(number) for number in ids], object)
     if info.external_ids is None:
         return np.where((numbers >= 0) & (numbers < info.count), numbers, -1).astype(np.int64)
     limits = np.iinfo(info.external_ids)
     fits = (numbers >= limits.min) & (numbers <= limits.max)
     bits = np.where(fits, numbers, 0).astype(info.external_ids).view(np.int64)
-    return np.where(fits, source.nodes(info.index, bits, [])[0], -1)
+    return np.where(fits, look_up(source, "nodes", node_type=info.index, numbers=bits)[0], -1)
 
 
 def _integer(value: Any) -> int:

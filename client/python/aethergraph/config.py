@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import enum
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
-from aethergraph._choices import DirectionName, parse_choice
+from aethergraph._choices import DirectionName, parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.schema import Schema
@@ -24,7 +25,13 @@ NO_IDS = np.empty(0, np.int64)
 
 def node_inputs(seeds: ArrayLike, times: ArrayLike | None = None) -> _native.Inputs:
     at = NO_IDS if times is None else _arrays.integers(times, "input_time")
-    return _native.Inputs(_arrays.integers(seeds, "seeds"), NO_IDS, at, None, None)
+    return _native.Inputs(
+        seeds=_arrays.integers(seeds, "seeds"),
+        destinations=NO_IDS,
+        times=at,
+        source_weights=None,
+        destination_weights=None,
+    )
 
 
 @dataclass(frozen=True)
@@ -76,20 +83,24 @@ class SamplingConfig:
             )
 
     def _options(
-        self, schema: Schema, seed_type: int = 0, links: _native.LinkOptions | None = None
+        self, schema: Schema, seed_type: int = 0, links: dict[str, Any] | None = None
     ) -> _native.SamplingOptions:
+        """The options under the names of `SamplingOptions` in engine/sampling/query.h."""
         return _native.SamplingOptions(
-            self._fanouts(schema),
-            parse_choice(_native.Direction, self.direction, "direction"),
-            bool(self.replace),
-            seed_type,
-            None if self.attrs is None else list(self.attrs),
-            bool(self.disjoint),
-            parse_choice(_native.Subgraph, self.subgraph_type, "subgraph_type"),
-            self._time(),
-            self._weight,
-            links,
+            **{name: getattr(self, name) for name in _PASSED_ON},
+            fanouts=self._fanouts(schema),
+            direction=parse_choice(_native.Direction, self.direction, "direction"),
+            seed_type=seed_type,
+            attributes=None if self.attrs is None else list(self.attrs),
+            subgraph=self._subgraph,
+            time=self._time(),
+            weight_attribute=self._weight,
+            links=links,
         )
+
+    @property
+    def _subgraph(self) -> enum.Enum:
+        return parse_choice(protocol_enum("Subgraph"), self.subgraph_type, "subgraph_type")
 
     @property
     def _weight(self) -> str | None:
@@ -111,11 +122,16 @@ class SamplingConfig:
         ]
         return [*lists, []]  # A single list would also cover the types that are added later.
 
-    def _time(self) -> _native.TimeOptions | None:
+    def _time(self) -> dict[str, Any] | None:
         latest, window = self.temporal_strategy == "last", self.time_window
         if self.time_attr is not None:
             window = None if window is None else _arrays.count(window, "time_window")
-            return _native.TimeOptions(self.time_attr, latest, bool(self.time_inclusive), window)
+            return {
+                "attribute": self.time_attr,
+                "latest": latest,
+                "inclusive": self.time_inclusive,
+                "window": window,
+            }
         needing = {
             "temporal_strategy": latest,
             "time_inclusive": not self.time_inclusive,
@@ -134,3 +150,23 @@ class SamplingConfig:
                 "reverse edge types, or change direction",
                 stacklevel=2,
             )
+
+
+# `_options` translates these fields, or the engine has no use for them. Every other field goes to
+# the engine as it is, under its own name.
+_TRANSLATED = {
+    "attrs",
+    "default_neighbors",
+    "deterministic",
+    "direction",
+    "num_neighbors",
+    "seed",
+    "subgraph_type",
+    "temporal_strategy",
+    "time_attr",
+    "time_inclusive",
+    "time_window",
+    "weight_attr",
+    "weighted",
+}
+_PASSED_ON = [field.name for field in fields(SamplingConfig) if field.name not in _TRANSLATED]

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
-from aethergraph._native import Action
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import EdgeTypeName
 
@@ -72,12 +71,12 @@ class EventSender:
         **attributes: ArrayLike,
     ) -> None:
         given = {"time": timestamps, "edge_weight": weights} | attributes
-        self._send(Action.INSERT_EDGES, edge_type, src, dst, given)
+        self._send("insert", edge_type, src, dst, given)
 
     def delete_edges(
         self, src: ArrayLike, dst: ArrayLike, *, edge_type: EdgeTypeName | None = None
     ) -> None:
-        self._send(Action.DELETE_EDGES, edge_type, src, dst, {})
+        self._send("delete", edge_type, src, dst, {})
 
     def update_features(
         self,
@@ -91,15 +90,15 @@ class EventSender:
         """Rows travel in their own element type, and the daemon converts them."""
         if node_type is not None and edge_type is not None:
             raise InvalidArgumentError("give node_type or edge_type, not both")
-        self._send(Action.UPDATE_FEATURES, node_type or edge_type, ids, None, {name: rows})
+        self._send("update", node_type or edge_type, ids, None, {name: rows})
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> None:
         """If this is lost, later nodes get other ids than you expect; see `ensure_nodes`."""
-        self._open.send_count(Action.ADD_NODES, node_type or "", _arrays.count(count, "count"))
+        self._open.send_count("add_nodes", node_type or "", _arrays.count(count, "count"))
 
     def ensure_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> None:
         """Adds as many nodes as make `count` in all, if there are fewer."""
-        self._open.send_count(Action.ENSURE_NODES, node_type or "", _arrays.count(count, "count"))
+        self._open.send_count("ensure_nodes", node_type or "", _arrays.count(count, "count"))
 
     def flush(self) -> None:
         self._open.flush()
@@ -121,7 +120,7 @@ class EventSender:
 
     def _send(
         self,
-        action: Action,
+        action: str,
         name: EdgeTypeName | None,
         ids: ArrayLike,
         dst: ArrayLike | None,

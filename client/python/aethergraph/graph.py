@@ -15,11 +15,13 @@ from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph._storage import Size, reading
 from aethergraph.errors import InvalidArgumentError, StateError
-from aethergraph.schema import ORIGINAL_ID, EdgeType, EdgeTypeName, Schema
+from aethergraph.schema import ORIGINAL_ID, EdgeType, EdgeTypeName, Schema, from_raw
 from aethergraph.view import GraphView, pool_bytes
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
+
+    from aethergraph._pyg_parts import Parts
 
 type Path = str | PathLike[str]
 type Index = Literal["in", "out", "both"]
@@ -85,11 +87,26 @@ class Graph(GraphView):
 
         A `HeteroData` gives a `HeteroGraph`.
         """
-        from aethergraph.pytorch import _pyg
+        from aethergraph._pyg_parts import take_apart
 
-        graph, extras = _pyg.to_graph(data, detach=True)
-        if left := sorted({name for store in extras.values() for name in store.sliced}):
+        parts = take_apart(data, detach=True)
+        graph = Graph._of_pyg_parts(parts)
+        if left := sorted({name for store in parts.extras.values() for name in store.sliced}):
             warnings.warn(f"left out, not being rows of numbers: {', '.join(left)}", stacklevel=2)
+        return graph
+
+    @staticmethod
+    def _of_pyg_parts(parts: Parts) -> Graph:
+        if parts.heterogeneous:
+            graph: Graph = HeteroGraph.from_edge_arrays(parts.node_counts, parts.edges)
+        else:
+            (num_nodes,), ((src, dst),) = parts.node_counts.values(), parts.edges.values()
+            graph = Graph.from_edges(num_nodes, src, dst)
+        for owner, name, rows in parts.columns:
+            if isinstance(owner, str):
+                graph.set_features(name, rows, node_type=owner)
+            else:
+                graph.set_features(name, rows, edge_type=owner)
         return graph
 
     @classmethod
@@ -119,8 +136,8 @@ class Graph(GraphView):
 
     @classmethod
     def _of(cls, store: _native.Store) -> Graph:
-        graph = cls(store)
-        return HeteroGraph(graph._store) if cls is Graph and graph.schema.heterogeneous else graph
+        typed = cls is Graph and from_raw(store.schema()).heterogeneous
+        return HeteroGraph(store) if typed else cls(store)
 
     def save(self, path: Path, index: Index = "both") -> None:
         """Writes a data directory, or one bare file if `path` ends in `.bin`. All or nothing.
@@ -140,12 +157,13 @@ class Graph(GraphView):
     ) -> None:
         """Adds or replaces an attribute, with one row for each node or each edge of a type.
 
+        It makes the next epoch, unless the graph was built in this process and has not been read.
         If edges have been deleted, it needs a row for each id below the type's `id_bound`.
         Without `kind` or a type, a new attribute is an edge's if its name starts with "edge_".
         """
         if kind not in (None, "node", "edge"):
             raise InvalidArgumentError(f"kind must be 'node' or 'edge', not {kind!r}")
-        schema = self.schema
+        schema = from_raw(self._store.schema())  # Unlike `self.schema`, this counts as no read.
         if kind is None or node_type is not None or edge_type is not None:
             owner = schema.owner(name, node_type, edge_type)
         else:

@@ -55,10 +55,10 @@ class LiveGraph(GraphView):
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
         """Returns the first new id. Their attributes are zero."""
-        batch = _native.WriteBatch()
+        batch = _native.Transaction(self._source, "")
         index = self._index(_native.Kind.NODE, node_type)
-        batch.add_nodes(index, _arrays.count(count, "count"), None)
-        _, (first,) = batch.commit(self._source, "")
+        batch.add("add_nodes", node_type=index, count=_arrays.count(count, "count"))
+        _, (first,) = batch.commit()
         return first
 
     def insert_edge(
@@ -96,8 +96,12 @@ class DynamicGraph(LiveGraph):
 
     def _adopt(self, store: _native.Store) -> Self:
         super().__init__(store.source(pool_bytes()))
-        self._store = store
+        self._live_store = store
         return self
+
+    @property
+    def _store(self) -> _native.Store:
+        return self._live_store
 
     @classmethod
     def from_graph(cls, graph: Graph, index: Index = "both") -> Self:

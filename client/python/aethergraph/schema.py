@@ -1,7 +1,8 @@
-"""What a graph holds, and which type a name means."""
+"""What a graph holds."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ DEFAULT_NODE_TYPE = "node"
 DEFAULT_EDGE_TYPE = ("node", "to", "node")
 ORIGINAL_ID = "original_id"
 _DEFAULTS = (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE)
+_CACHED = ("_by_index", "_names")
 
 
 @dataclass(frozen=True)
@@ -68,15 +70,11 @@ class Schema:
 
     @property
     def node_types(self) -> dict[str, TypeInfo]:
-        joined = any(DEFAULT_NODE_TYPE in (src, dst) for src, _, dst in self.edge_types)
-        nodes = self.of_kind(Kind.NODE)
-        return nodes if joined else _without_unused(nodes)
+        return self._shown(Kind.NODE)
 
     @property
     def edge_types(self) -> dict[EdgeType, TypeInfo]:
-        edges = _without_unused(self.of_kind(Kind.EDGE))
-        unused = DEFAULT_NODE_TYPE not in _without_unused(self.of_kind(Kind.NODE))
-        return {name: info for name, info in edges.items() if not (unused and info.is_default)}
+        return self._shown(Kind.EDGE)
 
     @property
     def heterogeneous(self) -> bool:
@@ -99,36 +97,14 @@ class Schema:
 
     def find(self, kind: Kind, name: EdgeTypeName | None) -> TypeInfo:
         """Without a name, the default type, or else the only one."""
-        shown: list[TypeInfo] = [
-            *(self.node_types if kind == Kind.NODE else self.edge_types).values()
-        ]
-        if name is None:
-            return _choose(shown, f"name the {kind.name.lower()} type: the graph has")
-        key = name if isinstance(name, str) else tuple(name)
-        if (info := self.types.get(key)) and info.kind == kind:
-            return info
-        fitting = [info for info in shown if kind == Kind.EDGE and key in _short_names(info.name)]
-        if len(fitting) == 1:
-            return fitting[0]
-        problem = "there is more than one" if fitting else "there is no"
-        raise InvalidArgumentError(
-            f"{problem} {kind.name.lower()} type {name!r}; the graph has {_names(shown)}"
-        )
+        return self._by_index[kind][self._names.find_type(kind, name_parts(name))]
 
     def owner(
         self, attribute: str, node_type: str | None, edge_type: EdgeTypeName | None
     ) -> TypeInfo:
         """The type that is named, or else the one that has the attribute or would get it."""
-        if node_type is not None and edge_type is not None:
-            raise InvalidArgumentError("give node_type or edge_type, not both")
-        if node_type is not None:
-            return self.find(Kind.NODE, node_type)
-        if edge_type is not None:
-            return self.find(Kind.EDGE, edge_type)
-        if holders := self.holders(attribute):
-            return _choose(holders, f"give node_type or edge_type: {attribute!r} belongs to")
-        # By PyG's habit.
-        return self.find(Kind.EDGE if attribute.startswith("edge_") else Kind.NODE, None)
+        kind, index = self._names.find_owner(attribute, *either_type(node_type, edge_type))
+        return self._by_index[kind][index]
 
     def holders(self, attribute: str) -> list[TypeInfo]:
         return [info for info in self.types.values() if attribute in info.attributes]
@@ -137,6 +113,48 @@ class Schema:
         info = TypeInfo(name, 0, 0, {})
         info.index = len(self.of_kind(info.kind))
         self.types.setdefault(name, info)
+        for cached in _CACHED:
+            vars(self).pop(cached, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in _CACHED}
+
+    @functools.cached_property
+    def _by_index(self) -> dict[Kind, list[TypeInfo]]:
+        return {kind: list(self.of_kind(kind).values()) for kind in (Kind.NODE, Kind.EDGE)}
+
+    @functools.cached_property
+    def _names(self) -> _native.Schema:
+        """The engine decides which type a name means."""
+        nodes = [(info.name, info.count, [*info.attributes]) for info in self._by_index[Kind.NODE]]
+        edges = []
+        for info in self._by_index[Kind.EDGE]:
+            src, relation, dst = info.name
+            outline = relation, info.count, [*info.attributes]
+            edges.append((outline, self.types[src].index, self.types[dst].index))
+        return _native.Schema(nodes, edges)
+
+    def _shown(self, kind: Kind) -> dict[Any, TypeInfo]:
+        types = self._by_index[kind]
+        return {types[index].name: types[index] for index in self._names.shown_types(kind)}
+
+
+def name_parts(name: EdgeTypeName | None) -> Sequence[str]:
+    """A type's name as the engine takes it."""
+    if name is None:
+        return ()
+    return (name,) if isinstance(name, str) else [str(part) for part in name]
+
+
+def either_type(
+    node_type: str | None, edge_type: EdgeTypeName | None
+) -> tuple[Kind | None, Sequence[str]]:
+    """The kind and the name of whichever is given."""
+    if node_type is not None and edge_type is not None:
+        raise InvalidArgumentError("give node_type or edge_type, not both")
+    if edge_type is not None:
+        return Kind.EDGE, name_parts(edge_type)
+    return None if node_type is None else Kind.NODE, name_parts(node_type)
 
 
 def describe(source: _native.Source) -> Schema:
@@ -162,23 +180,3 @@ def _type_info(name: str | EdgeType, index: int, raw: _native.RawType) -> TypeIn
         id_bound,
         external_ids or None,
     )
-
-
-def _without_unused(types: dict[Any, TypeInfo]) -> dict[Any, TypeInfo]:
-    used = {name: info for name, info in types.items() if not (info.is_default and info.is_empty)}
-    return used or types
-
-
-def _short_names(triple: EdgeType) -> tuple[object, ...]:
-    src, relation, dst = triple
-    return relation, (src, dst), "__".join(triple)
-
-
-def _names(types: list[TypeInfo]) -> list[object]:
-    return [info.name for info in types]
-
-
-def _choose(types: list[TypeInfo], problem: str) -> TypeInfo:
-    if types and (types[0].is_default or len(types) == 1):
-        return types[0]
-    raise InvalidArgumentError(f"{problem} {_names(types)}")

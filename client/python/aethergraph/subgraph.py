@@ -12,7 +12,18 @@ from numpy.typing import NDArray
 from aethergraph import _arrays, _native
 from aethergraph._arrays import Ids
 from aethergraph._native import Kind
+from aethergraph.errors import CorruptDataError
 from aethergraph.schema import EdgeType, Schema
+
+_KNOWN = ("n_id", "edge_index", "e_id", "num_sampled_nodes", "num_sampled_edges", "batch")
+
+
+def look_up(source: _native.Source, query: str, /, **fields: Any) -> _native.TypedArray:
+    """Asks a query that one array answers. graph.proto has the names of queries and fields."""
+    _, answer = source.read(query, **fields)
+    if not answer:
+        raise CorruptDataError("the reply has no array")
+    return answer[0][4]
 
 
 @dataclass
@@ -40,7 +51,7 @@ class Splitter:
                 counts = "num_sampled_edges" if is_edge else "num_sampled_nodes"
                 part.own[counts] = array[0].tolist()
             else:
-                part.own[name] = array[0]
+                part.own[name] = _arrays.to_numpy(array)
         parts.pop(None, None)  # Types that do not show, or are newer than the schema.
         return parts
 
@@ -56,6 +67,7 @@ class SampledSubgraph:
         num_sampled_edges: By hop; None if the subgraph type has replaced the edges.
         attrs: The gathered attributes, by name.
         batch: In a disjoint batch, the position of the seed that each node belongs to.
+        extra: Any further arrays that the sampler gave, by name.
     """
 
     n_id: Ids
@@ -66,12 +78,18 @@ class SampledSubgraph:
     graph_epoch: int
     num_sampled_edges: list[int] | None = None
     batch: Ids | None = None
+    extra: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
     def _of(cls, parts: dict[Any, Part], epoch: int) -> SampledSubgraph:
         nodes, edges = parts.values()
-        own = {name: value for name, value in nodes.own.items() if name != "input_id"} | edges.own
-        return cls(**own, attrs=_numpy(nodes) | _numpy(edges), graph_epoch=epoch)
+        own = nodes.own | edges.own
+        return cls(
+            **{key: own[key] for key in _KNOWN if key in own},
+            attrs=_numpy(nodes) | _numpy(edges),
+            graph_epoch=epoch,
+            extra=extra_fields(own),
+        )
 
     @property
     def seeds(self) -> Ids:
@@ -99,15 +117,16 @@ class HeteroSampledSubgraph:
     batch: dict[str, Ids]
     attrs: dict[str | EdgeType, dict[str, NDArray[Any]]]
     graph_epoch: int
+    extra: dict[str | EdgeType, dict[str, NDArray[Any]]] = field(default_factory=dict)
 
     @classmethod
     def _of(cls, parts: dict[Any, Part], epoch: int, seed_type: str) -> HeteroSampledSubgraph:
-        keys = ("n_id", "edge_index", "e_id", "num_sampled_nodes", "num_sampled_edges", "batch")
         return cls(
             seed_type=seed_type,
             attrs={name: _numpy(part) for name, part in parts.items()},
             graph_epoch=epoch,
-            **{key: by_type(parts, key) for key in keys},
+            extra={name: extra_fields(part.own) for name, part in parts.items()},
+            **{key: by_type(parts, key) for key in _KNOWN},
         )
 
     @property
@@ -117,6 +136,11 @@ class HeteroSampledSubgraph:
 
 def by_type(parts: dict[Any, Part], key: str) -> dict[Any, Any]:
     return {name: part.own[key] for name, part in parts.items() if key in part.own}
+
+
+def extra_fields(own: dict[str, Any]) -> dict[str, Any]:
+    """Those of a type's fields that Python has no code for, and only passes on."""
+    return {key: value for key, value in own.items() if key not in (*_KNOWN, "input_id")}
 
 
 def _numpy(part: Part) -> dict[str, NDArray[Any]]:

@@ -15,6 +15,7 @@ from aethergraph._edges import all_degrees, all_edges
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
+from aethergraph.subgraph import look_up
 
 
 def pool_bytes() -> int:
@@ -41,6 +42,14 @@ class GraphView:
     @property
     def _source(self) -> _native.Source:
         return self._unless_closed(self._open_source)
+
+    @property
+    def _store(self) -> _native.Store:
+        """The whole graph, which only a `Graph` and a `DynamicGraph` have at hand."""
+        raise InvalidArgumentError(
+            "this needs a Graph or a DynamicGraph, not a snapshot or a connection: for a daemon's "
+            "graph, call connection.backup(path), and then Graph.load(path)"
+        )
 
     def _unless_closed[T](self, part: T | None) -> T:
         if part is None:
@@ -116,7 +125,8 @@ class GraphView:
         way = parse_choice(_native.Direction, direction, "direction")
         if nodes is not None:
             index = self._index(Kind.EDGE, edge_type)
-            return self._source.degrees(index, way, _arrays.integers(nodes, "nodes"))[0]
+            wanted = _arrays.integers(nodes, "nodes")
+            return look_up(self._source, "degrees", edge_type=index, direction=way, nodes=wanted)[0]
         schema = self.schema
         info = schema.find(Kind.EDGE, edge_type)
         src, _, dst = info.name
@@ -131,8 +141,9 @@ class GraphView:
     def has_edges(
         self, src: ArrayLike, dst: ArrayLike, edge_type: EdgeTypeName | None = None
     ) -> NDArray[np.bool_]:
-        ends = _arrays.integers(src, "src"), _arrays.integers(dst, "dst")
-        return self._source.has_edges(self._index(Kind.EDGE, edge_type), *ends)[0]
+        ends = {"src": _arrays.integers(src, "src"), "dst": _arrays.integers(dst, "dst")}
+        index = self._index(Kind.EDGE, edge_type)
+        return look_up(self._source, "has_edges", edge_type=index, **ends)[0]
 
     def edges(self, edge_type: EdgeTypeName | None = None) -> Ids:
         """Sources and destinations, of shape (2, edges), in the order of the edges' ids."""
@@ -181,7 +192,7 @@ class GraphView:
         """Both, for the cost of one. After `permute(perm)`, they are `partitions[perm]`."""
         threads = 0 if num_threads is None else _arrays.count(num_threads, "num_threads", 1)
         schema = self.schema
-        _, fields = self._source.partitions(threads)
+        _, fields = self._source.read("partitions", threads=threads)
         arrays = {(name, index): array for _, index, name, _, (array, _) in fields}
         orders, partitions = (
             {name: arrays[field, info.index] for name, info in schema.node_types.items()}
@@ -198,7 +209,8 @@ class GraphView:
         self, node: SupportsIndex, edge_type: EdgeTypeName | None, direction: _native.Direction
     ) -> Ids:
         index = self._index(Kind.EDGE, edge_type)
-        return self._source.neighbors(index, direction, _arrays.integer(node, "node"))[0]
+        own = _arrays.integer(node, "node")
+        return look_up(self._source, "neighbors", edge_type=index, direction=direction, node=own)[0]
 
     def _rows(
         self, name: str, ids: ArrayLike, node_type: str | None, edge_type: EdgeTypeName | None
@@ -209,7 +221,10 @@ class GraphView:
             owner = info.kind, info.index
             if name in info.attributes:
                 self._remember(key, node_type or edge_type, info)
-        return self._source.features(*owner, name, _arrays.integers(ids, "ids"))
+        type_id = {"kind": owner[0], "index": owner[1]}
+        return look_up(
+            self._source, "features", type=type_id, name=name, ids=_arrays.integers(ids, "ids")
+        )
 
     def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
         key = (kind, _hashable(name))

@@ -21,16 +21,24 @@ std::unique_ptr<EventSender> Connect(
   return Run([&](Cancelled) { return EventSender::Connect(address, options); });
 }
 
+Action ActionOf(std::string_view name) {
+  const std::optional<Action> action = ActionNamed(name);
+  if (!action) Raise(Invalid("there is no action ", Quote(name)));
+  return *action;
+}
+
 void SendRun(EventSender& sender, const Events& events) {
   Run([&](Cancelled cancelled) { return sender.Send(events, cancelled); });
 }
 
 // An id that another thread changes meanwhile is at worst refused by the
 // daemon.
-void SendRows(EventSender& sender, Action action, const std::string& type,
-              const TypedArray& ids, const std::optional<TypedArray>& dst,
+void SendRows(EventSender& sender, std::string_view action,
+              const std::string& type, const TypedArray& ids,
+              const std::optional<TypedArray>& dst,
               const NamedArrays& attributes) {
-  Events events = {action, type, Borrow(ids), dst ? Borrow(*dst) : Array()};
+  Events events = {ActionOf(action), type, Borrow(ids),
+                   dst ? Borrow(*dst) : Array()};
   for (const auto& [name, rows] : attributes) {
     events.attributes.push_back({name, Borrow(rows)});
   }
@@ -41,21 +49,17 @@ void SendRows(EventSender& sender, Action action, const std::string& type,
 
 void BindEvents(nb::module_& module) {
   using nb::literals::operator""_a;
-  nb::enum_<Action>(module, "Action")
-      .value("INSERT_EDGES", Action::kInsertEdges)
-      .value("DELETE_EDGES", Action::kDeleteEdges)
-      .value("UPDATE_FEATURES", Action::kUpdateFeatures)
-      .value("ADD_NODES", Action::kAddNodes)
-      .value("ENSURE_NODES", Action::kEnsureNodes);
   nb::class_<EventSender>(module, "EventSender")
       .def_static("connect", Connect, "address"_a, "key"_a.none(),
                   "key_file"_a.none(), "mtu"_a.none(), "rate"_a.none())
       .def("send_rows", SendRows, "action"_a, "type"_a, "ids"_a, "dst"_a.none(),
            "attributes"_a)
       .def("send_count",
-           [](EventSender& sender, Action action, const std::string& type,
-              uint64_t count) {
-             SendRun(sender, {.action = action, .type = type, .count = count});
+           [](EventSender& sender, std::string_view action,
+              const std::string& type, uint64_t count) {
+             SendRun(
+                 sender,
+                 {.action = ActionOf(action), .type = type, .count = count});
            })
       .def("flush",
            [](EventSender& sender) {

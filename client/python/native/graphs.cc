@@ -19,7 +19,7 @@ namespace {
 using StorePtr = std::shared_ptr<Store>;
 
 StorePtr StoreOf(StaticGraph graph) {
-  return std::make_shared<Store>(StoredGraph{std::move(graph)});
+  return Store::Unfinished({std::move(graph)});
 }
 
 absl::StatusOr<StorePtr> StoreOf(absl::StatusOr<Topology::Parts> edges) {
@@ -45,9 +45,11 @@ StorePtr FromTypedEdges(
     const std::vector<TypedEdges>& edges) {
   StaticGraph graph;
   for (const auto& [name, count] : nodes) {
+    Unwrap(CheckName(name));
     Unwrap(graph.AddNodeType(name, count));
   }
   for (const auto& [from, relation, to, src, dst] : edges) {
+    Unwrap(CheckName(relation));
     Unwrap(graph.AddEdgeType(
         from, relation, to,
         Run([&, src = Borrow(src), dst = Borrow(dst)](Cancelled) {
@@ -65,7 +67,7 @@ StorePtr Permuted(const Store& store, const std::vector<Ids>& ids) {
   return Run([&](Cancelled) -> absl::StatusOr<StorePtr> {
     AG_ASSIGN_OR_RETURN(StoredGraph stored, store.Flatten());
     AG_ASSIGN_OR_RETURN(stored.graph, Permute(stored.graph, orders));
-    return std::make_shared<Store>(std::move(stored));
+    return Store::Unfinished(std::move(stored));
   });
 }
 
@@ -198,6 +200,10 @@ void BindGraphs(nb::module_& module) {
       .def_static("open", Open, "path"_a, "index"_a.none(), "auto_checkpoint"_a,
                   "options"_a)
       .def("static_copy", StaticCopy)
+      .def("schema",
+           [](const Store& store) {
+             return ToPython(Description{store.schema()});
+           })
       .def("live_copy", LiveCopy)
       .def("permuted", Permuted)
       .def("close", &Store::Close, nb::call_guard<WithoutGil>())

@@ -109,9 +109,8 @@ nb::tuple ReadGraph(const Path& input, const ImportOptions& options,
     Job job(AvailableCores(), std::move(watcher));
     return Import(input, With(options, callbacks), job);
   });
-  return nb::make_tuple(
-      std::make_shared<Store>(StoredGraph{std::move(imported.graph)}),
-      ToPython(imported.summary));
+  return nb::make_tuple(Store::Unfinished({std::move(imported.graph)}),
+                        ToPython(imported.summary));
 }
 
 nb::tuple ConvertGraph(const Path& input, const Path& output,

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "client/loader/loader.h"
+#include "client/python/native/fields.h"
 #include "client/python/native/support.h"
 #include "engine/memory/memory.h"
-#include "nanobind/stl/array.h"
 
 namespace aethergraph::python {
 namespace {
@@ -73,6 +73,19 @@ Loader CreateLoader(const std::shared_ptr<Source>& source,
   });
 }
 
+Loader CreateQueryLoader(const std::shared_ptr<Source>& source,
+                         std::string_view name, const nb::dict& fields,
+                         const std::vector<std::string>& per_input,
+                         size_t threads, size_t depth) {
+  const auto owned = std::make_shared<std::pair<FieldFiller, Query>>();
+  owned->second = owned->first.Make<Query>(name, fields);
+  const QueryInputs inputs = {{owned, &owned->second}, per_input};
+  return Run([&](Cancelled cancelled) {
+    return Loader::CreateForQuery(source, inputs,
+                                  {.prefetch = {threads, depth}}, cancelled);
+  });
+}
+
 nb::tuple IdsToPython(const std::vector<int64_t>& values) {
   return ToPython(Array{DType::kInt64,
                         {values.size()},
@@ -94,37 +107,17 @@ nb::tuple Next(Prefetcher& pass) {
   return ToPython(*batch);
 }
 
-void BindOptions(nb::module_& module) {
-  nb::enum_<Subgraph>(module, "Subgraph")
-      .value("DIRECTIONAL", Subgraph::kDirectional)
-      .value("BIDIRECTIONAL", Subgraph::kBidirectional)
-      .value("INDUCED", Subgraph::kInduced);
-  nb::enum_<Negatives>(module, "Negatives")
-      .value("NONE", Negatives::kNone)
-      .value("BINARY", Negatives::kBinary)
-      .value("TRIPLET", Negatives::kTriplet);
-  nb::class_<TimeOptions>(module, "TimeOptions")
-      .def(nb::init<std::string, bool, bool, std::optional<int64_t>>(),
-           "attribute"_a, "latest"_a, "inclusive"_a, "window"_a.none());
-  nb::class_<LinkOptions>(module, "LinkOptions")
-      .def(nb::init<uint32_t, Negatives, double, bool, bool,
-                    std::optional<std::array<uint32_t, 2>>>(),
-           "edge_type"_a, "negatives"_a, "amount"_a, "strict"_a,
-           "exclude_targets"_a, "end_types"_a.none());
-  nb::class_<SamplingOptions>(module, "SamplingOptions")
-      .def(nb::init<std::vector<std::vector<int64_t>>, Direction, bool,
-                    uint32_t, std::optional<std::vector<std::string>>, bool,
-                    Subgraph, std::optional<TimeOptions>,
-                    std::optional<std::string>, std::optional<LinkOptions>>(),
-           "fanouts"_a, "direction"_a, "replace"_a, "seed_type"_a,
-           "attributes"_a.none(), "disjoint"_a, "subgraph"_a, "time"_a.none(),
-           "weight_attribute"_a.none(), "links"_a.none());
+void MakeOptions(SamplingOptions* self, const nb::kwargs& fields) {
+  SamplingOptions options;
+  FieldFiller().Fill(options, fields);
+  new (self) SamplingOptions(std::move(options));
 }
 
 }  // namespace
 
 void BindLoaders(nb::module_& module) {
-  BindOptions(module);
+  nb::class_<SamplingOptions>(module, "SamplingOptions")
+      .def("__init__", MakeOptions);
   nb::class_<Inputs>(module, "Inputs")
       .def("__init__", MakeInputs, "seeds"_a, "destinations"_a, "times"_a,
            "source_weights"_a.none(), "destination_weights"_a.none());
@@ -134,6 +127,8 @@ void BindLoaders(nb::module_& module) {
   nb::class_<Loader>(module, "Loader")
       .def_static("create", CreateLoader, "source"_a, "sampling"_a, "inputs"_a,
                   "threads"_a, "depth"_a, "stats"_a = nb::none())
+      .def_static("for_query", CreateQueryLoader, "source"_a, "name"_a,
+                  "fields"_a, "per_input"_a, "threads"_a, "depth"_a)
       .def("start", [](const Loader& loader, uint64_t seed, uint64_t epoch,
                        const Ids& order, const Ids& ends, uint64_t first) {
         AdoptTraceParent();

@@ -6,6 +6,7 @@
 NB_MODULE(_native, module) {
   // Objects that a traceback or a daemon thread holds at exit are no leak.
   nanobind::set_leak_warnings(false);
+  aethergraph::python::BindSchemas(module);
   aethergraph::python::BindSources(module);
   aethergraph::python::BindConnections(module);
   aethergraph::python::BindTelemetry(module);

@@ -15,6 +15,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/cancel.h"
+#include "engine/graph/type_names.h"
 #include "engine/memory/array.h"
 #include "engine/sampling/batch.h"
 #include "engine/sampling/query.h"
@@ -41,6 +42,13 @@ using TypedArray =
     std::pair<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>, std::string>;
 
 using NamedArrays = std::vector<std::pair<std::string, TypedArray>>;
+
+using NameParts = std::vector<std::string>;
+
+// The result refers to `parts`.
+inline TypeName ToTypeName(const NameParts& parts) {
+  return {parts.begin(), parts.end()};
+}
 
 // Raises the exception of aethergraph.errors that fits.
 [[noreturn]] void Raise(const absl::Status& status);
@@ -113,6 +121,7 @@ nb::tuple ToPython(const Batch& batch);
 // (node types, edge types, epoch, bytes)
 nb::tuple ToPython(const Description& graph);
 
+void BindSchemas(nb::module_& module);
 void BindSources(nb::module_& module);
 void BindConnections(nb::module_& module);
 void BindTelemetry(nb::module_& module);

@@ -1,82 +1,100 @@
-// Building a batch of writes, and committing it.
+// Transactions, and the conversion of numbers.
 
+#include <memory>
 #include <optional>
+#include <string>
+#include <utility>
 
+#include "client/python/native/fields.h"
 #include "client/python/native/support.h"
-#include "client/source.h"
+#include "client/transaction.h"
+#include "engine/memory/numbers.h"
+#include "engine/store/resolve.h"
 
 namespace aethergraph::python {
 namespace {
 
-void Insert(WriteBatch& batch, uint32_t type, const TypedArray& src,
-            const TypedArray& dst, const NamedArrays& attributes) {
-  InsertEdges insert = {type, Own(src), Own(dst)};
-  for (const auto& [name, rows] : attributes) {
-    insert.attributes.push_back({name, Own(rows)});
-  }
-  batch.operations.emplace_back(std::move(insert));
+using FindInSchema = absl::FunctionRef<absl::StatusOr<TypeId>(const Schema&)>;
+
+TypeId Find(Transaction& transaction, FindInSchema find) {
+  return Run(
+      [&](Cancelled cancelled) { return transaction.Find(find, cancelled); });
 }
 
-void Update(WriteBatch& batch, Kind kind, uint32_t type,
-            const std::string& name, const TypedArray& ids,
-            const TypedArray& rows) {
-  batch.operations.emplace_back(
-      UpdateFeatures{{kind, type}, Own(ids), {name, Own(rows)}});
+uint32_t FindTypeIn(Transaction& transaction, Kind kind,
+                    const NameParts& name) {
+  return Find(transaction,
+              [&](const Schema& schema) {
+                return FindType(schema, kind, ToTypeName(name));
+              })
+      .index;
 }
 
-void Declare(WriteBatch& batch, Kind kind, uint32_t type,
-             const std::string& name, std::string_view dtype,
-             const std::vector<uint64_t>& shape) {
-  batch.operations.emplace_back(AddAttribute{
-      {kind, type},
-      {name, Unwrap(DTypeFromName(dtype)), {shape.begin(), shape.end()}}});
+// Returns the fields of a TypeId.
+template <auto kFind>
+nb::dict FindOwnerIn(Transaction& transaction, std::string_view attribute,
+                     std::optional<Kind> kind, const NameParts& name) {
+  const TypeId type = Find(transaction, [&](const Schema& schema) {
+    return kFind(schema, attribute, kind, ToTypeName(name));
+  });
+  nb::dict fields;
+  fields["kind"] = type.kind;
+  fields["index"] = type.index;
+  return fields;
 }
 
-nb::tuple Commit(WriteBatch& batch, Source& source, const std::string& key) {
-  const WriteBatch whole = {std::exchange(batch.operations, {}), key};
+void Add(Transaction& transaction, std::string_view name,
+         const nb::kwargs& fields) {
+  FieldFiller filler;
+  const auto operation = filler.Make<Operation>(name, fields);
+  Run([&](Cancelled cancelled) {
+    return transaction.Add(operation, cancelled);
+  });
+}
+
+nb::tuple Commit(Transaction& transaction) {
   const WriteResult result =
-      Run([&](Cancelled cancelled) { return source.Write(whole, cancelled); });
+      Run([&](Cancelled cancelled) { return transaction.Commit(cancelled); });
   return nb::make_tuple(result.epoch, result.first_nodes);
+}
+
+nb::tuple Convert(const TypedArray& values, std::string_view dtype) {
+  const DType target = Unwrap(DTypeFromName(dtype));
+  const Array borrowed = Borrow(values);
+  // The result would refer to the input without keeping it alive.
+  if (borrowed.dtype == target) Raise(Invalid("there is nothing to convert"));
+  return ToPython(
+      Run([&](Cancelled) { return ConvertNumbers(borrowed, target); }));
+}
+
+std::string_view AutomaticDType(std::string_view name) {
+  const std::optional<AttributeInfo> attribute = AutomaticAttribute(name);
+  if (!attribute) Raise(Invalid(Quote(name), " is not an automatic attribute"));
+  return NameOf(attribute->dtype);
 }
 
 }  // namespace
 
 void BindWrites(nb::module_& module) {
   using nb::literals::operator""_a;
-  nb::class_<WriteBatch>(module, "WriteBatch")
-      .def(nb::init<>())
-      .def("insert_edges", Insert)
-      .def("delete_edges",
-           [](WriteBatch& batch, uint32_t type, const TypedArray& src,
-              const TypedArray& dst) {
-             batch.operations.emplace_back(
-                 DeleteEdges{type, Own(src), Own(dst)});
+  nb::class_<Transaction>(module, "Transaction")
+      .def(nb::init<std::shared_ptr<Source>, std::string>())
+      .def("has_schema", &Transaction::has_schema)
+      .def("find_type", FindTypeIn)
+      .def("find_owner", FindOwnerIn<FindOwner>, "attribute"_a, "kind"_a.none(),
+           "name"_a)
+      .def("find_updated_type", FindOwnerIn<FindUpdatedType>, "attribute"_a,
+           "kind"_a.none(), "name"_a)
+      .def("add", Add)
+      .def("reserve_nodes",
+           [](Transaction& transaction, uint32_t type, uint64_t count) {
+             return Run([&](Cancelled cancelled) {
+               return transaction.ReserveNodes(type, count, cancelled);
+             });
            })
-      .def(
-          "add_nodes",
-          [](WriteBatch& batch, uint32_t type, uint64_t count,
-             std::optional<uint64_t> first) {
-            batch.operations.emplace_back(AddNodes{type, count, first});
-          },
-          "type"_a, "count"_a, "expected_first"_a.none())
-      .def("update_features", Update)
-      .def(
-          "add_node_type",
-          [](WriteBatch& batch, const std::string& name,
-             std::optional<uint32_t> index) {
-            batch.operations.emplace_back(AddNodeType{name, index});
-          },
-          "name"_a, "expected_index"_a.none())
-      .def(
-          "add_edge_type",
-          [](WriteBatch& batch, uint32_t src, const std::string& relation,
-             uint32_t dst, std::optional<uint32_t> index) {
-            batch.operations.emplace_back(
-                AddEdgeType{src, relation, dst, index});
-          },
-          "src"_a, "relation"_a, "dst"_a, "expected_index"_a.none())
-      .def("add_attribute", Declare)
       .def("commit", Commit);
+  module.def("convert_numbers", Convert);
+  module.def("automatic_dtype", AutomaticDType);
 }
 
 }  // namespace aethergraph::python

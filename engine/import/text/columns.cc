@@ -99,8 +99,9 @@ absl::StatusOr<Columns> Columns::FromList(std::string_view list,
                      " is not one of src[:TYPE], dst[:TYPE], weight, time, "
                      "relation and -");
     }
-    if (positions[role])
+    if (positions[role]) {
       return Invalid("--columns has ", Quote(word), " twice");
+    }
     if (!name.empty()) {
       position = std::ranges::find(names, name) - names.begin();
       if (position == names.size()) {

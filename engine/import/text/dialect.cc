@@ -221,8 +221,9 @@ struct Preamble {
 Preamble FindPreamble(Lines lines, const DialectHints& hints) {
   if (hints.header == Header::kNo) return {};
   std::optional<size_t> header = FindNamedHeader(lines, hints);
-  if (!header && (HasUnnamedFirstColumn(lines) || HasNumberedHeader(lines)))
+  if (!header && (HasUnnamedFirstColumn(lines) || HasNumberedHeader(lines))) {
     header = 0;
+  }
   if (!header && hints.header == Header::kYes) {
     const bool has_title = lines.size() > 2 && lines[0].fields.size() == 1 &&
                            lines[1].fields.size() > 1 &&

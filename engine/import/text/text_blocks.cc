@@ -135,8 +135,9 @@ absl::StatusOr<TextBlock> TextBlocks::Read() {
 }
 
 absl::StatusOr<TextBlock> TextBlocks::Next() {
-  if (put_back_)
+  if (put_back_) {
     return std::exchange(put_back_, std::nullopt).value_or(TextBlock());
+  }
   absl::StatusOr<TextBlock> block = Read();
   return At(absl::StrCat(path_.native(), ", line ", line_), std::move(block));
 }

@@ -97,7 +97,7 @@ TEST(DataDirectoryTest, EitherIndexGivesTheWholeGraph) {
         Must(LoadGraph(temp / "graph", {.storage = Storage::kMemory}))
             .stored.graph;
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
-      EXPECT_EQ(graph.topology(0).Built(direction) != nullptr,
+      EXPECT_EQ(graph.topology(0).IndexIfBuilt(direction) != nullptr,
                 Includes(indexes, direction));
     }
     EXPECT_EQ(Contents(graph), Contents(GoldenGraph()));

@@ -50,7 +50,7 @@ TEST(StaticGraphTest, BothIndexesAreSortedAndKeepEdgeIds) {
 
 TEST(StaticGraphTest, ThreadsShareOneLazyIndex) {
   const StaticGraph graph = RandomGraph(1000, 20000, 1);
-  ASSERT_EQ(graph.topology(0).Built(Direction::kIn), nullptr);
+  ASSERT_EQ(graph.topology(0).IndexIfBuilt(Direction::kIn), nullptr);
   std::vector<const Csr*> seen(4);
   std::vector<std::jthread> threads;
   threads.reserve(seen.size());
@@ -59,13 +59,15 @@ TEST(StaticGraphTest, ThreadsShareOneLazyIndex) {
         [&] { index = Must(graph.topology(0).Index(Direction::kIn)); });
   }
   threads.clear();
-  EXPECT_THAT(seen, testing::Each(graph.topology(0).Built(Direction::kIn)));
+  EXPECT_THAT(seen,
+              testing::Each(graph.topology(0).IndexIfBuilt(Direction::kIn)));
 }
 
 TEST(StaticGraphTest, SortedSymmetricInputNeedsOneIndexAndNoIdTable) {
   const Topology topology(
       Must(IndexCsr(Int64s({0, 2, 3, 4}), Int64s({1, 2, 0, 0}), true)));
-  EXPECT_EQ(topology.Built(Direction::kIn), topology.Built(Direction::kOut));
+  EXPECT_EQ(topology.IndexIfBuilt(Direction::kIn),
+            topology.IndexIfBuilt(Direction::kOut));
   EXPECT_TRUE(topology.any().edge_ids.empty());
 }
 

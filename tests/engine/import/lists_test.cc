@@ -241,7 +241,7 @@ TEST_F(ListTest, IndexesAreAPlainSortWhateverTheThreadsAndMemory) {
     const StaticGraph graph = Must(Import(path, {}, job)).graph;
     for (const Direction direction : {Direction::kOut, Direction::kIn}) {
       std::vector<Edge> found;
-      graph.topology(0).Built(direction)->ForEachEdge(
+      graph.topology(0).IndexIfBuilt(direction)->ForEachEdge(
           [&](auto... edge) { found.emplace_back(edge...); });
       EXPECT_TRUE(found == (direction == Direction::kOut ? out : in));
     }

@@ -52,13 +52,14 @@ TEST_F(SamplerTest, FollowsEachEdgeTypeFromItsOwnNodeType) {
 
 TEST_F(SamplerTest, AFanoutOfZeroBuildsNoIndex) {
   const StaticGraph graph = GraphOf(5, {3, 0}, {0, 1});
-  const Direction missing = graph.topology(0).Built(Direction::kIn) == nullptr
-                                ? Direction::kIn
-                                : Direction::kOut;
+  const Direction missing =
+      graph.topology(0).IndexIfBuilt(Direction::kIn) == nullptr
+          ? Direction::kIn
+          : Direction::kOut;
   ASSERT_OK(Sample(graph, {{{0}}, missing}, {0}));
-  EXPECT_EQ(graph.topology(0).Built(missing), nullptr);
+  EXPECT_EQ(graph.topology(0).IndexIfBuilt(missing), nullptr);
   ASSERT_OK(Sample(graph, {{{1}}, missing}, {0}));
-  EXPECT_NE(graph.topology(0).Built(missing), nullptr);
+  EXPECT_NE(graph.topology(0).IndexIfBuilt(missing), nullptr);
 }
 
 TEST_F(SamplerTest, GivesTheSameBytesOnEveryInstructionSet) {

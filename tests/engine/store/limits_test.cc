@@ -42,11 +42,29 @@ TEST(LimitsTest, EdgesOfALiveNode) {
   EXPECT_THAT(edges.Locate(nodes, &row, live).message(), HasSubstr("2^32"));
 }
 
+TEST(LimitsTest, AutomaticKeysPushOutOnlyEachOther) {
+  Receipts receipts;
+  const std::string first = AutomaticKey();
+  receipts.Add("chosen", {1});
+  receipts.Add("1700000000000000-1700000060000000", {1});
+  receipts.Add(first, {2});
+  // The first release's clients left out leading zeros.
+  receipts.Add("123456789abcdef-0123456789abcdef", {3});
+  for (uint64_t i = 0; i < Receipts::kKept; ++i) {
+    receipts.Add(AutomaticKey(), {4 + i});
+  }
+  const Receipts reopened(receipts.ToStored(UINT64_MAX));
+  EXPECT_TRUE(reopened.Find("chosen", 1));
+  EXPECT_FALSE(reopened.Find("chosen", 0));
+  EXPECT_FALSE(reopened.Find(first, UINT64_MAX));
+  EXPECT_EQ(reopened.ToStored(UINT64_MAX).size(), Receipts::kKept + 2);
+}
+
 TEST(LimitsTest, TheOldestKeyIsForgotten) {
   Receipts receipts;
   for (uint64_t i = 0; i <= 65536; ++i) receipts.Add(std::to_string(i), {i});
-  EXPECT_FALSE(receipts.Find("0"));
-  EXPECT_EQ(receipts.Find("1").value_or(WriteResult()).epoch, 1);
+  EXPECT_FALSE(receipts.Find("0", UINT64_MAX));
+  EXPECT_EQ(receipts.Find("1", UINT64_MAX).value_or(WriteResult()).epoch, 1);
 }
 
 }  // namespace

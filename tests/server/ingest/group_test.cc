@@ -114,16 +114,17 @@ TEST_F(JsonTest, NamesTheCauseAndChangesNothing) {
            {R"([{"src": 1, "dst": 2}, {"src": -1, "dst": 2}])",
             "part 2: source"},
            {R"({"src": 1, "dst": 2, "tiem": 5})", R"(no attribute "tiem")"},
-           {R"({"src": 1, "dst": 2, "time": 5})", R"(no attribute "time")"},
-           {R"({"src": 1, "dst": 2, "type": "likes"})",
-            R"(no edge type "likes")"},
+           {R"({"src": 1, "dst": 2, "time": 5})", "has edges without times"},
+           {R"({"src": 1, "dst": 2, "type": "likes"})", "no edge type 'likes'"},
            {R"({"op": "upsert"})", "must be one of insert, delete"},
            {R"({"op": "add_nodes", "count": -1})", "0 or more"},
            {R"({"id": 1})", "names no attribute"},
-           {R"({"id": 1, "y": 1})", R"(no type with an attribute "y")"},
-           {R"({"id": 1, "x": [1, 2]})", "needs 1 x 1 values, not 2"},
+           {R"({"id": 1, "y": 1})", R"(no attribute "y")"},
+           {R"({"id": 1, "x": [1, 2]})", "needs shape (1), not (2)"},
            {R"({"id": [0, 1], "x": [[1, 2], []]})", "rows differ in length"},
            {R"({"id": [0, 1], "x": [[1, 2]]})", "needs 2 rows, not 1"},
+           {R"({"id": 1, "x": 9007199254740993.0})",
+            "too large to read exactly"},
            {R"({"id": 1, "x": {}})", "expected a number, not object"},
            {R"({"id": [1, 2], "small": [-128, 128]})",
             "128 cannot be stored as int8"},
@@ -150,12 +151,27 @@ TEST_F(JsonTest, WeightIsShortForTheEdgeWeightUnlessItIsAnAttribute) {
   EXPECT_EQ(names().size(), 1);
 }
 
+TEST_F(JsonTest, AnUnnamedTypeWaitsForTheDeletesThatDecideIt) {
+  ASSERT_OK(Write(R"({"src": 0, "dst": 1})"));
+  ASSERT_OK(store_->Write({{AddEdgeType{0, "likes", 0}}}));
+  ASSERT_OK(Group::Commit(*store_, [&](Group& group) {
+    EXPECT_OK(AddTo(group, R"({"op": "delete", "src": 0, "dst": 1})"));
+    EXPECT_OK(AddTo(group, R"({"src": 2, "dst": 1, "type": "likes"})"));
+    EXPECT_FALSE(AddTo(group, R"({"src": 1, "dst": 2})").ok());
+    EXPECT_TRUE(group.has_deletes());
+  }));
+  // The default type is empty now, so the name that is left out means "likes".
+  EXPECT_OK(Write(R"({"src": 1, "dst": 2})"));
+  EXPECT_EQ(store_->Pin()->schema().edge_types[1].count, 2);
+}
+
 TEST_F(JsonTest, EnsuringNodesCountsThoseOfAnotherWriter) {
   bool first = true;
   ASSERT_OK(Group::Commit(*store_, [&](Group& group) {
     EXPECT_OK(AddTo(group, R"({"op": "ensure_nodes", "count": 10})"));
-    if (std::exchange(first, false))
+    if (std::exchange(first, false)) {
       EXPECT_OK(store_->Write({{AddNodes{0, 2}}}));
+    }
   }));
   EXPECT_EQ(store_->Pin()->schema()[kNodes].count, 10);
 }

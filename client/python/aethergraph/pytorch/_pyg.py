@@ -1,54 +1,20 @@
-"""Takes a PyG `Data` or `HeteroData` apart into a graph and what a graph cannot hold."""
+"""Between PyG's `Data` or `HeteroData` and our graphs and batches."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
-from torch_geometric import EdgeIndex
 from torch_geometric.data import Data, HeteroData
 
 from aethergraph import _native
-from aethergraph.errors import InvalidArgumentError
-from aethergraph.graph import Graph, HeteroGraph
-from aethergraph.schema import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
+from aethergraph._pyg_parts import Extras, take_apart
+from aethergraph.graph import Graph
 
 # A batch's fields, by node type and edge type, and under None for the whole graph.
 type Stores = dict[Any, dict[str, Any]]
-
-# PyG passes an attribute of the wrong length through whole. For these, that is a mistake.
-_NODE_NAMES = {"x", "y", "pos", "train_mask", "val_mask", "test_mask"}
-_EDGE_NAMES = {"edge_attr", "edge_weight", "edge_type", "edge_time"}
-
-
-@dataclass
-class Extras:
-    """One type's attributes that stay in Python, such as strings and learned embeddings."""
-
-    whole: dict[str, Any] = field(default_factory=dict)
-    # By name: the values, and the dimension along which they follow the nodes or edges.
-    sliced: dict[str, tuple[Any, int]] = field(default_factory=dict)
-    # Of an edge type's `edge_index`, unless that is the host. As in PyG, a batch's goes there too.
-    device: torch.device | None = None
-
-    def names(self) -> set[str]:
-        return {*self.whole, *self.sliced}
-
-    def only(self, names: Collection[str]) -> Extras:
-        return Extras(
-            {name: value for name, value in self.whole.items() if name in names},
-            {name: value for name, value in self.sliced.items() if name in names},
-            self.device,
-        )
-
-    def for_batch(self, ids: torch.Tensor | None) -> dict[str, Any]:
-        if ids is None:
-            return self.whole
-        return self.whole | {name: _select(ids, *held) for name, held in self.sliced.items()}
 
 
 class Fingerprint:
@@ -93,114 +59,9 @@ def assemble(stores: Stores, heterogeneous: bool, template: object) -> Data | He
     return batch
 
 
-def _select(ids: torch.Tensor, values: Any, dim: int) -> Any:
-    if isinstance(values, torch.Tensor):
-        return values.index_select(dim, ids.to(values.device))
-    if isinstance(values, np.ndarray):
-        taken = values.take(ids.numpy(), axis=dim)
-        return torch.from_numpy(taken) if taken.dtype.kind in "biufc" else taken
-    if isinstance(values, list | tuple):
-        return [values[i] for i in ids.tolist()]
-    return values[ids]
-
-
-def _fits_a_column(value: Any, dim: int, detach: bool) -> bool:
-    if not isinstance(value, torch.Tensor | np.ndarray) or dim % value.ndim != 0:
-        return False
-    if isinstance(value, np.ndarray):
-        return value.dtype.kind in "biuf"
-    plain = value.layout == torch.strided and value.is_cpu and not value.requires_grad
-    return (plain or detach) and not value.is_complex()
-
-
-def _check_length(name: str, value: Any, graph: Graph, types: tuple[Any, Any]) -> None:
-    on_edges = name in _EDGE_NAMES
-    if (
-        name not in _NODE_NAMES | _EDGE_NAMES
-        or not types[on_edges]
-        or not getattr(value, "ndim", 0)
-    ):
-        return
-    count = graph.schema.types[types[on_edges]].count
-    labels_the_graph = name == "y" and len(value) == 1
-    of_edges = not on_edges and types[1] and len(value) == graph.num_edges and name != "x"
-    if len(value) != count and not labels_the_graph and not of_edges:
-        raise InvalidArgumentError(
-            f"attribute {name!r} has {len(value)} rows, but {types[on_edges]!r} has {count} "
-            f"{'edges' if on_edges else 'nodes'}"
-        )
-
-
-def edge_index_of(store: Any) -> torch.Tensor:
-    adjacency = "adj_t" in store or "adj" in store
-    given = store.get("edge_index", None if adjacency else torch.empty(2, 0, dtype=torch.int64))
-    if given is None or given.ndim != 2 or len(given) != 2:
-        raise InvalidArgumentError(
-            f"{store._key or 'Data'} needs an edge_index of shape (2, edges)"
-        )
-    return torch.as_tensor(given.as_tensor() if isinstance(given, EdgeIndex) else given)
-
-
-def _num_nodes(store: Any) -> int:
-    if (count := store.num_nodes) is None:
-        raise InvalidArgumentError(f"{store._key or 'Data'} needs num_nodes")
-    return int(count)
-
-
-def _types_in(store: Any, data: Data | HeteroData) -> tuple[Any, Any]:
-    """The node type and the edge type whose attributes it holds."""
-    if isinstance(data, Data):
-        return DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE
-    return (store._key, None) if isinstance(store._key, str) else (None, store._key)
-
-
-def _topology(data: Data | HeteroData) -> Graph:
-    if isinstance(data, Data):
-        return Graph.from_edges(_num_nodes(data._store), *edge_index_of(data._store))
-    if not isinstance(data, HeteroData):
-        raise InvalidArgumentError(
-            f"expected a graph, or a PyG Data or HeteroData, not {type(data).__name__}"
-        )
-    return HeteroGraph.from_edge_arrays(
-        {name: _num_nodes(store) for name, store in data.node_items()},
-        {name: edge_index_of(store) for name, store in data.edge_items()},
-    )
-
-
 def to_graph(
-    data: Data | HeteroData, detach: bool = False, needed: Collection[str | None] = ()
+    data: Data | HeteroData, needed: Collection[str | None] = ()
 ) -> tuple[Graph, dict[Any, Extras]]:
-    """Tensors that are sparse, on a GPU or being learned stay in Python.
-
-    Args:
-        detach: They become plain columns instead.
-        needed: These do both.
-    """
-    graph, extras = _topology(data), dict[Any, Extras]()
-    for store in data.stores:
-        types = node_type, edge_type = _types_in(store, data)
-        if edge_type and (device := edge_index_of(store).device).type != "cpu":
-            extras[edge_type] = Extras(device=device)
-        for name, value in store.items():
-            if name in ("edge_index", "num_nodes"):
-                continue
-            if name == "adj_t":
-                if detach:
-                    continue
-                raise InvalidArgumentError(
-                    "adj_t would be the whole graph's in every batch: delete it, and pass "
-                    "transform=ToSparseTensor()"
-                )
-            _check_length(name, value, graph, types)
-            on_nodes = node_type and store.is_node_attr(name)
-            if not on_nodes and not (edge_type and store.is_edge_attr(name)):
-                extras.setdefault(store._key, Extras()).whole[name] = value
-                continue
-            dim = data.__cat_dim__(name, value, store)
-            if _fits_a_column(value, dim, detach or name in needed):
-                owner = {"node_type": node_type} if on_nodes else {"edge_type": edge_type}
-                graph.set_features(name, value, **owner)
-            if not _fits_a_column(value, dim, detach):
-                own = extras.setdefault(node_type if on_nodes else edge_type, Extras())
-                own.sliced[name] = (value, dim)
-    return graph, extras
+    """A graph of the data, and what stays in Python. See `take_apart`."""
+    parts = take_apart(data, needed=needed)
+    return Graph._of_pyg_parts(parts), parts.extras

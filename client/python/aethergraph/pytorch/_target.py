@@ -11,7 +11,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
 
 from aethergraph import _native
-from aethergraph._choices import parse_choice
+from aethergraph._pyg_parts import Extras, edge_index_of
 from aethergraph.config import SamplingConfig
 from aethergraph.pytorch import _pyg, stores
 from aethergraph.pytorch._pyg import Stores
@@ -59,13 +59,13 @@ class Target:
             wanted = [a for a in config.attrs if a not in in_python or self.schema.holders(a)]
             config = dataclasses.replace(config, attrs=wanted)
         self.config = config
-        self._subgraph = parse_choice(_native.Subgraph, config.subgraph_type, "subgraph_type")
+        self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
         sample = Sample({}, epoch=raw[0])
         for name, part in self._split(raw).items():
-            if self._subgraph != _native.Subgraph.DIRECTIONAL:
+            if not self._directional:
                 self._drop_hop_counts(name, part.own)
             sample.own[name] = {
                 key: value if isinstance(value, list) else torch.from_numpy(value)
@@ -125,7 +125,7 @@ class Target:
         return sample
 
     def to_stores(self, sample: Sample) -> Stores:
-        whole = self._extras.get(None, _pyg.Extras()).whole
+        whole = self._extras.get(None, Extras()).whole
         result: Stores = {None: whole | {"graph_epoch": sample.epoch}}
         for name, own in sample.own.items():
             key = ids_key(name)
@@ -155,7 +155,7 @@ class Target:
     def edges(self, triple: Any) -> torch.Tensor:
         if isinstance(self.data, Data | HeteroData):
             homogeneous = isinstance(self.data, Data)
-            return _pyg.edge_index_of(self.data._store if homogeneous else self.data[triple])
+            return edge_index_of(self.data._store if homogeneous else self.data[triple])
         return torch.from_numpy(self.graph.edges(triple))
 
 
@@ -163,7 +163,7 @@ def ids_key(type_name: Any) -> str:
     return "n_id" if isinstance(type_name, str) else "e_id"
 
 
-def _open(data: Any, needed: set[str | None]) -> tuple[GraphView, dict[Any, _pyg.Extras]]:
+def _open(data: Any, needed: set[str | None]) -> tuple[GraphView, dict[Any, Extras]]:
     if isinstance(data, GraphView):
         return data._twin(), {}
     if isinstance(data, tuple | list) and len(data) == 2:

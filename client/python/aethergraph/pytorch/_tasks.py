@@ -15,7 +15,7 @@ from torch_geometric.sampler import (
 )
 
 from aethergraph import _arrays, _native
-from aethergraph._choices import parse_choice
+from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph.config import NO_IDS, node_inputs
 from aethergraph.errors import InvalidArgumentError
@@ -59,6 +59,9 @@ class NodeTask:
 class LinkTask:
     """Its metadata is PyG's: (input_id, edge_label_index, edge_label, edge_label_time), or for
     triplets (input_id, src_index, dst_pos_index, dst_neg_index, seed_time).
+
+    Args:
+        options: Further members of `LinkOptions` in engine/sampling/query.h.
     """
 
     def __init__(
@@ -66,13 +69,12 @@ class LinkTask:
         target: Target,
         inputs: EdgeSamplerInput,
         negatives: NegativeSampling | None,
-        strict: bool,
-        exclude_targets: bool,
+        **options: Any,
     ) -> None:
         self._target = target
         self._inputs = inputs
         self._negatives = negatives
-        self._rules = (bool(strict), bool(exclude_targets))
+        self._options = options
         self._triple = link_type(target.schema, inputs.input_type)
         self._triplets = negatives is not None and negatives.is_triplet()
         self.node_type = self._triple[0]
@@ -88,19 +90,20 @@ class LinkTask:
         inputs, negatives = self._inputs, self._negatives
         mode, amount = (negatives.mode, negatives.amount) if negatives else ("none", 1)
         known = schema.types.get(self._triple)
-        links = _native.LinkOptions(
-            known.index if known else 0,
-            parse_choice(_native.Negatives, mode, "neg_sampling"),
-            float(amount),
-            *self._rules,
-            None if known else [schema.types[end].index for end in self._triple[::2]],
-        )
+        ends = [schema.types[end].index for end in self._triple[::2]]
+        links = {
+            "negatives": parse_choice(protocol_enum("Negatives"), mode, "neg_sampling"),
+            "amount": float(amount),
+            **({"edge_type": known.index} if known else {"end_types": ends}),
+            **self._options,
+        }
+        times = inputs.time
         return config._options(schema, links=links), _native.Inputs(
-            _arrays.integers(inputs.row, "edge_label_index"),
-            _arrays.integers(inputs.col, "edge_label_index"),
-            NO_IDS if inputs.time is None else _arrays.integers(inputs.time, "edge_label_time"),
-            _weights(negatives.src_weight if negatives else None),
-            _weights(negatives.dst_weight if negatives else None),
+            seeds=_arrays.integers(inputs.row, "edge_label_index"),
+            destinations=_arrays.integers(inputs.col, "edge_label_index"),
+            times=NO_IDS if times is None else _arrays.integers(times, "edge_label_time"),
+            source_weights=_weights(negatives.src_weight if negatives else None),
+            destination_weights=_weights(negatives.dst_weight if negatives else None),
         )
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from aethergraph import _arrays
 from aethergraph._arrays import Ids
 from aethergraph.connection import Connection
 from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.graph import Graph
 from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.view import GraphView
 
@@ -80,7 +82,11 @@ def shared_snapshot(graph: GraphView, group: dist.ProcessGroup | None = None) ->
             raise InvalidArgumentError("this rank has a daemon's graph, but rank 0 has its own")
         if not held and offered is not None:
             held.append(pickle.loads(offered))
-        return held[0].schema.outline()
+        schema = held[0].schema
+        # A static graph's epoch depends on whether a rank read it before it set its attributes.
+        return (
+            dataclasses.replace(schema, epoch=0) if isinstance(graph, Graph) else schema
+        ).outline()
 
     offered = _on_all_ranks(offer, group)[0]
     # The first rank waits here too, so it cannot close its lease before the others have theirs.

@@ -71,7 +71,7 @@ class LinkNeighborLoader(Loader):
         self.edge_label_time = edge_label_time
         self.input_id = input_id
         self.neg_sampling = NegativeSampling.cast(neg_sampling)
-        self._rules = (strict_negatives, exclude_targets)
+        self._link_options = {"strict": strict_negatives, "exclude_targets": exclude_targets}
         self._edge_type, self._links = _split_type(edge_label_index)
         modes = {
             "num_neighbors": num_neighbors,
@@ -108,7 +108,7 @@ class LinkNeighborLoader(Loader):
             id_tensor(self.edge_label_time, "edge_label_time"),
             triple if target.heterogeneous else None,
         )
-        return LinkTask(target, inputs, self.neg_sampling, *self._rules)
+        return LinkTask(target, inputs, self.neg_sampling, **self._link_options)
 
     def _inputs_have_changed(self) -> bool:
         """All edges are links, and nothing was given for each of them."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import dataclasses
 import inspect
 import itertools
 import os
@@ -31,6 +32,7 @@ from aethergraph.pytorch.distributed import Rank, Share
 from aethergraph.pytorch.sampler import draw_seed, make_config, modes_unlike
 from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.sampling import SEED_MASK
+from aethergraph.subgraph import extra_fields
 from aethergraph.telemetry import LoaderStats
 
 # These only tune PyG's own sorting and worker processes, or PyG itself drops them.
@@ -43,7 +45,8 @@ _WITHOUT_EFFECT = {
     "multiprocessing_context",
     "persistent_workers",
 }
-_OUR_MODES = {"direction", "time_inclusive", "time_window", "weighted"}
+# A loader takes each of these by name, unless it has a parameter of its own for it.
+_CONFIG_FIELDS = {field.name for field in dataclasses.fields(SamplingConfig)}
 _SCHEDULED = {"batch_sampler", "batch_size", "drop_last", "rank", "sampler", "world_size"}
 _REOPENED = {"_target", "_task", "_loader", "_opened_for"}
 
@@ -52,8 +55,8 @@ class Loader(abc.ABC):
     """Makes batches ahead on native threads. They stay valid for as long as they are kept.
 
     It takes the keyword arguments of PyG's loaders and of torch's `DataLoader`; one that it cannot
-    honour is an error. It adds `direction`, `time_inclusive`, `time_window` and `weighted`, which
-    are those of `SamplingConfig`, and these.
+    honour is an error. It also takes the other fields of `SamplingConfig`, such as `direction` and
+    `time_window`, and these.
 
     Args:
         num_workers: The number of threads, if `num_threads` is not given.
@@ -102,7 +105,7 @@ class Loader(abc.ABC):
         world_size: Rank = None,
         **others: Any,
     ) -> None:
-        ours = {name: others.pop(name) for name in _OUR_MODES & others.keys()}
+        ours = {name: others.pop(name) for name in _CONFIG_FIELDS & others.keys()}
         self._refuse(others)
         if neighbor_sampler is None:
             self._config = make_config(**modes, **ours, attrs=attrs)
@@ -332,7 +335,7 @@ class Loader(abc.ABC):
         return batch
 
     def _through_output(self, target: Target, before: Sample) -> Sample:
-        """Attributes are fetched again only for the ids that the user's function changes."""
+        """A type keeps its attributes and extra fields if the user's function keeps its ids."""
         ids = {
             name: own[ids_key(name)].clone()
             for name, own in before.own.items()
@@ -343,6 +346,7 @@ class Loader(abc.ABC):
         for name, old in ids.items():
             if (new := after.own[name][ids_key(name)]) is not None and old.equal(new):
                 after.attributes[name] = before.attributes[name]
+                after.own[name] |= extra_fields(before.own[name])
         return after
 
     def _refuse(self, arguments: dict[str, Any]) -> None:

@@ -79,7 +79,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self.weight_attr = weight_attr
         self._modes = modes
         self._seed = seed
-        self._rules = (strict_negatives, exclude_targets)
+        self._link_options = {"strict": strict_negatives, "exclude_targets": exclude_targets}
         self._start()
 
     def _start(self) -> None:
@@ -109,7 +109,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
     ) -> Output:
         target = self._target(index.input_type is not None)
-        return self._sample(target, LinkTask(target, index, neg_sampling, *self._rules))
+        return self._sample(target, LinkTask(target, index, neg_sampling, **self._link_options))
 
     def _target(self, typed: bool) -> Target:
         if typed not in self._targets:

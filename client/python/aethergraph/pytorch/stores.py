@@ -14,6 +14,7 @@ from torch_geometric.data import EdgeAttr, EdgeLayout, TensorAttr
 
 from aethergraph import _arrays
 from aethergraph._native import Kind
+from aethergraph._pyg_parts import Extras
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.graph import Graph
 from aethergraph.live import LiveGraph
@@ -133,7 +134,7 @@ class GraphStore(pyg.GraphStore):  # type: ignore[misc]
 
 def to_graph(
     features: pyg.FeatureStore, edges: pyg.GraphStore, needed: Collection[str | None]
-) -> tuple[GraphView, dict[Any, _pyg.Extras]]:
+) -> tuple[GraphView, dict[Any, Extras]]:
     """Copies another library's edges, and its `needed` attributes. The rest stay where they are."""
     if not isinstance(features, pyg.FeatureStore) or not isinstance(edges, pyg.GraphStore):
         raise InvalidArgumentError("a pair must be a FeatureStore and a GraphStore of PyG")
@@ -141,10 +142,10 @@ def to_graph(
     if ours and features.graph is edges.graph:
         return edges.graph, {}
     graph = _pyg.to_graph(_edges_of(features, edges))[0]
-    extras: dict[Any, _pyg.Extras] = {}
+    extras: dict[Any, Extras] = {}
     for attr in features.get_all_tensor_attrs():
         group, rows = attr.group_name or DEFAULT_NODE_TYPE, _Rows(features, attr)
-        extras.setdefault(group, _pyg.Extras()).sliced[attr.attr_name] = (rows, 0)
+        extras.setdefault(group, Extras()).sliced[attr.attr_name] = (rows, 0)
         if attr.attr_name in needed:
             node_type, edge_type = _named(group)
             graph.set_features(attr.attr_name, rows[None], node_type=node_type, edge_type=edge_type)

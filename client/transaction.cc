@@ -1,0 +1,186 @@
+#include "client/transaction.h"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_join.h"
+#include "engine/base/status.h"
+#include "engine/memory/memory.h"
+#include "engine/store/operation_arrays.h"
+#include "engine/store/resolve.h"
+
+namespace aethergraph {
+namespace {
+
+bool NeedsSchema(const Operation& operation) {
+  if (const auto* insert = std::get_if<InsertEdges>(&operation)) {
+    return !insert->attributes.empty();
+  }
+  return !std::holds_alternative<DeleteEdges>(operation) &&
+         !std::holds_alternative<AddNodes>(operation);
+}
+
+// Every live graph starts with the default types, so a program that declares
+// all of its types may add those too.
+bool AddsADefaultTypeAgain(const Operation& operation, const Schema& schema) {
+  std::optional<Kind> kind;
+  if (const auto* add = std::get_if<AddNodeType>(&operation)) {
+    if (add->name == kDefaultNodeType) kind = Kind::kNode;
+  } else if (const auto* add = std::get_if<AddEdgeType>(&operation)) {
+    const TypeId ends = {Kind::kNode, add->src};
+    if (add->relation == kDefaultRelation && add->src == add->dst &&
+        schema.Check(ends).ok() && IsDefaultType(schema, ends)) {
+      kind = Kind::kEdge;
+    }
+  }
+  return kind && std::ranges::any_of(schema.types(), [&](TypeId type) {
+           return type.kind == kind && IsDefaultType(schema, type);
+         });
+}
+
+// Later writes name a new type by its position, so the commit must fail if
+// another writer takes that position first.
+void ExpectNextPosition(Operation& operation, const Schema& schema) {
+  if (auto* add = std::get_if<AddNodeType>(&operation)) {
+    add->expected_index = schema.node_types.size();
+  } else if (auto* add = std::get_if<AddEdgeType>(&operation)) {
+    add->expected_index = schema.edge_types.size();
+  }
+}
+
+// Copies those of the operation's arrays that still lie in the caller's memory.
+absl::Status CopyBorrowed(Operation& operation, const Operation& given) {
+  const auto borrowed = ArraysOf(given);
+  for (Array* const array : ArraysOf(operation)) {
+    const auto is_same = [&](const Array* other) {
+      return other->data.data() == array->data.data();
+    };
+    if (std::ranges::none_of(borrowed, is_same)) continue;
+    AG_ASSIGN_OR_RETURN(array->data, CopyOf(array->data.bytes()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool Transaction::has_schema() const {
+  const MutexLock lock(mutex_);
+  return has_schema_;
+}
+
+void Transaction::Track(const Operation& operation) {
+  if (const auto* insert = std::get_if<InsertEdges>(&operation)) {
+    const TypeId type = {Kind::kEdge, insert->edge_type};
+    if (schema_.Check(type).ok()) schema_[type].count += insert->src.rows();
+  } else if (ArraysOf(operation).empty()) {
+    // Only the writer may refuse an operation: our schema can be out of date,
+    // and a retry is answered without being looked at.
+    doubt_.Update(Admit(operation, schema_));
+  }
+}
+
+absl::Status Transaction::Explain(const absl::Status& error) const {
+  if (error.ok() || doubt_.ok()) return error;
+  return {error.code(),
+          absl::StrCat(error.message(),
+                       "; an earlier write of this transaction is wrong too: ",
+                       doubt_.message())};
+}
+
+absl::Status Transaction::FetchSchema(Cancelled cancelled) {
+  if (has_schema()) return absl::OkStatus();
+  AG_ASSIGN_OR_RETURN(Description graph, graph_->Describe(cancelled));
+  const MutexLock lock(mutex_);
+  if (std::exchange(has_schema_, true)) return absl::OkStatus();
+  schema_ = std::move(graph.schema);
+  for (const Operation& operation : operations_) Track(operation);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TypeId> Transaction::Find(
+    absl::FunctionRef<absl::StatusOr<TypeId>(const Schema&)> find,
+    Cancelled cancelled) {
+  AG_RETURN_IF_ERROR(FetchSchema(cancelled));
+  const MutexLock lock(mutex_);
+  const absl::StatusOr<TypeId> type = find(schema_);
+  return type.ok() ? type : Explain(type.status());
+}
+
+void Transaction::Append(Operation operation) {
+  operations_.push_back(std::move(operation));
+  if (has_schema_) Track(operations_.back());
+}
+
+absl::Status Transaction::Add(const Operation& operation, Cancelled cancelled) {
+  if (NeedsSchema(operation)) AG_RETURN_IF_ERROR(FetchSchema(cancelled));
+  const MutexLock lock(mutex_);
+  std::vector<Operation> resolved;
+  if (!has_schema_) {
+    resolved.push_back(operation);
+  } else if (!AddsADefaultTypeAgain(operation, schema_)) {
+    AG_RETURN_IF_ERROR(Explain(Resolve(operation, schema_, resolved)));
+    ExpectNextPosition(resolved.back(), schema_);
+  }
+  for (Operation& part : resolved) {
+    AG_RETURN_IF_ERROR(CopyBorrowed(part, operation));
+  }
+  for (Operation& part : resolved) Append(std::move(part));
+  return absl::OkStatus();
+}
+
+absl::Status Transaction::FetchEarlierIds(Cancelled cancelled) {
+  MutexLock lock(mutex_);
+  if (key_.empty() || earlier_ids_) return absl::OkStatus();
+  lock.unlock();
+  // The store answers a known key before it looks at the batch, and this batch
+  // can never be applied.
+  const WriteBatch probe = {{AddNodes{.expected_first = uint64_t{1} << 63}},
+                            key_};
+  const absl::StatusOr<WriteResult> earlier = graph_->Write(probe, cancelled);
+  if (!absl::IsAborted(earlier.status()) &&
+      !absl::IsFailedPrecondition(earlier.status())) {
+    AG_RETURN_IF_ERROR(earlier.status());
+  }
+  lock.lock();
+  earlier_ids_ = earlier.value_or(WriteResult()).first_nodes;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Transaction::ReserveNodes(uint32_t node_type,
+                                                   uint64_t count,
+                                                   Cancelled cancelled) {
+  AG_RETURN_IF_ERROR(FetchSchema(cancelled));
+  AG_RETURN_IF_ERROR(FetchEarlierIds(cancelled));
+  const MutexLock lock(mutex_);
+  AG_RETURN_IF_ERROR(schema_.Check({Kind::kNode, node_type}));
+  uint64_t first = schema_.node_types[node_type].count;
+  Append(AddNodes{node_type, count, first});
+  if (earlier_ids_ && reserved_.size() < earlier_ids_->size()) {
+    first = (*earlier_ids_)[reserved_.size()];
+  }
+  return reserved_.emplace_back(first);
+}
+
+absl::StatusOr<WriteResult> Transaction::Commit(Cancelled cancelled) {
+  MutexLock lock(mutex_);
+  const WriteBatch batch = {std::exchange(operations_, {}), key_};
+  const std::vector<uint64_t> reserved = reserved_;
+  lock.unlock();
+  AG_ASSIGN_OR_RETURN(WriteResult result, graph_->Write(batch, cancelled));
+  // Nodes from Add were promised no ids, and then there is nothing to compare.
+  const size_t additions =
+      std::ranges::count_if(batch.operations, [](const Operation& operation) {
+        return std::holds_alternative<AddNodes>(operation);
+      });
+  if (additions != reserved.size() || result.first_nodes == reserved) {
+    return result;
+  }
+  return absl::AbortedError(
+      absl::StrCat("an earlier transaction with the key ", Quote(key_),
+                   " applied instead; its new nodes start at [",
+                   absl::StrJoin(result.first_nodes, ", "), "], not at [",
+                   absl::StrJoin(reserved, ", "), "]"));
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,30 @@
+#ifndef AETHERGRAPH_ENGINE_STORE_LIVE_STATE_H_
+#define AETHERGRAPH_ENGINE_STORE_LIVE_STATE_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "engine/base/status.h"
+#include "engine/store/draft.h"
+#include "engine/store/receipts.h"
+
+namespace aethergraph {
+
+// All that write batches change, and the one step that applies them. It knows
+// nothing of the log, so a new write, a recovered one and one from another
+// store's log all have the same effect.
+struct LiveState {
+  // See Draft::Apply. It may also throw std::bad_alloc.
+  absl::StatusOr<WriteResult> Apply(const WriteBatch& batch) {
+    AG_ASSIGN_OR_RETURN(WriteResult result, draft.Apply(batch));
+    receipts->Add(batch.key, result);
+    return result;
+  }
+
+  Draft draft;
+  std::shared_ptr<Receipts> receipts;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_STORE_LIVE_STATE_H_

@@ -1,0 +1,208 @@
+#include "engine/store/resolve.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_join.h"
+#include "engine/base/status.h"
+#include "engine/memory/numbers.h"
+
+namespace aethergraph {
+namespace {
+
+// "weight" is short for an edge's weight, unless an attribute has that name.
+constexpr std::string_view kShortWeight = "weight";
+
+absl::Status NoSuchAttribute(const absl::Status& cause) {
+  return Invalid(cause.message(), "; declare it with add_attribute");
+}
+
+// Rows may come in the attribute's shape, each flattened, or all in one list.
+absl::Status Reshape(Array& values, uint64_t rows,
+                     const AttributeInfo& attribute) {
+  Shape shape = WithRows(rows, attribute.row_shape);
+  const uint64_t length = attribute.row_bytes() / SizeOf(attribute.dtype);
+  if (values.shape.empty()) values.shape = {1};  // A lone number.
+  if (values.shape != shape && values.shape != Shape{rows, length} &&
+      values.shape != Shape{rows * length}) {
+    return Invalid("attribute ", Quote(attribute.name), " needs shape (",
+                   absl::StrJoin(shape, ", "), "), not (",
+                   absl::StrJoin(values.shape, ", "), ")");
+  }
+  values.shape = std::move(shape);
+  return absl::OkStatus();
+}
+
+absl::Status CheckNoDigitsLost(const Array& values, DType target) {
+  if (values.dtype != DType::kFloat64 || IsFloat(target)) {
+    return absl::OkStatus();
+  }
+  for (const double value : values.As<double>()) {
+    if (!(std::abs(value) >= 0x1p53)) continue;
+    return Invalid(std::format("{}", value), " is too large to read exactly");
+  }
+  return absl::OkStatus();
+}
+
+// Resolves the operations of one write.
+class Resolver {
+ public:
+  Resolver(const Schema& schema, bool floats_from_text,
+           std::vector<Operation>& out)
+      : schema_(schema), floats_from_text_(floats_from_text), out_(out) {}
+
+  absl::Status Add(Operation operation) {
+    AG_RETURN_IF_ERROR(
+        std::visit([this](auto& typed) { return Complete(typed); }, operation));
+    out_.push_back(std::move(operation));
+    return absl::OkStatus();
+  }
+
+ private:
+  // Most operations have no rows, and are complete as they are.
+  absl::Status Complete(auto&) { return absl::OkStatus(); }
+
+  absl::Status Complete(UpdateFeatures& update) {
+    AG_RETURN_IF_ERROR(schema_.Check(update.type));
+    ExpandName(update.type, update.rows.name);
+    return Convert(update.type, update.rows, update.ids.rows());
+  }
+
+  absl::Status Complete(InsertEdges& insert) {
+    const TypeId type = {Kind::kEdge, insert.edge_type};
+    AG_RETURN_IF_ERROR(schema_.Check(type));
+    for (NamedArray& rows : insert.attributes) {
+      ExpandName(type, rows.name);
+      const std::optional<AttributeInfo> automatic =
+          schema_[type].Find(rows.name) ? std::nullopt
+                                        : AutomaticAttribute(rows.name);
+      AG_RETURN_IF_ERROR(
+          automatic ? Declare(type, *automatic, rows, insert.src.rows())
+                    : Convert(type, rows, insert.src.rows()));
+    }
+    return absl::OkStatus();
+  }
+
+  void ExpandName(TypeId type, std::string& name) const {
+    if (type.kind == Kind::kEdge && name == kShortWeight &&
+        !schema_[type].Find(name)) {
+      name = kWeightAttribute;
+    }
+  }
+
+  absl::Status Declare(TypeId type, const AttributeInfo& attribute,
+                       NamedArray& rows, uint64_t count) {
+    out_.emplace_back(AddAttribute{type, attribute});
+    return Convert(attribute, rows.values, count);
+  }
+
+  absl::Status Convert(TypeId type, NamedArray& rows, uint64_t count) const {
+    const absl::StatusOr<size_t> index = schema_[type].Require(rows.name);
+    if (!index.ok()) return NoSuchAttribute(index.status());
+    return Convert(schema_[type].attributes[*index], rows.values, count);
+  }
+
+  absl::Status Convert(const AttributeInfo& attribute, Array& values,
+                       uint64_t count) const {
+    AG_RETURN_IF_ERROR(Reshape(values, count, attribute));
+    if (values.dtype == attribute.dtype) return absl::OkStatus();
+    absl::StatusOr<Array> converted = ConvertNumbers(values, attribute.dtype);
+    absl::Status status = converted.status();
+    if (floats_from_text_) {
+      status.Update(CheckNoDigitsLost(values, attribute.dtype));
+    }
+    if (!status.ok()) return At("attribute " + Quote(attribute.name), status);
+    values = *std::move(converted);
+    return absl::OkStatus();
+  }
+
+  const Schema& schema_;
+  const bool floats_from_text_;
+  std::vector<Operation>& out_;
+};
+
+// An update of several attributes becomes an operation for each.
+absl::Status AddUpdates(const Events& events, const Schema& schema,
+                        const TypeName& name, Resolver& resolver) {
+  if (events.attributes.empty()) return Invalid("an update names no attribute");
+  AG_ASSIGN_OR_RETURN(const TypeId type,
+                      FindUpdatedType(schema, events.attributes.front().name,
+                                      std::nullopt, name));
+  if (events.size() == 0) return absl::OkStatus();
+  for (const NamedArray& rows : events.attributes) {
+    AG_RETURN_IF_ERROR(resolver.Add(UpdateFeatures{type, events.ids, rows}));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::optional<AttributeInfo> AutomaticAttribute(std::string_view name) {
+  if (name != kTimeAttribute && name != kWeightAttribute) return std::nullopt;
+  return AttributeInfo{std::string(name),
+                       name == kTimeAttribute ? DType::kInt64 : DType::kFloat32,
+                       {}};
+}
+
+absl::StatusOr<TypeId> FindUpdatedType(const Schema& schema,
+                                       std::string_view attribute,
+                                       std::optional<Kind> kind,
+                                       const TypeName& name) {
+  absl::StatusOr<TypeId> type = FindOwner(schema, attribute, kind, name);
+  if (type.ok() && schema[*type].Find(attribute)) return type;
+  const auto has_it = [&](TypeId other) {
+    return schema[other].Find(attribute).has_value();
+  };
+  const bool exists = std::ranges::any_of(schema.types(), has_it);
+  if (attribute == kShortWeight && kind != Kind::kNode &&
+      (type.ok() || !exists)) {
+    absl::StatusOr<TypeId> weighted =
+        FindOwner(schema, kWeightAttribute, Kind::kEdge, name);
+    if (weighted.ok() && schema[*weighted].Find(kWeightAttribute)) {
+      return weighted;
+    }
+  }
+  if (type.ok()) {
+    return NoSuchAttribute(schema[*type].Require(attribute).status());
+  }
+  if (exists || !name.empty()) return type;
+  return NoSuchAttribute(Invalid("there is no attribute ", Quote(attribute)));
+}
+
+absl::Status Resolve(Operation operation, const Schema& schema,
+                     std::vector<Operation>& out) {
+  return Resolver(schema, /*floats_from_text=*/false, out)
+      .Add(std::move(operation));
+}
+
+absl::Status Resolve(const Events& events, const Schema& schema,
+                     std::vector<Operation>& out) {
+  Resolver resolver(schema, events.floats_from_text, out);
+  const TypeName name = NameOfType(events);
+  const std::optional<Kind> kind = InfoOf(events.action).kind;
+  if (!kind) return AddUpdates(events, schema, name, resolver);
+  AG_ASSIGN_OR_RETURN(const TypeId type, FindType(schema, *kind, name));
+  if (events.size() == 0) return absl::OkStatus();
+  const uint64_t count = schema[type].count;
+  switch (events.action) {
+    case Action::kInsertEdges:
+      return resolver.Add(
+          InsertEdges{type.index, events.ids, events.dst, events.attributes});
+    case Action::kDeleteEdges:
+      return resolver.Add(DeleteEdges{type.index, events.ids, events.dst});
+    case Action::kAddNodes:
+      return resolver.Add(AddNodes{type.index, events.count});
+    case Action::kEnsureNodes:
+      if (events.count <= count) return absl::OkStatus();
+      return resolver.Add(AddNodes{type.index, events.count - count, count});
+    case Action::kUpdateFeatures:
+      break;
+  }
+  std::unreachable();
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,221 @@
+#include "proto/wire_fields.h"
+
+#include "absl/log/check.h"
+#include "engine/memory/memory.h"
+#include "proto/graph.pb.h"
+#include "proto/wire.h"
+
+namespace aethergraph::wire {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Reflection;
+
+namespace {
+
+// Reflection has one method for a whole field and another for an item.
+template <class T>
+void Write(Message& message, const FieldDescriptor* field, auto set, auto add,
+           T value) {
+  (message.GetReflection()->*(field->is_repeated() ? add : set))(&message,
+                                                                 field, value);
+}
+
+absl::Status Read(const Message& message, const FieldDescriptor* field,
+                  int item, auto get, auto get_item, auto& value) {
+  const Reflection& reflection = *message.GetReflection();
+  value = item < 0 ? (reflection.*get)(message, field)
+                   : (reflection.*get_item)(message, field, item);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const FieldDescriptor* FieldNamed(const Message& message,
+                                  std::string_view name) {
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  const FieldDescriptor* field = type.FindFieldByName(name);
+  if (field == nullptr && name == "inclusive") {
+    field = type.FindFieldByName("exclusive");
+  }
+  CHECK(field != nullptr) << type.name() << " in graph.proto lacks " << name;
+  return field;
+}
+
+const FieldDescriptor* ChosenField(const Message& request) {
+  return request.GetReflection()->GetOneofFieldDescriptor(
+      request, request.GetDescriptor()->oneof_decl(0));
+}
+
+void FieldWriter::Put(bool value) const {
+  Write(message_, field_, &Reflection::SetBool, &Reflection::AddBool,
+        value != negated_);
+}
+
+void FieldWriter::Put(uint32_t value) const {
+  Write(message_, field_, &Reflection::SetUInt32, &Reflection::AddUInt32,
+        value);
+}
+
+void FieldWriter::Put(uint64_t value) const {
+  Write(message_, field_, &Reflection::SetUInt64, &Reflection::AddUInt64,
+        value);
+}
+
+void FieldWriter::Put(int64_t value) const {
+  Write(message_, field_, &Reflection::SetInt64, &Reflection::AddInt64, value);
+}
+
+void FieldWriter::Put(double value) const {
+  Write(message_, field_, &Reflection::SetDouble, &Reflection::AddDouble,
+        value);
+}
+
+void FieldWriter::PutEnum(int value) const {
+  Write(message_, field_, &Reflection::SetEnumValue, &Reflection::AddEnumValue,
+        value);
+}
+
+void FieldWriter::Put(std::string_view text) const {
+  const Reflection& reflection = *message_.GetReflection();
+  if (field_->is_repeated()) {
+    reflection.AddString(&message_, field_, std::string(text));
+  } else {
+    reflection.SetString(&message_, field_, std::string(text));
+  }
+}
+
+// Protobuf's replacements for these two methods reach one element at a time,
+// through a virtual call, and cannot give a span.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
+
+void FieldWriter::Put(std::span<const int64_t> ids) const {
+  Fill(message_.GetReflection()->MutableRepeatedField<int64_t>(&message_,
+                                                               field_),
+       ids);
+}
+
+absl::Status FieldReader::Get(std::span<const int64_t>& ids) const {
+  ids = View(
+      message_.GetReflection()->GetRepeatedField<int64_t>(message_, field_));
+  return absl::OkStatus();
+}
+
+#pragma clang diagnostic pop
+
+void FieldWriter::Put(const NamedArray& rows) const {
+  auto& message = google::protobuf::DownCastMessage<v1::Rows>(Inner());
+  message.set_name(rows.name);
+  message.set_dtype(static_cast<v1::DType>(rows.values.dtype));
+  Fill(message.mutable_shape(), rows.values.shape);
+  message.mutable_data()->assign(AsText(rows.values.data.bytes()));
+}
+
+Message& FieldWriter::Inner() const {
+  const Reflection& reflection = *message_.GetReflection();
+  return field_->is_repeated() ? *reflection.AddMessage(&message_, field_)
+                               : *reflection.MutableMessage(&message_, field_);
+}
+
+FieldWriter FieldWriter::List() const {
+  if (field_->is_repeated() && !is_item_) return *this;
+  Message& wrapper = Inner();
+  return {wrapper, wrapper.GetDescriptor()->field(0)};
+}
+
+bool FieldReader::absent() const {
+  return field_->has_presence() &&
+         !message_.GetReflection()->HasField(message_, field_);
+}
+
+absl::Status FieldReader::Get(bool& value) const {
+  absl::Status status = Read(message_, field_, item_, &Reflection::GetBool,
+                             &Reflection::GetRepeatedBool, value);
+  value = value != negated_;
+  return status;
+}
+
+absl::Status FieldReader::Get(uint32_t& value) const {
+  return Read(message_, field_, item_, &Reflection::GetUInt32,
+              &Reflection::GetRepeatedUInt32, value);
+}
+
+absl::Status FieldReader::Get(uint64_t& value) const {
+  return Read(message_, field_, item_, &Reflection::GetUInt64,
+              &Reflection::GetRepeatedUInt64, value);
+}
+
+absl::Status FieldReader::Get(int64_t& value) const {
+  return Read(message_, field_, item_, &Reflection::GetInt64,
+              &Reflection::GetRepeatedInt64, value);
+}
+
+absl::Status FieldReader::Get(double& value) const {
+  return Read(message_, field_, item_, &Reflection::GetDouble,
+              &Reflection::GetRepeatedDouble, value);
+}
+
+absl::StatusOr<int> FieldReader::GetEnum() const {
+  int number = 0;
+  AG_RETURN_IF_ERROR(Read(message_, field_, item_, &Reflection::GetEnumValue,
+                          &Reflection::GetRepeatedEnumValue, number));
+  if (field_->enum_type()->FindValueByNumber(number) != nullptr) return number;
+  return Invalid("unknown ", field_->name(), " ", number,
+                 ": this daemon may be older than the client");
+}
+
+absl::Status FieldReader::Get(std::string_view& text) const {
+  const Reflection& reflection = *message_.GetReflection();
+  // Only a Cord would be copied to the scratch string.
+  CHECK(field_->cpp_string_type() != FieldDescriptor::CppStringType::kCord);
+  std::string scratch;
+  text = item_ == kWholeField
+             ? reflection.GetStringReference(message_, field_, &scratch)
+             : reflection.GetRepeatedStringReference(message_, field_, item_,
+                                                     &scratch);
+  return absl::OkStatus();
+}
+
+absl::Status FieldReader::Get(std::string& text) const {
+  std::string_view view;
+  AG_RETURN_IF_ERROR(Get(view));
+  text = view;
+  return absl::OkStatus();
+}
+
+absl::Status FieldReader::Get(Array& ids) const {
+  std::span<const int64_t> view;
+  AG_RETURN_IF_ERROR(Get(view));
+  AG_ASSIGN_OR_RETURN(Buffer data, CopyOf(std::as_bytes(view)));
+  ids = {DType::kInt64, {view.size()}, std::move(data)};
+  return absl::OkStatus();
+}
+
+absl::Status FieldReader::Get(NamedArray& rows) const {
+  const auto& message = google::protobuf::DownCastMessage<v1::Rows>(Inner());
+  rows.name = message.name();
+  rows.values.shape.assign(message.shape().begin(), message.shape().end());
+  AG_ASSIGN_OR_RETURN(rows.values.dtype, DecodeDType(message.dtype()));
+  AG_ASSIGN_OR_RETURN(rows.values.data,
+                      CopyOf(std::as_bytes(std::span(message.data()))));
+  return absl::OkStatus();
+}
+
+const Message& FieldReader::Inner() const {
+  const Reflection& reflection = *message_.GetReflection();
+  return item_ == kWholeField
+             ? reflection.GetMessage(message_, field_)
+             : reflection.GetRepeatedMessage(message_, field_, item_);
+}
+
+FieldReader FieldReader::List() const {
+  if (field_->is_repeated() && item_ == kWholeField) return *this;
+  const Message& wrapper = Inner();
+  return {wrapper, wrapper.GetDescriptor()->field(0)};
+}
+
+int FieldReader::size() const {
+  return message_.GetReflection()->FieldSize(message_, field_);
+}
+
+}  // namespace aethergraph::wire
