@@ -19,6 +19,7 @@ from . import (
     modes,
     ray_data,
     rdma,
+    release,
     reorder,
     sampling,
     serving,
@@ -74,6 +75,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "rdma": rdma.on_soft_roce,
     "compact": rdma.compaction,
     "gpu": lambda _: gpu.main(),
+    "release": release.against_first_release,
     "kernels": kernels.kernels,
     "chart": lambda _: chart.draw(),
 }

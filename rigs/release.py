@@ -1,0 +1,36 @@
+"""The first release, to test and time this checkout against."""
+
+import io
+import os
+import subprocess
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+FIRST_RELEASE = "851ee46"
+_ROOT = Path(__file__).parent.parent
+
+
+def first_release() -> Path:
+    """Its unpacked wheel, for PYTHONPATH. It is built from the history once, and then cached."""
+    unpacked = Path(os.environ["AETHERGRAPH_CACHE"], "releases", FIRST_RELEASE)
+    if unpacked.exists():
+        return unpacked
+    archive = subprocess.check_output(["git", "-C", _ROOT, "archive", FIRST_RELEASE])
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as source:
+            source.extractall(folder, filter="tar")
+        dev = Path(folder, "dev")
+        try:
+            wheel = subprocess.check_output([dev, "wheel"], text=True).strip()
+        finally:
+            subprocess.run([dev, "bazel", "clean", "--expunge"], capture_output=True)
+        with zipfile.ZipFile(wheel) as files:
+            files.extractall(staged := unpacked.with_suffix(".tmp"))
+    daemon_in(staged).chmod(0o755)
+    return staged.rename(unpacked)
+
+
+def daemon_in(wheel: Path) -> Path:
+    return wheel / "aethergraph/bin/aethergraphd"

@@ -1,0 +1,51 @@
+"""This checkout against the wheel of the first release. `./dev test-versions` runs these."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import ROOT
+from support.programs import output, serving
+
+import aethergraph as ag
+from rigs.release import daemon_in, first_release
+
+
+@pytest.fixture
+def daemon_of(tmp_path):
+    """Starts the "old" or the "new" daemon on a fresh copy of one small graph."""
+    (edges := tmp_path / "edges.txt").write_text("ann bob\nbob cy\n")
+
+    def start(release):
+        ag.convert(edges, graph := Path(tempfile.mkdtemp(dir=tmp_path)))
+        program = daemon_in(first_release()) if release == "old" else shutil.which("aethergraphd")
+        return serving(program, graph, "--listen=127.0.0.1:0", "--lease-seconds=2")
+
+    return start
+
+
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
+def test_each_client_sees_the_same_from_each_daemon(daemon_of, tmp_path, transport):
+    def run(client, daemon):
+        env = os.environ | ({"PYTHONPATH": str(first_release())} if client == "old" else {})
+        with daemon_of(daemon) as addresses:
+            arguments = addresses["grpc"], transport, tmp_path / f"{client}-{daemon}"
+            return output(
+                sys.executable, Path(__file__).with_name("scenario.py"), *arguments, env=env
+            )
+
+    # A release may change its draws, so each daemon is compared with itself.
+    assert run("new", "old") == run("old", "old")
+    assert run("old", "new") == run("new", "new")
+
+
+@pytest.mark.parametrize("daemon", ["old", "new"])
+def test_a_daemon_that_is_older_than_its_client_says_so_and_does_nothing(daemon_of, daemon):
+    output(ROOT / "dev", "bazel", "build", "//tests/versions:newer_client", timeout=3600)
+    with daemon_of(daemon) as addresses:
+        answers = output(ROOT / "bazel-bin/tests/versions/newer_client", addresses["grpc"])
+        assert ["is older than" in line for line in answers.splitlines()] == [True, True]
+        assert ag.connect(addresses["grpc"]).has_edge(0, 1)
