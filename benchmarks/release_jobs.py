@@ -145,6 +145,26 @@ def importing(run: Run, stack: ExitStack) -> Round:
     return lambda: ag.read_graph(text, columns="src,dst,weight")
 
 
+def delta(run: Run, stack: ExitStack) -> Round:
+    """Sampling after five million inserts."""
+    graph = reference(run, stack, "live")
+    graph.insert_edges(*random_edges(graph, 5 * 10**6))
+    seeds = run.workload.seeds(6 * BATCH_SIZE)
+    return whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[]))
+
+
+def reordering(run: Run, _: ExitStack) -> Round:
+    graph = ag.Graph.from_edges(50_000, *random.integers(50_000, size=(2, 10**6)))
+    return lambda: graph.permute(graph.reorder_rabbit())
+
+
+def from_disk(run: Run, stack: ExitStack) -> Round:
+    path = stack.enter_context(scratch(run)) / "x.feat"
+    ag.save_features(path, random.random((10**6, 128), np.float32))
+    store = ag.FeatureStore.load(path, storage="io_uring", cache_bytes=0)
+    return lambda: store.get_batch(random.integers(10**6, size=20_000))
+
+
 JOBS: dict[str, Callable[[Run, ExitStack], Round]] = {
     "sampling": partial(loading, attrs=[]),
     "embedded": partial(loading, batches=3),
@@ -172,6 +192,9 @@ JOBS: dict[str, Callable[[Run, ExitStack], Round]] = {
     "kafka-single": partial(kafka, encoding="protobuf", size=1, count=60_000),
     "kafka-json": partial(kafka, encoding="json", size=1, count=60_000),
     "import": importing,
+    "delta": delta,
+    "reorder": reordering,
+    "disk": from_disk,
 }
 
 

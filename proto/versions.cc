@@ -26,7 +26,13 @@ const Message* FindMessage(const Message& message,
   const Reflection& reflection = *message.GetReflection();
   const Message* found = nullptr;
   for (int i = 0; found == nullptr && i < type.field_count(); ++i) {
-    const FieldDescriptor* const field = type.field(i);
+    const FieldDescriptor* field = type.field(i);
+    // The fields of a oneof are adjacent, and at most one of them is set.
+    if (const auto* const oneof = field->real_containing_oneof()) {
+      i += oneof->field_count() - 1;
+      field = reflection.GetOneofFieldDescriptor(message, oneof);
+      if (field == nullptr) continue;
+    }
     if (field->cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) continue;
     if (field->is_repeated()) {
       const int size = reflection.FieldSize(message, field);

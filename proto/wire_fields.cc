@@ -1,6 +1,7 @@
 #include "proto/wire_fields.h"
 
 #include "absl/log/check.h"
+#include "absl/log/log.h"
 #include "engine/memory/memory.h"
 #include "proto/graph.pb.h"
 #include "proto/wire.h"
@@ -33,12 +34,12 @@ absl::Status Read(const Message& message, const FieldDescriptor* field,
 const FieldDescriptor* FieldNamed(const Message& message,
                                   std::string_view name) {
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  const FieldDescriptor* field = type.FindFieldByName(name);
-  if (field == nullptr && name == "inclusive") {
-    field = type.FindFieldByName("exclusive");
+  if (name == "inclusive") name = "exclusive";
+  // A message has few fields, so this is faster than FindFieldByName's hashing.
+  for (int i = 0; i < type.field_count(); ++i) {
+    if (type.field(i)->name() == name) return type.field(i);
   }
-  CHECK(field != nullptr) << type.name() << " in graph.proto lacks " << name;
-  return field;
+  LOG(FATAL) << type.name() << " in graph.proto lacks " << name;
 }
 
 const FieldDescriptor* ChosenField(const Message& request) {

@@ -80,8 +80,9 @@ class Resolver {
       const std::optional<AttributeInfo> automatic =
           schema_[type].Find(rows.name) ? std::nullopt
                                         : AutomaticAttribute(rows.name);
+      if (automatic) out_.emplace_back(AddAttribute{type, *automatic});
       AG_RETURN_IF_ERROR(
-          automatic ? Declare(type, *automatic, rows, insert.src.rows())
+          automatic ? Convert(*automatic, rows.values, insert.src.rows())
                     : Convert(type, rows, insert.src.rows()));
     }
     return absl::OkStatus();
@@ -92,12 +93,6 @@ class Resolver {
         !schema_[type].Find(name)) {
       name = kWeightAttribute;
     }
-  }
-
-  absl::Status Declare(TypeId type, const AttributeInfo& attribute,
-                       NamedArray& rows, uint64_t count) {
-    out_.emplace_back(AddAttribute{type, attribute});
-    return Convert(attribute, rows.values, count);
   }
 
   absl::Status Convert(TypeId type, NamedArray& rows, uint64_t count) const {

@@ -94,6 +94,7 @@ absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {
   std::vector<Operation> admitted;
   trial_ = schema_;
   const auto admit = [&](const auto& parts) {
+    admitted.reserve(parts.size());
     for (size_t i = 0; i < parts.size(); ++i) {
       absl::Status status = AdmitPart(parts[i], admitted);
       if (status.ok()) continue;
@@ -108,7 +109,7 @@ absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {
 }
 
 void Group::Add(std::vector<Operation> admitted) {
-  for (Operation& operation : admitted) {
+  for (const Operation& operation : admitted) {
     std::visit(
         [this](const auto& typed) {
           if constexpr (requires { typed.kRemovesEdges; }) {
@@ -118,7 +119,13 @@ void Group::Add(std::vector<Operation> admitted) {
           }
         },
         operation);
-    batch_.operations.push_back(std::move(operation));
+  }
+  if (empty()) {
+    batch_.operations = std::move(admitted);
+  } else {
+    batch_.operations.insert(batch_.operations.end(),
+                             std::move_iterator(admitted.begin()),
+                             std::move_iterator(admitted.end()));
   }
 }
 

@@ -1,17 +1,16 @@
 """Graphs that change while they are read. docs/live.md has the guarantees."""
 
-import functools
 import os
 import pathlib
-from collections.abc import Callable, Mapping
-from typing import Concatenate, Self, SupportsIndex
+from collections.abc import Mapping
+from typing import Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._storage import Size, reading
 from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import EdgeTypeName
-from aethergraph.transaction import Transaction
+from aethergraph.transaction import Transaction, Writes
 from aethergraph.view import GraphView, pool_bytes
 
 
@@ -23,35 +22,18 @@ class Snapshot(GraphView):
         self.epoch = self.schema.epoch
 
 
-def _alone[**P](
-    write: Callable[Concatenate[Transaction, P], None],
-) -> Callable[Concatenate["LiveGraph", P], None]:
-    """The method that makes one write as a transaction of its own."""
-
-    def method(self: "LiveGraph", /, *arguments: P.args, **options: P.kwargs) -> None:
-        with self.transaction() as transaction:
-            write(transaction, *arguments, **options)
-
-    functools.update_wrapper(method, write)
-    return method
-
-
-class LiveGraph(GraphView):
+class LiveGraph(GraphView, Writes):
     """A graph to write, in this process or in a daemon. Each read sees the newest epoch.
 
     When a write returns, it is whole, visible to the next read and, on a directory, synced.
     """
 
-    insert_edges = _alone(Transaction.insert_edges)
-    delete_edges = _alone(Transaction.delete_edges)
-    update_features = _alone(Transaction.update_features)
-    add_node_type = _alone(Transaction.add_node_type)
-    add_edge_type = _alone(Transaction.add_edge_type)
-    add_attribute = _alone(Transaction.add_attribute)
-
     def transaction(self, key: str | None = None) -> Transaction:
         """Use it in a `with` block. Of transactions with the same `key`, only the first applies."""
         return Transaction(self, key)
+
+    def _writing(self) -> Transaction:
+        return self.transaction()
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
         """Returns the first new id. Their attributes are zero."""
