@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_join.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
@@ -49,6 +50,25 @@ void ExpectNextPosition(Operation& operation, const Schema& schema) {
   }
 }
 
+// Returns the node types to which the operation may add nodes by external id.
+absl::InlinedVector<uint32_t, 2> TypesThatMayGrow(const Operation& operation,
+                                                  const Schema& schema) {
+  absl::InlinedVector<uint32_t, 2> types;
+  const auto note = [&](const External& ids, uint32_t type) {
+    if (ids && ids.create()) types.push_back(type);
+  };
+  if (const auto* insert = std::get_if<InsertEdges>(&operation)) {
+    if (!schema.Check({Kind::kEdge, insert->edge_type}).ok()) return types;
+    note(insert->external_src, schema.edge_types[insert->edge_type].src);
+    note(insert->external_dst, schema.edge_types[insert->edge_type].dst);
+  } else if (const auto* update = std::get_if<UpdateFeatures>(&operation)) {
+    note(update->external_ids, update->type.index);
+  } else if (const auto* add = std::get_if<AddExternalNodes>(&operation)) {
+    note(add->ids, add->node_type);
+  }
+  return types;
+}
+
 // Copies those of the operation's arrays that still lie in the caller's memory.
 absl::Status CopyBorrowed(Operation& operation, const Operation& given) {
   const auto borrowed = ArraysOf(given);
@@ -70,10 +90,14 @@ bool Transaction::has_schema() const {
 }
 
 void Transaction::Track(const Operation& operation) {
+  may_create_.insert_range(TypesThatMayGrow(operation, schema_));
   if (const auto* insert = std::get_if<InsertEdges>(&operation)) {
     const TypeId type = {Kind::kEdge, insert->edge_type};
-    if (schema_.Check(type).ok()) schema_[type].count += insert->src.rows();
-  } else if (ArraysOf(operation).empty()) {
+    if (!schema_.Check(type).ok()) return;
+    schema_[type].count += CountOf(insert->src, insert->external_src);
+  } else if (std::holds_alternative<ReplaceAttribute>(operation) ||
+             (ArraysOf(operation).empty() &&
+              !std::holds_alternative<AddExternalNodes>(operation))) {
     // Only the writer may refuse an operation: our schema can be out of date,
     // and a retry is answered without being looked at.
     doubt_.Update(Admit(operation, schema_));
@@ -154,6 +178,13 @@ absl::StatusOr<uint64_t> Transaction::ReserveNodes(uint32_t node_type,
   AG_RETURN_IF_ERROR(FetchEarlierIds(cancelled));
   const MutexLock lock(mutex_);
   AG_RETURN_IF_ERROR(schema_.Check({Kind::kNode, node_type}));
+  if (may_create_.contains(node_type)) {
+    return Invalid(
+        "the first new id cannot be known after a write that may create nodes "
+        "of ",
+        schema_.Label({Kind::kNode, node_type}),
+        " by their external ids: add the nodes before it");
+  }
   uint64_t first = schema_.node_types[node_type].count;
   Append(AddNodes{node_type, count, first});
   if (earlier_ids_ && reserved_.size() < earlier_ids_->size()) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -66,6 +67,9 @@ class Transaction {
   Schema schema_ ABSL_GUARDED_BY(mutex_);
   // Why the first operation that did not fit `schema_` is likely to be refused.
   absl::Status doubt_ ABSL_GUARDED_BY(mutex_);
+  // The node types whose counts we cannot know, since external ids may add
+  // nodes.
+  std::set<uint32_t> may_create_ ABSL_GUARDED_BY(mutex_);
   // What ReserveNodes has returned.
   std::vector<uint64_t> reserved_ ABSL_GUARDED_BY(mutex_);
   // What it returned to a committed transaction with the same key, if that has

@@ -20,6 +20,7 @@ void Put(const TypeInfo& info, v1::Type& type) {
   type.set_name(info.name);
   type.set_count(info.count);
   type.set_external_ids(static_cast<v1::ExternalIds>(info.external_ids));
+  type.set_deleted(info.deleted);
   for (const AttributeInfo& attribute : info.attributes) {
     *type.add_attributes() = wire::Encode(attribute);
   }
@@ -32,7 +33,8 @@ absl::StatusOr<TypeInfo> Decode(const v1::Type& type) {
   TypeInfo info = {
       .name = type.name(),
       .count = type.count(),
-      .external_ids = static_cast<ExternalIds>(type.external_ids())};
+      .external_ids = static_cast<ExternalIds>(type.external_ids()),
+      .deleted = type.deleted()};
   for (const v1::Attribute& attribute : type.attributes()) {
     AG_ASSIGN_OR_RETURN(info.attributes.emplace_back(),
                         wire::Decode(attribute));
@@ -103,6 +105,7 @@ v1::GetSchemaResponse Encode(const Description& description) {
     type.set_dst(info.dst);
     type.set_id_bound(info.ids.bound + info.dropped_ids);
     type.set_partial_ids(info.ids.partial);
+    if (info.mirror) type.set_reverse(*info.mirror);
   }
   response.set_epoch(description.epoch);
   response.set_bytes(description.bytes);
@@ -126,6 +129,11 @@ absl::StatusOr<Description> Decode(const v1::GetSchemaResponse& response) {
                                  type.src(),
                                  type.dst(),
                                  {type.id_bound(), type.partial_ids()}});
+  }
+  for (uint32_t index = 0; const v1::Type& type : response.edge_types()) {
+    if (type.has_reverse())
+      AG_RETURN_IF_ERROR(schema.SetMirror(index, type.reverse()));
+    ++index;
   }
   return description;
 }

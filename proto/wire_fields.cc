@@ -112,6 +112,16 @@ void FieldWriter::Put(const NamedArray& rows) const {
   message.mutable_data()->assign(AsText(rows.values.data.bytes()));
 }
 
+void FieldWriter::Put(const External& ids) const {
+  if (!ids) return;
+  auto& message = google::protobuf::DownCastMessage<v1::External>(Inner());
+  message.set_existing_only(!ids.create());
+  Fill(message.mutable_numbers(), ids.numbers());
+  if (!ids.is_text()) return;
+  message.mutable_texts()->Reserve(static_cast<int>(ids.size()));
+  for (size_t i = 0; i < ids.size(); ++i) message.add_texts(ids[i]);
+}
+
 Message& FieldWriter::Inner() const {
   const Reflection& reflection = *message_.GetReflection();
   return field_->is_repeated() ? *reflection.AddMessage(&message_, field_)
@@ -199,6 +209,23 @@ absl::Status FieldReader::Get(NamedArray& rows) const {
   AG_ASSIGN_OR_RETURN(rows.values.dtype, DecodeDType(message.dtype()));
   AG_ASSIGN_OR_RETURN(rows.values.data,
                       CopyOf(std::as_bytes(std::span(message.data()))));
+  return absl::OkStatus();
+}
+
+absl::Status FieldReader::Get(External& ids) const {
+  const auto& message =
+      google::protobuf::DownCastMessage<v1::External>(Inner());
+  const bool create = !message.existing_only();
+  if (message.texts().empty()) {
+    ids = External::Numbers(View(message.numbers()), create);
+    return absl::OkStatus();
+  }
+  if (!message.numbers().empty()) {
+    return Invalid(field_->name(), " has both numbers and texts");
+  }
+  ids = External::Texts(std::vector<std::string_view>(message.texts().begin(),
+                                                      message.texts().end()),
+                        create);
   return absl::OkStatus();
 }
 

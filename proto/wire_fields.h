@@ -5,6 +5,7 @@
 //   std::optional                 a field that may be absent
 //   span, vector, array, Array    a repeated field, or a message with only that
 //   a struct with kFields         a message
+//   NamedArray, External          the messages Rows and External
 //
 // A span or a string_view that was decoded refers to the message.
 
@@ -62,6 +63,7 @@ class FieldWriter {
   void Put(std::span<const int64_t> ids) const;
   void Put(const Array& ids) const { Put(ids.As<const int64_t>()); }
   void Put(const NamedArray& rows) const;
+  void Put(const External& ids) const;
   void Put(const HasFields auto& object) const { PutFields(object, Inner()); }
 
   template <class T>
@@ -119,6 +121,7 @@ class FieldReader {
   absl::Status Get(std::span<const int64_t>& ids) const;
   absl::Status Get(Array& ids) const;
   absl::Status Get(NamedArray& rows) const;
+  absl::Status Get(External& ids) const;
   absl::Status Get(HasFields auto& object) const {
     return GetFields(Inner(), object);
   }

@@ -7,15 +7,22 @@
 
 namespace aethergraph {
 
-// How the daemon writes, wherever the batch came from.
-inline absl::StatusOr<WriteResult> TracedWrite(Store& store,
-                                               const WriteBatch& batch) {
+// Calls `write` under the span of a commit. `operations` is read afterwards,
+// when a batch that is made in the writer's turn has its size.
+absl::StatusOr<WriteResult> Traced(const auto& write,
+                                   const size_t& operations) {
   Span span("commit");
-  span.Set("aethergraph.operations", batch.operations.size());
-  absl::StatusOr<WriteResult> result = store.Write(batch);
+  absl::StatusOr<WriteResult> result = write();
+  span.Set("aethergraph.operations", operations);
   span.Record(result.status());
   if (result.ok()) span.Set("aethergraph.epoch", result->epoch);
   return result;
+}
+
+// How the daemon writes a whole batch, wherever that came from.
+inline absl::StatusOr<WriteResult> TracedWrite(Store& store,
+                                               const WriteBatch& batch) {
+  return Traced([&] { return store.Write(batch); }, batch.operations.size());
 }
 
 }  // namespace aethergraph

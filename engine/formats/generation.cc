@@ -36,6 +36,13 @@ class GenerationReader {
     for (const auto& [type, stored] : manifest_.id_maps) {
       AG_RETURN_IF_ERROR(AddIdMap(type, stored));
     }
+    for (const auto& [type, stored] : manifest_.deleted_nodes) {
+      // Damage in a bitmap would give wrong answers instead of an error.
+      AG_ASSIGN_OR_RETURN(const Array bitmap,
+                          Column(stored, Validation::kOffsetsOnly));
+      AG_RETURN_IF_ERROR(AsMismatch(graph_.SetDeletedNodes(type, bitmap.data)));
+    }
+    AG_RETURN_IF_ERROR(AsMismatch(graph_.CopyMirrors(manifest_.schema)));
     if (graph_.schema() != manifest_.schema) {
       return Corrupt(directory_.native(),
                      ": the files do not match the manifest");
@@ -193,6 +200,12 @@ class GenerationWriter {
       if (graph.schema()[type].external_ids != ExternalIds::kNone) {
         AG_ASSIGN_OR_RETURN(manifest.id_maps[type.index],
                             Ids(stem + "-map", graph.id_map(type.index)));
+      }
+      if (graph.schema()[type].deleted > 0) {
+        const Buffer bitmap = graph.deleted_nodes(type.index);
+        AG_ASSIGN_OR_RETURN(manifest.deleted_nodes[type.index],
+                            Column(stem + "-deleted",
+                                   {DType::kUInt8, {bitmap.size()}, bitmap}));
       }
       if (type.kind == Kind::kNode) continue;
       AG_ASSIGN_OR_RETURN(

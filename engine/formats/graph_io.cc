@@ -66,6 +66,10 @@ absl::Status CheckFitsBareFile(const Schema& schema) {
       return Invalid("a .bin file cannot hold the string or sparse ids of ",
                      schema.Label(type), advice);
     }
+    if (schema[type].deleted > 0) {
+      return Invalid("a .bin file cannot mark the deleted nodes of ",
+                     schema.Label(type), advice);
+    }
     for (const AttributeInfo& attribute : schema[type].attributes) {
       if (type.kind == Kind::kEdge && attribute == weights) continue;
       return Invalid("a .bin file cannot hold the attribute ",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "absl/crc/crc32c.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "engine/memory/memory.h"
@@ -13,7 +14,6 @@ namespace aethergraph {
 namespace {
 
 constexpr std::string_view kMagic = "AETHWLOG";
-constexpr uint32_t kVersion = 1;
 constexpr size_t kAlignment = 8;
 
 struct FrameHeader {
@@ -67,10 +67,11 @@ bool AnyFrameFollows(const Buffer& file, uint64_t offset) {
 }  // namespace
 
 absl::StatusOr<LogWriter> LogWriter::Create(FileSystem& files, const Path& path,
-                                            uint64_t first_epoch) {
+                                            uint64_t first_epoch,
+                                            uint32_t version) {
   Encoder header;
   header.Raw(kMagic);
-  header.U32(kVersion);
+  header.U32(version);
   header.U64(first_epoch);
   header.U32(Crc32c(header.bytes()));
   std::unique_ptr<WritableFile> file;
@@ -82,23 +83,30 @@ absl::StatusOr<LogWriter> LogWriter::Create(FileSystem& files, const Path& path,
   return LogWriter(std::move(file), header.bytes().size());
 }
 
-absl::Status LogWriter::Commit(std::span<const std::byte> payload) {
-  FrameHeader header = {payload.size(), Crc32c(payload), 0};
-  header.checksum = header.ExpectedChecksum(size_);
-  constexpr std::byte kZeros[kAlignment] = {};
-  for (const auto part :
-       {std::span<const std::byte>(std::as_bytes(std::span(&header, 1))),
-        payload, std::span(kZeros).first(-payload.size() % kAlignment)}) {
-    AG_RETURN_IF_ERROR(file_->Append(part));
-    size_ += part.size();
+absl::Status LogWriter::Commit(Pieces payload) {
+  FrameHeader header = {};
+  absl::crc32c_t checksum{0};
+  for (const std::span<const std::byte> piece : payload) {
+    header.size += piece.size();
+    checksum = absl::ExtendCrc32c(checksum, AsText(piece));
   }
+  header.payload_checksum = static_cast<uint32_t>(checksum);
+  header.checksum = header.ExpectedChecksum(size_);
+  AG_RETURN_IF_ERROR(file_->Append(std::as_bytes(std::span(&header, 1))));
+  for (const std::span<const std::byte> piece : payload) {
+    AG_RETURN_IF_ERROR(file_->Append(piece));
+  }
+  constexpr std::byte kZeros[kAlignment] = {};
+  AG_RETURN_IF_ERROR(
+      file_->Append(std::span(kZeros).first(-header.size % kAlignment)));
+  size_ += sizeof(header) + RoundUp(header.size, kAlignment);
   return file_->Sync();
 }
 
 absl::StatusOr<LogContents> ReadLog(const Buffer& file) {
   Decoder in(file);
   in.Magic(kMagic, "a log");
-  in.Version(kVersion);
+  in.Version(kNewestLogVersion);
   LogContents log = {.first_epoch = in.U64("the first epoch")};
   const uint32_t actual = Crc32c(file.bytes().first(in.offset()));
   if (in.U32("the checksum") != actual) {

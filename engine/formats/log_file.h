@@ -22,17 +22,24 @@
 
 namespace aethergraph {
 
+// Version 2 differs from version 1 only in having more kinds of operation.
+inline constexpr uint32_t kNewestLogVersion = 2;
+
+// The bytes of a frame's payload, in pieces that follow one another.
+using Pieces = std::span<const std::span<const std::byte>>;
+
 // Appends frames to a new log file.
 class LogWriter {
  public:
   // Creates a log whose first batch will have `first_epoch`. The file appears
   // with its whole header synced, or not at all.
   static absl::StatusOr<LogWriter> Create(FileSystem& files, const Path& path,
-                                          uint64_t first_epoch);
+                                          uint64_t first_epoch,
+                                          uint32_t version);
 
   // Appends and syncs one frame. After a failure the file may end in a torn
   // frame, so the caller must not commit again.
-  absl::Status Commit(std::span<const std::byte> payload);
+  absl::Status Commit(Pieces payload);
 
  private:
   LogWriter(std::unique_ptr<WritableFile> file, uint64_t size)

@@ -1,5 +1,6 @@
 #include "engine/formats/manifest.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -11,10 +12,18 @@ namespace {
 constexpr std::string_view kMagic = "AETHMANI";
 constexpr uint32_t kVersionWithIdMaps = 2;
 constexpr uint32_t kVersionWithCursors = 3;
+constexpr uint32_t kNewestVersion = 4;
 
 // Returns the oldest format version that can hold `manifest`, so that older
 // releases can read it where possible.
 uint32_t VersionFor(const Manifest& manifest) {
+  const auto has_mirror = [](const EdgeTypeInfo& type) {
+    return type.mirror.has_value();
+  };
+  if (!manifest.deleted_nodes.empty() ||
+      std::ranges::any_of(manifest.schema.edge_types, has_mirror)) {
+    return kNewestVersion;
+  }
   if (!manifest.cursors.empty()) return kVersionWithCursors;
   return manifest.id_maps.empty() ? 1 : kVersionWithIdMaps;
 }
@@ -149,6 +158,41 @@ void GetCursors(Decoder& in, Cursors& cursors) {
   }
 }
 
+void PutDeletedNodes(Encoder& out, const Manifest& manifest) {
+  out.U32(manifest.deleted_nodes.size());
+  for (const auto& [type, bitmap] : manifest.deleted_nodes) {
+    out.U32(type);
+    out.U64(manifest.schema.node_types[type].deleted);
+    Put(out, bitmap);
+  }
+}
+
+void GetDeletedNodes(Decoder& in, Manifest& manifest) {
+  for (uint32_t left = in.AtMost(kMaxTypes, "the number of bitmaps"); left > 0;
+       --left) {
+    const uint32_t type = in.U32("a node type");
+    if (type >= manifest.schema.node_types.size()) {
+      return in.Fail("a bitmap of deleted nodes names no node type");
+    }
+    manifest.schema.node_types[type].deleted = in.U64("the deleted nodes");
+    manifest.deleted_nodes[type] = GetColumn(in);
+  }
+}
+
+// Each edge type has one more than the position of its mirror, or else zero.
+void PutMirrors(Encoder& out, const Schema& schema) {
+  for (const EdgeTypeInfo& type : schema.edge_types) {
+    out.U32(type.mirror ? *type.mirror + 1 : 0);
+  }
+}
+
+void GetMirrors(Decoder& in, Schema& schema) {
+  for (EdgeTypeInfo& type : schema.edge_types) {
+    const uint32_t mirror = in.AtMost(schema.edge_types.size(), "a mirror");
+    if (mirror > 0) type.mirror = mirror - 1;
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> Manifest::files() const {
@@ -164,6 +208,7 @@ std::vector<std::string> Manifest::files() const {
   for (const auto& [type, map] : id_maps) {
     names.insert(names.end(), {map.ids.file, map.ends.file, map.order.file});
   }
+  for (const auto& [type, bitmap] : deleted_nodes) names.push_back(bitmap.file);
   std::erase(names, "");
   return names;
 }
@@ -188,6 +233,10 @@ Encoder EncodeManifest(const Manifest& manifest) {
   }
   if (version >= kVersionWithIdMaps) PutIdMaps(out, manifest);
   if (version >= kVersionWithCursors) PutCursors(out, manifest.cursors);
+  if (version >= kNewestVersion) {
+    PutDeletedNodes(out, manifest);
+    PutMirrors(out, manifest.schema);
+  }
   out.U32(Crc32c(out.bytes()));
   return out;
 }
@@ -195,7 +244,7 @@ Encoder EncodeManifest(const Manifest& manifest) {
 absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
   Decoder in(bytes);
   in.Magic(kMagic, "a manifest");
-  const uint32_t version = in.Version(kVersionWithCursors);
+  const uint32_t version = in.Version(kNewestVersion);
   Manifest manifest = {.generation = in.U64("the generation"),
                        .epoch = in.U64("the epoch"),
                        .first_log = in.U64("the first log")};
@@ -210,6 +259,10 @@ absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
   }
   if (version >= kVersionWithIdMaps) GetIdMaps(in, manifest);
   if (version >= kVersionWithCursors) GetCursors(in, manifest.cursors);
+  if (version >= kNewestVersion) {
+    GetDeletedNodes(in, manifest);
+    GetMirrors(in, manifest.schema);
+  }
   const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
   if (in.U32("the checksum") != actual) {
     in.Fail("the contents do not match the checksum");

@@ -65,7 +65,9 @@ struct Manifest {
   // Each type's attributes, in the schema's order.
   std::map<TypeId, std::vector<Column>> columns;
   std::map<uint32_t, Ids> id_maps;  // Keyed by node type.
-  std::vector<Receipt> receipts;    // Oldest first.
+  // The bitmap of each node type that has deleted nodes.
+  std::map<uint32_t, Column> deleted_nodes;
+  std::vector<Receipt> receipts;  // Oldest first.
   Cursors cursors;
 
   // Returns the names of all the index and column files.

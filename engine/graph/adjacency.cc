@@ -208,16 +208,15 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
 }
 
 bool Adjacency::Contains(const LiveRow& row, NodeId neighbor) const {
-  // Parallel edges are always deleted together, so checking the first is
-  // enough.
   const std::span<const NodeId> base = BaseNeighbors(row);
-  const size_t found = base_->sorted
-                           ? LowerBound(base, neighbor) - base.data()
-                           : std::ranges::find(base, neighbor) - base.begin();
-  if (found < base.size() && base[found] == neighbor &&
-      (row.deleted == kNull ||
-       CTree<uint32_t>(*arena_).Find(row.deleted, found) == nullptr)) {
-    return true;
+  // Some copies of a parallel edge may be deleted while others remain.
+  for (size_t i = base_->sorted ? LowerBound(base, neighbor) - base.data() : 0;
+       i < base.size() && (base[i] == neighbor || !base_->sorted); ++i) {
+    if (base[i] == neighbor &&
+        (row.deleted == kNull ||
+         CTree<uint32_t>(*arena_).Find(row.deleted, i) == nullptr)) {
+      return true;
+    }
   }
   if (row.inserted == kNull) return false;
   return WithEntryType(kind_, [&]<class Entry>() {

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "engine/graph/ctree.h"
+#include "engine/graph/id_set.h"
 #include "engine/graph/row_map.h"
 #include "engine/graph/schema.h"
 
@@ -88,6 +89,9 @@ struct Delta {
   // Maps a node to the C-tree of its deleted base edges, each given as a
   // uint32_t offset into the base row.
   RowMap deleted;
+  // The ids of the edges deleted since the base, and of inserts that were
+  // skipped.
+  IdSet deleted_ids = {};
 };
 
 }  // namespace aethergraph

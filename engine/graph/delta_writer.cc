@@ -4,9 +4,11 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 
@@ -62,18 +64,17 @@ void PrefetchSearch(std::span<const NodeId> row) {
 struct NewRoots {
   void AddIfChanged(NodeId node, Handle before, Handle after) {
     if (before == after) return;
-    nodes.push_back(node);
-    handles.push_back(after);
+    nodes[count] = node;
+    handles[count++] = after;
   }
 
-  void MoveInto(RowMap& map, Arena& arena) {
-    map = map.With(arena, nodes, handles.data());
-    nodes.clear();
-    handles.clear();
+  void StoreIn(RowMap& map, Arena& arena) const {
+    map = map.With(arena, {nodes.data(), count}, handles.data());
   }
 
-  std::vector<NodeId> nodes;
-  std::vector<Handle> handles;
+  size_t count = 0;
+  std::array<NodeId, kLiveBlock> nodes;
+  std::array<Handle, kLiveBlock> handles;
 };
 
 // Sets `offsets` to the ascending offsets in `row` of every neighbor that
@@ -125,13 +126,153 @@ std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
   return changes;
 }
 
-absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
-  const Adjacency before(base_, delta_, kind_, &arena_);
+// Collects edges of one row, and then deletes them together. An edge goes by
+// its place: the offset in the base row or, after those, its rank among the
+// inserted entries.
+template <class Entry>
+class DeltaWriter::RowEraser {
+ public:
+  explicit RowEraser(DeltaWriter& writer)
+      : writer_(writer), tombstones_(writer.arena_), trees_(writer.arena_) {}
+
+  void Start(const LiveRow& row) {
+    row_ = row;
+    offsets_.clear();
+    entries_.clear();
+    taken_.clear();
+  }
+
+  bool IsDeleted(uint32_t offset) const {
+    return row_.deleted != kNull &&
+           tombstones_.Find(row_.deleted, offset) != nullptr;
+  }
+
+  // Each edge may be added once.
+  void AddBase(uint32_t offset) { offsets_.push_back(offset); }
+  void AddInserted(const Entry& entry) { entries_.push_back(entry); }
+
+  // What orders a row: (time, id) if it is timed, and otherwise (neighbor, id).
+  using Key = std::pair<int64_t, uint64_t>;
+
+  // Adds the first edge to `neighbor` that remains and whose key lies from
+  // `first` to `last`, and returns whether there was one.
+  bool AddFirst(NodeId neighbor, Key first, Key last) {
+    const uint64_t degree = row_.base.degree;
+    const uint64_t end = degree + TreeSize(writer_.arena_, row_.inserted);
+    const auto search = [&](uint64_t from, uint64_t to, bool sorted) {
+      const auto places = std::views::iota(from, to);
+      const auto key = [&](uint64_t place) { return KeyAt(place); };
+      for (auto at = sorted ? std::ranges::lower_bound(places, first, {}, key)
+                            : places.begin();
+           at != places.end() && (!sorted || key(*at) <= last); ++at) {
+        if (EntryAt(*at).neighbor == neighbor && first <= key(*at) &&
+            key(*at) <= last && Take(*at)) {
+          return true;
+        }
+      }
+      return false;
+    };
+    return search(0, degree, kTimed || writer_.base_.sorted) ||
+           search(degree, end, true);
+  }
+
+  // Deletes the edges, and stores the new roots in `row`.
+  void Erase(NodeId node, LiveRow& row) {
+    std::ranges::sort(offsets_);
+    std::sort(entries_.begin(), entries_.end());
+    for (const uint32_t offset : offsets_) {
+      const TimedEntry edge = EntryAt(offset);
+      if (!writer_.base_.id_space.Contains(edge.id) ||
+          edge.neighbor >= writer_.base_.num_columns) {
+        writer_.damage_.Update(writer_.base_.BadEntry(row.base.first + offset));
+        return;
+      }
+      Report(node, edge);
+    }
+    for (const Entry& entry : entries_) Report(node, Widen(entry));
+    row.deleted = tombstones_.Insert(row.deleted, offsets_);
+    row.inserted = trees_.Erase(row.inserted, entries_);
+  }
+
+ private:
+  static constexpr bool kTimed = std::same_as<Entry, TimedEntry>;
+
+  static TimedEntry Widen(const Entry& entry) {
+    if constexpr (kTimed) {
+      return entry;
+    } else {
+      return {entry.neighbor, entry.id, 0};
+    }
+  }
+
+  TimedEntry EntryAt(uint64_t place) const {
+    if (place >= row_.base.degree) {
+      return Widen(trees_.At(row_.inserted, place - row_.base.degree));
+    }
+    const Csr& base = writer_.base_;
+    const uint64_t id = base.EdgeId(row_.base.first + place);
+    return {base.neighbors.As<NodeId>()[row_.base.first + place], id,
+            writer_.BaseTime(id)};
+  }
+
+  Key KeyAt(uint64_t place) const {
+    const TimedEntry edge = EntryAt(place);
+    return {kTimed ? int64_t{edge.time} : edge.neighbor, uint64_t{edge.id}};
+  }
+
+  bool Take(uint64_t place) {
+    const bool in_base = place < row_.base.degree;
+    if ((in_base && IsDeleted(place)) || !taken_.insert(place).second) {
+      return false;
+    }
+    if (in_base) {
+      AddBase(place);
+    } else {
+      AddInserted(trees_.At(row_.inserted, place - row_.base.degree));
+    }
+    return true;
+  }
+
+  void Report(NodeId node, const TimedEntry& edge) {
+    if (edge.id != kNoEdgeId) writer_.unused_ids_.push_back(uint64_t{edge.id});
+    writer_.listener_(node, NodeId{edge.neighbor}, uint64_t{edge.id},
+                      int64_t{edge.time});
+  }
+
+  DeltaWriter& writer_;
+  CTreeWriter<uint32_t> tombstones_;
+  CTreeWriter<Entry> trees_;
+  LiveRow row_;
+  std::vector<uint32_t> offsets_;
+  std::vector<Entry> entries_;
+  absl::flat_hash_set<uint64_t> taken_;  // The places that AddFirst has added.
+};
+
+absl::Status DeltaWriter::ChangeBlock(std::span<const NodeId> nodes,
+                                      const auto& change) {
+  const Adjacency edges(base_, delta_, kind_, &arena_);
+  std::array<LiveRow, kLiveBlock> rows;
+  AG_RETURN_IF_ERROR(edges.Open(nodes, rows.data()));
+  std::array<std::array<Handle, 2>, kLiveBlock> before;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    before[i] = {rows[i].inserted, rows[i].deleted};
+  }
+  change(edges, std::span(rows).first(nodes.size()));
   NewRoots inserted;
   NewRoots deleted;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    inserted.AddIfChanged(nodes[i], before[i][0], rows[i].inserted);
+    deleted.AddIfChanged(nodes[i], before[i][1], rows[i].deleted);
+  }
+  // Update the maps now, while the paths that Open walked are in the cache.
+  inserted.StoreIn(delta_.inserted, arena_);
+  deleted.StoreIn(delta_.deleted, arena_);
+  return absl::OkStatus();
+}
+
+absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
   std::array<NodeId, kLiveBlock> nodes;
   std::array<Changes, kLiveBlock> runs;
-  std::array<LiveRow, kLiveBlock> rows;
   while (!changes.empty()) {
     size_t count = 0;
     for (; count < kLiveBlock && !changes.empty(); ++count) {
@@ -139,90 +280,163 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
       runs[count] = changes.first(RunLength(changes));
       changes = changes.subspan(runs[count].size());
     }
-    AG_RETURN_IF_ERROR(before.Open({nodes.data(), count}, rows.data()));
-    const auto prefetch = [&](size_t i) {
-      if (i < count) PrefetchSearch(before.BaseNeighbors(rows[i]));
-    };
-    for (size_t i = 0; i < kRowsAhead; ++i) prefetch(i);
-    for (size_t i = 0; i < count; ++i) {
-      prefetch(i + kRowsAhead);
-      LiveRow row = rows[i];
-      change(before, row, runs[i]);
-      inserted.AddIfChanged(nodes[i], rows[i].inserted, row.inserted);
-      deleted.AddIfChanged(nodes[i], rows[i].deleted, row.deleted);
-    }
-    // Update the maps now, while the paths that Open walked are in the cache.
-    inserted.MoveInto(delta_.inserted, arena_);
-    deleted.MoveInto(delta_.deleted, arena_);
+    AG_RETURN_IF_ERROR(
+        ChangeBlock({nodes.data(), count},
+                    [&](const Adjacency& edges, std::span<LiveRow> rows) {
+                      const auto prefetch = [&](size_t i) {
+                        if (i < count)
+                          PrefetchSearch(edges.BaseNeighbors(rows[i]));
+                      };
+                      for (size_t i = 0; i < kRowsAhead; ++i) prefetch(i);
+                      for (size_t i = 0; i < count; ++i) {
+                        prefetch(i + kRowsAhead);
+                        change(edges, rows[i], runs[i]);
+                      }
+                    }));
   }
-  return absl::OkStatus();
+  return Finish();
 }
 
-absl::StatusOr<uint64_t> DeltaWriter::Insert(Changes changes, uint64_t first_id,
-                                             std::span<const int64_t> times) {
+absl::Status DeltaWriter::Finish() {
+  std::ranges::sort(unused_ids_);
+  delta_.deleted_ids.Add(arena_, unused_ids_);
+  unused_ids_.clear();
+  return damage_;
+}
+
+absl::Status DeltaWriter::Insert(Changes changes, uint64_t first_id,
+                                 std::span<const int64_t> times) {
   const bool timed = kind_ == EntryKind::kTimed;
-  uint64_t count = 0;
-  AG_RETURN_IF_ERROR(WithEntryType(kind_, [&]<class Entry>() {
+  return WithEntryType(kind_, [&]<class Entry>() {
     CTreeWriter<Entry> trees(arena_);
     std::vector<Entry> entries;
     return ForEachRow(
         changes, [&](const Adjacency& edges, LiveRow& row, Changes run) {
           entries.clear();
           for (const auto& [node, neighbor, index] : run) {
+            const uint64_t id = first_id + (first_id == kNoEdgeId ? 0 : index);
             if (!timed &&
                 ((!entries.empty() && entries.back().neighbor == neighbor) ||
                  edges.Contains(row, neighbor))) {
+              if (id != kNoEdgeId) unused_ids_.push_back(id);
               continue;
             }
-            entries.push_back(Entry::Of(neighbor, first_id + index,
-                                        timed ? times[index] : 0));
+            const int64_t time = timed ? times[index] : 0;
+            entries.push_back(Entry::Of(neighbor, id, time));
+            listener_(node, neighbor, id, time);
           }
           if (timed) std::sort(entries.begin(), entries.end());
           row.inserted = trees.Insert(row.inserted, entries);
-          count += entries.size();
         });
-  }));
-  return count;
+  });
 }
 
-absl::StatusOr<uint64_t> DeltaWriter::Delete(Changes changes) {
-  uint64_t count = 0;
-  CTreeWriter<uint32_t> tombstones(arena_);
+absl::Status DeltaWriter::Delete(Changes changes) {
   std::vector<uint32_t> offsets;
-  AG_RETURN_IF_ERROR(WithEntryType(kind_, [&]<class Entry>() {
-    CTreeWriter<Entry> trees(arena_);
-    std::vector<Entry> entries;
+  return WithEntryType(kind_, [&]<class Entry>() {
+    RowEraser<Entry> eraser(*this);
+    const CTree<Entry> trees(arena_);
     return ForEachRow(
         changes, [&](const Adjacency& edges, LiveRow& row, Changes run) {
+          eraser.Start(row);
           FindInBase(edges.BaseNeighbors(row), base_.sorted, run, offsets);
-          std::erase_if(offsets, [&](uint32_t offset) {
-            return tombstones.Find(row.deleted, offset) != nullptr;
-          });
-          row.deleted = tombstones.Insert(row.deleted, offsets);
-
-          entries.clear();
+          for (const uint32_t offset : offsets) {
+            if (!eraser.IsDeleted(offset)) eraser.AddBase(offset);
+          }
           if (kind_ == EntryKind::kTimed) {
             trees.ForEach(row.inserted, [&](const Entry& entry) {
               if (std::ranges::binary_search(run, NodeId{entry.neighbor}, {},
                                              &EdgeChange::neighbor)) {
-                entries.push_back(entry);
+                eraser.AddInserted(entry);
               }
             });
           } else {
-            for (const EdgeChange& change : run) {
+            for (size_t i = 0; i < run.size(); ++i) {
+              if (i > 0 && run[i].neighbor == run[i - 1].neighbor) continue;
               const Entry* entry =
-                  trees.Find(row.inserted, Entry::Of(change.neighbor, 0, 0));
-              if (entry != nullptr &&
-                  (entries.empty() || entries.back() < *entry)) {
-                entries.push_back(*entry);
-              }
+                  trees.Find(row.inserted, Entry::Of(run[i].neighbor, 0, 0));
+              if (entry != nullptr) eraser.AddInserted(*entry);
             }
           }
-          row.inserted = trees.Erase(row.inserted, entries);
-          count += offsets.size() + entries.size();
+          eraser.Erase(run.front().row, row);
         });
-  }));
-  return count;
+  });
+}
+
+absl::Status DeltaWriter::DeleteOne(Changes changes,
+                                    std::span<const uint64_t> ids,
+                                    std::span<const int64_t> times,
+                                    bool any_time) {
+  const bool timed = kind_ == EntryKind::kTimed;
+  return WithEntryType(kind_, [&]<class Entry>() {
+    RowEraser<Entry> eraser(*this);
+    return ForEachRow(changes, [&](const Adjacency&, LiveRow& row,
+                                   Changes run) {
+      eraser.Start(row);
+      for (const auto& [node, neighbor, index] : run) {
+        const int64_t key = timed ? times[index] : neighbor;
+        if (!eraser.AddFirst(neighbor, {key, ids[index]}, {key, ids[index]}) &&
+            !eraser.AddFirst(neighbor, {key, 0}, {key, kNoEdgeId}) &&
+            any_time) {
+          eraser.AddFirst(neighbor, {INT64_MIN, 0}, {INT64_MAX, kNoEdgeId});
+        }
+      }
+      eraser.Erase(run.front().row, row);
+    });
+  });
+}
+
+absl::StatusOr<int64_t> DeltaWriter::DeleteBefore(int64_t time,
+                                                  uint64_t num_rows) {
+  RowEraser<TimedEntry> eraser(*this);
+  const CTree<uint32_t> tombstones(arena_);
+  const CTree<TimedEntry> trees(arena_);
+  int64_t earliest = INT64_MAX;
+  // Returns whether an edge at this time stays.
+  const auto stays = [&](int64_t own) {
+    if (own >= time) earliest = std::min(earliest, own);
+    return own >= time;
+  };
+  std::array<NodeId, kLiveBlock> nodes;
+  std::array<uint32_t, kLiveBlock> oldest;  // The first offset not deleted yet.
+  const auto expire = [&](const Adjacency&, std::span<LiveRow> rows) {
+    // Most rows lose nothing, which only their oldest edge has to show. Reading
+    // its time takes two dependent cache misses.
+    for (size_t i = 0; i < rows.size(); ++i) {
+      oldest[i] = tombstones.Absent(rows[i].deleted, 0);
+      if (base_.edge_ids.empty()) continue;
+      Prefetch(base_.edge_ids.data() +
+               (rows[i].base.first + oldest[i]) * base_.id_bytes());
+    }
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (oldest[i] >= rows[i].base.degree) continue;
+      const uint64_t id = base_.EdgeId(rows[i].base.first + oldest[i]);
+      if (id < base_times_.size()) Prefetch(&base_times_[id]);
+    }
+    for (size_t i = 0; i < rows.size(); ++i) {
+      LiveRow& row = rows[i];
+      eraser.Start(row);
+      for (uint64_t offset = oldest[i]; offset < row.base.degree; ++offset) {
+        if (offset > oldest[i] && eraser.IsDeleted(offset)) continue;
+        if (stays(BaseTime(base_.EdgeId(row.base.first + offset)))) break;
+        eraser.AddBase(offset);
+      }
+      for (uint32_t rank = 0; rank < TreeSize(arena_, row.inserted); ++rank) {
+        const TimedEntry& entry = trees.At(row.inserted, rank);
+        if (stays(entry.time)) break;
+        eraser.AddInserted(entry);
+      }
+      eraser.Erase(nodes[i], row);
+    }
+  };
+  for (uint64_t first = 0; first < num_rows; first += kLiveBlock) {
+    const auto block =
+        std::span(nodes).first(std::min(kLiveBlock, num_rows - first));
+    std::ranges::iota(block, first);
+    AG_RETURN_IF_ERROR(ChangeBlock(block, expire));
+  }
+  AG_RETURN_IF_ERROR(Finish());
+  return earliest;
 }
 
 }  // namespace aethergraph

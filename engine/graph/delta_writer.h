@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/graph/adjacency.h"
@@ -35,31 +36,73 @@ std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
 // that the base is damaged, and leaves the delta unusable.
 class DeltaWriter {
  public:
-  DeltaWriter(const Csr& base, Delta& delta, EntryKind kind, Arena& arena)
-      : base_(base), delta_(delta), kind_(kind), arena_(arena) {}
+  // Hears of each edge that is really inserted or deleted. `time` is zero
+  // unless entries are timed.
+  using Listener = absl::FunctionRef<void(NodeId row, NodeId neighbor,
+                                          uint64_t id, int64_t time)>;
 
-  // Inserts the edges, and returns how many were inserted. If the edge type is
-  // not timed, a pair that already exists, or that came earlier in the batch,
-  // is skipped. The edge with index i gets the id `first_id + i`, unless
-  // entries are bare, and the time times[i], if they are timed.
-  absl::StatusOr<uint64_t> Insert(std::span<const EdgeChange> changes,
-                                  uint64_t first_id,
-                                  std::span<const int64_t> times);
+  // `base_times` has the time of each edge of the base, by id, if entries are
+  // timed.
+  DeltaWriter(const Csr& base, std::span<const int64_t> base_times,
+              Delta& delta, EntryKind kind, Arena& arena, Listener listener)
+      : base_(base),
+        base_times_(base_times),
+        delta_(delta),
+        kind_(kind),
+        arena_(arena),
+        listener_(listener) {}
 
-  // Deletes all the edges between each pair, and returns how many there were.
-  absl::StatusOr<uint64_t> Delete(std::span<const EdgeChange> changes);
+  // Inserts the edges. If the edge type is not timed, a pair that already
+  // exists, or that came earlier in the batch, is skipped. The edge with index
+  // i gets the id `first_id + i`, or none if `first_id` is kNoEdgeId, and the
+  // time times[i], if entries are timed.
+  absl::Status Insert(std::span<const EdgeChange> changes, uint64_t first_id,
+                      std::span<const int64_t> times);
+
+  // Deletes all the edges between each pair.
+  absl::Status Delete(std::span<const EdgeChange> changes);
+
+  // Deletes at most one edge between each pair. For the pair with index i, that
+  // is the edge with ids[i] if it is among them, and otherwise the first one
+  // with times[i]. With `any_time`, one with another time will do as a last
+  // resort.
+  absl::Status DeleteOne(std::span<const EdgeChange> changes,
+                         std::span<const uint64_t> ids,
+                         std::span<const int64_t> times, bool any_time);
+
+  // Deletes the edges before `time` from the first `num_rows` rows, whose
+  // entries must be timed. Returns the earliest time that remains, or
+  // INT64_MAX.
+  absl::StatusOr<int64_t> DeleteBefore(int64_t time, uint64_t num_rows);
 
  private:
-  // Calls `change(adjacency, row, changes of that row)` for each row that has
-  // changes. The callback may replace the roots of the row's trees, which are
-  // then stored in the delta.
+  template <class Entry>
+  class RowEraser;
+
+  // Opens at most kLiveBlock rows, whose `nodes` ascend, and calls
+  // `change(adjacency, rows)`. That may replace the roots of the rows' trees,
+  // which are then stored in the delta.
+  absl::Status ChangeBlock(std::span<const NodeId> nodes, const auto& change);
+  // Calls `change(adjacency, row, changes of that row)` likewise, for each row
+  // that has changes.
   absl::Status ForEachRow(std::span<const EdgeChange> changes,
                           const auto& change);
+  // Returns the time of a base edge. A damaged id gives an arbitrary time, and
+  // is reported if that edge is deleted.
+  int64_t BaseTime(uint64_t id) const {
+    return id < base_times_.size() ? base_times_[id] : 0;
+  }
+  // Moves `unused_ids_` into the delta, and returns `damage_`.
+  absl::Status Finish();
 
   const Csr& base_;
+  const std::span<const int64_t> base_times_;
   Delta& delta_;
   const EntryKind kind_;
   Arena& arena_;
+  const Listener listener_;
+  std::vector<uint64_t> unused_ids_;  // Of deleted edges and skipped inserts.
+  absl::Status damage_;               // The first bad entry met in the base.
 };
 
 }  // namespace aethergraph

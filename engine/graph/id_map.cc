@@ -16,37 +16,43 @@ T DecodeInteger(std::string_view id) {
   return number;
 }
 
-std::strong_ordering Compare(ExternalIds kind, std::string_view a,
-                             std::string_view b) {
-  if (kind == ExternalIds::kText) return a <=> b;
-  return kind == ExternalIds::kInt64
+}  // namespace
+
+IdMap IdMap::Empty(ExternalIds kind) {
+  if (kind == ExternalIds::kText) return {{DType::kUInt8, {0}, {}}};
+  return {
+      {kind == ExternalIds::kInt64 ? DType::kInt64 : DType::kUInt64, {0}, {}}};
+}
+
+ExternalIds IdMap::kind() const {
+  if (ids.dtype == DType::kUInt8) return ExternalIds::kText;
+  return ids.dtype == DType::kInt64 ? ExternalIds::kInt64
+                                    : ExternalIds::kUInt64;
+}
+
+std::strong_ordering IdMap::Compare(std::string_view a,
+                                    std::string_view b) const {
+  if (kind() == ExternalIds::kText) return a <=> b;
+  return kind() == ExternalIds::kInt64
              ? DecodeInteger<int64_t>(a) <=> DecodeInteger<int64_t>(b)
              : DecodeInteger<uint64_t>(a) <=> DecodeInteger<uint64_t>(b);
 }
 
-// Returns the node whose external id has `rank` smaller ones.
-absl::StatusOr<NodeId> NodeAt(const IdMap& map, uint64_t rank) {
-  if (map.order.rows() == 0) return rank;
-  const NodeId node = map.order.As<NodeId>()[rank];
-  if (node < map.size()) return node;
-  return Corrupt("the id map names node ", node, ", but has ", map.size());
-}
-
-}  // namespace
-
-ExternalIds IdMap::kind() const {
-  if (size() == 0) return ExternalIds::kNone;
-  if (ends.rows() > 0) return ExternalIds::kText;
-  return ids.dtype == DType::kInt64 ? ExternalIds::kInt64
-                                    : ExternalIds::kUInt64;
+absl::StatusOr<NodeId> IdMap::NodeAt(uint64_t rank) const {
+  if (order.rows() == 0) return rank;
+  const NodeId node = order.As<NodeId>()[rank];
+  if (node < size()) return node;
+  return Corrupt("the id map names node ", node, ", but has ", size());
 }
 
 absl::Status IdMap::CheckShape() const {
   const auto is = [](const Array& array, DType dtype) {
     return array.dtype == dtype && array.shape.size() == 1;
   };
-  if ((ends.rows() > 0 ? is(ids, DType::kUInt8)
-                       : is(ids, DType::kInt64) || is(ids, DType::kUInt64)) &&
+  const bool is_text =
+      ends.rows() > 0 || (ids.dtype == DType::kUInt8 && ids.data.empty());
+  if ((is_text ? is(ids, DType::kUInt8)
+               : is(ids, DType::kInt64) || is(ids, DType::kUInt64)) &&
       is(ends, DType::kUInt64) && is(order, DType::kUInt32) &&
       order.rows() <= size()) {
     return absl::OkStatus();
@@ -73,9 +79,9 @@ absl::StatusOr<bool> IdMap::HasId(uint64_t node) const {
 absl::StatusOr<std::optional<NodeId>> IdMap::Find(std::string_view id) const {
   for (uint64_t low = 0, high = num_ids(); low < high;) {
     const uint64_t middle = (low + high) / 2;
-    AG_ASSIGN_OR_RETURN(const NodeId node, NodeAt(*this, middle));
+    AG_ASSIGN_OR_RETURN(const NodeId node, NodeAt(middle));
     AG_ASSIGN_OR_RETURN(const std::string_view other, IdOf(node));
-    const std::strong_ordering place = Compare(kind(), id, other);
+    const std::strong_ordering place = Compare(id, other);
     if (place == 0) return node;
     if (place < 0) {
       high = middle;
@@ -88,6 +94,7 @@ absl::StatusOr<std::optional<NodeId>> IdMap::Find(std::string_view id) const {
 
 absl::StatusOr<IdMap> IdMap::Permuted(std::span<const int64_t> old_nodes,
                                       std::span<const NodeId> new_nodes) const {
+  if (size() == 0) return *this;
   const bool text = kind() == ExternalIds::kText;
   const uint64_t count = old_nodes.size();
   IdMap moved = {{ids.dtype, {text ? ids.rows() : count}, {}},
@@ -109,7 +116,7 @@ absl::StatusOr<IdMap> IdMap::Permuted(std::span<const int64_t> old_nodes,
     if (text) moved.ends.As<uint64_t>()[i] = end;
   }
   for (uint64_t rank = 0; rank < num_ids(); ++rank) {
-    AG_ASSIGN_OR_RETURN(const NodeId node, NodeAt(*this, rank));
+    AG_ASSIGN_OR_RETURN(const NodeId node, NodeAt(rank));
     moved.order.As<NodeId>()[rank] = new_nodes[node];
   }
   return moved;

@@ -1,6 +1,7 @@
 #ifndef AETHERGRAPH_ENGINE_GRAPH_ID_MAP_H_
 #define AETHERGRAPH_ENGINE_GRAPH_ID_MAP_H_
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -20,6 +21,9 @@ namespace aethergraph {
 // The arrays may map files that have not been validated, so every read checks
 // the values that it uses.
 struct IdMap {
+  // Returns a map that covers no node.
+  static IdMap Empty(ExternalIds kind);
+
   ExternalIds kind() const;
   // The number of nodes that the map covers, and how many of those have an id.
   uint64_t size() const { return ends.rows() > 0 ? ends.rows() : ids.rows(); }
@@ -38,6 +42,11 @@ struct IdMap {
   // Returns the node that has the external `id`, given in the form that IdOf
   // returns, or nullopt if there is none.
   absl::StatusOr<std::optional<NodeId>> Find(std::string_view id) const;
+
+  // Returns the node whose external id has `rank` smaller ones.
+  absl::StatusOr<NodeId> NodeAt(uint64_t rank) const;
+  // Compares two external ids, as `order` does.
+  std::strong_ordering Compare(std::string_view a, std::string_view b) const;
 
   // Returns the map for a renumbered graph. Its node i was `old_nodes[i]`, and
   // the old node j becomes `new_nodes[j]`.

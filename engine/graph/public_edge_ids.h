@@ -16,13 +16,17 @@
 #include <optional>
 #include <span>
 
+#include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
+#include "engine/graph/schema.h"
+#include "engine/memory/array.h"
 
 namespace aethergraph {
 
 struct PublicEdgeIds {
-  // Returns the public id of the edge in `row`.
+  // Returns the public id of the edge in `row`. kNoEdgeId stays as it is.
   uint64_t Of(uint64_t row) const {
+    if (row == kNoEdgeId) return row;
     const std::span<const uint64_t> ids = moved.As<uint64_t>();
     return row < ids.size() ? ids[row] : row + dropped;
   }
@@ -36,6 +40,10 @@ struct PublicEdgeIds {
     if (found == ids.end() || *found != id) return std::nullopt;
     return found - ids.begin();
   }
+
+  // Takes a column with a row for each public id from 0 on, and returns it
+  // without the rows that have been dropped.
+  absl::StatusOr<Array> KeptRowsOf(const Array& values) const;
 
   // The public id of each row that survived the last drop, as ascending
   // uint64s.

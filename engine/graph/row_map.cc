@@ -68,6 +68,14 @@ void RowMap::Find(const Arena& arena, std::span<const NodeId> nodes,
   }
 }
 
+Handle RowMap::Get(const Arena& arena, NodeId node) const {
+  Handle handle = Covers(node) ? root_ : kNull;
+  for (int level = levels_ - 1; level >= 0; --level) {
+    handle = arena.At<Node>(handle)[Digit(node, level)];
+  }
+  return handle;
+}
+
 RowMap RowMap::With(Arena& arena, std::span<const NodeId> nodes,
                     const Handle* handles) const {
   RowMap map = *this;

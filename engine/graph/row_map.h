@@ -24,6 +24,9 @@ class RowMap {
   void Find(const Arena& arena, std::span<const NodeId> nodes,
             Handle* handles) const;
 
+  // Returns one node's handle, without prefetching.
+  Handle Get(const Arena& arena, NodeId node) const;
+
   // Returns a copy of the map in which nodes[i] has handles[i]. `nodes` must
   // ascend. The slots of this map that the copy does not share are retired.
   RowMap With(Arena& arena, std::span<const NodeId> nodes,

@@ -97,6 +97,10 @@ std::string Schema::Label(TypeId type) const {
 
 std::optional<uint32_t> Schema::ReverseOf(uint32_t edge_type) const {
   const EdgeTypeInfo& info = edge_types[edge_type];
+  if (info.mirror) return info.mirror;
+  const auto mirrored =
+      std::ranges::find(edge_types, edge_type, &EdgeTypeInfo::mirror);
+  if (mirrored != edge_types.end()) return mirrored - edge_types.begin();
   std::optional<uint32_t> opposite;
   size_t opposites = 0;
   for (uint32_t type = 0; type < edge_types.size(); ++type) {
@@ -148,11 +152,27 @@ absl::Status Schema::AddAttribute(TypeId type, AttributeInfo attribute) {
     return OverLimit("a type has at most ", kMaxAttributes, " attributes");
   }
   if (type.kind == Kind::kEdge && edge_types[type.index].ids.partial) {
-    return Invalid("cannot add ", Quote(attribute.name),
-                   " to edges that were inserted without attributes, and so "
-                   "have no ids; add it before inserting any");
+    return Invalid(
+        "cannot add ", Quote(attribute.name),
+        " to edges that were inserted without attributes, and so "
+        "have no ids; add_attribute on a live graph gives them some");
   }
   info.attributes.push_back(std::move(attribute));
+  return absl::OkStatus();
+}
+
+absl::Status Schema::SetMirror(uint32_t edge_type,
+                               std::optional<uint32_t> mirror) {
+  AG_RETURN_IF_ERROR(
+      Check({Kind::kEdge, std::max(edge_type, mirror.value_or(0))}));
+  EdgeTypeInfo& info = edge_types[edge_type];
+  if (mirror && (edge_types[*mirror].src != info.dst ||
+                 edge_types[*mirror].dst != info.src)) {
+    return Invalid(Label({Kind::kEdge, *mirror}), " cannot be the reverse of ",
+                   Label({Kind::kEdge, edge_type}),
+                   ": it must join the same node types, the other way around");
+  }
+  info.mirror = mirror;
   return absl::OkStatus();
 }
 

@@ -30,6 +30,9 @@ inline constexpr size_t kMaxNameBytes = 255;
 inline constexpr std::string_view kTimeAttribute = "time";
 inline constexpr std::string_view kWeightAttribute = "edge_weight";
 
+// Reordering a type without an id map keeps the old ids in this attribute.
+inline constexpr std::string_view kOriginalIdAttribute = "original_id";
+
 // Which of a node's edges: those that end at it, or those that start at it.
 enum class Direction : uint8_t { kIn, kOut };
 
@@ -83,6 +86,9 @@ struct TypeInfo {
   uint64_t count = 0;
   std::vector<AttributeInfo> attributes;
   ExternalIds external_ids = ExternalIds::kNone;
+  // How many nodes have been deleted. Their numbers are not reused, so `count`
+  // includes them.
+  uint64_t deleted = 0;
 
   // Returns the position of the attribute in `attributes`.
   std::optional<size_t> Find(std::string_view attribute) const;
@@ -113,6 +119,8 @@ struct EdgeTypeInfo : TypeInfo {
   uint32_t dst = 0;
   EdgeIdSpace ids;
   uint64_t dropped_ids = 0;  // See public_edge_ids.h.
+  // The edge type in which each insert and delete is repeated, turned around.
+  std::optional<uint32_t> mirror = std::nullopt;
 
   // When edges are followed in `direction`, these are the type of the node that
   // they are followed from, and the type of its neighbors.
@@ -155,8 +163,9 @@ struct Schema {
            (type.kind == Kind::kNode ? 0 : edge_types[type.index].dropped_ids);
   }
 
-  // The edge type that holds this one's edges turned around, by PyG's habit:
-  // the one whose relation has, or lacks, "rev_" in front; else the type
+  // The edge type that holds this one's edges turned around. That is its
+  // mirror, or the type whose mirror it is. Without either, it goes by PyG's
+  // habit: the one whose relation has, or lacks, "rev_" in front; else the type
   // itself, if it joins like nodes; else the only one that runs the other way.
   std::optional<uint32_t> ReverseOf(uint32_t edge_type) const;
 
@@ -164,6 +173,8 @@ struct Schema {
   absl::Status AddNodeType(std::string name, uint64_t count);
   absl::Status AddEdgeType(uint32_t src, std::string relation, uint32_t dst);
   absl::Status AddAttribute(TypeId type, AttributeInfo attribute);
+  // Refuses a mirror that does not run the other way between the same types.
+  absl::Status SetMirror(uint32_t edge_type, std::optional<uint32_t> mirror);
 
   bool operator==(const Schema&) const = default;
 };

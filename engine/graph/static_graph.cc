@@ -1,6 +1,7 @@
 #include "engine/graph/static_graph.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 #include <utility>
 
@@ -81,15 +82,7 @@ absl::StatusOr<Array> StaticGraph::WithoutDroppedRows(
                    schema_.PublicIdBound(type),
                    " edge ids, those of deleted edges included");
   }
-  const size_t row_bytes = values.row_bytes();
-  AG_ASSIGN_OR_RETURN(const Buffer kept, Allocate(count * row_bytes));
-  for (uint64_t row = 0; row < count; ++row) {
-    const uint64_t id = topology(type.index).public_ids().Of(row);
-    if (id >= values.rows()) return Corrupt("edge id ", id, " is out of range");
-    std::copy_n(values.data.data() + id * row_bytes, row_bytes,
-                kept.data() + row * row_bytes);
-  }
-  return Array{values.dtype, WithRows(count, values.row_shape()), kept};
+  return topology(type.index).public_ids().KeptRowsOf(values);
 }
 
 absl::Status StaticGraph::RestoreAttribute(TypeId type, std::string name,
@@ -124,6 +117,33 @@ absl::Status StaticGraph::SetIdMap(uint32_t node_type, IdMap map) {
   info.external_ids = map.kind();
   id_maps_[node_type] = std::move(map);
   return absl::OkStatus();
+}
+
+absl::Status StaticGraph::SetDeletedNodes(uint32_t node_type, Buffer bitmap) {
+  AG_RETURN_IF_ERROR(schema_.Check({Kind::kNode, node_type}));
+  TypeInfo& info = schema_.node_types[node_type];
+  const std::span<const uint8_t> bits = bitmap.As<uint8_t>();
+  if (!bits.empty() &&
+      (bits.size() - 1) * 8 + std::bit_width(bits.back()) > info.count) {
+    return Invalid("nodes are marked as deleted beyond the ", info.count,
+                   " that there are");
+  }
+  info.deleted = 0;
+  for (const uint8_t byte : bits) info.deleted += std::popcount(byte);
+  deleted_nodes_[node_type] = std::move(bitmap);
+  return absl::OkStatus();
+}
+
+absl::Status StaticGraph::CopyMirrors(const Schema& schema) {
+  for (uint32_t type = 0; const EdgeTypeInfo& info : schema.edge_types) {
+    AG_RETURN_IF_ERROR(schema_.SetMirror(type++, info.mirror));
+  }
+  return absl::OkStatus();
+}
+
+Buffer StaticGraph::deleted_nodes(uint32_t node_type) const {
+  const auto found = deleted_nodes_.find(node_type);
+  return found == deleted_nodes_.end() ? Buffer() : found->second;
 }
 
 bool StaticGraph::on_disk() const {

@@ -42,6 +42,13 @@ class StaticGraph {
   // Sets a node type's external ids. Nodes past the end of the map have none.
   absl::Status SetIdMap(uint32_t node_type, IdMap map);
 
+  // Marks nodes as deleted; see deleted_nodes. The caller has removed their
+  // edges, attributes and external ids.
+  absl::Status SetDeletedNodes(uint32_t node_type, Buffer bitmap);
+
+  // Gives each edge type the mirror that it has in `schema`.
+  absl::Status CopyMirrors(const Schema& schema);
+
   const Schema& schema() const { return schema_; }
   const Topology& topology(uint32_t edge_type) const {
     return *topologies_[edge_type];
@@ -54,6 +61,10 @@ class StaticGraph {
   const IdMap& id_map(uint32_t node_type) const {
     return id_maps_.at(node_type);
   }
+
+  // Returns a bitmap in which node v is bit v % 8 of byte v / 8. Nodes past its
+  // end are not deleted.
+  Buffer deleted_nodes(uint32_t node_type) const;
 
   // Whether any column has a RowReader.
   bool on_disk() const;
@@ -69,8 +80,8 @@ class StaticGraph {
   uint64_t bytes() const;
 
  private:
-  // Converts a column that is indexed by public id to one that is indexed by
-  // the engine's own ids; see public_edge_ids.h.
+  // Checks that `values` has a row for each public id, and then does what
+  // PublicEdgeIds::KeptRowsOf does.
   absl::StatusOr<Array> WithoutDroppedRows(TypeId type,
                                            const Array& values) const;
   absl::Status SortByTime(uint32_t edge_type, const Array& times);
@@ -79,6 +90,7 @@ class StaticGraph {
   std::vector<std::shared_ptr<const Topology>> topologies_;
   std::map<TypeId, std::vector<Array>> columns_;  // In the schema's order.
   std::map<uint32_t, IdMap> id_maps_;
+  std::map<uint32_t, Buffer> deleted_nodes_;
   std::vector<Check> deferred_;
 };
 

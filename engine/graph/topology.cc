@@ -4,8 +4,29 @@
 
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
+
+namespace {
+
+bool NeedsWidePositions(const Csr& csr) {
+  return csr.num_edges() >= UINT32_MAX;
+}
+
+template <class Position>
+absl::StatusOr<Buffer> PositionsById(const Csr& csr) {
+  AG_ASSIGN_OR_RETURN(
+      Buffer table, AllocateFor<Position>(csr.id_space.bound, Access::kRandom));
+  for (uint64_t position = 0; position < csr.num_edges(); ++position) {
+    const uint64_t id = csr.EdgeId(position);
+    if (!csr.id_space.Contains(id)) return csr.BadEntry(position);
+    if (id != kNoEdgeId) table.As<Position>()[id] = position + 1;
+  }
+  return table;
+}
+
+}  // namespace
 
 absl::StatusOr<Indexes> ParseIndexes(std::string_view name) {
   if (name == "in") return Indexes::kIn;
@@ -34,6 +55,30 @@ absl::StatusOr<const Csr*> Topology::Index(Direction direction) const {
   const Csr* index = &indexes_[Slot(direction)].emplace(std::move(transposed));
   built_[Slot(direction)].store(index, std::memory_order_release);
   return index;
+}
+
+absl::StatusOr<std::optional<uint64_t>> Topology::PositionOf(
+    Direction direction, uint64_t id) const {
+  const Csr& csr = *IndexIfBuilt(direction);
+  if (id >= csr.id_space.bound) return std::nullopt;
+  if (csr.edge_ids.empty()) {
+    return id < csr.num_edges() ? std::optional(id) : std::nullopt;
+  }
+  const bool wide = NeedsWidePositions(csr);
+  std::atomic<const Buffer*>& built = built_positions_[Slot(direction)];
+  if (built.load(std::memory_order_acquire) == nullptr) {
+    const MutexLock lock(ForkSafeMutex<Topology>());
+    if (built.load() == nullptr) {
+      AG_ASSIGN_OR_RETURN(
+          positions_[Slot(direction)],
+          wide ? PositionsById<uint64_t>(csr) : PositionsById<uint32_t>(csr));
+      built.store(&positions_[Slot(direction)], std::memory_order_release);
+    }
+  }
+  const Buffer& table = *built.load(std::memory_order_acquire);
+  const uint64_t entry =
+      wide ? table.As<uint64_t>()[id] : table.As<uint32_t>()[id];
+  return entry == 0 ? std::nullopt : std::optional(entry - 1);
 }
 
 const Csr& Topology::any() const {

@@ -58,6 +58,12 @@ class Topology {
     return built_[Slot(direction)].load(std::memory_order_acquire);
   }
 
+  // Returns the position of the edge with this id in the index of `direction`,
+  // which must exist, or nullopt if no edge there has the id. Unless ids are
+  // positions, the first call builds a table with an entry for each id.
+  absl::StatusOr<std::optional<uint64_t>> PositionOf(Direction direction,
+                                                     uint64_t id) const;
+
   bool symmetric() const { return symmetric_; }
   const PublicEdgeIds& public_ids() const { return public_ids_; }
   // Returns an index that exists already, preferring that of the out-edges.
@@ -77,6 +83,11 @@ class Topology {
   mutable std::array<std::optional<Csr>, 2> indexes_
       ABSL_GUARDED_BY(ForkSafeMutex<Topology>());
   mutable std::array<std::atomic<const Csr*>, 2> built_ = {};
+  // For each index, a table of one more than the position of each id, or else
+  // zero. It is published likewise.
+  mutable std::array<Buffer, 2> positions_
+      ABSL_GUARDED_BY(ForkSafeMutex<Topology>());
+  mutable std::array<std::atomic<const Buffer*>, 2> built_positions_ = {};
 };
 
 }  // namespace aethergraph

@@ -133,7 +133,41 @@ absl::Status Convert(std::span<const From> values, DType dtype, To* out) {
   return DoesNotFit(Widen(values[bad]), dtype);
 }
 
+// Returns whether the sum fits. If not, `sum` is left as it was.
+template <class T>
+bool Add(T addend, DType dtype, T& sum) {
+  T result = {};
+  if constexpr (std::integral<T>) {
+    if (__builtin_add_overflow(sum, addend, &result) ||
+        (dtype == DType::kBool && result > 1)) {
+      return false;
+    }
+  } else {
+    Store(Widen(sum) + Widen(addend), result);
+    if (std::isinf(Widen(result)) && !std::isinf(Widen(sum)) &&
+        !std::isinf(Widen(addend))) {
+      return false;
+    }
+  }
+  sum = result;
+  return true;
+}
+
 }  // namespace
+
+absl::Status AddNumbers(DType dtype, std::span<const std::byte> addend,
+                        std::span<std::byte> sum) {
+  return WithElementType(dtype, [&]<class T>(T) {
+    const auto* const added = reinterpret_cast<const T*>(addend.data());
+    auto* const total = reinterpret_cast<T*>(sum.data());
+    for (size_t i = 0; i < sum.size() / sizeof(T); ++i) {
+      if (Add(added[i], dtype, total[i])) continue;
+      return Invalid(std::format("{} + {}", Widen(total[i]), Widen(added[i])),
+                     " does not fit in ", NameOf(dtype));
+    }
+    return absl::OkStatus();
+  });
+}
 
 void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
                  std::span<double> numbers) {

@@ -26,6 +26,12 @@ void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
 // integer type or bool refuses any value that it cannot hold exactly.
 absl::StatusOr<Array> ConvertNumbers(const Array& values, DType dtype);
 
+// Adds each number of `addend` to the one at the same place in `sum`. Both hold
+// elements of `dtype`, and a result that it cannot hold is refused by the same
+// rules.
+absl::Status AddNumbers(DType dtype, std::span<const std::byte> addend,
+                        std::span<std::byte> sum);
+
 // Converts one value likewise, to float32, float16 or bfloat16.
 absl::Status StoreFloat(double value, DType dtype, std::byte* out);
 

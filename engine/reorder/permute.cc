@@ -90,6 +90,19 @@ absl::Status PermuteIdMap(const StaticGraph& graph, TypeId type,
   return permuted.SetIdMap(type.index, std::move(moved));
 }
 
+absl::Status PermuteDeletedNodes(const StaticGraph& graph, TypeId type,
+                                 std::span<const NodeId> new_ids,
+                                 StaticGraph& permuted) {
+  const Buffer old = graph.deleted_nodes(type.index);
+  if (old.empty()) return absl::OkStatus();
+  AG_ASSIGN_OR_RETURN(Buffer moved, Allocate((new_ids.size() + 7) / 8));
+  for (uint64_t node = 0; node < old.size() * 8; ++node) {
+    if ((old.As<uint8_t>()[node / 8] >> node % 8 & 1) == 0) continue;
+    moved.As<uint8_t>()[new_ids[node] / 8] |= 1 << new_ids[node] % 8;
+  }
+  return permuted.SetDeletedNodes(type.index, std::move(moved));
+}
+
 }  // namespace
 
 absl::StatusOr<StaticGraph> Permute(
@@ -111,6 +124,8 @@ absl::StatusOr<StaticGraph> Permute(
       AG_RETURN_IF_ERROR(permuted.AddNodeType(info.name, info.count));
       AG_RETURN_IF_ERROR(PermuteIdMap(graph, type, orders[type.index],
                                       new_ids.back(), permuted));
+      AG_RETURN_IF_ERROR(
+          PermuteDeletedNodes(graph, type, new_ids.back(), permuted));
     } else {
       const EdgeTypeInfo& edges = schema.edge_types[type.index];
       AG_ASSIGN_OR_RETURN(Topology::Parts parts,
@@ -127,6 +142,7 @@ absl::StatusOr<StaticGraph> Permute(
           type, info.attributes[i].name, std::move(column)));
     }
   }
+  AG_RETURN_IF_ERROR(permuted.CopyMirrors(schema));
   return permuted;
 }
 

@@ -58,7 +58,9 @@ absl::Status Assembler::WriteEdgeIds(TypeId type,
   const uint64_t bound = schema_.PublicIdBound(type);
   for (size_t i = 0; uint64_t& slot : out.As<uint64_t>()) {
     const uint64_t id = public_ids.Of(ids[i++]);
-    if (id >= bound) return Corrupt("edge id ", id, " is out of range");
+    if (id >= bound && id != kNoEdgeId) {
+      return Corrupt("edge id ", id, " is out of range");
+    }
     slot = id;
   }
   return absl::OkStatus();

@@ -38,6 +38,7 @@ inline constexpr std::string_view kPartitions = "partitions";
 inline constexpr std::string_view kResult = "result";
 // The answer to an ExternalIdsQuery also says where each text id ends.
 inline constexpr std::string_view kEnds = "ends";
+inline constexpr std::string_view kHasId = "has_id";
 
 // One array of a Batch.
 struct Field {

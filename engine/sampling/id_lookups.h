@@ -14,6 +14,9 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const ReadContext& context);
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot, const NodesQuery& query,
                              const ReadContext& context);
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const DeletedNodesQuery& query,
+                             const ReadContext& context);
 
 }  // namespace aethergraph
 

@@ -30,15 +30,30 @@ absl::Status CheckRows(const Schema& schema, uint32_t edge_type,
 }
 
 // Translates the edge ids that users see to rows of the attribute columns.
-absl::StatusOr<std::vector<uint64_t>> RowsOf(const PublicEdgeIds& public_ids,
-                                             std::span<const uint64_t> ids) {
+absl::StatusOr<std::vector<uint64_t>> RowsOfEdges(
+    const Snapshot& snapshot, uint32_t edge_type,
+    std::span<const uint64_t> ids) {
+  const PublicEdgeIds& public_ids = snapshot.public_ids(edge_type);
   std::vector<uint64_t> rows(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) {
     const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
-    if (!row) return OutOfRange("edge ", ids[i], " has been deleted");
+    AG_ASSIGN_OR_RETURN(const bool exists,
+                        row ? snapshot.HasEdge(edge_type, *row) : false);
+    if (!row || !exists)
+      return OutOfRange("edge ", ids[i], " has been deleted");
     rows[i] = *row;
   }
   return rows;
+}
+
+absl::Status CheckNotDeleted(const Snapshot& snapshot, TypeId type,
+                             std::span<const uint64_t> nodes) {
+  for (const uint64_t node : nodes) {
+    if (!snapshot.nodes(type.index).IsDeleted(node)) continue;
+    return OutOfRange("node ", node, " of ", snapshot.schema().Label(type),
+                      " has been deleted");
+  }
+  return absl::OkStatus();
 }
 
 // Returns a batch whose kResult has `count` values. `fill(begin, block)` writes
@@ -156,11 +171,12 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   std::span rows(reinterpret_cast<const uint64_t*>(query.ids.data()),
                  query.ids.size());
   std::vector<uint64_t> translated;
-  if (query.type.kind == Kind::kEdge &&
-      snapshot.public_ids(query.type.index).dropped > 0) {
+  if (query.type.kind == Kind::kEdge) {
     AG_ASSIGN_OR_RETURN(translated,
-                        RowsOf(snapshot.public_ids(query.type.index), rows));
+                        RowsOfEdges(snapshot, query.type.index, rows));
     rows = translated;
+  } else if (info.deleted > 0 && !query.zeros_for_deleted_nodes) {
+    AG_RETURN_IF_ERROR(CheckNotDeleted(snapshot, query.type, rows));
   }
   BatchBuilder batch(snapshot, context);
   AG_RETURN_IF_ERROR(batch.AddAttribute(query.type, attribute, rows));

@@ -72,11 +72,11 @@ class NegativeSampler {
                              : AppendDestination(query_.seeds[link], dst);
       AG_RETURN_IF_ERROR(status_);
       if (found) continue;
-      return Invalid("no negative is possible for the link (",
-                     query_.seeds[link], ", ", query_.destinations[link],
-                     "): every node is ",
-                     options_.strict ? "a true edge, a loop or " : "",
-                     "later than the link, or has the weight 0");
+      return Invalid(
+          "no negative is possible for the link (", query_.seeds[link], ", ",
+          query_.destinations[link], "): every node is ",
+          options_.strict ? "a true edge, a loop or " : "",
+          "later than the link, or has the weight 0, or has been deleted");
     }
     return absl::OkStatus();
   }
@@ -123,7 +123,7 @@ class NegativeSampler {
                              uint64_t attempt = 0) {
     Population& nodes = end.preferred;
     if (attempt == 0 && nodes.has_candidates() && negative_ < nodes.size() &&
-        !nodes.IsLater(nodes[negative_], link_time_) &&
+        nodes.ExistsAt(nodes[negative_], link_time_) &&
         accept(nodes[negative_])) {
       return nodes[negative_];
     }
@@ -139,7 +139,7 @@ class NegativeSampler {
   // Like Pick, but within one population.
   std::optional<NodeId> PickFrom(Population& nodes, const auto& accept) {
     const auto fits = [&](NodeId node) {
-      return !nodes.IsLater(node, link_time_) && accept(node);
+      return nodes.ExistsAt(node, link_time_) && accept(node);
     };
     if (const std::optional<NodeId> node = TryRandom(nodes, kTries, fits)) {
       return node;

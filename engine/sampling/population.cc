@@ -6,12 +6,13 @@
 
 namespace aethergraph {
 
-bool Population::IsLater(NodeId node, int64_t time) const {
-  if (!time_) return false;
+bool Population::ExistsAt(NodeId node, int64_t time) const {
+  if (directory_.IsDeleted(node)) return false;
+  if (!time_) return true;
   int64_t node_time = 0;
   snapshot_.Gather<NodeId>(time_->type, time_->attribute, {&node, 1},
                            std::as_writable_bytes(std::span(&node_time, 1)));
-  return node_time > time;
+  return node_time <= time;
 }
 
 std::optional<std::span<const NodeId>> Population::ListIfFewUpTo(
@@ -36,7 +37,8 @@ void Population::FindEarliest(ColumnId column, int64_t max_time) {
         column.type, column.attribute, {nodes.data(), count},
         std::as_writable_bytes(std::span(times).first(count)));
     for (size_t i = 0; i < count; ++i) {
-      if (times[i] <= max_time) found.emplace_back(times[i], nodes[i]);
+      if (times[i] > max_time || directory_.IsDeleted(nodes[i])) continue;
+      found.emplace_back(times[i], nodes[i]);
     }
   }
   if (const size_t few = size_ / 16; found.size() > few) {

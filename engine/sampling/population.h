@@ -19,6 +19,7 @@ class Population {
              std::optional<ColumnId> time,
              std::span<const int64_t> candidates = {})
       : snapshot_(snapshot),
+        directory_(snapshot.nodes(node_type)),
         size_(candidates.empty() ? snapshot.schema().node_types[node_type].count
                                  : candidates.size()),
         time_(time),
@@ -30,10 +31,11 @@ class Population {
   }
   bool has_candidates() const { return !candidates_.empty(); }
 
-  // Whether the node's time is after `time`. False if nodes have no times.
-  bool IsLater(NodeId node, int64_t time) const;
+  // Whether the node exists at `time`: it has not been deleted, and its own
+  // time, if nodes have any, is no later.
+  bool ExistsAt(NodeId node, int64_t time) const;
 
-  // Returns the nodes that are no later than `time`, if they are few. Returns
+  // Returns the nodes that exist at `time`, if they are few. Returns
   // nothing if they are more than a sixteenth of the population, or if nodes
   // have no times, because random tries then soon find one. The first call
   // reads the time of every node. `max_time` is the latest `time` that any call
@@ -47,6 +49,7 @@ class Population {
   void FindEarliest(ColumnId column, int64_t max_time);
 
   const Snapshot& snapshot_;
+  const NodeDirectory& directory_;
   const uint64_t size_;
   const std::optional<ColumnId> time_;
   const std::span<const int64_t> candidates_;

@@ -18,6 +18,7 @@
 
 #include "absl/status/status.h"
 #include "engine/graph/derived_index.h"
+#include "engine/graph/external.h"
 #include "engine/graph/schema.h"
 #include "engine/graph/time_search.h"
 
@@ -184,14 +185,17 @@ struct HasEdgesQuery {
   std::span<const int64_t> dst;
 };
 
-// Asks for an attribute's row for each id, in the stored element type.
+// Asks for an attribute's row for each id, in the stored element type. A
+// deleted node or edge is an error.
 struct FeaturesQuery {
   static constexpr std::string_view kName = "features";
-  static constexpr std::array kFields = {"type", "name", "ids"};
+  static constexpr std::array kFields = {"type", "name", "ids",
+                                         "zeros_for_deleted_nodes"};
 
   TypeId type;
   std::string_view name;
   std::span<const int64_t> ids;
+  bool zeros_for_deleted_nodes = false;
 };
 
 // Runs Rabbit Order. The answer has the arrays kOrder and kPartitions.
@@ -206,25 +210,55 @@ struct PartitionsQuery {
 // ids come as UTF-8, end to end, with the offset where each ends in kEnds.
 struct ExternalIdsQuery {
   static constexpr std::string_view kName = "external_ids";
-  static constexpr std::array kFields = {"node_type", "nodes"};
+  static constexpr std::array kFields = {"node_type", "nodes", "allow_missing"};
 
   uint32_t node_type = 0;
   std::span<const int64_t> nodes;
+  // If set, a node without an id is no error, but has 0 or an empty text. The
+  // answer then has a bool for each node in kHasId.
+  bool allow_missing = false;
 };
 
 // Asks for the node of each external id, which is -1 if there is none.
 struct NodesQuery {
   static constexpr std::string_view kName = "nodes";
-  static constexpr std::array kFields = {"node_type", "numbers", "texts"};
+  static constexpr std::array kFields = {"node_type", "numbers", "texts",
+                                         "external"};
 
   uint32_t node_type = 0;
   std::span<const int64_t> numbers;  // uint64 ids are cast to int64.
   std::vector<std::string_view> texts = {};
+  // In place of those two, ids that are taken as writes take them. An unknown
+  // one is then an error.
+  External external = {};
+};
+
+// Asks for the nodes that have been deleted, as ascending int64 ids.
+struct DeletedNodesQuery {
+  static constexpr std::string_view kName = "deleted_nodes";
+  static constexpr std::array kFields = {"node_type"};
+
+  uint32_t node_type = 0;
+};
+
+// Asks for the nodes that were added or deleted after an epoch, or whose rows
+// or edges have changed since, as ascending int64 ids. It is
+// FAILED_PRECONDITION if that is no longer known; see ChangeJournal.
+struct ChangedNodesQuery {
+  static constexpr std::string_view kName = "changed_nodes";
+  static constexpr std::array kFields = {"node_type", "since_epoch",
+                                         "attributes"};
+
+  uint32_t node_type = 0;
+  uint64_t since_epoch = 0;
+  // The attributes, of nodes or of edges, whose changes count. Unset: all.
+  std::optional<std::vector<std::string>> attributes = {};
 };
 
 using Query =
     std::variant<SampleQuery, NeighborsQuery, DegreesQuery, HasEdgesQuery,
-                 FeaturesQuery, PartitionsQuery, ExternalIdsQuery, NodesQuery>;
+                 FeaturesQuery, PartitionsQuery, ExternalIdsQuery, NodesQuery,
+                 DeletedNodesQuery, ChangedNodesQuery>;
 
 // What a graph holds at one epoch.
 struct Description {

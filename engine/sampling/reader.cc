@@ -5,6 +5,7 @@
 
 #include "absl/functional/overload.h"
 #include "engine/os/process.h"
+#include "engine/sampling/changed_nodes.h"
 #include "engine/sampling/id_lookups.h"
 #include "engine/sampling/lookups.h"
 #include "engine/sampling/read_metrics.h"

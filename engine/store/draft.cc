@@ -1,11 +1,12 @@
 #include "engine/store/draft.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 #include <variant>
 
 #include "engine/base/status.h"
-#include "engine/graph/delta_writer.h"
+#include "engine/store/edge_editor.h"
 
 namespace aethergraph {
 namespace {
@@ -30,14 +31,16 @@ absl::StatusOr<Draft> Draft::Over(const StoredGraph& stored,
   Snapshot& state = draft.state_;
   state.indexes_ = indexes.value_or(IndexesOf(stored.graph));
   state.arena_ = std::make_shared<Arena>();
-  for (uint32_t type = 0; type < state.deltas_.size(); ++type) {
+  for (uint32_t type = 0; type < state.edges_.size(); ++type) {
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
       if (Includes(state.indexes_, direction)) {
         AG_RETURN_IF_ERROR(state.BaseIndex(type, direction).status());
       }
     }
   }
-  AG_RETURN_IF_ERROR(draft.AddStorage());
+  for (const TypeId type : state.schema_.types()) {
+    AG_RETURN_IF_ERROR(draft.Columns(type).OpenBase());
+  }
   return draft;
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
@@ -47,9 +50,14 @@ absl::StatusOr<WriteResult> Draft::Apply(const WriteBatch& batch) try {
   WriteResult result = {.epoch = ++state_.epoch_};
   state_.changed_ = true;
   for (const Operation& operation : batch.operations) {
-    AG_RETURN_IF_ERROR(Admit(operation, state_.schema_));
-    AG_RETURN_IF_ERROR(std::visit(
-        [&](const auto& typed) { return Finish(typed, result); }, operation));
+    AG_RETURN_IF_ERROR(ApplyAlone(operation));
+    for (const Operation& mirror : MirrorsOf(operation, state_.schema_)) {
+      AG_RETURN_IF_ERROR(ApplyAlone(mirror));
+    }
+    if (const auto* add = std::get_if<AddNodes>(&operation)) {
+      result.first_nodes.push_back(
+          state_.schema_.node_types[add->node_type].count - add->count);
+    }
   }
   for (const CursorMove& cursor : batch.cursors) MoveCursor(cursor);
   return result;
@@ -57,17 +65,131 @@ absl::StatusOr<WriteResult> Draft::Apply(const WriteBatch& batch) try {
   return OutOfMemory();
 }
 
-absl::Status Draft::Finish(const DeleteEdges& erase, WriteResult&) {
-  return ChangeEdges(erase.edge_type, erase.src, erase.dst, -1,
-                     [](DeltaWriter& writer, const auto& changes) {
-                       return writer.Delete(changes);
-                     });
+absl::Status Draft::ApplyAlone(const Operation& operation) {
+  AG_RETURN_IF_ERROR(AdmitAlone(operation, state_.schema_));
+  return std::visit([&](const auto& typed) { return Finish(typed); },
+                    operation);
 }
 
-absl::Status Draft::Finish(const AddNodes& add, WriteResult& result) {
-  result.first_nodes.push_back(state_.schema_.node_types[add.node_type].count -
-                               add.count);
+absl::Status Draft::Finish(const InsertEdges& insert) {
+  EdgeTypeInfo& info = state_.schema_.edge_types[insert.edge_type];
+  const uint64_t count = insert.src.rows();
+  info.count -= count;  // Admit also counted the pairs that will be skipped.
+  // Edges get ids only if their type has attributes.
+  const uint64_t first_id =
+      info.attributes.empty() ? kNoEdgeId : info.ids.bound - count;
+  std::span<const int64_t> times;
+  for (const NamedArray& rows : insert.attributes) {
+    if (rows.name == kTimeAttribute && info.timed()) {
+      times = rows.values.As<int64_t>();
+    }
+    AG_RETURN_IF_ERROR(
+        Columns({Kind::kEdge, insert.edge_type}).Append(rows, first_id));
+  }
+  return EdgeEditor(state_, insert.edge_type)
+      .Insert(insert.src.As<int64_t>(), insert.dst.As<int64_t>(), first_id,
+              times);
+}
+
+absl::Status Draft::Finish(const DeleteEdges& erase) {
+  return EdgeEditor(state_, erase.edge_type)
+      .DeletePairs(erase.src.As<int64_t>(), erase.dst.As<int64_t>());
+}
+
+absl::Status Draft::Finish(const DeleteEdgesById& erase) {
+  return EdgeEditor(state_, erase.edge_type)
+      .DeleteById(erase.ids.As<int64_t>());
+}
+
+absl::Status Draft::Finish(const DeleteEdgesBefore& erase) {
+  return EdgeEditor(state_, erase.edge_type).DeleteBefore(erase.time);
+}
+
+absl::Status Draft::Finish(const AddNodes& add) {
+  if (add.count == 0) return absl::OkStatus();
+  const TypeId type = {Kind::kNode, add.node_type};
+  state_.journal_.Add(state_.schema_[type].count - add.count);
+  state_.journal_.EndEntry(state_.epoch_, type, ChangeJournal::Subject::kFrom);
   return absl::OkStatus();
+}
+
+absl::Status Draft::Finish(const AddIdMap& add) {
+  NodeDirectory& nodes = state_.nodes_[add.node_type];
+  if (nodes.has_id_map()) return absl::OkStatus();
+  return nodes.AddIdMap(add.kind,
+                        state_.schema_.node_types[add.node_type].count);
+}
+
+absl::Status Draft::Finish(const AddExternalNodes& add) {
+  const uint64_t count = state_.schema_.node_types[add.node_type].count;
+  AG_RETURN_IF_ERROR(
+      state_.nodes_[add.node_type].AddIds(add.ids, count - add.ids.size()));
+  return Finish(AddNodes{add.node_type, add.ids.size()});
+}
+
+absl::Status Draft::Finish(const DeleteNodes& erase) {
+  const TypeId type = {Kind::kNode, erase.node_type};
+  NodeDirectory& directory = state_.nodes_[type.index];
+  std::vector<uint64_t> nodes;
+  for (const uint64_t node : erase.ids.As<uint64_t>()) {
+    if (!directory.IsDeleted(node)) nodes.push_back(node);
+  }
+  if (nodes.empty()) return absl::OkStatus();
+  std::ranges::sort(nodes);
+  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+  for (uint32_t edges = 0; edges < state_.edges_.size(); ++edges) {
+    AG_RETURN_IF_ERROR(
+        EdgeEditor(state_, edges).DeleteAround(type.index, nodes));
+  }
+  directory.Delete(*state_.arena_, nodes);
+  state_.schema_[type].deleted += nodes.size();
+  for (const uint64_t node : nodes) state_.journal_.Add(node);
+  state_.journal_.EndEntry(state_.epoch_, type, ChangeJournal::Subject::kIds);
+  return Columns(type).Erase(nodes);
+}
+
+absl::Status Draft::Finish(const UpdateFeatures& update) {
+  return Columns(update.type).Update(update.rows, update.ids.As<int64_t>());
+}
+
+absl::Status Draft::Finish(const AddNodeType&) {
+  state_.nodes_.emplace_back();
+  return absl::OkStatus();
+}
+
+absl::Status Draft::Finish(const AddEdgeType&) {
+  state_.edges_.emplace_back();
+  return absl::OkStatus();
+}
+
+absl::Status Draft::AdaptEdges(TypeId type, bool had_attributes) {
+  if (type.kind == Kind::kNode ||
+      (had_attributes &&
+       state_.edges_[type.index].kind ==
+           EntryKindOf(state_.schema_.edge_types[type.index]))) {
+    return absl::OkStatus();
+  }
+  return EdgeEditor(state_, type.index).AdaptToAttributes();
+}
+
+absl::Status Draft::Finish(const AddAttribute& add) {
+  const bool had_attributes = !state_.columns_[add.type].empty();
+  AG_RETURN_IF_ERROR(Columns(add.type).AddMissing());
+  return AdaptEdges(add.type, had_attributes);
+}
+
+absl::Status Draft::Finish(const DropAttribute& drop) {
+  return Columns(drop.type).Drop(drop.name);
+}
+
+absl::Status Draft::Finish(const RenameAttribute& rename) {
+  return Columns(rename.type).Rename(rename.name, rename.new_name);
+}
+
+absl::Status Draft::Finish(const ReplaceAttribute& replace) {
+  const bool had_attributes = !state_.columns_[replace.type].empty();
+  AG_RETURN_IF_ERROR(Columns(replace.type).Replace(replace.rows));
+  return AdaptEdges(replace.type, had_attributes);
 }
 
 void Draft::MoveCursor(const CursorMove& cursor) {
@@ -79,102 +201,15 @@ void Draft::MoveCursor(const CursorMove& cursor) {
   }
 }
 
-absl::Status Draft::Finish(const UpdateFeatures& update, WriteResult&) {
-  const PublicEdgeIds ids = update.type.kind == Kind::kEdge
-                                ? state_.public_ids(update.type.index)
-                                : PublicEdgeIds();
-  return WriteRows(update.type, update.rows, [&](size_t i) {
-    return ids.RowOf(update.ids.As<int64_t>()[i]);
-  });
-}
-
-absl::Status Draft::Finish(const InsertEdges& insert, WriteResult&) {
-  EdgeTypeInfo& info = state_.schema_.edge_types[insert.edge_type];
-  // Edges get ids only if their type has attributes.
-  const uint64_t first_id = info.ids.bound - insert.src.rows();
-  info.count -= insert.src.rows();  // Admit also counted repeats.
-  std::span<const int64_t> times;
-  for (const NamedArray& rows : insert.attributes) {
-    if (rows.name == kTimeAttribute) times = rows.values.As<int64_t>();
-    AG_RETURN_IF_ERROR(
-        WriteRows({Kind::kEdge, insert.edge_type}, rows,
-                  [&](size_t i) { return std::optional(first_id + i); }));
-  }
-  return ChangeEdges(insert.edge_type, insert.src, insert.dst, 1,
-                     [&](DeltaWriter& writer, const auto& changes) {
-                       return writer.Insert(changes, first_id, times);
-                     });
-}
-
-// `change` returns how many edges it added or, with a negative sign, removed.
-absl::Status Draft::ChangeEdges(uint32_t edge_type, const Array& src,
-                                const Array& dst, int sign,
-                                const auto& change) {
-  EdgeTypeInfo& info = state_.schema_.edge_types[edge_type];
-  uint64_t count = 0;  // It is the same in both directions.
-  for (const Direction direction : {Direction::kIn, Direction::kOut}) {
-    if (!Includes(state_.indexes_, direction)) continue;
-    AG_ASSIGN_OR_RETURN(const Csr* base,
-                        state_.BaseIndex(edge_type, direction));
-    DeltaWriter writer(*base,
-                       state_.deltas_[edge_type][std::to_underlying(direction)],
-                       EntryKindOf(info), *state_.arena_);
-    const bool out = direction == Direction::kOut;
-    AG_ASSIGN_OR_RETURN(
-        count, change(writer, SortedChanges((out ? src : dst).As<int64_t>(),
-                                            (out ? dst : src).As<int64_t>())));
-  }
-  info.count += sign * count;
-  if (info.count == 0) info.ids.partial = false;
-  return absl::OkStatus();
-}
-
-absl::Status Draft::WriteRows(TypeId type, const NamedArray& rows,
-                              const auto& id_of) {
-  AG_ASSIGN_OR_RETURN(const size_t attribute,
-                      state_.schema_[type].Require(rows.name));
-  FeatureTable& table = *state_.tables_[type][attribute];
-  const size_t row_bytes = rows.values.row_bytes();
-  const Array* const base = state_.BaseColumn({type, attribute});
-  bool overwrites = false;
-  for (size_t i = 0; i < rows.values.rows(); ++i) {
-    const std::optional<uint64_t> id = id_of(i);
-    if (!id) continue;  // The edge has been deleted.
-    overwrites |= base != nullptr && *id < base->rows();
-    AG_RETURN_IF_ERROR(table.Write(
-        *id, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
-        state_.epoch_));
-  }
-  if (overwrites) state_.overwritten_.insert({type, attribute});
-  return absl::OkStatus();
-}
-
-absl::Status Draft::AddStorage() {
-  state_.deltas_.resize(state_.schema_.edge_types.size());
-  for (const TypeId type : state_.schema_.types()) {
-    const std::vector<AttributeInfo>& attributes =
-        state_.schema_[type].attributes;
-    auto& tables = state_.tables_[type];
-    for (size_t i = tables.size(); i < attributes.size(); ++i) {
-      const Array* const base = state_.BaseColumn({type, i});
-      const Array column = base != nullptr ? *base : Array();
-      const size_t row_bytes = attributes[i].row_bytes();
-      const bool resident = type.kind == Kind::kNode && residents_ &&
-                            residents_(attributes[i].name);
-      AG_ASSIGN_OR_RETURN(
-          tables.emplace_back(),
-          At("attribute " + Quote(attributes[i].name),
-             resident ? FeatureTable::Resident(column, row_bytes)
-                      : FeatureTable::Create(column, row_bytes)));
-    }
-  }
-  return absl::OkStatus();
-}
-
 void Draft::Publish(EpochClock<Snapshot>& clock) {
   state_.changed_bytes_ = state_.changed_ ? state_.arena_->bytes() : 0;
-  for (const auto& [type, tables] : state_.tables_) {
-    for (const auto& table : tables) state_.changed_bytes_ += table->bytes();
+  for (const auto& [type, columns] : state_.columns_) {
+    for (const auto& column : columns) {
+      state_.changed_bytes_ += column.table->bytes();
+    }
+  }
+  for (const NodeDirectory& nodes : state_.nodes_) {
+    state_.changed_bytes_ += nodes.added_bytes();
   }
   if (moved_cursors_) {
     state_.cursors_ =
@@ -191,18 +226,21 @@ void Draft::Publish(EpochClock<Snapshot>& clock) {
 
 void Draft::Inherit(const Draft& earlier) {
   residents_ = earlier.residents_;
-  for (const auto& [type, tables] : earlier.state_.tables_) {
-    for (size_t i = 0; i < tables.size(); ++i) {
-      if (tables[i]->resident()) state_.tables_[type][i] = tables[i];
+  state_.journal_ = earlier.state_.journal_;
+  for (const auto& [type, columns] : earlier.state_.columns_) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (!columns[i].table->resident()) continue;
+      state_.columns_[type][i].table = columns[i].table;
     }
   }
 }
 
 void Draft::Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft) {
   state_.arena_->Advance(state_.epoch_, oldest);
-  for (const auto& [type, tables] : state_.tables_) {
-    for (const auto& table : tables) {
-      table->Reclaim(table->resident() ? oldest_of_any_draft : oldest);
+  for (const auto& [type, columns] : state_.columns_) {
+    for (const auto& column : columns) {
+      FeatureTable& table = *column.table;
+      table.Reclaim(table.resident() ? oldest_of_any_draft : oldest);
     }
   }
 }

@@ -2,22 +2,17 @@
 #define AETHERGRAPH_ENGINE_STORE_DRAFT_H_
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/formats/data_directory.h"
+#include "engine/store/column_editor.h"
 #include "engine/store/snapshot.h"
 #include "engine/store/write_batch.h"
 
 namespace aethergraph {
-
-// Chooses, by name, the node attributes whose tables are resident: wholly in
-// memory at a fixed address, as RDMA needs. A null function chooses none.
-using Residents = std::function<bool(const std::string& attribute)>;
 
 // The writer's own snapshot, which batches change. Commits, recovery and the
 // end of a checkpoint all apply them here. For one thread at a time.
@@ -44,31 +39,39 @@ class Draft {
   // Reuses the memory of replaced versions, in a draft that has no readers yet.
   void Reclaim() { Reclaim(state_.epoch_, state_.epoch_); }
 
-  // Takes over the resident tables of the draft that this one replaces, which
-  // is at the same epoch, so that their slots never move.
+  // Takes over the journal and the resident tables of the draft that this one
+  // replaces, which is at the same epoch, so that their slots never move.
   void Inherit(const Draft& earlier);
 
  private:
   explicit Draft(Snapshot state) : state_(std::move(state)) {}
 
-  // Each of these finishes an operation that Admit has entered in the schema.
-  absl::Status Finish(const InsertEdges& insert, WriteResult& result);
-  absl::Status Finish(const DeleteEdges& erase, WriteResult& result);
-  absl::Status Finish(const AddNodes& add, WriteResult& result);
-  absl::Status Finish(const UpdateFeatures& update, WriteResult& result);
-  absl::Status Finish(const AddNodeType&, WriteResult&) { return AddStorage(); }
-  absl::Status Finish(const AddEdgeType&, WriteResult&) { return AddStorage(); }
-  absl::Status Finish(const AddAttribute&, WriteResult&) {
-    return AddStorage();
-  }
+  // Admits the operation, without its mirrors, and finishes it.
+  absl::Status ApplyAlone(const Operation& operation);
 
+  // Each of these finishes an operation that Admit has entered in the schema.
+  absl::Status Finish(const InsertEdges& insert);
+  absl::Status Finish(const DeleteEdges& erase);
+  absl::Status Finish(const AddNodes& add);
+  absl::Status Finish(const UpdateFeatures& update);
+  absl::Status Finish(const AddNodeType& add);
+  absl::Status Finish(const AddEdgeType& add);
+  absl::Status Finish(const AddAttribute& add);
+  absl::Status Finish(const AddIdMap& add);
+  absl::Status Finish(const AddExternalNodes& add);
+  absl::Status Finish(const DeleteNodes& erase);
+  absl::Status Finish(const DeleteEdgesById& erase);
+  absl::Status Finish(const DeleteEdgesBefore& erase);
+  absl::Status Finish(const SetReverse&) { return absl::OkStatus(); }
+  absl::Status Finish(const DropAttribute& drop);
+  absl::Status Finish(const RenameAttribute& rename);
+  absl::Status Finish(const ReplaceAttribute& replace);
+
+  ColumnEditor Columns(TypeId type) { return {state_, type, residents_}; }
+  // Lets an edge type adapt to the attribute that it has just gained, if that
+  // is its first or its times.
+  absl::Status AdaptEdges(TypeId type, bool had_attributes);
   void MoveCursor(const CursorMove& cursor);
-  absl::Status ChangeEdges(uint32_t edge_type, const Array& src,
-                           const Array& dst, int sign, const auto& change);
-  absl::Status WriteRows(TypeId type, const NamedArray& rows,
-                         const auto& id_of);
-  // Gives each new edge type its deltas, and each new attribute its table.
-  absl::Status AddStorage();
   // Reuses memory that no reader from the epoch `oldest` on can see. Readers of
   // earlier drafts share the resident tables, so those go by the second epoch.
   void Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft);

@@ -2,46 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
+#include "engine/graph/edge_scan.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/scratch.h"
 
 namespace aethergraph {
 namespace {
-
-// Calls `visit(row, neighbor, edge id)` for each edge.
-absl::Status ForEachEdge(const Adjacency& edges, uint64_t num_rows,
-                         const auto& visit) {
-  LiveRows live;
-  std::array<NodeId, kLiveBlock> nodes;
-  std::array<Row, kLiveBlock> rows;
-  std::array<uint64_t, kLiveBlock> positions;
-  std::array<NodeId, kLiveBlock> neighbors;
-  for (uint64_t first = 0; first < num_rows; first += kLiveBlock) {
-    const auto block =
-        std::span(nodes).first(std::min(kLiveBlock, num_rows - first));
-    std::ranges::iota(block, first);
-    AG_RETURN_IF_ERROR(edges.Locate(block, rows.data(), live));
-    for (size_t i = 0; i < block.size(); ++i) {
-      for (uint64_t done = 0; done < rows[i].degree; done += kLiveBlock) {
-        const auto part = std::span(positions).first(
-            std::min(kLiveBlock, rows[i].degree - done));
-        std::ranges::iota(part, rows[i].first + done);
-        AG_RETURN_IF_ERROR(edges.Resolve(part, neighbors.data(), live));
-        for (size_t j = 0; j < part.size(); ++j) {
-          visit(nodes[i], neighbors[j], part[j]);
-        }
-      }
-    }
-  }
-  return absl::OkStatus();
-}
 
 // Which attribute rows of a type survive flattening, and how they are
 // renumbered. Both arrays are empty if every row is kept.
@@ -56,16 +28,38 @@ struct KeptRows {
   Scratch<uint64_t> new_rows = Scratch<uint64_t>(Access::kRandom);
 };
 
+absl::StatusOr<Array> GatherColumn(const Snapshot& snapshot, ColumnId id,
+                                   const KeptRows& kept) {
+  const AttributeInfo& info =
+      snapshot.schema()[id.type].attributes[id.attribute];
+  Array column = {info.dtype, WithRows(kept.count, info.row_shape), {}};
+  AG_ASSIGN_OR_RETURN(const uint64_t size,
+                      ByteSize(column.dtype, column.shape));
+  AG_ASSIGN_OR_RETURN(column.data, Allocate(size));
+  std::array<uint64_t, kLiveBlock> rows;
+  for (uint64_t first = 0; first < kept.count && size > 0;
+       first += rows.size()) {
+    const size_t count = std::min(rows.size(), kept.count - first);
+    for (size_t i = 0; i < count; ++i) rows[i] = kept.Old(first + i);
+    snapshot.Gather<uint64_t>(
+        id.type, id.attribute, {rows.data(), count},
+        column.data.bytes().subspan(first * info.row_bytes(),
+                                    count * info.row_bytes()));
+  }
+  return column;
+}
+
 }  // namespace
 
 // Adds one node type or edge type of a snapshot, with its changes merged in, to
 // a StaticGraph.
 class TypeFlattener {
  public:
-  TypeFlattener(const Snapshot& snapshot, TypeId type)
+  TypeFlattener(const Snapshot& snapshot, TypeId type, DropRows drop)
       : snapshot_(snapshot),
         schema_(snapshot.schema()),
         type_(type),
+        drop_(drop),
         kept_{schema_.IdBound(type)} {}
 
   absl::Status AddTo(StaticGraph& graph) {
@@ -77,10 +71,8 @@ class TypeFlattener {
     }
     if (type_.kind == Kind::kNode) {
       AG_RETURN_IF_ERROR(graph.AddNodeType(info.name, info.count));
-      if (info.external_ids != ExternalIds::kNone) {
-        AG_RETURN_IF_ERROR(
-            graph.SetIdMap(type_.index, snapshot_.base().id_map(type_.index)));
-      }
+      AG_RETURN_IF_ERROR(
+          snapshot_.nodes(type_.index).FlattenInto(graph, type_.index));
     } else {
       AG_ASSIGN_OR_RETURN(Topology::Parts parts, Parts(columns));
       AG_RETURN_IF_ERROR(graph.AddEdgeType(edges().src, info.name, edges().dst,
@@ -101,14 +93,16 @@ class TypeFlattener {
     AG_ASSIGN_OR_RETURN(const Adjacency index,
                         snapshot_.Edges(type_.index, direction));
     return ForEachEdge(
-        index, schema_.node_types[edges().row_type(direction)].count, visit);
+        index, AllNodes(schema_.node_types[edges().row_type(direction)].count),
+        visit);
   }
 
   // Sets `kept_` to drop the attribute rows of deleted edges, if there are
   // enough of them to be worth it.
   absl::Status ChooseKeptRows() {
     const uint64_t count = edges().count;
-    if (edges().attributes.empty() || kept_.count <= count + count / 8) {
+    const uint64_t spare = drop_ == DropRows::kAlways ? 0 : count / 8;
+    if (edges().attributes.empty() || kept_.count <= count + spare) {
       return absl::OkStatus();
     }
     AG_RETURN_IF_ERROR(kept_.new_rows.Resize(kept_.count));
@@ -132,25 +126,13 @@ class TypeFlattener {
   // Returns the kept rows of an attribute, with their current values.
   absl::StatusOr<Array> FlattenColumn(size_t attribute) const {
     const Array* const intact = snapshot_.IntactBaseColumn({type_, attribute});
-    const uint64_t rows = kept_.count;
-    if (kept_.all() && intact != nullptr && intact->rows() == rows) {
+    const bool erased = snapshot_.arena_ != nullptr &&
+                        snapshot_.columns_.at(type_)[attribute].erased;
+    if (kept_.all() && intact != nullptr && intact->rows() == kept_.count &&
+        !erased) {
       return *intact;
     }
-    const AttributeInfo& info = schema_[type_].attributes[attribute];
-    Array column = {info.dtype, WithRows(rows, info.row_shape), {}};
-    AG_ASSIGN_OR_RETURN(const uint64_t size,
-                        ByteSize(column.dtype, column.shape));
-    AG_ASSIGN_OR_RETURN(column.data, Allocate(size));
-    std::array<uint64_t, kLiveBlock> ids;
-    for (uint64_t first = 0; first < rows && size > 0; first += ids.size()) {
-      const size_t count = std::min(ids.size(), rows - first);
-      for (size_t i = 0; i < count; ++i) ids[i] = kept_.Old(first + i);
-      snapshot_.Gather<uint64_t>(
-          type_, attribute, {ids.data(), count},
-          column.data.bytes().subspan(first * info.row_bytes(),
-                                      count * info.row_bytes()));
-    }
-    return column;
+    return GatherColumn(snapshot_, {type_, attribute}, kept_);
   }
 
   absl::StatusOr<PublicEdgeIds> PublicIds() const {
@@ -233,6 +215,7 @@ class TypeFlattener {
   const Snapshot& snapshot_;
   const Schema& schema_;
   const TypeId type_;
+  const DropRows drop_;
   KeptRows kept_;
 };
 
@@ -241,14 +224,20 @@ uint64_t MemoryToFlatten(const Snapshot& snapshot) {
   return snapshot.base().on_disk() ? kWhenOnDisk : MemoryLimit() / 2;
 }
 
-absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot) {
-  if (!snapshot.changed()) return snapshot.base();
+absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot, DropRows drop) {
+  if (!snapshot.changed() && drop == DropRows::kIfMany) return snapshot.base();
   AG_RETURN_IF_ERROR(snapshot.base().RunDeferredChecks());
   StaticGraph graph;
   for (const TypeId type : snapshot.schema().types()) {
-    AG_RETURN_IF_ERROR(TypeFlattener(snapshot, type).AddTo(graph));
+    AG_RETURN_IF_ERROR(TypeFlattener(snapshot, type, drop).AddTo(graph));
   }
+  AG_RETURN_IF_ERROR(graph.CopyMirrors(snapshot.schema()));
   return graph;
+}
+
+absl::StatusOr<Array> CurrentRows(const Snapshot& snapshot, ColumnId column) {
+  return GatherColumn(snapshot, column,
+                      {snapshot.schema().IdBound(column.type)});
 }
 
 }  // namespace aethergraph

@@ -10,11 +10,19 @@
 
 namespace aethergraph {
 
+// When flattening drops the attribute rows of a type's deleted edges.
+enum class DropRows : uint8_t {
+  kIfMany,  // Once they number more than an eighth of its remaining edges.
+  kAlways,  // The result then has no byte of anything that was deleted.
+};
+
 // Returns the snapshot's graph with its changes merged in. Indexes and columns
-// that have not changed are shared with the base. An edge type drops the
-// attribute rows of its deleted edges once they number more than an eighth of
-// its remaining edges.
-absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot);
+// that have not changed are shared with the base.
+absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot,
+                                    DropRows drop = DropRows::kIfMany);
+
+// Returns the current rows of a node attribute, as one array.
+absl::StatusOr<Array> CurrentRows(const Snapshot& snapshot, ColumnId column);
 
 // Returns the size in bytes of the MemoryBudget under which to flatten a graph
 // that is about to be saved.

@@ -69,21 +69,22 @@ class Resolver {
   absl::Status Complete(UpdateFeatures& update) {
     AG_RETURN_IF_ERROR(schema_.Check(update.type));
     ExpandName(update.type, update.rows.name);
-    return Convert(update.type, update.rows, update.ids.rows());
+    return Convert(update.type, update.rows,
+                   CountOf(update.ids, update.external_ids));
   }
 
   absl::Status Complete(InsertEdges& insert) {
     const TypeId type = {Kind::kEdge, insert.edge_type};
     AG_RETURN_IF_ERROR(schema_.Check(type));
+    const uint64_t count = CountOf(insert.src, insert.external_src);
     for (NamedArray& rows : insert.attributes) {
       ExpandName(type, rows.name);
       const std::optional<AttributeInfo> automatic =
           schema_[type].Find(rows.name) ? std::nullopt
                                         : AutomaticAttribute(rows.name);
       if (automatic) out_.emplace_back(AddAttribute{type, *automatic});
-      AG_RETURN_IF_ERROR(
-          automatic ? Convert(*automatic, rows.values, insert.src.rows())
-                    : Convert(type, rows, insert.src.rows()));
+      AG_RETURN_IF_ERROR(automatic ? Convert(*automatic, rows.values, count)
+                                   : Convert(type, rows, count));
     }
     return absl::OkStatus();
   }

@@ -1,5 +1,7 @@
 #include "engine/store/snapshot.h"
 
+#include <algorithm>
+
 #include "absl/base/no_destructor.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
@@ -22,12 +24,62 @@ Snapshot::Snapshot(StaticGraph base, uint64_t epoch, Cursors cursors)
       schema_(base_->schema()),
       epoch_(epoch),
       cursors_(std::make_shared<const Cursors>(std::move(cursors))),
-      deltas_(schema_.edge_types.size()) {}
+      journal_(epoch) {
+  nodes_.reserve(schema_.node_types.size());
+  for (uint32_t type = 0; type < schema_.node_types.size(); ++type) {
+    nodes_.emplace_back(*base_, type);
+  }
+  edges_.reserve(schema_.edge_types.size());
+  for (const EdgeTypeInfo& info : schema_.edge_types) {
+    edges_.push_back({.kind = EntryKindOf(info)});
+  }
+}
+
+absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdge(uint32_t edge_type,
+                                                           uint64_t id) const {
+  // Both directions have the same ids, unless the base was symmetric.
+  for (const Direction direction : {Direction::kIn, Direction::kOut}) {
+    if (!HasIndex(edge_type, direction)) continue;
+    const IdSet& deleted = DeltaOf(edge_type, direction).deleted_ids;
+    if (!deleted.empty() && deleted.Contains(*arena_, id)) continue;
+    AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
+    if (id >= base->id_space.bound) return edges_[edge_type].ends[id];
+    AG_ASSIGN_OR_RETURN(const std::optional<uint64_t> position,
+                        base_->topology(edge_type).PositionOf(direction, id));
+    if (!position) continue;
+    const std::span<const uint64_t> offsets = base->offsets.As<uint64_t>();
+    const auto row = static_cast<NodeId>(
+        std::ranges::upper_bound(offsets, *position) - offsets.begin() - 1);
+    const NodeId neighbor = base->neighbors.As<NodeId>()[*position];
+    if (neighbor >= base->num_columns) return base->BadEntry(*position);
+    return direction == Direction::kOut ? EdgeEnds{row, neighbor}
+                                        : EdgeEnds{neighbor, row};
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<bool> Snapshot::HasEdge(uint32_t edge_type, uint64_t id) const {
+  const std::vector<EdgeTypeInfo>& stored = base_->schema().edge_types;
+  const bool base_uses_every_id =
+      edge_type >= stored.size() ||
+      stored[edge_type].ids == EdgeIdSpace{stored[edge_type].count};
+  const auto is_deleted = [&](const Delta& delta) {
+    return !delta.deleted_ids.empty() &&
+           delta.deleted_ids.Contains(*arena_, id);
+  };
+  if (base_uses_every_id &&
+      std::ranges::none_of(edges_[edge_type].deltas, is_deleted)) {
+    return true;
+  }
+  AG_ASSIGN_OR_RETURN(const std::optional<EdgeEnds> ends,
+                      FindEdge(edge_type, id));
+  return ends.has_value();
+}
 
 std::shared_ptr<const FeatureTable> Snapshot::ResidentTable(
     ColumnId column) const {
   if (arena_ == nullptr) return nullptr;
-  const auto& table = tables_.at(column.type)[column.attribute];
+  const auto& table = columns_.at(column.type)[column.attribute].table;
   return table->resident() ? table : nullptr;
 }
 
@@ -57,8 +109,8 @@ absl::StatusOr<Adjacency> Snapshot::Edges(uint32_t edge_type,
                      "-edges: open it with index=\"both\""));
   }
   AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
-  return Adjacency(*base, DeltaOf(edge_type, direction),
-                   EntryKindOf(schema_.edge_types[edge_type]), arena_.get());
+  return Adjacency(*base, DeltaOf(edge_type, direction), edges_[edge_type].kind,
+                   arena_.get());
 }
 
 absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
@@ -109,7 +161,7 @@ absl::Status Snapshot::Fetch(TypeId type, size_t attribute,
                              std::span<const Id> ids,
                              std::span<std::byte> out) const {
   const FeatureTable* table =
-      arena_ == nullptr ? nullptr : tables_.at(type)[attribute].get();
+      arena_ == nullptr ? nullptr : columns_.at(type)[attribute].table.get();
   const Array& base =
       table == nullptr ? base_->column(type, attribute) : table->base();
   if (base.reader == nullptr) {
@@ -136,19 +188,21 @@ template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint32_t>,
 template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint64_t>,
                                       std::span<std::byte>) const;
 
-const Array* Snapshot::BaseColumn(ColumnId column) const {
-  const Schema& base = base_->schema();
-  const bool in_base = base.Check(column.type).ok() &&
-                       column.attribute < base[column.type].attributes.size();
-  return in_base ? &base_->column(column.type, column.attribute) : nullptr;
-}
-
 const Array* Snapshot::IntactBaseColumn(ColumnId column) const {
-  const Array* const base = BaseColumn(column);
-  if (arena_ == nullptr) return base;
-  return base == nullptr || base->rows() == 0 || overwritten_.contains(column)
-             ? nullptr
-             : base;
+  const auto [type, attribute] = column;
+  if (arena_ == nullptr) return &base_->column(type, attribute);
+  const LiveColumn& live = columns_.at(type)[attribute];
+  if (live.base == nullptr || live.base->rows() == 0 || live.overwritten) {
+    return nullptr;
+  }
+  const Schema& stored = base_->schema();
+  if (!stored.Check(type).ok()) return live.base.get();
+  // A replacement may have too few rows, and the base may have edges without
+  // ids.
+  const bool covers_base =
+      live.base->rows() >= stored.IdBound(type) &&
+      (type.kind == Kind::kNode || !stored.edge_types[type.index].ids.partial);
+  return covers_base ? live.base.get() : nullptr;
 }
 
 const PublicEdgeIds& Snapshot::public_ids(uint32_t edge_type) const {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <set>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -17,8 +17,11 @@
 #include "engine/formats/manifest.h"
 #include "engine/graph/adjacency.h"
 #include "engine/graph/derived_index.h"
+#include "engine/graph/node_directory.h"
 #include "engine/graph/static_graph.h"
 #include "engine/memory/arena.h"
+#include "engine/memory/chunked_array.h"
+#include "engine/store/change_journal.h"
 #include "engine/threads/epoch_clock.h"
 
 namespace aethergraph {
@@ -38,6 +41,11 @@ struct OrderedEdges {
   // Prefix sums of the weights, by position (see weights.h). Null if the order
   // has no weights, or if no rows are covered.
   const uint64_t* weight_sums = nullptr;
+};
+
+struct EdgeEnds {
+  NodeId src;
+  NodeId dst;
 };
 
 // The edges, counts and attributes of a graph as of one epoch. It consists of a
@@ -60,6 +68,28 @@ class Snapshot {
   const Cursors& cursors() const { return *cursors_; }
   uint64_t bytes() const { return base_->bytes() + changed_bytes_; }
 
+  const ChangeJournal& journal() const { return journal_; }
+
+  // The deleted nodes and the external ids of a node type, which must exist.
+  const NodeDirectory& nodes(uint32_t node_type) const {
+    return nodes_[node_type];
+  }
+
+  // Returns the ends of the edge with this id, which must be below the type's
+  // bound, or nullopt if it has been deleted. HasEdge is faster. The first call
+  // of either may build a table; see Topology::PositionOf.
+  absl::StatusOr<std::optional<EdgeEnds>> FindEdge(uint32_t edge_type,
+                                                   uint64_t id) const;
+  absl::StatusOr<bool> HasEdge(uint32_t edge_type, uint64_t id) const;
+
+  // Returns a time that no edge of a timed type is earlier than. It is exact
+  // after a DeleteEdgesBefore, until other deletes or a checkpoint.
+  int64_t EarliestTime(uint32_t edge_type) const {
+    return schema_.edge_types[edge_type].count == 0
+               ? INT64_MAX
+               : edges_[edge_type].earliest_time;
+  }
+
   // Whether Edges can return this direction without building an index first.
   bool HasIndex(uint32_t edge_type, Direction direction) const;
 
@@ -80,7 +110,7 @@ class Snapshot {
     if (arena_ == nullptr) {
       return GatherRows(base_->column(type, attribute), ids, out);
     }
-    tables_.at(type)[attribute]->Gather(ids, epoch_, out);
+    columns_.at(type)[attribute].table->Gather(ids, epoch_, out);
   }
 
   // Copies rows as Gather does, but reads a column that stays on disk through
@@ -90,8 +120,8 @@ class Snapshot {
                      std::span<std::byte> out) const;
 
   // Returns the attribute's FeatureTable if that is resident, meaning that it
-  // holds every row itself, and otherwise null. Every later snapshot has the
-  // same table.
+  // holds every row itself, and otherwise null. Later snapshots have the
+  // same table, until the attribute is dropped, renamed or replaced.
   std::shared_ptr<const FeatureTable> ResidentTable(ColumnId column) const;
 
   // Returns the mapping to the edge ids that users see. All other methods use
@@ -99,21 +129,41 @@ class Snapshot {
   const PublicEdgeIds& public_ids(uint32_t edge_type) const;
 
  private:
+  friend class ColumnEditor;
   friend class Draft;
+  friend class EdgeEditor;
   friend class TypeFlattener;
 
+  // What has changed in an edge type since the base.
+  struct LiveEdges {
+    std::array<Delta, 2> deltas = {};  // Indexed by direction.
+    EntryKind kind = EntryKind::kBare;
+    // The ends of each inserted edge that has an id, indexed by that.
+    ChunkedArray<EdgeEnds> ends = {};
+    int64_t earliest_time = INT64_MIN;
+  };
+
+  // An attribute of a live graph.
+  struct LiveColumn {
+    std::string name;
+    // The rows from the base or from the last replacement. Null if there are
+    // neither.
+    std::shared_ptr<const Array> base = nullptr;
+    std::shared_ptr<FeatureTable> table = nullptr;  // Has every current row.
+    bool overwritten = false;  // Whether a row of `base` has been updated.
+    bool erased = false;  // Whether one has been zeroed, for a deleted node.
+  };
+
   const Delta& DeltaOf(uint32_t edge_type, Direction direction) const {
-    return deltas_[edge_type][std::to_underlying(direction)];
+    return edges_[edge_type].deltas[std::to_underlying(direction)];
   }
   // Whether edges of this type were inserted or deleted since the base.
   bool EdgesChanged(uint32_t edge_type) const;
   // Returns the base's CSR, or an empty one if the type is newer than the base.
   absl::StatusOr<const Csr*> BaseIndex(uint32_t edge_type,
                                        Direction direction) const;
-  // Returns the base's column, or null if the attribute is newer than the base.
-  const Array* BaseColumn(ColumnId column) const;
-  // Returns the base's column if its rows are still current. In a live graph,
-  // returns null if the base has no rows of it or one has been overwritten.
+  // Returns a column whose rows are current for all the nodes or edges of the
+  // base that remain. In a live graph, returns null if there is none.
   const Array* IntactBaseColumn(ColumnId column) const;
 
   std::shared_ptr<const StaticGraph> base_;
@@ -121,17 +171,16 @@ class Snapshot {
   Schema schema_;
   uint64_t epoch_;
   std::shared_ptr<const Cursors> cursors_;
-  // Indexed by edge type, then by direction.
-  std::vector<std::array<Delta, 2>> deltas_;
+  ChangeJournal journal_;
+  std::vector<NodeDirectory> nodes_;  // Indexed by node type.
+  std::vector<LiveEdges> edges_;      // Indexed by edge type.
 
   // The remaining members are used only by a live graph.
   //
   // The directions for which deltas are kept.
   Indexes indexes_ = Indexes::kBoth;
   std::shared_ptr<Arena> arena_;  // Holds the deltas. Null in a static graph.
-  std::map<TypeId, std::vector<std::shared_ptr<FeatureTable>>> tables_;
-  // The columns in which a row of the base has been overwritten.
-  std::set<ColumnId> overwritten_;
+  std::map<TypeId, std::vector<LiveColumn>> columns_;  // In the schema's order.
   uint64_t changed_bytes_ = 0;  // The memory that the changes take.
   bool changed_ = false;
 };

@@ -155,6 +155,11 @@ absl::StatusOr<WriteResult> Store::Write(const WriteBatch& batch) {
   return open->Write(batch);
 }
 
+absl::StatusOr<WriteResult> Store::WriteInTurn(MakeBatch make) {
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
+  return open->WriteInTurn(make);
+}
+
 absl::Status Store::ApplyFrame(uint64_t first_epoch,
                                std::span<const std::byte> frame) {
   AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());

@@ -57,8 +57,9 @@ class Store {
 
   bool live() const { return live_; }
 
-  // These three need a live graph. Writer describes them.
+  // These need a live graph. Writer describes them.
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
+  absl::StatusOr<WriteResult> WriteInTurn(MakeBatch make);
   absl::Status ApplyFrame(uint64_t first_epoch,
                           std::span<const std::byte> frame);
   absl::Status Checkpoint();

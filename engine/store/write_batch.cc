@@ -54,6 +54,21 @@ absl::Status CheckEdgeRows(const NamedArray& rows, uint64_t count,
                       [&](size_t i) { return ids.empty() ? i : ids[i]; });
 }
 
+// Each node's edges are kept in the order of their times.
+absl::Status CheckIsNotEdgeTime(TypeId type, std::string_view attribute) {
+  if (type.kind == Kind::kNode || attribute != kTimeAttribute) {
+    return absl::OkStatus();
+  }
+  return Invalid(
+      "an edge's time cannot change: delete the edge and insert it again");
+}
+
+absl::Status CheckRowSize(const AttributeInfo& attribute) {
+  if (attribute.row_bytes() <= kMaxLiveRowBytes) return absl::OkStatus();
+  return OverLimit("a row of a live attribute takes at most ", kMaxLiveRowBytes,
+                   " bytes");
+}
+
 absl::Status Check(const InsertEdges& insert, Schema& schema) {
   AG_RETURN_IF_ERROR(
       CheckEdges(insert.edge_type, insert.src, insert.dst, schema));
@@ -110,10 +125,10 @@ absl::Status Check(const UpdateFeatures& update, Schema& schema) {
   if (type.kind == Kind::kNode) {
     return CheckRows(update.rows, update.ids.rows(), schema[type]);
   }
-  if (update.rows.name == kTimeAttribute) {
-    return Invalid(
-        "an edge's time cannot change: delete the edge and insert it again");
-  }
+  AG_RETURN_IF_ERROR(CheckIsNotEdgeTime(type, update.rows.name));
+  // What is added to a weight may be negative. The sums are checked later.
+  if (update.add)
+    return CheckRows(update.rows, update.ids.rows(), schema[type]);
   return CheckEdgeRows(update.rows, update.ids.rows(), schema[type],
                        update.ids.As<uint64_t>());
 }
@@ -145,10 +160,188 @@ absl::Status Check(const AddAttribute& add, Schema& schema) {
                      " has edges without times, so it cannot take timed ones");
     }
   }
+  if (add.type.kind == Kind::kEdge) {
+    schema.edge_types[add.type.index].ids.partial = false;
+  }
   AG_RETURN_IF_ERROR(schema.AddAttribute(add.type, add.attribute));
-  if (add.attribute.row_bytes() <= kMaxLiveRowBytes) return absl::OkStatus();
-  return OverLimit("a row of a live attribute takes at most ", kMaxLiveRowBytes,
-                   " bytes");
+  return CheckRowSize(add.attribute);
+}
+
+absl::Status Check(const AddIdMap& add, Schema& schema) {
+  const TypeId type = {Kind::kNode, add.node_type};
+  AG_RETURN_IF_ERROR(schema.Check(type));
+  if (add.kind == ExternalIds::kNone || add.kind > ExternalIds::kText) {
+    return Invalid("external ids are text, int64 or uint64");
+  }
+  const ExternalIds before = std::exchange(schema[type].external_ids, add.kind);
+  if (before == ExternalIds::kNone || before == add.kind) {
+    return absl::OkStatus();
+  }
+  return Invalid(schema.Label(type), " has external ids of another kind");
+}
+
+absl::Status Check(const AddExternalNodes& add, Schema& schema) {
+  const TypeId type = {Kind::kNode, add.node_type};
+  AG_RETURN_IF_ERROR(schema.Check(type));
+  const ExternalIds kind = schema[type].external_ids;
+  if (kind == ExternalIds::kNone ||
+      add.ids.is_text() != (kind == ExternalIds::kText)) {
+    return Invalid(schema.Label(type), " has no id map for such ids");
+  }
+  for (size_t i = 0; add.ids.is_text() && i < add.ids.size(); ++i) {
+    const std::string_view id = add.ids[i];
+    if (id.empty() || id.size() > kMaxExternalIdBytes || !IsUtf8(id)) {
+      return Invalid(Quote(id), " cannot be an external id of ",
+                     schema.Label(type), ": that has 1 to ",
+                     kMaxExternalIdBytes, " bytes of UTF-8");
+    }
+  }
+  return CheckNodeCount(schema[type].count += add.ids.size());
+}
+
+absl::Status Check(const DeleteNodes& erase, Schema& schema) {
+  const TypeId type = {Kind::kNode, erase.node_type};
+  AG_RETURN_IF_ERROR(schema.Check(type));
+  return CheckIdArray(erase.ids, schema[type].count, "node", Kind::kNode);
+}
+
+absl::Status Check(const DeleteEdgesById& erase, Schema& schema) {
+  const TypeId type = {Kind::kEdge, erase.edge_type};
+  AG_RETURN_IF_ERROR(schema.Check(type));
+  return CheckIdArray(erase.ids, schema.PublicIdBound(type), "edge",
+                      Kind::kEdge);
+}
+
+absl::Status Check(const DeleteEdgesBefore& erase, Schema& schema) {
+  const TypeId type = {Kind::kEdge, erase.edge_type};
+  AG_RETURN_IF_ERROR(schema.Check(type));
+  const EdgeTypeInfo& info = schema.edge_types[erase.edge_type];
+  // A type becomes timed with its first edges, so an empty one may yet be.
+  if (info.timed() || info.count == 0) return absl::OkStatus();
+  return Invalid("the edges of ", schema.Label(type), " have no times");
+}
+
+absl::Status Check(const SetReverse& set, Schema& schema) {
+  return schema.SetMirror(set.edge_type, set.reverse);
+}
+
+// Returns the position of an attribute that is to be dropped or renamed.
+absl::StatusOr<size_t> FindRemovable(const Schema& schema, TypeId type,
+                                     std::string_view name) {
+  AG_RETURN_IF_ERROR(schema.Check(type));
+  if (type.kind == Kind::kEdge && name == kTimeAttribute &&
+      schema.edge_types[type.index].timed()) {
+    return Invalid("the attribute \"time\" orders the edges of ",
+                   schema.Label(type), ", so it cannot be dropped or renamed");
+  }
+  return schema[type].Require(name);
+}
+
+absl::Status Check(const DropAttribute& drop, Schema& schema) {
+  AG_ASSIGN_OR_RETURN(const size_t index,
+                      FindRemovable(schema, drop.type, drop.name));
+  std::vector<AttributeInfo>& attributes = schema[drop.type].attributes;
+  attributes.erase(attributes.begin() + static_cast<ptrdiff_t>(index));
+  return absl::OkStatus();
+}
+
+absl::Status Check(const RenameAttribute& rename, Schema& schema) {
+  AG_ASSIGN_OR_RETURN(const size_t index,
+                      FindRemovable(schema, rename.type, rename.name));
+  AG_RETURN_IF_ERROR(CheckStoredName(rename.new_name));
+  AG_RETURN_IF_ERROR(CheckIsNotEdgeTime(rename.type, rename.new_name));
+  if (schema[rename.type].Find(rename.new_name)) {
+    return Invalid("attribute ", Quote(rename.new_name), " exists already");
+  }
+  schema[rename.type].attributes[index].name = rename.new_name;
+  return absl::OkStatus();
+}
+
+absl::Status Check(const ReplaceAttribute& replace, Schema& schema) {
+  const auto& [name, values] = replace.rows;
+  const TypeId type = replace.type;
+  AG_RETURN_IF_ERROR(schema.Check(type));
+  AG_RETURN_IF_ERROR(CheckIsNotEdgeTime(type, name));
+  AG_RETURN_IF_ERROR(
+      At(Quote(name), ByteSize(values.dtype, values.shape).status()));
+  if (values.rows() > schema.PublicIdBound(type)) {
+    return WrongRowCount(replace, schema);
+  }
+  const AttributeInfo attribute = {name, values.dtype, values.row_shape()};
+  AG_RETURN_IF_ERROR(
+      At(Quote(name),
+         ByteSize(values.dtype, WithRows(1, attribute.row_shape)).status()));
+  AG_RETURN_IF_ERROR(CheckRowSize(attribute));
+  if (const std::optional<size_t> index = schema[type].Find(name)) {
+    schema[type].attributes[*index] = attribute;
+  } else {
+    AG_RETURN_IF_ERROR(schema.AddAttribute(type, attribute));
+  }
+  return type.kind == Kind::kNode
+             ? CheckRows(replace.rows, values.rows(), schema[type])
+             : CheckEdgeRows(replace.rows, values.rows(), schema[type]);
+}
+
+// Adds to `out` the operations that repeat one in the edge type `mirror`.
+struct Mirroring {
+  void operator()(const auto&) const {}
+
+  void operator()(const InsertEdges& insert) const {
+    InsertEdges turned = {mirror.index, insert.dst, insert.src};
+    for (const NamedArray& rows : insert.attributes) {
+      const AttributeInfo given = {rows.name, rows.values.dtype,
+                                   rows.values.row_shape()};
+      if (std::ranges::contains(schema[mirror].attributes, given)) {
+        turned.attributes.push_back(rows);
+      }
+    }
+    out.emplace_back(std::move(turned));
+  }
+  void operator()(const DeleteEdges& erase) const {
+    out.emplace_back(DeleteEdges{mirror.index, erase.dst, erase.src});
+  }
+  void operator()(const DeleteEdgesBefore& erase) const {
+    if (!schema.edge_types[mirror.index].timed()) return;
+    out.emplace_back(DeleteEdgesBefore{mirror.index, erase.time});
+  }
+  void operator()(const SetReverse& set) const {
+    for (const AttributeInfo& attribute :
+         schema.edge_types[set.edge_type].attributes) {
+      (*this)(AddAttribute{mirror, attribute});
+    }
+  }
+  void operator()(const AddAttribute& add) const {
+    if (Has(add.attribute.name)) return;
+    out.emplace_back(AddAttribute{mirror, add.attribute});
+  }
+  void operator()(const DropAttribute& drop) const {
+    if (Has(drop.name)) out.emplace_back(DropAttribute{mirror, drop.name});
+  }
+  void operator()(const RenameAttribute& rename) const {
+    if (!Has(rename.name)) return;
+    out.emplace_back(RenameAttribute{mirror, rename.name, rename.new_name});
+  }
+
+  bool Has(std::string_view name) const {
+    return schema[mirror].Find(name).has_value();
+  }
+
+  const Schema& schema;
+  TypeId mirror;
+  std::vector<Operation>& out;
+};
+
+// Returns the mirror of the edge type that an operation changes, if any.
+std::optional<uint32_t> MirrorOfTarget(const auto& operation,
+                                       const Schema& schema) {
+  if constexpr (requires { operation.edge_type; }) {
+    return schema.edge_types[operation.edge_type].mirror;
+  } else if constexpr (requires { operation.type; }) {
+    if (operation.type.kind == Kind::kEdge) {
+      return schema.edge_types[operation.type.index].mirror;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -190,14 +383,54 @@ absl::Status CheckNewName(const Operation& operation, const Schema& schema) {
                 schema.Check(add.type).ok() && schema[add.type].Find(name);
             return exists ? absl::OkStatus() : CheckName(name);
           },
+          [](const RenameAttribute& rename) {
+            return CheckName(rename.new_name);
+          },
+          [&](const ReplaceAttribute& replace) {
+            return CheckNewName(
+                AddAttribute{replace.type, {.name = replace.rows.name}},
+                schema);
+          },
           [](const auto&) { return absl::OkStatus(); },
       },
       operation);
 }
 
-absl::Status Admit(const Operation& operation, Schema& schema) {
+absl::Status WrongRowCount(const ReplaceAttribute& replace,
+                           const Schema& schema) {
+  const uint64_t rows = replace.rows.values.rows();
+  const uint64_t ids = schema.PublicIdBound(replace.type);
+  return Invalid("attribute ", Quote(replace.rows.name), " has ", rows,
+                 " rows, but ", schema.Label(replace.type), " has ", ids,
+                 " ids, those of deleted ", NameOf(replace.type.kind),
+                 "s included",
+                 rows < ids ? "; with pad=True, the others become zero" : "");
+}
+
+absl::Status AdmitAlone(const Operation& operation, Schema& schema) {
   return std::visit([&](const auto& typed) { return Check(typed, schema); },
                     operation);
+}
+
+std::vector<Operation> MirrorsOf(const Operation& operation,
+                                 const Schema& schema) {
+  std::vector<Operation> mirrors;
+  std::visit(
+      [&](const auto& typed) {
+        if (const auto mirror = MirrorOfTarget(typed, schema)) {
+          Mirroring{schema, {Kind::kEdge, *mirror}, mirrors}(typed);
+        }
+      },
+      operation);
+  return mirrors;
+}
+
+absl::Status Admit(const Operation& operation, Schema& schema) {
+  AG_RETURN_IF_ERROR(AdmitAlone(operation, schema));
+  for (const Operation& mirror : MirrorsOf(operation, schema)) {
+    AG_RETURN_IF_ERROR(At("its reverse", AdmitAlone(mirror, schema)));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Admit(const WriteBatch& batch, Schema& schema) {

@@ -24,20 +24,23 @@ WriteLog::WriteLog(FileSystem& files, Path directory, DirectoryLock lock,
       next_file_(next_file),
       bytes_(bytes) {}
 
-absl::Status WriteLog::Append(uint64_t first_epoch,
-                              std::span<const std::byte> frame) try {
-  if (file_ == nullptr) {
+absl::Status WriteLog::Append(uint64_t first_epoch, uint32_t version,
+                              Pieces frame) try {
+  if (file_ == nullptr || version > version_) {
     AG_ASSIGN_OR_RETURN(
         LogWriter file,
         LogWriter::Create(files_, LogPath(directory_, next_file_++),
-                          first_epoch));
+                          first_epoch, version));
+    version_ = version;
     file_ = std::make_unique<LogWriter>(std::move(file));
   }
-  bytes_ += frame.size();
+  uint64_t size = 0;
+  for (const std::span<const std::byte> piece : frame) size += piece.size();
+  bytes_ += size;
   const Latency::Timer timer(syncing);
   AG_RETURN_IF_ERROR(file_->Commit(frame));
   syncs.Add();
-  logged_bytes.Add(frame.size());
+  logged_bytes.Add(size);
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();

@@ -27,8 +27,9 @@ class WriteLog {
   uint64_t bytes() const { return bytes_; }
 
   // Appends and syncs a frame whose first batch makes the epoch `first_epoch`.
-  // After a failure the tail of the log is in doubt, so append no more.
-  absl::Status Append(uint64_t first_epoch, std::span<const std::byte> frame);
+  // A frame that needs a later `version` than the open file's starts a new
+  // file. After a failure the tail of the log is in doubt, so append no more.
+  absl::Status Append(uint64_t first_epoch, uint32_t version, Pieces frame);
 
   // Makes later frames go to a new file, and returns that file's number. A
   // checkpoint of what has been logged so far makes all earlier files obsolete.
@@ -41,6 +42,7 @@ class WriteLog {
   uint64_t next_file_;
   uint64_t bytes_;
   std::unique_ptr<LogWriter> file_;  // Null until a frame needs it.
+  uint32_t version_ = 0;             // The format version of `file_`.
 };
 
 }  // namespace aethergraph

@@ -1,6 +1,7 @@
 #include "engine/store/writer.h"
 
 #include <algorithm>
+#include <deque>
 #include <new>
 #include <string_view>
 #include <unordered_set>
@@ -24,11 +25,21 @@ Counter failed_checkpoints("checkpoint_failed_total",
 Latency checkpointing("checkpoint_duration_seconds",
                       "Time that a checkpoint took");
 
-absl::Status AdmitNew(const WriteBatch& batch, Schema& schema) {
-  for (const Operation& operation : batch.operations) {
-    AG_RETURN_IF_ERROR(CheckNewName(operation, schema));
+absl::Status AdmitAll(const WriteBatch& batch, Admission& admission) {
+  if (batch.key.size() > kMaxKeyBytes) {
+    return OverLimit("an idempotency key has at most ", kMaxKeyBytes, " bytes");
   }
-  return Admit(batch, schema);
+  const std::vector<Operation>& operations = batch.operations;
+  AG_RETURN_IF_ERROR(CheckOperationCount(operations.size()));
+  admission.Reserve(operations.size());
+  for (size_t i = 0; i < operations.size(); ++i) {
+    absl::Status status = admission.Add(operations[i]);
+    if (status.ok()) continue;
+    return operations.size() == 1
+               ? status
+               : At(absl::StrCat("write ", i + 1, " of the batch"), status);
+  }
+  return CheckOperationCount(admission.size());
 }
 
 // Applies batches to a draft that has no readers yet.
@@ -57,8 +68,19 @@ Writer::Writer(EpochClock<Snapshot>& clock, LiveState state,
   }
 }
 
-absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) try {
-  Request request = {batch, std::nullopt};
+absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) {
+  return Submit(
+      batch.key,
+      [&](Admission& admission) -> absl::StatusOr<std::optional<WriteBatch>> {
+        AG_RETURN_IF_ERROR(
+            admission.AllOrNothing([&] { return AdmitAll(batch, admission); }));
+        return WriteBatch{admission.Take(), batch.key, batch.cursors};
+      });
+}
+
+absl::StatusOr<WriteResult> Writer::Submit(const std::string& key,
+                                           MakeBatch make) try {
+  Request request = {key, make, std::nullopt};
   {
     const MutexLock lock(queue_mutex_);
     queue_.push_back(&request);
@@ -96,7 +118,8 @@ absl::Status Writer::ApplyFrame(uint64_t first_epoch,
     AG_RETURN_IF_ERROR(Admit(batch, schema));
     batches.push_back(&batch);
   }
-  return batches.empty() ? absl::OkStatus() : Commit(frame, batches).status();
+  return batches.empty() ? absl::OkStatus()
+                         : Commit({&frame, 1}, batches).status();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }
@@ -108,31 +131,35 @@ absl::Status Writer::CheckWritable() const {
 void Writer::CommitGroup(const std::vector<Request*>& group) {
   const Receipts& receipts = *state_.receipts;
   const auto earlier_result = [&](const Request* request) {
-    return receipts.Find(request->batch.key, clock_.Pin()->epoch());
+    return receipts.Find(request->key, clock_.Pin()->epoch());
   };
   std::vector<Request*> accepted;
+  std::deque<WriteBatch> admitted;
   std::vector<const WriteBatch*> batches;
   std::unordered_set<std::string_view> keys;
-  Schema schema = state_.draft.state().schema();
+  Admission admission(state_.draft.state());
   for (Request* request : group) {
-    const std::string& key = request->batch.key;
+    const std::string& key = request->key;
     if (!failure_.ok() || earlier_result(request) || keys.contains(key)) {
       continue;
     }
-    if (absl::Status status = AdmitNew(request->batch, schema); !status.ok()) {
-      request->result = std::move(status);
-      continue;
+    absl::StatusOr<std::optional<WriteBatch>> made = request->make(admission);
+    if (!made.ok()) {
+      request->result = std::move(made).status();
+    } else if (std::optional<WriteBatch>& batch = *made; !batch) {
+      request->result = WriteResult{.epoch = state_.draft.state().epoch()};
+    } else {
+      accepted.push_back(request);
+      batches.push_back(&admitted.emplace_back(*std::move(batch)));
+      if (!key.empty()) keys.insert(key);
     }
-    accepted.push_back(request);
-    batches.push_back(&request->batch);
-    if (!key.empty()) keys.insert(key);
   }
 
   if (!accepted.empty()) {
     // The frame is encoded before anything changes, so that running out of
     // memory here fails only this group.
-    const Encoder frame = log_ != nullptr ? EncodeFrame(batches) : Encoder();
-    auto results = Commit(frame.bytes(), batches);
+    const EncodedFrame frame(log_ != nullptr ? Batches(batches) : Batches());
+    auto results = Commit(frame.pieces(), batches);
     for (size_t i = 0; results.ok() && i < accepted.size(); ++i) {
       accepted[i]->result = std::move((*results)[i]);
     }
@@ -146,11 +173,12 @@ void Writer::CommitGroup(const std::vector<Request*>& group) {
   }
 }
 
-absl::StatusOr<std::vector<WriteResult>> Writer::Commit(
-    std::span<const std::byte> frame, Batches batches) {
+absl::StatusOr<std::vector<WriteResult>> Writer::Commit(Pieces frame,
+                                                        Batches batches) {
   absl::Status status;
   if (log_ != nullptr) {
-    status = log_->Append(state_.draft.state().epoch() + 1, frame);
+    status = log_->Append(state_.draft.state().epoch() + 1,
+                          LogVersionFor(batches), frame);
   }
   if (status.ok()) {
     if (IsCheckpointDue()) checkpoint_due_.notify_one();

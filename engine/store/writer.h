@@ -23,12 +23,14 @@
 #include <thread>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/log/log.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/mutex.h"
 #include "engine/formats/read_options.h"
 #include "engine/os/file_system.h"
+#include "engine/store/admission.h"
 #include "engine/store/live_state.h"
 #include "engine/store/write_log.h"
 
@@ -61,6 +63,12 @@ struct LiveOptions {
   FileSystem* files = &FileSystem::Real();
 };
 
+// Puts a batch together in the writer's turn, by adding operations to the
+// admission and taking them. It returns nullopt to commit nothing. It may run
+// on another caller's thread, and must not write to the store.
+using MakeBatch =
+    absl::FunctionRef<absl::StatusOr<std::optional<WriteBatch>>(Admission&)>;
+
 class Writer {
  public:
   // Publishes `state`. The clock outlives the writer. `log` is null for a graph
@@ -69,6 +77,12 @@ class Writer {
          std::unique_ptr<WriteLog> log, LiveOptions options);
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
+  // Commits what `make` returns. That is for streams, which keep some messages
+  // of a batch and refuse others. If `make` fails, it must have admitted
+  // nothing.
+  absl::StatusOr<WriteResult> WriteInTurn(MakeBatch make) {
+    return Submit("", make);
+  }
 
   // Commits a frame of another store's log, whose first batch made the epoch
   // `first_epoch` there. That must be the next epoch here. A store that starts
@@ -83,20 +97,22 @@ class Writer {
 
  private:
   struct Request {
-    const WriteBatch& batch;
+    const std::string& key;
+    MakeBatch make;
     // Set by whoever commits the batch, under commit_mutex_.
     std::optional<absl::StatusOr<WriteResult>> result;
   };
   using Batches = std::span<const WriteBatch* const>;
 
+  // Queues a request, and returns once it has been committed or refused.
+  absl::StatusOr<WriteResult> Submit(const std::string& key, MakeBatch make);
   absl::Status CheckWritable() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
   // Gives every request of the group its result.
   void CommitGroup(const std::vector<Request*>& group)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   // Logs `frame`, which encodes the admitted `batches`, and then applies and
   // publishes them. A failure stops all further writes.
-  absl::StatusOr<std::vector<WriteResult>> Commit(
-      std::span<const std::byte> frame, Batches batches)
+  absl::StatusOr<std::vector<WriteResult>> Commit(Pieces frame, Batches batches)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   absl::StatusOr<std::vector<WriteResult>> ApplyAndPublish(Batches batches)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);

@@ -159,12 +159,11 @@ void DatagramIngest::CheckSequence(Head head, std::vector<Accepted>& accepted) {
 }
 
 absl::Status DatagramIngest::AddTo(Group& group, Accepted& datagram) {
-  AG_ASSIGN_OR_RETURN(std::vector<Operation> operations,
-                      group.Admit(datagram.message));
+  AG_ASSIGN_OR_RETURN(const std::span<Operation> operations,
+                      group.Add(datagram.message));
   AG_ASSIGN_OR_RETURN(datagram.late_rows,
                       senders_.RemoveLateRows(datagram.header, operations));
   datagram.outcome.events = CountEvents(operations);
-  group.Add(std::move(operations));
   return absl::OkStatus();
 }
 

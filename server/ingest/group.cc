@@ -16,117 +16,112 @@ namespace {
 constexpr size_t kMaxMessageOperations = kMaxOperations / 4;
 static_assert(kGroupBytes / 2 + kMaxMessageOperations < kMaxOperations);
 
-// Admits the operations from `first` on.
-absl::Status AdmitFrom(size_t first, const std::vector<Operation>& operations,
-                       Schema& schema) {
-  if (operations.size() > kMaxMessageOperations) {
-    return OverLimit("a message has at most ", kMaxMessageOperations,
-                     " operations");
-  }
-  for (size_t i = first; i < operations.size(); ++i) {
-    AG_RETURN_IF_ERROR(CheckNewName(operations[i], schema));
-    AG_RETURN_IF_ERROR(Admit(operations[i], schema));
-  }
-  return absl::OkStatus();
+absl::Status CheckMessageSize(size_t operations) {
+  if (operations <= kMaxMessageOperations) return absl::OkStatus();
+  return OverLimit("a message has at most ", kMaxMessageOperations,
+                   " operations");
 }
 
 }  // namespace
 
-uint64_t CountEvents(const std::vector<Operation>& operations) {
+uint64_t CountEvents(std::span<const Operation> operations) {
   uint64_t count = 0;
   for (const Operation& operation : operations) {
     const auto arrays = ArraysOf(operation);
     if (!arrays.empty()) count += arrays.front()->rows();
-    if (std::holds_alternative<AddNodes>(operation)) ++count;
+    if (std::holds_alternative<AddNodes>(operation) ||
+        std::holds_alternative<DeleteEdgesBefore>(operation)) {
+      ++count;
+    }
   }
   return count;
 }
 
-absl::Status Group::Commit(Store& store,
-                           absl::FunctionRef<void(Group&)> fill) try {
-  while (true) {
-    const uint64_t epoch = store.Pin()->epoch();
-    Group group(store.Pin()->schema());
+absl::Status Group::Commit(Store& store, absl::FunctionRef<void(Group&)> fill) {
+  size_t operations = 0;
+  const auto make = [&](Admission& admission) -> std::optional<WriteBatch> {
+    Group group(admission);
     fill(group);
-    WriteBatch& batch = group.batch_;
-    if (group.empty() && batch.cursors.empty()) return absl::OkStatus();
-    AG_ASSIGN_OR_RETURN(batch.operations, Merge(std::move(batch.operations)));
-    absl::Status status = TracedWrite(store, batch).status();
-    if (status.ok() || store.Pin()->epoch() == epoch) return status;
-  }
-} catch (const std::bad_alloc&) {
-  return OutOfMemory();
+    if (group.empty() && group.cursors_.empty()) return std::nullopt;
+    absl::StatusOr<std::vector<Operation>> merged = Merge(admission.Take());
+    // Later batches would count on these operations, so all must fail together.
+    if (!merged.ok()) throw std::bad_alloc();
+    operations = merged->size();
+    return WriteBatch{*std::move(merged), "", std::move(group.cursors_)};
+  };
+  return Traced([&] { return store.WriteInTurn(make); }, operations).status();
 }
 
-absl::Status Group::AdmitPart(const Operation& operation,
-                              std::vector<Operation>& admitted) {
-  admitted.push_back(operation);
-  return AdmitFrom(admitted.size() - 1, admitted, trial_);
+absl::Status Group::AddPart(const Operation& operation) {
+  return admission_.Add(operation);
 }
 
-absl::Status Group::AdmitPart(const Events& events,
-                              std::vector<Operation>& admitted) {
+absl::Status Group::AddPart(const Events& events) {
   if (TypeDependsOnDeletes(events)) {
     return absl::AbortedError("its type depends on an earlier delete");
   }
-  const size_t first = admitted.size();
-  AG_RETURN_IF_ERROR(Resolve(events, trial_, admitted));
-  return AdmitFrom(first, admitted, trial_);
+  resolved_.clear();
+  AG_RETURN_IF_ERROR(Resolve(events, admission_.schema(), resolved_));
+  for (Operation& operation : resolved_) {
+    AG_RETURN_IF_ERROR(admission_.Add(std::move(operation)));
+  }
+  return absl::OkStatus();
 }
 
 // A name may mean another type once the default edge type is empty. After
 // deletes from that type, only the next group knows whether it is.
-bool Group::TypeDependsOnDeletes(const Events& events) {
-  if (!shrunk_default_ || InfoOf(events.action).kind != Kind::kEdge) {
+bool Group::TypeDependsOnDeletes(const Events& events) const {
+  const Schema& in_use = admission_.schema();
+  if (!shrunk_default_ || InfoOf(events.action).kind != Kind::kEdge ||
+      (in_use.node_types.size() == 1 && in_use.edge_types.size() == 1)) {
     return false;
   }
-  const auto find = [&] {
-    return FindType(trial_, Kind::kEdge, NameOfType(events));
-  };
-  const absl::StatusOr<TypeId> if_in_use = find();
-  const uint64_t count = std::exchange(trial_[*shrunk_default_].count, 0);
-  const absl::StatusOr<TypeId> if_empty = find();
-  trial_[*shrunk_default_].count = count;
-  return if_in_use != if_empty;
+  Schema emptied = in_use;
+  emptied[*shrunk_default_].count = 0;
+  return FindType(in_use, Kind::kEdge, NameOfType(events)) !=
+         FindType(emptied, Kind::kEdge, NameOfType(events));
 }
 
-absl::StatusOr<std::vector<Operation>> Group::Admit(const Message& message) {
-  std::vector<Operation> admitted;
-  trial_ = schema_;
-  const auto admit = [&](const auto& parts) {
-    admitted.reserve(parts.size());
+void Group::NoteDeletes(const Operation& operation) {
+  const Schema& schema = admission_.schema();
+  const auto note = [&](uint32_t edge_type) {
+    const TypeId type = {Kind::kEdge, edge_type};
+    if (IsDefaultType(schema, type)) shrunk_default_ = type;
+  };
+  std::visit(
+      [&](const auto& typed) {
+        if constexpr (requires { typed.kRemovesEdges; }) {
+          has_deletes_ = true;
+          if constexpr (requires { typed.edge_type; }) {
+            note(typed.edge_type);
+            note(schema.edge_types[typed.edge_type].mirror.value_or(
+                typed.edge_type));
+          } else {
+            for (uint32_t i = 0; i < schema.edge_types.size(); ++i) note(i);
+          }
+        }
+      },
+      operation);
+}
+
+absl::StatusOr<std::span<Operation>> Group::Add(const Message& message) {
+  const size_t first = admission_.size();
+  const auto add_parts = [&](const auto& parts) {
+    AG_RETURN_IF_ERROR(CheckMessageSize(parts.size()));
+    admission_.Reserve(parts.size());
     for (size_t i = 0; i < parts.size(); ++i) {
-      absl::Status status = AdmitPart(parts[i], admitted);
+      absl::Status status = AddPart(parts[i]);
       if (status.ok()) continue;
       return parts.size() == 1 ? status
                                : At(absl::StrCat("part ", i + 1), status);
     }
-    return absl::OkStatus();
+    return CheckMessageSize(admission_.size() - first);
   };
-  AG_RETURN_IF_ERROR(std::visit(admit, message));
-  std::swap(schema_, trial_);
-  return admitted;
-}
-
-void Group::Add(std::vector<Operation> admitted) {
-  for (const Operation& operation : admitted) {
-    std::visit(
-        [this](const auto& typed) {
-          if constexpr (requires { typed.kRemovesEdges; }) {
-            has_deletes_ = true;
-            const TypeId type = {Kind::kEdge, typed.edge_type};
-            if (IsDefaultType(schema_, type)) shrunk_default_ = type;
-          }
-        },
-        operation);
-  }
-  if (empty()) {
-    batch_.operations = std::move(admitted);
-  } else {
-    batch_.operations.insert(batch_.operations.end(),
-                             std::move_iterator(admitted.begin()),
-                             std::move_iterator(admitted.end()));
-  }
+  AG_RETURN_IF_ERROR(
+      admission_.AllOrNothing([&] { return std::visit(add_parts, message); }));
+  const std::span<Operation> added = admission_.From(first);
+  for (const Operation& operation : added) NoteDeletes(operation);
+  return added;
 }
 
 }  // namespace aethergraph

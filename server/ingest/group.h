@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -32,46 +33,44 @@ inline constexpr size_t kLeastMessageBytes = 64;
 // operations, which need no resolving.
 using Message = std::variant<std::vector<Events>, std::vector<Operation>>;
 
-// Counts each edge, each row and each addition of nodes as one event.
-uint64_t CountEvents(const std::vector<Operation>& operations);
+// Counts each edge, each row and each other change as one event. Nodes that an
+// external id creates are not counted apart.
+uint64_t CountEvents(std::span<const Operation> operations);
 
 class Group {
  public:
-  // Has `fill` add to a new group, and commits that unless it is empty. If a
-  // change by another writer makes the store refuse it, `fill` is called again.
-  // An error therefore means that the store takes no writes, or that memory has
-  // run out.
+  // Has `fill` add to a new group in the writer's turn, perhaps on another
+  // thread, and commits the group unless it is empty. `fill` must not write to
+  // the store. An error means that the store takes no writes, or that memory
+  // has run out.
   static absl::Status Commit(Store& store,
                              absl::FunctionRef<void(Group&)> fill);
 
-  // Returns the message's operations, checked against the graph as the earlier
-  // messages leave it. The caller may remove rows, and then passes them to Add.
-  absl::StatusOr<std::vector<Operation>> Admit(const Message& message);
-  void Add(std::vector<Operation> admitted);
+  // Adds the message, if it fits the graph as the earlier messages leave it,
+  // and returns its operations. Until the next call, the caller may remove rows
+  // from the updates among them.
+  absl::StatusOr<std::span<Operation>> Add(const Message& message);
 
-  bool empty() const { return batch_.operations.empty(); }
+  bool empty() const { return admission_.size() == 0; }
   // A group does not know how many edges its deletes remove, so a type may be
   // empty while its count is not zero. If a message is refused after a delete,
   // the caller must therefore offer it again to the next group.
   bool has_deletes() const { return has_deletes_; }
-  std::vector<CursorMove>& cursors() { return batch_.cursors; }
+  std::vector<CursorMove>& cursors() { return cursors_; }
 
  private:
-  explicit Group(Schema schema) : schema_(std::move(schema)) {}
+  explicit Group(Admission& admission) : admission_(admission) {}
 
-  absl::Status AdmitPart(const Operation& operation,
-                         std::vector<Operation>& admitted);
-  absl::Status AdmitPart(const Events& events,
-                         std::vector<Operation>& admitted);
-  bool TypeDependsOnDeletes(const Events& events);
+  absl::Status AddPart(const Operation& operation);
+  absl::Status AddPart(const Events& events);
+  bool TypeDependsOnDeletes(const Events& events) const;
+  void NoteDeletes(const Operation& operation);
 
-  Schema schema_;  // The schema after the messages admitted so far.
-  // The copy that a message changes until it is admitted whole. It is a member
-  // so that copying to it allocates nothing.
-  Schema trial_;
-  WriteBatch batch_;
+  Admission& admission_;
+  std::vector<Operation> resolved_;  // Reused for each part that has events.
+  std::vector<CursorMove> cursors_;
   bool has_deletes_ = false;
-  // The default edge type, if the group deletes from it.
+  // The default edge type, if the group may delete from it.
   std::optional<TypeId> shrunk_default_;
 };
 

@@ -161,6 +161,8 @@ absl::Status KafkaIngest::CommitUntilStopped(const std::stop_token& stop) try {
     }
     uncommitted_ = polled.size();
     UpdateLagGauge();
+    if (polled.empty() && CursorMovesTo(consumer_->Positions()).empty())
+      continue;
     FillResult filled;
     if (const absl::Status committed = Group::Commit(
             store_, [&](Group& group) { filled = FillGroup(group, polled); });
@@ -206,12 +208,11 @@ KafkaIngest::FillResult KafkaIngest::FillGroup(
   Offsets next;
   FillResult filled;
   for (auto& [partition, offset, message, outcome] : polled) {
-    absl::StatusOr<std::vector<Operation>> operations =
-        message.ok() ? group.Admit(*message) : message.status();
+    const absl::StatusOr<std::span<Operation>> operations =
+        message.ok() ? group.Add(*message) : message.status();
     outcome.status = operations.status();
     if (operations.ok()) {
       outcome.events = CountEvents(*operations);
-      group.Add(*std::move(operations));
     } else if (message.ok() && group.has_deletes()) {
       // The next group may accept this message, so it is tried again there.
       // Replicas then agree, however each of them groups the messages.

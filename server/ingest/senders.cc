@@ -83,7 +83,7 @@ Senders::Arrival Senders::RecordArrival(const DatagramHeader& header) {
 }
 
 absl::StatusOr<uint64_t> Senders::RemoveLateRows(
-    const DatagramHeader& header, std::vector<Operation>& operations) {
+    const DatagramHeader& header, std::span<Operation> operations) {
   Sender& sender = *by_id_.at(header.sender);
   const uint64_t sequence = header.sequence;
   // Rows need remembering only while an earlier datagram may still arrive.
@@ -93,7 +93,8 @@ absl::StatusOr<uint64_t> Senders::RemoveLateRows(
   uint64_t removed = 0;
   for (Operation& operation : operations) {
     auto* const update = std::get_if<UpdateFeatures>(&operation);
-    if (update == nullptr) continue;
+    // An addition counts whenever it arrives.
+    if (update == nullptr || update->add) continue;
     std::vector<size_t> kept;
     for (size_t i = 0; i < update->ids.rows(); ++i) {
       Row row = {update->type.kind, update->type.index, update->rows.name,

@@ -13,6 +13,7 @@
 #include <deque>
 #include <list>
 #include <set>
+#include <span>
 #include <string>
 #include <tuple>
 #include <unordered_map>
@@ -62,7 +63,7 @@ class Senders {
   // has written, and returns how many. Call it for each datagram that is
   // applied, in the order of arrival.
   absl::StatusOr<uint64_t> RemoveLateRows(const DatagramHeader& header,
-                                          std::vector<Operation>& operations);
+                                          std::span<Operation> operations);
 
   // Returns the cursors that have changed since MarkCursorsStored was called.
   std::vector<CursorMove> CursorMoves() const;

@@ -75,8 +75,8 @@ void FuzzLog(std::string_view bytes) {
 
   DirectoryContents contents = Fixture();
   CHECK_OK(Must(LogWriter::Create(FileSystem::Real(), temp / "log",
-                                  contents.stored.epoch + 1))
-               .Commit(std::as_bytes(std::span(bytes))));
+                                  contents.stored.epoch + 1, kNewestLogVersion))
+               .Commit({{std::as_bytes(std::span(bytes))}}));
   contents.logs = {{"log", Must(ReadFile(temp / "log", Storage::kMemory))}};
   absl::StatusOr<Recovered> state = Recover(contents, std::nullopt, nullptr);
   if (state.ok()) Exercise(state->draft.state());

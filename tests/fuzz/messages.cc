@@ -27,11 +27,8 @@ std::shared_ptr<Store> LiveFixture() {
 // What a stream admits, the store must take.
 void Ingest(const Message& message) {
   const std::shared_ptr<Store> store = LiveFixture();
-  CHECK_OK(Group::Commit(*store, [&](Group& group) {
-    if (auto admitted = group.Admit(message); admitted.ok()) {
-      group.Add(*std::move(admitted));
-    }
-  }));
+  CHECK_OK(Group::Commit(
+      *store, [&](Group& group) { group.Add(message).IgnoreError(); }));
   Exercise(*store->Pin());
 }
 

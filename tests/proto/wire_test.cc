@@ -7,6 +7,7 @@
 #include "proto/wire_fields.h"
 #include "proto/wire_queries.h"
 #include "proto/wire_writes.h"
+#include "tests/support/frames.h"
 #include "tests/support/graphs.h"
 #include "tests/support/testing.h"
 
@@ -41,9 +42,7 @@ TEST(WireTest, EveryOperationHasAMessageAndAFormInTheLog) {
   EXPECT_EQ(v1::Operation::descriptor()->field_count(),
             batch.operations.size());
   batch = Must(wire::Decode(wire::Encode(batch)));
-  const Encoder frame = EncodeFrame({{&batch}});
-  const auto logged =
-      Must(DecodeFrame(Must(CopyOf(frame.bytes())))).at(0).operations;
+  const auto logged = Must(DecodeFrame(FrameOf({&batch}))).at(0).operations;
   ASSERT_EQ(logged.size(), batch.operations.size());
   for (size_t i = 0; i < logged.size(); ++i) EXPECT_EQ(logged[i].index(), i);
 }

@@ -20,6 +20,7 @@ from aethergraph.errors import (
     UnavailableError,
 )
 from aethergraph.events import EventSender, SenderStats
+from aethergraph.external import External
 from aethergraph.features import FeatureStore, FeatureTelemetry, save_features
 from aethergraph.graph import Graph, HeteroGraph
 from aethergraph.importing import ImportOptions, ImportSummary, convert, read_graph, write_shards
@@ -43,6 +44,7 @@ __all__ = [
     "DynamicGraph",
     "Error",
     "EventSender",
+    "External",
     "FeatureStore",
     "FeatureTelemetry",
     "Graph",

@@ -13,8 +13,8 @@ type TypedArray = tuple[NDArray[Any], str]
 # (is_edge, type, name, is_attribute, array)
 type RawField = tuple[bool, int, str, bool, TypedArray]
 type RawBatch = tuple[int, list[RawField]]
-# (name, count, id bound, [(name, dtype, row shape)], type of the external ids)
-type RawType = tuple[str, int, int, list[tuple[str, str, list[int]]], str]
+# (name, count, id bound, [(name, dtype, row shape)], type of the external ids, deleted, mirror)
+type RawType = tuple[str, int, int, list[tuple[str, str, list[int]]], str, int, int | None]
 # (node types, [(edge type, source type, destination type)], epoch, bytes)
 type RawSchema = tuple[list[RawType], list[tuple[RawType, int, int]], int, int]
 # (format, schema, edges read, reverses added, repeats dropped, notes)

@@ -41,6 +41,10 @@ class TypeInfo:
     """Every id is below it. Those of deleted edges count, since they are never reused."""
     external_ids: str | None = None
     """What a node type's id map holds, if it has one: "string", "int64" or "uint64"."""
+    deleted: int = 0
+    """How many nodes have been deleted. Their numbers are not reused, so `count` includes them."""
+    reverse: EdgeType | None = None
+    """The edge type that `set_reverse` keeps in step with this one."""
 
     @property
     def kind(self) -> Kind:
@@ -167,11 +171,14 @@ def from_raw(described: _native.RawSchema) -> Schema:
         _type_info((nodes[src][0], raw[0], nodes[dst][0]), index, raw)
         for index, (raw, src, dst) in enumerate(edges)
     ]
+    for info, (raw, _, _) in zip(types[len(nodes) :], edges, strict=True):
+        if (mirror := raw[-1]) is not None:
+            info.reverse = types[len(nodes) + mirror].name
     return Schema({info.name: info for info in types}, epoch, size)
 
 
 def _type_info(name: str | EdgeType, index: int, raw: _native.RawType) -> TypeInfo:
-    _, count, id_bound, attributes, external_ids = raw
+    _, count, id_bound, attributes, external_ids, deleted, _ = raw
     return TypeInfo(
         name,
         index,
@@ -179,4 +186,5 @@ def _type_info(name: str | EdgeType, index: int, raw: _native.RawType) -> TypeIn
         {key: Attribute(dtype, tuple(shape)) for key, dtype, shape in attributes},
         id_bound,
         external_ids or None,
+        deleted,
     )

@@ -5,12 +5,14 @@ from __future__ import annotations
 import abc
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Self, SupportsIndex
+from typing import Any, Literal, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.external import External
 from aethergraph.schema import EdgeType, EdgeTypeName, either_type, name_parts
 from aethergraph.view import GraphView
 
@@ -36,13 +38,17 @@ class Writes:
         """Only a timed type takes parallel edges. In others, an existing pair is passed over.
 
         The first `timestamps` or `weights` of a type make it timed or weighted. Other edge
-        attributes, which `add_attribute` declares, are given by name and default to zero.
+        attributes, which `add_attribute` declares, are given by name and default to zero. With
+        `create=False`, an `External` id that the graph lacks is an error.
         """
+        create = True
+        if isinstance(attributes.get("create"), bool) and External in (type(src), type(dst)):
+            create = attributes.pop("create")  # In any other call, it is an attribute's name.
         given = {"time": timestamps, "edge_weight": weights} | attributes
         with self._writing() as writes:
             writes._batch.add(
                 "insert_edges",
-                **writes._pairs(src, dst, edge_type),
+                **writes._pairs(src, dst, edge_type, create),
                 attributes=[_rows(name, rows) for name, rows in given.items() if rows is not None],
             )
 
@@ -53,25 +59,92 @@ class Writes:
         with self._writing() as writes:
             writes._batch.add("delete_edges", **writes._pairs(src, dst, edge_type))
 
+    def delete_edges_by_id(
+        self, edge_ids: ArrayLike, *, edge_type: EdgeTypeName | None = None
+    ) -> None:
+        """An edge that has been deleted already is no error."""
+        with self._writing() as writes:
+            index = writes._index(Kind.EDGE, edge_type)
+            ids = _arrays.ids(edge_ids, "edge_ids")
+            writes._batch.add("delete_edges_by_id", edge_type=index, ids=ids)
+
+    def delete_edges_before(
+        self, time: SupportsIndex, *, edge_type: EdgeTypeName | None = None
+    ) -> None:
+        """Removes the edges of a timed type whose time is less than `time`."""
+        with self._writing() as writes:
+            index = writes._index(Kind.EDGE, edge_type)
+            writes._batch.add(
+                "delete_edges_before", edge_type=index, time=_arrays.integer(time, "time")
+            )
+
+    def ensure_nodes(self, ids: External, *, node_type: str | None = None) -> None:
+        """Adds a node, whose attributes are zero, for each external id that the graph lacks."""
+        with self._writing() as writes:
+            index = writes._index(Kind.NODE, node_type)
+            writes._batch.add("add_external_nodes", node_type=index, ids=External(ids)._field())
+
+    def delete_nodes(self, ids: ArrayLike, *, node_type: str | None = None) -> None:
+        """Removes their edges, attributes and external ids. Their numbers are not reused.
+
+        Their bytes stay on disk until `checkpoint(purge=True)`.
+        """
+        with self._writing() as writes:
+            index = writes._index(Kind.NODE, node_type)
+            writes._batch.add("delete_nodes", node_type=index, **_nodes("ids", ids))
+
+    def set_reverse(self, edge_type: EdgeTypeName, reverse: EdgeTypeName | None) -> None:
+        """From now on, each insert and delete of `edge_type` is mirrored in `reverse`.
+
+        That gains the attributes that it lacks. None ends the mirroring.
+        """
+        with self._writing() as writes:
+            writes._batch.add(
+                "set_reverse",
+                edge_type=writes._index(Kind.EDGE, edge_type),
+                reverse=None if reverse is None else writes._index(Kind.EDGE, reverse),
+            )
+
     def update_features(
         self,
         name: str,
         ids: ArrayLike,
         rows: ArrayLike,
         *,
+        op: Literal["set", "add"] = "set",
+        create: bool = True,
         node_type: str | None = None,
         edge_type: EdgeTypeName | None = None,
     ) -> None:
-        """Sets rows of a node attribute by node id, or of an edge attribute by edge id."""
+        """Sets rows of a node attribute by node id, or of an edge attribute by edge id.
+
+        Args:
+            op: "add" adds the rows to the present ones, inside the writer, so that no concurrent
+                addition is lost. Rows for a repeated id all count.
+            create: Whether an `External` id that the graph lacks gets a node, or is an error.
+        """
+        if op not in ("set", "add"):
+            raise InvalidArgumentError(f"op must be 'set' or 'add', not {op!r}")
         with self._writing() as writes:
             owner = writes._batch.find_updated_type(name, *either_type(node_type, edge_type))
             writes._batch.add(
-                "update_features", type=owner, ids=_arrays.ids(ids, "ids"), rows=_rows(name, rows)
+                "update_features",
+                type=owner,
+                **_nodes("ids", ids, create),
+                rows=_rows(name, rows),
+                add=op == "add",
             )
 
-    def add_node_type(self, name: str) -> None:
+    def add_node_type(
+        self, name: str, ids: Literal["text", "int64", "uint64"] | None = None
+    ) -> None:
+        """`ids` is the kind of the type's `External` ids. By default, the first ones decide."""
         with self._writing() as writes:
+            kind = None if ids is None else parse_choice(protocol_enum("ExternalIds"), ids, "ids")
             writes._batch.add("add_node_type", name=name)
+            if kind is not None:
+                index = writes._batch.find_type(Kind.NODE, name_parts(name))
+                writes._batch.add("add_id_map", node_type=index, kind=kind)
 
     def add_edge_type(self, triple: EdgeType, timed: bool = False, weighted: bool = False) -> None:
         """`triple` is (source node type, relation, destination node type)."""
@@ -103,6 +176,44 @@ class Writes:
                 type=writes._batch.find_owner(name, *either_type(node_type, edge_type)),
                 attribute={"name": name, "dtype": _arrays.dtype_name(dtype), "row_shape": extents},
             )
+
+    def drop_attribute(
+        self, name: str, *, node_type: str | None = None, edge_type: EdgeTypeName | None = None
+    ) -> None:
+        with self._writing() as writes:
+            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            writes._batch.add("drop_attribute", type=owner, name=name)
+
+    def rename_attribute(
+        self,
+        name: str,
+        new_name: str,
+        *,
+        node_type: str | None = None,
+        edge_type: EdgeTypeName | None = None,
+    ) -> None:
+        with self._writing() as writes:
+            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            writes._batch.add("rename_attribute", type=owner, name=name, new_name=new_name)
+
+    def replace_attribute(
+        self,
+        name: str,
+        values: ArrayLike,
+        *,
+        pad: bool = False,
+        node_type: str | None = None,
+        edge_type: EdgeTypeName | None = None,
+    ) -> None:
+        """Replaces or adds a whole attribute at once, which takes the type and shape of `values`.
+
+        Args:
+            values: A row for each id, those of deleted nodes and edges included.
+            pad: Allows fewer rows, as when nodes were added meanwhile. The others become zero.
+        """
+        with self._writing() as writes:
+            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            writes._batch.add("replace_attribute", type=owner, rows=_rows(name, values), pad=pad)
 
 
 class Transaction(Writes):
@@ -147,12 +258,24 @@ class Transaction(Writes):
             raise StateError("this transaction has ended")
         return self._open
 
-    def _pairs(self, src: ArrayLike, dst: ArrayLike, name: EdgeTypeName | None) -> dict[str, Any]:
+    def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
         if self._batch.has_schema():
-            index = self._batch.find_type(Kind.EDGE, name_parts(name))
-        else:  # The graph may remember the name, which saves fetching the schema.
-            index = self._graph._index(Kind.EDGE, name)
-        return {"edge_type": index, "src": _arrays.ids(src, "src"), "dst": _arrays.ids(dst, "dst")}
+            return self._batch.find_type(kind, name_parts(name))
+        # The graph may remember the name, which saves fetching the schema.
+        return self._graph._index(kind, name)
+
+    def _pairs(
+        self, src: ArrayLike, dst: ArrayLike, name: EdgeTypeName | None, create: bool = True
+    ) -> dict[str, Any]:
+        index = self._index(Kind.EDGE, name)
+        return {"edge_type": index, **_nodes("src", src, create), **_nodes("dst", dst, create)}
+
+
+def _nodes(field: str, ids: ArrayLike, create: bool = True) -> dict[str, Any]:
+    """An operation has two fields for each list of nodes: for own ids, and for external ones."""
+    if isinstance(ids, External):
+        return {f"external_{field}": ids._field(create)}
+    return {field: _arrays.ids(ids, field)}
 
 
 def _rows(name: str, values: ArrayLike) -> dict[str, Any]:

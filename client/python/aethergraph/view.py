@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
@@ -176,6 +177,37 @@ class GraphView:
     def external_ids(self, nodes: ArrayLike, node_type: str | None = None) -> NDArray[Any]:
         """The reverse of `node_ids`. Strings come as an array of objects."""
         return _id_map.to_external(self._source, self.schema.find(Kind.NODE, node_type), nodes)
+
+    def deleted_nodes(self, node_type: str | None = None) -> Ids:
+        """The nodes that `delete_nodes` has removed, in order."""
+        info = self.schema.find(Kind.NODE, node_type)
+        if not info.deleted:
+            return np.empty(0, np.int64)
+        return look_up(self._source, "deleted_nodes", node_type=info.index)[0]
+
+    def changed_nodes(
+        self,
+        since_epoch: SupportsIndex,
+        node_type: str | None = None,
+        *,
+        attributes: Sequence[str] | None = None,
+    ) -> Ids:
+        """The nodes that came or went after `since_epoch`, or whose rows or edges changed, in order.
+
+        Args:
+            attributes: Those whose changes count, by default all. A service that writes embeddings
+                names its inputs here, so as not to see its own writes.
+
+        Raises:
+            StateError: The graph no longer remembers that far back.
+        """
+        return look_up(
+            self._source,
+            "changed_nodes",
+            node_type=self._index(Kind.NODE, node_type),
+            since_epoch=_arrays.count(since_epoch, "since_epoch"),
+            attributes=[attributes] if isinstance(attributes, str) else attributes,
+        )[0]
 
     def reorder_rabbit(self, num_threads: int | None = None) -> Any:
         """An order that keeps each community together: `perm[new] = old`, for `Graph.permute`.

@@ -66,6 +66,28 @@ void FieldFiller::Get(nb::handle value, Array& member) {
   member = Borrow(arrays_.emplace_front(Cast<TypedArray>(value)));
 }
 
+void FieldFiller::Get(nb::handle value, External& member) {
+  const nb::object ids = value[0];
+  const bool create = Cast<bool>(nb::object(value[1]));
+  if (!nb::isinstance<nb::list>(ids)) {
+    member = External::Numbers(Copy(Cast<Ids>(ids)), create);
+    return;
+  }
+  std::vector<std::string_view> texts;
+  texts.reserve(nb::len(ids));
+  for (const nb::handle text : nb::borrow<nb::list>(ids)) {
+    Py_ssize_t size = 0;
+    const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+    if (bytes == nullptr) {
+      PyErr_Clear();
+      Raise(Invalid("the external id at position ", texts.size(),
+                    " is not valid Unicode text"));
+    }
+    texts.emplace_back(bytes, size);
+  }
+  member = External::Texts(texts, create);
+}
+
 void FieldFiller::Get(nb::handle value, DType& member) {
   member = Unwrap(DTypeFromName(Cast<std::string>(value)));
 }

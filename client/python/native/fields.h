@@ -7,6 +7,7 @@
 //   std::optional                 the value or None
 //   span of int64                 a flat int64 array
 //   Array                         a TypedArray
+//   External                      (a list of str or an int64 array, create)
 //   vector, array, Shape          a sequence
 //   a struct with kFields         a dict
 
@@ -26,6 +27,7 @@
 #include "client/python/native/support.h"
 #include "engine/base/fields.h"
 #include "engine/base/status.h"
+#include "engine/graph/external.h"
 
 namespace aethergraph::python {
 
@@ -86,6 +88,7 @@ class FieldFiller {
   void Get(nb::handle value, std::span<const int64_t>& member);
   void Get(nb::handle value, Array& member);
   void Get(nb::handle value, DType& member);
+  void Get(nb::handle value, External& member);
   void Get(nb::handle value, HasFields auto& member) {
     if (!nb::isinstance<nb::dict>(value)) RefuseValue(value);
     Fill(member, nb::borrow<nb::dict>(value));

@@ -19,9 +19,13 @@ nb::tuple TypeToPython(const Schema& schema, TypeId id) {
         attribute.name, NameOf(attribute.dtype),
         std::vector(attribute.row_shape.begin(), attribute.row_shape.end())));
   }
+  const std::optional<uint32_t> mirror =
+      id.kind == Kind::kEdge ? schema.edge_types[id.index].mirror
+                             : std::nullopt;
   return nb::make_tuple(type.name, type.count, schema.PublicIdBound(id),
                         attributes,
-                        kExternalIds[std::to_underlying(type.external_ids)]);
+                        kExternalIds[std::to_underlying(type.external_ids)],
+                        type.deleted, mirror);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "engine/formats/log_file.h"
 #include "engine/store/batch_coding.h"
 #include "engine/store/store.h"
+#include "tests/support/frames.h"
 #include "tests/support/graphs.h"
 #include "tests/support/live_model.h"
 #include "tests/support/testing.h"
@@ -66,12 +67,12 @@ TEST_F(FollowTest, ACopyThatAppliesTheLogHasTheSameEpochsKeysAndCursors) {
 TEST_F(FollowTest, AFrameThatDoesNotFitChangesNothing) {
   const WriteBatch good = {{AddNodes{0, 1}}};
   const WriteBatch bad = {{AddNodes{9, 1}}};
-  const Encoder one = EncodeFrame({{&good}});
+  const Buffer one = FrameOf({&good});
   for (const uint64_t epoch : {0, 2}) {
     EXPECT_THAT(follower_->ApplyFrame(epoch, one.bytes()),
                 Fails(StatusCode::kFailedPrecondition, "is at epoch 0"));
   }
-  EXPECT_THAT(follower_->ApplyFrame(1, EncodeFrame({{&good, &bad}}).bytes()),
+  EXPECT_THAT(follower_->ApplyFrame(1, FrameOf({&good, &bad}).bytes()),
               Fails(StatusCode::kInvalidArgument, "no node type 9"));
   EXPECT_THAT(
       follower_->ApplyFrame(1, one.bytes().first(one.bytes().size() - 1)),

@@ -1,5 +1,7 @@
 #include "server/ingest/group.h"
 
+#include <thread>
+
 #include "server/ingest/json_events.h"
 #include "tests/support/graphs.h"
 #include "tests/support/live_model.h"
@@ -20,9 +22,9 @@ TEST(GroupTest, MergedMessagesDoWhatTheyWouldOneByOne) {
     for (int round = 0; round < 20; ++round) {
       ASSERT_OK(Group::Commit(*store, [&](Group& group) {
         for (int message = 0; message < 10; ++message) {
-          group.Add(Must(group.Admit(model.NextBatch().operations)));
+          EXPECT_OK(group.Add(model.NextBatch().operations));
           const std::vector<Operation> bad = {AddNodes{0, 1}, AddNodes{9, 1}};
-          EXPECT_THAT(group.Admit(bad).status().message(), HasSubstr("part 2"));
+          EXPECT_THAT(group.Add(bad).status().message(), HasSubstr("part 2"));
         }
       }));
       ASSERT_EQ(Contents(LiveModel::Show(*store->Pin())),
@@ -35,7 +37,7 @@ TEST(GroupTest, AMessageHasLimitedOperations) {
   const auto store = Must(Store::InMemory({GraphOf(1, {}, {})}));
   const Message many = std::vector<Operation>((1 << 18) + 1, AddNodes{0, 1});
   ASSERT_OK(Group::Commit(*store, [&](Group& group) {
-    EXPECT_THAT(group.Admit(many).status().message(),
+    EXPECT_THAT(group.Add(many).status().message(),
                 HasSubstr("262144 operations"));
   }));
 }
@@ -44,10 +46,7 @@ class JsonTest : public testing::Test {
  protected:
   absl::Status AddTo(Group& group, std::string_view json) {
     AG_ASSIGN_OR_RETURN(const Message message, ParseJsonEvents(json));
-    AG_ASSIGN_OR_RETURN(std::vector<Operation> operations,
-                        group.Admit(message));
-    group.Add(std::move(operations));
-    return absl::OkStatus();
+    return group.Add(message).status();
   }
 
   absl::Status Write(std::string_view json) {
@@ -165,28 +164,20 @@ TEST_F(JsonTest, AnUnnamedTypeWaitsForTheDeletesThatDecideIt) {
   EXPECT_EQ(store_->Pin()->schema().edge_types[1].count, 2);
 }
 
-TEST_F(JsonTest, EnsuringNodesCountsThoseOfAnotherWriter) {
-  bool first = true;
+TEST_F(JsonTest, NoOtherWriterComesBetweenAGroupsChecksAndItsCommit) {
+  absl::Status other;
+  std::jthread writer;
   ASSERT_OK(Group::Commit(*store_, [&](Group& group) {
+    writer = std::jthread([&] {
+      other =
+          store_->Write({{InsertEdges{0, Int64s({9}), Int64s({0})}}}).status();
+    });
     EXPECT_OK(AddTo(group, R"({"op": "ensure_nodes", "count": 10})"));
-    if (std::exchange(first, false)) {
-      EXPECT_OK(store_->Write({{AddNodes{0, 2}}}));
-    }
+    EXPECT_OK(AddTo(group, R"({"src": 1, "dst": 2, "time": 5})"));
   }));
+  writer.join();
+  EXPECT_THAT(other, Fails(StatusCode::kInvalidArgument, "need one \"time\""));
   EXPECT_EQ(store_->Pin()->schema()[kNodes].count, 10);
-}
-
-TEST_F(JsonTest, AGroupIsMadeAgainIfAnotherWriterSpoilsIt) {
-  std::vector<absl::Status> tries;
-  ASSERT_OK(Group::Commit(*store_, [&](Group& group) {
-    tries.push_back(AddTo(group, R"({"src": 1, "dst": 2, "time": 5})"));
-    EXPECT_OK(AddTo(group, R"({"id": 0, "x": 4})"));
-    if (tries.size() > 1) return;
-    EXPECT_OK(store_->Write({{InsertEdges{0, Int64s({0}), Int64s({0})}}}));
-  }));
-  EXPECT_THAT(tries, ElementsAre(absl::OkStatus(),
-                                 Fails(StatusCode::kInvalidArgument, "time")));
-  EXPECT_THAT(Show(), HasSubstr("column 0: 4 0 0"));
 }
 
 }  // namespace

@@ -1,0 +1,162 @@
+#include "engine/store/column_editor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/base/status.h"
+#include "engine/base/text.h"
+#include "engine/store/flatten.h"
+
+namespace aethergraph {
+
+using Subject = ChangeJournal::Subject;
+
+size_t ColumnEditor::PositionOf(const std::string& name) const {
+  return std::ranges::find(columns_, name, &LiveColumn::name) -
+         columns_.begin();
+}
+
+bool ColumnEditor::IsResident(const std::string& name) const {
+  return type_.kind == Kind::kNode && residents_ && residents_(name);
+}
+
+absl::StatusOr<Snapshot::LiveColumn> ColumnEditor::NewColumn(
+    size_t position, std::shared_ptr<const Array> base) const {
+  const AttributeInfo& attribute = info().attributes[position];
+  const Array rows = base != nullptr ? *base : Array();
+  AG_ASSIGN_OR_RETURN(
+      std::shared_ptr<FeatureTable> table,
+      At("attribute " + Quote(attribute.name),
+         IsResident(attribute.name)
+             ? FeatureTable::Resident(rows, attribute.row_bytes())
+             : FeatureTable::Create(rows, attribute.row_bytes())));
+  return LiveColumn{attribute.name, std::move(base), std::move(table)};
+}
+
+absl::Status ColumnEditor::OpenBase() {
+  for (size_t i = 0; i < info().attributes.size(); ++i) {
+    AG_ASSIGN_OR_RETURN(
+        columns_.emplace_back(),
+        NewColumn(i, {state_.base_, &state_.base_->column(type_, i)}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ColumnEditor::AddMissing() {
+  for (size_t i = columns_.size(); i < info().attributes.size(); ++i) {
+    AG_ASSIGN_OR_RETURN(columns_.emplace_back(), NewColumn(i, nullptr));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ColumnEditor::Append(const NamedArray& rows, uint64_t first) {
+  FeatureTable& table = *columns_[PositionOf(rows.name)].table;
+  const size_t row_bytes = rows.values.row_bytes();
+  for (size_t i = 0; i < rows.values.rows(); ++i) {
+    AG_RETURN_IF_ERROR(table.Write(
+        first + i, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
+        state_.epoch_));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ColumnEditor::Update(const NamedArray& rows,
+                                  std::span<const int64_t> ids) {
+  LiveColumn& column = columns_[PositionOf(rows.name)];
+  const PublicEdgeIds public_ids = type_.kind == Kind::kEdge
+                                       ? state_.public_ids(type_.index)
+                                       : PublicEdgeIds();
+  const size_t row_bytes = rows.values.row_bytes();
+  const uint64_t base_rows = column.base != nullptr ? column.base->rows() : 0;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
+    if (!row) continue;  // The edge has been deleted.
+    column.overwritten |= *row < base_rows;
+    AG_RETURN_IF_ERROR(column.table->Write(
+        *row, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
+        state_.epoch_));
+    state_.journal_.Add(ids[i]);
+  }
+  state_.journal_.EndEntry(state_.epoch_, type_, Subject::kIds,
+                           ChangeJournal::Mark(rows.name));
+  return absl::OkStatus();
+}
+
+absl::Status ColumnEditor::Erase(std::span<const uint64_t> nodes) {
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    AG_RETURN_IF_ERROR(Erase(i, nodes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ColumnEditor::Erase(size_t position,
+                                 std::span<const uint64_t> nodes) {
+  LiveColumn& column = columns_[position];
+  const std::vector<std::byte> zeros(info().attributes[position].row_bytes());
+  for (const uint64_t node : nodes) {
+    column.erased = true;
+    AG_RETURN_IF_ERROR(column.table->Write(node, zeros, state_.epoch_));
+  }
+  return absl::OkStatus();
+}
+
+void ColumnEditor::NoteAllChanged(const std::string& name) {
+  state_.journal_.Add(0);
+  state_.journal_.EndEntry(state_.epoch_, type_, Subject::kFrom,
+                           ChangeJournal::Mark(name));
+}
+
+void ColumnEditor::ForgetIndexesOf(size_t first, size_t last) {
+  for (size_t i = first; i <= last && i < columns_.size(); ++i) {
+    if (columns_[i].base != nullptr && columns_[i].base->shape.size() == 1) {
+      state_.derived_ = std::make_shared<DerivedIndexes>();
+      return;
+    }
+  }
+}
+
+absl::Status ColumnEditor::Drop(const std::string& name) {
+  const size_t position = PositionOf(name);
+  ForgetIndexesOf(position, columns_.size());  // The later ones move.
+  columns_.erase(columns_.begin() + static_cast<ptrdiff_t>(position));
+  NoteAllChanged(name);
+  return absl::OkStatus();
+}
+
+absl::Status ColumnEditor::Rename(const std::string& name,
+                                  const std::string& new_name) {
+  const size_t position = PositionOf(name);
+  columns_[position].name = new_name;
+  NoteAllChanged(name);
+  NoteAllChanged(new_name);
+  if (!IsResident(name) && !IsResident(new_name)) return absl::OkStatus();
+  // Remote readers know a resident table by its name, so it cannot be kept.
+  AG_ASSIGN_OR_RETURN(Array rows, CurrentRows(state_, {type_, position}));
+  ForgetIndexesOf(position, position);
+  AG_ASSIGN_OR_RETURN(
+      columns_[position],
+      NewColumn(position, std::make_shared<const Array>(std::move(rows))));
+  return absl::OkStatus();
+}
+
+absl::Status ColumnEditor::Replace(const NamedArray& rows) {
+  const size_t position = PositionOf(rows.name);
+  ForgetIndexesOf(position, position);
+  columns_.resize(info().attributes.size());
+  Array values = rows.values;
+  if (type_.kind == Kind::kEdge) {
+    AG_ASSIGN_OR_RETURN(values,
+                        state_.public_ids(type_.index).KeptRowsOf(values));
+  }
+  AG_ASSIGN_OR_RETURN(
+      columns_[position],
+      NewColumn(position, std::make_shared<const Array>(values)));
+  NoteAllChanged(rows.name);
+  std::vector<uint64_t> deleted;
+  for (uint64_t node = 0; info().deleted > 0 && node < values.rows(); ++node) {
+    if (state_.nodes(type_.index).IsDeleted(node)) deleted.push_back(node);
+  }
+  return Erase(position, deleted);
+}
+
+}  // namespace aethergraph
