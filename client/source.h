@@ -2,6 +2,8 @@
 #define AETHERGRAPH_CLIENT_SOURCE_H_
 
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,11 +40,42 @@ class Source {
   // A read-only source that stays at the newest epoch for as long as it lives.
   virtual absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) = 0;
 
+  // Writer describes these three, which only a live graph can do.
+  virtual absl::Status Purge(Cancelled) { return ReadOnly(); }
+  virtual absl::StatusOr<uint64_t> AddTag(const std::string& /*name*/,
+                                          Cancelled) {
+    return ReadOnly();
+  }
+  virtual absl::Status DropTag(const std::string& /*name*/, Cancelled) {
+    return ReadOnly();
+  }
+
+  // Returns the epoch of each tag. A snapshot has no tags.
+  using TagEpochs = std::map<std::string, uint64_t>;
+  virtual absl::StatusOr<TagEpochs> ListTags(Cancelled) { return TagEpochs(); }
+  // Like Pin, for the epoch that a tag keeps.
+  virtual absl::StatusOr<std::shared_ptr<Source>> PinTag(
+      const std::string& /*name*/, Cancelled) {
+    return absl::FailedPreconditionError("this source has no tags");
+  }
+
+  // Makes a copy of the graph at `target`, which must not exist, and returns
+  // the copy's epoch. See Store::BackUp and WriteBackup.
+  virtual absl::StatusOr<uint64_t> BackUpTo(
+      const std::filesystem::path& /*target*/, Cancelled) {
+    return absl::FailedPreconditionError("this source cannot be backed up");
+  }
+
   // Of a daemon's snapshot, what another process needs to pin the same one.
   virtual std::optional<LeaseName> lease() const { return std::nullopt; }
 
   // Whether a read ends with work that another thread's sampling could overlap.
   virtual bool waits() const { return false; }
+
+ protected:
+  static absl::Status ReadOnly() {
+    return absl::FailedPreconditionError("a snapshot is read-only");
+  }
 };
 
 // The base of what Pin returns.
@@ -55,11 +88,6 @@ class PinnedSource : public Source,
   absl::Status Checkpoint(Cancelled) final { return ReadOnly(); }
   absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled) final {
     return shared_from_this();
-  }
-
- private:
-  static absl::Status ReadOnly() {
-    return absl::FailedPreconditionError("a snapshot is read-only");
   }
 };
 

@@ -1,6 +1,8 @@
 #include "client/transaction.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <optional>
 #include <utility>
 #include <variant>
 
@@ -71,6 +73,13 @@ absl::InlinedVector<uint32_t, 2> TypesThatMayGrow(const Operation& operation,
 
 // Copies those of the operation's arrays that still lie in the caller's memory.
 absl::Status CopyBorrowed(Operation& operation, const Operation& given) {
+  // A whole attribute may come from a file that is larger than memory.
+  std::optional<MemoryBudget> budget;
+  if (std::error_code error;
+      std::holds_alternative<ReplaceAttribute>(operation)) {
+    budget.emplace(MemoryLimit() / 2,
+                   std::filesystem::temp_directory_path(error));
+  }
   const auto borrowed = ArraysOf(given);
   for (Array* const array : ArraysOf(operation)) {
     const auto is_same = [&](const Array* other) {

@@ -25,6 +25,7 @@ absl::StatusOr<RemoteTable> RemoteTable::From(const v1::RdmaTable& message) {
       message.segment_rows() < kFewestSegmentRows) {
     return damaged();
   }
+  table.id_ = message.id();
   table.node_type_ = message.node_type();
   table.node_type_name_ = message.node_type_name();
   table.rows_ = message.rows();

@@ -19,6 +19,9 @@ class RemoteTable {
   // Validates and decodes one table of an advertisement.
   static absl::StatusOr<RemoteTable> From(const v1::RdmaTable& message);
 
+  // Changes when the attribute is replaced. It is 0 from a daemon of the first
+  // release.
+  uint64_t id() const { return id_; }
   uint32_t node_type() const { return node_type_; }
   const std::string& node_type_name() const { return node_type_name_; }
   const AttributeInfo& attribute() const { return attribute_; }
@@ -48,6 +51,7 @@ class RemoteTable {
     return id & ((uint64_t{1} << segment_bits_) - 1);
   }
 
+  uint64_t id_ = 0;
   uint32_t node_type_ = 0;
   std::string node_type_name_;
   AttributeInfo attribute_;

@@ -15,28 +15,39 @@ absl::Status TableExport::Advertise(const Snapshot& snapshot,
   const MutexLock lock(mutex_);
   absl::Status status;
   const std::vector<TypeInfo>& types = snapshot.schema().node_types;
+  std::vector<std::pair<ColumnId, Exported*>> columns;
   for (uint32_t type = 0; type < types.size(); ++type) {
     for (size_t i = 0; i < types[type].attributes.size(); ++i) {
       const ColumnId column = {{Kind::kNode, type}, i};
       std::shared_ptr<const FeatureTable> table =
           snapshot.ResidentTable(column);
       if (table == nullptr) continue;
-      const AttributeInfo& attribute = types[type].attributes[i];
-      Exported& exported = exported_[column];
+      Exported& exported = exported_[table.get()];
+      if (exported.id == 0) exported.id = ++last_id_;
       exported.table = std::move(table);
-      status.Update(
-          At("attribute " + Quote(attribute.name),
-             RegisterRows(exported, types[type].count, attribute.row_bytes())));
-
-      v1::RdmaTable& listed = *tables.add_tables();
-      listed.set_node_type(type);
-      listed.set_node_type_name(types[type].name);
-      *listed.mutable_attribute() = wire::Encode(attribute);
-      listed.set_rows(types[type].count);
-      listed.set_segment_rows(exported.table->segment_rows());
-      for (const auto& [segment, region] : exported.regions) {
-        *listed.add_regions() = region;
-      }
+      exported.last_epoch = std::max(exported.last_epoch, snapshot.epoch());
+      columns.emplace_back(column, &exported);
+    }
+  }
+  // Old tables go first, so that new ones can lock the memory that they did.
+  std::erase_if(exported_, [&](const auto& entry) {
+    return entry.second.last_epoch < snapshot.epoch();
+  });
+  for (const auto& [column, exported] : columns) {
+    const TypeInfo& type = types[column.type.index];
+    const AttributeInfo& attribute = type.attributes[column.attribute];
+    status.Update(
+        At("attribute " + Quote(attribute.name),
+           RegisterRows(*exported, type.count, attribute.row_bytes())));
+    v1::RdmaTable& listed = *tables.add_tables();
+    listed.set_id(exported->id);
+    listed.set_node_type(column.type.index);
+    listed.set_node_type_name(type.name);
+    *listed.mutable_attribute() = wire::Encode(attribute);
+    listed.set_rows(type.count);
+    listed.set_segment_rows(exported->table->segment_rows());
+    for (const auto& [segment, region] : exported->regions) {
+      *listed.add_regions() = region;
     }
   }
   return status;
@@ -63,15 +74,18 @@ absl::Status TableExport::RegisterRows(Exported& exported, uint64_t rows,
     region.set_rows(wanted);
     region.set_address(reinterpret_cast<uintptr_t>(memory.data()));
     region.set_key(registration->rkey);
-    registrations_.push_back(std::move(registration));
-    registered_bytes_ += memory.size();
+    exported.registrations.push_back(std::move(registration));
+    exported.registered_bytes += memory.size();
   }
   return absl::OkStatus();
 }
 
 uint64_t TableExport::registered_bytes() {
   const MutexLock lock(mutex_);
-  return registered_bytes_;
+  uint64_t bytes = 0;
+  for (const auto& [table, exported] : exported_)
+    bytes += exported.registered_bytes;
+  return bytes;
 }
 
 }  // namespace aethergraph

@@ -5,8 +5,10 @@
 //
 // Thread-safe. Invariants:
 // 1. A region that has been advertised stays registered, and its table alive,
-//    until the TableExport is destroyed. So an old advertisement may lack new
-//    rows, but is never wrong.
+//    for as long as the graph has that table. So an old advertisement may lack
+//    new rows, but is not wrong. Once an attribute is dropped or replaced,
+//    every slot of its table reads as torn (see FeatureTable::Retire), and the
+//    next advertisement ends its registrations.
 // 2. A segment's region covers its rows, rounded up to a power of two. When the
 //    segment outgrows it, a larger region is registered as well. Together they
 //    count as less than twice the largest against the locked-memory limit.
@@ -42,6 +44,11 @@ class TableExport {
  private:
   struct Exported {
     std::shared_ptr<const FeatureTable> table;
+    uint64_t id = 0;
+    uint64_t last_epoch =
+        0;  // The newest epoch that is known to have the table.
+    std::vector<Device::Registration> registrations;
+    uint64_t registered_bytes = 0;
     std::map<uint64_t, v1::RdmaRegion> regions;  // The newest of each segment.
   };
 
@@ -52,9 +59,8 @@ class TableExport {
 
   const Device& device_;
   Mutex mutex_;
-  std::map<ColumnId, Exported> exported_ ABSL_GUARDED_BY(mutex_);
-  std::vector<Device::Registration> registrations_ ABSL_GUARDED_BY(mutex_);
-  uint64_t registered_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<const FeatureTable*, Exported> exported_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_id_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace aethergraph

@@ -112,6 +112,15 @@ void DeclareObserving(CLI::App& app, Flags& flags) {
 
 void DeclareIngest(CLI::App& app, IngestOptions& ingest) {
   CLI::App& group = *app.add_option_group("Streams of events");
+  group
+      .add_option_function<std::string>(
+          "--event-ids",
+          [&](const std::string& ids) {
+            ingest.event_ids =
+                ids == "own" ? EventIds::kOwn : EventIds::kExternal;
+          },
+          "What the ids in events are, unless an event says [own]")
+      ->check(CLI::IsMember({"own", "external"}));
   group.add_option("--udp", ingest.udp, "HOST:PORT to take datagrams on");
   CLI::Option* const xdp = group.add_option(
       "--xdp", ingest.xdp, "INTERFACE:PORT to take them on by AF_XDP");
@@ -149,6 +158,26 @@ void DeclareIngest(CLI::App& app, IngestOptions& ingest) {
           "What to do at a bad message [skip]")
       ->check(CLI::IsMember({"skip", "stop"}))
       ->needs(kafka);
+}
+
+void DeclareRetention(CLI::App& app, RetentionOptions& retention) {
+  CLI::App& group = *app.add_option_group("Expiry");
+  CLI::Option* const unit =
+      group
+          .add_option_function<std::string>(
+              "--time-unit",
+              [&](const std::string& name) {
+                absl::ParseDuration("1" + name, &retention.time_unit);
+              },
+              "What the times of edges count, since 1970")
+          ->check(CLI::IsMember({"s", "ms", "us", "ns"}));
+  group
+      .add_option("--retain", retention.rules,
+                  "RELATION=AGE, such as rates=90d: delete older edges; may be "
+                  "repeated")
+      ->allow_extra_args(false)
+      ->default_str("")
+      ->needs(unit);
 }
 
 void DeclareRdma(CLI::App& app, Flags& flags) {
@@ -237,6 +266,7 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   DeclareLimits(app, server.limits);
   DeclareObserving(app, flags);
   DeclareIngest(app, server.ingest);
+  DeclareRetention(app, server.retention);
   DeclareRdma(app, flags);
 }
 

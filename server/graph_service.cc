@@ -12,6 +12,7 @@
 #include "proto/wire.h"
 #include "proto/wire_queries.h"
 #include "proto/wire_writes.h"
+#include "server/pieces.h"
 #include "server/reply_stream.h"
 #include "telemetry/process_metrics.h"
 #include "telemetry/traced_write.h"
@@ -112,18 +113,60 @@ grpc::Status GraphService::WriteStream(
   });
 }
 
+grpc::Status GraphService::WriteInPieces(
+    Context* context, grpc::ServerReader<v1::WritePiece>* reader,
+    v1::WriteResponse* response) {
+  return gate_.Pass(*context, "WriteInPieces", Right::kWrite, [&] {
+    return Commit(
+        *context, [&] { return ReadPieces(*reader, parts_.store); }, *response);
+  });
+}
+
+grpc::Status GraphService::AddTag(Context* context,
+                                  const v1::AddTagRequest* request,
+                                  v1::AddTagResponse* response) {
+  return Serve("AddTag", *context, Right::kWrite, *request, [&] {
+    AG_ASSIGN_OR_RETURN(const uint64_t epoch,
+                        parts_.store.AddTag(request->name()));
+    response->set_epoch(epoch);
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status GraphService::DropTag(Context* context,
+                                   const v1::DropTagRequest* request,
+                                   v1::DropTagResponse*) {
+  return Serve("DropTag", *context, Right::kWrite, *request,
+               [&] { return parts_.store.DropTag(request->name()); });
+}
+
+grpc::Status GraphService::GetTags(Context* context,
+                                   const v1::GetTagsRequest* request,
+                                   v1::GetTagsResponse* response) {
+  return Serve("GetTags", *context, Right::kRead, *request, [&] {
+    AG_ASSIGN_OR_RETURN(const TagEpochs epochs, parts_.store.ListTags());
+    response->mutable_epochs()->insert(epochs.begin(), epochs.end());
+    return absl::OkStatus();
+  });
+}
+
 grpc::Status GraphService::Checkpoint(Context* context,
                                       const v1::CheckpointRequest* request,
                                       v1::CheckpointResponse*) {
-  return Serve("Checkpoint", *context, Right::kWrite, *request,
-               [&] { return parts_.store.Checkpoint(); });
+  return Serve("Checkpoint", *context, Right::kWrite, *request, [&] {
+    return request->purge() ? parts_.store.Purge() : parts_.store.Checkpoint();
+  });
 }
 
 grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
                                v1::Lease* lease) {
   return Serve("Pin", *context, Right::kRead, *request, [&] {
+    if (request->has_tag() && request->lease() != 0) {
+      return Invalid("give a lease or a tag, not both");
+    }
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
-                        SnapshotFor(request->lease()));
+                        request->has_tag() ? parts_.store.PinTag(request->tag())
+                                           : SnapshotFor(request->lease()));
     AG_ASSIGN_OR_RETURN(const uint64_t id,
                         parts_.leases.Grant(context->peer(), snapshot));
     lease->set_id(id);
@@ -176,15 +219,20 @@ grpc::Status GraphService::Backup(Context* context,
                                   grpc::ServerWriter<v1::FilePiece>* writer) {
   return Serve("Backup", *context, Right::kRead, *request, [&] {
     v1::FilePiece piece;
-    return ReadBackup(
-        parts_.path, v1::LIMIT_CHUNK_BYTES,
-        [&](std::string_view name, std::span<const std::byte> bytes) {
-          piece.set_name(name);
-          piece.set_data(AsText(bytes));
-          return writer->Write(piece)
-                     ? absl::OkStatus()
-                     : absl::CancelledError("the client went away");
-        });
+    const auto send = [&](std::string_view name,
+                          std::span<const std::byte> bytes) {
+      piece.set_name(name);
+      piece.set_data(AsText(bytes));
+      return writer->Write(piece)
+                 ? absl::OkStatus()
+                 : absl::CancelledError("the client went away");
+    };
+    if (request->lease() == 0) {
+      return ReadBackup(parts_.path, v1::LIMIT_CHUNK_BYTES, send);
+    }
+    AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
+                        SnapshotFor(request->lease()));
+    return parts_.store.BackUp(*snapshot, v1::LIMIT_CHUNK_BYTES, send);
   });
 }
 
@@ -196,11 +244,18 @@ absl::StatusOr<PinnedSnapshot> GraphService::SnapshotFor(uint64_t lease) {
 absl::Status GraphService::Commit(const Context& context,
                                   const v1::WriteRequest& request,
                                   v1::WriteResponse& response) {
+  return Commit(context, [&] { return wire::Decode(request); }, response);
+}
+
+absl::Status GraphService::Commit(
+    const Context& context,
+    absl::FunctionRef<absl::StatusOr<WriteBatch>()> decode,
+    v1::WriteResponse& response) {
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
                       parts_.write_slots.Acquire(context.peer(), [&] {
                         return context.IsCancelled();
                       }));
-  AG_ASSIGN_OR_RETURN(const WriteBatch batch, wire::Decode(request));
+  AG_ASSIGN_OR_RETURN(const WriteBatch batch, decode());
   AG_ASSIGN_OR_RETURN(const WriteResult result,
                       TracedWrite(parts_.store, batch));
   response = wire::Encode(result);

@@ -105,6 +105,14 @@ class GraphService final : public v1::GraphService::Service {
   grpc::Status WriteStream(
       Context*,
       grpc::ServerReaderWriter<v1::WriteResponse, v1::WriteRequest>*) override;
+  grpc::Status WriteInPieces(Context*, grpc::ServerReader<v1::WritePiece>*,
+                             v1::WriteResponse*) override;
+  grpc::Status AddTag(Context*, const v1::AddTagRequest*,
+                      v1::AddTagResponse*) override;
+  grpc::Status DropTag(Context*, const v1::DropTagRequest*,
+                       v1::DropTagResponse*) override;
+  grpc::Status GetTags(Context*, const v1::GetTagsRequest*,
+                       v1::GetTagsResponse*) override;
   grpc::Status Checkpoint(Context*, const v1::CheckpointRequest*,
                           v1::CheckpointResponse*) override;
   grpc::Status Pin(Context*, const v1::PinRequest*, v1::Lease*) override;
@@ -134,6 +142,10 @@ class GraphService final : public v1::GraphService::Service {
                     const v1::ReadOptions& options,
                     SharedMemorySession* session, Writer& writer);
   absl::Status Commit(const Context& context, const v1::WriteRequest& request,
+                      v1::WriteResponse& response);
+  // Waits for a slot, and only then calls `decode` and commits its batch.
+  absl::Status Commit(const Context& context,
+                      absl::FunctionRef<absl::StatusOr<WriteBatch>()> decode,
                       v1::WriteResponse& response);
   // Returns the leased snapshot, or the newest if `lease` is zero.
   absl::StatusOr<PinnedSnapshot> SnapshotFor(uint64_t lease);

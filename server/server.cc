@@ -67,6 +67,7 @@ class RunningServer final : public Server {
 
   ~RunningServer() override {
     ingest_.reset();
+    retention_.reset();
     if (grpc_ == nullptr) return;
     grpc_->GetHealthCheckService()->Shutdown();
     if (rdma_ != nullptr) rdma_->Stop();
@@ -92,6 +93,9 @@ class RunningServer final : public Server {
         *store_, *pool_, *hub_, slots_, write_slots_, leases_, *metrics_,
         options_.access, options_.limits, options_.path, rdma_.get()});
     AG_RETURN_IF_ERROR(ServeGrpc());
+    AG_ASSIGN_OR_RETURN(
+        retention_,
+        At("--retain", Retention::Start(*store_, options_.retention)));
     AG_ASSIGN_OR_RETURN(
         ingest_, Ingest::Start(*store_, metrics_->registry(), options_.ingest,
                                options_.access.insecure()));
@@ -171,6 +175,7 @@ class RunningServer final : public Server {
   std::unique_ptr<GraphService> service_;
   std::unique_ptr<grpc::Server> grpc_;
   WriteHealth::Subscription on_writes_stopped_;
+  std::unique_ptr<Retention> retention_;
   std::unique_ptr<Ingest> ingest_;
 };
 

@@ -15,6 +15,7 @@
 #include "server/access.h"
 #include "server/ingest/ingest.h"
 #include "server/limits.h"
+#include "server/retention.h"
 #include "server/write_health.h"
 
 namespace aethergraph {
@@ -33,6 +34,7 @@ struct ServerOptions {
   std::chrono::milliseconds lease_term = std::chrono::seconds(15);
   Limits limits = {};
   IngestOptions ingest = {};
+  RetentionOptions retention = {};
   // The RDMA device that exports the store's resident tables, or null for none.
   std::shared_ptr<const Device> rdma = nullptr;
   // The server marks this as stopped if the store is read-only. Whoever opens a

@@ -87,6 +87,36 @@ def host_data(request, host):
     return place
 
 
+@pytest.fixture(params=["memory", "directory", "daemon"])
+def live(request, tmp_path, serve):
+    """A live graph with five nodes and no edges."""
+    if request.param == "memory":
+        return ag.DynamicGraph(5, arena_mb=1)
+    path = tmp_path / "new"
+    graph = (
+        ag.DynamicGraph.open(path)
+        if request.param == "directory"
+        else ag.connect(serve(path).address)
+    )
+    assert graph.add_nodes(5) == 0
+    return graph
+
+
+@pytest.fixture
+def shop(live):
+    """A live graph of users with text ids, who rate items with integer ids."""
+    live.add_node_type("user", ids="text")
+    live.add_node_type("item", ids="int64")
+    live.add_edge_type(("user", "rates", "item"), timed=True)
+    live.add_edge_type(("item", "rev_rates", "user"))
+    live.set_reverse("rates", "rev_rates")
+    live.add_attribute("x", "int64", node_type="user")
+    users, items = ag.External(["ann", "bob", "ann"]), ag.External([70, 90, 90])
+    live.insert_edges(users, items, timestamps=[1, 2, 3], edge_type="rates")
+    live.update_features("x", ag.External(["ann", "bob"]), [11, 22])
+    return live
+
+
 @pytest.fixture
 def collector():
     from rigs.otlp import Collector  # The tests for a GPU run without OpenTelemetry.

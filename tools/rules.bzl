@@ -49,13 +49,13 @@ def _compile(rule, deps, copts = [], **kwargs):
         **kwargs
     )
 
-def library(name, deps = [], **kwargs):
-    """The library made of NAME.h and, where there is one, NAME.cc."""
+def library(name, deps = [], more_srcs = [], **kwargs):
+    """The library made of NAME.h, NAME.cc where there is one, and `more_srcs`."""
     _compile(
         native.cc_library,
         deps,
         name = name,
-        srcs = native.glob([name + ".cc"], allow_empty = True),
+        srcs = native.glob([name + ".cc"], allow_empty = True) + more_srcs,
         hdrs = [name + ".h"],
         linkstatic = True,
         **kwargs

@@ -91,6 +91,7 @@ class DatagramWriter {
   const DatagramKey key_;
   const size_t wanted_bytes_;
   Encoder body_;
+  uint8_t version_ = 1;  // The oldest version of the format that holds `body_`.
   uint64_t events_ = 0;
 };
 

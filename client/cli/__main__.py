@@ -6,7 +6,7 @@ import sys
 
 from aethergraph import Error
 
-from . import backup, convert, export, info, reorder, stats
+from . import backup, convert, export, info, reorder, show, stats
 
 
 def main() -> int:
@@ -18,6 +18,7 @@ def main() -> int:
         "convert": convert,
         "export": export,
         "info": info,
+        "show": show,
         "stats": stats,
         "reorder": reorder,
         "backup": backup,

@@ -50,6 +50,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--dtype", metavar="{f32,f16,bf16}", help="how to store the features")
     add("--memory", metavar="SIZE", help="such as 512M; the rest goes to temporary files")
     add("--index", choices=["in", "out", "both"], default="both", help="the directions to store")
+    add("--overwrite", action="store_true", help="replace OUTPUT even if it has taken writes")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -60,6 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.output,
             memory=arguments.memory,
             progress=progress,
+            overwrite=arguments.overwrite,
             format=arguments.format,
             lines=arguments.lines,
             columns=arguments.columns,

@@ -32,4 +32,6 @@ def run(arguments: argparse.Namespace) -> None:
     types = [*graph.schema.node_types.values(), *graph.schema.edge_types.values()]
     if any(info.attributes or info.external_ids for info in types):
         print("note: shards hold no attributes or id map; those were left out", file=sys.stderr)
+    if deleted := sum(info.deleted for info in types):
+        print(f"note: the shards have {deleted} deleted nodes as isolated ones", file=sys.stderr)
     print(f"wrote {metadata}: {graph.num_nodes} nodes, {graph.num_edges} edges")

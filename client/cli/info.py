@@ -1,18 +1,20 @@
-"""Shows a graph's size, types and attributes."""
+"""Shows a graph's size, types, attributes and tags."""
 
 import argparse
 import json
 from dataclasses import asdict
 
-from aethergraph import Schema, TypeInfo
+from aethergraph import GraphView, Schema, StateError, TypeInfo
 
 from .target import declare, open_graph
+from .text import printable
 
 __all__ = ["declare", "run"]
 
 
 def run(arguments: argparse.Namespace) -> None:
-    schema = open_graph(arguments).schema
+    graph = open_graph(arguments)
+    schema, tags = graph.schema, _tags_of(graph)
     nodes, edges = schema.node_types, schema.edge_types
     totals = {
         "num_nodes": sum(info.count for info in nodes.values()),
@@ -27,11 +29,20 @@ def run(arguments: argparse.Namespace) -> None:
                 for (src, relation, dst), info in edges.items()
             ],
         }
-        print(json.dumps(totals | types, indent=2))
+        print(json.dumps(totals | types | {"tags": tags}, indent=2))
         return
     for name, value in totals.items():
         print(f"{name}: {value}")
     print_types(schema)
+    for name, epoch in tags.items():
+        print(f"tag {printable(name)}: epoch {epoch}")
+
+
+def _tags_of(graph: GraphView) -> dict[str, int]:
+    try:
+        return graph.tags
+    except StateError:  # A daemon of the first release has no tags, and cannot be asked.
+        return {}
 
 
 def print_types(schema: Schema) -> None:
@@ -42,13 +53,12 @@ def print_types(schema: Schema) -> None:
 
 
 def _print_type(title: str, info: TypeInfo) -> None:
-    print(f"{_printable(title)}: {info.count}")
+    print(f"{printable(title)}: {info.count}")
+    if info.deleted:
+        print(f"  of which deleted: {info.deleted}")
+    if info.reverse:
+        print(f"  reverse: ({printable(', '.join(info.reverse))})")
     if info.external_ids:
         print(f"  id map: {info.external_ids}")
     for name, attribute in info.attributes.items():
-        print(f"  {_printable(name)}: {attribute.dtype} {[info.count, *attribute.shape]}")
-
-
-def _printable(text: str) -> str:
-    """A stored name may hold control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+        print(f"  {printable(name)}: {attribute.dtype} {[info.count, *attribute.shape]}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import aethergraph as ag
+from aethergraph.importing import check_no_writes
 
 PARTITION = "rabbit_partition"
 
@@ -23,12 +24,17 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--index", choices=["in", "out", "both"], default="both", help="the directions to store"
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace OUTPUT even if it has taken writes"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
     output: Path = arguments.output
     if output.exists() and output.samefile(arguments.input):
         raise ag.InvalidArgumentError("INPUT and OUTPUT are the same")
+    if not arguments.overwrite:
+        check_no_writes(output)
     graph = ag.Graph.load(arguments.input)
     orders, partitions = graph.reorder_rabbit_with_partitions(arguments.threads)
     if not isinstance(orders, dict):

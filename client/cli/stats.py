@@ -57,17 +57,19 @@ def distribution(degrees: NDArray[np.int64]) -> dict[str, Any]:
 def total_degrees(
     graph: ag.GraphView, schema: ag.Schema, direction: DirectionName
 ) -> NDArray[np.int64]:
-    """Over all edge types, for one node type after another."""
+    """Over all edge types, for one node type after another. Deleted nodes are left out."""
     totals = {name: np.zeros(info.count, np.int64) for name, info in schema.node_types.items()}
     for triple in schema.edge_types:
         total = totals[triple[0 if direction == "out" else 2]]
         total += graph.degrees(None, direction, triple)[: total.size]
-    return np.concatenate([np.zeros(0, np.int64), *totals.values()])
+    remaining = [np.delete(total, graph.deleted_nodes(name)) for name, total in totals.items()]
+    return np.concatenate([np.zeros(0, np.int64), *remaining])
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.watch is None:
-        show_degrees(target.open_graph(arguments), arguments.json)
+        with target.open_one_epoch(arguments) as graph:
+            show_degrees(graph, arguments.json)
     elif not target.is_address(arguments.target):
         raise ag.InvalidArgumentError("--watch needs a daemon's HOST:PORT")
     elif not 0 < arguments.watch <= 86400 or (arguments.count or 0) < 0:
@@ -89,6 +91,8 @@ def show_degrees(graph: ag.GraphView, as_json: bool) -> None:
         "num_edges": schema.total(Kind.EDGE),
         "bytes": schema.bytes,
     }
+    if deleted := sum(info.deleted for info in schema.node_types.values()):
+        totals["deleted_nodes"] = deleted
     if len(kept) == 2:
         totals["isolated_nodes"] = int(np.count_nonzero(sum(kept.values()) == 0))
     degrees = {name: distribution(values) for name, values in kept.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import aethergraph as ag
+from aethergraph.graph import Index
 
 _SECURITY = {
     "token_file": "holds the token to send",
@@ -61,7 +62,14 @@ def connect(arguments: argparse.Namespace) -> ag.Connection:
     return ag.connect(arguments.target, "tcp", **security)
 
 
-def open_graph(arguments: argparse.Namespace) -> ag.GraphView:
+def open_graph(arguments: argparse.Namespace, index: Index | None = None) -> ag.GraphView:
+    """For a PATH, `index` is as in `Graph.load`. A daemon has chosen its own."""
     if is_address(arguments.target):
         return connect(arguments)
-    return ag.Graph.load(arguments.target, validation=arguments.validation)
+    return ag.Graph.load(arguments.target, validation=arguments.validation, index=index)
+
+
+def open_one_epoch(arguments: argparse.Namespace, index: Index | None = None) -> ag.GraphView:
+    """As `open_graph`, but a daemon's later writes do not show."""
+    graph = open_graph(arguments, index)
+    return graph.snapshot() if isinstance(graph, ag.LiveGraph) else graph

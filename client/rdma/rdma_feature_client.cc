@@ -240,7 +240,17 @@ class Client final : public RdmaFeatureClient {
           std::span(left).subspan(first, std::min(step, left.size() - first)),
           out, cancelled));
     }
-    return absl::OkStatus();
+    return left.empty() ? absl::OkStatus() : CheckNotReplaced(table, cancelled);
+  }
+
+  // The rows of a table that has been replaced all read as torn. Those fetched
+  // by gRPC are then of the new table, and must not be mixed with older ones.
+  absl::Status CheckNotReplaced(const RemoteTable& table, Cancelled cancelled) {
+    AG_ASSIGN_OR_RETURN(const auto fresh, Refresh(cancelled));
+    const absl::StatusOr<const RemoteTable*> now =
+        fresh->Find({table.attribute().name, table.node_type_name()});
+    if (now.ok() && (*now)->id() == table.id()) return absl::OkStatus();
+    return absl::UnavailableError("the attribute has been replaced");
   }
 
   // Fetches rows by gRPC. They still pass through the stage, because `out` may
@@ -249,12 +259,11 @@ class Client final : public RdmaFeatureClient {
                      const Array& out, Cancelled cancelled) {
     std::vector<int64_t> ids(wanted.size());
     std::ranges::transform(wanted, ids.begin(), &WantedRow::id);
-    AG_ASSIGN_OR_RETURN(
-        const Batch reply,
-        fallback_->Read(
-            FeaturesQuery{
-                {Kind::kNode, table.node_type()}, table.attribute().name, ids},
-            cancelled));
+    FeaturesQuery query = {
+        {Kind::kNode, table.node_type()}, table.attribute().name, ids};
+    // Slots do not tell which nodes are deleted, so this must not either.
+    query.zeros_for_deleted_nodes = table.id() != 0;
+    AG_ASSIGN_OR_RETURN(const Batch reply, fallback_->Read(query, cancelled));
     if (reply.fields.size() != 1 ||
         reply.fields[0].array.shape != WithRows(ids.size(), out.row_shape()) ||
         reply.fields[0].array.dtype != out.dtype) {

@@ -5,9 +5,25 @@
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 #include "engine/sampling/reader.h"
+#include "engine/store/stored_epoch.h"
 
 namespace aethergraph {
 namespace {
+
+// Stores the files that `read(piece_bytes, sink)` yields, and returns their
+// epoch.
+absl::StatusOr<uint64_t> BackUpHere(const Path& target, Cancelled cancelled,
+                                    const auto& read) {
+  constexpr size_t kPieceBytes = size_t{8} << 20;
+  AG_RETURN_IF_ERROR(WriteBackup(target, [&](FileSink sink) {
+    return read(kPieceBytes,
+                [&](std::string_view name, std::span<const std::byte> bytes) {
+                  AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
+                  return sink(name, bytes);
+                });
+  }));
+  return StoredEpoch(target);
+}
 
 class Embedded final : public Source,
                        public std::enable_shared_from_this<Embedded> {
@@ -26,7 +42,30 @@ class Embedded final : public Source,
     return store_->Write(batch);
   }
   absl::Status Checkpoint(Cancelled) override { return store_->Checkpoint(); }
+  absl::Status Purge(Cancelled) override { return store_->Purge(); }
   absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled) override;
+
+  absl::StatusOr<uint64_t> AddTag(const std::string& name, Cancelled) override {
+    return store_->AddTag(name);
+  }
+  absl::Status DropTag(const std::string& name, Cancelled) override {
+    return store_->DropTag(name);
+  }
+  absl::StatusOr<TagEpochs> ListTags(Cancelled) override {
+    return store_->ListTags();
+  }
+  absl::StatusOr<std::shared_ptr<Source>> PinTag(const std::string& name,
+                                                 Cancelled) override;
+
+  absl::StatusOr<uint64_t> BackUpTo(const Path& target,
+                                    Cancelled cancelled) override {
+    return BackUpHere(target, cancelled,
+                      [&](size_t piece_bytes, FileSink sink) {
+                        return store_->BackUp(piece_bytes, sink);
+                      });
+  }
+
+  const Store& store() const { return *store_; }
 
   absl::StatusOr<Batch> ReadAt(const Snapshot& snapshot, const Query& query,
                                Cancelled cancelled) {
@@ -52,6 +91,13 @@ class EmbeddedSnapshot final : public PinnedSource {
   absl::StatusOr<Batch> Read(const Query& query, Cancelled cancelled) override {
     return graph_->ReadAt(*snapshot_, query, cancelled);
   }
+  absl::StatusOr<uint64_t> BackUpTo(const Path& target,
+                                    Cancelled cancelled) override {
+    return BackUpHere(
+        target, cancelled, [&](size_t piece_bytes, FileSink sink) {
+          return graph_->store().BackUp(*snapshot_, piece_bytes, sink);
+        });
+  }
 
  private:
   const std::shared_ptr<Embedded> graph_;  // Outlives the pin.
@@ -62,7 +108,20 @@ absl::StatusOr<std::shared_ptr<Source>> Embedded::Pin(Cancelled) {
   return std::make_shared<EmbeddedSnapshot>(shared_from_this(), store_->Pin());
 }
 
+absl::StatusOr<std::shared_ptr<Source>> Embedded::PinTag(
+    const std::string& name, Cancelled) {
+  AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, store_->PinTag(name));
+  return std::make_shared<EmbeddedSnapshot>(shared_from_this(), snapshot);
+}
+
 }  // namespace
+
+absl::StatusOr<uint64_t> BackUpFiles(const Path& graph, const Path& target,
+                                     Cancelled cancelled) {
+  return BackUpHere(target, cancelled, [&](size_t piece_bytes, FileSink sink) {
+    return ReadBackup(graph, piece_bytes, sink);
+  });
+}
 
 absl::StatusOr<std::shared_ptr<Source>> LocalSource(
     std::shared_ptr<Store> store, size_t pool_bytes) {

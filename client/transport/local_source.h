@@ -15,6 +15,10 @@ namespace aethergraph {
 absl::StatusOr<std::shared_ptr<Source>> LocalSource(
     std::shared_ptr<Store> store, size_t pool_bytes = kDefaultPoolBytes);
 
+// Like Source::BackUpTo, for a stored graph that this process has not opened.
+absl::StatusOr<uint64_t> BackUpFiles(const Path& graph, const Path& target,
+                                     Cancelled cancelled);
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_CLIENT_TRANSPORT_LOCAL_SOURCE_H_

@@ -1,19 +1,23 @@
 #include "client/transport/remote_source.h"
 
+#include <algorithm>
 #include <atomic>
 #include <tuple>
 #include <utility>
+#include <variant>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "client/transport/channel.h"
-#include "client/transport/deadline.h"
 #include "client/transport/lease_keeper.h"
 #include "client/transport/reply_assembler.h"
 #include "client/transport/shared_region.h"
+#include "client/transport/transfers.h"
 #include "engine/base/status.h"
 #include "engine/formats/backup.h"
 #include "engine/sampling/read_metrics.h"
 #include "engine/store/receipts.h"
+#include "engine/store/stored_epoch.h"
 #include "proto/versions.h"
 #include "proto/wire.h"
 #include "proto/wire_queries.h"
@@ -59,6 +63,27 @@ absl::Status CheckSize(const google::protobuf::Message& request) {
   if (size <= v1::LIMIT_MESSAGE_BYTES) return absl::OkStatus();
   return OverLimit("the request takes ", size, " bytes, over the limit of ",
                    v1::LIMIT_MESSAGE_BYTES, ": send less at a time");
+}
+
+bool IsLargeReplacement(const Operation& operation) {
+  const auto* const replace = std::get_if<ReplaceAttribute>(&operation);
+  return replace != nullptr &&
+         replace->rows.values.data.size() > v1::LIMIT_CHUNK_BYTES;
+}
+
+// Encodes the batch without the rows of large replacements, which it appends to
+// `left_out`.
+v1::WriteRequest EncodeSmallParts(const WriteBatch& batch,
+                                  std::vector<Buffer>& left_out) {
+  if (std::ranges::none_of(batch.operations, IsLargeReplacement))
+    return wire::Encode(batch);
+  WriteBatch small = batch;
+  for (Operation& operation : small.operations) {
+    if (!IsLargeReplacement(operation)) continue;
+    left_out.push_back(std::exchange(
+        std::get<ReplaceAttribute>(operation).rows.values.data, {}));
+  }
+  return wire::Encode(small);
 }
 
 class Connection final : public RemoteSource,
@@ -120,7 +145,8 @@ class Connection final : public RemoteSource,
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch,
                                     Cancelled cancelled) override {
-    v1::WriteRequest request = wire::Encode(batch);
+    std::vector<Buffer> left_out;
+    v1::WriteRequest request = EncodeSmallParts(batch, left_out);
     if (batch.key.empty()) {
       request.set_idempotency_key(AutomaticKey());
     }
@@ -128,22 +154,62 @@ class Connection final : public RemoteSource,
     v1::WriteResponse response;
     // The key makes it safe to try again.
     AG_RETURN_IF_ERROR(channel_->AcrossARestart([&] {
-      return channel_->Unary(&Stub::AsyncWrite, request, response, cancelled);
+      return left_out.empty()
+                 ? channel_->Unary(&Stub::AsyncWrite, request, response,
+                                   cancelled)
+                 : Upload(*channel_, request, left_out, response, cancelled);
     }));
     return wire::Decode(response);
   }
 
   absl::Status Checkpoint(Cancelled cancelled) override {
-    v1::CheckpointResponse response;
-    return channel_->Unary(&Stub::AsyncCheckpoint, v1::CheckpointRequest(),
-                           response, cancelled);
+    return MakeCheckpoint(/*purge=*/false, cancelled);
+  }
+  absl::Status Purge(Cancelled cancelled) override {
+    return MakeCheckpoint(/*purge=*/true, cancelled);
+  }
+
+  absl::StatusOr<uint64_t> AddTag(const std::string& name,
+                                  Cancelled cancelled) override {
+    v1::AddTagRequest request;
+    request.set_name(name);
+    v1::AddTagResponse response;
+    AG_RETURN_IF_ERROR(
+        channel_->Unary(&Stub::AsyncAddTag, request, response, cancelled));
+    return response.epoch();
+  }
+
+  absl::Status DropTag(const std::string& name, Cancelled cancelled) override {
+    v1::DropTagRequest request;
+    request.set_name(name);
+    v1::DropTagResponse response;
+    return channel_->Unary(&Stub::AsyncDropTag, request, response, cancelled);
+  }
+
+  absl::StatusOr<TagEpochs> ListTags(Cancelled cancelled) override {
+    v1::GetTagsResponse response;
+    AG_RETURN_IF_ERROR(channel_->Unary(
+        &Stub::AsyncGetTags, v1::GetTagsRequest(), response, cancelled));
+    return TagEpochs(response.epochs().begin(), response.epochs().end());
   }
 
   absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) override {
     return PinAgain(0, cancelled);
   }
+
   absl::StatusOr<std::shared_ptr<Source>> PinAgain(
-      uint64_t lease, Cancelled cancelled) override;
+      uint64_t lease, Cancelled cancelled) override {
+    v1::PinRequest request;
+    request.set_lease(lease);
+    return TakeLease(request, cancelled);
+  }
+
+  absl::StatusOr<std::shared_ptr<Source>> PinTag(const std::string& name,
+                                                 Cancelled cancelled) override {
+    v1::PinRequest request;
+    request.set_tag(name);
+    return TakeLease(request, cancelled);
+  }
 
   absl::StatusOr<std::string> Metrics(Cancelled cancelled) override {
     v1::GetMetricsResponse response;
@@ -154,9 +220,16 @@ class Connection final : public RemoteSource,
 
   absl::Status Backup(const std::filesystem::path& target,
                       Cancelled cancelled) override {
-    AG_RETURN_IF_ERROR(CheckNotForked());
-    return WriteBackup(
-        target, [&](FileSink sink) { return Download(sink, cancelled); });
+    return BackUpAt(0, target, cancelled);
+  }
+
+  absl::Status BackUpAt(uint64_t lease, const Path& target,
+                        Cancelled cancelled) {
+    v1::BackupRequest request;
+    request.set_lease(lease);
+    return WriteBackup(target, [&](FileSink sink) {
+      return Download(*channel_, request, sink, cancelled);
+    });
   }
 
   absl::StatusOr<Description> DescribeAt(uint64_t lease, Cancelled cancelled) {
@@ -176,26 +249,16 @@ class Connection final : public RemoteSource,
   }
 
  private:
-  absl::Status Download(FileSink sink, Cancelled cancelled) {
-    const v1::BackupRequest request;
-    AG_RETURN_IF_ERROR(channel_->CheckUnderstands(request, cancelled));
-    Deadline stop(options_.timeout, cancelled);
-    Call call(absl::InfiniteDuration(), channel_->token(), stop);
-    const auto rpc = channel_->stub().AsyncBackup(call.context(), request,
-                                                  call.queue(), &call);
-    absl::Status status;
-    call.Await();
-    for (v1::FilePiece piece;
-         status.ok() && (rpc->Read(&piece, &call), call.Await());) {
-      status = sink(piece.name(), std::as_bytes(std::span(piece.data())));
-      stop.Restart();
-    }
-    if (!status.ok()) call.context()->TryCancel();
-    const absl::Status outcome = call.Finish(*rpc);
-    status.Update(
-        stop.Explain(channel_->Located(outcome), channel_->address()));
-    return status;
+  absl::Status MakeCheckpoint(bool purge, Cancelled cancelled) {
+    v1::CheckpointRequest request;
+    request.set_purge(purge);
+    v1::CheckpointResponse response;
+    return channel_->Unary(&Stub::AsyncCheckpoint, request, response,
+                           cancelled);
   }
+
+  absl::StatusOr<std::shared_ptr<Source>> TakeLease(
+      const v1::PinRequest& request, Cancelled cancelled);
 
   absl::StatusOr<Batch> Stream(v1::ReadRequest request, uint64_t lease,
                                Cancelled cancelled) {
@@ -254,6 +317,12 @@ class LeasedSnapshot final : public PinnedSource {
     return connection_->ReadAt(lease_.id(), query, cancelled);
   }
 
+  absl::StatusOr<uint64_t> BackUpTo(const Path& target,
+                                    Cancelled cancelled) override {
+    AG_RETURN_IF_ERROR(connection_->BackUpAt(lease_.id(), target, cancelled));
+    return lease_.epoch();
+  }
+
   std::optional<LeaseName> lease() const override {
     return LeaseName{connection_->channel().address(), lease_.id()};
   }
@@ -263,10 +332,8 @@ class LeasedSnapshot final : public PinnedSource {
   const v1::Lease lease_;
 };
 
-absl::StatusOr<std::shared_ptr<Source>> Connection::PinAgain(
-    uint64_t lease, Cancelled cancelled) {
-  v1::PinRequest request;
-  request.set_lease(lease);
+absl::StatusOr<std::shared_ptr<Source>> Connection::TakeLease(
+    const v1::PinRequest& request, Cancelled cancelled) {
   v1::Lease granted;
   AG_RETURN_IF_ERROR(
       channel_->Unary(&Stub::AsyncPin, request, granted, cancelled));
@@ -282,6 +349,12 @@ absl::StatusOr<Transport> ParseTransport(std::string_view name) {
   if (name == "shm") return Transport::kSharedMemory;
   if (name == "tcp") return Transport::kTcp;
   return Invalid("transport must be auto, shm or tcp, not ", Quote(name));
+}
+
+absl::StatusOr<uint64_t> RemoteSource::BackUpTo(const Path& target,
+                                                Cancelled cancelled) {
+  AG_RETURN_IF_ERROR(Backup(target, cancelled));
+  return StoredEpoch(target);
 }
 
 absl::StatusOr<std::shared_ptr<RemoteSource>> RemoteSource::Connect(

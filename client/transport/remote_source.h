@@ -41,6 +41,8 @@ class RemoteSource : public Source {
   // See WriteBackup. The timeout is for each piece.
   virtual absl::Status Backup(const std::filesystem::path& target,
                               Cancelled cancelled) = 0;
+  absl::StatusOr<uint64_t> BackUpTo(const std::filesystem::path& target,
+                                    Cancelled cancelled) override;
 };
 
 }  // namespace aethergraph

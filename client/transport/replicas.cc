@@ -36,7 +36,8 @@ bool Extends(const Schema& later, const Schema& earlier) {
     if (!later.Check(type).ok()) return false;
     const std::vector<AttributeInfo>& had = earlier[type].attributes;
     return later.Label(type) == earlier.Label(type) &&
-           later[type].external_ids == earlier[type].external_ids &&
+           (earlier[type].external_ids == ExternalIds::kNone ||
+            later[type].external_ids == earlier[type].external_ids) &&
            std::ranges::mismatch(had, later[type].attributes).in1 == had.end();
   });
 }
@@ -85,7 +86,24 @@ class Replicas final : public RemoteSource {
     return OnAny(cancelled,
                  [&](RemoteSource& one) { return one.Pin(cancelled); });
   }
+  absl::StatusOr<TagEpochs> ListTags(Cancelled cancelled) override {
+    return OnAny(cancelled,
+                 [&](RemoteSource& one) { return one.ListTags(cancelled); });
+  }
+  absl::StatusOr<std::shared_ptr<Source>> PinTag(const std::string& name,
+                                                 Cancelled cancelled) override {
+    return OnAny(cancelled, [&](RemoteSource& one) {
+      return one.PinTag(name, cancelled);
+    });
+  }
 
+  absl::Status Purge(Cancelled) override { return NeedsOne(); }
+  absl::StatusOr<uint64_t> AddTag(const std::string&, Cancelled) override {
+    return NeedsOne();
+  }
+  absl::Status DropTag(const std::string&, Cancelled) override {
+    return NeedsOne();
+  }
   absl::StatusOr<WriteResult> Write(const WriteBatch&, Cancelled) override {
     return NeedsOne();
   }

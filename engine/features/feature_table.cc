@@ -227,6 +227,15 @@ absl::StatusOr<FeatureTable::Segment*> FeatureTable::AddSegment(uint64_t id) {
   return &segment;
 }
 
+void FeatureTable::Retire() {
+  for (const Segment& segment : segments_) {
+    for (uint64_t index = 0; index < segment_rows(); ++index) {
+      uint64_t& tail = SlotIn(segment, index)[1 + row_words_];
+      Store(tail, ~tail);
+    }
+  }
+}
+
 void FeatureTable::Reclaim(uint64_t oldest) {
   while (!undo_.empty() && undo_.front().replaced_at <= oldest) {
     undo_.pop_front();

@@ -70,6 +70,10 @@ class FeatureTable {
   absl::Status Write(uint64_t id, std::span<const std::byte> row,
                      uint64_t epoch);
 
+  // Spoils the checksum of each slot, so that RDMA readers take no more rows
+  // from this table. Readers in this process ignore checksums, and go on.
+  void Retire();
+
   // Frees the undo records that no reader at epoch `oldest` or later needs.
   void Reclaim(uint64_t oldest);
 

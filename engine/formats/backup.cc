@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "engine/base/status.h"
@@ -30,6 +31,46 @@ absl::Status CheckFileName(std::string_view name, const Path& target) {
   return absl::OkStatus();
 }
 
+absl::Status SendInPieces(const Path& file, std::span<const std::byte> bytes,
+                          size_t piece_bytes, FileSink sink) {
+  do {
+    const auto piece = bytes.first(std::min(bytes.size(), piece_bytes));
+    AG_RETURN_IF_ERROR(sink(file.filename().native(), piece));
+    bytes = bytes.subspan(piece.size());
+  } while (!bytes.empty());
+  return absl::OkStatus();
+}
+
+// Passes the files that are written to it to a sink, and stores nothing.
+class SendingFileSystem final : public FileSystem {
+ public:
+  SendingFileSystem(size_t piece_bytes, FileSink sink)
+      : piece_bytes_(piece_bytes), sink_(sink) {}
+
+  absl::StatusOr<std::unique_ptr<WritableFile>> Create(
+      const Path& path) override {
+    return std::make_unique<File>(*this, path);
+  }
+  absl::Status SyncDirectory(const Path&) override { return absl::OkStatus(); }
+
+ private:
+  struct File final : WritableFile {
+    File(const SendingFileSystem& files, Path path)
+        : files(files), path(std::move(path)) {}
+
+    absl::Status Append(std::span<const std::byte> bytes) override {
+      return SendInPieces(path, bytes, files.piece_bytes_, files.sink_);
+    }
+    absl::Status Sync() override { return absl::OkStatus(); }
+
+    const SendingFileSystem& files;
+    const Path path;
+  };
+
+  const size_t piece_bytes_;
+  const FileSink sink_;
+};
+
 }  // namespace
 
 absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink) {
@@ -41,15 +82,20 @@ absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink) {
     AG_ASSIGN_OR_RETURN(files, MapDataDirectory(graph));
   }
   for (MappedFile& file : files) {
-    std::span<const std::byte> rest = file.bytes.bytes();
-    do {
-      const auto piece = rest.first(std::min(rest.size(), piece_bytes));
-      AG_RETURN_IF_ERROR(sink(file.path.filename().native(), piece));
-      rest = rest.subspan(piece.size());
-    } while (!rest.empty());
+    AG_RETURN_IF_ERROR(
+        SendInPieces(file.path, file.bytes.bytes(), piece_bytes, sink));
     file = {};  // Unmaps the file.
   }
   return absl::OkStatus();
+}
+
+absl::Status ReadBackup(const StoredGraph& stored, size_t piece_bytes,
+                        FileSink sink) {
+  SendingFileSystem files(piece_bytes, sink);
+  AG_ASSIGN_OR_RETURN(
+      const Manifest manifest,
+      WriteGeneration(files, Path(), /*generation=*/1, stored, Indexes::kBoth));
+  return WriteFile(files, kManifestFile, {EncodeManifest(manifest).bytes()});
 }
 
 absl::Status WriteBackup(const Path& target,

@@ -10,6 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "engine/formats/generation.h"
 #include "engine/os/file_system.h"
 
 namespace aethergraph {
@@ -24,6 +25,10 @@ using FileSink = absl::FunctionRef<absl::Status(std::string_view name,
 // are a consistent state with every write acknowledged so far, even if the
 // graph is being written or checkpointed meanwhile.
 absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink);
+
+// Does the same with the files that saving `stored` would make.
+absl::Status ReadBackup(const StoredGraph& stored, size_t piece_bytes,
+                        FileSink sink);
 
 // Calls `read` with a sink, and stores the files that the sink receives at
 // `target`, which must not exist. The copy appears whole and synced, or not at

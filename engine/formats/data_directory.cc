@@ -16,20 +16,13 @@
 namespace aethergraph {
 namespace {
 
-constexpr char kManifest[] = "MANIFEST";
 constexpr char kLogPrefix[] = "aeth-log-";
-
-absl::StatusOr<Manifest> ReadManifest(const Path& directory) {
-  const Path path = directory / kManifest;
-  AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
-  return At(path.native(), DecodeManifest(bytes));
-}
 
 // Whether a file of this name is one that we write and may delete. Users may
 // keep other files in the directory.
 bool IsManagedFile(const std::string& name) {
   return name.starts_with(kFilePrefix) ||
-         (name.starts_with(kManifest) && name.ends_with(".tmp"));
+         (name.starts_with(kManifestFile) && name.ends_with(".tmp"));
 }
 
 // Returns the number in the name of a log, including the temporary name of a
@@ -61,7 +54,7 @@ absl::Status CheckSafeToReplace(const Path& directory) {
         std::filesystem::file_size(directory / name, error) >
             kEmptyIndexBytes) {
       return Corrupt(directory.native(), " has ", Quote(name), " but no ",
-                     kManifest,
+                     kManifestFile,
                      ": restore that, or empty the directory to start anew");
     }
   }
@@ -75,13 +68,14 @@ absl::StatusOr<Manifest> DeleteStaleFiles(FileSystem& files,
   AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                       ListDirectory(directory));
   Manifest manifest;
-  if (std::ranges::contains(names, kManifest)) {
+  if (std::ranges::contains(names, kManifestFile)) {
     AG_ASSIGN_OR_RETURN(manifest, ReadManifest(directory));
   }
   const std::vector<std::string> in_use = manifest.files();
   for (const std::string& name : names) {
-    if (!IsManagedFile(name) || std::ranges::contains(in_use, name) ||
-        LogNumber(name) >= manifest.first_log) {
+    const std::optional<uint64_t> log = LogNumber(name);
+    if (!IsManagedFile(name) || std::ranges::binary_search(in_use, name) ||
+        (log && manifest.NeedsLog(*log))) {
       continue;
     }
     // A manifest's rename must be durable before what it replaced is deleted.
@@ -91,15 +85,14 @@ absl::StatusOr<Manifest> DeleteStaleFiles(FileSystem& files,
   return manifest;
 }
 
-// Returns the numbers of the logs from `first` on, in ascending order.
-absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory,
-                                               uint64_t first) {
+// Returns the numbers of all the logs, in ascending order.
+absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory) {
   AG_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                       ListDirectory(directory));
   std::vector<uint64_t> numbers;
   for (const std::string& name : names) {
     const std::optional<uint64_t> number = LogNumber(name);
-    if (number && *number >= first && !name.ends_with(".tmp")) {
+    if (number && !name.ends_with(".tmp")) {
       numbers.push_back(*number);
     }
   }
@@ -107,16 +100,17 @@ absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory,
   return numbers;
 }
 
-// Reads the logs that follow `manifest`, and leaves the result's `stored`
+// Reads the logs whose numbers are `wanted`, and leaves the result's `stored`
 // empty. Returns NotFound if a writer has replaced the manifest meanwhile.
-absl::StatusOr<DirectoryContents> ReadLogs(const Path& directory,
-                                           const Manifest& manifest) {
+absl::StatusOr<DirectoryContents> ReadLogs(
+    const Path& directory, const Manifest& manifest,
+    absl::FunctionRef<bool(uint64_t)> wanted) {
   DirectoryContents contents = {.next_log = manifest.first_log};
   // List the logs before mapping any, so that all but the last are complete
   // when they are mapped.
-  AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers,
-                      ListLogs(directory, manifest.first_log));
+  AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, ListLogs(directory));
   for (const uint64_t number : numbers) {
+    if (!wanted(number)) continue;
     const Path path = LogPath(directory, number);
     AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
     // Copy small logs to the heap. Many short runs leave many logs, and the
@@ -159,7 +153,13 @@ Path LogPath(const Path& directory, uint64_t number) {
 
 bool IsDataDirectory(const Path& path) {
   std::error_code error;
-  return std::filesystem::exists(path / kManifest, error);
+  return std::filesystem::exists(path / kManifestFile, error);
+}
+
+absl::StatusOr<Manifest> ReadManifest(const Path& directory) {
+  const Path path = directory / kManifestFile;
+  AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
+  return At(path.native(), DecodeManifest(bytes));
 }
 
 absl::StatusOr<DirectoryContents> ReadDataDirectory(
@@ -167,10 +167,37 @@ absl::StatusOr<DirectoryContents> ReadDataDirectory(
   return RetryIfReplaced(
       directory,
       [&](const Manifest& manifest) -> absl::StatusOr<DirectoryContents> {
+        const auto follows = [&](uint64_t log) {
+          return log >= manifest.first_log;
+        };
         AG_ASSIGN_OR_RETURN(DirectoryContents contents,
-                            ReadLogs(directory, manifest));
+                            ReadLogs(directory, manifest, follows));
         AG_ASSIGN_OR_RETURN(contents.stored,
                             ReadGeneration(directory, manifest, options));
+        return contents;
+      });
+}
+
+absl::Status NoSuchTag(const std::string& name) {
+  return Invalid("there is no tag ", Quote(name));
+}
+
+absl::StatusOr<DirectoryContents> ReadTag(const Path& directory,
+                                          const std::string& name,
+                                          const ReadOptions& options) {
+  return RetryIfReplaced(
+      directory,
+      [&](const Manifest& manifest) -> absl::StatusOr<DirectoryContents> {
+        if (!manifest.tags.contains(name)) return NoSuchTag(name);
+        const Manifest::Tag& tag = manifest.tags.at(name);
+        const auto belongs = [&](uint64_t log) {
+          return tag.base->first_log <= log && log < tag.end_log;
+        };
+        AG_ASSIGN_OR_RETURN(DirectoryContents contents,
+                            ReadLogs(directory, manifest, belongs));
+        AG_ASSIGN_OR_RETURN(contents.stored,
+                            ReadGeneration(directory, *tag.base, options));
+        contents.last_epoch = tag.epoch;
         return contents;
       });
 }
@@ -182,7 +209,7 @@ absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
       directory, [&](const Manifest& manifest) -> absl::StatusOr<Files> {
         Files files;
         std::vector<std::string> names = manifest.files();
-        names.emplace_back(kManifest);
+        names.emplace_back(kManifestFile);
         for (const std::string& name : names) {
           const Path path = directory / name;
           AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
@@ -190,8 +217,11 @@ absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
         }
         // Read the logs last, because ReadLogs also checks that the manifest is
         // still the same.
+        const auto is_needed = [&](uint64_t log) {
+          return manifest.NeedsLog(log);
+        };
         AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
-                            ReadLogs(directory, manifest));
+                            ReadLogs(directory, manifest, is_needed));
         files.append_range(contents.logs);
         return files;
       });
@@ -201,23 +231,38 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
                                const StoredGraph& stored, Indexes indexes,
                                std::optional<uint64_t> first_log) {
   AG_RETURN_IF_ERROR(CheckSafeToReplace(directory));
-  AG_ASSIGN_OR_RETURN(const Manifest old, DeleteStaleFiles(files, directory));
-  AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> logs,
-                      ListLogs(directory, old.first_log));
-  const absl::Status status = [&] {
-    AG_ASSIGN_OR_RETURN(
-        Manifest manifest,
-        WriteGeneration(files, directory, old.generation + 1, stored, indexes));
-    manifest.first_log =
-        first_log.value_or(logs.empty() ? old.first_log : logs.back() + 1);
-    return WriteAtomically(
-        files, directory / kManifest, [&](const Path& staged) {
+  return UpdateManifest(files, directory, [&](Manifest& manifest) {
+    AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> logs, ListLogs(directory));
+    AG_ASSIGN_OR_RETURN(Manifest next,
+                        WriteGeneration(files, directory, manifest.generation,
+                                        stored, indexes));
+    next.first_log = first_log.value_or(
+        std::max(manifest.first_log, logs.empty() ? 0 : logs.back() + 1));
+    if (first_log) next.tags = std::move(manifest.tags);
+    manifest = std::move(next);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status UpdateManifest(FileSystem& files, const Path& directory,
+                            absl::FunctionRef<absl::Status(Manifest&)> edit) {
+  AG_ASSIGN_OR_RETURN(Manifest manifest, DeleteStaleFiles(files, directory));
+  ++manifest.generation;
+  absl::Status status = edit(manifest);
+  if (status.ok()) {
+    status = WriteAtomically(
+        files, directory / kManifestFile, [&](const Path& staged) {
           return WriteFile(files, staged, {EncodeManifest(manifest).bytes()});
         });
-  }();
-  // If this cleanup fails, the next write repeats it.
+  }
+  // If this cleanup fails, the next update repeats it.
   DeleteStaleFiles(files, directory).IgnoreError();
   return status;
+}
+
+absl::Status DeleteUnusedFiles(FileSystem& files, const Path& directory) {
+  AG_RETURN_IF_ERROR(DeleteStaleFiles(files, directory).status());
+  return files.SyncDirectory(directory);
 }
 
 absl::Status CheckReplaceable(const Path& directory) {

@@ -2,15 +2,17 @@
 // that the manifest names, and logs of the writes made since. Index and column
 // files are never modified. A save or checkpoint writes a new set of them,
 // called a generation, which takes effect when one rename replaces the
-// manifest.
+// manifest. Older files and logs stay for as long as a tag names them.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_DATA_DIRECTORY_H_
 #define AETHERGRAPH_ENGINE_FORMATS_DATA_DIRECTORY_H_
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/formats/generation.h"
@@ -19,6 +21,8 @@
 #include "engine/os/file_system.h"
 
 namespace aethergraph {
+
+inline constexpr char kManifestFile[] = "MANIFEST";
 
 struct MappedFile {
   Path path;
@@ -30,6 +34,8 @@ struct DirectoryContents {
   StoredGraph stored;            // The graph as of the manifest's epoch.
   std::vector<MappedFile> logs;  // The logs of later writes, oldest first.
   uint64_t next_log = 0;         // The number to give the next new log.
+  // The epoch at which the logs must end, if that is known.
+  std::optional<uint64_t> last_epoch = std::nullopt;
 };
 
 Path LogPath(const Path& directory, uint64_t number);
@@ -37,10 +43,20 @@ Path LogPath(const Path& directory, uint64_t number);
 // Whether the path is a directory with a manifest.
 bool IsDataDirectory(const Path& path);
 
+absl::StatusOr<Manifest> ReadManifest(const Path& directory);
+
 // Opens the current generation and its logs. The result is one consistent
 // state, even while another process writes to the directory.
 absl::StatusOr<DirectoryContents> ReadDataDirectory(const Path& directory,
                                                     const ReadOptions& options);
+
+// Opens the generation and the logs of a tag.
+absl::StatusOr<DirectoryContents> ReadTag(const Path& directory,
+                                          const std::string& name,
+                                          const ReadOptions& options);
+
+// Returns the error for a name that no tag has.
+absl::Status NoSuchTag(const std::string& name);
 
 // Maps the manifest, the files that it names and the logs, for copying. They
 // are one consistent state, even while another process writes to the directory.
@@ -55,12 +71,24 @@ absl::Status CheckReplaceable(const Path& directory);
 absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,
                                 const StoredGraph& stored, Indexes indexes);
 
-// Replaces the graph in a directory whose lock the caller holds. Deletes the
-// old generation and the logs numbered below `first_log`, which by default is
-// all of them.
+// The caller of the remaining functions must hold the directory's lock.
+
+// Replaces the generation. If `first_log` is given, `stored` is a checkpoint of
+// the logs below it, and the later logs and the tags stay. Otherwise it is
+// another graph, and all of them go.
 absl::Status ReplaceGeneration(
     FileSystem& files, const Path& directory, const StoredGraph& stored,
     Indexes indexes, std::optional<uint64_t> first_log = std::nullopt);
+
+// Replaces the manifest with what `edit` makes of it, and deletes the files
+// that are then unused. `edit` finds the next number in `generation`, and may
+// write files with that number.
+absl::Status UpdateManifest(FileSystem& files, const Path& directory,
+                            absl::FunctionRef<absl::Status(Manifest&)> edit);
+
+// Durably deletes the files and logs that the manifest does not need. The two
+// functions above do that too, but ignore a failure.
+absl::Status DeleteUnusedFiles(FileSystem& files, const Path& directory);
 
 }  // namespace aethergraph
 

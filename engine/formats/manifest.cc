@@ -20,7 +20,7 @@ uint32_t VersionFor(const Manifest& manifest) {
   const auto has_mirror = [](const EdgeTypeInfo& type) {
     return type.mirror.has_value();
   };
-  if (!manifest.deleted_nodes.empty() ||
+  if (!manifest.deleted_nodes.empty() || !manifest.tags.empty() ||
       std::ranges::any_of(manifest.schema.edge_types, has_mirror)) {
     return kNewestVersion;
   }
@@ -193,6 +193,66 @@ void GetMirrors(Decoder& in, Schema& schema) {
   }
 }
 
+void PutTags(Encoder& out, const Manifest& manifest) {
+  out.U32(manifest.tags.size());
+  for (const auto& [name, tag] : manifest.tags) {
+    out.Text(name);
+    out.U64(tag.epoch);
+    out.U64(tag.end_log);
+    const Encoder base = EncodeManifest(*tag.base);
+    out.U64(base.bytes().size());
+    out.Raw(AsText(base.bytes()));
+  }
+}
+
+absl::StatusOr<Manifest> Decode(const Buffer& bytes, uint32_t max_tags);
+
+void GetTags(Decoder& in, Manifest& manifest, uint32_t max_tags) {
+  for (uint32_t left = in.AtMost(max_tags, "the number of tags");
+       left > 0 && in.status().ok(); --left) {
+    Manifest::Tag& tag = manifest.tags[in.Text("a tag's name")];
+    tag.epoch = in.U64("a tag's epoch");
+    tag.end_log = in.U64("the end of a tag's logs");
+    absl::StatusOr<Manifest> base =
+        Decode(in.Section(in.U64("the size of a tag's manifest"), 1,
+                          "a tag's manifest"),
+               /*max_tags=*/0);
+    if (!base.ok()) return in.Fail(base.status().message());
+    tag.base = std::make_shared<const Manifest>(*std::move(base));
+  }
+}
+
+absl::StatusOr<Manifest> Decode(const Buffer& bytes, uint32_t max_tags) {
+  Decoder in(bytes);
+  in.Magic(kMagic, "a manifest");
+  const uint32_t version = in.Version(kNewestVersion);
+  Manifest manifest = {.generation = in.U64("the generation"),
+                       .epoch = in.U64("the epoch"),
+                       .first_log = in.U64("the first log")};
+  manifest.schema.node_types.resize(
+      in.AtMost(kMaxTypes, "the number of node types"));
+  manifest.schema.edge_types.resize(
+      in.AtMost(kMaxTypes, "the number of edge types"));
+  for (const TypeId type : manifest.schema.types()) Get(in, manifest, type);
+  for (uint32_t left = in.U32("the number of receipts");
+       left > 0 && in.status().ok(); --left) {
+    manifest.receipts.push_back(GetReceipt(in));
+  }
+  if (version >= kVersionWithIdMaps) GetIdMaps(in, manifest);
+  if (version >= kVersionWithCursors) GetCursors(in, manifest.cursors);
+  if (version >= kNewestVersion) {
+    GetDeletedNodes(in, manifest);
+    GetMirrors(in, manifest.schema);
+    GetTags(in, manifest, max_tags);
+  }
+  const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
+  if (in.U32("the checksum") != actual) {
+    in.Fail("the contents do not match the checksum");
+  }
+  AG_RETURN_IF_ERROR(in.status());
+  return manifest;
+}
+
 }  // namespace
 
 std::vector<std::string> Manifest::files() const {
@@ -209,8 +269,26 @@ std::vector<std::string> Manifest::files() const {
     names.insert(names.end(), {map.ids.file, map.ends.file, map.order.file});
   }
   for (const auto& [type, bitmap] : deleted_nodes) names.push_back(bitmap.file);
+  for (const auto& [name, tag] : tags) names.append_range(tag.base->files());
   std::erase(names, "");
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
   return names;
+}
+
+bool Manifest::NeedsLog(uint64_t number) const {
+  return number >= first_log ||
+         std::ranges::any_of(tags, [&](const auto& entry) {
+           const Tag& tag = entry.second;
+           return tag.base->first_log <= number && number < tag.end_log;
+         });
+}
+
+std::shared_ptr<const Manifest> Manifest::AsBaseOfTag() const {
+  auto base = std::make_shared<Manifest>(*this);
+  base->receipts = {};
+  base->tags = {};
+  return base;
 }
 
 Encoder EncodeManifest(const Manifest& manifest) {
@@ -236,39 +314,14 @@ Encoder EncodeManifest(const Manifest& manifest) {
   if (version >= kNewestVersion) {
     PutDeletedNodes(out, manifest);
     PutMirrors(out, manifest.schema);
+    PutTags(out, manifest);
   }
   out.U32(Crc32c(out.bytes()));
   return out;
 }
 
 absl::StatusOr<Manifest> DecodeManifest(const Buffer& bytes) {
-  Decoder in(bytes);
-  in.Magic(kMagic, "a manifest");
-  const uint32_t version = in.Version(kNewestVersion);
-  Manifest manifest = {.generation = in.U64("the generation"),
-                       .epoch = in.U64("the epoch"),
-                       .first_log = in.U64("the first log")};
-  manifest.schema.node_types.resize(
-      in.AtMost(kMaxTypes, "the number of node types"));
-  manifest.schema.edge_types.resize(
-      in.AtMost(kMaxTypes, "the number of edge types"));
-  for (const TypeId type : manifest.schema.types()) Get(in, manifest, type);
-  for (uint32_t left = in.U32("the number of receipts");
-       left > 0 && in.status().ok(); --left) {
-    manifest.receipts.push_back(GetReceipt(in));
-  }
-  if (version >= kVersionWithIdMaps) GetIdMaps(in, manifest);
-  if (version >= kVersionWithCursors) GetCursors(in, manifest.cursors);
-  if (version >= kNewestVersion) {
-    GetDeletedNodes(in, manifest);
-    GetMirrors(in, manifest.schema);
-  }
-  const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
-  if (in.U32("the checksum") != actual) {
-    in.Fail("the contents do not match the checksum");
-  }
-  AG_RETURN_IF_ERROR(in.status());
-  return manifest;
+  return Decode(bytes, kMaxTags);
 }
 
 }  // namespace aethergraph

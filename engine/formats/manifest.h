@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Receipt {
 // The position up to which each stream of events has been applied. The key is a
 // name that the stream's consumer chose, such as "kafka/TOPIC/PARTITION".
 using Cursors = std::map<std::string, uint64_t>;
+
+inline constexpr size_t kMaxTags = 1024;
 
 struct Manifest {
   // A reference to a column file.
@@ -57,6 +60,14 @@ struct Manifest {
     Column order;
   };
 
+  // An epoch that is kept under a name. It consists of a generation, and the
+  // logs from `base->first_log` up to but not including `end_log`.
+  struct Tag {
+    uint64_t epoch = 0;
+    uint64_t end_log = 0;
+    std::shared_ptr<const Manifest> base;  // It has no receipts and no tags.
+  };
+
   uint64_t generation = 0;  // Increases each time the manifest is replaced.
   uint64_t epoch = 0;       // The epoch of the graph in these files.
   uint64_t first_log = 0;   // The number of the first log with later epochs.
@@ -69,9 +80,15 @@ struct Manifest {
   std::map<uint32_t, Column> deleted_nodes;
   std::vector<Receipt> receipts;  // Oldest first.
   Cursors cursors;
+  std::map<std::string, Tag> tags = {};
 
-  // Returns the names of all the index and column files.
+  // Returns the names of all the index and column files, those of the tags
+  // included, in ascending order.
   std::vector<std::string> files() const;
+  // Whether the newest epoch or a tag needs the log with this number.
+  bool NeedsLog(uint64_t number) const;
+  // Returns a copy of this generation's part of the manifest, for a tag.
+  std::shared_ptr<const Manifest> AsBaseOfTag() const;
 };
 
 Encoder EncodeManifest(const Manifest& manifest);

@@ -120,8 +120,9 @@ absl::Status Admission::AddMap(const AddIdMap& add) {
 absl::Status Admission::Resolve(uint32_t node_type, External& external,
                                 Array& own, IfUnknown if_unknown) {
   if (!external) return absl::OkStatus();
-  if (!own.data.empty())
+  if (!own.data.empty()) {
     return Invalid("give own ids or external ones, not both");
+  }
   if (external.size() > kMaxRowsWritten) {
     return OverLimit("one write takes at most ", kMaxRowsWritten, " ids");
   }
@@ -259,8 +260,8 @@ absl::Status Admission::ReplaceWithSums(UpdateFeatures& update) {
   const uint64_t stored_ids = newest_.schema().Check(type).ok()
                                   ? newest_.schema().PublicIdBound(type)
                                   : 0;
-  absl::flat_hash_map<uint64_t, size_t>
-      latest;  // The last position of each id.
+  // The last position of each id.
+  absl::flat_hash_map<uint64_t, size_t> latest;
   latest.reserve(update.ids.rows());
   for (size_t i = 0; i < update.ids.rows(); ++i) {
     const uint64_t id = update.ids.As<uint64_t>()[i];

@@ -63,8 +63,9 @@ struct FieldWriter {
     const size_t size = array.data.size();
     const size_t apart = size < kLargeArrayBytes ? 0 : size / 8 * 8;
     out.Data({array.dtype, array.shape, {}});
-    if (apart > 0)
+    if (apart > 0) {
       large.emplace_back(out.bytes().size(), array.data.Slice(0, apart));
+    }
     out.Raw(AsText(array.data.bytes().subspan(apart)));
   }
   void Put(const External& ids) const {

@@ -33,6 +33,15 @@ absl::StatusOr<Snapshot::LiveColumn> ColumnEditor::NewColumn(
   return LiveColumn{attribute.name, std::move(base), std::move(table)};
 }
 
+absl::Status ColumnEditor::SetColumn(size_t position, Array rows) {
+  AG_ASSIGN_OR_RETURN(
+      LiveColumn column,
+      NewColumn(position, std::make_shared<const Array>(std::move(rows))));
+  Retire(position);
+  columns_[position] = std::move(column);
+  return absl::OkStatus();
+}
+
 absl::Status ColumnEditor::OpenBase() {
   for (size_t i = 0; i < info().attributes.size(); ++i) {
     AG_ASSIGN_OR_RETURN(
@@ -100,6 +109,11 @@ absl::Status ColumnEditor::Erase(size_t position,
   return absl::OkStatus();
 }
 
+void ColumnEditor::Retire(size_t position) {
+  FeatureTable* const table = columns_[position].table.get();
+  if (table != nullptr && table->resident()) table->Retire();
+}
+
 void ColumnEditor::NoteAllChanged(const std::string& name) {
   state_.journal_.Add(0);
   state_.journal_.EndEntry(state_.epoch_, type_, Subject::kFrom,
@@ -118,6 +132,7 @@ void ColumnEditor::ForgetIndexesOf(size_t first, size_t last) {
 absl::Status ColumnEditor::Drop(const std::string& name) {
   const size_t position = PositionOf(name);
   ForgetIndexesOf(position, columns_.size());  // The later ones move.
+  Retire(position);
   columns_.erase(columns_.begin() + static_cast<ptrdiff_t>(position));
   NoteAllChanged(name);
   return absl::OkStatus();
@@ -133,10 +148,7 @@ absl::Status ColumnEditor::Rename(const std::string& name,
   // Remote readers know a resident table by its name, so it cannot be kept.
   AG_ASSIGN_OR_RETURN(Array rows, CurrentRows(state_, {type_, position}));
   ForgetIndexesOf(position, position);
-  AG_ASSIGN_OR_RETURN(
-      columns_[position],
-      NewColumn(position, std::make_shared<const Array>(std::move(rows))));
-  return absl::OkStatus();
+  return SetColumn(position, std::move(rows));
 }
 
 absl::Status ColumnEditor::Replace(const NamedArray& rows) {
@@ -148,9 +160,7 @@ absl::Status ColumnEditor::Replace(const NamedArray& rows) {
     AG_ASSIGN_OR_RETURN(values,
                         state_.public_ids(type_.index).KeptRowsOf(values));
   }
-  AG_ASSIGN_OR_RETURN(
-      columns_[position],
-      NewColumn(position, std::make_shared<const Array>(values)));
+  AG_RETURN_IF_ERROR(SetColumn(position, values));
   NoteAllChanged(rows.name);
   std::vector<uint64_t> deleted;
   for (uint64_t node = 0; info().deleted > 0 && node < values.rows(); ++node) {

@@ -55,7 +55,12 @@ class ColumnEditor {
   // `position`.
   absl::StatusOr<LiveColumn> NewColumn(size_t position,
                                        std::shared_ptr<const Array> base) const;
+  // Puts a new column of `rows` in place of the one at `position`.
+  absl::Status SetColumn(size_t position, Array rows);
   absl::Status Erase(size_t position, std::span<const uint64_t> nodes);
+  // Keeps RDMA readers from using a column that is about to be replaced or
+  // dropped.
+  void Retire(size_t position);
   // Notes in the journal that every row of the attribute has changed.
   void NoteAllChanged(const std::string& name);
   // Lets go of the derived indexes, if one may have been built from a column

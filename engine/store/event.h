@@ -24,6 +24,11 @@ enum class Action : uint8_t {
   kUpdateFeatures,
   kAddNodes,
   kEnsureNodes,  // Adds nodes until the type has `count` of them.
+  kAddToFeatures,
+  kDeleteNodes,
+  kDeleteEdgesById,
+  kDeleteEdgesBefore,
+  kEnsureIds,  // Adds a node for each external id that the graph lacks.
 };
 
 // Which members of Events say what an action applies to.
@@ -31,6 +36,7 @@ enum class ActionTarget : uint8_t {
   kPairs,  // `ids` and `dst`.
   kIds,    // `ids` alone.
   kCount,  // `count`.
+  kTime,   // `time`.
 };
 
 struct ActionInfo {
@@ -38,16 +44,22 @@ struct ActionInfo {
   ActionTarget target;
   // The kind of type that an event names. An update's attribute decides it.
   std::optional<Kind> kind;
+  bool deletes = false;
 };
 
 // One entry for each Action, in order. JSON, datagrams and Python's sender know
 // actions only from this table.
 inline constexpr auto kActions = std::to_array<ActionInfo>({
     {"insert", ActionTarget::kPairs, Kind::kEdge},
-    {"delete", ActionTarget::kPairs, Kind::kEdge},
+    {"delete", ActionTarget::kPairs, Kind::kEdge, /*deletes=*/true},
     {"update", ActionTarget::kIds, std::nullopt},
     {"add_nodes", ActionTarget::kCount, Kind::kNode},
     {"ensure_nodes", ActionTarget::kCount, Kind::kNode},
+    {"add", ActionTarget::kIds, std::nullopt},
+    {"delete_nodes", ActionTarget::kIds, Kind::kNode, /*deletes=*/true},
+    {"delete_edges_by_id", ActionTarget::kIds, Kind::kEdge, /*deletes=*/true},
+    {"delete_edges_before", ActionTarget::kTime, Kind::kEdge, /*deletes=*/true},
+    {"ensure_ids", ActionTarget::kIds, Kind::kNode},
 });
 
 constexpr const ActionInfo& InfoOf(Action action) {
@@ -71,11 +83,29 @@ constexpr bool AddsNodes(Action action) {
   return action == Action::kAddNodes || action == Action::kEnsureNodes;
 }
 
+constexpr bool TakesIds(Action action) {
+  return IsOnEdges(action) || TargetOf(action) == ActionTarget::kIds;
+}
+
+// What the ids of an event are, where the event does not say.
+enum class EventIds : uint8_t { kOwn, kExternal };
+
 // Events with the same action and type: one for each id, or a single one if the
-// action takes a count.
+// action takes no ids.
 struct Events {
+  static constexpr std::array kFields = {"action",
+                                         "type",
+                                         "ids",
+                                         "dst",
+                                         "attributes",
+                                         "count",
+                                         "floats_from_text",
+                                         "external_ids",
+                                         "external_dst",
+                                         "time"};
+
   uint64_t size() const {
-    return TargetOf(action) == ActionTarget::kCount ? 1 : ids.rows();
+    return TakesIds(action) ? CountOf(ids, external_ids) : 1;
   }
 
   Action action = Action::kInsertEdges;
@@ -89,6 +119,11 @@ struct Events {
   // Whether floats were parsed from decimal text. From 2^53 on they may then
   // have lost digits, and no integer attribute takes them.
   bool floats_from_text = false;
+  // Where these are set, they stand in for `ids` and `dst`. Edges have no
+  // external ids, so for them the numbers are taken as edge ids.
+  External external_ids = {};
+  External external_dst = {};
+  int64_t time = 0;  // Edges before this time are deleted.
 };
 
 }  // namespace aethergraph

@@ -57,4 +57,26 @@ absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
   return state;
 }
 
+absl::StatusOr<std::shared_ptr<const Receipts>> PublishStored(
+    DirectoryContents contents, std::optional<Indexes> indexes,
+    const Residents& residents, EpochClock<Snapshot>& clock) {
+  std::shared_ptr<const Receipts> receipts;
+  if (StoredGraph& stored = contents.stored;
+      contents.logs.empty() && !residents) {
+    receipts = std::make_shared<Receipts>(stored.receipts);
+    clock.Publish(stored.epoch, std::make_unique<const Snapshot>(
+                                    std::move(stored.graph), stored.epoch,
+                                    std::move(stored.cursors)));
+  } else {
+    AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, indexes, residents));
+    receipts = state.receipts;
+    state.draft.Publish(clock);
+  }
+  const uint64_t epoch = clock.Pin()->epoch();
+  const uint64_t expected = contents.last_epoch.value_or(epoch);
+  if (epoch == expected) return receipts;
+  return Corrupt("the logs end at epoch ", epoch, " instead of ", expected,
+                 ": a log is damaged or missing");
+}
+
 }  // namespace aethergraph

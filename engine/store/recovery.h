@@ -2,6 +2,7 @@
 #define AETHERGRAPH_ENGINE_STORE_RECOVERY_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -21,6 +22,12 @@ struct Recovered : LiveState {
 absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
                                   std::optional<Indexes> indexes,
                                   const Residents& residents);
+
+// Publishes the stored graph, with its logs replayed, for reading only. Returns
+// its receipts.
+absl::StatusOr<std::shared_ptr<const Receipts>> PublishStored(
+    DirectoryContents contents, std::optional<Indexes> indexes,
+    const Residents& residents, EpochClock<Snapshot>& clock);
 
 }  // namespace aethergraph
 

@@ -7,8 +7,10 @@
 #include <utility>
 #include <variant>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
 #include "engine/memory/numbers.h"
 
 namespace aethergraph {
@@ -121,6 +123,20 @@ class Resolver {
   std::vector<Operation>& out_;
 };
 
+// Returns the events' ids as edge ids. A stream that names nodes by external
+// ids marks every id as one, since only the schema tells which are of edges.
+absl::StatusOr<Array> EdgeIdsOf(const Events& events) {
+  const External& given = events.external_ids;
+  if (!given) return events.ids;
+  AG_ASSIGN_OR_RETURN(const Buffer ids, AllocateFor<int64_t>(given.size()));
+  std::ranges::copy(given.numbers(), ids.As<int64_t>().begin());
+  for (size_t i = 0; given.is_text() && i < given.size(); ++i) {
+    if (absl::SimpleAtoi(given[i], &ids.As<int64_t>()[i])) continue;
+    return Invalid(Quote(given[i]), " is not the id of an edge");
+  }
+  return Array{DType::kInt64, {given.size()}, ids};
+}
+
 // An update of several attributes becomes an operation for each.
 absl::Status AddUpdates(const Events& events, const Schema& schema,
                         const TypeName& name, Resolver& resolver) {
@@ -129,8 +145,13 @@ absl::Status AddUpdates(const Events& events, const Schema& schema,
                       FindUpdatedType(schema, events.attributes.front().name,
                                       std::nullopt, name));
   if (events.size() == 0) return absl::OkStatus();
+  const bool of_nodes = type.kind == Kind::kNode;
+  AG_ASSIGN_OR_RETURN(const Array ids,
+                      of_nodes ? events.ids : EdgeIdsOf(events));
   for (const NamedArray& rows : events.attributes) {
-    AG_RETURN_IF_ERROR(resolver.Add(UpdateFeatures{type, events.ids, rows}));
+    AG_RETURN_IF_ERROR(resolver.Add(UpdateFeatures{
+        type, ids, rows, of_nodes ? events.external_ids : External(),
+        /*add=*/events.action == Action::kAddToFeatures}));
   }
   return absl::OkStatus();
 }
@@ -186,16 +207,34 @@ absl::Status Resolve(const Events& events, const Schema& schema,
   const uint64_t count = schema[type].count;
   switch (events.action) {
     case Action::kInsertEdges:
-      return resolver.Add(
-          InsertEdges{type.index, events.ids, events.dst, events.attributes});
+      return resolver.Add(InsertEdges{type.index, events.ids, events.dst,
+                                      events.attributes, events.external_ids,
+                                      events.external_dst});
     case Action::kDeleteEdges:
-      return resolver.Add(DeleteEdges{type.index, events.ids, events.dst});
+      return resolver.Add(DeleteEdges{type.index, events.ids, events.dst,
+                                      events.external_ids,
+                                      events.external_dst});
+    case Action::kDeleteNodes:
+      return resolver.Add(
+          DeleteNodes{type.index, events.ids, events.external_ids});
+    case Action::kDeleteEdgesById: {
+      AG_ASSIGN_OR_RETURN(const Array ids, EdgeIdsOf(events));
+      return resolver.Add(DeleteEdgesById{type.index, ids});
+    }
+    case Action::kDeleteEdgesBefore:
+      return resolver.Add(DeleteEdgesBefore{type.index, events.time});
+    case Action::kEnsureIds:
+      return resolver.Add(AddExternalNodes{
+          type.index, events.external_ids
+                          ? events.external_ids
+                          : External::Numbers(events.ids.As<int64_t>())});
     case Action::kAddNodes:
       return resolver.Add(AddNodes{type.index, events.count});
     case Action::kEnsureNodes:
       if (events.count <= count) return absl::OkStatus();
       return resolver.Add(AddNodes{type.index, events.count - count, count});
     case Action::kUpdateFeatures:
+    case Action::kAddToFeatures:
       break;
   }
   std::unreachable();

@@ -82,12 +82,12 @@ class Snapshot {
                                                    uint64_t id) const;
   absl::StatusOr<bool> HasEdge(uint32_t edge_type, uint64_t id) const;
 
-  // Returns a time that no edge of a timed type is earlier than. It is exact
+  // Returns a time that no edge of the type is earlier than. It is exact
   // after a DeleteEdgesBefore, until other deletes or a checkpoint.
   int64_t EarliestTime(uint32_t edge_type) const {
-    return schema_.edge_types[edge_type].count == 0
-               ? INT64_MAX
-               : edges_[edge_type].earliest_time;
+    const EdgeTypeInfo& info = schema_.edge_types[edge_type];
+    if (info.count == 0) return INT64_MAX;
+    return info.timed() ? edges_[edge_type].earliest_time : INT64_MIN;
   }
 
   // Whether Edges can return this direction without building an index first.

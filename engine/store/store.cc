@@ -68,13 +68,32 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Load(
     const Path& path, const ReadOptions& options,
     std::optional<Indexes> indexes, const Residents& residents) {
   AG_ASSIGN_OR_RETURN(DirectoryContents contents, LoadGraph(path, options));
-  if (contents.logs.empty() && !residents) {
-    return std::make_shared<Store>(std::move(contents.stored));
+  AG_ASSIGN_OR_RETURN(std::shared_ptr<Store> store,
+                      Static(std::move(contents), indexes, residents));
+  if (std::error_code error; !IsBareFile(path)) {
+    store->tags_ = Tags::InDirectory(FileSystem::Real(),
+                                     std::filesystem::absolute(path, error),
+                                     options, indexes);
   }
-  AG_ASSIGN_OR_RETURN(Recovered state, Recover(contents, indexes, residents));
+  return store;
+}
+
+absl::StatusOr<std::shared_ptr<Store>> Store::LoadTag(
+    const Path& directory, const std::string& name, const ReadOptions& options,
+    std::optional<Indexes> indexes) {
+  if (IsBareFile(directory)) return NoSuchTag(name);
+  AG_ASSIGN_OR_RETURN(DirectoryContents contents,
+                      ReadTag(directory, name, options));
+  return Static(std::move(contents), indexes, nullptr);
+}
+
+absl::StatusOr<std::shared_ptr<Store>> Store::Static(
+    DirectoryContents contents, std::optional<Indexes> indexes,
+    const Residents& residents) {
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
-  store->receipts_ = state.receipts;
-  state.draft.Publish(store->clock_);
+  AG_ASSIGN_OR_RETURN(
+      store->receipts_,
+      PublishStored(std::move(contents), indexes, residents, store->clock_));
   return store;
 }
 
@@ -130,9 +149,15 @@ std::shared_ptr<Store> Store::Live(LiveState state,
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
   store->live_ = true;
   store->receipts_ = state.receipts;
+  if (log != nullptr) {
+    store->directory_ = log->directory();
+    store->tags_ = Tags::InDirectory(*options.files, log->directory(),
+                                     options.read, state.draft.indexes());
+  }
   const MutexLock lock(store->mutex_);
-  store->writer_ = std::make_shared<Writer>(store->clock_, std::move(state),
-                                            std::move(log), std::move(options));
+  store->writer_ =
+      std::make_shared<Writer>(store->clock_, *store->tags_, std::move(state),
+                               std::move(log), std::move(options));
   return store;
 }
 
@@ -171,6 +196,27 @@ absl::Status Store::Checkpoint() {
   return open->Checkpoint();
 }
 
+absl::Status Store::Purge() {
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
+  return open->Purge();
+}
+
+absl::StatusOr<uint64_t> Store::AddTag(const std::string& name) {
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
+  return open->AddTag(name);
+}
+
+absl::Status Store::DropTag(const std::string& name) {
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
+  return open->DropTag(name);
+}
+
+absl::StatusOr<Buffer> Store::AllocateRows(size_t size) const {
+  if (directory_.empty()) return Allocate(size);
+  return MemoryBudget(MemoryLimit() / 4, directory_)
+      .Allocate(size, Access::kStreamed);
+}
+
 void Store::Close() {
   if (home_.forked()) return;
   const MutexLock lock(mutex_);
@@ -195,11 +241,29 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
 }
 
 absl::StatusOr<StoredGraph> Store::Flatten() const {
-  const PinnedSnapshot snapshot = Pin();
-  AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*snapshot));
-  return StoredGraph{std::move(graph), snapshot->epoch(),
-                     receipts_->ToStored(snapshot->epoch()),
-                     snapshot->cursors()};
+  return Flatten(*Pin(), DropRows::kIfMany);
+}
+
+absl::StatusOr<StoredGraph> Store::Flatten(const Snapshot& snapshot,
+                                           DropRows drop) const {
+  AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(snapshot, drop));
+  return StoredGraph{std::move(graph), snapshot.epoch(),
+                     receipts_->ToStored(snapshot.epoch()), snapshot.cursors()};
+}
+
+absl::Status Store::BackUp(size_t piece_bytes, FileSink sink) const {
+  return directory_.empty() ? BackUp(*Pin(), piece_bytes, sink)
+                            : ReadBackup(directory_, piece_bytes, sink);
+}
+
+absl::Status Store::BackUp(const Snapshot& snapshot, size_t piece_bytes,
+                           FileSink sink) const {
+  std::optional<MemoryBudget> budget;
+  if (!directory_.empty())
+    budget.emplace(MemoryToFlatten(snapshot), directory_);
+  AG_ASSIGN_OR_RETURN(const StoredGraph stored,
+                      Flatten(snapshot, DropRows::kAlways));
+  return ReadBackup(stored, piece_bytes, sink);
 }
 
 absl::Status Store::Save(const Path& path, Indexes indexes) const {

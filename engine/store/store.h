@@ -11,9 +11,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/mutex.h"
+#include "engine/formats/backup.h"
 #include "engine/formats/graph_io.h"
 #include "engine/os/process.h"
 #include "engine/store/snapshot.h"
+#include "engine/store/tags.h"
 #include "engine/store/write_batch.h"
 #include "engine/store/writer.h"
 
@@ -30,6 +32,11 @@ class Store {
       const Path& path, const ReadOptions& options = {},
       std::optional<Indexes> indexes = std::nullopt,
       const Residents& residents = nullptr);
+  // Like Load, for the epoch that a tag of the directory keeps.
+  static absl::StatusOr<std::shared_ptr<Store>> LoadTag(
+      const Path& directory, const std::string& name,
+      const ReadOptions& options = {},
+      std::optional<Indexes> indexes = std::nullopt);
 
   // Makes a static graph that is still being put together. Until its first Pin,
   // nobody has seen its epoch, so SetAttribute does not advance it.
@@ -55,6 +62,12 @@ class Store {
   // The newest schema. It shows no epoch, so it leaves a graph unfinished.
   Schema schema() const { return clock_.Pin()->schema(); }
 
+  // A static graph has the tags that its directory has now.
+  absl::StatusOr<TagEpochs> ListTags() const { return tags_->List(); }
+  absl::StatusOr<PinnedSnapshot> PinTag(const std::string& name) const {
+    return tags_->Pin(name);
+  }
+
   bool live() const { return live_; }
 
   // These need a live graph. Writer describes them.
@@ -63,6 +76,13 @@ class Store {
   absl::Status ApplyFrame(uint64_t first_epoch,
                           std::span<const std::byte> frame);
   absl::Status Checkpoint();
+  absl::Status Purge();
+  absl::StatusOr<uint64_t> AddTag(const std::string& name);
+  absl::Status DropTag(const std::string& name);
+
+  // Allocates room for the rows of a write. A durable graph puts them in a
+  // temporary file of its directory if they would take much of the memory.
+  absl::StatusOr<Buffer> AllocateRows(size_t size) const;
 
   // Ends the writing of a live graph and unlocks its directory. Reads go on.
   void Close();
@@ -78,19 +98,34 @@ class Store {
 
   absl::Status Save(const Path& path, Indexes indexes = Indexes::kBoth) const;
 
+  // Passes the files of a copy of the graph to `sink`, as ReadBackup does. For
+  // a durable graph they are its own files, with its tags.
+  absl::Status BackUp(size_t piece_bytes, FileSink sink) const;
+  // Does the same for one of this store's snapshots. The copy has that epoch
+  // and nothing else: no log, no tag, and no byte of what had been deleted.
+  absl::Status BackUp(const Snapshot& snapshot, size_t piece_bytes,
+                      FileSink sink) const;
+
  private:
   struct Unpublished {};
   explicit Store(Unpublished) {}
   static std::shared_ptr<Store> Live(LiveState state,
                                      std::unique_ptr<WriteLog> log,
                                      LiveOptions options);
+  static absl::StatusOr<std::shared_ptr<Store>> Static(
+      DirectoryContents contents, std::optional<Indexes> indexes,
+      const Residents& residents);
   void Finish() const;
+  absl::StatusOr<StoredGraph> Flatten(const Snapshot& snapshot,
+                                      DropRows drop) const;
   // Returns the writer, or why there is none.
   absl::StatusOr<std::shared_ptr<Writer>> writer();
 
   const HomeProcess home_;
   EpochClock<Snapshot> clock_;
+  std::unique_ptr<Tags> tags_ = Tags::InMemory();
   bool live_ = false;
+  Path directory_;  // Empty unless the graph is live and durable.
   std::shared_ptr<const Receipts> receipts_;  // The writer adds to them.
   mutable std::atomic<bool> unfinished_ = false;
   mutable Mutex mutex_;  // Also held while a static graph publishes an epoch.

@@ -127,8 +127,9 @@ absl::Status Check(const UpdateFeatures& update, Schema& schema) {
   }
   AG_RETURN_IF_ERROR(CheckIsNotEdgeTime(type, update.rows.name));
   // What is added to a weight may be negative. The sums are checked later.
-  if (update.add)
+  if (update.add) {
     return CheckRows(update.rows, update.ids.rows(), schema[type]);
+  }
   return CheckEdgeRows(update.rows, update.ids.rows(), schema[type],
                        update.ids.As<uint64_t>());
 }
@@ -262,8 +263,7 @@ absl::Status Check(const ReplaceAttribute& replace, Schema& schema) {
   const TypeId type = replace.type;
   AG_RETURN_IF_ERROR(schema.Check(type));
   AG_RETURN_IF_ERROR(CheckIsNotEdgeTime(type, name));
-  AG_RETURN_IF_ERROR(
-      At(Quote(name), ByteSize(values.dtype, values.shape).status()));
+  AG_RETURN_IF_ERROR(ReplacedBytes(replace).status());
   if (values.rows() > schema.PublicIdBound(type)) {
     return WrongRowCount(replace, schema);
   }
@@ -394,6 +394,14 @@ absl::Status CheckNewName(const Operation& operation, const Schema& schema) {
           [](const auto&) { return absl::OkStatus(); },
       },
       operation);
+}
+
+absl::StatusOr<uint64_t> ReplacedBytes(const ReplaceAttribute& replace) {
+  const auto& [name, values] = replace.rows;
+  AG_ASSIGN_OR_RETURN(const uint64_t size,
+                      At(Quote(name), ByteSize(values.dtype, values.shape)));
+  if (size <= kMaxReplacedBytes) return size;
+  return OverLimit("a replacement takes at most ", kMaxReplacedBytes, " bytes");
 }
 
 absl::Status WrongRowCount(const ReplaceAttribute& replace,

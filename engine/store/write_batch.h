@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "engine/graph/external.h"
 #include "engine/graph/schema.h"
 #include "engine/memory/array.h"
@@ -34,6 +35,8 @@ inline constexpr size_t kMaxOperations = size_t{1} << 20;
 // The most ids that one operation may have.
 inline constexpr uint64_t kMaxRowsWritten = uint64_t{1} << 30;
 inline constexpr uint64_t kMaxLiveRowBytes = uint64_t{1} << 20;
+// A frame of the log holds less than 2^40 bytes.
+inline constexpr uint64_t kMaxReplacedBytes = uint64_t{1} << 39;
 
 // Rows for the attribute called `name`.
 struct NamedArray {
@@ -279,6 +282,10 @@ absl::Status CheckIdArray(const Array& ids, uint64_t bound,
                           std::string_view role, Kind kind);
 absl::Status CheckPairs(const Array& src, const Array& dst, uint64_t src_bound,
                         uint64_t dst_bound);
+
+// Returns the size that the shape of a replacement calls for, unless that is
+// past the limit.
+absl::StatusOr<uint64_t> ReplacedBytes(const ReplaceAttribute& replace);
 
 // Returns the error for a replacement that has not one row for each id.
 absl::Status WrongRowCount(const ReplaceAttribute& replace,

@@ -48,7 +48,6 @@ absl::Status WriteLog::Append(uint64_t first_epoch, uint32_t version,
 
 uint64_t WriteLog::EndFile() {
   file_.reset();
-  bytes_ = 0;
   return next_file_;
 }
 

@@ -23,7 +23,7 @@ class WriteLog {
 
   const Path& directory() const { return directory_; }
 
-  // The bytes logged since the last EndFile.
+  // The bytes logged since the last BeginCheckpoint.
   uint64_t bytes() const { return bytes_; }
 
   // Appends and syncs a frame whose first batch makes the epoch `first_epoch`.
@@ -31,9 +31,13 @@ class WriteLog {
   // file. After a failure the tail of the log is in doubt, so append no more.
   absl::Status Append(uint64_t first_epoch, uint32_t version, Pieces frame);
 
-  // Makes later frames go to a new file, and returns that file's number. A
-  // checkpoint of what has been logged so far makes all earlier files obsolete.
+  // Makes later frames go to a new file, and returns that file's number.
   uint64_t EndFile();
+  // Does the same for a checkpoint, which makes all earlier files obsolete.
+  uint64_t BeginCheckpoint() {
+    bytes_ = 0;
+    return EndFile();
+  }
 
  private:
   FileSystem& files_;

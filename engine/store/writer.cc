@@ -12,7 +12,7 @@
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 #include "engine/store/batch_coding.h"
-#include "engine/store/flatten.h"
+#include "engine/store/deleted_since.h"
 
 namespace aethergraph {
 namespace {
@@ -53,9 +53,10 @@ absl::Status ApplyUnseen(const std::vector<WriteBatch>& batches, Draft& draft) {
 
 }  // namespace
 
-Writer::Writer(EpochClock<Snapshot>& clock, LiveState state,
+Writer::Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
                std::unique_ptr<WriteLog> log, LiveOptions options)
     : clock_(clock),
+      tags_(tags),
       options_(std::move(options)),
       directory_(log != nullptr ? log->directory() : Path()),
       state_(std::move(state)),
@@ -209,14 +210,57 @@ absl::StatusOr<std::vector<WriteResult>> Writer::ApplyAndPublish(
 
 absl::Status Writer::Checkpoint() {
   const MutexLock lock(checkpoint_mutex_);
+  return RunCheckpoint(DropRows::kIfMany);
+}
+
+absl::Status Writer::Purge() try {
+  const MutexLock lock(checkpoint_mutex_);
+  AG_RETURN_IF_ERROR(RunCheckpoint(DropRows::kAlways));
+  AG_RETURN_IF_ERROR(tags_.Purge());
+  return CheckNoTagHoldsDeleted(tags_, *clock_.Pin());
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
+}
+
+absl::StatusOr<uint64_t> Writer::AddTag(const std::string& name) try {
+  AG_RETURN_IF_ERROR(CheckName(name));
+  const MutexLock no_checkpoint(checkpoint_mutex_);
+  AG_ASSIGN_OR_RETURN(const TagEpochs epochs, tags_.List());
+  MutexLock lock(commit_mutex_);
+  AG_RETURN_IF_ERROR(CheckWritable());
+  const PinnedSnapshot snapshot = clock_.Pin();
+  if (const auto taken = epochs.find(name); taken != epochs.end()) {
+    if (taken->second == snapshot->epoch()) return taken->second;
+    return Invalid("the tag ", Quote(name), " exists already, at epoch ",
+                   taken->second, ": drop it first");
+  }
+  if (epochs.size() == kMaxTags) {
+    return OverLimit("a graph has at most ", kMaxTags, " tags");
+  }
+  const uint64_t end_log = log_ != nullptr ? log_->EndFile() : 0;
+  lock.unlock();
+  AG_RETURN_IF_ERROR(tags_.Add(name, snapshot, end_log));
+  return snapshot->epoch();
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
+}
+
+absl::Status Writer::DropTag(const std::string& name) try {
+  const MutexLock no_checkpoint(checkpoint_mutex_);
+  return tags_.Drop(name);
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
+}
+
+absl::Status Writer::RunCheckpoint(DropRows drop) {
   const Latency::Timer timer(checkpointing);
-  absl::Status status = ReplaceBase();
+  absl::Status status = ReplaceBase(drop);
   (status.ok() ? checkpoints : failed_checkpoints).Add();
   if (options_.on_checkpoint) options_.on_checkpoint(status);
   return status;
 }
 
-absl::Status Writer::ReplaceBase() try {
+absl::Status Writer::ReplaceBase(DropRows drop) try {
   const absl::Cleanup stop_keeping_batches = [this] {
     const MutexLock lock(commit_mutex_);
     since_checkpoint_.reset();
@@ -224,7 +268,7 @@ absl::Status Writer::ReplaceBase() try {
   MutexLock lock(commit_mutex_);
   AG_RETURN_IF_ERROR(CheckWritable());
   // This resets the log's size, so after a failure the next try waits as long.
-  const uint64_t first_log = log_ != nullptr ? log_->EndFile() : 0;
+  const uint64_t first_log = log_ != nullptr ? log_->BeginCheckpoint() : 0;
   auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
   const uint64_t epoch = (*snapshot)->epoch();
   StoredGraph stored = {.epoch = epoch,
@@ -234,8 +278,8 @@ absl::Status Writer::ReplaceBase() try {
   std::vector<WriteBatch>& since = since_checkpoint_.emplace();
   lock.unlock();
 
-  AG_ASSIGN_OR_RETURN(
-      Draft draft, NewBase(**snapshot, std::move(stored), first_log, indexes));
+  AG_ASSIGN_OR_RETURN(Draft draft, NewBase(**snapshot, std::move(stored),
+                                           first_log, indexes, drop));
   snapshot.reset();
   const uint64_t base_bytes = draft.state().bytes();
   // Catch up a few times while writes go on, so that little is left to apply
@@ -262,12 +306,12 @@ absl::Status Writer::ReplaceBase() try {
 
 absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,
                                       StoredGraph stored, uint64_t first_log,
-                                      Indexes indexes) const {
+                                      Indexes indexes, DropRows drop) const {
   std::optional<MemoryBudget> budget;
   if (!directory_.empty()) {
     budget.emplace(MemoryToFlatten(snapshot), directory_);
   }
-  AG_ASSIGN_OR_RETURN(stored.graph, Flatten(snapshot));
+  AG_ASSIGN_OR_RETURN(stored.graph, Flatten(snapshot, drop));
   if (directory_.empty()) return Draft::Over(stored, indexes);
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
   AG_RETURN_IF_ERROR(ReplaceGeneration(*options_.files, directory_, stored,

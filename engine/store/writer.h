@@ -31,7 +31,9 @@
 #include "engine/formats/read_options.h"
 #include "engine/os/file_system.h"
 #include "engine/store/admission.h"
+#include "engine/store/flatten.h"
 #include "engine/store/live_state.h"
+#include "engine/store/tags.h"
 #include "engine/store/write_log.h"
 
 namespace aethergraph {
@@ -71,9 +73,9 @@ using MakeBatch =
 
 class Writer {
  public:
-  // Publishes `state`. The clock outlives the writer. `log` is null for a graph
-  // in memory.
-  Writer(EpochClock<Snapshot>& clock, LiveState state,
+  // Publishes `state`. The clock and the tags outlive the writer. `log` is null
+  // for a graph in memory.
+  Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
          std::unique_ptr<WriteLog> log, LiveOptions options);
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
@@ -94,6 +96,16 @@ class Writer {
   // Merges the changes into a new base, while reads and writes go on. If it
   // fails, nothing is lost and the graph works as before.
   absl::Status Checkpoint();
+
+  // Makes a checkpoint after which no file has a byte of a deleted node, a
+  // deleted edge or a dropped attribute. If tags from before those deletes keep
+  // that from being true, it does all the rest and then fails, naming them.
+  absl::Status Purge();
+
+  // Tags the newest epoch, and returns it. A name that is taken is refused,
+  // unless it names that epoch already.
+  absl::StatusOr<uint64_t> AddTag(const std::string& name);
+  absl::Status DropTag(const std::string& name);
 
  private:
   struct Request {
@@ -117,19 +129,26 @@ class Writer {
   absl::StatusOr<std::vector<WriteResult>> ApplyAndPublish(Batches batches)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
 
-  absl::Status ReplaceBase() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
+  // Calls ReplaceBase, and reports the outcome to the metrics and the options.
+  absl::Status RunCheckpoint(DropRows drop)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
+  absl::Status ReplaceBase(DropRows drop)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
   absl::StatusOr<Draft> NewBase(const Snapshot& snapshot, StoredGraph stored,
-                                uint64_t first_log, Indexes indexes) const;
+                                uint64_t first_log, Indexes indexes,
+                                DropRows drop) const;
   bool IsCheckpointDue() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
   void CheckpointWhenDue(const std::stop_token& stop);
 
   EpochClock<Snapshot>& clock_;
+  Tags& tags_;
   const LiveOptions options_;
   const Path directory_;  // Empty for a graph in memory.
 
   Mutex queue_mutex_;
   std::vector<Request*> queue_ ABSL_GUARDED_BY(queue_mutex_);
 
+  // Held by whoever may replace the manifest.
   Mutex checkpoint_mutex_ ABSL_ACQUIRED_BEFORE(commit_mutex_);
 
   Mutex commit_mutex_;

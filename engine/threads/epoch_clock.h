@@ -42,7 +42,12 @@ class EpochClock {
   // not destroyed and Oldest does not pass its epoch.
   class Pinned {
    public:
-    Pinned(const Pinned& other) : Pinned(other.record_) {}
+    Pinned(const Pinned& other) : Pinned(other, other.owner_) {}
+    // Makes a pin that also keeps the clock's owner alive.
+    Pinned(const Pinned& other, std::shared_ptr<const void> owner)
+        : record_(other.record_), owner_(std::move(owner)) {
+      ++record_->pins;
+    }
     Pinned& operator=(const Pinned&) = delete;
     ~Pinned() { --record_->pins; }
 
@@ -54,6 +59,7 @@ class EpochClock {
     explicit Pinned(Record* record) : record_(record) { ++record_->pins; }
 
     Record* record_;
+    std::shared_ptr<const void> owner_;
   };
 
   // Pins the newest value. Publish must have been called at least once.

@@ -19,13 +19,25 @@ constexpr std::chrono::milliseconds kReorderWait{20};
 static_assert(std::to_underlying(Defect::kMalformed) ==
               std::to_underlying(DropCause::kMalformed));
 
+// Makes external ids of the plain ones.
+void TakeIdsAsExternal(Events& run) {
+  const auto convert = [](Array& plain, External& external) {
+    if (external) return;
+    external = External::Numbers(plain.As<int64_t>());
+    plain = {};
+  };
+  if (TakesIds(run.action)) convert(run.ids, run.external_ids);
+  if (IsOnEdges(run.action)) convert(run.dst, run.external_dst);
+}
+
 }  // namespace
 
 DatagramIngest::DatagramIngest(Store& store, DatagramKey key,
-                               std::vector<Queue> queues)
+                               std::vector<Queue> queues, EventIds event_ids)
     : store_(store),
       key_(std::move(key)),
       queues_(std::move(queues)),
+      event_ids_(event_ids),
       senders_(store.Pin()->cursors()),
       heads_(queues_.size()),
       committer_(
@@ -154,6 +166,9 @@ void DatagramIngest::CheckSequence(Head head, std::vector<Accepted>& accepted) {
     metrics.lost().Decrement();
   }
   metrics.lost().Increment(static_cast<double>(skipped));
+  if (event_ids_ == EventIds::kExternal) {
+    std::ranges::for_each(head.datagram.runs, TakeIdsAsExternal);
+  }
   accepted.push_back({header, std::move(head.datagram.runs), &metrics,
                       MessageOutcome{header.time}});
 }
@@ -174,7 +189,7 @@ size_t DatagramIngest::Commit(std::span<Accepted> accepted) {
     for (done = 0; done < accepted.size(); ++done) {
       absl::Status& status = accepted[done].outcome.status;
       status = AddTo(group, accepted[done]);
-      if (!status.ok() && group.has_deletes()) break;
+      if (!status.ok() && group.ShouldRetry(status)) break;
     }
     // If every datagram was bad, nothing is written and no epoch begins.
     writes = !group.empty();
@@ -202,8 +217,7 @@ void DatagramIngest::Drop(IngestMetrics& metrics, DropCause cause,
                           std::string_view reason) {
   metrics.lag().Decrement();
   metrics.CountDropped(cause);
-  if (reason.empty() || Clock::now() < next_warning_time_) return;
-  next_warning_time_ = Clock::now() + std::chrono::seconds(1);
+  if (reason.empty() || !warnings_.Allows()) return;
   spdlog::warn("{}: dropped a datagram (one a second is logged): {}",
                metrics.source(), reason);
 }

@@ -15,6 +15,7 @@
 #include "server/ingest/group.h"
 #include "server/ingest/ingest_metrics.h"
 #include "server/ingest/senders.h"
+#include "server/ingest/warning_limit.h"
 #include "xdp/datagram.h"
 #include "xdp/receiver.h"
 
@@ -34,7 +35,8 @@ class DatagramIngest {
   };
 
   // `store` and the queues' metrics must outlive this object.
-  DatagramIngest(Store& store, DatagramKey key, std::vector<Queue> queues);
+  DatagramIngest(Store& store, DatagramKey key, std::vector<Queue> queues,
+                 EventIds event_ids = EventIds::kOwn);
 
   // Stops the pollers, and then commits the datagrams that are in the rings.
   ~DatagramIngest();
@@ -94,13 +96,14 @@ class DatagramIngest {
   Store& store_;
   const DatagramKey key_;
   const std::vector<Queue> queues_;
+  const EventIds event_ids_;
   // The committer sleeps until this count changes.
   std::atomic<uint32_t> wakeups_ = 0;
 
   // Only the committer uses these three.
   Senders senders_;
   std::vector<std::optional<Head>> heads_;  // One for each queue.
-  Clock::time_point next_warning_time_;
+  WarningLimit warnings_{/*burst=*/1};
 
   std::vector<std::jthread> pollers_;
   std::jthread committer_;

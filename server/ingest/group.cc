@@ -1,6 +1,8 @@
 #include "server/ingest/group.h"
 
+#include <concepts>
 #include <new>
+#include <type_traits>
 
 #include "engine/base/status.h"
 #include "engine/store/operation_arrays.h"
@@ -82,7 +84,7 @@ bool Group::TypeDependsOnDeletes(const Events& events) const {
          FindType(emptied, Kind::kEdge, NameOfType(events));
 }
 
-void Group::NoteDeletes(const Operation& operation) {
+void Group::NoteUnknownChanges(const Operation& operation) {
   const Schema& schema = admission_.schema();
   const auto note = [&](uint32_t edge_type) {
     const TypeId type = {Kind::kEdge, edge_type};
@@ -90,8 +92,14 @@ void Group::NoteDeletes(const Operation& operation) {
   };
   std::visit(
       [&](const auto& typed) {
-        if constexpr (requires { typed.kRemovesEdges; }) {
-          has_deletes_ = true;
+        using Typed = std::remove_cvref_t<decltype(typed)>;
+        if constexpr (std::same_as<Typed, SetReverse>) {
+          changes_unknown_ = true;
+        } else if constexpr (std::same_as<Typed, AddAttribute> ||
+                             std::same_as<Typed, ReplaceAttribute>) {
+          changes_unknown_ |= typed.type.kind == Kind::kEdge;
+        } else if constexpr (requires { typed.kRemovesEdges; }) {
+          changes_unknown_ = true;
           if constexpr (requires { typed.edge_type; }) {
             note(typed.edge_type);
             note(schema.edge_types[typed.edge_type].mirror.value_or(
@@ -120,7 +128,7 @@ absl::StatusOr<std::span<Operation>> Group::Add(const Message& message) {
   AG_RETURN_IF_ERROR(
       admission_.AllOrNothing([&] { return std::visit(add_parts, message); }));
   const std::span<Operation> added = admission_.From(first);
-  for (const Operation& operation : added) NoteDeletes(operation);
+  for (const Operation& operation : added) NoteUnknownChanges(operation);
   return added;
 }
 

@@ -52,10 +52,12 @@ class Group {
   absl::StatusOr<std::span<Operation>> Add(const Message& message);
 
   bool empty() const { return admission_.size() == 0; }
-  // A group does not know how many edges its deletes remove, so a type may be
-  // empty while its count is not zero. If a message is refused after a delete,
-  // the caller must therefore offer it again to the next group.
-  bool has_deletes() const { return has_deletes_; }
+  // Whether a message that Add has refused must be offered again to the next
+  // group. Until it is committed, a group does not know how many edges its
+  // deletes remove, which edges gain ids, or the rows of its new edges.
+  bool ShouldRetry(const absl::Status& refusal) const {
+    return changes_unknown_ || (absl::IsAborted(refusal) && !empty());
+  }
   std::vector<CursorMove>& cursors() { return cursors_; }
 
  private:
@@ -64,12 +66,12 @@ class Group {
   absl::Status AddPart(const Operation& operation);
   absl::Status AddPart(const Events& events);
   bool TypeDependsOnDeletes(const Events& events) const;
-  void NoteDeletes(const Operation& operation);
+  void NoteUnknownChanges(const Operation& operation);
 
   Admission& admission_;
   std::vector<Operation> resolved_;  // Reused for each part that has events.
   std::vector<CursorMove> cursors_;
-  bool has_deletes_ = false;
+  bool changes_unknown_ = false;
   // The default edge type, if the group may delete from it.
   std::optional<TypeId> shrunk_default_;
 };

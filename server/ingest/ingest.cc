@@ -39,7 +39,9 @@ class RunningIngest final : public Ingest {
     if (!options_.kafka.empty()) {
       AG_RETURN_IF_ERROR(At("--kafka", StartKafka()));
     }
-    if (!queues_.empty()) datagrams_.emplace(store_, key, std::move(queues_));
+    if (!queues_.empty()) {
+      datagrams_.emplace(store_, key, std::move(queues_), event_ids());
+    }
     return absl::OkStatus();
   }
 
@@ -48,6 +50,10 @@ class RunningIngest final : public Ingest {
   }
 
  private:
+  EventIds event_ids() const {
+    return options_.event_ids.value_or(EventIds::kOwn);
+  }
+
   absl::Status CheckAllowed(bool loopback, std::string_view address) const {
     if (loopback || insecure_ || !options_.key_file.empty()) {
       return absl::OkStatus();
@@ -140,7 +146,7 @@ class RunningIngest final : public Ingest {
         kafka_,
         KafkaIngest::Start(store_, metrics_.emplace_back(registry_, "kafka"),
                            {std::move(settings), options_.stop_at_bad_message,
-                            options_.on_fatal}));
+                            options_.on_fatal, event_ids()}));
     return absl::OkStatus();
   }
 
@@ -156,6 +162,21 @@ class RunningIngest final : public Ingest {
   std::unique_ptr<KafkaIngest> kafka_;
 };
 
+// An external id that is read as a node's number names some other node, and
+// nothing can tell.
+void WarnIfGraphHasIdMap(const Schema& schema) {
+  for (const TypeId type : schema.types()) {
+    if (schema[type].external_ids == ExternalIds::kNone) continue;
+    spdlog::warn(
+        "{} has external ids, but the ids in events are read as the graph's "
+        "own numbers unless an event says otherwise: pass --event-ids "
+        "external, "
+        "or --event-ids own if that is meant",
+        schema.Label(type));
+    return;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Ingest>> Ingest::Start(
@@ -166,6 +187,7 @@ absl::StatusOr<std::unique_ptr<Ingest>> Ingest::Start(
         "--udp, --xdp and --kafka write the graph, so they need a data "
         "directory, without --read-only");
   }
+  if (options.any() && !options.event_ids) WarnIfGraphHasIdMap(store.schema());
   auto ingest =
       std::make_unique<RunningIngest>(store, registry, options, insecure);
   AG_RETURN_IF_ERROR(ingest->Start());

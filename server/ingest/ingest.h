@@ -5,11 +5,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/store/event.h"
 #include "engine/store/store.h"
 #include "prometheus/registry.h"
 
@@ -20,6 +22,8 @@ namespace aethergraph {
 struct IngestOptions {
   // Returns whether any source of events is configured.
   bool any() const { return !udp.empty() || !xdp.empty() || !kafka.empty(); }
+
+  std::optional<EventIds> event_ids;
 
   std::string udp;
   std::string xdp;

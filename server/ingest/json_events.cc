@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-#include <span>
 #include <string>
 #include <utility>
 
@@ -11,9 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "engine/base/status.h"
-#include "engine/import/text/cell.h"
-#include "engine/memory/memory.h"
 #include "nlohmann/json.hpp"
+#include "server/ingest/json_values.h"
 
 namespace aethergraph {
 namespace {
@@ -34,92 +32,6 @@ bool NestsTooDeep(std::string_view text) {
     if (!quoted && (c == ']' || c == '}')) --depth;
   }
   return depth > kMaxDepth;
-}
-
-// JavaScript and Protobuf write 64-bit integers as text, and databases
-// decimals.
-absl::StatusOr<Cell> NumberIn(std::string_view text) {
-  if (const absl::StatusOr<Integer> whole = ToInteger(text); whole.ok()) {
-    return *whole < 0 ? Cell(static_cast<int64_t>(*whole))
-                      : Cell(static_cast<uint64_t>(*whole));
-  }
-  if (!IsNumber(text)) return Invalid(Quote(text), " is not a number");
-  AG_ASSIGN_OR_RETURN(const double number, ToDouble(text));
-  return number;
-}
-
-absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
-  if (value.is_array()) {
-    std::optional<size_t> length;
-    for (const Json& item : value) {
-      const size_t before = cells.size();
-      AG_RETURN_IF_ERROR(Flatten(item, cells));
-      if (length && *length != cells.size() - before) {
-        return Invalid("its rows differ in length");
-      }
-      length = cells.size() - before;
-    }
-  } else if (value.is_number_unsigned()) {
-    cells.emplace_back(value.get<uint64_t>());
-  } else if (value.is_number_integer()) {
-    cells.emplace_back(value.get<int64_t>());
-  } else if (value.is_number_float()) {
-    cells.emplace_back(value.get<double>());
-  } else if (value.is_boolean()) {
-    cells.emplace_back(int64_t{value.get<bool>()});
-  } else if (value.is_string()) {
-    AG_ASSIGN_OR_RETURN(cells.emplace_back(),
-                        NumberIn(value.get_ref<const std::string&>()));
-  } else {
-    return Invalid("expected a number, not ", value.type_name());
-  }
-  return absl::OkStatus();
-}
-
-// Returns the element type that holds all the cells exactly, if there is one.
-DType TypeFor(std::span<const Cell> cells) {
-  bool negative = false;
-  bool large = false;
-  for (const Cell& cell : cells) {
-    if (std::holds_alternative<double>(cell)) return DType::kFloat64;
-    const auto* const number = std::get_if<uint64_t>(&cell);
-    negative |= number == nullptr && std::get<int64_t>(cell) < 0;
-    large |= number != nullptr && *number > INT64_MAX;
-  }
-  if (!large) return DType::kInt64;
-  return negative ? DType::kFloat64 : DType::kUInt64;
-}
-
-// Returns the cells as a flat array of float64, int64 or uint64.
-absl::StatusOr<Array> ToArray(Cells cells, DType dtype) {
-  AG_ASSIGN_OR_RETURN(const Buffer data, AllocateFor<int64_t>(cells.size()));
-  for (size_t i = 0; i < cells.size(); ++i) {
-    if (dtype == DType::kFloat64) {
-      AG_ASSIGN_OR_RETURN(data.As<double>()[i], ToDouble(cells[i]));
-      continue;
-    }
-    AG_ASSIGN_OR_RETURN(const Integer number, ToInteger(cells[i]));
-    if (dtype == DType::kInt64 && number > INT64_MAX) {
-      return Invalid(ToText(cells[i]), " cannot be stored as int64");
-    }
-    data.As<uint64_t>()[i] = static_cast<uint64_t>(number);
-  }
-  return Array{dtype, {cells.size()}, data};
-}
-
-// Returns the numbers of the field `name` as a flat array. Ids are int64.
-absl::StatusOr<Array> Numbers(const Json& event, const std::string& name,
-                              bool are_ids = true) {
-  const auto field = event.find(name);
-  if (field == event.end()) return Invalid(Quote(name), " is missing");
-  std::vector<Cell> cells;
-  absl::StatusOr<Array> numbers;
-  if (const absl::Status status = Flatten(*field, cells); status.ok()) {
-    numbers = ToArray(cells, are_ids ? DType::kInt64 : TypeFor(cells));
-  } else {
-    numbers = status;
-  }
-  return numbers.ok() ? numbers : At(Quote(name), numbers.status());
 }
 
 absl::StatusOr<Action> ActionOf(const Json& event) {
@@ -149,29 +61,89 @@ absl::StatusOr<std::string> TypeOf(const Json& event) {
   return Invalid("\"type\" must be a name, or three for an edge type");
 }
 
-// Reads the fields that the action needs, and returns their names.
-absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(const Json& event,
-                                                            Events& run) {
-  using Names = std::array<std::string_view, 2>;
-  if (IsOnEdges(run.action)) {
-    AG_ASSIGN_OR_RETURN(run.ids, Numbers(event, "src"));
-    AG_ASSIGN_OR_RETURN(run.dst, Numbers(event, "dst"));
-    if (run.ids.rows() == run.dst.rows()) return Names{"src", "dst"};
-    return Invalid("\"src\" and \"dst\" differ in length");
+// How an event names its nodes.
+struct Naming {
+  EventIds ids;
+  bool create = true;
+};
+
+// Reads "ids" and "create", and removes them from the event. Attributes may
+// have those names too, so "ids" counts only as a word, and "create" only as
+// true or false beside external ids.
+absl::StatusOr<Naming> TakeNaming(Json& event, EventIds by_default) {
+  Naming naming = {by_default};
+  if (const auto ids = event.find("ids");
+      ids != event.end() && ids->is_string() && !NumbersIn(event, "ids").ok()) {
+    const std::string word = absl::AsciiStrToLower(ids->get<std::string>());
+    if (word != "own" && word != "external") {
+      return Invalid(R"("ids" must be "own" or "external", not )", Quote(word));
+    }
+    naming.ids = word == "own" ? EventIds::kOwn : EventIds::kExternal;
+    event.erase(ids);
   }
-  if (TargetOf(run.action) == ActionTarget::kIds) {
-    AG_ASSIGN_OR_RETURN(run.ids, Numbers(event, "id"));
-    return Names{"id", "id"};
+  if (naming.ids == EventIds::kOwn) return naming;
+  if (const auto create = event.find("create");
+      create != event.end() && create->is_boolean()) {
+    naming.create = create->get<bool>();
+    event.erase(create);
   }
-  AG_ASSIGN_OR_RETURN(const Array count, Numbers(event, "count"));
-  if (count.rows() != 1 || count.As<int64_t>()[0] < 0) {
-    return Invalid("\"count\" must be one integer of 0 or more");
-  }
-  run.count = count.As<int64_t>()[0];
-  return Names{"count", "count"};
+  return naming;
 }
 
-absl::StatusOr<Events> ReadEvent(Json& event) {
+absl::Status ReadIds(const Json& event, const std::string& name, Naming naming,
+                     Array& own, External& external) {
+  if (naming.ids == EventIds::kExternal) {
+    AG_ASSIGN_OR_RETURN(external, ExternalIdsIn(event, name, naming.create));
+    return absl::OkStatus();
+  }
+  absl::StatusOr<Array> ids = IntegersIn(event, name);
+  if (!ids.ok() && event.contains(name) && event[name].is_string()) {
+    return Invalid(
+        ids.status().message(),
+        R"(; for external ids, add "ids": "external", or pass --event-ids)");
+  }
+  AG_ASSIGN_OR_RETURN(own, std::move(ids));
+  return absl::OkStatus();
+}
+
+// Reads the fields that the action needs, and returns their names.
+absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(const Json& event,
+                                                            Naming naming,
+                                                            Events& run) {
+  using Names = std::array<std::string_view, 2>;
+  switch (TargetOf(run.action)) {
+    case ActionTarget::kPairs:
+      AG_RETURN_IF_ERROR(
+          ReadIds(event, "src", naming, run.ids, run.external_ids));
+      AG_RETURN_IF_ERROR(
+          ReadIds(event, "dst", naming, run.dst, run.external_dst));
+      if (run.size() == CountOf(run.dst, run.external_dst))
+        return Names{"src", "dst"};
+      return Invalid("\"src\" and \"dst\" differ in length");
+    case ActionTarget::kIds:
+      if (run.action == Action::kEnsureIds) naming.ids = EventIds::kExternal;
+      AG_RETURN_IF_ERROR(
+          ReadIds(event, "id", naming, run.ids, run.external_ids));
+      return Names{"id", "id"};
+    case ActionTarget::kCount: {
+      AG_ASSIGN_OR_RETURN(const Array count, IntegersIn(event, "count"));
+      if (count.rows() != 1 || count.As<int64_t>()[0] < 0) {
+        return Invalid("\"count\" must be one integer of 0 or more");
+      }
+      run.count = count.As<int64_t>()[0];
+      return Names{"count", "count"};
+    }
+    case ActionTarget::kTime: {
+      AG_ASSIGN_OR_RETURN(const Array time, IntegersIn(event, "time"));
+      if (time.rows() != 1) return Invalid("\"time\" must be one integer");
+      run.time = time.As<int64_t>()[0];
+      return Names{"time", "time"};
+    }
+  }
+  std::unreachable();
+}
+
+absl::StatusOr<Events> ReadEvent(Json& event, EventIds by_default) {
   if (!event.is_object()) {
     return Invalid("an event is an object, not ", event.type_name());
   }
@@ -180,22 +152,23 @@ absl::StatusOr<Events> ReadEvent(Json& event) {
   Events run = {.floats_from_text = true};
   AG_ASSIGN_OR_RETURN(run.action, ActionOf(event));
   AG_ASSIGN_OR_RETURN(run.type, TypeOf(event));
-  AG_ASSIGN_OR_RETURN(const auto targets, ReadTargets(event, run));
-  // A feed of changes repeats the whole edge that it deletes.
-  if (run.action == Action::kDeleteEdges) return run;
+  AG_ASSIGN_OR_RETURN(const Naming naming, TakeNaming(event, by_default));
+  AG_ASSIGN_OR_RETURN(const auto targets, ReadTargets(event, naming, run));
+  // A feed of changes repeats the whole edge or node that it deletes.
+  if (InfoOf(run.action).deletes && TakesIds(run.action)) return run;
   for (const auto& [name, value] : event.get_ref<const Json::object_t&>()) {
     if (name == "op" || name == "type" ||
         std::ranges::contains(targets, name)) {
       continue;
     }
-    if (TargetOf(run.action) == ActionTarget::kCount) {
+    if (!TakesIds(run.action) || run.action == Action::kEnsureIds) {
       return Invalid("unknown field ", Quote(name));
     }
-    if (run.ids.rows() > 1 && value.size() != run.ids.rows()) {
-      return Invalid(Quote(name), " needs ", run.ids.rows(), " rows, not ",
+    if (run.size() > 1 && value.size() != run.size()) {
+      return Invalid(Quote(name), " needs ", run.size(), " rows, not ",
                      value.size());
     }
-    AG_ASSIGN_OR_RETURN(Array values, Numbers(event, name, false));
+    AG_ASSIGN_OR_RETURN(Array values, NumbersIn(event, name));
     run.attributes.push_back({name, std::move(values)});
   }
   return run;
@@ -208,7 +181,8 @@ bool LooksLikeJson(std::string_view text) {
   return text.starts_with('{') || text.starts_with('[');
 }
 
-absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text) {
+absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text,
+                                                    EventIds by_default) {
   if (NestsTooDeep(text)) {
     return Corrupt("JSON may nest at most ", kMaxDepth, " deep");
   }
@@ -223,11 +197,11 @@ absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text) {
   }
   std::vector<Events> runs;
   if (!json.is_array()) {
-    AG_ASSIGN_OR_RETURN(runs.emplace_back(), ReadEvent(json));
+    AG_ASSIGN_OR_RETURN(runs.emplace_back(), ReadEvent(json, by_default));
     return runs;
   }
   for (Json& event : json) {
-    absl::StatusOr<Events> run = ReadEvent(event);
+    absl::StatusOr<Events> run = ReadEvent(event, by_default);
     if (!run.ok()) {
       return At(absl::StrCat("part ", runs.size() + 1), run.status());
     }

@@ -14,7 +14,8 @@ bool LooksLikeJson(std::string_view text);
 
 // Parses an object such as {"src": 1, "dst": 2, "time": 5}, or an array of
 // them. See docs/ingest.md. Text that is no JSON at all is DATA_LOSS.
-absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text);
+absl::StatusOr<std::vector<Events>> ParseJsonEvents(
+    std::string_view text, EventIds by_default = EventIds::kOwn);
 
 }  // namespace aethergraph
 

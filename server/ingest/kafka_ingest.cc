@@ -56,14 +56,15 @@ DropCause DropCauseOfUndecoded(const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes) {
+absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes,
+                                           EventIds by_default) {
   if (bytes.size() > kMaxMessageBytes) {
     return OverLimit("it has ", bytes.size(), " bytes; the limit is ",
                      kMaxMessageBytes);
   }
   if (absl::StripAsciiWhitespace(bytes).empty()) return Message();
   if (!LooksLikeJson(bytes)) return DecodeBatch(bytes);
-  absl::StatusOr<Message> events = ParseJsonEvents(bytes);
+  absl::StatusOr<Message> events = ParseJsonEvents(bytes, by_default);
   if (!absl::IsDataLoss(events.status())) return events;
   // A WriteRequest can look like JSON: its first byte is a newline, and the
   // length that follows may be the code of a brace.
@@ -161,8 +162,9 @@ absl::Status KafkaIngest::CommitUntilStopped(const std::stop_token& stop) try {
     }
     uncommitted_ = polled.size();
     UpdateLagGauge();
-    if (polled.empty() && CursorMovesTo(consumer_->Positions()).empty())
+    if (polled.empty() && CursorMovesTo(consumer_->Positions()).empty()) {
       continue;
+    }
     FillResult filled;
     if (const absl::Status committed = Group::Commit(
             store_, [&](Group& group) { filled = FillGroup(group, polled); });
@@ -196,7 +198,8 @@ absl::Status KafkaIngest::PollMessages(std::vector<PolledMessage>& polled) {
     polled.push_back(
         {record->partition, record->offset,
          DecodeKafkaMessage(
-             {static_cast<const char*>(record->payload), record->len}),
+             {static_cast<const char*>(record->payload), record->len},
+             options_.event_ids),
          MessageOutcome{absl::FromUnixMillis(
              rd_kafka_message_timestamp(record.get(), nullptr))}});
   }
@@ -213,7 +216,7 @@ KafkaIngest::FillResult KafkaIngest::FillGroup(
     outcome.status = operations.status();
     if (operations.ok()) {
       outcome.events = CountEvents(*operations);
-    } else if (message.ok() && group.has_deletes()) {
+    } else if (message.ok() && group.ShouldRetry(outcome.status)) {
       // The next group may accept this message, so it is tried again there.
       // Replicas then agree, however each of them groups the messages.
       break;
@@ -241,10 +244,18 @@ void KafkaIngest::CountMessage(const PolledMessage& polled, absl::Time now) {
   received->Increment();
   const absl::Status& status = polled.outcome.status;
   if (status.ok()) return metrics_.CountApplied(polled.outcome, now);
-  spdlog::warn("kafka: skipped {}: {}", DescribeMessage(polled),
-               status.message());
   metrics_.CountDropped(polled.message.ok() ? DropCauseOf(status)
                                             : DropCauseOfUndecoded(status));
+  if (!warnings_.Allows()) {
+    ++unlogged_;
+    return;
+  }
+  const uint64_t others = std::exchange(unlogged_, 0);
+  spdlog::warn(
+      "kafka: skipped {}: {}{}", DescribeMessage(polled), status.message(),
+      others > 0 ? absl::StrCat("; ", others,
+                                " before it were skipped, and not logged")
+                 : "");
 }
 
 }  // namespace aethergraph

@@ -17,12 +17,14 @@
 #include "server/ingest/group.h"
 #include "server/ingest/ingest_metrics.h"
 #include "server/ingest/kafka_consumer.h"
+#include "server/ingest/warning_limit.h"
 
 namespace aethergraph {
 
 // Decodes a message that holds JSON events or a serialised WriteRequest. An
 // empty message has no events.
-absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes);
+absl::StatusOr<Message> DecodeKafkaMessage(
+    std::string_view bytes, EventIds by_default = EventIds::kOwn);
 
 // Commits a topic's messages. Each batch moves a cursor for every partition
 // that it read, so the log holds the data and the offsets together or neither.
@@ -35,6 +37,7 @@ class KafkaIngest final : KafkaConsumer::OffsetStore {
     bool stop_at_bad_message = false;
     // Called once, from another thread, if the stream cannot go on.
     std::function<void(const absl::Status&)> on_fatal;
+    EventIds event_ids = EventIds::kOwn;
   };
 
   // `store` and `metrics` must outlive the result.
@@ -94,6 +97,8 @@ class KafkaIngest final : KafkaConsumer::OffsetStore {
   std::unique_ptr<KafkaConsumer> consumer_;
   std::atomic<size_t> uncommitted_ = 0;  // Messages polled but not committed.
   std::map<int32_t, prometheus::Counter*> received_;  // By partition.
+  WarningLimit warnings_{/*burst=*/20};
+  uint64_t unlogged_ = 0;  // Messages skipped since the last that was logged.
   std::jthread discoverer_;
   std::jthread committer_;
 };

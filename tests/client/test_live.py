@@ -13,21 +13,6 @@ import aethergraph as ag
 from aethergraph.pytorch import FeatureStore, NeighborLoader
 
 
-@pytest.fixture(params=["memory", "directory", "daemon"])
-def live(request, tmp_path, serve):
-    """Five nodes and no edges."""
-    if request.param == "memory":
-        return ag.DynamicGraph(5, arena_mb=1)
-    path = tmp_path / "new"
-    graph = (
-        ag.DynamicGraph.open(path)
-        if request.param == "directory"
-        else ag.connect(serve(path).address)
-    )
-    assert graph.add_nodes(5) == 0
-    return graph
-
-
 def test_inserts_and_deletes(live):
     epoch = live.current_epoch
     live.insert_edges([0, 0, 0, 3], [2, 1, 2, 1])
@@ -198,7 +183,6 @@ def test_bad_writes_name_their_cause(live):
         "exists already": lambda: live.add_attribute("y", "float32"),
         "without times": lambda: live.insert_edges([0], [1], timestamps=[1]),
         "one int64": lambda: live.add_attribute("time", "int32", edge_type="to"),
-        "no ids": lambda: live.add_attribute("edge_attr", "f32"),
         "too many": lambda: live.add_nodes(2**32),
         "no node type 'user'": lambda: live.add_nodes(1, node_type="user"),
     }.items():

@@ -64,3 +64,14 @@ def test_link_prediction_scores_as_from_pygs_loader(public_data, script, path, l
     )
     assert ours > least
     assert abs(ours - theirs) <= max(high - low for low, high in (our_range, their_range))
+
+
+def test_movielens_from_import_to_a_recommendation(public_data):
+    output = run_on_loopback(
+        sys.executable, "-m", "examples.movielens", public_data / "movielens-small", cwd=ROOT
+    )
+    assert "streamed: 100836 ratings, 610 users, 9724 movies" in output
+    assert re.search(r"kept: \d{5} ratings, 609 users", output)
+    model, popularity = map(float, re.findall(r"AUC (\S+)", output))
+    assert model > popularity > 0.5
+    assert len(output.split("for user")[1].splitlines()) == 6

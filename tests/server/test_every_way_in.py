@@ -59,13 +59,6 @@ WRITES = [
     (
         "insert_edges",
         ([1], [2]),
-        {"weights": [2]},
-        {"src": 1, "dst": 2, "edge_weight": 2},
-        "inserted without attributes",
-    ),
-    (
-        "insert_edges",
-        ([1], [2]),
         {"timestamps": [2]},
         {"src": 1, "dst": 2, "time": 2},
         "has edges without times",
@@ -151,7 +144,7 @@ def test_from_json(capfd, serve, tmp_path):
     assert [error for error in REFUSALS if error not in log] == []
 
 
-def test_first_weights_give_imported_edges_the_weight_0(serve):
+def test_first_weights_give_earlier_edges_the_weight_0(serve):
     daemon = serve(ag.Graph.from_edges(2, [0], [1]), "--udp=127.0.0.1:0")
     embedded, served = (
         ag.DynamicGraph.from_graph(ag.Graph.from_edges(2, [0], [1])),
@@ -159,10 +152,11 @@ def test_first_weights_give_imported_edges_the_weight_0(serve):
     )
     with ag.EventSender(daemon.addresses["udp"]) as sender:
         for writer in embedded, sender:
+            writer.insert_edges([1], [1])
             writer.insert_edges([1], [0], weights=[2])
-    eventually(lambda: served.num_edges == 2)
+    eventually(lambda: served.num_edges == 3)
     for graph in embedded, served:
-        assert graph.get_features("edge_weight", [0, 1]).tolist() == [0, 2]
+        assert graph.get_features("edge_weight", [0, 1, 2]).tolist() == [0, 0, 2]
 
 
 def test_saving_features_refuses_an_overflow_too(tmp_path):

@@ -21,13 +21,17 @@ STREAMING = [
     "HasEdges",
     "Read",
     "Sample",
+    "WriteInPieces",
 ]
 UNARY = [
+    "AddTag",
     "Checkpoint",
+    "DropTag",
     "GetMetrics",
     "GetRdmaTables",
     "GetSchema",
     "GetSharedMemory",
+    "GetTags",
     "GetVersion",
     "Pin",
     "Release",

@@ -55,6 +55,62 @@ TEST(DatagramTest, Version1StaysAsItIs) {
   EXPECT_EQ(Encode(decoded->runs, {}), golden);
 }
 
+std::vector<Events> OneOfEachOfVersion2() {
+  return {
+      {.action = Action::kInsertEdges,
+       .external_ids = External::Texts({"ann"}),
+       .external_dst = External::Numbers({-2}, /*create=*/false)},
+      {.action = Action::kDeleteEdges,
+       .ids = Int64s({4}),
+       .external_dst = External::Texts({"b"})},
+      {.action = Action::kAddToFeatures,
+       .ids = Int64s({6}),
+       .attributes = {{"x", ArrayOf<uint8_t>(DType::kUInt8, {7})}}},
+      {.action = Action::kDeleteNodes, .ids = Int64s({8})},
+      {.action = Action::kDeleteEdgesById, .ids = Int64s({9})},
+      {.action = Action::kDeleteEdgesBefore, .time = 10},
+      {.action = Action::kEnsureIds, .external_ids = External::Texts({"c"})}};
+}
+
+TEST(DatagramTest, Version2StaysAsItIs) {
+  const std::string golden = FromHex(R"(
+      41474556 02 00 9f00 0700000000000000 0900000000000000 0b00000000000000
+      80 00 01000000 02 0300616e6e 05 feffffffffffffff 00
+      81 00 01000000 00 04000000 02 010062 00
+      05 00 01000000 0600000000000000 01 0178 08 01000000 07
+      06 00 01000000 0800000000000000 00
+      07 00 01000000 0900000000000000 00
+      08 00 00000000 0a00000000000000 00
+      89 00 01000000 02 010063 00
+      00000000)");
+  EXPECT_EQ(absl::BytesToHexString(Encode(OneOfEachOfVersion2(), {})),
+            absl::BytesToHexString(golden));
+  const auto decoded = Decode(golden);
+  ASSERT_TRUE(decoded.has_value());
+  EXPECT_EQ(Encode(decoded->runs, {}), golden);
+}
+
+TEST(DatagramTest, TextIdsOfAnyLengthFillDatagramsWithoutOverflowing) {
+  std::vector<std::string> ids(300);
+  for (size_t i = 0; i < ids.size(); ++i) ids[i].assign(1 + i * 7 % 400, 'a');
+  const Events run = {
+      .action = Action::kDeleteNodes,
+      .external_ids = External::Texts(
+          std::vector<std::string_view>(ids.begin(), ids.end()))};
+  DatagramWriter writer({}, 1472);
+  for (uint64_t done = 0; done < ids.size();) {
+    const uint64_t count = writer.Add(run, done);
+    const std::string bytes(AsText(writer.Finish({}).bytes()));
+    EXPECT_LE(bytes.size(), 1472);
+    const auto decoded = Decode(bytes);
+    ASSERT_TRUE(decoded.has_value());
+    EXPECT_EQ(decoded->runs.at(0).external_ids[count - 1],
+              ids[done + count - 1]);
+    done += count;
+    if (done < ids.size()) EXPECT_GT(bytes.size() + 2 + ids[done].size(), 1472);
+  }
+}
+
 TEST(DatagramTest, NoticesEveryChangedOrMissingByte) {
   for (const DatagramKey& key :
        {DatagramKey(), Must(DatagramKey::Create("sixteen bytes ok"))}) {
@@ -74,7 +130,8 @@ TEST(DatagramTest, AWellSealedLieIsReadWithinItsBytes) {
   Random random(1);
   int refused = 0;
   for (int round = 0; round < 5000; ++round) {
-    std::string bytes = Encode(OneOfEach(), {});
+    std::string bytes =
+        Encode(round % 2 == 0 ? OneOfEach() : OneOfEachOfVersion2(), {});
     bytes.resize(bytes.size() - 4);
     bytes[32 + random.Below(bytes.size() - 32)] =
         static_cast<char>(random.Next());

@@ -8,7 +8,6 @@ from typing import Any, Literal, Self, Unpack, cast
 
 from aethergraph import _native
 from aethergraph._credentials import Credentials, Security
-from aethergraph.graph import Path
 from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.telemetry import MetricsSnapshot
 from aethergraph.view import pool_bytes
@@ -63,17 +62,13 @@ class Connection(LiveGraph):
         """How arrays arrive: "shm" or "tcp"."""
         return self._remote.transport
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, tag: str | None = None) -> Snapshot:
         """It can be pickled: while it is open, each copy pins the same one, on the same daemon."""
-        return _LeasedSnapshot(self._source.pin(), self._route)
+        return _LeasedSnapshot(self._pin(tag), self._route)
 
     def metrics(self) -> MetricsSnapshot:
         """The daemon's."""
         return MetricsSnapshot(self._remote.metrics())
-
-    def backup(self, path: Path) -> None:
-        """Copies the daemon's files to a new `path` on this host, with every write so far."""
-        self._remote.backup(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reconnect, (type(self), self._route)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple, Self, SupportsIndex
+from typing import Any, Literal, NamedTuple, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
+from aethergraph._write_fields import adds, edge_keywords, nodes_field, rows_field
 from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.external import External
 from aethergraph.schema import EdgeTypeName
 
 
@@ -70,13 +72,26 @@ class EventSender:
         edge_type: EdgeTypeName | None = None,
         **attributes: ArrayLike,
     ) -> None:
-        given = {"time": timestamps, "edge_weight": weights} | attributes
-        self._send("insert", edge_type, src, dst, given)
+        create, given = edge_keywords(src, dst, timestamps, weights, attributes)
+        self._send("insert", edge_type, *given, **_pairs(src, dst, create))
 
     def delete_edges(
         self, src: ArrayLike, dst: ArrayLike, *, edge_type: EdgeTypeName | None = None
     ) -> None:
-        self._send("delete", edge_type, src, dst, {})
+        self._send("delete", edge_type, **_pairs(src, dst))
+
+    def delete_edges_by_id(
+        self, edge_ids: ArrayLike, *, edge_type: EdgeTypeName | None = None
+    ) -> None:
+        self._send("delete_edges_by_id", edge_type, ids=_arrays.ids(edge_ids, "edge_ids"))
+
+    def delete_edges_before(
+        self, time: SupportsIndex, *, edge_type: EdgeTypeName | None = None
+    ) -> None:
+        self._send("delete_edges_before", edge_type, time=_arrays.integer(time, "time"))
+
+    def delete_nodes(self, ids: ArrayLike, *, node_type: str | None = None) -> None:
+        self._send("delete_nodes", node_type, **nodes_field("ids", ids))
 
     def update_features(
         self,
@@ -84,21 +99,29 @@ class EventSender:
         ids: ArrayLike,
         rows: ArrayLike,
         *,
+        op: Literal["set", "add"] = "set",
+        create: bool = True,
         node_type: str | None = None,
         edge_type: EdgeTypeName | None = None,
     ) -> None:
         """Rows travel in their own element type, and the daemon converts them."""
         if node_type is not None and edge_type is not None:
             raise InvalidArgumentError("give node_type or edge_type, not both")
-        self._send("update", node_type or edge_type, ids, None, {name: rows})
+        action, nodes = "add" if adds(op) else "update", nodes_field("ids", ids, create)
+        self._send(action, node_type or edge_type, rows_field(name, rows), **nodes)
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> None:
         """If this is lost, later nodes get other ids than you expect; see `ensure_nodes`."""
-        self._open.send_count("add_nodes", node_type or "", _arrays.count(count, "count"))
+        self._send("add_nodes", node_type, count=_arrays.count(count, "count"))
 
-    def ensure_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> None:
-        """Adds as many nodes as make `count` in all, if there are fewer."""
-        self._open.send_count("ensure_nodes", node_type or "", _arrays.count(count, "count"))
+    def ensure_nodes(
+        self, count: SupportsIndex | External, *, node_type: str | None = None
+    ) -> None:
+        """Adds as many nodes as make `count` in all, or one for each external id that has none."""
+        if isinstance(count, External):
+            self._send("ensure_ids", node_type, **nodes_field("ids", count))
+        else:
+            self._send("ensure_nodes", node_type, count=_arrays.count(count, "count"))
 
     def flush(self) -> None:
         self._open.flush()
@@ -119,22 +142,14 @@ class EventSender:
         return self._native
 
     def _send(
-        self,
-        action: str,
-        name: EdgeTypeName | None,
-        ids: ArrayLike,
-        dst: ArrayLike | None,
-        attributes: dict[str, ArrayLike | None],
+        self, action: str, name: EdgeTypeName | None, *attributes: dict[str, Any], **fields: Any
     ) -> None:
-        self._open.send_rows(
-            action,
-            name or "" if isinstance(name, str | None) else "__".join(name),
-            _arrays.ids(ids, "ids" if dst is None else "src"),
-            None if dst is None else _arrays.ids(dst, "dst"),
-            [(key, _rows(values)) for key, values in attributes.items() if values is not None],
-        )
+        for rows in attributes:
+            values, dtype = rows["values"]
+            rows["values"] = values.reshape(values.shape or 1), dtype  # A lone number is one row.
+        joined = name or "" if isinstance(name, str | None) else "__".join(name)
+        self._open.send(action, type=joined, attributes=attributes, **fields)
 
 
-def _rows(values: ArrayLike) -> _native.TypedArray:
-    rows, dtype = _arrays.typed(values)
-    return rows.reshape(rows.shape or 1), dtype
+def _pairs(src: ArrayLike, dst: ArrayLike, create: bool = True) -> dict[str, Any]:
+    return nodes_field("ids", src, create, role="src") | nodes_field("dst", dst, create)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 
@@ -13,13 +13,18 @@ from aethergraph._arrays import ArrayLike, Ids
 from aethergraph.errors import InvalidArgumentError
 
 _INT64_MAX = np.iinfo(np.int64).max
+_NOT_NUMBERS = (
+    "External ids cannot be used here: they name only nodes, and only to a graph or its loaders. "
+    "graph.node_ids(ids) gives the nodes' numbers"
+)
 
 
 class External:
     """Names nodes by their external ids, text or integers, wherever node ids are taken.
 
-    An insert or an update creates the nodes that the graph lacks, unless `create` is false. A delete
-    passes over them, and a read is an error. The number 7 and the text "7" name the same node.
+    An insert or an update creates the nodes that the graph lacks, unless `create` is false. A
+    delete passes over them, and a read is an error. The number 7 and the text "7" name the same
+    node.
 
     Args:
         ids: One id, or a list, array, tensor or column of them.
@@ -33,7 +38,13 @@ class External:
         return len(self.ids)
 
     def __getitem__(self, part: slice) -> External:
+        if not isinstance(part, slice):  # Other libraries would take it for a sequence of numbers.
+            raise InvalidArgumentError(_NOT_NUMBERS)
         return External(self.ids[part], self.create)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        """Refuses, so that no call can mistake external ids for the graph's own."""
+        raise InvalidArgumentError(_NOT_NUMBERS)
 
     def __repr__(self) -> str:
         shown = ", ".join(repr(_plain(one)) for one in self.ids[:5])
@@ -42,6 +53,19 @@ class External:
     def _field(self, create: bool = True) -> tuple[list[str] | Ids, bool]:
         """The form in which the engine takes it."""
         return self.ids, self.create and create
+
+
+# A node's number, or an `External` of one id.
+type Node = SupportsIndex | External
+
+
+def one_node(node: Node, name: str) -> ArrayLike:
+    """Puts one node in the form that calls for many nodes take."""
+    if not isinstance(node, External):
+        return [node]
+    if len(node) != 1:
+        raise InvalidArgumentError(f"{name} must be one external id, not {len(node)}")
+    return node
 
 
 def _plain(value: Any) -> Any:

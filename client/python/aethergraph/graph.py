@@ -117,20 +117,21 @@ class Graph(GraphView):
         validation: str = "auto",
         *,
         index: Index | None = None,
+        tag: str | None = None,
         cache_bytes: Size | None = None,
         sqpoll: bool = False,
     ) -> Graph:
         """Opens a data directory or a `.bin` file; docs/formats.md explains the options.
 
-        Of a live graph's directory, it has the writes so far and none that come later. Those in
-        its log are indexed in the directions `index`, by default the stored ones. A file with
-        several types gives a `HeteroGraph`.
+        Of a live graph's directory, it has the writes so far, or those up to `tag`, and none that
+        come later. Those in its log are indexed in the directions `index`, by default the stored
+        ones. A file with several types gives a `HeteroGraph`.
         """
         with reading(storage, cache_bytes, sqpoll, validation) as options:
-            graph = cls._of(_native.Store.load(path, options, index))
+            graph = cls._of(_native.Store.load(path, options, index, tag))
         again = functools.partial(cls.load, pathlib.Path(path).absolute(), storage, validation)
         graph._recipe.append(
-            functools.partial(again, index=index, cache_bytes=cache_bytes, sqpoll=sqpoll)
+            functools.partial(again, index=index, tag=tag, cache_bytes=cache_bytes, sqpoll=sqpoll)
         )
         return graph
 

@@ -1,6 +1,7 @@
 """Graphs from other programs' files, and to text shards. docs/importing.md has the rules."""
 
 import math
+import os
 import pathlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ from aethergraph import _arrays, _native
 from aethergraph._choices import parse_choice
 from aethergraph._native import Kind
 from aethergraph._storage import Size, parse_size
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import CorruptDataError, InvalidArgumentError, NotFoundError, StateError
 from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import Schema, from_raw
 from aethergraph.view import GraphView
@@ -66,14 +67,40 @@ def convert(
     *,
     memory: Size | None = None,
     progress: Progress | None = None,
+    overwrite: bool = False,
     **options: Unpack[ImportOptions],
 ) -> ImportSummary:
     """Imports a graph and saves it, as `Graph.save` does: all or nothing.
 
     What does not fit in `memory`, such as "512M", goes to temporary files beside the output.
+
+    Raises:
+        StateError: `output` is a data directory that has taken writes, and `overwrite` is false.
     """
-    budget = parse_size(memory, "memory")
-    return _summary(_native.convert(input, output, _to_native(**options), budget, progress))
+    budget, native_options = parse_size(memory, "memory"), _to_native(**options)
+    if not overwrite:
+        check_no_writes(output)
+    return _summary(_native.convert(input, output, native_options, budget, progress))
+
+
+def check_no_writes(path: Path) -> None:
+    """Raises `StateError` if saving a graph to `path` could lose writes.
+
+    An import has epoch 0. Each write raises the epoch, and checkpoints and copies keep it.
+    """
+    if not pathlib.Path(os.fsdecode(path), "MANIFEST").exists():
+        return
+    advice = "choose another output, or replace it with --overwrite (in Python, overwrite=True)"
+    try:
+        epoch = _native.stored_epoch(path)
+    except (CorruptDataError, NotFoundError) as error:
+        raise StateError(
+            f"cannot tell whether {path} has taken writes ({error}): {advice}"
+        ) from error
+    if epoch > 0:
+        raise StateError(
+            f"{path} has taken writes, up to epoch {epoch}, which would be lost: {advice}"
+        )
 
 
 def read_graph(

@@ -8,6 +8,7 @@ from typing import Self, SupportsIndex
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._storage import Size, reading
+from aethergraph.external import Node, one_node
 from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import EdgeTypeName
 from aethergraph.transaction import Transaction, Writes
@@ -43,21 +44,39 @@ class LiveGraph(GraphView, Writes):
         _, (first,) = batch.commit()
         return first
 
-    def insert_edge(
-        self, src: SupportsIndex, dst: SupportsIndex, *, edge_type: EdgeTypeName | None = None
-    ) -> None:
-        self.insert_edges([src], [dst], edge_type=edge_type)
+    def insert_edge(self, src: Node, dst: Node, *, edge_type: EdgeTypeName | None = None) -> None:
+        self.insert_edges(one_node(src, "src"), one_node(dst, "dst"), edge_type=edge_type)
 
     @property
     def current_epoch(self) -> int:
         return self.schema.epoch
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self._source.pin())
+    def snapshot(self, tag: str | None = None) -> Snapshot:
+        """The newest epoch, or the one that `tag` keeps."""
+        return Snapshot(self._pin(tag))
 
-    def checkpoint(self) -> None:
-        """Merges the changes into a new base and trims the log, while reads and writes go on."""
-        self._source.checkpoint()
+    def _pin(self, tag: str | None) -> _native.Source:
+        return self._source.pin() if tag is None else self._source.pin_tag(tag)
+
+    def tag(self, name: str) -> int:
+        """Keeps the newest epoch under `name`, through checkpoints and restarts, and returns it."""
+        return self._source.add_tag(name)
+
+    def drop_tag(self, name: str) -> None:
+        """Frees the files that only this tag kept. Its open snapshots go on."""
+        self._source.drop_tag(name)
+
+    def checkpoint(self, purge: bool = False) -> None:
+        """Merges the changes into a new base and trims the log, while reads and writes go on.
+
+        Args:
+            purge: Leaves no byte of a deleted node, a deleted edge or a dropped attribute in the
+                graph's files. If tags still hold some, `StateError` names those tags.
+        """
+        if purge:
+            self._source.purge()
+        else:
+            self._source.checkpoint()
 
     compact = checkpoint
 

@@ -17,7 +17,8 @@ from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._credentials import Credentials, Security
 from aethergraph.errors import InvalidArgumentError, StateError
-from aethergraph.view import pool_bytes
+from aethergraph.external import External
+from aethergraph.view import GraphView, pool_bytes
 
 HOST = -1
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
@@ -124,9 +125,14 @@ class RdmaFeatureClient:
     def gather(
         self, ids: ArrayLike, name: str = "x", node_type: str | None = None, device: object = "cpu"
     ) -> Rows:
-        """The rows of a node attribute, in the stored type. `device` may be such as "cuda:1"."""
-        gpu = gpu_of(device)
-        rows = self._client.gather(_arrays.integers(ids, "ids"), name, node_type or "", gpu)
+        """The rows of a node attribute, in the stored type. `device` may be such as "cuda:1".
+
+        `External` ids are first looked up by gRPC, which costs a round trip.
+        """
+        gpu, client = gpu_of(device), self._client
+        if isinstance(ids, External):
+            ids = self._look_up(ids, name, node_type)
+        rows = client.gather(_arrays.integers(ids, "ids"), name, node_type or "", gpu)
         if gpu != HOST and gpu not in self._logged:
             self._logged.add(gpu)
             logging.getLogger(__name__).info("rows for GPU %d land in %s", gpu, self.stats.staging)
@@ -139,6 +145,7 @@ class RdmaFeatureClient:
     def close(self) -> None:
         """Rows that were gathered, and loaders that use it, go on."""
         self._open: _native.RdmaFeatureClient | None = None
+        self._graph: GraphView | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -159,8 +166,22 @@ class RdmaFeatureClient:
         vars(twin).update(vars(self), _open=self._client)
         return twin
 
+    def _look_up(self, ids: External, name: str, node_type: str | None) -> ArrayLike:
+        """The own ids, by a connection that the first call opens."""
+        if (graph := self._graph) is None:
+            *_, timeout, _ = self._settings
+            source = _native.RemoteSource.connect(
+                (self.address,), "tcp", timeout, pool_bytes(), self._credentials.to_native()
+            )
+            graph = self._graph = GraphView(source)
+        if not node_type:
+            owner = graph.schema.owner(name, None, None).name
+            node_type = owner if isinstance(owner, str) else None
+        return graph._own(ids, node_type)
+
     def _connect(self) -> None:
         self._logged: set[int] = set()
+        self._graph = None
         self._open = _native.RdmaFeatureClient.connect(
             self.address, *self._settings, pool_bytes(), self._credentials.to_native()
         )

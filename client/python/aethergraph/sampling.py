@@ -22,7 +22,7 @@ SEED_MASK = (1 << 64) - 1
 class _Sampler:
     """Samples one batch a call, on the calling thread. Each call draws afresh.
 
-    It knows the types that the graph had when it was made.
+    It knows the types that the graph had when it was made. Seeds may be an `External`.
     """
 
     def __init__(self, graph: GraphView, config: SamplingConfig | None = None) -> None:
@@ -46,8 +46,9 @@ class _Sampler:
         return self._options[key]
 
     def _sample(
-        self, seed_type: str, inputs: _native.Inputs, **changes: Any
+        self, seed_type: str, seeds: ArrayLike, times: ArrayLike | None = None, **changes: Any
     ) -> tuple[dict[Any, Part], int]:
+        inputs = node_inputs(self.graph._own(seeds, seed_type), times)
         options = self._options_for(seed_type, **changes)
         raw = _native.sample(self.graph._source, options, inputs, self._seed, 0, self._claim(1))
         return self._split(raw), raw[0]
@@ -73,41 +74,35 @@ class NeighborSampler(_Sampler):
         (self._node_type,) = self._schema.node_types
 
     def sample_neighbors(self, seeds: ArrayLike) -> SampledSubgraph:
-        return SampledSubgraph._of(*self._sample(self._node_type, node_inputs(seeds)))
+        return SampledSubgraph._of(*self._sample(self._node_type, seeds))
 
     def sample_neighbors_temporal(
         self, seeds: ArrayLike, input_times: ArrayLike | None = None
     ) -> SampledSubgraph:
         """By the config's `time_attr`, or else `time`. Seeds with their own times need none."""
-        inputs = node_inputs(seeds, input_times)
         return SampledSubgraph._of(
-            *self._sample(self._node_type, inputs, time_attr=self._time_attr)
+            *self._sample(self._node_type, seeds, input_times, time_attr=self._time_attr)
         )
 
     def sample_neighbors_disjoint(self, seeds: ArrayLike) -> SampledSubgraph:
-        return SampledSubgraph._of(
-            *self._sample(self._node_type, node_inputs(seeds), disjoint=True)
-        )
+        return SampledSubgraph._of(*self._sample(self._node_type, seeds, disjoint=True))
 
 
 class HeteroNeighborSampler(_Sampler):
     """As `NeighborSampler`, for any graph, from seeds of a named type."""
 
     def sample_neighbors(self, seed_type: str, seeds: ArrayLike) -> HeteroSampledSubgraph:
-        return HeteroSampledSubgraph._of(*self._sample(seed_type, node_inputs(seeds)), seed_type)
+        return HeteroSampledSubgraph._of(*self._sample(seed_type, seeds), seed_type)
 
     def sample_neighbors_temporal(
         self, seed_type: str, seeds: ArrayLike, input_times: ArrayLike | None = None
     ) -> HeteroSampledSubgraph:
-        inputs = node_inputs(seeds, input_times)
         return HeteroSampledSubgraph._of(
-            *self._sample(seed_type, inputs, time_attr=self._time_attr), seed_type
+            *self._sample(seed_type, seeds, input_times, time_attr=self._time_attr), seed_type
         )
 
     def sample_neighbors_disjoint(self, seed_type: str, seeds: ArrayLike) -> HeteroSampledSubgraph:
-        return HeteroSampledSubgraph._of(
-            *self._sample(seed_type, node_inputs(seeds), disjoint=True), seed_type
-        )
+        return HeteroSampledSubgraph._of(*self._sample(seed_type, seeds, disjoint=True), seed_type)
 
 
 class ParallelBatchSampler(NeighborSampler):
@@ -121,7 +116,7 @@ class ParallelBatchSampler(NeighborSampler):
 
     def sample_batches(self, batches: Iterable[ArrayLike]) -> list[SampledSubgraph]:
         """One subgraph for each array of seeds, in order."""
-        inputs = [node_inputs(seeds) for seeds in batches]
+        inputs = [node_inputs(self.graph._own(seeds, self._node_type)) for seeds in batches]
         options, first = self._options_for(self._node_type), self._claim(len(inputs))
         results = _native.sample_each(
             self.graph._source, options, inputs, self._seed, first, self._threads

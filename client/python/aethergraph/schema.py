@@ -88,6 +88,7 @@ class Schema:
         """Enough to notice that two processes have opened different graphs."""
         types = (
             f"{info.count} of {name} with {sorted(info.attributes)}"
+            + (f" and {info.deleted} deleted" if info.deleted else "")
             for name, info in self.types.items()
         )
         return f"epoch {self.epoch} ({', '.join(types)})"

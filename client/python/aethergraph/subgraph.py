@@ -26,6 +26,16 @@ def look_up(source: _native.Source, query: str, /, **fields: Any) -> _native.Typ
     return answer[0][4]
 
 
+def read_rows(
+    source: _native.Source, owner: tuple[Kind, int], name: str, ids: Ids, zeros: bool
+) -> _native.TypedArray:
+    """An attribute's rows. With `zeros`, a deleted node has a row of zeros, and is no error."""
+    type_id = {"kind": owner[0], "index": owner[1]}
+    return look_up(
+        source, "features", type=type_id, name=name, ids=ids, zeros_for_deleted_nodes=zeros
+    )
+
+
 @dataclass
 class Part:
     """What a batch has of one type."""

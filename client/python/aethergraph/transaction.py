@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Self, SupportsIndex
@@ -11,7 +12,8 @@ from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._native import Kind
-from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph._write_fields import adds, edge_keywords, nodes_field, rows_field
+from aethergraph.errors import StateError
 from aethergraph.external import External
 from aethergraph.schema import EdgeType, EdgeTypeName, either_type, name_parts
 from aethergraph.view import GraphView
@@ -41,15 +43,12 @@ class Writes:
         attributes, which `add_attribute` declares, are given by name and default to zero. With
         `create=False`, an `External` id that the graph lacks is an error.
         """
-        create = True
-        if isinstance(attributes.get("create"), bool) and External in (type(src), type(dst)):
-            create = attributes.pop("create")  # In any other call, it is an attribute's name.
-        given = {"time": timestamps, "edge_weight": weights} | attributes
+        create, given = edge_keywords(src, dst, timestamps, weights, attributes)
         with self._writing() as writes:
             writes._batch.add(
                 "insert_edges",
                 **writes._pairs(src, dst, edge_type, create),
-                attributes=[_rows(name, rows) for name, rows in given.items() if rows is not None],
+                attributes=given,
             )
 
     def delete_edges(
@@ -91,7 +90,7 @@ class Writes:
         """
         with self._writing() as writes:
             index = writes._index(Kind.NODE, node_type)
-            writes._batch.add("delete_nodes", node_type=index, **_nodes("ids", ids))
+            writes._batch.add("delete_nodes", node_type=index, **nodes_field("ids", ids))
 
     def set_reverse(self, edge_type: EdgeTypeName, reverse: EdgeTypeName | None) -> None:
         """From now on, each insert and delete of `edge_type` is mirrored in `reverse`.
@@ -123,16 +122,14 @@ class Writes:
                 addition is lost. Rows for a repeated id all count.
             create: Whether an `External` id that the graph lacks gets a node, or is an error.
         """
-        if op not in ("set", "add"):
-            raise InvalidArgumentError(f"op must be 'set' or 'add', not {op!r}")
         with self._writing() as writes:
             owner = writes._batch.find_updated_type(name, *either_type(node_type, edge_type))
             writes._batch.add(
                 "update_features",
                 type=owner,
-                **_nodes("ids", ids, create),
-                rows=_rows(name, rows),
-                add=op == "add",
+                **nodes_field("ids", ids, create),
+                rows=rows_field(name, rows),
+                add=adds(op),
             )
 
     def add_node_type(
@@ -208,12 +205,17 @@ class Writes:
         """Replaces or adds a whole attribute at once, which takes the type and shape of `values`.
 
         Args:
-            values: A row for each id, those of deleted nodes and edges included.
+            values: A row for each id, those of deleted nodes and edges included. It may be the
+                path, on this host, of a `.npy` file or of one from `save_features`.
             pad: Allows fewer rows, as when nodes were added meanwhile. The others become zero.
         """
+        if isinstance(values, str | os.PathLike):
+            rows = {"name": name, "values": _native.map_array(values)}
+        else:
+            rows = rows_field(name, values)
         with self._writing() as writes:
             owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
-            writes._batch.add("replace_attribute", type=owner, rows=_rows(name, values), pad=pad)
+            writes._batch.add("replace_attribute", type=owner, rows=rows, pad=pad)
 
 
 class Transaction(Writes):
@@ -268,18 +270,8 @@ class Transaction(Writes):
         self, src: ArrayLike, dst: ArrayLike, name: EdgeTypeName | None, create: bool = True
     ) -> dict[str, Any]:
         index = self._index(Kind.EDGE, name)
-        return {"edge_type": index, **_nodes("src", src, create), **_nodes("dst", dst, create)}
-
-
-def _nodes(field: str, ids: ArrayLike, create: bool = True) -> dict[str, Any]:
-    """An operation has two fields for each list of nodes: for own ids, and for external ones."""
-    if isinstance(ids, External):
-        return {f"external_{field}": ids._field(create)}
-    return {field: _arrays.ids(ids, field)}
-
-
-def _rows(name: str, values: ArrayLike) -> dict[str, Any]:
-    try:
-        return {"name": name, "values": _arrays.typed(values)}
-    except InvalidArgumentError as error:
-        raise InvalidArgumentError(f"attribute {name!r}: {error}") from None
+        return {
+            "edge_type": index,
+            **nodes_field("src", src, create),
+            **nodes_field("dst", dst, create),
+        }

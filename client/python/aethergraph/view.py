@@ -15,8 +15,9 @@ from aethergraph._choices import DirectionName, parse_choice
 from aethergraph._edges import all_degrees, all_edges
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.external import External, Node, one_node
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
-from aethergraph.subgraph import look_up
+from aethergraph.subgraph import look_up, read_rows
 
 
 def pool_bytes() -> int:
@@ -33,6 +34,7 @@ class GraphView:
     """A graph to read, in this process or in a daemon. Safe to share between threads.
 
     `node_type` and `edge_type` may be left out where the graph has only one, or has the default.
+    Wherever nodes are taken, an `External` may name them.
     """
 
     def __init__(self, source: _native.Source) -> None:
@@ -79,7 +81,7 @@ class GraphView:
 
     @property
     def num_nodes(self) -> int:
-        """Of all types."""
+        """Of all types. It includes deleted nodes, whose numbers are not reused."""
         return self.schema.total(Kind.NODE)
 
     @property
@@ -100,21 +102,26 @@ class GraphView:
         schema = self.schema
         return list(schema.node_types), list(schema.edge_types)
 
-    def neighbors(self, node: SupportsIndex, edge_type: EdgeTypeName | None = None) -> Ids:
+    def neighbors(self, node: Node, edge_type: EdgeTypeName | None = None) -> Ids:
         """Where the edges from `node` end, one entry an edge."""
         return self._neighbors(node, edge_type, _native.Direction.OUT)
 
-    def in_neighbors(self, node: SupportsIndex, edge_type: EdgeTypeName | None = None) -> Ids:
+    def in_neighbors(self, node: Node, edge_type: EdgeTypeName | None = None) -> Ids:
         """Where the edges into `node` start, one entry an edge."""
         return self._neighbors(node, edge_type, _native.Direction.IN)
 
     def degree(
         self,
-        node: SupportsIndex,
+        node: Node,
         direction: DirectionName = "out",
         edge_type: EdgeTypeName | None = None,
     ) -> int:
-        return int(self.degrees([_arrays.integer(node, "node")], direction, edge_type)[0])
+        one = (
+            one_node(node, "node")
+            if isinstance(node, External)
+            else [_arrays.integer(node, "node")]
+        )
+        return int(self.degrees(one, direction, edge_type)[0])
 
     def degrees(
         self,
@@ -126,7 +133,7 @@ class GraphView:
         way = parse_choice(_native.Direction, direction, "direction")
         if nodes is not None:
             index = self._index(Kind.EDGE, edge_type)
-            wanted = _arrays.integers(nodes, "nodes")
+            wanted = self._ends(nodes, "nodes", index, way)
             return look_up(self._source, "degrees", edge_type=index, direction=way, nodes=wanted)[0]
         schema = self.schema
         info = schema.find(Kind.EDGE, edge_type)
@@ -134,17 +141,16 @@ class GraphView:
         count = schema.types[src if direction == "out" else dst].count
         return all_degrees(self._source, info.index, way, count)
 
-    def has_edge(
-        self, src: SupportsIndex, dst: SupportsIndex, edge_type: EdgeTypeName | None = None
-    ) -> bool:
-        return bool(self.has_edges([src], [dst], edge_type)[0])
+    def has_edge(self, src: Node, dst: Node, edge_type: EdgeTypeName | None = None) -> bool:
+        return bool(self.has_edges(one_node(src, "src"), one_node(dst, "dst"), edge_type)[0])
 
     def has_edges(
         self, src: ArrayLike, dst: ArrayLike, edge_type: EdgeTypeName | None = None
     ) -> NDArray[np.bool_]:
-        ends = {"src": _arrays.integers(src, "src"), "dst": _arrays.integers(dst, "dst")}
         index = self._index(Kind.EDGE, edge_type)
-        return look_up(self._source, "has_edges", edge_type=index, **ends)[0]
+        src = self._ends(src, "src", index, _native.Direction.OUT)
+        dst = self._ends(dst, "dst", index, _native.Direction.IN)
+        return look_up(self._source, "has_edges", edge_type=index, src=src, dst=dst)[0]
 
     def edges(self, edge_type: EdgeTypeName | None = None) -> Ids:
         """Sources and destinations, of shape (2, edges), in the order of the edges' ids."""
@@ -163,27 +169,46 @@ class GraphView:
     ) -> NDArray[Any]:
         """The rows of a node attribute for node ids, or of an edge attribute for edge ids.
 
-        They come in the stored type, except that NumPy needs bfloat16 widened to float32.
+        They come in the stored type, except that NumPy needs bfloat16 widened to float32. A
+        deleted node or edge is an error.
         """
         return _arrays.to_numpy(self._rows(name, ids, node_type, edge_type))
 
     def node_ids(self, ids: ArrayLike, node_type: str | None = None, *, strict: bool = True) -> Ids:
-        """The nodes that the imported file called `ids`: strings, or sparse integers.
+        """The nodes that have these external ids, which are text or integers.
 
         An unknown id is an error, or -1 if not `strict`. Without an id map, each is its own node.
         """
         return _id_map.to_nodes(self._source, self.schema.find(Kind.NODE, node_type), ids, strict)
 
-    def external_ids(self, nodes: ArrayLike, node_type: str | None = None) -> NDArray[Any]:
-        """The reverse of `node_ids`. Strings come as an array of objects."""
-        return _id_map.to_external(self._source, self.schema.find(Kind.NODE, node_type), nodes)
+    def external_ids(
+        self, nodes: ArrayLike, node_type: str | None = None, *, strict: bool = True
+    ) -> NDArray[Any]:
+        """The reverse of `node_ids`. Strings come as an array of objects.
+
+        A node that was deleted, or added without an id, is an error. If not `strict`, it has None,
+        and integers too come as objects.
+        """
+        info = self.schema.find(Kind.NODE, node_type)
+        wanted = _arrays.integers(self._own(nodes, info.name), "nodes")
+        return _id_map.to_external(self._source, info, wanted, strict)
+
+    @property
+    def tags(self) -> dict[str, int]:
+        """The epoch of each tag, by its name. A snapshot has none."""
+        return self._source.list_tags()
+
+    def backup(self, path: str | os.PathLike[str]) -> int:
+        """Copies the graph to a new `path` on this host, and returns the copy's epoch.
+
+        A copy of a daemon's graph or of a durable one has every write so far, and the tags. A copy
+        of a snapshot has its one epoch, and no byte of what had been deleted by then.
+        """
+        return self._source.backup(path)
 
     def deleted_nodes(self, node_type: str | None = None) -> Ids:
         """The nodes that `delete_nodes` has removed, in order."""
-        info = self.schema.find(Kind.NODE, node_type)
-        if not info.deleted:
-            return np.empty(0, np.int64)
-        return look_up(self._source, "deleted_nodes", node_type=info.index)[0]
+        return _id_map.deleted_nodes(self._source, self.schema.find(Kind.NODE, node_type))
 
     def changed_nodes(
         self,
@@ -192,7 +217,7 @@ class GraphView:
         *,
         attributes: Sequence[str] | None = None,
     ) -> Ids:
-        """The nodes that came or went after `since_epoch`, or whose rows or edges changed, in order.
+        """The nodes that came or went after `since_epoch`, or whose rows or edges changed.
 
         Args:
             attributes: Those whose changes count, by default all. A service that writes embeddings
@@ -238,25 +263,66 @@ class GraphView:
         return schema.heterogeneous
 
     def _neighbors(
-        self, node: SupportsIndex, edge_type: EdgeTypeName | None, direction: _native.Direction
+        self, node: Node, edge_type: EdgeTypeName | None, direction: _native.Direction
     ) -> Ids:
         index = self._index(Kind.EDGE, edge_type)
+        if isinstance(node, External):
+            (node,) = self._ends(one_node(node, "node"), "node", index, direction)
         own = _arrays.integer(node, "node")
         return look_up(self._source, "neighbors", edge_type=index, direction=direction, node=own)[0]
 
+    def _own(self, nodes: ArrayLike, node_type: str | None) -> ArrayLike:
+        """The own ids of the nodes that an `External` names. Anything else is left as it is."""
+        if not isinstance(nodes, External):
+            return nodes
+        return _id_map.resolve(self._source, self._index(Kind.NODE, node_type), nodes)
+
+    def _ends(self, nodes: ArrayLike, name: str, edge_type: int, way: _native.Direction) -> Ids:
+        """The own ids of sources of an edge type if `way` is OUT, and of destinations if IN."""
+        if not isinstance(nodes, External):
+            return _arrays.integers(nodes, name)
+        if (end := self._meanings.get((edge_type, way))) is None:
+            schema = self.schema
+            src, _, dst = list(schema.of_kind(Kind.EDGE))[edge_type]
+            info = schema.types[src if way == _native.Direction.OUT else dst]
+            end = self._meanings[edge_type, way] = info.kind, info.index
+        return _id_map.resolve(self._source, end[1], nodes)
+
     def _rows(
-        self, name: str, ids: ArrayLike, node_type: str | None, edge_type: EdgeTypeName | None
+        self,
+        name: str,
+        ids: ArrayLike,
+        node_type: str | None,
+        edge_type: EdgeTypeName | None,
+        zeros: bool = False,
     ) -> _native.TypedArray:
+        """With `zeros`, a deleted node has a row of zeros, and is no error."""
         key = (name, node_type, _hashable(edge_type))
-        if (owner := self._meanings.get(key)) is None:
-            info = self.schema.owner(name, node_type, edge_type)
-            owner = info.kind, info.index
-            if name in info.attributes:
-                self._remember(key, node_type or edge_type, info)
-        type_id = {"kind": owner[0], "index": owner[1]}
-        return look_up(
-            self._source, "features", type=type_id, name=name, ids=_arrays.integers(ids, "ids")
-        )
+        if (owner := self._meanings.get(key)) is not None:
+            try:
+                return self._rows_of(owner, name, ids, zeros)
+            except InvalidArgumentError:
+                # The attribute may have been dropped or renamed, and now be another type's.
+                info = self.schema.owner(name, node_type, edge_type)
+                if (info.kind, info.index) == owner:
+                    raise
+                self._meanings.pop(key, None)
+        info = self.schema.owner(name, node_type, edge_type)
+        if name in info.attributes:
+            self._remember(key, node_type or edge_type, info)
+        return self._rows_of((info.kind, info.index), name, ids, zeros)
+
+    def _rows_of(
+        self, owner: tuple[Kind, int], name: str, ids: ArrayLike, zeros: bool
+    ) -> _native.TypedArray:
+        source = self._source
+        if isinstance(ids, External):
+            if owner[0] == Kind.EDGE:
+                raise InvalidArgumentError(
+                    f"{name!r} is read by edge ids, and External ids name only nodes"
+                )
+            ids = _id_map.resolve(source, owner[1], ids)
+        return read_rows(source, owner, name, _arrays.integers(ids, "ids"), zeros)
 
     def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
         key = (kind, _hashable(name))

@@ -39,18 +39,10 @@ void BindConnections(nb::module_& module) {
                return source.PinAgain(lease, cancelled);
              });
            })
-      .def("metrics",
-           [](RemoteSource& source) {
-             return Run([&](Cancelled cancelled) {
-               return source.Metrics(cancelled);
-             });
-           })
-      .def("backup",
-           [](RemoteSource& source, const std::filesystem::path& target) {
-             Run([&](Cancelled cancelled) {
-               return source.Backup(target, cancelled);
-             });
-           });
+      .def("metrics", [](RemoteSource& source) {
+        return Run(
+            [&](Cancelled cancelled) { return source.Metrics(cancelled); });
+      });
 }
 
 }  // namespace aethergraph::python

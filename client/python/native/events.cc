@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "client/python/native/fields.h"
 #include "client/python/native/support.h"
 #include "client/transport/event_sender.h"
 
@@ -27,22 +28,14 @@ Action ActionOf(std::string_view name) {
   return *action;
 }
 
-void SendRun(EventSender& sender, const Events& events) {
-  Run([&](Cancelled cancelled) { return sender.Send(events, cancelled); });
-}
-
 // An id that another thread changes meanwhile is at worst refused by the
 // daemon.
-void SendRows(EventSender& sender, std::string_view action,
-              const std::string& type, const TypedArray& ids,
-              const std::optional<TypedArray>& dst,
-              const NamedArrays& attributes) {
-  Events events = {ActionOf(action), type, Borrow(ids),
-                   dst ? Borrow(*dst) : Array()};
-  for (const auto& [name, rows] : attributes) {
-    events.attributes.push_back({name, Borrow(rows)});
-  }
-  SendRun(sender, events);
+void Send(EventSender& sender, std::string_view action,
+          const nb::kwargs& fields) {
+  FieldFiller filler;
+  Events events = {ActionOf(action)};
+  filler.Fill(events, fields);
+  Run([&](Cancelled cancelled) { return sender.Send(events, cancelled); });
 }
 
 }  // namespace
@@ -52,15 +45,7 @@ void BindEvents(nb::module_& module) {
   nb::class_<EventSender>(module, "EventSender")
       .def_static("connect", Connect, "address"_a, "key"_a.none(),
                   "key_file"_a.none(), "mtu"_a.none(), "rate"_a.none())
-      .def("send_rows", SendRows, "action"_a, "type"_a, "ids"_a, "dst"_a.none(),
-           "attributes"_a)
-      .def("send_count",
-           [](EventSender& sender, std::string_view action,
-              const std::string& type, uint64_t count) {
-             SendRun(
-                 sender,
-                 {.action = ActionOf(action), .type = type, .count = count});
-           })
+      .def("send", Send)
       .def("flush",
            [](EventSender& sender) {
              Run([&](Cancelled cancelled) { return sender.Flush(cancelled); });

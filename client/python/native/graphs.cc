@@ -5,12 +5,13 @@
 #include "client/python/native/support.h"
 #include "client/transport/local_source.h"
 #include "engine/base/status.h"
-#include "engine/formats/backup.h"
 #include "engine/formats/column_file.h"
 #include "engine/graph/edge_input.h"
 #include "engine/import/formats/agwal.h"
+#include "engine/import/formats/npy.h"
 #include "engine/os/staged_write.h"
 #include "engine/reorder/permute.h"
+#include "engine/store/stored_epoch.h"
 #include "nanobind/stl/tuple.h"
 
 namespace aethergraph::python {
@@ -85,9 +86,11 @@ LiveOptions Keeping(const std::optional<std::string>& index) {
 }
 
 StorePtr Load(const Path& path, const ReadOptions& options,
-              const std::optional<std::string>& index) {
+              const std::optional<std::string>& index,
+              const std::optional<std::string>& tag) {
   return Run([&, indexes = Keeping(index).indexes](Cancelled) {
-    return Store::Load(path, options, indexes);
+    return tag ? Store::LoadTag(path, *tag, options, indexes)
+               : Store::Load(path, options, indexes);
   });
 }
 
@@ -119,6 +122,14 @@ StorePtr FromAgwal(const Path& path, uint64_t num_nodes) {
 
 Array ReadFeatures(const Path& path, const ReadOptions& options) {
   return Run([&](Cancelled) { return ReadColumnFile(path, options); });
+}
+
+// Maps a .npy file, or a file from SaveFeatures.
+absl::StatusOr<Array> MapArray(const Path& path) {
+  AG_ASSIGN_OR_RETURN(const Buffer file, At(path.native(), MapFile(path)));
+  if (!AsText(file.bytes()).starts_with(kNpyMagic))
+    return ReadColumnFile(path, {});
+  return At(path.native(), ReadNpy(file));
 }
 
 // Nodes without edges, whose attribute `name` is the file.
@@ -156,17 +167,15 @@ void SaveFeatures(const Path& path, const TypedArray& values) {
 
 void BindGraphs(nb::module_& module) {
   module.def("backup", [](const Path& graph, const Path& target) {
-    constexpr size_t kPieceBytes = size_t{8} << 20;
-    Run([&](Cancelled cancelled) {
-      return WriteBackup(target, [&](FileSink sink) {
-        return ReadBackup(
-            graph, kPieceBytes,
-            [&](std::string_view name, std::span<const std::byte> bytes) {
-              AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
-              return sink(name, bytes);
-            });
-      });
+    return Run([&](Cancelled cancelled) {
+      return BackUpFiles(graph, target, cancelled);
     });
+  });
+  module.def("stored_epoch", [](const Path& graph) {
+    return Run([&](Cancelled) { return StoredEpoch(graph); });
+  });
+  module.def("map_array", [](const Path& path) {
+    return ToPython(Run([&](Cancelled) { return MapArray(path); }));
   });
   using nb::literals::operator""_a;
   nb::class_<ReadOptions>(module, "ReadOptions")
@@ -196,7 +205,8 @@ void BindGraphs(nb::module_& module) {
 
       .def_static("from_feature_file", FromFeatureFile)
       .def_static("from_agwal", FromAgwal)
-      .def_static("load", Load, "path"_a, "options"_a, "index"_a.none())
+      .def_static("load", Load, "path"_a, "options"_a, "index"_a.none(),
+                  "tag"_a.none())
       .def_static("open", Open, "path"_a, "index"_a.none(), "auto_checkpoint"_a,
                   "options"_a)
       .def("static_copy", StaticCopy)

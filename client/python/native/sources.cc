@@ -4,6 +4,7 @@
 #include "client/python/native/support.h"
 #include "client/source.h"
 #include "engine/memory/block_pool.h"
+#include "nanobind/stl/map.h"
 
 namespace aethergraph::python {
 namespace {
@@ -22,6 +23,16 @@ nb::tuple Read(Source& source, std::string_view name,
       Run([&](Cancelled cancelled) { return source.Read(query, cancelled); }));
 }
 
+// Binds a method of Source whose last parameter is its Cancelled.
+template <class... Arguments>
+auto Calling(auto method) {
+  return [method](Source& source, const Arguments&... arguments) {
+    return Run([&](Cancelled cancelled) {
+      return (source.*method)(arguments..., cancelled);
+    });
+  };
+}
+
 }  // namespace
 
 void BindSources(nb::module_& module) {
@@ -32,23 +43,20 @@ void BindSources(nb::module_& module) {
 
   nb::class_<Source>(module, "Source")
       .def("describe", Describe)
-      .def("pin",
-           [](Source& source) {
-             return Run(
-                 [&](Cancelled cancelled) { return source.Pin(cancelled); });
-           })
+      .def("pin", Calling(&Source::Pin))
       .def_prop_ro("lease",
                    [](const Source& source) {
                      const LeaseName lease =
                          source.lease().value_or(LeaseName());
                      return std::pair(lease.address, lease.id);
                    })
-      .def("checkpoint",
-           [](Source& source) {
-             Run([&](Cancelled cancelled) {
-               return source.Checkpoint(cancelled);
-             });
-           })
+      .def("checkpoint", Calling(&Source::Checkpoint))
+      .def("purge", Calling(&Source::Purge))
+      .def("add_tag", Calling<std::string>(&Source::AddTag))
+      .def("drop_tag", Calling<std::string>(&Source::DropTag))
+      .def("list_tags", Calling(&Source::ListTags))
+      .def("pin_tag", Calling<std::string>(&Source::PinTag))
+      .def("backup", Calling<std::filesystem::path>(&Source::BackUpTo))
       .def("read", Read);
 }
 

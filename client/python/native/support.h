@@ -41,8 +41,6 @@ using Ids =
 using TypedArray =
     std::pair<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>, std::string>;
 
-using NamedArrays = std::vector<std::pair<std::string, TypedArray>>;
-
 using NameParts = std::vector<std::string>;
 
 // The result refers to `parts`.

@@ -1,6 +1,7 @@
 #include <cerrno>
 #include <chrono>
 #include <future>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,15 +21,16 @@ std::string Reopened(const Path& directory) {
   return LiveModel::Show(*store->Pin());
 }
 
-// Writes, checkpoints and reopenings, until one of them fails.
+// Writes, checkpoints, tags, purges and reopenings, until one of them fails.
 class Scenario {
  public:
   Scenario() { states_.push_back(model_.Show()); }
 
   FaultyFileSystem& files() { return files_; }
+  const LiveModel& model() const { return model_; }
 
   absl::Status Run() {
-    for (const char step : std::string_view("owwwcwwowcowww")) {
+    for (const char step : std::string_view("owwwtcwwowtwpdcowww")) {
       if (step == 'o') {
         store_.reset();
         AG_ASSIGN_OR_RETURN(
@@ -36,8 +38,16 @@ class Scenario {
                                 {.auto_checkpoint = false, .files = &files_}));
       } else if (step == 'c') {
         store_->Checkpoint().IgnoreError();  // Writes must go on regardless.
+      } else if (step == 'p') {
+        store_->Purge().IgnoreError();
+      } else if (step == 't') {
+        const std::string name = absl::StrCat(acknowledged_);
+        if (store_->AddTag(name).ok()) tags_.insert(name);
+      } else if (step == 'd') {
+        if (!tags_.empty())
+          store_->DropTag(tags_.extract(tags_.begin()).value()).IgnoreError();
       } else {
-        const WriteBatch batch = model_.NextBatch();
+        const WriteBatch batch = model_.NextBatch(/*most_operations=*/20);
         states_.push_back(model_.Show());
         AG_RETURN_IF_ERROR(store_->Write(batch).status());
         ++acknowledged_;
@@ -53,6 +63,12 @@ class Scenario {
     files_.CrashTo(image.path(), random_);
     EXPECT_THAT(Reopened(image.path()),
                 testing::AnyOf(states_[acknowledged_], states_.back()));
+    const auto store = Must(Store::Load(image.path()));
+    const TagEpochs found = Must(store->ListTags());
+    for (const std::string& name : tags_) EXPECT_TRUE(found.contains(name));
+    for (const auto& [name, epoch] : found) {
+      EXPECT_EQ(LiveModel::Show(*Must(store->PinTag(name))), states_[epoch]);
+    }
   }
 
   void ExpectReadsButNoWrites() {
@@ -71,8 +87,8 @@ class Scenario {
     store_ = Must(Store::Open(temp_.path(),
                               {.auto_checkpoint = false, .files = &files_}));
     ASSERT_OK(store_->Write({{AddNodes{0, 1}}}));
-    states_ = {LiveModel::Show(*store_->Pin())};
-    acknowledged_ = 0;
+    acknowledged_ = states_.size();
+    states_.push_back(LiveModel::Show(*store_->Pin()));
     ExpectWholeAfterAPowerCut();
   }
 
@@ -89,6 +105,7 @@ class Scenario {
   std::shared_ptr<Store> store_;
   std::vector<std::string> states_;
   size_t acknowledged_ = 0;
+  std::set<std::string> tags_;  // Those that were acknowledged.
 };
 
 TEST(DurabilityTest, APowerCutAtAnyCallLosesNothingAcknowledged) {
@@ -98,6 +115,7 @@ TEST(DurabilityTest, APowerCutAtAnyCallLosesNothingAcknowledged) {
     return 0;
   });
   ASSERT_OK(scenario.Run());
+  EXPECT_TRUE(scenario.model().HasTriedEverything());
   scenario.ExpectWholeAfterAPowerCut();
 }
 
@@ -147,7 +165,7 @@ TEST(LogTest, ReadsAndWritesTheGoldenDirectory) {
   const auto store = Must(Store::Load(kGolden));
   EXPECT_EQ(LiveModel::Show(*store->Pin()),
             "epoch 4, 3 edges\n0 in 1>3 #3=6\n0 in 2>1 #1=4\n0 out 1>3 #3=6\n0 "
-            "out 2>1 #1=4\n1 in 2>0 #-1=0\n1 out 2>0 #-1=0\ncolumn 0: 0 0 7 0");
+            "out 2>1 #1=4\n1 in 2>0 #-1=0\n1 out 2>0 #-1=0\ncolumn x: 0 0 7 0");
   const TempDir temp;
   WriteGolden(temp.path());
   for (const auto& file : std::filesystem::directory_iterator(kGolden)) {
@@ -180,6 +198,56 @@ TEST(LogTest, CursorsOutlastCheckpointsReopeningAndSaving) {
   }
 }
 
+// A manifest with deleted nodes, a mirror and a tag, and a log with each
+// operation that version 2 added.
+void WriteGoldenWithTags(const Path& directory) {
+  const auto store = Must(Store::Open(directory));
+  const External users = External::Texts({"ann", "bob", "cy"});
+  CHECK_OK(store->Write(
+      {{AddIdMap{0, ExternalIds::kText}, AddExternalNodes{0, users},
+        AddAttribute{kEdges, {"time", DType::kInt64, {}}},
+        AddEdgeType{0, "back", 0}, SetReverse{0, 1},
+        InsertEdges{0,
+                    Int64s({0, 0, 0, 2}),
+                    Int64s({1, 1, 1, 0}),
+                    {{"time", Int64s({1, 2, 3, 4})}}},
+        DeleteNodes{0, Int64s({2})}}}));
+  CHECK_OK(store->AddTag("first").status());
+  CHECK_OK(store->Checkpoint());
+  CHECK_OK(store->Write(
+      {{DeleteEdgesBefore{0, 2}, DeleteEdgesById{0, Int64s({2})},
+        ReplaceAttribute{kNodes, {"a", Int64s({5, 6, 7})}},
+        ReplaceAttribute{kNodes, {"b", Int64s({1, 1, 1})}},
+        RenameAttribute{kNodes, "a", "x"}, DropAttribute{kNodes, "b"}}}));
+}
+
+TEST(LogTest, ReadsAndWritesTheGoldenDirectoryWithTags) {
+  constexpr char kWithTags[] = "tests/golden/live-v4";
+  const TempDir temp;
+  WriteGoldenWithTags(temp.path());
+  if (const char* out = std::getenv("GOLDEN_OUT"))
+    std::filesystem::copy(temp.path(), out);
+  const auto store = Must(Store::Load(kWithTags));
+  EXPECT_EQ(LiveModel::Show(*store->Pin()),
+            "epoch 2, 2 edges\n0 in 0>1 #1=2\n0 out 0>1 #1=2\n1 in 1>0 #1=2\n"
+            "1 out 1>0 #1=2\ncolumn x: 5 6 0\nnode 0: ann\nnode 1: bob\nnode "
+            "2: deleted");
+  EXPECT_THAT(LiveModel::Show(*Must(store->PinTag("first"))),
+              testing::StartsWith("epoch 1, 6 edges"));
+  for (const auto& file : std::filesystem::directory_iterator(kWithTags)) {
+    EXPECT_EQ(ReadBytes(temp.path() / file.path().filename()), ReadBytes(file))
+        << file;
+  }
+}
+
+TEST(LogTest, ATagThatHasLostALogIsRefused) {
+  const TempDir temp;
+  WriteGoldenWithTags(temp.path());
+  std::filesystem::remove(LogPath(temp.path(), 0));
+  EXPECT_THAT(Must(Store::Open(temp.path()))->PinTag("first"),
+              Fails(StatusCode::kDataLoss, "first", "epoch 0 instead of 1"));
+}
+
 TEST(LogTest, DropsATornTailAndRefusesDamageBeforeIt) {
   const TempDir temp;
   WriteGolden(temp.path());
@@ -201,7 +269,7 @@ TEST(LogTest, DropsATornTailAndRefusesDamageBeforeIt) {
   }
   WriteBytes(path, clean.substr(0, 8) + '\x09' + clean.substr(9));
   EXPECT_THAT(Store::Open(temp.path()),
-              Fails(StatusCode::kDataLoss, "version 9", "version 1"));
+              Fails(StatusCode::kDataLoss, "version 9", "version 2"));
 
   // Once another log follows, a lost last frame is damage too.
   WriteBytes(path, clean);

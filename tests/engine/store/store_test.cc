@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <list>
+#include <map>
 #include <string>
 #include <thread>
 
+#include "absl/strings/str_join.h"
 #include "engine/sampling/reader.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/graphs.h"
@@ -12,6 +14,23 @@
 
 namespace aethergraph {
 namespace {
+
+// Checks that changed_nodes lists each node that the model shows differently
+// than it did at `epoch`.
+void ExpectChangesAreListed(const Snapshot& snapshot, const LiveModel& model,
+                            uint64_t epoch,
+                            const std::vector<std::string>& before) {
+  const auto pool = Must(BlockPool::Create(0));
+  const Ids listed =
+      IdsOf(Must(Reader().Read(snapshot, ChangedNodesQuery{0, epoch},
+                               {*pool, 1 << 30, NeverCancelled})),
+            kNodes, kResult);
+  const std::vector<std::string> now = model.ShowEachNode();
+  for (size_t node = 0; node < now.size(); ++node) {
+    if (node < before.size() && before[node] == now[node]) continue;
+    EXPECT_THAT(listed, testing::Contains(node));
+  }
+}
 
 class ModelTest : public testing::TestWithParam<std::tuple<EntryKind, bool>> {};
 
@@ -27,20 +46,40 @@ TEST_P(ModelTest, WritesSnapshotsCheckpointsAndReopeningMatchAPlainModel) {
         Must(durable ? Store::Open(temp.path(), options)
                      : Store::InMemory(model.base()));
     std::list<std::pair<PinnedSnapshot, std::string>> pins;
+    std::map<std::string, std::string> tags;
     Random random(seed);
-    for (int step = 0; step < 100; ++step) {
+    for (int step = 0; step < 150; ++step) {
       SCOPED_TRACE(absl::StrCat("seed ", seed, ", step ", step));
+      const std::vector<std::string> before = model.ShowEachNode();
       const WriteBatch batch = model.NextBatch();
       const WriteResult result = Must(store->Write(batch));
+      ExpectChangesAreListed(*store->Pin(), model, result.epoch - 1, before);
       const uint64_t choice = random.Below(25);
       if (choice < 4) pins.emplace_back(store->Pin(), model.Show());
       if (choice == 4 || choice == 5) ASSERT_OK(store->Checkpoint());
+      if (choice == 7) {
+        EXPECT_EQ(Must(store->AddTag(absl::StrCat(step))), result.epoch);
+        tags[absl::StrCat(step)] = model.Show();
+      }
+      if (choice == 8 && tags.size() > 1) {
+        ASSERT_OK(store->DropTag(tags.extract(tags.begin()).key()));
+      }
+      if (choice == 9) {
+        const absl::Status purged = store->Purge();
+        ASSERT_TRUE(purged.ok() || (!tags.empty() && purged.message().contains(
+                                                         "tags still hold")))
+            << purged;
+      }
       if (durable && (choice == 5 || choice == 6)) {
         ASSERT_EQ(LiveModel::Show(*Must(Store::Load(temp.path()))->Pin()),
                   model.Show());
         pins.clear();
         store.reset();
         store = Must(Store::Open(temp.path(), options));
+      }
+      for (const auto& [name, shown] : tags) {
+        if (choice < 4 || choice > 9) break;
+        ASSERT_EQ(LiveModel::Show(*Must(store->PinTag(name))), shown);
       }
       EXPECT_EQ(Must(store->Write(batch)).first_nodes,
                 result.first_nodes);  // A retry.
@@ -50,6 +89,7 @@ TEST_P(ModelTest, WritesSnapshotsCheckpointsAndReopeningMatchAPlainModel) {
         pins.pop_front();
       }
     }
+    if (kind == EntryKind::kTimed) EXPECT_TRUE(model.HasTriedEverything());
   }
 }
 
@@ -190,6 +230,44 @@ TEST(StoreTest, ReadersSeeWholeTransactionsWhileWritesAndCheckpointsGoOn) {
                        InsertEdges{0, from(k), Int64s(all)}}}));
   }
   EXPECT_GE(checkpoints, 3);
+}
+
+// Each writer names the same new users, and adds 1 to each of them.
+TEST(StoreTest, WritersShareNewNodesAndRowsWhileTagsAndPurgesGoOn) {
+  constexpr int64_t kUsers = 150;
+  constexpr int kWriters = 4;
+  const TempDir temp;
+  FaultyFileSystem without_syncs(temp.path());
+  const auto store = Must(Store::Open(temp / "new", {.files = &without_syncs}));
+  ASSERT_OK(store->Write({{AddIdMap{0, ExternalIds::kText},
+                           AddAttribute{kNodes, {"x", DType::kInt64, {}}}}}));
+  std::jthread keeper([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      const PinnedSnapshot before = store->Pin();
+      const std::string shown = LiveModel::Show(*before);
+      const uint64_t epoch = Must(store->AddTag("run"));
+      EXPECT_OK(store->Purge());
+      EXPECT_EQ(Must(store->PinTag("run"))->epoch(), epoch);
+      EXPECT_OK(store->DropTag("run"));
+      EXPECT_EQ(LiveModel::Show(*before), shown);
+    }
+  });
+  std::vector<std::jthread> writers(kWriters);
+  for (std::jthread& writer : writers) {
+    writer = std::jthread([&] {
+      for (int64_t user = 0; user < kUsers; ++user) {
+        EXPECT_OK(store->Write({{UpdateFeatures{kNodes,
+                                                {},
+                                                {"x", Int64s({1})},
+                                                External::Numbers({user}),
+                                                /*add=*/true}}}));
+      }
+    });
+  }
+  writers.clear();
+  EXPECT_THAT(LiveModel::Show(*store->Pin()),
+              HasSubstr("column x: " +
+                        absl::StrJoin(Ids(kUsers, kWriters), " ") + "\n"));
 }
 
 TEST(StoreTest, ConcurrentWritersShareSyncsAndEachKeyAppliesOnce) {

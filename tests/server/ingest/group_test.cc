@@ -1,5 +1,6 @@
 #include "server/ingest/group.h"
 
+#include <deque>
 #include <thread>
 
 #include "server/ingest/json_events.h"
@@ -20,13 +21,19 @@ TEST(GroupTest, MergedMessagesDoWhatTheyWouldOneByOne) {
     LiveModel model(kind, 1);
     const auto store = Must(Store::InMemory(model.base()));
     for (int round = 0; round < 20; ++round) {
-      ASSERT_OK(Group::Commit(*store, [&](Group& group) {
-        for (int message = 0; message < 10; ++message) {
-          EXPECT_OK(group.Add(model.NextBatch().operations));
-          const std::vector<Operation> bad = {AddNodes{0, 1}, AddNodes{9, 1}};
-          EXPECT_THAT(group.Add(bad).status().message(), HasSubstr("part 2"));
-        }
-      }));
+      std::deque<Message> waiting(10);
+      for (Message& message : waiting) message = model.NextBatch().operations;
+      while (!waiting.empty()) {
+        ASSERT_OK(Group::Commit(*store, [&](Group& group) {
+          for (; !waiting.empty(); waiting.pop_front()) {
+            const absl::Status status = group.Add(waiting.front()).status();
+            if (!status.ok() && group.ShouldRetry(status)) return;
+            EXPECT_OK(status);
+            const std::vector<Operation> bad = {AddNodes{0, 1}, AddNodes{9, 1}};
+            EXPECT_THAT(group.Add(bad).status().message(), HasSubstr("part 2"));
+          }
+        }));
+      }
       ASSERT_EQ(Contents(LiveModel::Show(*store->Pin())),
                 Contents(model.Show()));
     }
@@ -79,7 +86,7 @@ TEST_F(JsonTest, ReadsAnEventAsProgramsSpellIt) {
     EXPECT_OK(Write(json));
     EXPECT_EQ(
         Show(),
-        "epoch 2, 1 edges\n0 in 1>2 #0=5\n0 out 1>2 #0=5\ncolumn 0: 0 0 0");
+        "epoch 2, 1 edges\n0 in 1>2 #0=5\n0 out 1>2 #0=5\ncolumn x: 0 0 0");
   }
 }
 
@@ -92,7 +99,7 @@ TEST_F(JsonTest, HasEveryAction) {
       {"id": [4, 0], "x": [[-7], [true]]}])"));
   EXPECT_EQ(Show(),
             "epoch 2, 1 edges\n0 in 4>3 #0=1700000000000000001\n0 out 4>3 "
-            "#0=1700000000000000001\ncolumn 0: 1 0 0 0 -7");
+            "#0=1700000000000000001\ncolumn x: 1 0 0 0 -7");
 }
 
 TEST_F(JsonTest, NamesTheCauseAndChangesNothing) {

@@ -10,12 +10,15 @@ import torch
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
 
-from aethergraph import _native
+from aethergraph import _arrays, _native
 from aethergraph._pyg_parts import Extras, edge_index_of
 from aethergraph.config import SamplingConfig
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.live import LiveGraph
 from aethergraph.pytorch import _pyg, stores
 from aethergraph.pytorch._pyg import Stores
-from aethergraph.subgraph import Splitter
+from aethergraph.schema import TypeInfo, describe
+from aethergraph.subgraph import Splitter, read_rows
 from aethergraph.view import GraphView
 
 type Output = SamplerOutput | HeteroSamplerOutput
@@ -127,12 +130,10 @@ class Target:
     def to_stores(self, sample: Sample) -> Stores:
         whole = self._extras.get(None, Extras()).whole
         result: Stores = {None: whole | {"graph_epoch": sample.epoch}}
+        attributes = self._attributes_of(sample)
         for name, own in sample.own.items():
             key = ids_key(name)
-            ids = own.get(key)
-            stored = sample.attributes.get(name)
-            if stored is None:
-                stored = self._gather(name, ids)
+            ids, stored = own.get(key), attributes[name]
             if extras := self._extras.get(name):
                 stored = stored | extras.for_batch(ids)
                 if extras.device is not None:
@@ -143,12 +144,31 @@ class Target:
                 result[name]["num_nodes"] = len(own[key])
         return result
 
-    def _gather(self, name: Any, ids: torch.Tensor | None) -> dict[str, torch.Tensor]:
-        wanted = self.config.attrs
-        owner = (name, None) if isinstance(name, str) else (None, name)
+    def _attributes_of(self, sample: Sample) -> Stores:
+        """Those of every type, all of one epoch. It gathers the ones that the sample lacks."""
+        kept = sample.attributes
+        if kept.keys() >= sample.own.keys():
+            return kept
+        source, schema = self.graph._source, self.schema
+        if isinstance(self.graph, LiveGraph):
+            schema = describe(source := source.pin())
+            kept = kept if schema.epoch == sample.epoch else {}
+        for name in self.config.attrs or ():
+            if not schema.holders(name):
+                raise InvalidArgumentError(f"no node or edge has the attribute {name!r}")
+        return kept | {
+            name: self._gather(source, schema.types[name], own.get(ids_key(name)))
+            for name, own in sample.own.items()
+            if name not in kept
+        }
+
+    def _gather(
+        self, source: _native.Source, info: TypeInfo, ids: torch.Tensor | None
+    ) -> dict[str, torch.Tensor]:
+        wanted, owner = self.config.attrs, (info.kind, info.index)
         return {
-            key: _pyg.tensor(self.graph._rows(key, ids, *owner))
-            for key in self.schema.types[name].attributes
+            key: _pyg.tensor(read_rows(source, owner, key, _arrays.integers(ids, "ids"), True))
+            for key in info.attributes
             if ids is not None and (wanted is None or key in wanted)
         }
 

@@ -19,6 +19,7 @@ from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph.config import NO_IDS, node_inputs
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.external import External
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.pytorch._target import Output, Sample, Target
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema
@@ -153,6 +154,47 @@ def link_type(schema: Schema, name: EdgeTypeName | None) -> EdgeType:
             return src, relation, dst
     triple: EdgeType = schema.find(Kind.EDGE, name).name
     return triple
+
+
+def split_edge_type(given: Any) -> tuple[Any, Any]:
+    """The edge type and the links, from links, an edge type, or a pair of both."""
+    if _names_a_type(given):
+        return given, None
+    if isinstance(given, list | tuple) and len(given) == 2:
+        name, links = given
+        if name is None or _names_a_type(name):
+            return name, links
+    return None, given
+
+
+def _names_a_type(value: Any) -> bool:
+    names = value if isinstance(value, list | tuple) else [value]
+    return bool(names) and all(isinstance(name, str) for name in names)
+
+
+def link_ends(target: Target, triple: EdgeType, links: Any) -> list[torch.Tensor | None]:
+    """The own ids of the links' sources, and of their destinations."""
+    if isinstance(links, External):
+        raise InvalidArgumentError(
+            "edge_label_index takes one External for the sources, and one for the destinations"
+        )
+    if len(links) != 2:
+        raise InvalidArgumentError("edge_label_index must have the shape (2, links)")
+    return [
+        id_tensor(target.graph._own(links[end], node_type), "edge_label_index")
+        for end, node_type in enumerate(triple[::2])
+    ]
+
+
+def split_type(input_nodes: Any) -> tuple[str | None, Any]:
+    """The node type and the nodes, from nodes, a node type, or a pair of both."""
+    if isinstance(input_nodes, str):
+        return input_nodes, None
+    if isinstance(input_nodes, list | tuple) and len(input_nodes) == 2:
+        name, nodes = input_nodes
+        if isinstance(name, str):
+            return name, nodes
+    return None, input_nodes
 
 
 def id_tensor(values: Any, name: str) -> torch.Tensor | None:

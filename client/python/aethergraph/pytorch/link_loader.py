@@ -12,7 +12,7 @@ from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch._tasks import LinkTask, id_tensor, link_type
+from aethergraph.pytorch._tasks import LinkTask, id_tensor, link_ends, link_type, split_edge_type
 from aethergraph.pytorch.loader import Loader
 
 
@@ -23,7 +23,8 @@ class LinkNeighborLoader(Loader):
 
     Args:
         data: As for `NeighborLoader`.
-        edge_label_index: By default, the edges that the graph has when a pass starts.
+        edge_label_index: By default, the edges that the graph has when a pass starts. The sources,
+            the destinations or both may be an `External`.
         strict_negatives: No negative is an edge of the graph, a link of its batch or a loop.
         exclude_targets: No hop takes a copy of one of the batch's links, or of its reverse.
     """
@@ -72,7 +73,7 @@ class LinkNeighborLoader(Loader):
         self.input_id = input_id
         self.neg_sampling = NegativeSampling.cast(neg_sampling)
         self._link_options = {"strict": strict_negatives, "exclude_targets": exclude_targets}
-        self._edge_type, self._links = _split_type(edge_label_index)
+        self._edge_type, self._links = split_edge_type(edge_label_index)
         modes = {
             "num_neighbors": num_neighbors,
             "replace": replace,
@@ -98,12 +99,9 @@ class LinkNeighborLoader(Loader):
         if links is None:
             self._links_epoch = target.graph.schema.epoch
             links = target.edges(target.schema.find(Kind.EDGE, triple).name)
-        if len(links) != 2:
-            raise InvalidArgumentError("edge_label_index must have the shape (2, links)")
         inputs = EdgeSamplerInput(
             id_tensor(self.input_id, "input_id"),
-            id_tensor(links[0], "edge_label_index"),
-            id_tensor(links[1], "edge_label_index"),
+            *link_ends(target, triple, links),
             self._labels(),
             id_tensor(self.edge_label_time, "edge_label_time"),
             triple if target.heterogeneous else None,
@@ -125,19 +123,3 @@ class LinkNeighborLoader(Loader):
         labels = labels[None] if labels.ndim == 0 else labels
         clashes = self.neg_sampling is not None and labels.numel() > 0 and labels.min() == 0
         return torch.as_tensor(labels + 1 if clashes else labels)
-
-
-def _split_type(given: Any) -> tuple[Any, Any]:
-    """From links, an edge type, or a pair of both."""
-    if _names_a_type(given):
-        return given, None
-    if isinstance(given, list | tuple) and len(given) == 2:
-        name, links = given
-        if name is None or _names_a_type(name):
-            return name, links
-    return None, given
-
-
-def _names_a_type(value: Any) -> bool:
-    names = value if isinstance(value, list | tuple) else [value]
-    return bool(names) and all(isinstance(name, str) for name in names)

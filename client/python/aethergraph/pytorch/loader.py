@@ -9,7 +9,7 @@ import inspect
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from aethergraph import _arrays, _native, tracing
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.external import External
 from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg
 from aethergraph.pytorch._device import OnDevice, parse_device
@@ -149,12 +150,25 @@ class Loader(abc.ABC):
         depth = 2 if prefetch_factor is None else prefetch_factor
         self._prefetch = threads, _arrays.count(depth, "prefetch_factor", 1)
         self._open()
+        # The positions of the inputs that a pass takes, or None for all of them.
+        self._selected = self._select_inputs()
 
     @abc.abstractmethod
     def _make_task(self, target: Target) -> Task: ...
 
     def _inputs_have_changed(self) -> bool:
         return False
+
+    def _select_inputs(self) -> Ids | None:
+        """The positions of the inputs that a pass would take now, or None for all of them."""
+        return None
+
+    def _positions_of(self, ids: External) -> Ids:
+        """Where the nodes are among the inputs."""
+        raise InvalidArgumentError(
+            f"a {type(self).__name__} is called with positions among its inputs, not with External "
+            "ids: give those in edge_label_index"
+        )
 
     def _open(self) -> None:
         self._target = Target(self.data, self._config, self._typed)
@@ -179,7 +193,8 @@ class Loader(abc.ABC):
         if given is None:
             return NO_IDS
         if isinstance(given, str):
-            return _arrays.integers(graph.get_features(given, nodes, task.node_type), "partitions")
+            rows = graph._rows(given, nodes, task.node_type, None, zeros=True)
+            return _arrays.integers(_arrays.to_numpy(rows), "partitions")
         if given is True:
             given = graph.rabbit_partitions()
         if isinstance(given, Mapping):
@@ -187,7 +202,7 @@ class Loader(abc.ABC):
         return partitions_of(given, nodes)
 
     def __len__(self) -> int:
-        return self._schedule.length(self.dataset)
+        return self._schedule.length(self._inputs_of_a_pass)
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the number of the next pass. It starts at 0, and each `iter()` advances it.
@@ -212,11 +227,13 @@ class Loader(abc.ABC):
             raise InvalidArgumentError("this is not a loader's state: it has no 'epoch'")
         epoch = _arrays.count(state["epoch"], "epoch")
         self._refresh()
+        self._selected = self._select_inputs()
         self._progress = Progress.from_state(state, self._layout()) if "seed" in state else None
         self._epoch = epoch
 
     def __iter__(self) -> Iterator[Any]:
         self._refresh()
+        self._selected = self._select_inputs()
         layout = self._layout()
         self._progress = self._loaded() or Progress(self._epoch, self._draw_seed(), layout=layout)
         self._progress.check(layout)
@@ -224,8 +241,10 @@ class Loader(abc.ABC):
         return self._start(self._progress)
 
     def __call__(self, index: ArrayLike) -> Any:
-        """One batch, from the inputs at these positions."""
+        """One batch, from the inputs at these positions, or from those that an `External` names."""
         self._refresh()
+        if isinstance(index, External):
+            index = self._positions_of(index)
         order = _arrays.integers(index, "index")
         plan = Plan(order, np.array([len(order)]))
         return next(self._batches(self._draw_seed(), self._epoch, plan))
@@ -250,7 +269,7 @@ class Loader(abc.ABC):
         return {key: value for key, value in vars(self).items() if key not in _REOPENED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_selected": None} | state)  # Earlier releases pickled none.
         self._open()
 
     def __repr__(self) -> str:
@@ -262,6 +281,10 @@ class Loader(abc.ABC):
         elif self._inputs_have_changed():
             self._prepare()
 
+    @property
+    def _inputs_of_a_pass(self) -> Sized:
+        return self.dataset if self._selected is None else self._selected
+
     def _draw_seed(self) -> int:
         return draw_seed(self.generator) if self._seed is None else int(self._seed) & SEED_MASK
 
@@ -272,7 +295,7 @@ class Loader(abc.ABC):
         """What decides which inputs a batch has."""
         schedule = self._schedule
         return {
-            "inputs": len(self.dataset),
+            "inputs": len(self._inputs_of_a_pass),
             "batch_size": schedule.batch_size,
             "shuffle": schedule.shuffle,
             "drop_last": schedule.drop_last,
@@ -289,15 +312,24 @@ class Loader(abc.ABC):
         seed, epoch = progress.seed, progress.epoch
         # Ranks must shuffle alike, and each has drawn a seed of its own.
         common = 0 if self._layout()["unseeded_ranks"] else seed
-        whole = progress.drawn or self._schedule.draw(
-            len(self.dataset), self._input_partitions, common, epoch
-        )
+        whole = progress.drawn or self._draw_plan(common, epoch)
         if self._schedule.is_custom:
             progress.drawn = whole
         plan = whole.part(progress.batches, end)
         name = "hetero_epoch" if self._target.heterogeneous else "epoch"
         span = tracing.span(name, epoch=epoch, batches=len(plan.ends), rank=self.rank)
         return Pass(lambda: self._batches(seed, epoch, plan), len(plan.ends), progress, span)
+
+    def _draw_plan(self, seed: int, epoch: int) -> Plan:
+        partitions, selected = self._input_partitions, self._selected
+        if selected is None:
+            return self._schedule.draw(len(self.dataset), partitions, seed, epoch)
+        if self._schedule.aligned:
+            partitions = partitions[selected]
+        plan = self._schedule.draw(len(selected), partitions, seed, epoch)
+        return dataclasses.replace(
+            plan, order=selected[plan.order] if plan.order.size else selected
+        )
 
     def _batches(self, seed: int, epoch: int, plan: Plan) -> Iterator[Any]:
         order, ends = plan.order, plan.ends

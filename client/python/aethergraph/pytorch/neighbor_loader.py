@@ -9,12 +9,14 @@ import numpy as np
 from torch_geometric.sampler import BaseSampler, NodeSamplerInput
 
 from aethergraph import _arrays
-from aethergraph._arrays import ArrayLike
+from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._native import Kind
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import InvalidArgumentError, OutOfRangeError
+from aethergraph.external import External
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch._tasks import NodeTask, id_tensor
+from aethergraph.pytorch._tasks import NodeTask, id_tensor, split_type
 from aethergraph.pytorch.loader import Loader
+from aethergraph.view import GraphView
 
 
 class NeighborLoader(Loader):
@@ -25,6 +27,8 @@ class NeighborLoader(Loader):
     Args:
         data: Any graph, snapshot or connection; a pair of PyG's feature store and graph store; or
             a `Data` or `HeteroData`, which is copied, and again by `iter()` if it has changed.
+        input_nodes: Ids, a mask or an `External`, alone or after a node type. By default, the
+            nodes that the graph has when a pass starts, without the deleted ones.
     """
 
     _always_typed = False
@@ -80,8 +84,9 @@ class NeighborLoader(Loader):
 
     def _make_task(self, target: Target) -> NodeTask:
         name = target.schema.find(Kind.NODE, self._node_type).name
+        graph = target.graph
         nodes, input_id = seeds_of(
-            self._nodes, self.input_id, target.graph.schema.types[name].count
+            graph._own(self._nodes, name), self.input_id, graph.schema.types[name].count
         )
         inputs = NodeSamplerInput(
             id_tensor(input_id, "input_id"),
@@ -97,6 +102,27 @@ class NeighborLoader(Loader):
             return False
         return self._target.graph.schema.types[self._task.node_type].count != len(self.dataset)
 
+    def _select_inputs(self) -> Ids | None:
+        """Deleted nodes stay among the default inputs, so that a position is a node's number."""
+        if self._nodes is not None or self._schedule.is_custom:
+            return None
+        return remaining_nodes(self._target.graph, self._task.node_type, len(self.dataset))
+
+    def _positions_of(self, ids: External) -> Ids:
+        task = self._task
+        nodes, inputs = self._target.graph._own(ids, task.node_type), task.nodes.numpy()
+        if self._nodes is None:
+            positions = np.where(nodes < len(inputs), nodes, -1)
+        else:
+            # In reverse, so that a node that is repeated gets its first position.
+            among = np.flatnonzero(np.isin(inputs, nodes))[::-1]
+            found = dict(zip(inputs[among].tolist(), among.tolist(), strict=True))
+            positions = np.array([found.get(node, -1) for node in nodes.tolist()], np.int64)
+        if (absent := np.flatnonzero(positions < 0)).size:
+            one = ids[absent[0] : absent[0] + 1]
+            raise OutOfRangeError(f"{one} is not among this loader's input_nodes")
+        return positions
+
 
 class HeteroNeighborLoader(NeighborLoader):
     """A `NeighborLoader` that yields `HeteroData` for every graph."""
@@ -104,14 +130,10 @@ class HeteroNeighborLoader(NeighborLoader):
     _always_typed = True
 
 
-def split_type(input_nodes: Any) -> tuple[str | None, Any]:
-    if isinstance(input_nodes, str):
-        return input_nodes, None
-    if isinstance(input_nodes, list | tuple) and len(input_nodes) == 2:
-        name, nodes = input_nodes
-        if isinstance(name, str):
-            return name, nodes
-    return None, input_nodes
+def remaining_nodes(graph: GraphView, node_type: str | None, count: int) -> Ids | None:
+    """The nodes below `count` that have not been deleted, or None if that is all of them."""
+    deleted = graph.deleted_nodes(node_type)
+    return np.delete(np.arange(count), deleted[deleted < count]) if deleted.size else None
 
 
 def seeds_of(nodes: ArrayLike, input_id: ArrayLike, count: int) -> tuple[ArrayLike, ArrayLike]:

@@ -17,8 +17,18 @@ from torch_geometric.sampler import (
 from aethergraph import _native
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.external import External
 from aethergraph.pytorch._target import Output, Target
-from aethergraph.pytorch._tasks import LinkTask, NodeTask, Task
+from aethergraph.pytorch._tasks import (
+    LinkTask,
+    NodeTask,
+    Task,
+    id_tensor,
+    link_ends,
+    link_type,
+    split_edge_type,
+    split_type,
+)
 from aethergraph.sampling import SEED_MASK
 
 # With their defaults. As on PyG's sampler, they are attributes that may be assigned.
@@ -101,13 +111,28 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self.__dict__.update(state)
         self._start()
 
-    def sample_from_nodes(self, index: NodeSamplerInput) -> Output:
+    def sample_from_nodes(
+        self, index: NodeSamplerInput | External | tuple[str, External]
+    ) -> Output:
+        """PyG's input holds only tensors, so an `External` is given in its place."""
+        if not isinstance(index, NodeSamplerInput):
+            name, nodes = split_type(index)
+            own = id_tensor(self._target(False).graph._own(nodes, name), "index")
+            index = NodeSamplerInput(None, own, input_type=name)
         target = self._target(index.input_type is not None)
         return self._sample(target, NodeTask(target, index))
 
     def sample_from_edges(
-        self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
+        self,
+        index: EdgeSamplerInput | tuple[Any, Any],
+        neg_sampling: NegativeSampling | None = None,
     ) -> Output:
+        """It also takes links as `edge_label_index` does, which may be `External` ids."""
+        if not isinstance(index, EdgeSamplerInput):
+            (name, links), target = split_edge_type(index), self._target(False)
+            triple = link_type(target.schema, name)
+            ends = link_ends(target, triple, links)
+            index = EdgeSamplerInput(None, *ends, input_type=None if name is None else triple)
         target = self._target(index.input_type is not None)
         return self._sample(target, LinkTask(target, index, neg_sampling, **self._link_options))
 

@@ -16,6 +16,7 @@ from aethergraph import _arrays
 from aethergraph._native import Kind
 from aethergraph._pyg_parts import Extras
 from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph.external import External
 from aethergraph.graph import Graph
 from aethergraph.live import LiveGraph
 from aethergraph.pytorch import _pyg
@@ -27,7 +28,8 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
     """A graph's attributes. The group is a node type or an edge type, or None if there is one.
 
     PyG's loaders fetch the node attributes, each by a call of its own. On a live graph, give both
-    stores and the sampler a snapshot if the calls must see one epoch.
+    stores and the sampler a snapshot if the calls must see one epoch. The index may be an
+    `External`. A deleted node has a row of zeros, so that row v is always that of node v.
     """
 
     def __init__(self, graph: GraphView) -> None:
@@ -50,7 +52,7 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
         if attr.attr_name not in info.attributes:
             raise KeyError(f"{info.name!r} has no attribute {attr.attr_name!r}")
         ids = self._ids(attr.index, info)
-        rows = _pyg.tensor(self.graph._rows(attr.attr_name, ids, *_named(info.name)))
+        rows = _pyg.tensor(self.graph._rows(attr.attr_name, ids, *_named(info.name), zeros=True))
         return rows[0] if isinstance(attr.index, int) else rows
 
     def _get_tensor_size(self, attr: TensorAttr) -> tuple[int, ...] | None:
@@ -73,16 +75,36 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
                     name, rows.dtype, shape, node_type=node_type, edge_type=edge_type
                 )
             ids = self._ids(attr.index, info)
+            if info.deleted and not isinstance(ids, External):
+                ids, rows = self._without_deleted(info, ids, rows)
             writes.update_features(name, ids, rows, node_type=node_type, edge_type=edge_type)
         return True
 
     def _remove_tensor(self, attr: TensorAttr) -> bool:
-        raise NotImplementedError("an attribute cannot be removed")
+        """Drops a whole attribute of a live graph."""
+        if attr.index is not None or not isinstance(self.graph, LiveGraph):
+            raise NotImplementedError("only a whole attribute of a live graph can be removed")
+        info = self._owner(attr)
+        if attr.attr_name not in info.attributes:
+            return False
+        node_type, edge_type = _named(info.name)
+        self.graph.drop_attribute(attr.attr_name, node_type=node_type, edge_type=edge_type)
+        return True
+
+    def _without_deleted(self, info: TypeInfo, ids: Any, rows: Any) -> tuple[Any, Any]:
+        """Leaves out the rows of deleted nodes, so that whatever was read can be put back."""
+        nodes = _arrays.integers(ids, "index")
+        if len(nodes) != len(rows):
+            return ids, rows  # The write will name this error.
+        kept = np.flatnonzero(~np.isin(nodes, self.graph.deleted_nodes(info.name)))
+        return nodes[kept], rows[kept]
 
     def _ids(self, index: Any, info: TypeInfo) -> Any:
         """Numbers are ids. None, a slice or a mask picks from the nodes or edges that there are."""
         if index is None or isinstance(index, slice):
             return self._all_ids(info)[index or slice(None)]
+        if isinstance(index, External):
+            return index
         values, dtype = _arrays.typed(index)
         if dtype != "bool":
             return np.atleast_1d(values)

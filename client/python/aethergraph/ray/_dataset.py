@@ -21,7 +21,8 @@ from aethergraph.errors import InvalidArgumentError
 from aethergraph.graph import Graph, Path
 from aethergraph.live import Snapshot
 from aethergraph.pytorch._pass import Progress
-from aethergraph.pytorch.neighbor_loader import NeighborLoader, seeds_of, split_type
+from aethergraph.pytorch._tasks import split_type
+from aethergraph.pytorch.neighbor_loader import NeighborLoader, remaining_nodes, seeds_of
 from aethergraph.ray._rows import to_row
 from aethergraph.view import GraphView
 
@@ -102,15 +103,20 @@ def _portable_loader(
     graph: GraphView, num_neighbors: Any, input_nodes: Any, **options: Any
 ) -> NeighborLoader:
     """Settles what the workers would otherwise each ask of a graph that may change."""
-    node_type, nodes = split_type(input_nodes)
+    node_type, given = split_type(input_nodes)
+    nodes = graph._own(given, node_type)
     count = graph.schema.find(Kind.NODE, node_type).count
     nodes, options["input_id"] = seeds_of(nodes, options.get("input_id"), count)
     if (partitions := options.get("partitions")) is True:
         options["partitions"] = graph.rabbit_partitions()
     elif isinstance(partitions, str):
-        options["partitions"] = graph.get_features(partitions, range(count), node_type)
+        rows = graph._rows(partitions, range(count), node_type, None, zeros=True)
+        options["partitions"] = _arrays.to_numpy(rows)
     input_nodes = nodes if node_type is None else (node_type, nodes)
-    return NeighborLoader(graph, num_neighbors, input_nodes, **options)
+    loader = NeighborLoader(graph, num_neighbors, input_nodes, **options)
+    if given is None:
+        loader._selected = remaining_nodes(graph, node_type, count)
+    return loader
 
 
 @dataclass(frozen=True)
