@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from . import (
+    business,
     chart,
     disk,
     gpu,
@@ -53,6 +54,10 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "freshness": live.freshness,
     "latency": live.latency,
     "churn": live.churn,
+    "text-ids": business.text_inserts,
+    "id-memory": business.id_memory,
+    "expiry": business.expiry,
+    "retain": business.retention,
     "hetero": modes.heterogeneous,
     "temporal": modes.temporal,
     "temporal-shuffled": partial(modes.temporal, shuffled=True),

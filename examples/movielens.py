@@ -1,6 +1,6 @@
 """Recommends movies from a live graph, which takes new users by Kafka and forgets old ratings.
 
-    ./dev exec python examples/movielens.py DIRECTORY [--kafka BROKERS/TOPIC]
+    ./dev exec python -m examples.movielens DIRECTORY [--kafka BROKERS/TOPIC]
 
 DIRECTORY holds ratings.csv and movies.csv of MovieLens, by GroupLens (Harper and Konstan 2015).
 docs/tutorial.md explains each step.

@@ -87,3 +87,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Messages keep being dropped, for the cause in the label.
+
+      - alert: AetherGraphRetentionFailing
+        expr: rate(aethergraph_retention_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A rule of --retain cannot be applied, so old edges stay. The log says why.

@@ -5,10 +5,10 @@
 #include <bit>
 #include <numeric>
 #include <ranges>
+#include <set>
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 
@@ -245,7 +245,7 @@ class DeltaWriter::RowEraser {
   LiveRow row_;
   std::vector<uint32_t> offsets_;
   std::vector<Entry> entries_;
-  absl::flat_hash_set<uint64_t> taken_;  // The places that AddFirst has added.
+  std::set<uint64_t> taken_;  // The places that AddFirst has added.
 };
 
 absl::Status DeltaWriter::ChangeBlock(std::span<const NodeId> nodes,

@@ -1,10 +1,10 @@
 #include "engine/store/admission.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 #include <variant>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "engine/base/status.h"
 #include "engine/base/text.h"
@@ -146,7 +146,7 @@ absl::Status Admission::CreateMissing(uint32_t node_type, const External& ids,
         {node_type, ids.is_text() ? ExternalIds::kText : ExternalIds::kInt64}));
   }
   const uint64_t first = schema_.node_types[node_type].count;
-  absl::flat_hash_map<std::string_view, int64_t> created;
+  std::unordered_map<std::string_view, int64_t> created;
   std::vector<size_t> positions;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (nodes[i] >= 0) continue;
@@ -261,7 +261,7 @@ absl::Status Admission::ReplaceWithSums(UpdateFeatures& update) {
                                   ? newest_.schema().PublicIdBound(type)
                                   : 0;
   // The last position of each id.
-  absl::flat_hash_map<uint64_t, size_t> latest;
+  std::unordered_map<uint64_t, size_t> latest;
   latest.reserve(update.ids.rows());
   for (size_t i = 0; i < update.ids.rows(); ++i) {
     const uint64_t id = update.ids.As<uint64_t>()[i];

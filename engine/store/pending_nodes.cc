@@ -19,11 +19,10 @@ const NodeDirectory& PendingNodes::Stored(uint32_t node_type) const {
 void PendingNodes::Note(const Operation& operation, const Schema& schema) {
   if (const auto* add = std::get_if<AddExternalNodes>(&operation)) {
     auto& added = changes_[add->node_type].added;
-    added.reserve(added.size() + add->ids.size());
     const uint64_t first =
         schema.node_types[add->node_type].count - add->ids.size();
     for (size_t i = 0; i < add->ids.size(); ++i) {
-      added[add->ids[i]].push_back(first + i);
+      added[std::string(add->ids[i])].push_back(first + i);
     }
   } else if (const auto* map = std::get_if<AddIdMap>(&operation)) {
     changes_[map->node_type].count_when_mapped =

@@ -2,11 +2,13 @@
 #define AETHERGRAPH_ENGINE_STORE_PENDING_NODES_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "engine/store/snapshot.h"
@@ -35,10 +37,18 @@ class PendingNodes {
                              const Schema& schema) const;
 
  private:
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  // The writer goes on after std::bad_alloc, which Abseil's hash tables do not
+  // survive.
   struct Changes {
     // The nodes that have had each added id. Only the last may still exist.
-    absl::flat_hash_map<std::string, absl::InlinedVector<NodeId, 1>> added;
-    absl::flat_hash_set<uint64_t> deleted;
+    std::unordered_map<std::string, absl::InlinedVector<NodeId, 1>, TextHash,
+                       std::equal_to<>>
+        added;
+    std::unordered_set<uint64_t> deleted;
     // The number of nodes that the type had when it gained its id map.
     uint64_t count_when_mapped = 0;
   };

@@ -6,10 +6,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "engine/store/snapshot.h"
 #include "engine/store/write_batch.h"
 
@@ -39,7 +39,7 @@ class PendingRows {
     // these, they are zero.
     std::optional<size_t> in_snapshot = std::nullopt;
     Array replacement = {};
-    absl::flat_hash_map<uint64_t, const std::byte*> updated = {};
+    std::unordered_map<uint64_t, const std::byte*> updated = {};
   };
 
   Column& ColumnOf(TypeId type, const std::string& name);

@@ -26,8 +26,10 @@ bool IsAutomatic(std::string_view key) {
 }  // namespace
 
 std::string AutomaticKey() {
-  return absl::StrCat(absl::Hex(Unpredictable(), absl::kZeroPad16), "-",
-                      absl::Hex(Unpredictable(), absl::kZeroPad16));
+  constexpr uint64_t kEndsInALetter = 0xa;
+  return absl::StrCat(
+      absl::Hex(Unpredictable(), absl::kZeroPad16), "-",
+      absl::Hex(Unpredictable() | kEndsInALetter, absl::kZeroPad16));
 }
 
 Receipts::Receipts(const std::vector<Receipt>& stored) {

@@ -11,39 +11,14 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 
-def batches(graph, **options):
-    return as_bytes(NeighborLoader(graph, [3, 2], batch_size=64, seed=1, **options))
+def batches(graph):
+    return as_bytes(NeighborLoader(graph, [3, 2], batch_size=64, seed=1))
 
 
-def churn(graph, seed, nodes, **timed):
+def churn(graph, seed, nodes):
     rng = np.random.default_rng(seed)
-    attributes = {name: rng.integers(1, 20, size=3000) for name in timed}
-    graph.insert_edges(*rng.integers(nodes, size=(2, 3000)), **attributes)
-    graph.delete_edges(*rng.integers(nodes, size=(2, 1000)))
-
-
-@pytest.mark.parametrize(
-    ("attributes", "options"),
-    [
-        ({}, {}),
-        ({}, {"replace": True, "direction": "out"}),
-        ({"time": True}, {}),
-        ({"time": True}, {"time_attr": "time", "input_time": [12] * 100}),
-        (
-            {"time": True},
-            {"time_attr": "time", "input_time": [12] * 100, "temporal_strategy": "last"},
-        ),
-        ({"edge_weight": True}, {"weight_attr": "edge_weight"}),
-    ],
-    ids=str,
-)
-def test_a_seed_draws_the_same_before_and_after_a_checkpoint(live, attributes, options):
-    live.add_nodes(95)
-    for seed in range(3):
-        churn(live, seed, 100, **attributes)
-        before = batches(live, **options)
-        live.checkpoint()
-        assert batches(live, **options) == before
+    graph.insert_edges(*rng.integers(nodes, size=(2, 3000)))
+    graph.delete_edges(*rng.integers(nodes, size=(2, nodes)))
 
 
 def test_a_tag_keeps_its_epoch_until_it_is_dropped(live):

@@ -33,6 +33,8 @@ tests:
       - {series: 'aethergraph_ingest_lag_messages{instance="good"}', values: 90000-1000x30}
       - {series: 'aethergraph_ingest_dropped_total{instance="bad", cause="overload"}', values: 0+1x30}
       - {series: 'aethergraph_ingest_dropped_total{instance="good", cause="repeat"}', values: 0+1x30}
+      - {series: 'aethergraph_retention_failures_total{instance="bad"}', values: 0+60x30}
+      - {series: 'aethergraph_retention_failures_total{instance="good"}', values: 0+60x9 540x20}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -47,6 +49,7 @@ tests:
           - {labels: '{alertname="AetherGraphSlowSyncs", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestBehind", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestDropping", instance="bad"}', value: 1}
+          - {labels: '{alertname="AetherGraphRetentionFailing", instance="bad"}', value: 1}
   # A pod that is deleted or cannot be scheduled is no target, so it has no `up` to be 0.
   - interval: 1m
     input_series:

@@ -45,6 +45,14 @@ def test_an_example_that_is_not_run_parses(example):
         assert example.language in NO_PROGRAM
 
 
+def test_a_part_of_an_example_is_quoted_exactly():
+    for example in EXAMPLES:
+        heading, _, code = example.code.partition("\n")
+        if heading.startswith("# From "):
+            source = (ROOT / heading.removeprefix("# From ")).read_text()
+            assert " ".join(code.split()) in " ".join(source.split()), example
+
+
 def test_no_example_is_overlooked():
     fences = sum(len(re.findall("```|~~~", page.read_text())) for page in PAGES)
     assert fences == 2 * len(EXAMPLES)

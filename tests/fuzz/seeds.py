@@ -33,6 +33,11 @@ def write_everything(graph):
     graph.delete_edges([0], [0], edge_type=BUYS)
     graph.update_features("x", [0, 2], np.ones((2, 3), np.float32), node_type="user")
     graph.add_nodes(2, node_type="item")
+    graph.insert_edges(ag.External("di"), ag.External(71), [9], [1.0], edge_type=BUYS)
+    graph.update_features("x", ag.External("bo"), np.ones((1, 3), np.float32), op="add")
+    graph.delete_edges_by_id([1], edge_type=BUYS)
+    graph.delete_edges_before(6, edge_type=BUYS)
+    graph.delete_nodes(ag.External("di"), node_type="user")
 
 
 def make_fixture(path):
@@ -122,6 +127,11 @@ def events():
         {"type": "user", "id": 1, "x": [0.5, 2, 3]},
         {"op": "add_nodes", "type": "item", "count": 3},
         {"op": "ensure_nodes", "type": "user", "count": 9},
+        {"type": "buys", "ids": "external", "src": "di", "dst": 70, "time": 1, "weight": 1},
+        {"op": "add", "ids": "external", "create": False, "id": ["bo"], "x": [1, 2, 3]},
+        {"op": "delete_nodes", "type": "user", "id": [1]},
+        {"op": "delete_edges_by_id", "type": "buys", "id": 1},
+        {"op": "delete_edges_before", "type": "buys", "time": 6},
     ]
     return [json.dumps(one).encode() for one in [*each, each]]
 
@@ -139,6 +149,16 @@ def requests():
         {"add_node_type": {"name": "tag"}},
         {"add_edge_type": {"src": 1, "relation": "has", "dst": 2}},
         {"add_attribute": {"attribute": {"name": "z", "row_shape": [2]}}},
+        {"add_id_map": {"node_type": 2, "kind": 1}},
+        {"add_external_nodes": {"node_type": 2, "ids": {"numbers": [5]}}},
+        {"add_edge_type": {"src": 1, "relation": "rev_buys", "dst": 0}},
+        {"set_reverse": {"reverse": 3}},
+        {"delete_nodes": {"external_ids": {"texts": ["bo"]}}},
+        {"delete_edges_by_id": {"ids": [0]}},
+        {"delete_edges_before": {"time": 4}},
+        {"rename_attribute": {"name": "z", "new_name": "w"}},
+        {"drop_attribute": {"name": "w"}},
+        {"replace_attribute": {"rows": rows("x", 7, np.arange(2)), "pad": True}},
     )
     lookups = [
         encode("GetNeighborsRequest", node=1),

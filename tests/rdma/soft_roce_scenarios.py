@@ -150,6 +150,32 @@ def test_growth_and_checkpoints_are_followed(serve):
     assert gathered(client, [0, 1], "x", "item") == [[0, 0], [3, 4]]
 
 
+def test_columns_that_are_replaced_renamed_and_dropped_are_followed(serve):
+    daemon = serve(ring(300, x=np.zeros((300, 4), int), y=numbered(300)), RDMA)
+    graph, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    locked, acknowledged = metric(daemon, "rdma_registered_bytes"), 0
+
+    def replace(number):
+        nonlocal acknowledged
+        graph.replace_attribute("x", np.full((300, 4), number))
+        acknowledged = number
+        time.sleep(0.5)
+
+    with meanwhile(replace):
+        while (oldest := acknowledged) < 4:
+            (value,) = np.unique(gathered(client, range(300)))
+            assert value >= oldest
+    assert gathered(client, [0]) == [[acknowledged] * 4]
+    assert metric(daemon, "rdma_registered_bytes") == locked
+    graph.drop_attribute("x")
+    graph.delete_nodes([1])
+    with pytest.raises(ag.InvalidArgumentError, match='attribute "x"'):
+        client.gather([0])
+    graph.rename_attribute("y", "x")
+    assert gathered(client, ag.External([2])) == numbered(3)[2:].tolist()
+    assert gathered(client, [1]) == [[0] * 5]
+
+
 def test_a_dead_daemon_is_an_error_and_a_restarted_one_is_reconnected(serve, tmp_path):
     ring(3, x=numbered(3)).save(tmp_path / "graph")
     daemon = serve(tmp_path / "graph", RDMA)

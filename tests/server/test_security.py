@@ -16,7 +16,7 @@ from rigs.certificates import Authority
 
 SERVICE = "aethergraph.v1.GraphService"
 CALLS = re.findall(r"^  rpc (\w+)", (ROOT / "proto/graph.proto").read_text(), re.MULTILINE)
-WRITES = {"Write", "WriteStream", "Checkpoint"}
+WRITES = {"Write", "WriteStream", "WriteInPieces", "Checkpoint", "AddTag", "DropTag"}
 READ, WRITE = "r-5ecret", "w-5ecret=="
 
 

@@ -1,4 +1,4 @@
-"""Writes by gRPC, UDP and Kafka under loaders, checkpoints, kills and a full disk.
+"""Writes by gRPC, UDP and Kafka under loaders, checkpoints, tags, purges, kills and a full disk.
 
 In the first third the daemon is killed, and its disk filled. It then runs undisturbed but for
 killed clients. In the last third every client must get on, and the daemon and a loader that is
@@ -27,7 +27,7 @@ import aethergraph as ag
 from rigs.kafka import MockCluster
 from rigs.metrics import metric
 
-from . import actors, model
+from . import actors, business, model
 
 # Beside a quarter more, for what merely varies. The receipts of writes take up to 8 MiB.
 SLACK = {"MiB of disk": 4} | {
@@ -58,6 +58,7 @@ class Soak:
             "kafka": self.topic,
         }
         flags |= {"metrics": "127.0.0.1:0", "lease-seconds": 3, "log-level": "warning"}
+        flags |= business.RETAIN
         self.daemon = ag.Daemon(self.path, *(f"--{name}={value}" for name, value in flags.items()))
         self.addresses = self.daemon.addresses
 
@@ -107,7 +108,7 @@ class Soak:
         return held
 
     def progress(self):
-        calls = [self.done[name] for name in ("grpc", "checkpoints", "audits")]
+        calls = [self.done[name] for name in ("grpc", "business", "checkpoints", "tags", "audits")]
         return np.array(calls + [count.value for count in self.batches.values()])
 
     def disturb(self, seconds, troubles, running):
@@ -127,7 +128,9 @@ class Soak:
     def run(self, cluster, seconds):
         address, stop = self.daemon.address, threading.Event()
         work = [
-            (actors.write_by_grpc, address),
+            (actors.write_by_grpc, address, "grpc"),
+            (actors.write_by_grpc, address, "business"),
+            (actors.tag_and_purge, address),
             (actors.write_by_kafka, cluster),
             (actors.write_by_udp, self.addresses["udp"]),
             (actors.checkpoint, address),
@@ -157,11 +160,13 @@ class Soak:
     def settle(self):
         graph = ag.connect(self.daemon.address, "tcp")
         eventually(lambda: graph.schema.node_types["kafka"].count >= self.done["kafka"], 60)
+        eventually(lambda: graph.schema.edge_types[business.PINGS].count == 0)
         for gauge in "store_leases", "transport_shm_sessions":
             eventually(lambda gauge=gauge: metric(self.daemon, gauge) == 0)
         assert self.daemon.stop() == 0
         ledgers = model.check_graph(ag.Graph.load(self.path, validation="full"))
-        assert [ledgers["grpc"], ledgers["kafka"]] == [self.done["grpc"], self.done["kafka"]]
+        for writer in "grpc", "kafka", "business":
+            assert ledgers[writer] == self.done[writer], writer
         assert 0 < ledgers["udp"] <= self.done["udp"]
         self.done.update({f"batches by {kind}": one.value for kind, one in self.batches.items()})
         print(*(f"{name}: {count}" for name, count in self.done.items()), sep="\n")

@@ -7,7 +7,7 @@ import time
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
-from . import model
+from . import business, model
 
 OUTAGE = ag.UnavailableError, ag.DeadlineError
 TOPIC = "soak"
@@ -29,14 +29,17 @@ def through_outages():
         time.sleep(0.05)
 
 
-def write_by_grpc(address, done, stop):
+def write_by_grpc(address, writer, done, stop):
     graph = ag.connect(address, "tcp")
-    while not stop.wait(0.002):
-        step = done["grpc"] + 1
+    while not stop.wait(0.002 if writer == "grpc" else 0.01):
+        step = done[writer] + 1
         with through_outages():
-            with graph.transaction(key=str(step)) as batch:
-                model.write(batch, "grpc", step)
-            done["grpc"] = step
+            with graph.transaction(key=f"{writer} {step}") as batch:
+                if writer == "grpc":
+                    model.write(batch, writer, step)
+                else:
+                    business.write(batch, step)
+            done[writer] = step
 
 
 def write_by_kafka(cluster, done, stop):
@@ -62,14 +65,37 @@ def checkpoint(address, done, stop):
             done["checkpoints"] += 1
 
 
+def tag_and_purge(address, done, stop):
+    """A tag shows the same through purges and restarts, and a purge without tags succeeds."""
+    graph = ag.connect(address, "tcp")
+    while not stop.is_set():
+        with through_outages():
+            for name in graph.tags:
+                with graph.snapshot(name) as tagged:
+                    assert tagged.epoch == graph.tags[name]
+                    model.check_graph(tagged)
+                graph.drop_tag(name)
+                done["tags"] += 1
+            graph.checkpoint(purge=True)
+            graph.tag("kept")
+            stop.wait(1)
+            try:
+                graph.checkpoint(purge=True)
+            except ag.StateError as error:
+                if '"kept"' not in str(error):
+                    raise
+
+
 def audit(address, path, done, stop):
     """Every acknowledged write is there, whenever one looks: in the daemon, and in its files."""
     graph = ag.connect(address, "tcp")
     while not stop.wait(0.2):
         for look in graph.snapshot, lambda: ag.Graph.load(path):
-            acknowledged = done["grpc"]
+            acknowledged = {writer: done[writer] for writer in ("grpc", "business")}
             with through_outages(), look() as state:
-                assert model.check_graph(state)["grpc"] >= acknowledged, "a write was lost"
+                ledgers = model.check_graph(state)
+                for writer, count in acknowledged.items():
+                    assert ledgers[writer] >= count, "a write was lost"
                 done["audits"] += 1
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 import aethergraph as ag
 
+from . import business
+
 WRITERS = ("grpc", "kafka", "udp")
 GROUPS, MEMBERS, WIDTH = 64, 16, 4
 EDGES = ("node", "to", "node")
@@ -21,6 +23,7 @@ def create(path):
     ag.HeteroGraph.from_edge_arrays(counts, {EDGES: ([], [])}).save(path)
     with ag.DynamicGraph.open(path) as graph:
         graph.add_attribute("x", "int64", WIDTH, node_type="node")
+        business.create(graph)
 
 
 def hubs_of(writer):
@@ -83,4 +86,4 @@ def check_graph(graph):
         x = graph.get_features("x", ids, node_type="node")
         steps = check_sample(ids, x, batch.edge_index[EDGES], GROUPS)
         assert writer == "udp" or steps.max() == count, f"{writer}'s rows are not of step {count}"
-    return ledgers
+    return ledgers | {"business": business.check_graph(graph)}

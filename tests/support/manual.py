@@ -18,6 +18,7 @@ NOT_RUN = {
     r"^systemctl ": "it installs a service on the host",
     r"^docker ": "it needs Docker, and a registry",
     r"^kubectl ": "it needs Kubernetes",
+    r"^# From examples/": "it is a part of an example, which has a test of its own",
     r"--rdma |rdma://": "it needs an RDMA card, or a GPU too",
 }
 

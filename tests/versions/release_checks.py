@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import ROOT
 from support.programs import output, serving
@@ -49,3 +50,22 @@ def test_a_daemon_that_is_older_than_its_client_says_so_and_does_nothing(daemon_
         answers = output(ROOT / "bazel-bin/tests/versions/newer_client", addresses["grpc"])
         assert ["is older than" in line for line in answers.splitlines()] == [True, True]
         assert ag.connect(addresses["grpc"]).has_edge(0, 1)
+
+
+def test_the_first_release_refuses_what_a_business_needs_and_changes_nothing(daemon_of, tmp_path):
+    with daemon_of("old") as addresses:
+        graph = ag.connect(addresses["grpc"])
+        for call in (
+            lambda: graph.insert_edge(ag.External("ann"), ag.External("di")),
+            lambda: graph.delete_nodes([0]),
+            lambda: graph.replace_attribute("x", np.zeros((3, 1 << 17))),
+            lambda: graph.checkpoint(purge=True),
+            lambda: graph.tag("run"),
+            lambda: graph.snapshot(tag="run"),
+            lambda: graph.snapshot().backup(tmp_path / "copy"),
+            lambda: graph.degree(ag.External("ann")),
+        ):
+            with pytest.raises(ag.StateError, match="older than this client"):
+                call()
+        assert graph.backup(tmp_path / "copy") == graph.current_epoch == 0
+        assert "num_edges: 2" in output("aethergraph", "info", addresses["grpc"])

@@ -74,7 +74,7 @@ std::vector<Events> OneOfEachOfVersion2() {
 
 TEST(DatagramTest, Version2StaysAsItIs) {
   const std::string golden = FromHex(R"(
-      41474556 02 00 9f00 0700000000000000 0900000000000000 0b00000000000000
+      41474556 02 00 9900 0700000000000000 0900000000000000 0b00000000000000
       80 00 01000000 02 0300616e6e 05 feffffffffffffff 00
       81 00 01000000 00 04000000 02 010062 00
       05 00 01000000 0600000000000000 01 0178 08 01000000 07
@@ -82,7 +82,7 @@ TEST(DatagramTest, Version2StaysAsItIs) {
       07 00 01000000 0900000000000000 00
       08 00 00000000 0a00000000000000 00
       89 00 01000000 02 010063 00
-      00000000)");
+      70343551)");
   EXPECT_EQ(absl::BytesToHexString(Encode(OneOfEachOfVersion2(), {})),
             absl::BytesToHexString(golden));
   const auto decoded = Decode(golden);

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from aethergraph import _native
 from aethergraph._arrays import ArrayLike, Ids
-from aethergraph.errors import InvalidArgumentError, OutOfRangeError, StateError
+from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
 from aethergraph.schema import ORIGINAL_ID, TypeInfo
 from aethergraph.subgraph import look_up
@@ -26,10 +26,7 @@ def resolve(source: _native.Source, node_type: int, ids: External) -> Ids:
         look_up(source, "nodes", node_type=node_type, external=ids[part]._field())[0]
         for part in _requests(ids.ids)
     ]
-    nodes: Ids = np.concatenate(parts)
-    if len(nodes) != len(ids):  # The first release ignores a field that it does not know.
-        raise StateError("the daemon is too old for External ids: use node_ids, or upgrade it")
-    return nodes
+    return np.concatenate(parts)
 
 
 def deleted_nodes(source: _native.Source, info: TypeInfo) -> Ids:

@@ -21,6 +21,23 @@ std::string Reopened(const Path& directory) {
   return LiveModel::Show(*store->Pin());
 }
 
+constexpr std::string_view kSteps = "owwwtcwwowtwpdcowww";
+constexpr uint64_t kMostOperations = 20;
+
+// Returns the first seed whose writes have every kind of operation.
+uint64_t ThoroughSeed() {
+  static const uint64_t found = [] {
+    for (uint64_t seed = 0;; ++seed) {
+      LiveModel model(EntryKind::kTimed, seed);
+      for (const char step : kSteps) {
+        if (step == 'w') model.NextBatch(kMostOperations);
+      }
+      if (model.HasTriedEverything()) return seed;
+    }
+  }();
+  return found;
+}
+
 // Writes, checkpoints, tags, purges and reopenings, until one of them fails.
 class Scenario {
  public:
@@ -30,7 +47,7 @@ class Scenario {
   const LiveModel& model() const { return model_; }
 
   absl::Status Run() {
-    for (const char step : std::string_view("owwwtcwwowtwpdcowww")) {
+    for (const char step : kSteps) {
       if (step == 'o') {
         store_.reset();
         AG_ASSIGN_OR_RETURN(
@@ -47,7 +64,7 @@ class Scenario {
         if (!tags_.empty())
           store_->DropTag(tags_.extract(tags_.begin()).value()).IgnoreError();
       } else {
-        const WriteBatch batch = model_.NextBatch(/*most_operations=*/20);
+        const WriteBatch batch = model_.NextBatch(kMostOperations);
         states_.push_back(model_.Show());
         AG_RETURN_IF_ERROR(store_->Write(batch).status());
         ++acknowledged_;
@@ -99,7 +116,7 @@ class Scenario {
   }
 
   const TempDir temp_;
-  LiveModel model_{EntryKind::kTimed, 3};
+  LiveModel model_{EntryKind::kTimed, ThoroughSeed()};
   FaultyFileSystem files_{Saved()};
   Random random_{1};
   std::shared_ptr<Store> store_;
@@ -225,8 +242,6 @@ TEST(LogTest, ReadsAndWritesTheGoldenDirectoryWithTags) {
   constexpr char kWithTags[] = "tests/golden/live-v4";
   const TempDir temp;
   WriteGoldenWithTags(temp.path());
-  if (const char* out = std::getenv("GOLDEN_OUT"))
-    std::filesystem::copy(temp.path(), out);
   const auto store = Must(Store::Load(kWithTags));
   EXPECT_EQ(LiveModel::Show(*store->Pin()),
             "epoch 2, 2 edges\n0 in 0>1 #1=2\n0 out 0>1 #1=2\n1 in 1>0 #1=2\n"

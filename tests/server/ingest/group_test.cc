@@ -163,8 +163,9 @@ TEST_F(JsonTest, AnUnnamedTypeWaitsForTheDeletesThatDecideIt) {
   ASSERT_OK(Group::Commit(*store_, [&](Group& group) {
     EXPECT_OK(AddTo(group, R"({"op": "delete", "src": 0, "dst": 1})"));
     EXPECT_OK(AddTo(group, R"({"src": 2, "dst": 1, "type": "likes"})"));
-    EXPECT_FALSE(AddTo(group, R"({"src": 1, "dst": 2})").ok());
-    EXPECT_TRUE(group.has_deletes());
+    const absl::Status refusal = AddTo(group, R"({"src": 1, "dst": 2})");
+    EXPECT_FALSE(refusal.ok());
+    EXPECT_TRUE(group.ShouldRetry(refusal));
   }));
   // The default type is empty now, so the name that is left out means "likes".
   EXPECT_OK(Write(R"({"src": 1, "dst": 2})"));
