@@ -1,5 +1,8 @@
 #include "proto/wire_fields.h"
 
+#include <algorithm>
+#include <memory>
+
 #include "absl/log/check.h"
 #include "absl/log/log.h"
 #include "engine/memory/memory.h"
@@ -21,9 +24,9 @@ void Write(Message& message, const FieldDescriptor* field, auto set, auto add,
                                                                  field, value);
 }
 
-absl::Status Read(const Message& message, const FieldDescriptor* field,
-                  int item, auto get, auto get_item, auto& value) {
-  const Reflection& reflection = *message.GetReflection();
+absl::Status Read(const Message& message, const Reflection& reflection,
+                  const FieldDescriptor* field, int item, auto get,
+                  auto get_item, auto& value) {
   value = item < 0 ? (reflection.*get)(message, field)
                    : (reflection.*get_item)(message, field, item);
   return absl::OkStatus();
@@ -31,9 +34,8 @@ absl::Status Read(const Message& message, const FieldDescriptor* field,
 
 }  // namespace
 
-const FieldDescriptor* FieldNamed(const Message& message,
+const FieldDescriptor* FieldNamed(const google::protobuf::Descriptor& type,
                                   std::string_view name) {
-  const google::protobuf::Descriptor& type = *message.GetDescriptor();
   if (name == "inclusive") name = "exclusive";
   // A message has few fields, so this is faster than FindFieldByName's hashing.
   for (int i = 0; i < type.field_count(); ++i) {
@@ -97,8 +99,7 @@ void FieldWriter::Put(std::span<const int64_t> ids) const {
 }
 
 absl::Status FieldReader::Get(std::span<const int64_t>& ids) const {
-  ids = View(
-      message_.GetReflection()->GetRepeatedField<int64_t>(message_, field_));
+  ids = View(reflection_.GetRepeatedField<int64_t>(message_, field_));
   return absl::OkStatus();
 }
 
@@ -118,8 +119,8 @@ void FieldWriter::Put(const External& ids) const {
   message.set_existing_only(!ids.create());
   Fill(message.mutable_numbers(), ids.numbers());
   if (!ids.is_text()) return;
-  message.mutable_texts()->Reserve(static_cast<int>(ids.size()));
-  for (size_t i = 0; i < ids.size(); ++i) message.add_texts(ids[i]);
+  message.set_packed_text(ids.packed_text());
+  Fill(message.mutable_packed_ends(), ids.packed_ends());
 }
 
 Message& FieldWriter::Inner() const {
@@ -135,40 +136,41 @@ FieldWriter FieldWriter::List() const {
 }
 
 bool FieldReader::absent() const {
-  return field_->has_presence() &&
-         !message_.GetReflection()->HasField(message_, field_);
+  return field_->has_presence() && !reflection_.HasField(message_, field_);
 }
 
 absl::Status FieldReader::Get(bool& value) const {
-  absl::Status status = Read(message_, field_, item_, &Reflection::GetBool,
-                             &Reflection::GetRepeatedBool, value);
+  absl::Status status =
+      Read(message_, reflection_, field_, item_, &Reflection::GetBool,
+           &Reflection::GetRepeatedBool, value);
   value = value != negated_;
   return status;
 }
 
 absl::Status FieldReader::Get(uint32_t& value) const {
-  return Read(message_, field_, item_, &Reflection::GetUInt32,
+  return Read(message_, reflection_, field_, item_, &Reflection::GetUInt32,
               &Reflection::GetRepeatedUInt32, value);
 }
 
 absl::Status FieldReader::Get(uint64_t& value) const {
-  return Read(message_, field_, item_, &Reflection::GetUInt64,
+  return Read(message_, reflection_, field_, item_, &Reflection::GetUInt64,
               &Reflection::GetRepeatedUInt64, value);
 }
 
 absl::Status FieldReader::Get(int64_t& value) const {
-  return Read(message_, field_, item_, &Reflection::GetInt64,
+  return Read(message_, reflection_, field_, item_, &Reflection::GetInt64,
               &Reflection::GetRepeatedInt64, value);
 }
 
 absl::Status FieldReader::Get(double& value) const {
-  return Read(message_, field_, item_, &Reflection::GetDouble,
+  return Read(message_, reflection_, field_, item_, &Reflection::GetDouble,
               &Reflection::GetRepeatedDouble, value);
 }
 
 absl::StatusOr<int> FieldReader::GetEnum() const {
   int number = 0;
-  AG_RETURN_IF_ERROR(Read(message_, field_, item_, &Reflection::GetEnumValue,
+  AG_RETURN_IF_ERROR(Read(message_, reflection_, field_, item_,
+                          &Reflection::GetEnumValue,
                           &Reflection::GetRepeatedEnumValue, number));
   if (field_->enum_type()->FindValueByNumber(number) != nullptr) return number;
   return Invalid("unknown ", field_->name(), " ", number,
@@ -197,8 +199,17 @@ absl::Status FieldReader::Get(std::string& text) const {
 absl::Status FieldReader::Get(Array& ids) const {
   std::span<const int64_t> view;
   AG_RETURN_IF_ERROR(Get(view));
-  AG_ASSIGN_OR_RETURN(Buffer data, CopyOf(std::as_bytes(view)));
-  ids = {DType::kInt64, {view.size()}, std::move(data)};
+  ids.dtype = DType::kInt64;
+  ids.shape.assign(1, view.size());
+  if (view.size_bytes() > kLargestHeapBlock) {
+    AG_ASSIGN_OR_RETURN(ids.data, CopyOf(std::as_bytes(view)));
+    return absl::OkStatus();
+  }
+  // Ids need not start on a cache line, which makes this one cheap allocation.
+  auto copy = std::make_shared_for_overwrite<int64_t[]>(view.size());
+  const std::span<int64_t> values(copy.get(), view.size());
+  std::ranges::copy(view, values.begin());
+  ids.data = Buffer(std::move(copy), std::as_writable_bytes(values));
   return absl::OkStatus();
 }
 
@@ -216,12 +227,22 @@ absl::Status FieldReader::Get(External& ids) const {
   const auto& message =
       google::protobuf::DownCastMessage<v1::External>(Inner());
   const bool create = !message.existing_only();
+  const bool packed =
+      !message.packed_ends().empty() || !message.packed_text().empty();
+  if (int{packed} + int{!message.texts().empty()} +
+          int{!message.numbers().empty()} >
+      1) {
+    return Invalid(field_->name(), " has its ids in more than one form");
+  }
+  if (packed) {
+    AG_ASSIGN_OR_RETURN(ids,
+                        External::Packed(message.packed_text(),
+                                         View(message.packed_ends()), create));
+    return absl::OkStatus();
+  }
   if (message.texts().empty()) {
     ids = External::Numbers(View(message.numbers()), create);
     return absl::OkStatus();
-  }
-  if (!message.numbers().empty()) {
-    return Invalid(field_->name(), " has both numbers and texts");
   }
   ids = External::Texts(std::vector<std::string_view>(message.texts().begin(),
                                                       message.texts().end()),

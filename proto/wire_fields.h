@@ -36,8 +36,8 @@ using google::protobuf::Message;
 // Returns the field for a member, which the message must have. The one member
 // without a namesake is the bool `inclusive`, which travels negated, as
 // `exclusive`.
-const google::protobuf::FieldDescriptor* FieldNamed(const Message& message,
-                                                    std::string_view name);
+const google::protobuf::FieldDescriptor* FieldNamed(
+    const google::protobuf::Descriptor& type, std::string_view name);
 
 // Returns the field that is set in the request's one `oneof`, or null.
 const google::protobuf::FieldDescriptor* ChosenField(const Message& request);
@@ -49,7 +49,7 @@ absl::Status GetFields(const Message& message, HasFields auto& object);
 class FieldWriter {
  public:
   FieldWriter(Message& message, std::string_view name)
-      : FieldWriter(message, FieldNamed(message, name)) {
+      : FieldWriter(message, FieldNamed(*message.GetDescriptor(), name)) {
     negated_ = field_->name() != name;
   }
 
@@ -103,10 +103,15 @@ class FieldWriter {
 // Reads one field of a message, or one item of a repeated field.
 class FieldReader {
  public:
-  FieldReader(const Message& message, std::string_view name)
-      : FieldReader(message, FieldNamed(message, name)) {
-    negated_ = field_->name() != name;
-  }
+  // Asking a message for its type is slow, so the caller does that once for all
+  // of its fields.
+  FieldReader(const Message& message, const google::protobuf::Descriptor& type,
+              const google::protobuf::Reflection& reflection,
+              std::string_view name)
+      : message_(message),
+        reflection_(reflection),
+        field_(FieldNamed(type, name)),
+        negated_(field_->name() != name) {}
 
   // Whether the field can be absent, and is. Its member then keeps its default.
   bool absent() const;
@@ -158,7 +163,10 @@ class FieldReader {
   FieldReader(const Message& message,
               const google::protobuf::FieldDescriptor* field,
               int item = kWholeField)
-      : message_(message), field_(field), item_(item) {}
+      : message_(message),
+        reflection_(*message.GetReflection()),
+        field_(field),
+        item_(item) {}
 
   absl::StatusOr<int> GetEnum() const;
   const Message& Inner() const;
@@ -168,8 +176,9 @@ class FieldReader {
   int size() const;
 
   const Message& message_;
+  const google::protobuf::Reflection& reflection_;
   const google::protobuf::FieldDescriptor* field_;
-  int item_;
+  int item_ = kWholeField;
   bool negated_ = false;
 };
 
@@ -181,8 +190,10 @@ void PutFields(const HasFields auto& object, Message& message) {
 }
 
 absl::Status GetFields(const Message& message, HasFields auto& object) {
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
   return ForEachField(object, [&](std::string_view name, auto& member) {
-    const FieldReader field(message, name);
+    const FieldReader field(message, type, reflection, name);
     return field.absent() ? absl::OkStatus() : field.Get(member);
   });
 }

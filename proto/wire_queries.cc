@@ -86,8 +86,8 @@ v1::ReadOptions& MutableReadOptions(v1::ReadRequest& request) {
 }
 
 const v1::ReadOptions& ReadOptionsOf(const Message& query) {
-  return DownCastMessage<v1::ReadOptions>(
-      query.GetReflection()->GetMessage(query, FieldNamed(query, "options")));
+  return DownCastMessage<v1::ReadOptions>(query.GetReflection()->GetMessage(
+      query, FieldNamed(*query.GetDescriptor(), "options")));
 }
 
 absl::StatusOr<Query> DecodeQuery(const Message& query,

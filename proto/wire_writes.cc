@@ -1,8 +1,7 @@
 #include "proto/wire_writes.h"
 
-#include <optional>
-#include <utility>
 #include <variant>
+#include <vector>
 
 #include "engine/base/fields.h"
 #include "engine/base/status.h"
@@ -13,16 +12,19 @@
 namespace aethergraph::wire {
 namespace {
 
-absl::StatusOr<Operation> Get(const v1::Operation& message) {
+// Decodes the operation in place, because moving one costs as much as decoding
+// it.
+absl::Status Append(const v1::Operation& message,
+                    std::vector<Operation>& operations) {
   const auto* const field = ChosenField(message);
-  std::optional<Operation> operation =
-      AlternativeNamed<Operation>(field != nullptr ? field->name() : "");
-  if (!operation) return Invalid("an operation is empty");
+  if (field == nullptr ||
+      !EmplaceNamed(field->name(), operations.emplace_back())) {
+    return Invalid("an operation is empty");
+  }
   const Message& chosen =
       v1::Operation::GetReflection()->GetMessage(message, field);
-  AG_RETURN_IF_ERROR(std::visit(
-      [&](auto& typed) { return GetFields(chosen, typed); }, *operation));
-  return *std::move(operation);
+  return std::visit([&](auto& typed) { return GetFields(chosen, typed); },
+                    operations.back());
 }
 
 }  // namespace
@@ -46,7 +48,7 @@ absl::StatusOr<WriteBatch> Decode(const v1::WriteRequest& request) {
   WriteBatch batch = {.key = request.idempotency_key()};
   batch.operations.reserve(request.operations_size());
   for (const v1::Operation& operation : request.operations()) {
-    AG_ASSIGN_OR_RETURN(batch.operations.emplace_back(), Get(operation));
+    AG_RETURN_IF_ERROR(Append(operation, batch.operations));
   }
   return batch;
 }

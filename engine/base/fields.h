@@ -45,16 +45,26 @@ absl::Status ForEachField(T& object, const auto& visit) {
 
 #pragma clang diagnostic pop
 
-// Returns the alternative whose `kName` is `name`, with its default values.
-template <class Variant, size_t kIndex = 0>
-std::optional<Variant> AlternativeNamed(std::string_view name) {
+// Makes a new `variant` hold the alternative whose `kName` is `name`, with its
+// default values. Returns false if there is none.
+template <size_t kIndex = 0, class Variant>
+bool EmplaceNamed(std::string_view name, Variant& variant) {
   if constexpr (kIndex == std::variant_size_v<Variant>) {
-    return std::nullopt;
+    return false;
   } else if (name == std::variant_alternative_t<kIndex, Variant>::kName) {
-    return Variant(std::in_place_index<kIndex>);
+    if (variant.index() != kIndex) variant.template emplace<kIndex>();
+    return true;
   } else {
-    return AlternativeNamed<Variant, kIndex + 1>(name);
+    return EmplaceNamed<kIndex + 1>(name, variant);
   }
+}
+
+// Returns that alternative as a value.
+template <class Variant>
+std::optional<Variant> AlternativeNamed(std::string_view name) {
+  std::optional<Variant> variant(std::in_place);
+  if (!EmplaceNamed(name, *variant)) variant.reset();
+  return variant;
 }
 
 // Returns the `kName` of the alternative that the variant holds.

@@ -178,6 +178,7 @@ class DeltaWriter::RowEraser {
 
   // Deletes the edges, and stores the new roots in `row`.
   void Erase(NodeId node, LiveRow& row) {
+    if (offsets_.empty() && entries_.empty()) return;
     std::ranges::sort(offsets_);
     std::sort(entries_.begin(), entries_.end());
     for (const uint32_t offset : offsets_) {
@@ -284,8 +285,9 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
         ChangeBlock({nodes.data(), count},
                     [&](const Adjacency& edges, std::span<LiveRow> rows) {
                       const auto prefetch = [&](size_t i) {
-                        if (i < count)
+                        if (i < count) {
                           PrefetchSearch(edges.BaseNeighbors(rows[i]));
+                        }
                       };
                       for (size_t i = 0; i < kRowsAhead; ++i) prefetch(i);
                       for (size_t i = 0; i < count; ++i) {
@@ -386,6 +388,47 @@ absl::Status DeltaWriter::DeleteOne(Changes changes,
   });
 }
 
+std::array<uint32_t, kLiveBlock> DeltaWriter::CountExpired(
+    std::span<const LiveRow> rows, const auto& stays) const {
+  const CTree<uint32_t> tombstones(arena_);
+  std::array<uint32_t, kLiveBlock> expired = {};
+  struct Oldest {
+    size_t row;
+    uint64_t position;
+  };
+  std::array<Oldest, kLiveBlock> open;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    open[i].row = i;
+    arena_.Prefetch(rows[i].deleted);
+    arena_.Prefetch(rows[i].inserted);
+  }
+  // Reading an edge's time takes two dependent cache misses. So each round
+  // takes one edge from every row whose edges have all expired so far.
+  for (size_t count = rows.size(); count > 0;) {
+    for (const auto [i, unused] :
+         std::span(open).first(std::exchange(count, 0))) {
+      const uint32_t offset = tombstones.Absent(rows[i].deleted, expired[i]);
+      if (offset >= rows[i].base.degree) continue;
+      open[count++] = {i, rows[i].base.first + offset};
+    }
+    for (size_t j = 0; j < count && !base_.edge_ids.empty(); ++j) {
+      Prefetch(base_.edge_ids.data() + open[j].position * base_.id_bytes());
+    }
+    for (const auto [i, position] : std::span(open).first(count)) {
+      const uint64_t id = base_.EdgeId(position);
+      if (id < base_times_.size()) Prefetch(&base_times_[id]);
+    }
+    for (const auto [i, position] :
+         std::span(open).first(std::exchange(count, 0))) {
+      if (stays(BaseTime(base_.EdgeId(position)))) continue;
+      Prefetch(&base_.neighbors.As<NodeId>()[position]);
+      ++expired[i];
+      open[count++].row = i;
+    }
+  }
+  return expired;
+}
+
 absl::StatusOr<int64_t> DeltaWriter::DeleteBefore(int64_t time,
                                                   uint64_t num_rows) {
   RowEraser<TimedEntry> eraser(*this);
@@ -398,28 +441,13 @@ absl::StatusOr<int64_t> DeltaWriter::DeleteBefore(int64_t time,
     return own >= time;
   };
   std::array<NodeId, kLiveBlock> nodes;
-  std::array<uint32_t, kLiveBlock> oldest;  // The first offset not deleted yet.
   const auto expire = [&](const Adjacency&, std::span<LiveRow> rows) {
-    // Most rows lose nothing, which only their oldest edge has to show. Reading
-    // its time takes two dependent cache misses.
-    for (size_t i = 0; i < rows.size(); ++i) {
-      oldest[i] = tombstones.Absent(rows[i].deleted, 0);
-      if (base_.edge_ids.empty()) continue;
-      Prefetch(base_.edge_ids.data() +
-               (rows[i].base.first + oldest[i]) * base_.id_bytes());
-    }
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (oldest[i] >= rows[i].base.degree) continue;
-      const uint64_t id = base_.EdgeId(rows[i].base.first + oldest[i]);
-      if (id < base_times_.size()) Prefetch(&base_times_[id]);
-    }
+    const std::array<uint32_t, kLiveBlock> expired = CountExpired(rows, stays);
     for (size_t i = 0; i < rows.size(); ++i) {
       LiveRow& row = rows[i];
       eraser.Start(row);
-      for (uint64_t offset = oldest[i]; offset < row.base.degree; ++offset) {
-        if (offset > oldest[i] && eraser.IsDeleted(offset)) continue;
-        if (stays(BaseTime(base_.EdgeId(row.base.first + offset)))) break;
-        eraser.AddBase(offset);
+      for (uint32_t rank = 0; rank < expired[i]; ++rank) {
+        eraser.AddBase(tombstones.Absent(row.deleted, rank));
       }
       for (uint32_t rank = 0; rank < TreeSize(arena_, row.inserted); ++rank) {
         const TimedEntry& entry = trees.At(row.inserted, rank);

@@ -6,6 +6,7 @@
 #ifndef AETHERGRAPH_ENGINE_GRAPH_DELTA_WRITER_H_
 #define AETHERGRAPH_ENGINE_GRAPH_DELTA_WRITER_H_
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -93,6 +94,10 @@ class DeltaWriter {
     return id < base_times_.size() ? base_times_[id] : 0;
   }
   // Moves `unused_ids_` into the delta, and returns `damage_`.
+  // Returns how many of each row's remaining base edges, from its oldest on,
+  // have a time for which `stays` is false.
+  std::array<uint32_t, kLiveBlock> CountExpired(std::span<const LiveRow> rows,
+                                                const auto& stays) const;
   absl::Status Finish();
 
   const Csr& base_;

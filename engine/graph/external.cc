@@ -1,5 +1,6 @@
 #include "engine/graph/external.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -23,6 +24,18 @@ External External::Texts(absl::Span<const std::string_view> ids, bool create) {
   list.text.reserve(size);
   for (const std::string_view id : ids) list.text.append(id);
   return External(std::move(list));
+}
+
+absl::StatusOr<External> External::Packed(std::string_view text,
+                                          absl::Span<const int64_t> ends,
+                                          bool create) {
+  if (ends.empty() || ends.front() < 0 || ends.back() != std::ssize(text) ||
+      !std::ranges::is_sorted(ends)) {
+    return Invalid(
+        "the ends of external ids must ascend to the end of their text");
+  }
+  return External(
+      List{true, create, std::string(text), {ends.begin(), ends.end()}});
 }
 
 External External::Select(std::span<const size_t> positions) const {

@@ -38,6 +38,12 @@ class External {
   static External Texts(absl::Span<const std::string_view> ids,
                         bool create = true);
 
+  // Takes texts that lie end to end, with the offset at which each ends. Fails
+  // unless those ascend to the end of `text`.
+  static absl::StatusOr<External> Packed(std::string_view text,
+                                         absl::Span<const int64_t> ends,
+                                         bool create = true);
+
   explicit operator bool() const { return list_ != nullptr; }
   bool is_text() const { return list_ != nullptr && list_->is_text; }
   bool create() const { return list_ == nullptr || list_->create; }
@@ -47,6 +53,10 @@ class External {
   std::span<const int64_t> numbers() const {
     return is_text() || size() == 0 ? std::span<const int64_t>() : list_->words;
   }
+
+  // The arguments of Packed, if the ids are text.
+  std::string_view packed_text() const { return list_->text; }
+  std::span<const int64_t> packed_ends() const { return list_->words; }
 
   // Returns an id as an IdMap holds it: its text, or the eight bytes of its
   // integer.

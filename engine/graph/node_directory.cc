@@ -21,14 +21,16 @@ constexpr int kSizeBits = std::bit_width(kMaxExternalIdBytes);
 constexpr size_t kBlock = 64;
 
 // Looks up those of the ids whose node is still -1. `id_of(node)` returns a
-// node's id, and `accept(node)` whether the node may be found at all.
+// node's id, `place_of(node)` the address that it reads first, and
+// `accept(node)` whether the node may be found at all.
 //
 // A search is three dependent cache misses: the slot, the id's place, and its
 // bytes. Each pass over a block starts the misses of the next.
 void FindIn(const IdIndex& index, const External& ids, std::span<int64_t> nodes,
-            const auto& id_of, const auto& accept) {
+            const auto& id_of, const auto& place_of, const auto& accept) {
   std::array<uint32_t, kBlock> hashes;
   std::array<size_t, kBlock> wanted;
+  std::array<std::string_view, kBlock> stored;
   for (size_t next = 0; next < nodes.size();) {
     size_t count = 0;
     for (; next < nodes.size() && count < kBlock; ++next) {
@@ -39,14 +41,18 @@ void FindIn(const IdIndex& index, const External& ids, std::span<int64_t> nodes,
     for (size_t i = 0; i < count; ++i) {
       const std::optional<NodeId> likely = index.Find(hashes[i], accept);
       nodes[wanted[i]] = likely ? int64_t{*likely} : -1;
+      if (likely) Prefetch(place_of(*likely));
     }
     for (size_t i = 0; i < count; ++i) {
-      if (nodes[wanted[i]] >= 0) Prefetch(id_of(nodes[wanted[i]]).data());
+      if (nodes[wanted[i]] < 0) continue;
+      stored[i] = id_of(nodes[wanted[i]]);
+      Prefetch(stored[i].data());
+      Prefetch(stored[i].data() + stored[i].size() - 1);
     }
     for (size_t i = 0; i < count; ++i) {
       const std::string_view id = ids[wanted[i]];
       int64_t& node = nodes[wanted[i]];
-      if (node < 0 || id_of(node) == id) continue;
+      if (node < 0 || stored[i] == id) continue;
       const std::optional<NodeId> found = index.Find(
           hashes[i],
           [&](NodeId other) { return accept(other) && id_of(other) == id; });
@@ -64,8 +70,9 @@ void InsertAll(IdIndex& index, uint64_t count, const auto& node_at,
     for (size_t i = 0; i < size; ++i) {
       index.Prefetch(hashes[i] = IdIndex::Hash(id_of(node_at(first + i))));
     }
-    for (size_t i = 0; i < size; ++i)
+    for (size_t i = 0; i < size; ++i) {
       index.Insert(hashes[i], node_at(first + i));
+    }
   }
 }
 
@@ -85,7 +92,11 @@ class NodeDirectory::BaseIds {
     if (map_.size() == 0) return absl::OkStatus();
     if (const IdIndex* index = IndexAfter(nodes.size())) {
       FindIn(
-          *index, ids, nodes, [&](NodeId node) { return IdOf(node); }, accept);
+          *index, ids, nodes, [&](NodeId node) { return IdOf(node); },
+          [places =
+               (map_.ends.rows() > 0 ? map_.ends : map_.ids).As<uint64_t>()](
+              NodeId node) { return &places[node]; },
+          accept);
       return absl::OkStatus();
     }
     for (size_t i = 0; i < nodes.size(); ++i) {
@@ -174,7 +185,7 @@ absl::Status NodeDirectory::Find(const External& ids, uint64_t count,
   if (added_index_ != nullptr) {
     FindIn(
         *added_index_, ids, nodes, [&](NodeId node) { return AddedId(node); },
-        exists);
+        [&](NodeId node) { return places_.Find(node); }, exists);
   }
   return base_ids_->Find(ids, nodes, exists);
 }

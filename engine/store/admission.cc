@@ -89,7 +89,7 @@ absl::Status Admission::Add(Operation operation) {
   return Append(std::move(operation));
 }
 
-absl::Status Admission::Append(Operation operation) {
+absl::Status Admission::Append(Operation&& operation) {
   if (std::holds_alternative<DropAttribute>(operation) ||
       std::holds_alternative<RenameAttribute>(operation)) {
     mirror_reshaped_ |= std::ranges::any_of(

@@ -74,7 +74,7 @@ class Admission {
   absl::Status Complete(ReplaceAttribute& replace);
 
   // Admits an operation that is prepared.
-  absl::Status Append(Operation operation);
+  absl::Status Append(Operation&& operation);
   absl::Status AddMap(const AddIdMap& add);
   // If `external` is set, clears it and puts its nodes in `own`.
   absl::Status Resolve(uint32_t node_type, External& external, Array& own,

@@ -76,7 +76,7 @@ absl::StatusOr<Array> PendingNodes::Find(uint32_t node_type,
       nodes));
   for (size_t i = 0; changes != changes_.end() && i < nodes.size(); ++i) {
     const auto& [added, deleted, count_when_mapped] = changes->second;
-    if (deleted.contains(nodes[i])) nodes[i] = -1;
+    if (!deleted.empty() && deleted.contains(nodes[i])) nodes[i] = -1;
     if (nodes[i] >= 0) continue;
     const auto entry = added.find(ids[i]);
     if (entry != added.end() && !deleted.contains(entry->second.back())) {

@@ -101,6 +101,26 @@ TEST(VersionsTest, FindsAnUnknownFieldAtAnyDepth) {
   EXPECT_TRUE(wire::FirstReleaseWouldIgnorePartOf(request));
 }
 
-}  // namespace
+TEST(WireTest, PackedExternalIdsMustEndWithinTheirText) {
+  v1::WriteRequest request;
+  v1::External& ids =
+      *request.add_operations()->mutable_add_external_nodes()->mutable_ids();
+  ids.set_packed_text("annbob");
+  for (const std::vector<int64_t>& ends :
+       {std::vector<int64_t>{}, {3}, {7}, {-1, 6}, {4, 3, 6}}) {
+    ids.mutable_packed_ends()->Assign(ends.begin(), ends.end());
+    EXPECT_THAT(wire::Decode(request),
+                Fails(StatusCode::kInvalidArgument, "must ascend"));
+  }
+  ids.mutable_packed_ends()->erase(ids.packed_ends().begin());
+  EXPECT_EQ(
+      std::get<AddExternalNodes>(Must(wire::Decode(request)).operations[0])
+          .ids[1],
+      "bob");
+  ids.add_texts("cy");
+  EXPECT_THAT(wire::Decode(request),
+              Fails(StatusCode::kInvalidArgument, "more than one form"));
+}
 
+}  // namespace
 }  // namespace aethergraph

@@ -16,6 +16,7 @@ from aethergraph.errors import CorruptDataError
 from aethergraph.schema import EdgeType, Schema
 
 _KNOWN = ("n_id", "edge_index", "e_id", "num_sampled_nodes", "num_sampled_edges", "batch")
+_NOT_EXTRA = {*_KNOWN, "input_id"}
 
 
 def look_up(source: _native.Source, query: str, /, **fields: Any) -> _native.TypedArray:
@@ -61,7 +62,8 @@ class Splitter:
                 counts = "num_sampled_edges" if is_edge else "num_sampled_nodes"
                 part.own[counts] = array[0].tolist()
             else:
-                part.own[name] = _arrays.to_numpy(array)
+                # A batch may have a thousand arrays, so most must not cost a call.
+                part.own[name] = array[0] if array[1] != "bfloat16" else _arrays.to_numpy(array)
         parts.pop(None, None)  # Types that do not show, or are newer than the schema.
         return parts
 
@@ -150,7 +152,9 @@ def by_type(parts: dict[Any, Part], key: str) -> dict[Any, Any]:
 
 def extra_fields(own: dict[str, Any]) -> dict[str, Any]:
     """Those of a type's fields that Python has no code for, and only passes on."""
-    return {key: value for key, value in own.items() if key not in (*_KNOWN, "input_id")}
+    if own.keys() <= _NOT_EXTRA:
+        return {}
+    return {key: value for key, value in own.items() if key not in _NOT_EXTRA}
 
 
 def _numpy(part: Part) -> dict[str, NDArray[Any]]:
