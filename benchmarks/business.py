@@ -114,6 +114,7 @@ def expiry(run: Run) -> None:
         theirs = seconds(partial(graph.insert_edges, *ends, timestamps=now))
         times.append((ours, theirs))
     report_times("Expiring the oldest 1%, against inserting as many", times[1:], ">= 1")
+    report_times("The same for the first expiry after a checkpoint", times[:1], "")
 
 
 def retention(run: Run) -> None:

@@ -24,8 +24,9 @@ Counter expiries("retention_deletes_total",
 Counter failures("retention_failures_total",
                  "Times that a rule of --retain could not be applied");
 
-// A delete looks at every node. The pause after one is this many times as long,
-// so that other writers keep most of the time on a graph of any size.
+// A delete takes some time for every node. The pause after one is this many
+// times as long, so that other writers keep most of the time on a graph of any
+// size.
 constexpr int kPauseFactor = 20;
 
 }  // namespace

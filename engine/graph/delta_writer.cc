@@ -420,7 +420,7 @@ std::array<uint32_t, kLiveBlock> DeltaWriter::CountExpired(
     }
     for (const auto [i, position] :
          std::span(open).first(std::exchange(count, 0))) {
-      if (stays(BaseTime(base_.EdgeId(position)))) continue;
+      if (stays(i, BaseTime(base_.EdgeId(position)))) continue;
       Prefetch(&base_.neighbors.As<NodeId>()[position]);
       ++expired[i];
       open[count++].row = i;
@@ -429,19 +429,20 @@ std::array<uint32_t, kLiveBlock> DeltaWriter::CountExpired(
   return expired;
 }
 
-absl::StatusOr<int64_t> DeltaWriter::DeleteBefore(int64_t time,
-                                                  uint64_t num_rows) {
+absl::StatusOr<int64_t> DeltaWriter::DeleteBefore(
+    int64_t time, std::span<int64_t> row_times) {
   RowEraser<TimedEntry> eraser(*this);
   const CTree<uint32_t> tombstones(arena_);
   const CTree<TimedEntry> trees(arena_);
-  int64_t earliest = INT64_MAX;
-  // Returns whether an edge at this time stays.
-  const auto stays = [&](int64_t own) {
+  std::array<NodeId, kLiveBlock> nodes;
+  // Returns whether an edge of row i of the block stays, given its time.
+  const auto stays = [&](size_t i, int64_t own) {
+    int64_t& earliest = row_times[nodes[i]];
     if (own >= time) earliest = std::min(earliest, own);
     return own >= time;
   };
-  std::array<NodeId, kLiveBlock> nodes;
   const auto expire = [&](const Adjacency&, std::span<LiveRow> rows) {
+    for (size_t i = 0; i < rows.size(); ++i) row_times[nodes[i]] = INT64_MAX;
     const std::array<uint32_t, kLiveBlock> expired = CountExpired(rows, stays);
     for (size_t i = 0; i < rows.size(); ++i) {
       LiveRow& row = rows[i];
@@ -451,20 +452,22 @@ absl::StatusOr<int64_t> DeltaWriter::DeleteBefore(int64_t time,
       }
       for (uint32_t rank = 0; rank < TreeSize(arena_, row.inserted); ++rank) {
         const TimedEntry& entry = trees.At(row.inserted, rank);
-        if (stays(entry.time)) break;
+        if (stays(i, entry.time)) break;
         eraser.AddInserted(entry);
       }
       eraser.Erase(nodes[i], row);
     }
   };
-  for (uint64_t first = 0; first < num_rows; first += kLiveBlock) {
-    const auto block =
-        std::span(nodes).first(std::min(kLiveBlock, num_rows - first));
-    std::ranges::iota(block, first);
-    AG_RETURN_IF_ERROR(ChangeBlock(block, expire));
+  for (uint64_t node = 0; node < row_times.size();) {
+    size_t count = 0;
+    for (; node < row_times.size() && count < kLiveBlock; ++node) {
+      nodes[count] = node;
+      count += row_times[node] < time ? 1 : 0;
+    }
+    AG_RETURN_IF_ERROR(ChangeBlock({nodes.data(), count}, expire));
   }
   AG_RETURN_IF_ERROR(Finish());
-  return earliest;
+  return row_times.empty() ? INT64_MAX : std::ranges::min(row_times);
 }
 
 }  // namespace aethergraph

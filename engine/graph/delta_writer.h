@@ -71,10 +71,14 @@ class DeltaWriter {
                          std::span<const uint64_t> ids,
                          std::span<const int64_t> times, bool any_time);
 
-  // Deletes the edges before `time` from the first `num_rows` rows, whose
-  // entries must be timed. Returns the earliest time that remains, or
-  // INT64_MAX.
-  absl::StatusOr<int64_t> DeleteBefore(int64_t time, uint64_t num_rows);
+  // Deletes the edges before `time`, from rows whose entries must be timed.
+  // Returns a time that no remaining edge is earlier than.
+  //
+  // `row_times` has, for each row, a time that none of its edges is earlier
+  // than. Only the rows that it does not rule out are read, and it is updated
+  // for those.
+  absl::StatusOr<int64_t> DeleteBefore(int64_t time,
+                                       std::span<int64_t> row_times);
 
  private:
   template <class Entry>
@@ -95,7 +99,7 @@ class DeltaWriter {
   }
   // Moves `unused_ids_` into the delta, and returns `damage_`.
   // Returns how many of each row's remaining base edges, from its oldest on,
-  // have a time for which `stays` is false.
+  // have a time for which `stays(row, time)` is false.
   std::array<uint32_t, kLiveBlock> CountExpired(std::span<const LiveRow> rows,
                                                 const auto& stays) const;
   absl::Status Finish();

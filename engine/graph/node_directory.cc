@@ -182,12 +182,15 @@ absl::Status NodeDirectory::Find(const External& ids, uint64_t count,
     }
     return absl::OkStatus();
   }
+  // The base usually has most of the ids, and a search that fails is the
+  // slower.
+  AG_RETURN_IF_ERROR(base_ids_->Find(ids, nodes, exists));
   if (added_index_ != nullptr) {
     FindIn(
         *added_index_, ids, nodes, [&](NodeId node) { return AddedId(node); },
         [&](NodeId node) { return places_.Find(node); }, exists);
   }
-  return base_ids_->Find(ids, nodes, exists);
+  return absl::OkStatus();
 }
 
 uint64_t NodeDirectory::added_bytes() const {

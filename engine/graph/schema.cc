@@ -177,6 +177,7 @@ absl::Status Schema::SetMirror(uint32_t edge_type,
 }
 
 bool IsUtf8(std::string_view text) {
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return true;
   std::mbstate_t state = {};
   const auto* begin = reinterpret_cast<const char8_t*>(text.data());
   return std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(

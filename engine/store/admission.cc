@@ -1,6 +1,7 @@
 #include "engine/store/admission.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 #include <variant>
@@ -146,7 +147,9 @@ absl::Status Admission::CreateMissing(uint32_t node_type, const External& ids,
         {node_type, ids.is_text() ? ExternalIds::kText : ExternalIds::kInt64}));
   }
   const uint64_t first = schema_.node_types[node_type].count;
-  std::unordered_map<std::string_view, int64_t> created;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::string_view, int64_t> created(
+      std::ranges::count(nodes, -1), &memory);
   std::vector<size_t> positions;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (nodes[i] >= 0) continue;

@@ -64,7 +64,17 @@ absl::Status EdgeEditor::Insert(Ids src, Ids dst, uint64_t first_id,
     live_.earliest_time = std::min(live_.earliest_time, time);
   }
   return Change(1, [&](DeltaWriter& writer, Direction direction) {
-    return writer.Insert(ChangesIn(direction, src, dst), first_id, times);
+    const std::vector<EdgeChange> changes = ChangesIn(direction, src, dst);
+    if (live_.row_times != nullptr) {
+      std::vector<int64_t>& earliest =
+          (*live_.row_times)[std::to_underlying(direction)];
+      for (const EdgeChange& change : changes) {
+        if (change.row >= earliest.size()) break;
+        earliest[change.row] =
+            std::min(earliest[change.row], times[change.index]);
+      }
+    }
+    return writer.Insert(changes, first_id, times);
   });
 }
 
@@ -78,10 +88,16 @@ absl::Status EdgeEditor::DeleteBefore(int64_t time) {
   if (!info_.timed() || time <= state_.EarliestTime(type_)) {
     return absl::OkStatus();
   }
+  if (live_.row_times == nullptr) {
+    live_.row_times = std::make_shared<std::array<std::vector<int64_t>, 2>>();
+  }
   return Change(-1, [&](DeltaWriter& writer, Direction direction) {
-    const uint64_t rows =
-        state_.schema_.node_types[info_.row_type(direction)].count;
-    AG_ASSIGN_OR_RETURN(live_.earliest_time, writer.DeleteBefore(time, rows));
+    std::vector<int64_t>& row_times =
+        (*live_.row_times)[std::to_underlying(direction)];
+    row_times.resize(state_.schema_.node_types[info_.row_type(direction)].count,
+                     INT64_MIN);
+    AG_ASSIGN_OR_RETURN(live_.earliest_time,
+                        writer.DeleteBefore(time, row_times));
     return absl::OkStatus();
   });
 }

@@ -18,11 +18,13 @@ const NodeDirectory& PendingNodes::Stored(uint32_t node_type) const {
 
 void PendingNodes::Note(const Operation& operation, const Schema& schema) {
   if (const auto* add = std::get_if<AddExternalNodes>(&operation)) {
+    changes_[add->node_type].lists.push_back(add->ids);
     auto& added = changes_[add->node_type].added;
+    if (added.empty()) added.reserve(2 * add->ids.size());
     const uint64_t first =
         schema.node_types[add->node_type].count - add->ids.size();
     for (size_t i = 0; i < add->ids.size(); ++i) {
-      added[std::string(add->ids[i])].push_back(first + i);
+      added[add->ids[i]].push_back(first + i);
     }
   } else if (const auto* map = std::get_if<AddIdMap>(&operation)) {
     changes_[map->node_type].count_when_mapped =
@@ -75,7 +77,8 @@ absl::StatusOr<Array> PendingNodes::Find(uint32_t node_type,
       ids, just_mapped ? changes->second.count_when_mapped : info.count,
       nodes));
   for (size_t i = 0; changes != changes_.end() && i < nodes.size(); ++i) {
-    const auto& [added, deleted, count_when_mapped] = changes->second;
+    const auto& added = changes->second.added;
+    const auto& deleted = changes->second.deleted;
     if (!deleted.empty() && deleted.contains(nodes[i])) nodes[i] = -1;
     if (nodes[i] >= 0) continue;
     const auto entry = added.find(ids[i]);

@@ -2,12 +2,12 @@
 #define AETHERGRAPH_ENGINE_STORE_PENDING_NODES_H_
 
 #include <cstdint>
-#include <functional>
 #include <map>
-#include <string>
+#include <memory_resource>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
@@ -37,17 +37,14 @@ class PendingNodes {
                              const Schema& schema) const;
 
  private:
-  struct TextHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
   // The writer goes on after std::bad_alloc, which Abseil's hash tables do not
   // survive.
   struct Changes {
+    std::pmr::monotonic_buffer_resource memory;  // For `added`.
     // The nodes that have had each added id. Only the last may still exist.
-    std::unordered_map<std::string, absl::InlinedVector<NodeId, 1>, TextHash,
-                       std::equal_to<>>
-        added;
+    std::pmr::unordered_map<std::string_view, absl::InlinedVector<NodeId, 1>>
+        added{&memory};
+    std::vector<External> lists;  // They hold the keys of `added`.
     std::unordered_set<uint64_t> deleted;
     // The number of nodes that the type had when it gained its id map.
     uint64_t count_when_mapped = 0;

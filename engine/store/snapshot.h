@@ -141,6 +141,9 @@ class Snapshot {
     // The ends of each inserted edge that has an id, indexed by that.
     ChunkedArray<EdgeEnds> ends = {};
     int64_t earliest_time = INT64_MIN;
+    // For each direction, the `row_times` of DeltaWriter::DeleteBefore. It is
+    // null until edges first expire. Only the writer may use it.
+    std::shared_ptr<std::array<std::vector<int64_t>, 2>> row_times = nullptr;
   };
 
   // An attribute of a live graph.
