@@ -24,11 +24,6 @@ Counter expiries("retention_deletes_total",
 Counter failures("retention_failures_total",
                  "Times that a rule of --retain could not be applied");
 
-// A delete takes some time for every node. The pause after one is this many
-// times as long, so that other writers keep most of the time on a graph of any
-// size.
-constexpr int kPauseFactor = 20;
-
 }  // namespace
 
 absl::StatusOr<Retention::Rule> Retention::Parse(const std::string& text) {
@@ -92,9 +87,10 @@ void Retention::EnforceUntilStopped(const std::stop_token& stop) {
                    Quote(rule.relation), outcome.message());
     }
     busy = absl::FromChrono(std::chrono::steady_clock::now() - start);
+    // Other writers get at least half of the time. A longer pause would leave
+    // more to delete, and so make the next pause longer still.
   } while (SleepUnlessStopped(
-      absl::ToChronoMilliseconds(std::max(interval, kPauseFactor * busy)),
-      stop));
+      absl::ToChronoMilliseconds(std::max(interval, busy)), stop));
 }
 
 absl::Status Retention::Enforce(const Rule& rule) try {

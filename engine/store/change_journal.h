@@ -48,7 +48,13 @@ class ChangeJournal {
   }
 
   // Adds an id to the entry that the next call of EndEntry makes.
-  void Add(uint64_t id) { ids_.Writable(num_ids_++) = id; }
+  void Add(uint64_t id) {
+    if (num_ids_ % ChunkedArray<uint64_t>::kChunkSize == 0) [[unlikely]] {
+      next_id_ = &ids_.Writable(num_ids_);
+    }
+    *next_id_++ = id;
+    ++num_ids_;
+  }
   // Does nothing if no id has been added.
   void EndEntry(uint64_t epoch, TypeId type, Subject subject,
                 uint32_t attribute = 0);
@@ -66,6 +72,7 @@ class ChangeJournal {
   ChunkedArray<uint64_t> ids_;
   uint64_t first_id_ = 0;
   uint64_t num_ids_ = 0;
+  uint64_t* next_id_ = nullptr;  // Where Add writes, within a chunk of `ids_`.
   uint64_t known_since_;
 };
 
