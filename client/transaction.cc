@@ -104,9 +104,15 @@ void Transaction::Track(const Operation& operation) {
     const TypeId type = {Kind::kEdge, insert->edge_type};
     if (!schema_.Check(type).ok()) return;
     schema_[type].count += CountOf(insert->src, insert->external_src);
-  } else if (std::holds_alternative<ReplaceAttribute>(operation) ||
-             (ArraysOf(operation).empty() &&
-              !std::holds_alternative<AddExternalNodes>(operation))) {
+  } else if (const auto* replace = std::get_if<ReplaceAttribute>(&operation)) {
+    if (replace->rows.values.shape.empty()) return;  // The writer refuses it.
+    // External ids may add nodes, so only the writer can check the row count.
+    const auto& [name, values] = replace->rows;
+    const Array no_rows = {values.dtype, WithRows(0, values.row_shape()), {}};
+    doubt_.Update(
+        Admit(ReplaceAttribute{replace->type, {name, no_rows}}, schema_));
+  } else if (ArraysOf(operation).empty() &&
+             !std::holds_alternative<AddExternalNodes>(operation)) {
     // Only the writer may refuse an operation: our schema can be out of date,
     // and a retry is answered without being looked at.
     doubt_.Update(Admit(operation, schema_));

@@ -53,7 +53,11 @@ def _edges(
     count = degree if max_edges is None else min(degree, max_edges)
     timed = info.attributes.get("time") == _TIME
     selection = "all" if count == degree else "latest" if timed else "random"
-    batch = _sample(graph, info, direction, node, count, selection)
+    # The sampler refuses to go by `time` if nodes have it too, so then all edges are fetched.
+    cut_here = timed and any(
+        "time" in nodes.attributes for nodes in graph.schema.node_types.values()
+    )
+    batch = _sample(graph, info, direction, node, count, "all" if cut_here else selection)
 
     neighbor_type = graph.schema.types[triple[2 - own_end]]
     neighbors = batch.n_id[neighbor_type.name][batch.edge_index[triple][1 - own_end // 2]]
@@ -66,7 +70,7 @@ def _edges(
             "edge_id": None if ids[i] < 0 else int(ids[i]),
             **_attributes({name: column[i] for name, column in columns.items()}, max_values),
         }
-        for i in order
+        for i in order[:count]
     ]
     left_out = degree - len(edges)
     return heading | {

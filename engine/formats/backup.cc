@@ -19,10 +19,9 @@ namespace {
 // trusted: it must match the kind of `target`, and must not lead outside it.
 absl::Status CheckFileName(std::string_view name, const Path& target) {
   if (name.empty() != IsBareFile(target)) {
-    return Invalid("the graph is ",
-                   name.empty()
-                       ? "a bare file, so the name of its copy must"
-                       : "a directory, so the name of its copy must not",
+    return Invalid("this backup is ",
+                   name.empty() ? "a bare file, so its name must"
+                                : "a directory, so its name must not",
                    " end in .bin");
   }
   if (name.contains('/') || name.contains('\0') || name.starts_with('.')) {

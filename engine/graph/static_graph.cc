@@ -10,6 +10,28 @@
 #include "engine/memory/memory.h"
 
 namespace aethergraph {
+namespace {
+
+// Returns `column` with zeros in the rows that `bitmap` marks. It is copied
+// only if one of those is not zero yet.
+absl::StatusOr<Array> WithZerosFor(const Buffer& bitmap, const Array& column) {
+  const size_t row_bytes = column.row_bytes();
+  Buffer copy;
+  for (uint64_t row = 0; row < std::min(column.rows(), 8 * bitmap.size());
+       ++row) {
+    if ((bitmap.As<uint8_t>()[row / 8] >> row % 8 & 1) == 0) continue;
+    const auto bytes =
+        column.data.Slice(row * row_bytes, row_bytes).As<uint8_t>();
+    if (std::ranges::count(bytes, 0) == std::ssize(bytes)) continue;
+    if (copy.empty()) {
+      AG_ASSIGN_OR_RETURN(copy, CopyOf(column.data.bytes()));
+    }
+    std::fill_n(copy.data() + row * row_bytes, row_bytes, std::byte{0});
+  }
+  return copy.empty() ? column : Array{column.dtype, column.shape, copy};
+}
+
+}  // namespace
 
 absl::StatusOr<StaticGraph> StaticGraph::Homogeneous(Topology::Parts edges) {
   StaticGraph graph;
@@ -56,13 +78,19 @@ absl::Status StaticGraph::AddEdgeType(uint32_t src, std::string relation,
   return absl::OkStatus();
 }
 
-absl::Status StaticGraph::SetAttribute(TypeId type, std::string name,
+absl::Status StaticGraph::SetAttribute(TypeId type, const std::string& name,
                                        const Array& values) {
   StaticGraph changed = *this;
   const bool reorders = type.kind == Kind::kEdge && name == kTimeAttribute;
   AG_ASSIGN_OR_RETURN(const Array rows,
                       At(Quote(name), WithoutDroppedRows(type, values)));
-  AG_RETURN_IF_ERROR(changed.RestoreAttribute(type, std::move(name), rows));
+  AG_RETURN_IF_ERROR(changed.RestoreAttribute(type, name, rows));
+  if (schema_[type].deleted > 0) {
+    Array& column =
+        changed.columns_[type][*changed.schema_[type].Require(name)];
+    AG_ASSIGN_OR_RETURN(column,
+                        WithZerosFor(deleted_nodes(type.index), column));
+  }
   if (reorders) {
     const bool timed = changed.schema_.edge_types[type.index].timed();
     AG_RETURN_IF_ERROR(changed.SortByTime(type.index, timed ? rows : Array()));

@@ -31,8 +31,9 @@ class StaticGraph {
 
   // Adds or replaces an attribute. `values` has a row for each node, or for
   // each public edge id. Setting an edge type's `time` sorts its CSR rows
-  // again.
-  absl::Status SetAttribute(TypeId type, std::string name, const Array& values);
+  // again. The rows of deleted nodes become zero.
+  absl::Status SetAttribute(TypeId type, const std::string& name,
+                            const Array& values);
 
   // Like SetAttribute, for a column that was stored with the topology. `values`
   // has a row for each of the engine's own ids, and the CSR rows must be in the

@@ -48,11 +48,6 @@ void Admission::Reserve(size_t count) {
   operations_.reserve(std::max(size, 2 * operations_.size()));
 }
 
-std::span<Operation> Admission::From(size_t first) {
-  UnnoteRows(first);
-  return std::span(operations_).subspan(first);
-}
-
 std::vector<Operation> Admission::Take() {
   const bool in_use = noted_ > 0;
   if (in_use) NoteRows();
@@ -78,7 +73,7 @@ void Admission::UnnoteRows(size_t first) {
   noted_ = 0;
 }
 
-absl::Status Admission::Add(Operation operation) {
+absl::Status Admission::Add(Operation operation, const RowFilter& filter) {
   if (const auto* map = std::get_if<AddIdMap>(&operation)) return AddMap(*map);
   if (auto* add = std::get_if<AddExternalNodes>(&operation)) {
     Array unused;
@@ -87,17 +82,26 @@ absl::Status Admission::Add(Operation operation) {
   AG_RETURN_IF_ERROR(CheckNewName(operation, schema_));
   AG_RETURN_IF_ERROR(
       std::visit([this](auto& typed) { return Prepare(typed); }, operation));
+  if (auto* update = std::get_if<UpdateFeatures>(&operation);
+      update && filter) {
+    AG_RETURN_IF_ERROR(filter(*update));
+  }
   return Append(std::move(operation));
 }
 
 absl::Status Admission::Append(Operation&& operation) {
-  if (std::holds_alternative<DropAttribute>(operation) ||
-      std::holds_alternative<RenameAttribute>(operation)) {
-    mirror_reshaped_ |= std::ranges::any_of(
-        schema_.edge_types,
-        [](const EdgeTypeInfo& type) { return type.mirror.has_value(); });
-  }
   AG_RETURN_IF_ERROR(Admit(operation, schema_));
+  std::optional<TypeId> reshaped;
+  if (const auto* drop = std::get_if<DropAttribute>(&operation)) {
+    reshaped = drop->type;
+  } else if (const auto* rename = std::get_if<RenameAttribute>(&operation)) {
+    reshaped = rename->type;
+  }
+  if (reshaped && reshaped->kind == Kind::kEdge) {
+    if (const auto mirror = schema_.edge_types[reshaped->index].mirror) {
+      reshaped_mirrors_.insert(*mirror);
+    }
+  }
   AG_RETURN_IF_ERROR(
       std::visit([this](auto& typed) { return Complete(typed); }, operation));
   nodes_.Note(operations_.emplace_back(std::move(operation)), schema_);
@@ -235,6 +239,23 @@ absl::Status Admission::Complete(DeleteNodes& erase) {
   return absl::OkStatus();
 }
 
+absl::Status Admission::Complete(DeleteEdgesById& erase) {
+  const TypeId type = {Kind::kEdge, erase.edge_type};
+  const StaticGraph& base = newest_.base();
+  if (!base.schema().Check(type).ok() ||
+      !base.topology(type.index).symmetric()) {
+    return absl::OkStatus();
+  }
+  const uint64_t bound = base.schema().PublicIdBound(type);
+  for (const uint64_t id : erase.ids.As<uint64_t>()) {
+    if (id >= bound) continue;
+    return Invalid("edge ", id, " of ", schema_.Label(type),
+                   " was stored with symmetric=True, so its id also names its "
+                   "reverse: delete it by its ends");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Admission::Prepare(UpdateFeatures& update) {
   if (update.external_ids && update.type.kind == Kind::kEdge) {
     return Invalid("edges have no external ids");
@@ -268,7 +289,8 @@ absl::Status Admission::ReplaceWithSums(UpdateFeatures& update) {
   latest.reserve(update.ids.rows());
   for (size_t i = 0; i < update.ids.rows(); ++i) {
     const uint64_t id = update.ids.As<uint64_t>()[i];
-    if (type.kind == Kind::kEdge && (id >= stored_ids || mirror_reshaped_)) {
+    if (type.kind == Kind::kEdge &&
+        (id >= stored_ids || reshaped_mirrors_.contains(type.index))) {
       return absl::AbortedError(absl::StrCat(
           "edge ", id,
           " cannot be added to until its insert, and any change of its type's "

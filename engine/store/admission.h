@@ -12,6 +12,8 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -39,17 +41,22 @@ class Admission {
   // nest.
   absl::Status AllOrNothing(absl::FunctionRef<absl::Status()> admit);
 
+  // Removes rows from an update, once its ids are resolved and before any sums
+  // are taken.
+  using RowFilter = std::function<absl::Status(UpdateFeatures&)>;
+
   // Admits one operation. Call it only inside AllOrNothing.
-  absl::Status Add(Operation operation);
+  absl::Status Add(Operation operation, const RowFilter& filter = nullptr);
 
   // Makes room for this many more operations.
   void Reserve(size_t count);
 
   // The number of operations admitted since the last Take.
   size_t size() const { return operations_.size(); }
-  // Returns those from the position `first` on. The caller may remove rows from
-  // updates, until the next call of Add.
-  std::span<Operation> From(size_t first);
+  // Returns those from the position `first` on, until the next call of Add.
+  std::span<const Operation> From(size_t first) const {
+    return std::span(operations_).subspan(first);
+  }
 
   // Returns the operations admitted since the last call, for one batch.
   std::vector<Operation> Take();
@@ -71,6 +78,7 @@ class Admission {
   absl::Status Complete(InsertEdges& insert);
   absl::Status Complete(UpdateFeatures& update);
   absl::Status Complete(DeleteNodes& erase);
+  absl::Status Complete(DeleteEdgesById& erase);
   absl::Status Complete(ReplaceAttribute& replace);
 
   // Admits an operation that is prepared.
@@ -104,8 +112,8 @@ class Admission {
   PendingRows rows_;
   size_t noted_ = 0;
   std::vector<Operation> taken_;  // Those that were taken, and concern `rows_`.
-  // Whether a mirror may have lost or renamed an attribute, unknown to `rows_`.
-  bool mirror_reshaped_ = false;
+  // The mirrors that have lost or renamed an attribute, unknown to `rows_`.
+  std::set<uint32_t> reshaped_mirrors_;
 };
 
 }  // namespace aethergraph

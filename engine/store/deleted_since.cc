@@ -64,7 +64,10 @@ absl::StatusOr<std::optional<std::string>> FindLost(const Snapshot& earlier,
   const Schema& schema = earlier.schema();
   for (const TypeId type : schema.types()) {
     for (const AttributeInfo& attribute : schema[type].attributes) {
-      if (later.schema()[type].Find(attribute.name)) continue;
+      const auto loss =
+          later.cursors().find(LostAttributeCursor(type, attribute.name));
+      if (loss == later.cursors().end() || loss->second <= earlier.epoch())
+        continue;
       return absl::StrCat("the dropped or renamed attribute ",
                           Quote(attribute.name));
     }

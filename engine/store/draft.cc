@@ -179,10 +179,12 @@ absl::Status Draft::Finish(const AddAttribute& add) {
 }
 
 absl::Status Draft::Finish(const DropAttribute& drop) {
+  MoveCursor({LostAttributeCursor(drop.type, drop.name), state_.epoch_});
   return Columns(drop.type).Drop(drop.name);
 }
 
 absl::Status Draft::Finish(const RenameAttribute& rename) {
+  MoveCursor({LostAttributeCursor(rename.type, rename.name), state_.epoch_});
   return Columns(rename.type).Rename(rename.name, rename.new_name);
 }
 

@@ -127,7 +127,7 @@ absl::Status EdgeEditor::DeleteById(Ids ids) {
     const std::optional<uint64_t> row = public_ids.RowOf(id);
     if (!row) continue;
     AG_ASSIGN_OR_RETURN(const std::optional<EdgeEnds> ends,
-                        state_.FindEdge(type_, *row));
+                        state_.FindEdgeIn(type_, primary(), *row));
     if (ends) edges.Add(ends->src, ends->dst, *row);
   }
   if (info_.timed()) {

@@ -69,13 +69,14 @@ void PendingRows::Read(TypeId type, const std::string& name, uint64_t id,
     return;
   }
   std::ranges::fill(out, std::byte{0});
-  if (!column.in_snapshot || id >= snapshot_.schema().PublicIdBound(type))
+  if (!column.in_snapshot || id >= snapshot_.schema().PublicIdBound(type)) {
     return;
+  }
   const std::optional<uint64_t> row =
       type.kind == Kind::kNode ? id
                                : snapshot_.public_ids(type.index).RowOf(id);
-  if (row)
-    snapshot_.Gather<uint64_t>(type, *column.in_snapshot, {&*row, 1}, out);
+  if (!row) return;
+  snapshot_.Gather<uint64_t>(type, *column.in_snapshot, {&*row, 1}, out);
 }
 
 }  // namespace aethergraph

@@ -19,6 +19,11 @@ const Csr& EmptyCsr() {
 
 }  // namespace
 
+std::string LostAttributeCursor(TypeId type, std::string_view attribute) {
+  return absl::StrCat("lost/", NameOf(type.kind), type.index, "/",
+                      absl::Hex(ChangeJournal::Mark(attribute)));
+}
+
 Snapshot::Snapshot(StaticGraph base, uint64_t epoch, Cursors cursors)
     : base_(std::make_shared<const StaticGraph>(std::move(base))),
       schema_(base_->schema()),
@@ -40,22 +45,28 @@ absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdge(uint32_t edge_type,
   // Both directions have the same ids, unless the base was symmetric.
   for (const Direction direction : {Direction::kIn, Direction::kOut}) {
     if (!HasIndex(edge_type, direction)) continue;
-    const IdSet& deleted = DeltaOf(edge_type, direction).deleted_ids;
-    if (!deleted.empty() && deleted.Contains(*arena_, id)) continue;
-    AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
-    if (id >= base->id_space.bound) return edges_[edge_type].ends[id];
-    AG_ASSIGN_OR_RETURN(const std::optional<uint64_t> position,
-                        base_->topology(edge_type).PositionOf(direction, id));
-    if (!position) continue;
-    const std::span<const uint64_t> offsets = base->offsets.As<uint64_t>();
-    const auto row = static_cast<NodeId>(
-        std::ranges::upper_bound(offsets, *position) - offsets.begin() - 1);
-    const NodeId neighbor = base->neighbors.As<NodeId>()[*position];
-    if (neighbor >= base->num_columns) return base->BadEntry(*position);
-    return direction == Direction::kOut ? EdgeEnds{row, neighbor}
-                                        : EdgeEnds{neighbor, row};
+    auto ends = FindEdgeIn(edge_type, direction, id);
+    if (!ends.ok() || ends->has_value()) return ends;
   }
   return std::nullopt;
+}
+
+absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdgeIn(
+    uint32_t edge_type, Direction direction, uint64_t id) const {
+  const IdSet& deleted = DeltaOf(edge_type, direction).deleted_ids;
+  if (!deleted.empty() && deleted.Contains(*arena_, id)) return std::nullopt;
+  AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
+  if (id >= base->id_space.bound) return edges_[edge_type].ends[id];
+  AG_ASSIGN_OR_RETURN(const std::optional<uint64_t> position,
+                      base_->topology(edge_type).PositionOf(direction, id));
+  if (!position) return std::nullopt;
+  const std::span<const uint64_t> offsets = base->offsets.As<uint64_t>();
+  const auto row = static_cast<NodeId>(
+      std::ranges::upper_bound(offsets, *position) - offsets.begin() - 1);
+  const NodeId neighbor = base->neighbors.As<NodeId>()[*position];
+  if (neighbor >= base->num_columns) return base->BadEntry(*position);
+  return direction == Direction::kOut ? EdgeEnds{row, neighbor}
+                                      : EdgeEnds{neighbor, row};
 }
 
 absl::StatusOr<bool> Snapshot::HasEdge(uint32_t edge_type, uint64_t id) const {

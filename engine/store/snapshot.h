@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -42,6 +43,12 @@ struct OrderedEdges {
   // has no weights, or if no rows are covered.
   const uint64_t* weight_sums = nullptr;
 };
+
+// Returns the name of the cursor that holds the last epoch at which the type
+// lost an attribute called `attribute`, by a drop or a rename. A purge needs
+// that even if the name is in use again. The result has only a hash of the
+// name.
+std::string LostAttributeCursor(TypeId type, std::string_view attribute);
 
 struct EdgeEnds {
   NodeId src;
@@ -81,6 +88,10 @@ class Snapshot {
   absl::StatusOr<std::optional<EdgeEnds>> FindEdge(uint32_t edge_type,
                                                    uint64_t id) const;
   absl::StatusOr<bool> HasEdge(uint32_t edge_type, uint64_t id) const;
+  // Like FindEdge, but looks only in one index, which must exist.
+  absl::StatusOr<std::optional<EdgeEnds>> FindEdgeIn(uint32_t edge_type,
+                                                     Direction direction,
+                                                     uint64_t id) const;
 
   // Returns a time that no edge of the type is earlier than. It is exact
   // after a DeleteEdgesBefore, until other deletes or a checkpoint.

@@ -151,6 +151,12 @@ absl::Status Check(const AddAttribute& add, Schema& schema) {
   if (std::ranges::contains(schema[add.type].attributes, add.attribute)) {
     return absl::OkStatus();
   }
+  if (const auto other = schema[add.type].Find(add.attribute.name)) {
+    const AttributeInfo& info = schema[add.type].attributes[*other];
+    return Invalid("attribute ", Quote(info.name), " exists already, as ",
+                   NameOf(info.dtype), " with rows of shape (",
+                   absl::StrJoin(info.row_shape, ", "), ")");
+  }
   if (add.type.kind == Kind::kEdge && add.attribute.name == kTimeAttribute) {
     if (add.attribute.dtype != DType::kInt64 ||
         !add.attribute.row_shape.empty()) {
@@ -258,6 +264,25 @@ absl::Status Check(const RenameAttribute& rename, Schema& schema) {
   return absl::OkStatus();
 }
 
+// Checks that a type whose attribute becomes `attribute` can still take the
+// rows of each type that it mirrors.
+absl::Status CheckStillMirrors(uint32_t edge_type,
+                               const AttributeInfo& attribute,
+                               const Schema& schema) {
+  for (uint32_t i = 0; i < schema.edge_types.size(); ++i) {
+    const EdgeTypeInfo& other = schema.edge_types[i];
+    if (i == edge_type || other.mirror != edge_type ||
+        !other.Find(attribute.name) ||
+        std::ranges::contains(other.attributes, attribute)) {
+      continue;
+    }
+    return Invalid("attribute ", Quote(attribute.name),
+                   " must keep the element type and shape that it has in ",
+                   schema.Label({Kind::kEdge, i}), ", whose reverse this is");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Check(const ReplaceAttribute& replace, Schema& schema) {
   const auto& [name, values] = replace.rows;
   const TypeId type = replace.type;
@@ -272,6 +297,10 @@ absl::Status Check(const ReplaceAttribute& replace, Schema& schema) {
       At(Quote(name),
          ByteSize(values.dtype, WithRows(1, attribute.row_shape)).status()));
   AG_RETURN_IF_ERROR(CheckRowSize(attribute));
+  if (type.kind == Kind::kEdge) {
+    AG_RETURN_IF_ERROR(CheckStillMirrors(type.index, attribute, schema));
+    schema.edge_types[type.index].ids.partial = false;
+  }
   if (const std::optional<size_t> index = schema[type].Find(name)) {
     schema[type].attributes[*index] = attribute;
   } else {
@@ -289,11 +318,7 @@ struct Mirroring {
   void operator()(const InsertEdges& insert) const {
     InsertEdges turned = {mirror.index, insert.dst, insert.src};
     for (const NamedArray& rows : insert.attributes) {
-      const AttributeInfo given = {rows.name, rows.values.dtype,
-                                   rows.values.row_shape()};
-      if (std::ranges::contains(schema[mirror].attributes, given)) {
-        turned.attributes.push_back(rows);
-      }
+      if (Has(rows.name)) turned.attributes.push_back(rows);
     }
     out.emplace_back(std::move(turned));
   }
@@ -311,8 +336,12 @@ struct Mirroring {
     }
   }
   void operator()(const AddAttribute& add) const {
-    if (Has(add.attribute.name)) return;
+    if (std::ranges::contains(schema[mirror].attributes, add.attribute)) return;
     out.emplace_back(AddAttribute{mirror, add.attribute});
+  }
+  void operator()(const ReplaceAttribute& replace) const {
+    const auto& [name, values] = replace.rows;
+    (*this)(AddAttribute{mirror, {name, values.dtype, values.row_shape()}});
   }
   void operator()(const DropAttribute& drop) const {
     if (Has(drop.name)) out.emplace_back(DropAttribute{mirror, drop.name});
@@ -408,6 +437,12 @@ absl::Status WrongRowCount(const ReplaceAttribute& replace,
                            const Schema& schema) {
   const uint64_t rows = replace.rows.values.rows();
   const uint64_t ids = schema.PublicIdBound(replace.type);
+  if (replace.type.kind == Kind::kEdge &&
+      schema.edge_types[replace.type.index].ids.partial) {
+    return Invalid("some edges of ", schema.Label(replace.type),
+                   " have no ids yet, so no rows can be given for them: commit "
+                   "add_attribute first");
+  }
   return Invalid("attribute ", Quote(replace.rows.name), " has ", rows,
                  " rows, but ", schema.Label(replace.type), " has ", ids,
                  " ids, those of deleted ", NameOf(replace.type.kind),

@@ -174,10 +174,16 @@ void DatagramIngest::CheckSequence(Head head, std::vector<Accepted>& accepted) {
 }
 
 absl::Status DatagramIngest::AddTo(Group& group, Accepted& datagram) {
-  AG_ASSIGN_OR_RETURN(const std::span<Operation> operations,
-                      group.Add(datagram.message));
-  AG_ASSIGN_OR_RETURN(datagram.late_rows,
-                      senders_.RemoveLateRows(datagram.header, operations));
+  datagram.late_rows = 0;
+  const auto remove_late_rows = [this, &datagram](UpdateFeatures& update) {
+    AG_ASSIGN_OR_RETURN(const uint64_t removed,
+                        senders_.RemoveLateRows(datagram.header, update));
+    datagram.late_rows += removed;
+    return absl::OkStatus();
+  };
+  AG_ASSIGN_OR_RETURN(const std::span<const Operation> operations,
+                      group.Add(datagram.message, remove_late_rows));
+  senders_.RecordRows(datagram.header, operations);
   datagram.outcome.events = CountEvents(operations);
   return absl::OkStatus();
 }

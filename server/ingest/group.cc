@@ -45,7 +45,8 @@ absl::Status Group::Commit(Store& store, absl::FunctionRef<void(Group&)> fill) {
     Group group(admission);
     fill(group);
     if (group.empty() && group.cursors_.empty()) return std::nullopt;
-    absl::StatusOr<std::vector<Operation>> merged = Merge(admission.Take());
+    absl::StatusOr<std::vector<Operation>> merged =
+        Merge(admission.Take(), admission.schema());
     // Later batches would count on these operations, so all must fail together.
     if (!merged.ok()) throw std::bad_alloc();
     operations = merged->size();
@@ -54,18 +55,20 @@ absl::Status Group::Commit(Store& store, absl::FunctionRef<void(Group&)> fill) {
   return Traced([&] { return store.WriteInTurn(make); }, operations).status();
 }
 
-absl::Status Group::AddPart(const Operation& operation) {
-  return admission_.Add(operation);
+absl::Status Group::AddPart(const Operation& operation,
+                            const Admission::RowFilter& filter) {
+  return admission_.Add(operation, filter);
 }
 
-absl::Status Group::AddPart(const Events& events) {
+absl::Status Group::AddPart(const Events& events,
+                            const Admission::RowFilter& filter) {
   if (TypeDependsOnDeletes(events)) {
     return absl::AbortedError("its type depends on an earlier delete");
   }
   resolved_.clear();
   AG_RETURN_IF_ERROR(Resolve(events, admission_.schema(), resolved_));
   for (Operation& operation : resolved_) {
-    AG_RETURN_IF_ERROR(admission_.Add(std::move(operation)));
+    AG_RETURN_IF_ERROR(admission_.Add(std::move(operation), filter));
   }
   return absl::OkStatus();
 }
@@ -112,13 +115,14 @@ void Group::NoteUnknownChanges(const Operation& operation) {
       operation);
 }
 
-absl::StatusOr<std::span<Operation>> Group::Add(const Message& message) {
+absl::StatusOr<std::span<const Operation>> Group::Add(
+    const Message& message, const Admission::RowFilter& filter) {
   const size_t first = admission_.size();
   const auto add_parts = [&](const auto& parts) {
     AG_RETURN_IF_ERROR(CheckMessageSize(parts.size()));
     admission_.Reserve(parts.size());
     for (size_t i = 0; i < parts.size(); ++i) {
-      absl::Status status = AddPart(parts[i]);
+      absl::Status status = AddPart(parts[i], filter);
       if (status.ok()) continue;
       return parts.size() == 1 ? status
                                : At(absl::StrCat("part ", i + 1), status);
@@ -127,7 +131,7 @@ absl::StatusOr<std::span<Operation>> Group::Add(const Message& message) {
   };
   AG_RETURN_IF_ERROR(
       admission_.AllOrNothing([&] { return std::visit(add_parts, message); }));
-  const std::span<Operation> added = admission_.From(first);
+  const std::span<const Operation> added = admission_.From(first);
   for (const Operation& operation : added) NoteUnknownChanges(operation);
   return added;
 }

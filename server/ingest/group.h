@@ -47,9 +47,9 @@ class Group {
                              absl::FunctionRef<void(Group&)> fill);
 
   // Adds the message, if it fits the graph as the earlier messages leave it,
-  // and returns its operations. Until the next call, the caller may remove rows
-  // from the updates among them.
-  absl::StatusOr<std::span<Operation>> Add(const Message& message);
+  // and returns its operations. They are valid until the next call.
+  absl::StatusOr<std::span<const Operation>> Add(
+      const Message& message, const Admission::RowFilter& filter = nullptr);
 
   bool empty() const { return admission_.size() == 0; }
   // Whether a message that Add has refused must be offered again to the next
@@ -63,8 +63,10 @@ class Group {
  private:
   explicit Group(Admission& admission) : admission_(admission) {}
 
-  absl::Status AddPart(const Operation& operation);
-  absl::Status AddPart(const Events& events);
+  absl::Status AddPart(const Operation& operation,
+                       const Admission::RowFilter& filter);
+  absl::Status AddPart(const Events& events,
+                       const Admission::RowFilter& filter);
   bool TypeDependsOnDeletes(const Events& events) const;
   void NoteUnknownChanges(const Operation& operation);
 

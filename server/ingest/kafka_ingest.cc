@@ -211,7 +211,7 @@ KafkaIngest::FillResult KafkaIngest::FillGroup(
   Offsets next;
   FillResult filled;
   for (auto& [partition, offset, message, outcome] : polled) {
-    const absl::StatusOr<std::span<Operation>> operations =
+    const absl::StatusOr<std::span<const Operation>> operations =
         message.ok() ? group.Add(*message) : message.status();
     outcome.status = operations.status();
     if (operations.ok()) {

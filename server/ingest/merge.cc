@@ -15,23 +15,27 @@
 namespace aethergraph {
 namespace {
 
-bool AreAlike(const Operation& first, const Operation& second) {
-  return std::visit(absl::Overload{
-                        [](const InsertEdges& a, const InsertEdges& b) {
-                          return a.edge_type == b.edge_type &&
-                                 std::ranges::equal(a.attributes, b.attributes,
-                                                    {}, &NamedArray::name,
-                                                    &NamedArray::name);
-                        },
-                        [](const DeleteEdges& a, const DeleteEdges& b) {
-                          return a.edge_type == b.edge_type;
-                        },
-                        [](const UpdateFeatures& a, const UpdateFeatures& b) {
-                          return a.type == b.type && a.rows.name == b.rows.name;
-                        },
-                        [](const auto&, const auto&) { return false; },
-                    },
-                    first, second);
+bool AreAlike(const Operation& first, const Operation& second,
+              const Schema& schema) {
+  return std::visit(
+      absl::Overload{
+          [&](const InsertEdges& a, const InsertEdges& b) {
+            // In a type that is its own mirror, joining would change the edges'
+            // ids.
+            return a.edge_type == b.edge_type &&
+                   schema.edge_types[a.edge_type].mirror != a.edge_type &&
+                   std::ranges::equal(a.attributes, b.attributes, {},
+                                      &NamedArray::name, &NamedArray::name);
+          },
+          [](const DeleteEdges& a, const DeleteEdges& b) {
+            return a.edge_type == b.edge_type;
+          },
+          [](const UpdateFeatures& a, const UpdateFeatures& b) {
+            return a.type == b.type && a.rows.name == b.rows.name;
+          },
+          [](const auto&, const auto&) { return false; },
+      },
+      first, second);
 }
 
 using Arrays = absl::InlinedVector<Array*, 4>;
@@ -60,10 +64,13 @@ absl::Status Join(std::span<Operation> run) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Operation>> Merge(
-    std::vector<Operation> operations) {
+absl::StatusOr<std::vector<Operation>> Merge(std::vector<Operation> operations,
+                                             const Schema& schema) {
+  const auto alike = [&](const Operation& a, const Operation& b) {
+    return AreAlike(a, b, schema);
+  };
   std::vector<Operation> merged;
-  for (const auto run : operations | std::views::chunk_by(AreAlike)) {
+  for (const auto run : operations | std::views::chunk_by(alike)) {
     if (run.size() > 1) AG_RETURN_IF_ERROR(Join(run));
     merged.push_back(std::move(run.front()));
   }

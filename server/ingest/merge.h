@@ -12,7 +12,8 @@ namespace aethergraph {
 // attributes into one with the same effect. A large operation is sorted and
 // prefetched, and so costs far less for each edge to apply than many small
 // ones.
-absl::StatusOr<std::vector<Operation>> Merge(std::vector<Operation> operations);
+absl::StatusOr<std::vector<Operation>> Merge(std::vector<Operation> operations,
+                                             const Schema& schema);
 
 }  // namespace aethergraph
 

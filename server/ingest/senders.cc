@@ -82,36 +82,46 @@ Senders::Arrival Senders::RecordArrival(const DatagramHeader& header) {
   return arrival;
 }
 
-absl::StatusOr<uint64_t> Senders::RemoveLateRows(
-    const DatagramHeader& header, std::span<Operation> operations) {
+absl::StatusOr<uint64_t> Senders::RemoveLateRows(const DatagramHeader& header,
+                                                 UpdateFeatures& update) const {
+  const Sender& sender = *by_id_.at(header.sender);
+  if (sender.last_writer.empty()) return 0;
+  const auto written_later = [&](int64_t id, bool add) {
+    const auto found = sender.last_writer.find(RowOf(update, id, add));
+    return found != sender.last_writer.end() && found->second > header.sequence;
+  };
+  std::vector<size_t> kept;
+  for (size_t i = 0; i < update.ids.rows(); ++i) {
+    const int64_t id = update.ids.As<int64_t>()[i];
+    if (written_later(id, false) || (!update.add && written_later(id, true)))
+      continue;
+    kept.push_back(i);
+  }
+  const uint64_t removed = update.ids.rows() - kept.size();
+  if (removed == 0) return 0;
+  AG_RETURN_IF_ERROR(KeepRows(kept, update.ids));
+  AG_RETURN_IF_ERROR(KeepRows(kept, update.rows.values));
+  return removed;
+}
+
+void Senders::RecordRows(const DatagramHeader& header,
+                         std::span<const Operation> operations) {
   Sender& sender = *by_id_.at(header.sender);
   const uint64_t sequence = header.sequence;
-  // Rows need remembering only while an earlier datagram may still arrive.
-  const bool follows_gap = sequence > sender.first_unapplied;
   if (sequence == sender.first_unapplied) ++sender.first_unapplied;
-  if (!follows_gap && sender.last_writer.empty()) return 0;
-  uint64_t removed = 0;
-  for (Operation& operation : operations) {
-    auto* const update = std::get_if<UpdateFeatures>(&operation);
-    // An addition counts whenever it arrives.
-    if (update == nullptr || update->add) continue;
-    std::vector<size_t> kept;
-    for (size_t i = 0; i < update->ids.rows(); ++i) {
-      Row row = {update->type.kind, update->type.index, update->rows.name,
-                 update->ids.As<int64_t>()[i]};
+  // Rows need remembering only while an earlier datagram may still arrive.
+  if (sequence < sender.first_unapplied) return;
+  for (const Operation& operation : operations) {
+    const auto* const update = std::get_if<UpdateFeatures>(&operation);
+    if (update == nullptr) continue;
+    for (const int64_t id : update->ids.As<int64_t>()) {
+      Row row = RowOf(*update, id, update->add);
       uint64_t& writer = sender.last_writer[row];
-      if (writer > sequence) continue;
-      writer = sequence;
+      writer = std::max(writer, sequence);
       sender.writes.emplace_back(sequence, std::move(row));
       ++remembered_rows_;
-      kept.push_back(i);
     }
-    if (kept.size() == update->ids.rows()) continue;
-    removed += update->ids.rows() - kept.size();
-    AG_RETURN_IF_ERROR(KeepRows(kept, update->ids));
-    AG_RETURN_IF_ERROR(KeepRows(kept, update->rows.values));
   }
-  return removed;
 }
 
 std::vector<CursorMove> Senders::CursorMoves() const {

@@ -59,11 +59,15 @@ class Senders {
   // Records a datagram. Only one that is kNewest or kLate may be applied.
   Arrival RecordArrival(const DatagramHeader& header);
 
-  // Removes from `operations` the rows that a later datagram of the same sender
-  // has written, and returns how many. Call it for each datagram that is
-  // applied, in the order of arrival.
+  // Removes from `update` the rows that a later datagram of the same sender has
+  // written, and returns how many. Additions count in any order, so a later
+  // addition does not remove an earlier one.
   absl::StatusOr<uint64_t> RemoveLateRows(const DatagramHeader& header,
-                                          std::span<Operation> operations);
+                                          UpdateFeatures& update) const;
+
+  // Call it for each datagram that is applied, in the order of arrival.
+  void RecordRows(const DatagramHeader& header,
+                  std::span<const Operation> operations);
 
   // Returns the cursors that have changed since MarkCursorsStored was called.
   std::vector<CursorMove> CursorMoves() const;
@@ -74,8 +78,12 @@ class Senders {
   void Trim();
 
  private:
-  // The kind and index of a type, an attribute's name, and a node or edge id.
-  using Row = std::tuple<Kind, uint32_t, std::string, int64_t>;
+  // The kind and index of a type, an attribute's name, a node or edge id, and
+  // whether the write was an addition.
+  using Row = std::tuple<Kind, uint32_t, std::string, int64_t, bool>;
+  static Row RowOf(const UpdateFeatures& update, int64_t id, bool add) {
+    return {update.type.kind, update.type.index, update.rows.name, id, add};
+  }
 
   struct Sender {
     uint64_t id = 0;

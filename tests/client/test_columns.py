@@ -105,9 +105,28 @@ def test_edges_without_attributes_gain_some(live):
     live.insert_edges([3, 1], [0, 0])
     live.checkpoint()
     live.insert_edges([2], [0])
+    with pytest.raises(ag.InvalidArgumentError, match="commit add_attribute first"):
+        live.replace_attribute("edge_attr", [1, 2, 3])
     live.add_attribute("edge_attr", "int64")
     live.update_features("edge_attr", live.edge_ids(), live.edges()[0] * 10)
     for _ in range(2):
         batch = one_batch(live, [-1], [0])
         assert (batch.e_id.tolist(), batch.edge_attr.tolist()) == ([0, 1, 2], [10, 20, 30])
         live.checkpoint()
+
+
+def test_a_reverse_type_follows_a_replacement_or_refuses_it(shop):
+    shop.replace_attribute("stars", np.int8([1, 2, 3]), edge_type="rates")
+    for edge_type in "rates", "rev_rates":
+        with pytest.raises(ag.InvalidArgumentError, match="reverse"):
+            shop.replace_attribute("stars", [1.0, 2.0, 3.0], edge_type=edge_type)
+    shop.insert_edges([1], [0], [4], stars=[5], edge_type="rates")
+    assert shop.get_features("stars", [0, 3], edge_type="rev_rates").tolist() == [0, 5]
+
+
+def test_a_transaction_may_replace_rows_for_the_nodes_that_it_creates(shop):
+    with shop.transaction() as t:
+        t.ensure_nodes(ag.External("cy"), node_type="user")
+        t.replace_attribute("x", [0.5, 1.5, 2.5])
+        t.update_features("x", ag.External("cy"), [0.25], op="add")
+    assert shop.get_features("x", [2]).tolist() == [2.75]

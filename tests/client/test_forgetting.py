@@ -98,12 +98,19 @@ def test_a_purge_leaves_no_byte_of_an_erased_user(stored, tmp_path, checkpoints)
     assert (after.schema.epoch, after.num_edges, stored.num_edges) == (epoch, 100, 101)
 
 
+def drop_and_reuse_the_name(graph):
+    graph.drop_attribute("x")
+    graph.checkpoint()
+    graph.add_attribute("x", "int64")
+
+
 @pytest.mark.parametrize(
     ("delete", "held"),
     [
         (lambda graph: graph.delete_nodes(External(ADDRESS)), "deleted nodes"),
         (lambda graph: graph.delete_edges_by_id([100]), "deleted edges"),
         (lambda graph: graph.drop_attribute("x"), 'attribute "x"'),
+        (drop_and_reuse_the_name, 'attribute "x"'),
     ],
 )
 def test_a_purge_names_the_tags_that_hold_what_was_deleted(stored, tmp_path, delete, held):
@@ -128,3 +135,17 @@ def test_copies_keep_nodes_deleted(tmp_path):
     assert ag.Graph.load(tmp_path / "moved").deleted_nodes().tolist() == [3]
     with pytest.raises(ag.InvalidArgumentError, match="deleted nodes"):
         live.save(tmp_path / "bare.bin")
+    static = live.to_graph()
+    static.set_features("y", [5, 6, 7, 8])
+    assert one_batch(static, [0], [0, 1]).y.tolist() == [0, 6]
+
+
+def test_an_edge_that_shares_its_id_is_not_deleted_by_it():
+    base = ag.Graph.from_csr([0, 1, 2], [1, 0], symmetric=True)
+    base.set_features("edge_y", [1, 1])
+    live = ag.DynamicGraph.from_graph(base)
+    live.insert_edges([0], [0])
+    with pytest.raises(ag.InvalidArgumentError, match="symmetric"):
+        live.delete_edges_by_id([0])
+    live.delete_edges_by_id([2])
+    assert live.num_edges == 2

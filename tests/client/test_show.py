@@ -8,7 +8,7 @@ from support import run
 import aethergraph as ag
 
 
-@pytest.fixture(params=["path", "address"])
+@pytest.fixture(params=["path", "address", "timed items"])
 def show(request, serve, tmp_path):
     with ag.DynamicGraph.open(path := tmp_path / "graph") as graph:
         graph.add_node_type("user", ids="text")
@@ -19,7 +19,9 @@ def show(request, serve, tmp_path):
         graph.insert_edges(users, ag.External(range(100, 131)), range(31), edge_type="rates")
         graph.update_features("x", [0], [[0.1, float("nan")]])
         graph.delete_nodes(ag.External("gone"), node_type="user")
-    target = path if request.param == "path" else serve(path).address
+        if request.param == "timed items":
+            graph.add_attribute("time", "int64", node_type="item")
+    target = serve(path).address if request.param == "address" else path
     return lambda *arguments: run("aethergraph", "show", target, *arguments)
 
 

@@ -1,9 +1,11 @@
 """External ids, deletes and additions, by each kind of stream."""
 
 import json
+import socket
 
 import pytest
-from support import eventually
+from support import eventually, ring
+from support.events import send
 
 import aethergraph as ag
 from aethergraph import External
@@ -132,3 +134,30 @@ def test_a_flood_of_bad_messages_is_counted_but_hardly_logged(capfd, serve, kafk
     lines = [line for line in capfd.readouterr().err.splitlines() if "skipped" in line]
     assert 20 <= len(lines) < 60
     assert '"ids": "external"' in lines[0]
+
+
+def test_late_datagrams_with_additions_undo_no_newer_write(serve):
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        with ag.EventSender(f"127.0.0.1:{udp.getsockname()[1]}") as sender:
+            sender.update_features("n", [0, 1], [10, 10])
+            sender.update_features("n", [1, 2], [1, 1], op="add")
+            sender.flush()
+            sender.update_features("n", [0, 2], [2, 2], op="add")
+            sender.update_features("n", [1], [500])
+        earlier, later = udp.recv(2000), udp.recv(2000)
+    daemon = serve(ring(3, n=[0, 0, 0]), "--udp=127.0.0.1:0")
+    send(daemon.addresses["udp"], later, earlier)
+    eventually(lambda: metric(daemon, "ingest_late_rows_total") == 3)
+    assert ag.connect(daemon.address).get_features("n", range(3)).tolist() == [2, 500, 3]
+
+
+def test_edge_ids_do_not_depend_on_how_messages_were_grouped(serve, kafka):
+    graph = ag.DynamicGraph(4)
+    graph.add_attribute("time", "int64", edge_type="to")
+    graph.set_reverse("to", "to")
+    source = kafka.create("events")
+    kafka.produce_lines("events", [json.dumps({"src": u, "dst": u + 1, "time": 1}) for u in (0, 2)])
+    served = ag.connect(serve(graph, f"--kafka={source}").address)
+    eventually(lambda: served.num_edges == 4)
+    assert served.edges()[0].tolist() == [0, 1, 2, 3]

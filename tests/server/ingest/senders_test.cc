@@ -14,8 +14,9 @@ using Order = Senders::Order;
 Ids Apply(Senders& senders, const DatagramHeader& header, const Ids& ids) {
   std::vector<Operation> operations = {
       UpdateFeatures{kNodes, Int64s(ids), {"x", Int64s(ids)}}};
-  CHECK_OK(senders.RemoveLateRows(header, operations));
-  const auto& update = std::get<UpdateFeatures>(operations.front());
+  auto& update = std::get<UpdateFeatures>(operations.front());
+  CHECK_OK(senders.RemoveLateRows(header, update));
+  senders.RecordRows(header, operations);
   EXPECT_EQ(BytesOf(update.rows.values.data), BytesOf(update.ids.data));
   return ToVector(update.ids.As<int64_t>());
 }
