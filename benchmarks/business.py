@@ -111,7 +111,7 @@ def expiry(run: Run) -> None:
         ours = seconds(partial(graph.delete_edges_before, step))
         count = before - graph.num_edges
         ends, now = random.integers(graph.num_nodes, size=(2, count)), np.full(count, 100 + step)
-        theirs = seconds(partial(graph.insert_edges, *ends, timestamps=now))
+        theirs = seconds(partial(graph.insert_edges, ends[0], ends[1], now))
         times.append((ours, theirs))
     report_times("Expiring the oldest 1%, against inserting as many", times[1:], ">= 1")
     report_times("The same for the first expiry after a checkpoint", times[:1], "")
@@ -125,7 +125,8 @@ def retention(run: Run) -> None:
         start = time.monotonic()
         for tick in range(1, 11 * window * 20 + 1):
             now = np.full(BATCH, time.time_ns() // 10**6)
-            graph.insert_edges(*random.integers(100_000, size=(2, BATCH)), now)
+            src, dst = random.integers(100_000, size=(2, BATCH))
+            graph.insert_edges(src, dst, now)
             sizes.append((_bytes_in(path), status_bytes(daemon.process.pid, "VmRSS")))
             time.sleep(max(0, start + tick / 20 - time.monotonic()))
     # Checkpoints make both sizes rise and fall, so each is the mean over the following window.

@@ -161,6 +161,7 @@ absl::Status Transaction::Add(const Operation& operation, Cancelled cancelled) {
     AG_RETURN_IF_ERROR(Explain(Resolve(operation, schema_, resolved)));
     ExpectNextPosition(resolved.back(), schema_);
   }
+  AG_RETURN_IF_ERROR(CheckOperationCount(operations_.size() + resolved.size()));
   for (Operation& part : resolved) {
     AG_RETURN_IF_ERROR(CopyBorrowed(part, operation));
   }
@@ -192,6 +193,7 @@ absl::StatusOr<uint64_t> Transaction::ReserveNodes(uint32_t node_type,
   AG_RETURN_IF_ERROR(FetchSchema(cancelled));
   AG_RETURN_IF_ERROR(FetchEarlierIds(cancelled));
   const MutexLock lock(mutex_);
+  AG_RETURN_IF_ERROR(CheckOperationCount(operations_.size() + 1));
   AG_RETURN_IF_ERROR(schema_.Check({Kind::kNode, node_type}));
   if (may_create_.contains(node_type)) {
     return Invalid(

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
@@ -25,7 +26,7 @@ from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
 RATES, RATED_BY = ("user", "rates", "movie"), ("movie", "rev_rates", "user")
 YEAR = 365 * 86400
 # A movie sees all of its earlier ratings, and a user their latest ten.
-SAMPLING = {
+SAMPLING: dict[str, Any] = {
     "num_neighbors": {RATES: [-1], RATED_BY: [10]},
     "time_attr": "time",
     "temporal_strategy": "last",
@@ -49,7 +50,8 @@ class Model(nn.Module):
         """A user is the mean of the movies that they rated last."""
         movie, user = batch[RATED_BY].edge_index
         rated = self._tastes(batch["movie"].n_id[movie])
-        return self.anyone + scatter(rated, user, dim_size=batch["user"].num_nodes, reduce="mean")
+        mean: Tensor = scatter(rated, user, dim_size=batch["user"].num_nodes, reduce="mean")
+        return self.anyone + mean
 
     def movies(self, batch: HeteroData, seeds: Tensor) -> Tensor:
         """A movie is its own embedding, and how many ratings of each age it has."""

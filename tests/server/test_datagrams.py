@@ -154,7 +154,7 @@ def test_bad_datagrams_are_counted_and_change_nothing(serve, path, key_file, key
         ],
         "malformed": [
             b"x" * 100,
-            datagram(0, edge, key=key, version=2),
+            datagram(0, edge, key=key, version=3),
             datagram(0, edge, edge[:-1], key=key),
             datagram(2**63, edge, key=key),
         ],

@@ -267,8 +267,9 @@ class GraphView:
     ) -> Ids:
         index = self._index(Kind.EDGE, edge_type)
         if isinstance(node, External):
-            (node,) = self._ends(one_node(node, "node"), "node", index, direction)
-        own = _arrays.integer(node, "node")
+            (own,) = self._ends(one_node(node, "node"), "node", index, direction).tolist()
+        else:
+            own = _arrays.integer(node, "node")
         return look_up(self._source, "neighbors", edge_type=index, direction=direction, node=own)[0]
 
     def _own(self, nodes: ArrayLike, node_type: str | None) -> ArrayLike:

@@ -60,7 +60,9 @@ TEST_F(FollowTest, ACopyThatAppliesTheLogHasTheSameEpochsKeysAndCursors) {
   follower_.reset();
   follower_ = Must(Store::Open(temp_ / "follower"));
   EXPECT_EQ(LiveModel::Show(*follower_->Pin()), model_.Show());
-  EXPECT_EQ(follower_->Pin()->cursors(), (Cursors{{"stream", 40}}));
+  // The store keeps cursors of its own too, for what a purge must remove.
+  EXPECT_EQ(follower_->Pin()->cursors(), primary_->Pin()->cursors());
+  EXPECT_EQ(follower_->Pin()->cursors().at("stream"), 40);
   EXPECT_EQ(Must(follower_->Write({.key = "7"})).epoch, 7);
 }
 
