@@ -54,6 +54,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "freshness": live.freshness,
     "latency": live.latency,
     "churn": live.churn,
+    "checkpoint": live.checkpoints,
     "text-ids": business.text_inserts,
     "id-memory": business.id_memory,
     "expiry": business.expiry,

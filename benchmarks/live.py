@@ -4,10 +4,11 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import psutil
 import torch
 import torch_geometric.loader
 from torch_geometric.data import Data
@@ -224,3 +225,30 @@ def churn(run: Run) -> None:
             "<= 1.2",
             f"{after / 2**20:.0f} MiB against {before / 2**20:.0f} MiB",
         )
+
+
+def checkpoints(run: Run) -> None:
+    """What a checkpoint writes after the smallest changes."""
+    with served_copy(run) as (daemon, path):
+        graph, process = ag.connect(daemon.address), psutil.Process(daemon.process.pid)
+        graph.checkpoint()
+        size = sum(file.stat().st_size for file in path.iterdir())
+        row = np.zeros_like(graph.get_features("x", [0]))
+        changes: dict[str, Callable[[], object]] = {
+            "no change": lambda: None,
+            "one edge": lambda: graph.insert_edges(*random_edges(graph, 1)),
+            "one row": lambda: graph.update_features("x", [0], row),
+            "one node": lambda: graph.add_nodes(1),
+        }
+        for name, change in changes.items():
+            change()
+            written, cpu = process.io_counters().write_bytes, sum(process.cpu_times()[:2])
+            graph.checkpoint()
+            written = process.io_counters().write_bytes - written
+            report(
+                f"Bytes that a checkpoint writes after {name}, against the graph's",
+                [written / size],
+                "<= 0" if name == "no change" else "<= 0.02",
+                f"{written / 2**20:.0f} MiB of {size / 2**20:.0f} MiB, "
+                f"in {sum(process.cpu_times()[:2]) - cpu:.1f} CPU s",
+            )

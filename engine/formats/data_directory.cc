@@ -233,9 +233,15 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
   AG_RETURN_IF_ERROR(CheckSafeToReplace(directory));
   return UpdateManifest(files, directory, [&](Manifest& manifest) {
     AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> logs, ListLogs(directory));
+    // A checkpoint that failed after its rename may have deleted some files of
+    // the base that is still in use.
+    AG_ASSIGN_OR_RETURN(const std::vector<std::string> present,
+                        ListDirectory(directory));
+    const StoredFiles kept =
+        first_log ? stored.files.Among(present) : StoredFiles();
     AG_ASSIGN_OR_RETURN(Manifest next,
                         WriteGeneration(files, directory, manifest.generation,
-                                        stored, indexes));
+                                        stored, indexes, kept));
     next.first_log = first_log.value_or(
         std::max(manifest.first_log, logs.empty() ? 0 : logs.back() + 1));
     if (first_log) next.tags = std::move(manifest.tags);

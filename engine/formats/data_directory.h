@@ -1,8 +1,9 @@
 // A data directory stores a graph as a manifest, the index and column files
 // that the manifest names, and logs of the writes made since. Index and column
-// files are never modified. A save or checkpoint writes a new set of them,
+// files are never modified. A save or checkpoint makes a new set of them,
 // called a generation, which takes effect when one rename replaces the
-// manifest. Older files and logs stay for as long as a tag names them.
+// manifest. A checkpoint writes only the files that change. Older files and
+// logs stay for as long as a tag names them.
 
 #ifndef AETHERGRAPH_ENGINE_FORMATS_DATA_DIRECTORY_H_
 #define AETHERGRAPH_ENGINE_FORMATS_DATA_DIRECTORY_H_
@@ -74,8 +75,8 @@ absl::Status WriteDataDirectory(FileSystem& files, const Path& directory,
 // The caller of the remaining functions must hold the directory's lock.
 
 // Replaces the generation. If `first_log` is given, `stored` is a checkpoint of
-// the logs below it, and the later logs and the tags stay. Otherwise it is
-// another graph, and all of them go.
+// the logs below it, and the later logs, the tags and the unchanged files stay.
+// Otherwise it is another graph, and all of them go.
 absl::Status ReplaceGeneration(
     FileSystem& files, const Path& directory, const StoredGraph& stored,
     Indexes indexes, std::optional<uint64_t> first_log = std::nullopt);

@@ -1,5 +1,6 @@
 #include "engine/formats/generation.h"
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -48,7 +49,7 @@ class GenerationReader {
                      ": the files do not match the manifest");
     }
     return StoredGraph{std::move(graph_), manifest_.epoch, manifest_.receipts,
-                       manifest_.cursors};
+                       manifest_.cursors, std::move(files_)};
   }
 
  private:
@@ -123,6 +124,7 @@ class GenerationReader {
     Csr& csr = file.csr;
     csr.sorted = !info.timed();
     csr.id_space = info.ids;
+    files_.Add(csr, stored.file);
     if (stored.edge_ids.file.empty()) return csr;
     AG_ASSIGN_OR_RETURN(const Array ids, Column(stored.edge_ids));
     if (ids.shape.size() != 1 ||
@@ -156,6 +158,7 @@ class GenerationReader {
     } else {
       graph_.DeferCheck(check);
     }
+    files_.Add(array, stored);
     return array;
   }
 
@@ -171,6 +174,7 @@ class GenerationReader {
   const ReadOptions& options_;
   const uint64_t disk_bytes_ = BytesThatCanStayOnDisk(manifest_.schema);
   StaticGraph graph_;
+  StoredFiles files_;
 };
 
 // Writes the files of one generation. In each method, `stem` is the start of
@@ -178,8 +182,11 @@ class GenerationReader {
 class GenerationWriter {
  public:
   GenerationWriter(FileSystem& files, const Path& directory,
-                   uint64_t generation)
-      : files_(files), directory_(directory), generation_(generation) {}
+                   uint64_t generation, const StoredFiles& kept)
+      : files_(files),
+        directory_(directory),
+        generation_(generation),
+        kept_(kept) {}
 
   absl::StatusOr<Manifest> Write(const StoredGraph& stored,
                                  Indexes indexes) const {
@@ -260,9 +267,12 @@ class GenerationWriter {
 
   absl::StatusOr<Manifest::Index> Index(const std::string& stem,
                                         const Csr& csr) const {
-    Manifest::Index index = {.file = stem + ".bin"};
-    AG_RETURN_IF_ERROR(
-        WriteGraphFile(files_, directory_ / index.file, {.csr = csr}));
+    const std::optional<std::string> kept = kept_.Find(csr);
+    Manifest::Index index = {.file = kept.value_or(stem + ".bin")};
+    if (!kept) {
+      AG_RETURN_IF_ERROR(
+          WriteGraphFile(files_, directory_ / index.file, {.csr = csr}));
+    }
     if (csr.edge_ids.empty()) return index;
     const DType dtype = csr.id_bytes() == 4 ? DType::kUInt32 : DType::kUInt64;
     AG_ASSIGN_OR_RETURN(
@@ -273,6 +283,7 @@ class GenerationWriter {
 
   absl::StatusOr<Manifest::Column> Column(const std::string& stem,
                                           const Array& array) const {
+    if (const auto kept = kept_.Find(array)) return *kept;
     Manifest::Column column = {stem + ".col", Crc32c(array.data.bytes())};
     AG_RETURN_IF_ERROR(
         WriteColumnFile(files_, directory_ / column.file, array));
@@ -282,6 +293,7 @@ class GenerationWriter {
   FileSystem& files_;
   const Path& directory_;
   const uint64_t generation_;
+  const StoredFiles& kept_;
 };
 
 }  // namespace
@@ -292,12 +304,11 @@ absl::StatusOr<StoredGraph> ReadGeneration(const Path& directory,
   return GenerationReader(directory, manifest, options).Read();
 }
 
-absl::StatusOr<Manifest> WriteGeneration(FileSystem& files,
-                                         const Path& directory,
-                                         uint64_t generation,
-                                         const StoredGraph& stored,
-                                         Indexes indexes) {
-  return GenerationWriter(files, directory, generation).Write(stored, indexes);
+absl::StatusOr<Manifest> WriteGeneration(
+    FileSystem& files, const Path& directory, uint64_t generation,
+    const StoredGraph& stored, Indexes indexes, const StoredFiles& kept) {
+  return GenerationWriter(files, directory, generation, kept)
+      .Write(stored, indexes);
 }
 
 }  // namespace aethergraph

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "engine/formats/manifest.h"
 #include "engine/formats/read_options.h"
+#include "engine/formats/stored_files.h"
 #include "engine/graph/static_graph.h"
 #include "engine/os/file_system.h"
 
@@ -25,6 +26,8 @@ struct StoredGraph {
   uint64_t epoch = 0;
   std::vector<Receipt> receipts = {};
   Cursors cursors = {};
+  // The files that its arrays, or those of the base it was merged from, are in.
+  StoredFiles files = {};
 };
 
 // Opens the files that `manifest` names, and checks that they match it.
@@ -33,12 +36,11 @@ absl::StatusOr<StoredGraph> ReadGeneration(const Path& directory,
                                            const ReadOptions& options);
 
 // Writes and syncs the files of a new generation. Returns the manifest that
-// names them, which the caller must still write.
-absl::StatusOr<Manifest> WriteGeneration(FileSystem& files,
-                                         const Path& directory,
-                                         uint64_t generation,
-                                         const StoredGraph& stored,
-                                         Indexes indexes);
+// names them, which the caller must still write. It also names those of `kept`,
+// which must be in the directory, whose arrays the graph still has.
+absl::StatusOr<Manifest> WriteGeneration(
+    FileSystem& files, const Path& directory, uint64_t generation,
+    const StoredGraph& stored, Indexes indexes, const StoredFiles& kept = {});
 
 }  // namespace aethergraph
 

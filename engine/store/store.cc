@@ -140,12 +140,14 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
   auto log =
       std::make_unique<WriteLog>(*options.files, directory, std::move(lock),
                                  contents.next_log, state.log_bytes);
-  return Live(std::move(state), std::move(log), std::move(options));
+  return Live(std::move(state), std::move(log), std::move(options),
+              contents.stored.files);
 }
 
 std::shared_ptr<Store> Store::Live(LiveState state,
                                    std::unique_ptr<WriteLog> log,
-                                   LiveOptions options) {
+                                   LiveOptions options,
+                                   StoredFiles base_files) {
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
   store->live_ = true;
   store->receipts_ = state.receipts;
@@ -155,9 +157,9 @@ std::shared_ptr<Store> Store::Live(LiveState state,
                                      options.read, state.draft.indexes());
   }
   const MutexLock lock(store->mutex_);
-  store->writer_ =
-      std::make_shared<Writer>(store->clock_, *store->tags_, std::move(state),
-                               std::move(log), std::move(options));
+  store->writer_ = std::make_shared<Writer>(
+      store->clock_, *store->tags_, std::move(state), std::move(log),
+      std::move(options), std::move(base_files));
   return store;
 }
 

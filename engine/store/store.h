@@ -111,7 +111,8 @@ class Store {
   explicit Store(Unpublished) {}
   static std::shared_ptr<Store> Live(LiveState state,
                                      std::unique_ptr<WriteLog> log,
-                                     LiveOptions options);
+                                     LiveOptions options,
+                                     StoredFiles base_files = {});
   static absl::StatusOr<std::shared_ptr<Store>> Static(
       DirectoryContents contents, std::optional<Indexes> indexes,
       const Residents& residents);

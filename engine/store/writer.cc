@@ -54,11 +54,13 @@ absl::Status ApplyUnseen(const std::vector<WriteBatch>& batches, Draft& draft) {
 }  // namespace
 
 Writer::Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
-               std::unique_ptr<WriteLog> log, LiveOptions options)
+               std::unique_ptr<WriteLog> log, LiveOptions options,
+               StoredFiles base_files)
     : clock_(clock),
       tags_(tags),
       options_(std::move(options)),
       directory_(log != nullptr ? log->directory() : Path()),
+      base_files_(std::move(base_files)),
       state_(std::move(state)),
       log_(std::move(log)),
       base_bytes_(state_.draft.state().bytes()) {
@@ -267,19 +269,22 @@ absl::Status Writer::ReplaceBase(DropRows drop) try {
   };
   MutexLock lock(commit_mutex_);
   AG_RETURN_IF_ERROR(CheckWritable());
+  if (drop == DropRows::kIfMany && IsMerged()) return absl::OkStatus();
   // This resets the log's size, so after a failure the next try waits as long.
   const uint64_t first_log = log_ != nullptr ? log_->BeginCheckpoint() : 0;
   auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
   const uint64_t epoch = (*snapshot)->epoch();
   StoredGraph stored = {.epoch = epoch,
                         .receipts = state_.receipts->ToStored(epoch),
-                        .cursors = (*snapshot)->cursors()};
+                        .cursors = (*snapshot)->cursors(),
+                        .files = base_files_};
   const Indexes indexes = state_.draft.indexes();
   std::vector<WriteBatch>& since = since_checkpoint_.emplace();
   lock.unlock();
 
-  AG_ASSIGN_OR_RETURN(Draft draft, NewBase(**snapshot, std::move(stored),
-                                           first_log, indexes, drop));
+  AG_ASSIGN_OR_RETURN(StoredGraph base, NewBase(**snapshot, std::move(stored),
+                                                first_log, indexes, drop));
+  AG_ASSIGN_OR_RETURN(Draft draft, Draft::Over(base, indexes));
   snapshot.reset();
   const uint64_t base_bytes = draft.state().bytes();
   // Catch up a few times while writes go on, so that little is left to apply
@@ -299,30 +304,50 @@ absl::Status Writer::ReplaceBase(DropRows drop) try {
   state_.draft = std::move(draft);
   state_.draft.Publish(clock_);
   base_bytes_ = base_bytes;
+  lock.unlock();  // Unmapping the old files may take a while.
+  base_files_ = std::move(base.files);
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }
 
-absl::StatusOr<Draft> Writer::NewBase(const Snapshot& snapshot,
-                                      StoredGraph stored, uint64_t first_log,
-                                      Indexes indexes, DropRows drop) const {
+bool Writer::IsMerged() const {
+  const Snapshot& newest = state_.draft.state();
+  if (newest.changed()) return false;
+  if (log_ == nullptr) return true;
+  // The graph may have been opened with an index that is not stored yet.
+  for (uint32_t type = 0; type < newest.schema().edge_types.size(); ++type) {
+    for (const Direction direction : {Direction::kIn, Direction::kOut}) {
+      if (newest.HasIndex(type, direction) &&
+          !base_files_.Find(
+              *newest.base().topology(type).IndexIfBuilt(direction))) {
+        return false;
+      }
+    }
+  }
+  return log_->bytes() == 0;
+}
+
+absl::StatusOr<StoredGraph> Writer::NewBase(const Snapshot& snapshot,
+                                            StoredGraph stored,
+                                            uint64_t first_log, Indexes indexes,
+                                            DropRows drop) const {
   std::optional<MemoryBudget> budget;
   if (!directory_.empty()) {
     budget.emplace(MemoryToFlatten(snapshot), directory_);
   }
   AG_ASSIGN_OR_RETURN(stored.graph, Flatten(snapshot, drop));
-  if (directory_.empty()) return Draft::Over(stored, indexes);
+  if (directory_.empty()) return stored;
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
   AG_RETURN_IF_ERROR(ReplaceGeneration(*options_.files, directory_, stored,
                                        indexes, first_log));
   stored = {};
   budget.reset();
-  AG_ASSIGN_OR_RETURN(const DirectoryContents mapped,
+  AG_ASSIGN_OR_RETURN(DirectoryContents mapped,
                       ReadDataDirectory(directory_, {options_.read.storage,
                                                      Validation::kHeaderOnly,
                                                      options_.read.disk}));
-  return Draft::Over(mapped.stored, indexes);
+  return std::move(mapped.stored);
 }
 
 bool Writer::IsCheckpointDue() const {

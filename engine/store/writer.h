@@ -74,9 +74,10 @@ using MakeBatch =
 class Writer {
  public:
   // Publishes `state`. The clock and the tags outlive the writer. `log` is null
-  // for a graph in memory.
+  // for a graph in memory. `base_files` are those that the base was read from.
   Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
-         std::unique_ptr<WriteLog> log, LiveOptions options);
+         std::unique_ptr<WriteLog> log, LiveOptions options,
+         StoredFiles base_files = {});
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
   // Commits what `make` returns. That is for streams, which keep some messages
@@ -94,7 +95,8 @@ class Writer {
                           std::span<const std::byte> frame);
 
   // Merges the changes into a new base, while reads and writes go on. If it
-  // fails, nothing is lost and the graph works as before.
+  // fails, nothing is lost and the graph works as before. With nothing to
+  // merge, it does nothing.
   absl::Status Checkpoint();
 
   // Makes a checkpoint after which no file has a byte of a deleted node, a
@@ -134,9 +136,14 @@ class Writer {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
   absl::Status ReplaceBase(DropRows drop)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
-  absl::StatusOr<Draft> NewBase(const Snapshot& snapshot, StoredGraph stored,
-                                uint64_t first_log, Indexes indexes,
-                                DropRows drop) const;
+  // Whether a checkpoint would only reproduce the base and its files.
+  bool IsMerged() const
+      ABSL_SHARED_LOCKS_REQUIRED(checkpoint_mutex_, commit_mutex_);
+  // Merges the snapshot into `stored`, and replaces the directory's graph with
+  // it.
+  absl::StatusOr<StoredGraph> NewBase(const Snapshot& snapshot,
+                                      StoredGraph stored, uint64_t first_log,
+                                      Indexes indexes, DropRows drop) const;
   bool IsCheckpointDue() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
   void CheckpointWhenDue(const std::stop_token& stop);
 
@@ -150,6 +157,7 @@ class Writer {
 
   // Held by whoever may replace the manifest.
   Mutex checkpoint_mutex_ ABSL_ACQUIRED_BEFORE(commit_mutex_);
+  StoredFiles base_files_ ABSL_GUARDED_BY(checkpoint_mutex_);
 
   Mutex commit_mutex_;
   LiveState state_ ABSL_GUARDED_BY(commit_mutex_);
