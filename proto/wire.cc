@@ -131,8 +131,9 @@ absl::StatusOr<Description> Decode(const v1::GetSchemaResponse& response) {
                                  {type.id_bound(), type.partial_ids()}});
   }
   for (uint32_t index = 0; const v1::Type& type : response.edge_types()) {
-    if (type.has_reverse())
+    if (type.has_reverse()) {
       AG_RETURN_IF_ERROR(schema.SetMirror(index, type.reverse()));
+    }
     ++index;
   }
   return description;

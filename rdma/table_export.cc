@@ -83,8 +83,9 @@ absl::Status TableExport::RegisterRows(Exported& exported, uint64_t rows,
 uint64_t TableExport::registered_bytes() {
   const MutexLock lock(mutex_);
   uint64_t bytes = 0;
-  for (const auto& [table, exported] : exported_)
+  for (const auto& [table, exported] : exported_) {
     bytes += exported.registered_bytes;
+  }
   return bytes;
 }
 

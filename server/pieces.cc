@@ -21,12 +21,13 @@ absl::StatusOr<WriteBatch> ReadPieces(
     while (piece.data().empty()) {
       if (!reader.Read(&piece)) return false;
       AG_RETURN_IF_ERROR(wire::CheckFieldsAreKnown(piece));
-      if (piece.has_request())
+      if (piece.has_request()) {
         return Invalid("only the first piece has a request");
+      }
     }
     return true;
   };
-  const absl::Status mismatch =
+  absl::Status mismatch =
       Invalid("the pieces do not match the shapes of the rows");
   for (Operation& operation : batch.operations) {
     auto* const replace = std::get_if<ReplaceAttribute>(&operation);

@@ -81,8 +81,10 @@ void Retention::EnforceUntilStopped(const std::stop_token& stop) {
     for (Rule& rule : rules_) {
       const absl::Status outcome = Enforce(rule);
       if (!outcome.ok()) failures.Add();
-      if (std::exchange(rule.last_outcome, outcome) == outcome || outcome.ok())
+      if (std::exchange(rule.last_outcome, outcome) == outcome ||
+          outcome.ok()) {
         continue;
+      }
       spdlog::warn("--retain: edges of {} are not being deleted: {}",
                    Quote(rule.relation), outcome.message());
     }
@@ -101,8 +103,9 @@ absl::Status Retention::Enforce(const Rule& rule) try {
     AG_ASSIGN_OR_RETURN(
         const TypeId type,
         FindType(snapshot->schema(), Kind::kEdge, {rule.relation}));
-    if (snapshot->EarliestTime(type.index) >= expiry.time)
+    if (snapshot->EarliestTime(type.index) >= expiry.time) {
       return absl::OkStatus();
+    }
     expiry.edge_type = type.index;
   }
   AG_RETURN_IF_ERROR(TracedWrite(store_, {{expiry}}).status());

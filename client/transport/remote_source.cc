@@ -75,8 +75,9 @@ bool IsLargeReplacement(const Operation& operation) {
 // `left_out`.
 v1::WriteRequest EncodeSmallParts(const WriteBatch& batch,
                                   std::vector<Buffer>& left_out) {
-  if (std::ranges::none_of(batch.operations, IsLargeReplacement))
+  if (std::ranges::none_of(batch.operations, IsLargeReplacement)) {
     return wire::Encode(batch);
+  }
   WriteBatch small = batch;
   for (Operation& operation : small.operations) {
     if (!IsLargeReplacement(operation)) continue;

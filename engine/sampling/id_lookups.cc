@@ -76,8 +76,9 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   if (query.allow_missing) {
     AG_ASSIGN_OR_RETURN(const Buffer has_id,
                         batch.Add(type, kHasId, DType::kBool, {count}));
-    for (size_t i = 0; i < count; ++i)
+    for (size_t i = 0; i < count; ++i) {
       has_id.As<bool>()[i] = found[i].has_value();
+    }
   }
   return std::move(batch).Finish();
 }

@@ -39,8 +39,9 @@ absl::StatusOr<std::vector<uint64_t>> RowsOfEdges(
     const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
     AG_ASSIGN_OR_RETURN(const bool exists,
                         row ? snapshot.HasEdge(edge_type, *row) : false);
-    if (!row || !exists)
+    if (!row || !exists) {
       return OutOfRange("edge ", ids[i], " has been deleted");
+    }
     rows[i] = *row;
   }
   return rows;

@@ -66,8 +66,9 @@ absl::StatusOr<std::optional<std::string>> FindLost(const Snapshot& earlier,
     for (const AttributeInfo& attribute : schema[type].attributes) {
       const auto loss =
           later.cursors().find(LostAttributeCursor(type, attribute.name));
-      if (loss == later.cursors().end() || loss->second <= earlier.epoch())
+      if (loss == later.cursors().end() || loss->second <= earlier.epoch()) {
         continue;
+      }
       return absl::StrCat("the dropped or renamed attribute ",
                           Quote(attribute.name));
     }

@@ -261,8 +261,9 @@ absl::Status Store::BackUp(size_t piece_bytes, FileSink sink) const {
 absl::Status Store::BackUp(const Snapshot& snapshot, size_t piece_bytes,
                            FileSink sink) const {
   std::optional<MemoryBudget> budget;
-  if (!directory_.empty())
+  if (!directory_.empty()) {
     budget.emplace(MemoryToFlatten(snapshot), directory_);
+  }
   AG_ASSIGN_OR_RETURN(const StoredGraph stored,
                       Flatten(snapshot, DropRows::kAlways));
   return ReadBackup(stored, piece_bytes, sink);

@@ -117,8 +117,9 @@ absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(const Json& event,
           ReadIds(event, "src", naming, run.ids, run.external_ids));
       AG_RETURN_IF_ERROR(
           ReadIds(event, "dst", naming, run.dst, run.external_dst));
-      if (run.size() == CountOf(run.dst, run.external_dst))
+      if (run.size() == CountOf(run.dst, run.external_dst)) {
         return Names{"src", "dst"};
+      }
       return Invalid("\"src\" and \"dst\" differ in length");
     case ActionTarget::kIds:
       if (run.action == Action::kEnsureIds) naming.ids = EventIds::kExternal;

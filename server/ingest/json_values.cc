@@ -103,8 +103,9 @@ std::invoke_result_t<Read, Json> ReadField(const Json& event,
 std::optional<int64_t> ExactInteger(const Json& value) {
   if (value.is_number_float()) {
     const auto number = value.get<double>();
-    if (std::abs(number) >= 0x1p53 || number != std::trunc(number))
+    if (std::abs(number) >= 0x1p53 || number != std::trunc(number)) {
       return std::nullopt;
+    }
   } else if (!value.is_number() || (value.is_number_unsigned() &&
                                     value.get<uint64_t>() > INT64_MAX)) {
     return std::nullopt;
@@ -127,8 +128,9 @@ absl::StatusOr<External> ToExternal(std::span<const Json> values, bool create) {
   for (const Json& value : values) {
     if (const auto number = ExactInteger(value)) numbers.push_back(*number);
   }
-  if (numbers.size() == values.size())
+  if (numbers.size() == values.size()) {
     return External::Numbers(numbers, create);
+  }
   std::vector<std::string> texts;
   for (const Json& value : values) {
     AG_ASSIGN_OR_RETURN(texts.emplace_back(), IdAsText(value));

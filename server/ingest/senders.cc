@@ -93,8 +93,9 @@ absl::StatusOr<uint64_t> Senders::RemoveLateRows(const DatagramHeader& header,
   std::vector<size_t> kept;
   for (size_t i = 0; i < update.ids.rows(); ++i) {
     const int64_t id = update.ids.As<int64_t>()[i];
-    if (written_later(id, false) || (!update.add && written_later(id, true)))
+    if (written_later(id, false) || (!update.add && written_later(id, true))) {
       continue;
+    }
     kept.push_back(i);
   }
   const uint64_t removed = update.ids.rows() - kept.size();

@@ -159,8 +159,9 @@ void LiveModel::GainCost(uint32_t type) {
     return std::pair(edge.src, edge.dst);
   });
   for (Edge& edge : edges_) {
-    if (edge.type == type && edge.id == kNoEdgeId)
+    if (edge.type == type && edge.id == kNoEdgeId) {
       edge.id = types_[type].next_id++;
+    }
   }
 }
 
@@ -238,8 +239,9 @@ LiveModel::MaybeOperation LiveModel::NextInsert(uint32_t type) {
       RandomIds(count, kind == EntryKind::kBare ? 1 : 9, random_);
   for (size_t i = 0; i < count; ++i) {
     Insert({type, src.nodes[i], dst.nodes[i], 0, values[i]});
-    if (WithMirror(type).size() == 2)
+    if (WithMirror(type).size() == 2) {
       Insert({kMirror, dst.nodes[i], src.nodes[i], 0, values[i]});
+    }
   }
   InsertEdges insert = {type, src.own, dst.own, {}, src.external, dst.external};
   if (kind != EntryKind::kBare) {
@@ -297,8 +299,9 @@ LiveModel::MaybeOperation LiveModel::NextExpiry(uint32_t type) {
 }
 
 LiveModel::MaybeOperation LiveModel::NextErasure() {
-  if (std::ranges::count(nodes_, false, &Node::deleted) < 8)
+  if (std::ranges::count(nodes_, false, &Node::deleted) < 8) {
     return std::nullopt;
+  }
   const Named named = NextNamed(1 + random_.Below(2), /*create=*/false);
   for (const int64_t node : named.nodes) {
     if (node < 0) continue;

@@ -68,8 +68,9 @@ std::vector<std::string> LiveModel::ShowEachNode() const {
   }
   std::vector<std::tuple<int64_t, int64_t, uint32_t, int64_t>> edges;
   edges.reserve(edges_.size());
-  for (const Edge& edge : edges_)
+  for (const Edge& edge : edges_) {
     edges.emplace_back(edge.src, edge.dst, edge.type, edge.value);
+  }
   std::ranges::sort(edges);
   for (const auto& [src, dst, type, value] : edges) {
     for (const int64_t end : {src, dst}) {

@@ -127,8 +127,9 @@ Array ReadFeatures(const Path& path, const ReadOptions& options) {
 // Maps a .npy file, or a file from SaveFeatures.
 absl::StatusOr<Array> MapArray(const Path& path) {
   AG_ASSIGN_OR_RETURN(const Buffer file, At(path.native(), MapFile(path)));
-  if (!AsText(file.bytes()).starts_with(kNpyMagic))
+  if (!AsText(file.bytes()).starts_with(kNpyMagic)) {
     return ReadColumnFile(path, {});
+  }
   return At(path.native(), ReadNpy(file));
 }
 

@@ -61,8 +61,9 @@ class Scenario {
         const std::string name = absl::StrCat(acknowledged_);
         if (store_->AddTag(name).ok()) tags_.insert(name);
       } else if (step == 'd') {
-        if (!tags_.empty())
+        if (!tags_.empty()) {
           store_->DropTag(tags_.extract(tags_.begin()).value()).IgnoreError();
+        }
       } else {
         const WriteBatch batch = model_.NextBatch(kMostOperations);
         states_.push_back(model_.Show());
