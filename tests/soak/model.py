@@ -14,7 +14,7 @@ from . import business
 
 WRITERS = ("grpc", "kafka", "udp")
 GROUPS, MEMBERS, WIDTH = 64, 16, 4
-EDGES = ("node", "to", "node")
+EDGES = ("node", "joins", "node")
 HUBS = np.arange(len(WRITERS) * GROUPS) * (MEMBERS + 1)
 
 
@@ -40,9 +40,9 @@ def events(writer, step):
     hub = int(hubs_of(writer)[step % GROUPS])
     group, chosen = list(range(hub, hub + MEMBERS + 1)), linked(hub, step)
     return [
-        {"op": "delete", "src": group[1:], "dst": [hub] * MEMBERS},
+        {"op": "delete", "type": "joins", "src": group[1:], "dst": [hub] * MEMBERS},
         {"type": "node", "id": group, "x": [[step] * WIDTH] * len(group)},
-        {"src": chosen, "dst": [hub] * len(chosen)},
+        {"type": "joins", "src": chosen, "dst": [hub] * len(chosen)},
         {"op": "add_nodes", "type": writer, "count": 1},
     ]
 
