@@ -71,8 +71,8 @@ absl::StatusOr<std::span<const int64_t>*> ArrayOf(Query& query,
 absl::StatusOr<NodeWeights> NodeWeights::Of(std::span<const double> weights) {
   NodeWeights result;
   result.sums_.resize(weights.size() + 1);
-  AG_RETURN_IF_ERROR(
-      SumWeights(weights, "node", std::identity(), result.sums_.data()));
+  AG_RETURN_IF_ERROR(CheckWeights(weights, "node", std::identity()));
+  WeightScale::Of(weights).Sum(weights, result.sums_.data());
   if (result.sums_.back() == 0) return Invalid("no node has a positive weight");
   for (size_t node = 0; node < weights.size(); ++node) {
     if (weights[node] > 0) continue;

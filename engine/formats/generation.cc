@@ -249,9 +249,8 @@ class GenerationWriter {
       AG_ASSIGN_OR_RETURN(const Csr* index, topology.Index(direction));
       // A data directory stores sorted rows, but rows that came from a bare
       // file may be in any order.
-      AG_ASSIGN_OR_RETURN(const Csr csr, timed || index->sorted
-                                             ? *index
-                                             : SortRows(*index, {}));
+      AG_ASSIGN_OR_RETURN(const Csr csr,
+                          timed ? *index : SortedByNeighbor(*index));
       const bool in = direction == Direction::kIn;
       AG_ASSIGN_OR_RETURN((in ? edges.in : edges.out),
                           Index(stem + (in ? "-in" : "-out"), csr));

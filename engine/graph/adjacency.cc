@@ -12,8 +12,8 @@ namespace {
 
 constexpr size_t kPrefetchDistance = 128;
 
-// How many positions ResolveLive takes at a time. Only a few of them lie in the
-// delta, and those few must still be enough for their cache misses to overlap.
+// How many positions ResolveLive takes at a time. Only a few of them lie in
+// deep trees, and those must still be enough for their cache misses to overlap.
 constexpr size_t kResolveBlock = 2048;
 
 // With a delta, a position holds an index into LiveRows in its high bits, and a
@@ -62,10 +62,10 @@ absl::Status Adjacency::Locate(std::span<const NodeId> nodes, Row* rows,
     const size_t end = std::min(begin + kLiveBlock, nodes.size());
     AG_RETURN_IF_ERROR(Open(nodes.subspan(begin, end - begin), &live[begin]));
     for (size_t i = begin; i < end; ++i) {
-      LiveRow& row = live[i];
-      row.kept = row.base.degree - TreeSize(*arena_, row.deleted);
-      rows[i] = {i << kRankBits,
-                 uint64_t{row.kept} + TreeSize(*arena_, row.inserted)};
+      const LiveRow& row = live[i];
+      rows[i] = {i << kRankBits, row.base.degree -
+                                     TreeSize(*arena_, row.deleted) +
+                                     TreeSize(*arena_, row.inserted)};
       if (std::max(rows[i].degree, row.base.degree) >> kRankBits != 0)
           [[unlikely]] {
         return OverLimit("node ", nodes[i],
@@ -126,7 +126,9 @@ absl::Status Adjacency::Resolve(std::span<uint64_t> positions,
     const std::span<uint64_t> block = positions.subspan(
         begin, std::min(kResolveBlock, positions.size() - begin));
     AG_RETURN_IF_ERROR(WithEntryType(kind_, [&]<class Entry>() {
-      return ResolveLive<Entry>(block, neighbors + begin, live);
+      return delta_.deleted.empty()
+                 ? ResolveLive<Entry, false>(block, neighbors + begin, live)
+                 : ResolveLive<Entry, true>(block, neighbors + begin, live);
     }));
   }
   return absl::OkStatus();
@@ -156,61 +158,84 @@ absl::Status Adjacency::ResolveInBase(std::span<uint64_t> positions,
                                   : csr.BadEntry(positions[done]);
 }
 
-template <class Entry>
+template <class Entry, bool kAnyDeleted>
 absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
                                     NodeId* neighbors,
                                     const LiveRows& live) const {
-  // Translate the positions that lie in the base, and collect the others in
-  // `in_delta`. Those become position 0 for now, so that ResolveInBase can take
-  // the whole block. The loop does not branch on where a position lies, since
-  // that cannot be predicted.
-  struct Inserted {
-    uint32_t index;  // The index into `positions`.
+  // The search for a position in the inserted entries of its row.
+  struct Search {
     Handle tree;
     uint32_t rank;
   };
-  std::array<Inserted, kResolveBlock> in_delta;
+  const CTree<Entry> trees(*arena_);
+  const auto row_of = [&](uint32_t i) -> const LiveRow& {
+    return live[positions[i] >> kRankBits];
+  };
+  const auto kept_before = [&](uint32_t i) {
+    return [&, i](const Entry& entry) -> uint32_t {
+      return kAnyDeleted ? KeptBefore(row_of(i), entry.place) : entry.place;
+    };
+  };
+
+  // Descend all the trees one level at a time, so that their cache misses
+  // overlap. No loop branches on where a position lies, since that cannot be
+  // predicted.
+  std::array<Search, kResolveBlock> searches;
+  std::array<uint32_t, kResolveBlock> in_branches;
+  size_t open = 0;
+  for (uint32_t i = 0; i < positions.size(); ++i) {
+    searches[i] = {row_of(i).inserted, static_cast<uint32_t>(positions[i])};
+    in_branches[open] = i;
+    open += trees.IsChunk(searches[i].tree) ? 0 : 1;
+  }
+  while (open > 0) {
+    const std::span level = std::span(in_branches).first(open);
+    for (const uint32_t i : level) {
+      trees.Descend(searches[i].tree, searches[i].rank, kept_before(i));
+      arena_->Prefetch(searches[i].tree);
+    }
+    open = 0;
+    for (const uint32_t i : level) {
+      in_branches[open] = i;
+      open += trees.IsChunk(searches[i].tree) ? 0 : 1;
+    }
+  }
+
+  // A position that lies in the delta becomes position 0 for now, so that
+  // ResolveInBase can take the whole block.
+  std::array<std::pair<uint32_t, const Entry*>, kResolveBlock> in_delta;
   size_t delta_count = 0;
   for (uint32_t i = 0; i < positions.size(); ++i) {
-    const LiveRow& row = live[positions[i] >> kRankBits];
-    const auto rank = static_cast<uint32_t>(positions[i]);
-    const uint64_t in_base = rank < row.kept ? 1 : 0;
-    uint32_t offset = row.first_kept + rank;
-    if (row.deleted != kNull && in_base != 0) {
-      offset = CTree<uint32_t>(*arena_).Absent(row.deleted, offset);
-    }
-    in_delta[delta_count] = {i, row.inserted,
-                             row.first_inserted + rank - row.kept};
+    const LiveRow& row = row_of(i);
+    auto [tree, rank] = searches[i];
+    const Entry* const entry = trees.FindInChunk(tree, rank, kept_before(i));
+    const uint64_t in_base = entry == nullptr ? 1 : 0;
+    if (kAnyDeleted) rank = CTree<uint32_t>(*arena_).Absent(row.deleted, rank);
+    positions[i] = (row.base.first + rank) & -in_base;
+    in_delta[delta_count] = {i, entry};
     delta_count += 1 - in_base;
-    positions[i] = (row.base.first + offset) & -in_base;
   }
   if (delta_count < positions.size()) {
     AG_RETURN_IF_ERROR(ResolveInBase(positions, neighbors));
   }
-  // Descend all the trees one level at a time, so that their cache misses
-  // overlap.
-  const CTree<Entry> trees(*arena_);
-  while (delta_count > 0) {
-    const size_t count = std::exchange(delta_count, 0);
-    for (size_t j = 0; j < count; ++j) arena_->Prefetch(in_delta[j].tree);
-    for (size_t j = 0; j < count; ++j) {
-      auto [i, tree, rank] = in_delta[j];
-      if (trees.Descend(tree, rank)) {
-        in_delta[delta_count++] = {i, tree, rank};
-      } else {
-        const Entry& entry = trees.At(tree, rank);
-        neighbors[i] = entry.neighbor;
-        positions[i] = entry.id;
-      }
-    }
+  for (const auto [i, entry] : std::span(in_delta).first(delta_count)) {
+    const RowEdge edge = EdgeOf(*entry, base_->id_space);
+    neighbors[i] = edge.neighbor;
+    positions[i] = edge.id;
   }
   return absl::OkStatus();
 }
 
-bool Adjacency::Contains(const LiveRow& row, NodeId neighbor) const {
+uint64_t Adjacency::PlaceOf(const LiveRow& row, NodeId neighbor) const {
+  const std::span<const NodeId> base = BaseNeighbors(row);
+  return base_->sorted ? LowerBound(base, neighbor) - base.data() : 0;
+}
+
+bool Adjacency::Contains(const LiveRow& row, NodeId neighbor,
+                         uint64_t place) const {
   const std::span<const NodeId> base = BaseNeighbors(row);
   // Some copies of a parallel edge may be deleted while others remain.
-  for (size_t i = base_->sorted ? LowerBound(base, neighbor) - base.data() : 0;
+  for (size_t i = place;
        i < base.size() && (base[i] == neighbor || !base_->sorted); ++i) {
     if (base[i] == neighbor &&
         (row.deleted == kNull ||
@@ -222,7 +247,7 @@ bool Adjacency::Contains(const LiveRow& row, NodeId neighbor) const {
   return WithEntryType(kind_, [&]<class Entry>() {
     const CTree<Entry> tree(*arena_);
     if (kind_ != EntryKind::kTimed) {
-      return tree.Find(row.inserted, Entry::Of(neighbor, 0, 0)) != nullptr;
+      return tree.Find(row.inserted, Entry{neighbor}) != nullptr;
     }
     bool any = false;
     tree.ForEach(row.inserted, [&](const Entry& entry) {

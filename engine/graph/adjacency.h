@@ -24,17 +24,11 @@ namespace aethergraph {
 
 // A node's row in the base, with the roots of its two C-trees in the Delta.
 struct LiveRow {
+  bool changed() const { return inserted != kNull || deleted != kNull; }
+
   Row base;
   Handle inserted = kNull;
   Handle deleted = kNull;
-
-  // The edges that the row's positions stand for, as set by Locate and narrowed
-  // by NarrowByTime. First come `kept` of the base's undeleted edges, starting
-  // at the rank `first_kept` among those. Then come the inserted entries,
-  // starting at the rank `first_inserted`.
-  uint32_t first_kept = 0;
-  uint32_t kept = 0;
-  uint32_t first_inserted = 0;
 };
 
 // The state that Locate writes and Resolve reads. It is unused if the delta is
@@ -48,6 +42,8 @@ class Adjacency {
   Adjacency(const Csr& base, const Delta& delta, EntryKind kind,
             const Arena* arena)
       : base_(&base), delta_(delta), kind_(kind), arena_(arena) {}
+  explicit Adjacency(const Csr& base)
+      : Adjacency(base, {}, EntryKind::kBare, nullptr) {}
 
   bool changed() const { return !delta_.empty(); }
   const Csr& base() const { return *base_; }
@@ -73,15 +69,43 @@ class Adjacency {
                                                  row.base.degree);
   }
 
-  // Whether the row has an edge to `neighbor`. This is a binary search if the
-  // row is sorted by neighbor, and a linear scan if it is timed or unsorted.
-  bool Contains(const LiveRow& row, NodeId neighbor) const;
+  // Returns how many edges of the base row, deleted or not, come before an
+  // untimed edge to `neighbor`. It is zero if the base is not sorted by
+  // neighbor.
+  uint64_t PlaceOf(const LiveRow& row, NodeId neighbor) const;
+
+  // Whether the row has an edge to `neighbor`, whose PlaceOf is `place`. If the
+  // row is timed or unsorted, this is a linear scan.
+  bool Contains(const LiveRow& row, NodeId neighbor, uint64_t place) const;
+
+  // Returns how many of the first `place` edges of the base row remain.
+  uint32_t KeptBefore(const LiveRow& row, uint32_t place) const {
+    return place - CTree<uint32_t>(*arena_).Rank(row.deleted, place);
+  }
+
+  // Calls `visit(offset, edge)` for each deleted edge of the base row, in
+  // order. The edge's time is not set.
+  void ForEachDeleted(const LiveRow& row, const auto& visit) const {
+    CTree<uint32_t>(*arena_).ForEach(row.deleted, [&](uint32_t offset) {
+      visit(offset, RowEdge{.id = base_->EdgeId(row.base.first + offset),
+                            .neighbor = BaseNeighbors(row)[offset]});
+    });
+  }
+
+  // Calls `visit(place, edge)` for each inserted edge of the row, in order.
+  void ForEachInserted(const LiveRow& row, const auto& visit) const {
+    WithEntryType(kind_, [&]<class Entry>() {
+      CTree<Entry>(*arena_).ForEach(row.inserted, [&](const Entry& entry) {
+        visit(uint32_t{entry.place}, EdgeOf(entry, base_->id_space));
+      });
+    });
+  }
 
  private:
   absl::Status LocateInBase(std::span<const NodeId> nodes, Row* rows) const;
   absl::Status ResolveInBase(std::span<uint64_t> positions,
                              NodeId* neighbors) const;
-  template <class Entry>
+  template <class Entry, bool kAnyDeleted>
   absl::Status ResolveLive(std::span<uint64_t> positions, NodeId* neighbors,
                            const LiveRows& live) const;
 

@@ -1,5 +1,8 @@
 #include "engine/graph/csr.h"
 
+#include <algorithm>
+
+#include "absl/base/no_destructor.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 
@@ -11,6 +14,11 @@ absl::StatusOr<Row> Csr::RowOf(uint64_t node) const {
   if (begin <= end && end <= num_edges()) return Row{begin, end - begin};
   return Corrupt("the offsets of node ", node, " run from ", begin, " to ", end,
                  ", which is not a range of the ", num_edges(), " edges");
+}
+
+NodeId Csr::RowAt(uint64_t position) const {
+  const std::span<const uint64_t> bounds = offsets.As<uint64_t>();
+  return std::ranges::upper_bound(bounds, position) - bounds.begin() - 1;
 }
 
 absl::Status Csr::CheckOffsets() const {
@@ -57,6 +65,13 @@ bool Csr::IsSymmetric() const {
     balance += Scramble(row << 32 | neighbor) - Scramble(neighbor << 32 | row);
   });
   return balance == 0;
+}
+
+const Csr& EmptyCsr() {
+  static constexpr uint64_t kOffsets[] = {0};
+  static const absl::NoDestructor<Csr> empty(
+      Csr{.offsets = Buffer::Borrow<uint64_t>(kOffsets), .sorted = true});
+  return *empty;
 }
 
 }  // namespace aethergraph

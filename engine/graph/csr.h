@@ -14,6 +14,11 @@ namespace aethergraph {
 
 // One node's edges: `degree` consecutive positions, starting at `first`.
 struct Row {
+  // Returns the last `count` positions, or all of them if there are fewer.
+  Row Last(uint64_t count) const {
+    return degree <= count ? *this : Row{first + degree - count, count};
+  }
+
   uint64_t first = 0;
   uint64_t degree = 0;
 };
@@ -62,6 +67,9 @@ struct Csr {
   // its offsets are damaged.
   absl::StatusOr<Row> RowOf(uint64_t node) const;
 
+  // Returns the node whose row has `position`. CheckOffsets must have passed.
+  NodeId RowAt(uint64_t position) const;
+
   // Calls `visit(row, neighbor, edge id)` for each edge, in order of position.
   // CheckOffsets must have passed.
   void ForEachEdge(auto visit) const { ForEachEdge(0, num_rows(), visit); }
@@ -90,6 +98,9 @@ struct Csr {
   // hashes in one sequential pass, and so is wrong with probability 2^-64.
   bool IsSymmetric() const;
 };
+
+// Returns a CSR without rows.
+const Csr& EmptyCsr();
 
 }  // namespace aethergraph
 

@@ -145,11 +145,33 @@ absl::StatusOr<Csr> Buckets::Sort(Job& job) && {
 
 }  // namespace internal
 
-absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times) {
+absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times, Job& job) {
   AG_RETURN_IF_ERROR(csr.CheckAll());
+  const size_t parts = PartsFor(csr.num_edges());
   return BuildCsr(
       {csr.num_rows(), csr.num_columns, csr.num_edges(), csr.id_space, times},
-      [&](auto visit) { csr.ForEachEdge(visit); });
+      parts,
+      [&](size_t part, auto visit) {
+        csr.ForEachEdge(csr.num_rows() * part / parts,
+                        csr.num_rows() * (part + 1) / parts, visit);
+      },
+      job);
+}
+
+absl::StatusOr<Csr> SortedByNeighbor(Csr csr) {
+  if (csr.sorted) return csr;
+  AG_RETURN_IF_ERROR(csr.CheckOffsets());
+  const std::span<const uint64_t> offsets = csr.offsets.As<uint64_t>();
+  const NodeId* neighbors = csr.neighbors.As<NodeId>().data();
+  for (uint64_t row = 0; row < csr.num_rows(); ++row) {
+    if (!std::is_sorted(neighbors + offsets[row],
+                        neighbors + offsets[row + 1])) {
+      Job job;
+      return SortRows(csr, {}, job);
+    }
+  }
+  csr.sorted = true;
+  return csr;
 }
 
 absl::StatusOr<Csr> Transpose(const Csr& csr, const TimeKeys& times, Job& job) {

@@ -138,8 +138,12 @@ absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout,
 
 // SortRows returns `csr` with its rows sorted, and Transpose returns the CSR of
 // the opposite direction, also with sorted rows. Both validate `csr` first.
-absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times);
+absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times, Job& job);
 absl::StatusOr<Csr> Transpose(const Csr& csr, const TimeKeys& times, Job& job);
+
+// Returns `csr` with its rows sorted by neighbor. It shares the arrays of `csr`
+// if they are in that order already.
+absl::StatusOr<Csr> SortedByNeighbor(Csr csr);
 
 }  // namespace aethergraph
 

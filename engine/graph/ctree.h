@@ -42,24 +42,52 @@ class CTree {
 
   explicit CTree(const Arena& arena) : arena_(arena) {}
 
+  bool IsChunk(Handle node) const {
+    return TreeSize(arena_, node) <= kChunkEntries;
+  }
+
   // Returns the entry that has `rank` entries before it.
   const Entry& At(Handle node, uint32_t rank) const {
-    while (Descend(node, rank)) {
+    while (const Branch* branch = BranchAt(node)) {
+      const bool left = rank < branch->left_count;
+      node = left ? branch->left : branch->right;
+      rank -= left ? 0 : branch->left_count;
     }
     return EntriesAt(node)[rank];
   }
 
-  // Takes one step of At: moves `node` to the child that holds `rank`, and
-  // makes `rank` relative to that child. Returns false if `node` is a chunk.
-  // Stepping through many trees in turn lets their cache misses overlap.
-  bool Descend(Handle& node, uint32_t& rank) const {
-    const Branch* branch = BranchAt(node);
-    if (branch == nullptr) return false;
+  // Descend and FindInChunk look for the item at `rank` in the merge of a tree
+  // with some other sorted list, of which `others_before(entry)` items come
+  // before an entry.
+  //
+  // Descend moves `node` to the child in which the search goes on, and
+  // subtracts the entries that it passes from `rank`. `node` must not be a
+  // chunk. Stepping through many trees in turn lets their cache misses overlap.
+  void Descend(Handle& node, uint32_t& rank, const auto& others_before) const {
+    const Branch* branch = &arena_.At<Branch>(node);
     // Select with a mask, because an `if` would be mispredicted half the time.
-    const uint32_t right = -uint32_t{rank >= branch->left_count};
+    const uint32_t right = -uint32_t{rank >= others_before(branch->separator) +
+                                                 branch->left_count};
     node = branch->left ^ ((branch->left ^ branch->right) & right);
     rank -= branch->left_count & right;
-    return true;
+  }
+
+  // Returns the item if it is an entry. Otherwise returns null, and leaves its
+  // rank in the other list in `rank`.
+  const Entry* FindInChunk(Handle node, uint32_t& rank,
+                           const auto& others_before) const {
+    const auto& [count, entries] = arena_.At<Chunk>(node);
+    uint32_t passed = 0;
+    uint32_t reached = 0;
+    // The loop has a fixed length, so that it is never mispredicted.
+    for (uint32_t i = 0; i < kChunkEntries; ++i) {
+      const uint32_t own =
+          (others_before(entries[i]) + i) | -uint32_t{i >= count};
+      passed += own < rank ? 1 : 0;
+      reached += own <= rank ? 1 : 0;
+    }
+    rank -= passed;
+    return reached > passed ? &entries[passed] : nullptr;
   }
 
   // Returns the entry that is equivalent to `key`, or null.
@@ -126,8 +154,7 @@ class CTree {
 
   // Returns null if `node` is a chunk.
   const Branch* BranchAt(Handle node) const {
-    return TreeSize(arena_, node) > kChunkEntries ? &arena_.At<Branch>(node)
-                                                  : nullptr;
+    return IsChunk(node) ? nullptr : &arena_.At<Branch>(node);
   }
 
   std::span<const Entry> EntriesAt(Handle chunk) const {

@@ -102,6 +102,12 @@ void FindInBase(std::span<const NodeId> row, bool sorted, Changes changes,
 
 }  // namespace
 
+absl::Status CheckIdsInDelta(uint64_t count) {
+  if (count <= kMaxIdsInDelta) return absl::OkStatus();
+  return OverLimit("an edge type takes at most ", kMaxIdsInDelta,
+                   " new edge ids between two checkpoints");
+}
+
 std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
                                       std::span<const int64_t> neighbors) {
   std::vector<EdgeChange> changes(rows.size());
@@ -127,7 +133,7 @@ std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
 }
 
 // Collects edges of one row, and then deletes them together. An edge goes by
-// its place: the offset in the base row or, after those, its rank among the
+// its index: the offset in the base row or, after those, its rank among the
 // inserted entries.
 template <class Entry>
 class DeltaWriter::RowEraser {
@@ -160,12 +166,12 @@ class DeltaWriter::RowEraser {
     const uint64_t degree = row_.base.degree;
     const uint64_t end = degree + TreeSize(writer_.arena_, row_.inserted);
     const auto search = [&](uint64_t from, uint64_t to, bool sorted) {
-      const auto places = std::views::iota(from, to);
-      const auto key = [&](uint64_t place) { return KeyAt(place); };
-      for (auto at = sorted ? std::ranges::lower_bound(places, first, {}, key)
-                            : places.begin();
-           at != places.end() && (!sorted || key(*at) <= last); ++at) {
-        if (EntryAt(*at).neighbor == neighbor && first <= key(*at) &&
+      const auto indexes = std::views::iota(from, to);
+      const auto key = [&](uint64_t index) { return KeyAt(index); };
+      for (auto at = sorted ? std::ranges::lower_bound(indexes, first, {}, key)
+                            : indexes.begin();
+           at != indexes.end() && (!sorted || key(*at) <= last); ++at) {
+        if (EdgeAt(*at).neighbor == neighbor && first <= key(*at) &&
             key(*at) <= last && Take(*at)) {
           return true;
         }
@@ -182,7 +188,7 @@ class DeltaWriter::RowEraser {
     std::ranges::sort(offsets_);
     std::sort(entries_.begin(), entries_.end());
     for (const uint32_t offset : offsets_) {
-      const TimedEntry edge = EntryAt(offset);
+      const RowEdge edge = EdgeAt(offset);
       if (!writer_.base_.id_space.Contains(edge.id) ||
           edge.neighbor >= writer_.base_.num_columns) {
         writer_.damage_.Update(writer_.base_.BadEntry(row.base.first + offset));
@@ -190,7 +196,9 @@ class DeltaWriter::RowEraser {
       }
       Report(node, edge);
     }
-    for (const Entry& entry : entries_) Report(node, Widen(entry));
+    for (const Entry& entry : entries_) {
+      Report(node, EdgeOf(entry, writer_.base_.id_space));
+    }
     row.deleted = tombstones_.Insert(row.deleted, offsets_);
     row.inserted = trees_.Erase(row.inserted, entries_);
   }
@@ -198,46 +206,38 @@ class DeltaWriter::RowEraser {
  private:
   static constexpr bool kTimed = std::same_as<Entry, TimedEntry>;
 
-  static TimedEntry Widen(const Entry& entry) {
-    if constexpr (kTimed) {
-      return entry;
-    } else {
-      return {entry.neighbor, entry.id, 0};
-    }
-  }
-
-  TimedEntry EntryAt(uint64_t place) const {
-    if (place >= row_.base.degree) {
-      return Widen(trees_.At(row_.inserted, place - row_.base.degree));
-    }
+  RowEdge EdgeAt(uint64_t index) const {
     const Csr& base = writer_.base_;
-    const uint64_t id = base.EdgeId(row_.base.first + place);
-    return {base.neighbors.As<NodeId>()[row_.base.first + place], id,
-            writer_.BaseTime(id)};
+    if (index >= row_.base.degree) {
+      return EdgeOf(trees_.At(row_.inserted, index - row_.base.degree),
+                    base.id_space);
+    }
+    const uint64_t id = base.EdgeId(row_.base.first + index);
+    return {writer_.BaseTime(id), id,
+            base.neighbors.As<NodeId>()[row_.base.first + index]};
   }
 
-  Key KeyAt(uint64_t place) const {
-    const TimedEntry edge = EntryAt(place);
-    return {kTimed ? int64_t{edge.time} : edge.neighbor, uint64_t{edge.id}};
+  Key KeyAt(uint64_t index) const {
+    const RowEdge edge = EdgeAt(index);
+    return {kTimed ? edge.time : edge.neighbor, edge.id};
   }
 
-  bool Take(uint64_t place) {
-    const bool in_base = place < row_.base.degree;
-    if ((in_base && IsDeleted(place)) || !taken_.insert(place).second) {
+  bool Take(uint64_t index) {
+    const bool in_base = index < row_.base.degree;
+    if ((in_base && IsDeleted(index)) || !taken_.insert(index).second) {
       return false;
     }
     if (in_base) {
-      AddBase(place);
+      AddBase(index);
     } else {
-      AddInserted(trees_.At(row_.inserted, place - row_.base.degree));
+      AddInserted(trees_.At(row_.inserted, index - row_.base.degree));
     }
     return true;
   }
 
-  void Report(NodeId node, const TimedEntry& edge) {
-    if (edge.id != kNoEdgeId) writer_.unused_ids_.push_back(uint64_t{edge.id});
-    writer_.listener_(node, NodeId{edge.neighbor}, uint64_t{edge.id},
-                      int64_t{edge.time});
+  void Report(NodeId node, const RowEdge& edge) {
+    if (edge.id != kNoEdgeId) writer_.unused_ids_.push_back(edge.id);
+    writer_.listener_(node, edge.neighbor, edge.id, edge.time);
   }
 
   DeltaWriter& writer_;
@@ -246,7 +246,7 @@ class DeltaWriter::RowEraser {
   LiveRow row_;
   std::vector<uint32_t> offsets_;
   std::vector<Entry> entries_;
-  std::set<uint64_t> taken_;  // The places that AddFirst has added.
+  std::set<uint64_t> taken_;  // The indexes that AddFirst has added.
 };
 
 absl::Status DeltaWriter::ChangeBlock(std::span<const NodeId> nodes,
@@ -271,7 +271,8 @@ absl::Status DeltaWriter::ChangeBlock(std::span<const NodeId> nodes,
   return absl::OkStatus();
 }
 
-absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
+absl::Status DeltaWriter::ForEachRow(Changes changes, Reads reads,
+                                     const auto& change) {
   std::array<NodeId, kLiveBlock> nodes;
   std::array<Changes, kLiveBlock> runs;
   while (!changes.empty()) {
@@ -284,8 +285,10 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& change) {
     AG_RETURN_IF_ERROR(
         ChangeBlock({nodes.data(), count},
                     [&](const Adjacency& edges, std::span<LiveRow> rows) {
+                      if (reads == Reads::kLatestTime)
+                        PrefetchLatestTimes(rows);
                       const auto prefetch = [&](size_t i) {
-                        if (i < count) {
+                        if (i < count && reads == Reads::kNeighbors) {
                           PrefetchSearch(edges.BaseNeighbors(rows[i]));
                         }
                       };
@@ -306,25 +309,56 @@ absl::Status DeltaWriter::Finish() {
   return damage_;
 }
 
+void DeltaWriter::PrefetchLatestTimes(std::span<const LiveRow> rows) const {
+  for (size_t i = 0; i < rows.size() && !base_.edge_ids.empty(); ++i) {
+    Prefetch(base_.edge_ids.data() +
+             rows[i].base.Last(1).first * base_.id_bytes());
+  }
+  for (const LiveRow& row : rows) {
+    if (row.base.degree == 0) continue;
+    const uint64_t id = base_.EdgeId(row.base.Last(1).first);
+    if (id < base_times_.size()) Prefetch(&base_times_[id]);
+  }
+}
+
+uint32_t DeltaWriter::PlaceOfTime(const Row& row, int64_t time) const {
+  const auto is_before = [&](uint64_t offset) {
+    return BaseTime(base_.EdgeId(row.first + offset)) <= time;
+  };
+  // Most events are later than everything in the base.
+  if (row.degree == 0 || is_before(row.degree - 1)) return row.degree;
+  const auto offsets = std::views::iota(uint64_t{0}, row.degree);
+  return *std::ranges::partition_point(offsets, is_before);
+}
+
 absl::Status DeltaWriter::Insert(Changes changes, uint64_t first_id,
                                  std::span<const int64_t> times) {
   const bool timed = kind_ == EntryKind::kTimed;
+  const bool has_ids = first_id != kNoEdgeId;
+  const uint64_t first_serial = first_id - base_.id_space.bound;
+  if (has_ids)
+    AG_RETURN_IF_ERROR(CheckIdsInDelta(first_serial + changes.size()));
   return WithEntryType(kind_, [&]<class Entry>() {
     CTreeWriter<Entry> trees(arena_);
     std::vector<Entry> entries;
     return ForEachRow(
-        changes, [&](const Adjacency& edges, LiveRow& row, Changes run) {
+        changes, timed ? Reads::kLatestTime : Reads::kNeighbors,
+        [&](const Adjacency& edges, LiveRow& row, Changes run) {
           entries.clear();
           for (const auto& [node, neighbor, index] : run) {
-            const uint64_t id = first_id + (first_id == kNoEdgeId ? 0 : index);
+            const uint64_t id = has_ids ? first_id + index : kNoEdgeId;
+            const int64_t time = timed ? times[index] : 0;
+            const uint32_t place = timed ? PlaceOfTime(row.base, time)
+                                         : edges.PlaceOf(row, neighbor);
             if (!timed &&
                 ((!entries.empty() && entries.back().neighbor == neighbor) ||
-                 edges.Contains(row, neighbor))) {
-              if (id != kNoEdgeId) unused_ids_.push_back(id);
+                 edges.Contains(row, neighbor, place))) {
+              if (has_ids) unused_ids_.push_back(id);
               continue;
             }
-            const int64_t time = timed ? times[index] : 0;
-            entries.push_back(Entry::Of(neighbor, id, time));
+            entries.push_back(
+                Entry::Of(neighbor, place,
+                          has_ids ? first_serial + index : kNoSerial, time));
             listener_(node, neighbor, id, time);
           }
           if (timed) std::sort(entries.begin(), entries.end());
@@ -339,7 +373,8 @@ absl::Status DeltaWriter::Delete(Changes changes) {
     RowEraser<Entry> eraser(*this);
     const CTree<Entry> trees(arena_);
     return ForEachRow(
-        changes, [&](const Adjacency& edges, LiveRow& row, Changes run) {
+        changes, Reads::kNeighbors,
+        [&](const Adjacency& edges, LiveRow& row, Changes run) {
           eraser.Start(row);
           FindInBase(edges.BaseNeighbors(row), base_.sorted, run, offsets);
           for (const uint32_t offset : offsets) {
@@ -356,7 +391,7 @@ absl::Status DeltaWriter::Delete(Changes changes) {
             for (size_t i = 0; i < run.size(); ++i) {
               if (i > 0 && run[i].neighbor == run[i - 1].neighbor) continue;
               const Entry* entry =
-                  trees.Find(row.inserted, Entry::Of(run[i].neighbor, 0, 0));
+                  trees.Find(row.inserted, Entry{run[i].neighbor});
               if (entry != nullptr) eraser.AddInserted(*entry);
             }
           }
@@ -372,19 +407,21 @@ absl::Status DeltaWriter::DeleteOne(Changes changes,
   const bool timed = kind_ == EntryKind::kTimed;
   return WithEntryType(kind_, [&]<class Entry>() {
     RowEraser<Entry> eraser(*this);
-    return ForEachRow(changes, [&](const Adjacency&, LiveRow& row,
-                                   Changes run) {
-      eraser.Start(row);
-      for (const auto& [node, neighbor, index] : run) {
-        const int64_t key = timed ? times[index] : neighbor;
-        if (!eraser.AddFirst(neighbor, {key, ids[index]}, {key, ids[index]}) &&
-            !eraser.AddFirst(neighbor, {key, 0}, {key, kNoEdgeId}) &&
-            any_time) {
-          eraser.AddFirst(neighbor, {INT64_MIN, 0}, {INT64_MAX, kNoEdgeId});
-        }
-      }
-      eraser.Erase(run.front().row, row);
-    });
+    return ForEachRow(
+        changes, Reads::kNeighbors,
+        [&](const Adjacency&, LiveRow& row, Changes run) {
+          eraser.Start(row);
+          for (const auto& [node, neighbor, index] : run) {
+            const int64_t key = timed ? times[index] : neighbor;
+            if (!eraser.AddFirst(neighbor, {key, ids[index]},
+                                 {key, ids[index]}) &&
+                !eraser.AddFirst(neighbor, {key, 0}, {key, kNoEdgeId}) &&
+                any_time) {
+              eraser.AddFirst(neighbor, {INT64_MIN, 0}, {INT64_MAX, kNoEdgeId});
+            }
+          }
+          eraser.Erase(run.front().row, row);
+        });
   });
 }
 

@@ -28,6 +28,9 @@ struct EdgeChange {
   uint32_t index;  // The edge's index in the batch.
 };
 
+// Fails if one delta cannot give ids to `count` edges.
+absl::Status CheckIdsInDelta(uint64_t count);
+
 // Returns the edges (rows[i], neighbors[i]), sorted by row, then neighbor, then
 // index, which is the order that DeltaWriter needs.
 std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
@@ -84,24 +87,31 @@ class DeltaWriter {
   template <class Entry>
   class RowEraser;
 
+  // What a change reads of a base row, and so what is worth prefetching.
+  enum class Reads : uint8_t { kNeighbors, kLatestTime };
+
   // Opens at most kLiveBlock rows, whose `nodes` ascend, and calls
   // `change(adjacency, rows)`. That may replace the roots of the rows' trees,
   // which are then stored in the delta.
   absl::Status ChangeBlock(std::span<const NodeId> nodes, const auto& change);
   // Calls `change(adjacency, row, changes of that row)` likewise, for each row
   // that has changes.
-  absl::Status ForEachRow(std::span<const EdgeChange> changes,
+  absl::Status ForEachRow(std::span<const EdgeChange> changes, Reads reads,
                           const auto& change);
+  void PrefetchLatestTimes(std::span<const LiveRow> rows) const;
+  // Returns how many edges of a timed base row come before a new edge with
+  // this time.
+  uint32_t PlaceOfTime(const Row& row, int64_t time) const;
   // Returns the time of a base edge. A damaged id gives an arbitrary time, and
   // is reported if that edge is deleted.
   int64_t BaseTime(uint64_t id) const {
     return id < base_times_.size() ? base_times_[id] : 0;
   }
-  // Moves `unused_ids_` into the delta, and returns `damage_`.
   // Returns how many of each row's remaining base edges, from its oldest on,
   // have a time for which `stays(row, time)` is false.
   std::array<uint32_t, kLiveBlock> CountExpired(std::span<const LiveRow> rows,
                                                 const auto& stays) const;
+  // Moves `unused_ids_` into the delta, and returns `damage_`.
   absl::Status Finish();
 
   const Csr& base_;

@@ -1,69 +1,90 @@
 #include "engine/graph/derived_index.h"
 
 #include <utility>
-#include <vector>
 
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
-#include "engine/graph/weights.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/numbers.h"
 
 namespace aethergraph {
+namespace {
 
-absl::StatusOr<DerivedIndex> DerivedIndex::Build(
-    const Csr& csr, const TimeKeys& times, const Array* weights,
-    const PublicEdgeIds& public_ids) {
-  DerivedIndex index = {.csr = csr};
-  if (times.values.empty()) {
-    AG_RETURN_IF_ERROR(csr.CheckAll());
-  } else {
-    AG_ASSIGN_OR_RETURN(index.csr, SortRows(csr, times));
-  }
-  if (weights == nullptr) return index;
-
+absl::Status SumWeights(const Array& weights, const PublicEdgeIds& public_ids,
+                        DerivedIndex& index, Job& job) {
+  const Csr& csr = index.csr;
   AG_ASSIGN_OR_RETURN(index.weight_sums,
                       AllocateFor<uint64_t>(csr.num_edges() + 1));
+  AG_ASSIGN_OR_RETURN(index.weight_scales,
+                      AllocateFor<WeightScale>(csr.num_rows()));
   std::vector<uint64_t> ids;
   std::vector<double> values;
   for (uint64_t node = 0; node < csr.num_rows(); ++node) {
+    if (node % 4096 == 0) AG_RETURN_IF_ERROR(job.Advance(0));
     AG_ASSIGN_OR_RETURN(const Row row, csr.RowOf(node));
     ids.resize(row.degree);
     values.resize(row.degree);
-    for (size_t i = 0; i < ids.size(); ++i) {
-      ids[i] = index.csr.EdgeId(row.first + i);
-    }
-    ReadNumbers(*weights, ids, values);
-    AG_RETURN_IF_ERROR(SumWeights(
-        values, "edge", [&](size_t i) { return public_ids.Of(ids[i]); },
-        &index.weight_sums.As<uint64_t>()[row.first]));
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = csr.EdgeId(row.first + i);
+    ReadNumbers(weights, ids, values);
+    AG_RETURN_IF_ERROR(CheckWeights(
+        values, "edge", [&](size_t i) { return public_ids.Of(ids[i]); }));
+    const WeightScale scale = WeightScale::Of(values);
+    index.weight_scales.As<WeightScale>()[node] = scale;
+    scale.Sum(values, &index.weight_sums.As<uint64_t>()[row.first]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<DerivedIndex> DerivedIndex::Build(const Source& source,
+                                                 Job& job) {
+  DerivedIndex index = {
+      .csr = source.csr,
+      .stale = std::make_unique<StaleRows>(source.csr.num_rows())};
+  if (source.times.empty()) {
+    AG_RETURN_IF_ERROR(source.csr.CheckAll());
+  } else {
+    const TimeKeys keys = {source.times.As<int64_t>(), source.of_neighbors};
+    AG_ASSIGN_OR_RETURN(index.csr, SortRows(source.csr, keys, job));
+  }
+  if (source.weights) {
+    AG_RETURN_IF_ERROR(
+        SumWeights(*source.weights, source.public_ids, index, job));
   }
   return index;
 }
 
-absl::StatusOr<const DerivedIndex*> DerivedIndexes::Get(
-    const EdgeOrder& order,
-    absl::FunctionRef<absl::StatusOr<DerivedIndex>()> build) {
-  const Entry* entry = Find(order);
+Lazy<DerivedIndex>& DerivedIndexes::Use(const EdgeOrder& order) {
+  Entry* entry = Find(order);
   if (entry == nullptr) {
     const MutexLock lock(ForkSafeMutex<DerivedIndexes>());
     if (entry = Find(order); entry == nullptr) {
-      absl::StatusOr<DerivedIndex> index = build();
-      // Invalid data would fail again, but a lack of memory may pass, so that
-      // error is not cached.
-      if (absl::IsResourceExhausted(index.status())) return index.status();
-      entries_ = std::make_unique<const Entry>(order, std::move(index),
-                                               std::move(entries_));
+      entries_ = std::make_unique<Entry>(order, std::move(entries_));
       newest_.store(entry = entries_.get(), std::memory_order_release);
     }
   }
-  AG_RETURN_IF_ERROR(entry->index.status());
-  return &*entry->index;
+  // Readers share this cache line, so it is written only once.
+  if (!entry->used) entry->used = true;
+  return entry->index;
 }
 
-const DerivedIndexes::Entry* DerivedIndexes::Find(
-    const EdgeOrder& order) const {
-  const Entry* entry = newest_.load(std::memory_order_acquire);
+std::vector<EdgeOrder> DerivedIndexes::Used() const {
+  std::vector<EdgeOrder> orders;
+  for (Entry* entry = newest_; entry != nullptr; entry = entry->older.get()) {
+    if (entry->used) orders.push_back(entry->order);
+  }
+  return orders;
+}
+
+void DerivedIndexes::ForgetUses() {
+  for (Entry* entry = newest_; entry != nullptr; entry = entry->older.get()) {
+    entry->used = false;
+  }
+}
+
+DerivedIndexes::Entry* DerivedIndexes::Find(const EdgeOrder& order) const {
+  Entry* entry = newest_.load(std::memory_order_acquire);
   while (entry != nullptr && entry->order != order) entry = entry->older.get();
   return entry;
 }

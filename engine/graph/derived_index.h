@@ -8,15 +8,18 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "engine/base/mutex.h"
 #include "engine/graph/csr.h"
 #include "engine/graph/public_edge_ids.h"
 #include "engine/graph/schema.h"
+#include "engine/graph/stale_rows.h"
+#include "engine/graph/weights.h"
 #include "engine/memory/array.h"
 #include "engine/os/process.h"
+#include "engine/threads/lazy.h"
 
 namespace aethergraph {
 
@@ -35,41 +38,55 @@ struct EdgeOrder {
 // A CSR in the order that an EdgeOrder asks for, with the prefix sums of its
 // weights.
 struct DerivedIndex {
-  // Sorts the rows of `csr` by `times`, unless those are empty, and sums
-  // `weights`, unless that is null. `weights` is indexed by edge id.
-  // `public_ids` is used only to name an edge in an error.
-  static absl::StatusOr<DerivedIndex> Build(const Csr& csr,
-                                            const TimeKeys& times,
-                                            const Array* weights,
-                                            const PublicEdgeIds& public_ids);
+  // What an index is built from.
+  struct Source {
+    Csr csr;
+    // The int64 times to sort the rows by; see TimeKeys. If it is empty, the
+    // rows keep their order.
+    Buffer times = {};
+    bool of_neighbors = false;
+    std::optional<Array> weights = {};  // Indexed by edge id.
+    PublicEdgeIds public_ids;  // Used only to name an edge in an error.
+  };
+
+  static absl::StatusOr<DerivedIndex> Build(const Source& source, Job& job);
+
+  const WeightScale& ScaleOf(NodeId row) const {
+    return weight_scales.As<WeightScale>()[row];
+  }
 
   Csr csr;
-  Buffer weight_sums;  // uint64[edges + 1]; see weights.h.
+  // These two are empty if there are no weights; see weights.h.
+  Buffer weight_sums;    // uint64[edges + 1]
+  Buffer weight_scales;  // WeightScale[rows]
+  std::unique_ptr<StaleRows> stale;
 };
 
 // The cache of one base's derived indexes. Thread-safe. Finding an index that
-// has been built takes no lock.
+// has been asked for before takes no lock.
 class DerivedIndexes {
  public:
-  // Returns the index for `order`, calling `build` if it is not cached. An
-  // error from `build` is cached too, unless it is RESOURCE_EXHAUSTED.
-  absl::StatusOr<const DerivedIndex*> Get(
-      const EdgeOrder& order,
-      absl::FunctionRef<absl::StatusOr<DerivedIndex>()> build);
+  // Returns the place of the index for `order`, and notes that it is in use.
+  Lazy<DerivedIndex>& Use(const EdgeOrder& order);
+
+  // Returns the orders that have been used since the last call of ForgetUses.
+  std::vector<EdgeOrder> Used() const;
+  void ForgetUses();
 
  private:
   struct Entry {
-    EdgeOrder order;
-    absl::StatusOr<DerivedIndex> index;
-    std::unique_ptr<const Entry> older;
+    const EdgeOrder order;
+    std::unique_ptr<Entry> older = nullptr;
+    std::atomic<bool> used = false;
+    Lazy<DerivedIndex> index{std::nullopt};
   };
 
-  const Entry* Find(const EdgeOrder& order) const;
+  Entry* Find(const EdgeOrder& order) const;
 
   // A linked list, newest first. Readers reach its head through `newest_`.
-  std::unique_ptr<const Entry> entries_
+  std::unique_ptr<Entry> entries_
       ABSL_GUARDED_BY(ForkSafeMutex<DerivedIndexes>());
-  std::atomic<const Entry*> newest_ = nullptr;
+  std::atomic<Entry*> newest_ = nullptr;
 };
 
 }  // namespace aethergraph

@@ -42,18 +42,6 @@ absl::StatusOr<Buffer> CheckedNodeIds(const Array& ids, uint64_t count,
   return Invalid("ids must be int64 or uint32, not ", NameOf(ids.dtype));
 }
 
-bool RowsAscend(const Csr& csr) {
-  const std::span<const uint64_t> offsets = csr.offsets.As<uint64_t>();
-  const NodeId* neighbors = csr.neighbors.As<NodeId>().data();
-  for (uint64_t row = 0; row < csr.num_rows(); ++row) {
-    if (!std::is_sorted(neighbors + offsets[row],
-                        neighbors + offsets[row + 1])) {
-      return false;
-    }
-  }
-  return true;
-}
-
 }  // namespace
 
 absl::StatusOr<Topology::Parts> IndexEdges(uint64_t num_src, uint64_t num_dst,
@@ -101,10 +89,7 @@ absl::StatusOr<Topology::Parts> IndexCsr(const Array& offsets,
   if (symmetric && !csr.IsSymmetric()) {
     return Invalid("the graph is not symmetric: some edge lacks its reverse");
   }
-  csr.sorted = RowsAscend(csr);
-  if (!csr.sorted) {
-    AG_ASSIGN_OR_RETURN(csr, SortRows(csr, {}));
-  }
+  AG_ASSIGN_OR_RETURN(csr, SortedByNeighbor(std::move(csr)));
   return Topology::Parts{.out = std::move(csr), .symmetric = symmetric};
 }
 

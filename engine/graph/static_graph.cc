@@ -185,10 +185,28 @@ absl::Status StaticGraph::SortByTime(uint32_t edge_type, const Array& times) {
   Topology::Parts parts = {.symmetric = old.symmetric(),
                            .times = times.data,
                            .public_ids = old.public_ids()};
+  Job job;
   AG_ASSIGN_OR_RETURN(
       (old.IndexIfBuilt(Direction::kOut) != nullptr ? parts.out : parts.in),
-      SortRows(old.any(), {times.As<int64_t>()}));
+      SortRows(old.any(), {times.As<int64_t>()}, job));
   topologies_[edge_type] = std::make_shared<const Topology>(std::move(parts));
+  return absl::OkStatus();
+}
+
+absl::Status StaticGraph::SortByNeighbor(Indexes indexes) {
+  for (uint32_t type = 0; type < topologies_.size(); ++type) {
+    const Topology& old = topology(type);
+    // Only bare files have unsorted rows, and they hold out-edges.
+    const Csr* const out = old.IndexIfBuilt(Direction::kOut);
+    if (out == nullptr || out->sorted || schema_.edge_types[type].timed() ||
+        (indexes == Indexes::kIn && !old.symmetric())) {
+      continue;
+    }
+    Topology::Parts parts = {.symmetric = old.symmetric(),
+                             .public_ids = old.public_ids()};
+    AG_ASSIGN_OR_RETURN(parts.out, SortedByNeighbor(*out));
+    topologies_[type] = std::make_shared<const Topology>(std::move(parts));
+  }
   return absl::OkStatus();
 }
 

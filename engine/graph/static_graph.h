@@ -50,6 +50,10 @@ class StaticGraph {
   // Gives each edge type the mirror that it has in `schema`.
   absl::Status CopyMirrors(const Schema& schema);
 
+  // Sorts the untimed rows that `indexes` will read by neighbor, as a
+  // checkpoint would.
+  absl::Status SortByNeighbor(Indexes indexes);
+
   const Schema& schema() const { return schema_; }
   const Topology& topology(uint32_t edge_type) const {
     return *topologies_[edge_type];

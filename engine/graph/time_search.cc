@@ -45,12 +45,6 @@ class TimedBase {
     return absl::OkStatus();
   }
 
-  // Returns the time of the edge at `position`. A damaged entry gets an
-  // arbitrary time, which is harmless because resolving the entry fails.
-  int64_t TimeAt(uint64_t position) const {
-    return times_.values[std::min(KeyAt(position), times_.values.size() - 1)];
-  }
-
  private:
   static uint64_t Middle(const Row& row) { return row.first + row.degree / 2; }
 
@@ -100,59 +94,28 @@ class TimedBase {
   const TimeKeys times_;
 };
 
-// Narrows a live row to its latest `most` edges within `range`, and returns its
-// new degree. `part` is the part of its base row that lies within `range`.
-uint64_t NarrowLive(const TimedBase& base, const Arena& arena, const Row& part,
-                    const TimeRange& range, uint64_t most, LiveRow& row) {
-  const CTree<uint32_t> deleted(arena);
-  const auto kept_before = [&](uint64_t position) {
-    const auto offset = static_cast<uint32_t>(position - row.base.first);
-    return offset - deleted.Rank(row.deleted, offset);
-  };
-  const uint32_t base_end = kept_before(part.first + part.degree);
-  uint64_t from_base = base_end - kept_before(part.first);
-
-  const CTree<TimedEntry> inserted(arena);
-  const uint32_t delta_end =
-      inserted.Rank(row.inserted, TimedEntry::Of(0, kNoEdgeId, range.last));
-  uint64_t from_delta =
+// Narrows a live row to its edges within `range`. `part` is the part of its
+// base row that lies within `range`.
+void NarrowLive(const Adjacency& edges, const LiveRow& live, const Row& part,
+                const TimeRange& range, Row& row) {
+  const CTree<TimedEntry> inserted(edges.arena());
+  const uint64_t place = part.first - live.base.first;
+  const uint64_t begin =
       range.first == INT64_MIN
-          ? delta_end
-          : delta_end -
-                std::min(delta_end,
-                         inserted.Rank(row.inserted,
-                                       TimedEntry::Of(0, 0, range.first)));
-
-  if (from_base + from_delta > most) {
-    // Choose the latest `most` edges from two sorted lists. Search for the
-    // largest number to take from the base such that each one taken is later
-    // than every delta edge left out. At equal times, the delta's edge counts
-    // as later.
-    uint64_t low = most - std::min(most, from_delta);
-    for (uint64_t high = std::min(most, from_base); low < high;) {
-      const uint64_t taken = (low + high + 1) / 2;
-      const uint32_t offset = deleted.Absent(row.deleted, base_end - taken);
-      if (base.TimeAt(row.base.first + offset) >
-          inserted.At(row.inserted, delta_end - (most - taken) - 1).time) {
-        low = taken;
-      } else {
-        high = taken - 1;
-      }
-    }
-    from_base = low;
-    from_delta = most - low;
-  }
-  row.first_kept = base_end - from_base;
-  row.kept = from_base;
-  row.first_inserted = delta_end - from_delta;
-  return from_base + from_delta;
+          ? 0
+          : edges.KeptBefore(live, place) +
+                inserted.Rank(live.inserted, {.time = range.first});
+  const uint64_t end =
+      edges.KeptBefore(live, place + part.degree) +
+      inserted.Rank(live.inserted, {.serial = kNoSerial, .time = range.last});
+  row = {row.first + begin, std::max(begin, end) - begin};
 }
 
 }  // namespace
 
 absl::Status NarrowByTime(const Adjacency& edges, const TimeKeys& times,
-                          std::span<const TimeRange> ranges, uint64_t most,
-                          std::span<Row> rows, LiveRows& live) {
+                          std::span<const TimeRange> ranges,
+                          std::span<Row> rows, const LiveRows& live) {
   const TimedBase base(edges.base(), times);
   std::array<Row, kLiveBlock> parts;
   for (size_t begin = 0; begin < rows.size(); begin += kLiveBlock) {
@@ -163,13 +126,11 @@ absl::Status NarrowByTime(const Adjacency& edges, const TimeKeys& times,
     AG_RETURN_IF_ERROR(
         base.Narrow(ranges.subspan(begin), {parts.data(), count}));
     for (size_t i = 0; i < count; ++i) {
-      Row& row = rows[begin + i];
       if (edges.changed()) {
-        row.degree = NarrowLive(base, edges.arena(), parts[i],
-                                ranges[begin + i], most, live[begin + i]);
+        NarrowLive(edges, live[begin + i], parts[i], ranges[begin + i],
+                   rows[begin + i]);
       } else {
-        row.degree = std::min(parts[i].degree, most);
-        row.first = parts[i].first + parts[i].degree - row.degree;
+        rows[begin + i] = parts[i];
       }
     }
   }

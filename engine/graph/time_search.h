@@ -23,13 +23,12 @@ struct TimeRange {
   int64_t last = INT64_MAX;
 };
 
-// Narrows each rows[i] to its edges with times in ranges[i], and then to the
-// latest `most` of those. `rows` and `live` must be as `edges.Locate` left
-// them. The base's rows must be sorted by `times`, and a delta's entries must
-// be timed.
+// Narrows each rows[i] to its edges with times in ranges[i]. `rows` and `live`
+// must be as `edges.Locate` left them. The base's rows must be sorted by
+// `times`, and a delta's entries must be timed.
 absl::Status NarrowByTime(const Adjacency& edges, const TimeKeys& times,
-                          std::span<const TimeRange> ranges, uint64_t most,
-                          std::span<Row> rows, LiveRows& live);
+                          std::span<const TimeRange> ranges,
+                          std::span<Row> rows, const LiveRows& live);
 
 }  // namespace aethergraph
 

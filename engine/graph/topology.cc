@@ -15,10 +15,11 @@ bool NeedsWidePositions(const Csr& csr) {
 }
 
 template <class Position>
-absl::StatusOr<Buffer> PositionsById(const Csr& csr) {
+absl::StatusOr<Buffer> PositionsById(const Csr& csr, Job& job) {
   AG_ASSIGN_OR_RETURN(
       Buffer table, AllocateFor<Position>(csr.id_space.bound, Access::kRandom));
   for (uint64_t position = 0; position < csr.num_edges(); ++position) {
+    if (position % (1 << 20) == 0) AG_RETURN_IF_ERROR(job.Advance(0));
     const uint64_t id = csr.EdgeId(position);
     if (!csr.id_space.Contains(id)) return csr.BadEntry(position);
     if (id != kNoEdgeId) table.As<Position>()[id] = position + 1;
@@ -39,45 +40,38 @@ Topology::Topology(Parts parts)
     : symmetric_(parts.symmetric),
       times_(std::move(parts.times)),
       public_ids_(std::move(parts.public_ids)),
-      indexes_{std::move(parts.in), std::move(parts.out)} {
-  for (size_t i = 0; i < indexes_.size(); ++i) {
-    if (const std::optional<Csr>& index = indexes_[i]) built_[i] = &*index;
-  }
-}
+      indexes_{Lazy(std::move(parts.in)), Lazy(std::move(parts.out))} {}
 
-absl::StatusOr<const Csr*> Topology::Index(Direction direction) const {
+absl::StatusOr<const Csr*> Topology::Index(
+    Direction direction, std::optional<Cancelled> cancelled) const {
   if (const Csr* index = IndexIfBuilt(direction)) return index;
-  const MutexLock lock(ForkSafeMutex<Topology>());
-  if (const Csr* index = IndexIfBuilt(direction)) return index;
-  Job job;
-  AG_ASSIGN_OR_RETURN(Csr transposed,
-                      Transpose(any(), {times_.As<int64_t>()}, job));
-  const Csr* index = &indexes_[Slot(direction)].emplace(std::move(transposed));
-  built_[Slot(direction)].store(index, std::memory_order_release);
-  return index;
+  return indexes_[Slot(direction)].Get(
+      [other = any(), times = times_](Job& job) {
+        return Transpose(other, {times.As<int64_t>()}, job);
+      },
+      IfLarge(any(), cancelled));
 }
 
 absl::StatusOr<std::optional<uint64_t>> Topology::PositionOf(
-    Direction direction, uint64_t id) const {
+    Direction direction, uint64_t id,
+    std::optional<Cancelled> cancelled) const {
   const Csr& csr = *IndexIfBuilt(direction);
   if (id >= csr.id_space.bound) return std::nullopt;
   if (csr.edge_ids.empty()) {
     return id < csr.num_edges() ? std::optional(id) : std::nullopt;
   }
   const bool wide = NeedsWidePositions(csr);
-  std::atomic<const Buffer*>& built = built_positions_[Slot(direction)];
-  if (built.load(std::memory_order_acquire) == nullptr) {
-    const MutexLock lock(ForkSafeMutex<Topology>());
-    if (built.load() == nullptr) {
-      AG_ASSIGN_OR_RETURN(
-          positions_[Slot(direction)],
-          wide ? PositionsById<uint64_t>(csr) : PositionsById<uint32_t>(csr));
-      built.store(&positions_[Slot(direction)], std::memory_order_release);
-    }
+  const Buffer* table = positions_[Slot(direction)].IfBuilt();
+  if (table == nullptr) {
+    const auto build = [csr, wide](Job& job) {
+      return wide ? PositionsById<uint64_t>(csr, job)
+                  : PositionsById<uint32_t>(csr, job);
+    };
+    AG_ASSIGN_OR_RETURN(
+        table, positions_[Slot(direction)].Get(build, IfLarge(csr, cancelled)));
   }
-  const Buffer& table = *built.load(std::memory_order_acquire);
   const uint64_t entry =
-      wide ? table.As<uint64_t>()[id] : table.As<uint32_t>()[id];
+      wide ? table->As<uint64_t>()[id] : table->As<uint32_t>()[id];
   return entry == 0 ? std::nullopt : std::optional(entry - 1);
 }
 
@@ -88,10 +82,8 @@ const Csr& Topology::any() const {
 
 uint64_t Topology::bytes() const {
   uint64_t total = public_ids_.moved.size();
-  for (const auto& slot : built_) {
-    if (const Csr* index = slot.load(std::memory_order_acquire)) {
-      total += index->bytes();
-    }
+  for (const Lazy<Csr>& slot : indexes_) {
+    if (const Csr* index = slot.IfBuilt()) total += index->bytes();
   }
   return total;
 }

@@ -2,17 +2,16 @@
 #define AETHERGRAPH_ENGINE_GRAPH_TOPOLOGY_H_
 
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
-#include "engine/base/mutex.h"
+#include "engine/base/cancel.h"
 #include "engine/graph/csr.h"
 #include "engine/graph/public_edge_ids.h"
-#include "engine/os/process.h"
+#include "engine/threads/lazy.h"
 
 namespace aethergraph {
 
@@ -25,6 +24,13 @@ absl::StatusOr<Indexes> ParseIndexes(std::string_view name);
 constexpr bool Includes(Indexes indexes, Direction direction) {
   return indexes !=
          (direction == Direction::kIn ? Indexes::kOut : Indexes::kIn);
+}
+
+// Returns `cancelled` if building an index of `csr` takes long enough to be
+// worth a thread of its own; see Lazy::Get.
+inline std::optional<Cancelled> IfLarge(const Csr& csr,
+                                        std::optional<Cancelled> cancelled) {
+  return csr.num_edges() > (1 << 18) ? cancelled : std::nullopt;
 }
 
 // The edges of one type, with a CSR (an "index") for each direction. It is
@@ -51,18 +57,20 @@ class Topology {
 
   // Returns the index of `direction`, and builds it if necessary. The pointer
   // is valid as long as the topology.
-  absl::StatusOr<const Csr*> Index(Direction direction) const;
+  absl::StatusOr<const Csr*> Index(
+      Direction direction, std::optional<Cancelled> cancelled = {}) const;
 
   // Returns the index of `direction` if it exists already, or else null.
   const Csr* IndexIfBuilt(Direction direction) const {
-    return built_[Slot(direction)].load(std::memory_order_acquire);
+    return indexes_[Slot(direction)].IfBuilt();
   }
 
   // Returns the position of the edge with this id in the index of `direction`,
   // which must exist, or nullopt if no edge there has the id. Unless ids are
   // positions, the first call builds a table with an entry for each id.
-  absl::StatusOr<std::optional<uint64_t>> PositionOf(Direction direction,
-                                                     uint64_t id) const;
+  absl::StatusOr<std::optional<uint64_t>> PositionOf(
+      Direction direction, uint64_t id,
+      std::optional<Cancelled> cancelled = {}) const;
 
   bool symmetric() const { return symmetric_; }
   const PublicEdgeIds& public_ids() const { return public_ids_; }
@@ -78,16 +86,10 @@ class Topology {
   const bool symmetric_;
   const Buffer times_;
   const PublicEdgeIds public_ids_;
-  // Each index is set once and then published in `built_`, through which
-  // readers reach it without the lock.
-  mutable std::array<std::optional<Csr>, 2> indexes_
-      ABSL_GUARDED_BY(ForkSafeMutex<Topology>());
-  mutable std::array<std::atomic<const Csr*>, 2> built_ = {};
+  mutable std::array<Lazy<Csr>, 2> indexes_;
   // For each index, a table of one more than the position of each id, or else
-  // zero. It is published likewise.
-  mutable std::array<Buffer, 2> positions_
-      ABSL_GUARDED_BY(ForkSafeMutex<Topology>());
-  mutable std::array<std::atomic<const Buffer*>, 2> built_positions_ = {};
+  // zero.
+  mutable std::array<Lazy<Buffer>, 2> positions_;
 };
 
 }  // namespace aethergraph

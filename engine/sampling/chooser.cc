@@ -1,7 +1,6 @@
 #include "engine/sampling/chooser.h"
 
 #include <algorithm>
-#include <array>
 
 #include "engine/base/status.h"
 #include "engine/sampling/weighted_draw.h"
@@ -18,87 +17,89 @@ absl::Status Chooser::Choose(const Frontier& frontier, const DrawPlan& plan,
   if (plan.fanout == 0) return absl::OkStatus();
   // The index is fetched even for an empty frontier, so that an index that
   // cannot be built fails every batch alike.
-  AG_ASSIGN_OR_RETURN(const OrderedEdges index,
-                      frontier.snapshot.Edges(frontier.order));
+  AG_ASSIGN_OR_RETURN(
+      const OrderedEdges index,
+      OrderedEdges::Of(frontier.snapshot, frontier.order, frontier.cancelled));
   if (frontier.nodes.empty()) return absl::OkStatus();
   const size_t begin = out.size();
   deferred_.clear();
-  AG_RETURN_IF_ERROR(FindRows(frontier, plan, index));
-  AG_RETURN_IF_ERROR(DeferUncoveredRows(frontier, plan, index));
-  AG_RETURN_IF_ERROR(DrawFromRows(frontier, plan, index, out));
-  if (!frontier.excluded.empty()) {
-    DeferRowsWithExcludedEdges(frontier, begin, out);
+  AG_RETURN_IF_ERROR(FindRows(frontier, index));
+  ByteCount all_edges = 0;
+  for (DrawPlan block = plan; block.first_row < rows_.size();) {
+    size_t count = rows_.size();
+    if (index.covers != Covers::kEverything) {
+      AG_RETURN_IF_ERROR(CheckCancelled(frontier.cancelled));
+      AG_ASSIGN_OR_RETURN(
+          count, patcher_.Patch(frontier, index, block.first_row, rows_.span(),
+                                patched_));
+    }
+    const ByteCount max_edges =
+        PrepareRows(frontier, plan, block.first_row, count);
+    if (max_edges > 0) {
+      AG_RETURN_IF_ERROR(frontier.check_edge_count(all_edges += max_edges));
+      AG_RETURN_IF_ERROR(
+          DrawFromRows(frontier, block, index, count, max_edges, out));
+    }
+    block.first_row += count;
   }
+  if (frontier.excluded.empty()) return absl::OkStatus();
+  DeferRowsWithExcludedEdges(frontier, begin, out);
   return ScanDeferredRows(frontier, plan, index, begin, out);
 }
 
-absl::Status Chooser::FindRows(const Frontier& frontier, const DrawPlan& plan,
+absl::Status Chooser::FindRows(const Frontier& frontier,
                                const OrderedEdges& index) {
   AG_RETURN_IF_ERROR(rows_.Resize(frontier.nodes.size()));
-  if (index.covers == Covers::kNoRows) return absl::OkStatus();
   AG_RETURN_IF_ERROR(
       index.edges.Locate(frontier.nodes, rows_.data(), live_rows_));
   if (!frontier.order.time) return absl::OkStatus();
   return NarrowByTime(index.edges, index.times, frontier.time_ranges,
-                      frontier.MaxEligible(plan.fanout), rows_.span(),
-                      live_rows_);
+                      rows_.span(), live_rows_);
 }
 
-absl::Status Chooser::DeferUncoveredRows(const Frontier& frontier,
-                                         const DrawPlan& plan,
-                                         const OrderedEdges& index) {
+ByteCount Chooser::PrepareRows(const Frontier& frontier, const DrawPlan& plan,
+                               size_t first, size_t count) {
+  const std::span<Row> rows = rows_.span().subspan(first, count);
+  if (frontier.latest_only) {
+    for (Row& row : rows) row = row.Last(plan.fanout);
+  }
   // In these modes an excluded edge changes the result even when it is not
   // drawn, so every row that may have one is deferred.
-  const bool exclude_first =
-      !frontier.excluded.empty() &&
-      (frontier.order.weight || (frontier.latest_only && plan.replace));
-  if (index.covers == Covers::kAllRows && !exclude_first) {
-    return absl::OkStatus();
-  }
-  AG_ASSIGN_OR_RETURN(
-      const Adjacency edges,
-      frontier.snapshot.Edges(frontier.order.type, frontier.order.direction));
-  std::array<LiveRow, kLiveBlock> live;
-  for (size_t begin = 0; begin < frontier.nodes.size(); begin += kLiveBlock) {
-    const auto nodes = frontier.nodes.subspan(
-        begin, std::min(kLiveBlock, frontier.nodes.size() - begin));
-    if (index.covers == Covers::kUnchangedRows) {
-      AG_RETURN_IF_ERROR(edges.Open(nodes, live.data()));
-    }
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      if (index.covers == Covers::kNoRows || live[i].inserted != kNull ||
-          live[i].deleted != kNull ||
-          (exclude_first && frontier.excluded.AnyStartsAt(nodes[i]))) {
-        deferred_.push_back(begin + i);
-        rows_[begin + i] = {};
-      }
+  if (!frontier.excluded.empty() &&
+      (frontier.order.weight || (frontier.latest_only && plan.replace))) {
+    for (size_t i = first; i < first + count; ++i) {
+      if (!frontier.excluded.AnyStartsAt(frontier.nodes[i])) continue;
+      deferred_.push_back(i);
+      rows_[i] = {};
     }
   }
-  return absl::OkStatus();
+  ByteCount max_edges = 0;
+  for (const Row& row : rows) max_edges += plan.Take(row.degree);
+  return max_edges;
 }
 
 absl::Status Chooser::DrawFromRows(const Frontier& frontier,
                                    const DrawPlan& plan,
-                                   const OrderedEdges& index,
-                                   ChosenEdges& out) {
-  ByteCount max_edges = 0;
-  for (const Row& row : rows_.span()) max_edges += plan.Take(row.degree);
-  if (max_edges == 0) return absl::OkStatus();
-  AG_RETURN_IF_ERROR(frontier.check_edge_count(max_edges));
+                                   const OrderedEdges& index, size_t count,
+                                   uint64_t max_edges, ChosenEdges& out) {
+  const std::span<const Row> rows = rows_.span().subspan(plan.first_row, count);
   const size_t begin = out.size();
   AG_RETURN_IF_ERROR(out.Resize(begin + max_edges));
-  const DrawOutput output = {&out.ids[begin], &out.owners[begin],
-                             frontier.first_owner};
+  const DrawOutput output = {
+      &out.ids[begin], &out.owners[begin],
+      static_cast<uint32_t>(frontier.first_owner + plan.first_row)};
   if (frontier.order.weight) {
-    AG_ASSIGN_OR_RETURN(const uint64_t count,
-                        DrawWeighted(rows_.span(), index.weight_sums, plan,
+    AG_ASSIGN_OR_RETURN(const uint64_t drawn,
+                        DrawWeighted(rows, index.weight_sums(), patched_, plan,
                                      output, draw_memory_));
-    out.Truncate(begin + count);
+    out.Truncate(begin + drawn);
   } else {
-    AG_RETURN_IF_ERROR(Draw(rows_.span(), plan, output, draw_memory_));
+    AG_RETURN_IF_ERROR(Draw(rows, plan, output, draw_memory_));
   }
-  return index.edges.Resolve(out.ids.span().subspan(begin),
-                             &out.neighbors[begin], live_rows_);
+  const std::span<uint64_t> positions = out.ids.span().subspan(begin);
+  return index.covers == Covers::kEverything
+             ? index.edges.Resolve(positions, &out.neighbors[begin], live_rows_)
+             : patched_.Resolve(index.edges, positions, &out.neighbors[begin]);
 }
 
 void Chooser::DeferRowsWithExcludedEdges(const Frontier& frontier, size_t begin,

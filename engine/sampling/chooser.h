@@ -9,11 +9,13 @@
 // The number of edges is bounded before the draw, so that a request can be
 // refused, or its memory allocated, in one step.
 //
-// Two kinds of row are deferred to the slower RowScanner: a row that the index
-// does not cover, and a row that drew an excluded edge. Drawing the latter
-// again from its other edges gives the exact distribution. Merely dropping the
-// edge would leave the ends of a target link one neighbor short, which a model
-// could learn to detect.
+// If the index was derived from the base, RowPatcher brings its rows up to date
+// before the draw, a block at a time.
+//
+// A row that drew an excluded edge is deferred to the slower RowScanner.
+// Drawing it again from its other edges gives the exact distribution. Merely
+// dropping the edge would leave the ends of a target link one neighbor short,
+// which a model could learn to detect.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_CHOOSER_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_CHOOSER_H_
@@ -26,7 +28,10 @@
 #include "engine/memory/scratch.h"
 #include "engine/sampling/draw.h"
 #include "engine/sampling/frontier.h"
+#include "engine/sampling/patched_rows.h"
+#include "engine/sampling/row_patcher.h"
 #include "engine/sampling/row_scanner.h"
+#include "engine/store/ordered_edges.h"
 
 namespace aethergraph {
 
@@ -40,15 +45,16 @@ class Chooser {
 
  private:
   // Sets rows_ to the nodes' rows in `index`, narrowed by time.
-  absl::Status FindRows(const Frontier& frontier, const DrawPlan& plan,
-                        const OrderedEdges& index);
-  // Defers the rows that cannot be drawn from `index`, and empties them in
-  // rows_.
-  absl::Status DeferUncoveredRows(const Frontier& frontier,
-                                  const DrawPlan& plan,
-                                  const OrderedEdges& index);
+  absl::Status FindRows(const Frontier& frontier, const OrderedEdges& index);
+  // Narrows `count` of rows_, from the index `first` on, to the positions to
+  // draw from, and defers the rows that need the scanner from the start.
+  // Returns the most edges that a draw from them can give.
+  ByteCount PrepareRows(const Frontier& frontier, const DrawPlan& plan,
+                        size_t first, size_t count);
+  // Draws from `count` of rows_, from the index plan.first_row on.
   absl::Status DrawFromRows(const Frontier& frontier, const DrawPlan& plan,
-                            const OrderedEdges& index, ChosenEdges& out);
+                            const OrderedEdges& index, size_t count,
+                            uint64_t max_edges, ChosenEdges& out);
   // Defers the rows that drew an excluded edge, and removes all their edges
   // from `out`. The frontier's edges start at the index `begin` of `out`.
   void DeferRowsWithExcludedEdges(const Frontier& frontier, size_t begin,
@@ -60,6 +66,8 @@ class Chooser {
 
   Scratch<Row> rows_;  // One for each node of the frontier.
   LiveRows live_rows_;
+  RowPatcher patcher_;
+  PatchedRows patched_;
   Scratch<uint64_t> draw_memory_;
   // The indexes in the frontier of the nodes whose rows are deferred.
   std::vector<uint32_t> deferred_;

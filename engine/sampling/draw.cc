@@ -45,7 +45,7 @@ class OffsetSet {
                                const DrawPlan& plan, uint64_t* positions,
                                uint64_t* seen) {
   const uint64_t take = plan.Take(row.degree);
-  Random random(Substream(plan.random_seed, index));
+  Random random(Substream(plan.random_seed, plan.first_row + index));
   if (plan.replace) {
     std::generate_n(positions, take,
                     [&] { return row.first + random.Below(row.degree); });
@@ -89,7 +89,7 @@ class LaneDraws {
     Lanes counter = {};
     for (size_t lane = 0; lane < kLanes; ++lane) {
       degree[lane] = rows[std::min(lane, rows.size() - 1)].degree;
-      counter[lane] = (index + lane) * kMaxLaneFanout;
+      counter[lane] = (plan_.first_row + index + lane) * kMaxLaneFanout;
     }
     for (uint32_t j = 0; j < fanout; ++j) {
       const Lanes last = plan_.replace ? degree - 1 : degree - fanout + j;

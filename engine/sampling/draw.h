@@ -35,6 +35,9 @@ struct DrawPlan {
   uint64_t fanout = 0;
   bool replace = false;  // Whether a position may be drawn more than once.
   uint64_t random_seed = 0;
+  // The index of the first row. A list of rows that is drawn in parts gets the
+  // same random numbers as when it is drawn at once.
+  uint64_t first_row = 0;
 
   // The number of positions that a row of `degree` edges yields.
   uint64_t Take(uint64_t degree) const {

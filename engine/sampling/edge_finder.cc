@@ -20,7 +20,7 @@ absl::StatusOr<bool> EdgeFinder::Has(NodeId src, NodeId dst) const {
   if (direction_ == Direction::kIn) std::swap(src, dst);
   LiveRow row;
   AG_RETURN_IF_ERROR(edges_.Open({&src, 1}, &row));
-  return edges_.Contains(row, dst);
+  return edges_.Contains(row, dst, edges_.PlaceOf(row, dst));
 }
 
 }  // namespace aethergraph

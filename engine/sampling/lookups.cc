@@ -84,8 +84,9 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const ReadContext& context) {
   AG_RETURN_IF_ERROR(CheckRows(snapshot.schema(), query.edge_type,
                                query.direction, {&query.node, 1}));
-  AG_ASSIGN_OR_RETURN(const Adjacency edges,
-                      snapshot.Edges(query.edge_type, query.direction));
+  AG_ASSIGN_OR_RETURN(
+      const Adjacency edges,
+      snapshot.Edges(query.edge_type, query.direction, context.cancelled));
   const auto node = static_cast<NodeId>(query.node);
   Row row;
   LiveRows live;
@@ -101,10 +102,6 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
     std::ranges::iota(positions, row.first + begin);
     AG_RETURN_IF_ERROR(edges.Resolve(positions, &neighbors[begin], live));
   }
-  if (edges.changed() &&
-      !snapshot.schema().edge_types[query.edge_type].timed()) {
-    std::ranges::sort(neighbors.span());
-  }
   BatchBuilder batch(snapshot, context);
   AG_RETURN_IF_ERROR(batch.AddIds<NodeId>({Kind::kEdge, query.edge_type},
                                           kResult, {neighbors.span()}));
@@ -116,8 +113,9 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const ReadContext& context) {
   AG_RETURN_IF_ERROR(CheckRows(snapshot.schema(), query.edge_type,
                                query.direction, query.nodes));
-  AG_ASSIGN_OR_RETURN(const Adjacency edges,
-                      snapshot.Edges(query.edge_type, query.direction));
+  AG_ASSIGN_OR_RETURN(
+      const Adjacency edges,
+      snapshot.Edges(query.edge_type, query.direction, context.cancelled));
   LiveRows live;
   return ResultBatch<int64_t>(
       snapshot, context, query.edge_type, query.nodes.size(),

@@ -1,13 +1,11 @@
 #include "engine/sampling/row_scanner.h"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/graph/weights.h"
-#include "engine/memory/numbers.h"
 #include "engine/sampling/weighted_draw.h"
 
 namespace aethergraph {
@@ -29,15 +27,20 @@ absl::Status RowScanner::Choose(const Frontier& frontier, DrawPlan plan,
   const DrawOutput output = {&out.ids[begin], &out.owners[begin],
                              frontier.first_owner + node_index};
   if (const std::optional<ColumnId>& weight = frontier.order.weight) {
-    AG_RETURN_IF_ERROR(SumEligibleWeights(frontier.snapshot, *weight));
-    AG_ASSIGN_OR_RETURN(count, DrawWeighted({&row, 1}, sums_.data(), plan,
-                                            output, draw_memory_));
+    AG_ASSIGN_OR_RETURN(
+        const std::span<const double> weights,
+        values_.Weights(frontier.snapshot, *weight, eligible_.span()));
+    AG_RETURN_IF_ERROR(sums_.Resize(weights.size() + 1));
+    WeightScale::Of(weights).Sum(weights, sums_.data());
+    AG_ASSIGN_OR_RETURN(
+        count, DrawWeighted({&row, 1}, sums_.data(), PatchedRows(), plan,
+                            output, draw_memory_));
   } else {
     AG_RETURN_IF_ERROR(Draw({&row, 1}, plan, output, draw_memory_));
   }
   out.Truncate(begin + count);
   for (size_t i = begin; i < out.size(); ++i) {
-    const Edge& edge = eligible_[out.ids[i]];
+    const RowEdge& edge = eligible_[out.ids[i]];
     out.neighbors[i] = edge.neighbor;
     out.ids[i] = edge.id;
   }
@@ -51,7 +54,7 @@ absl::Status RowScanner::FindEligible(const Frontier& frontier,
   // If the index has the row in time order, only its latest `reach` edges are
   // read, and `reach` grows until enough of them are eligible.
   const bool searchable =
-      frontier.order.time && index.covers == OrderedEdges::Covers::kAllRows;
+      frontier.order.time && index.covers == OrderedEdges::Covers::kEverything;
   AG_ASSIGN_OR_RETURN(const Adjacency edges,
                       searchable
                           ? index.edges
@@ -64,7 +67,8 @@ absl::Status RowScanner::FindEligible(const Frontier& frontier,
     if (searchable) {
       AG_RETURN_IF_ERROR(NarrowByTime(edges, index.times,
                                       frontier.time_ranges.subspan(node_index),
-                                      reach, {&row, 1}, live_));
+                                      {&row, 1}, live_));
+      row = row.Last(reach);
     }
     AG_RETURN_IF_ERROR(ids_.Resize(row.degree));
     AG_RETURN_IF_ERROR(neighbors_.Resize(row.degree));
@@ -75,63 +79,38 @@ absl::Status RowScanner::FindEligible(const Frontier& frontier,
       break;
     }
   }
-  if (eligible_.size() > max_eligible) {
-    std::ranges::partial_sort(eligible_.span(),
-                              eligible_.span().subspan(max_eligible).begin(),
-                              std::greater());
-    eligible_.Truncate(max_eligible);
-    std::ranges::reverse(eligible_.span());
+  const std::span<RowEdge> all = eligible_.span();
+  const std::span latest = all.last(std::min(all.size(), max_eligible));
+  if (frontier.order.time && !searchable) {
+    std::ranges::nth_element(all, latest.begin());
+    std::ranges::sort(latest);
   }
+  if (latest.size() < all.size()) std::ranges::copy(latest, all.begin());
+  eligible_.Truncate(latest.size());
   return absl::OkStatus();
 }
 
 absl::Status RowScanner::Filter(const Frontier& frontier, uint32_t node_index) {
-  AG_RETURN_IF_ERROR(values_.Resize(ids_.size()));
   AG_RETURN_IF_ERROR(eligible_.Resize(ids_.size()));
-  const std::span<std::byte> times = std::as_writable_bytes(values_.span());
+  for (size_t i = 0; i < ids_.size(); ++i) {
+    eligible_[i] = {.id = ids_[i], .neighbor = neighbors_[i]};
+  }
   TimeRange range;
   if (const std::optional<ColumnId>& time = frontier.order.time) {
     range = frontier.time_ranges[node_index];
-    if (time->type.kind == Kind::kNode) {
-      frontier.snapshot.Gather<NodeId>(time->type, time->attribute,
-                                       neighbors_.span(), times);
-    } else {
-      frontier.snapshot.Gather<uint64_t>(time->type, time->attribute,
-                                         ids_.span(), times);
-    }
+    AG_RETURN_IF_ERROR(
+        values_.SetTimes(frontier.snapshot, *time, eligible_.span()));
   }
   const NodeId node = frontier.nodes[node_index];
   const bool excludes = frontier.excluded.AnyStartsAt(node);
   size_t count = 0;
-  for (size_t i = 0; i < ids_.size(); ++i) {
-    if (excludes && frontier.excluded.Contains(node, neighbors_[i])) continue;
-    eligible_[count] = {values_[i], ids_[i], neighbors_[i]};
-    count += range.Contains(values_[i]) ? 1 : 0;
+  for (const RowEdge edge : eligible_.span()) {
+    if (excludes && frontier.excluded.Contains(node, edge.neighbor)) continue;
+    eligible_[count] = edge;
+    count += range.Contains(edge.time) ? 1 : 0;
   }
   eligible_.Truncate(count);
   return absl::OkStatus();
-}
-
-absl::Status RowScanner::SumEligibleWeights(const Snapshot& snapshot,
-                                            ColumnId column) {
-  const size_t count = eligible_.size();
-  ids_.Truncate(count);
-  std::ranges::transform(eligible_.span(), ids_.data(), &Edge::id);
-  const DType dtype =
-      snapshot.schema()[column.type].attributes[column.attribute].dtype;
-  const Array values = {
-      dtype, {count}, values_.buffer().Slice(0, count * SizeOf(dtype))};
-  snapshot.Gather<uint64_t>(column.type, column.attribute, ids_.span(),
-                            values.data.bytes());
-  AG_RETURN_IF_ERROR(weights_.Resize(count));
-  AG_RETURN_IF_ERROR(sums_.Resize(count + 1));
-  ReadNumbers(values, {}, weights_.span());
-  return SumWeights(
-      weights_.span(), "edge",
-      [&](size_t i) {
-        return snapshot.public_ids(column.type.index).Of(ids_[i]);
-      },
-      sums_.data());
 }
 
 }  // namespace aethergraph

@@ -11,15 +11,43 @@
 namespace aethergraph {
 namespace {
 
-// Draws from one row. Call one method, once: it writes offsets within the row
-// and returns their number.
+// Adds `value` to the first `count` of `sorted`, without a branch.
+void InsertSorted(uint64_t value, uint64_t* sorted, uint64_t count) {
+  for (uint64_t i = 0; i < count; ++i) {
+    value =
+        std::max(value, std::exchange(sorted[i], std::min(value, sorted[i])));
+  }
+  sorted[count] = value;
+}
+
+// Draws from one row, whose `Sums` are a span or a PatchedRow.
+template <class Sums>
 class WeightedRow {
  public:
-  WeightedRow(std::span<const uint64_t> sums, uint64_t random_seed)
+  WeightedRow(const Sums& sums, uint64_t random_seed)
       : sums_(sums),
-        remaining_weight_(sums.back() - sums[0]),
+        remaining_weight_(sums[sums.size() - 1] - sums[0]),
         random_(random_seed) {}
 
+  // Writes offsets within the row, and returns their number. Call it once.
+  absl::StatusOr<uint64_t> Draw(const DrawPlan& plan, uint64_t* offsets,
+                                Scratch<uint64_t>& memory) {
+    // Skipping takes about fanout^2 steps. Building a Fenwick tree costs as
+    // much as this many of those steps for each edge of the row.
+    constexpr uint64_t kTreeStepsPerEdge = 16;
+    const uint64_t degree = sums_.size() - 1;
+    if (plan.replace) return WithReplacement(plan.fanout, offsets);
+    if (plan.fanout >= degree) return All(offsets);
+    if (plan.fanout * plan.fanout <= kTreeStepsPerEdge * degree) {
+      AG_RETURN_IF_ERROR(memory.Resize(2 * plan.fanout));
+      return BySkipping(plan.fanout, offsets, memory.data(),
+                        memory.data() + plan.fanout);
+    }
+    AG_RETURN_IF_ERROR(memory.Resize(degree + 1));
+    return ByFenwickTree(plan.fanout, offsets, memory.span());
+  }
+
+ private:
   // Takes every offset whose weight is positive.
   uint64_t All(uint64_t* offsets) const {
     uint64_t count = 0;
@@ -39,20 +67,23 @@ class WeightedRow {
 
   // Draws without replacement, for a small fanout. The offsets are kept sorted,
   // so that one pass moves a random point past the weights already taken.
-  uint64_t BySkipping(uint64_t fanout, uint64_t* offsets) {
+  // `starts` and `ends` are memory for the sums before and after each of those.
+  uint64_t BySkipping(uint64_t fanout, uint64_t* offsets, uint64_t* starts,
+                      uint64_t* ends) {
+    const uint64_t origin = sums_[0];
     uint64_t count = 0;
     for (; count < fanout && remaining_weight_ > 0; ++count) {
       uint64_t point = random_.Below(remaining_weight_);
       for (uint64_t i = 0; i < count; ++i) {
-        point += point >= sums_[offsets[i]] - sums_[0] ? Weight(offsets[i]) : 0;
+        point += (ends[i] - starts[i]) & -uint64_t{point >= starts[i]};
       }
-      uint64_t offset = FindWeighted(sums_, point);
-      remaining_weight_ -= Weight(offset);
-      for (uint64_t i = 0; i < count; ++i) {
-        offset = std::max(
-            offset, std::exchange(offsets[i], std::min(offset, offsets[i])));
-      }
-      offsets[count] = offset;
+      const uint64_t offset = FindWeighted(sums_, point);
+      const uint64_t start = sums_[offset] - origin;
+      const uint64_t end = sums_[offset + 1] - origin;
+      remaining_weight_ -= end - start;
+      InsertSorted(offset, offsets, count);
+      InsertSorted(start, starts, count);
+      InsertSorted(end, ends, count);
     }
     return count;
   }
@@ -81,12 +112,11 @@ class WeightedRow {
     return count;
   }
 
- private:
   uint64_t Weight(uint64_t offset) const {
     return sums_[offset + 1] - sums_[offset];
   }
 
-  const std::span<const uint64_t> sums_;
+  const Sums sums_;
   uint64_t remaining_weight_;  // The total weight of the offsets not yet taken.
   Random random_;
 };
@@ -94,6 +124,7 @@ class WeightedRow {
 // Prefetches all the sums of a short row. Of a long row, prefetches evenly
 // spaced ones, for the first steps of a search.
 void PrefetchSums(const uint64_t* sums, const Row& row) {
+  if (row.degree == 0) return;
   constexpr uint64_t kLines = 32;
   const uint64_t step =
       std::max(kCacheLine / sizeof(uint64_t), row.degree / kLines);
@@ -107,30 +138,29 @@ void PrefetchSums(const uint64_t* sums, const Row& row) {
 
 absl::StatusOr<uint64_t> DrawWeighted(std::span<const Row> rows,
                                       const uint64_t* sums,
+                                      const PatchedRows& patched,
                                       const DrawPlan& plan, DrawOutput out,
-                                      Scratch<uint64_t>& tree) {
+                                      Scratch<uint64_t>& memory) {
   constexpr size_t kAhead = 4;
-  // Skipping takes about fanout^2 steps. Building a Fenwick tree costs as much
-  // as this many of those steps for each edge of the row.
-  constexpr uint64_t kTreeStepsPerEdge = 16;
   uint64_t total = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kAhead < rows.size()) PrefetchSums(sums, rows[i + kAhead]);
+    if (i + kAhead < rows.size()) {
+      const Row& next = rows[i + kAhead];
+      PrefetchSums(sums, PatchedRows::IsPatched(next.first)
+                             ? patched.From(next.first).in_index
+                             : next);
+    }
     const auto [first, degree] = rows[i];
     if (degree == 0) continue;
-    WeightedRow row({sums + first, degree + 1}, Substream(plan.random_seed, i));
     uint64_t* const offsets = out.positions + total;
-    uint64_t count = 0;
-    if (plan.replace) {
-      count = row.WithReplacement(plan.fanout, offsets);
-    } else if (plan.fanout >= degree) {
-      count = row.All(offsets);
-    } else if (plan.fanout * plan.fanout <= kTreeStepsPerEdge * degree) {
-      count = row.BySkipping(plan.fanout, offsets);
-    } else {
-      AG_RETURN_IF_ERROR(tree.Resize(degree + 1));
-      count = row.ByFenwickTree(plan.fanout, offsets, tree.span());
-    }
+    const auto draw = [&](const auto& row) {
+      return WeightedRow(row, Substream(plan.random_seed, plan.first_row + i))
+          .Draw(plan, offsets, memory);
+    };
+    AG_ASSIGN_OR_RETURN(const uint64_t count,
+                        PatchedRows::IsPatched(first)
+                            ? draw(patched.From(first))
+                            : draw(std::span(sums + first, degree + 1)));
     for (uint64_t j = 0; j < count; ++j) {
       offsets[j] += first;
       out.owners[total + j] = out.first_owner + i;

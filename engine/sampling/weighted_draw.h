@@ -14,16 +14,19 @@
 #include "absl/status/statusor.h"
 #include "engine/memory/scratch.h"
 #include "engine/sampling/draw.h"
+#include "engine/sampling/patched_rows.h"
 
 namespace aethergraph {
 
 // Like Draw, but a row with weights of zero may yield fewer positions than
 // plan.Take says, so this returns the total number written. `sums` is indexed
-// by position. `tree` is working memory.
+// by position, and `patched` has the rows whose positions are patched. `memory`
+// is working memory.
 absl::StatusOr<uint64_t> DrawWeighted(std::span<const Row> rows,
                                       const uint64_t* sums,
+                                      const PatchedRows& patched,
                                       const DrawPlan& plan, DrawOutput out,
-                                      Scratch<uint64_t>& tree);
+                                      Scratch<uint64_t>& memory);
 
 }  // namespace aethergraph
 

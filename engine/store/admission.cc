@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "engine/base/status.h"
 #include "engine/base/text.h"
+#include "engine/graph/delta_writer.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/numbers.h"
 
@@ -188,6 +189,10 @@ absl::Status Admission::Prepare(InsertEdges& insert) {
 
 absl::Status Admission::Complete(InsertEdges& insert) {
   const EdgeTypeInfo& info = schema_.edge_types[insert.edge_type];
+  const std::vector<EdgeTypeInfo>& stored = newest_.base().schema().edge_types;
+  const uint64_t stored_ids =
+      insert.edge_type < stored.size() ? stored[insert.edge_type].ids.bound : 0;
+  AG_RETURN_IF_ERROR(CheckIdsInDelta(info.ids.bound - stored_ids));
   AG_RETURN_IF_ERROR(CheckNotDeleted(info.src, insert.src));
   return CheckNotDeleted(info.dst, insert.dst);
 }

@@ -80,7 +80,7 @@ absl::Status ColumnEditor::Update(const NamedArray& rows,
   for (size_t i = 0; i < ids.size(); ++i) {
     const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
     if (!row) continue;  // The edge has been deleted.
-    column.overwritten |= *row < base_rows;
+    if (*row < base_rows) column.overwritten.Add(*row, *column.base);
     AG_RETURN_IF_ERROR(column.table->Write(
         *row, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
         state_.epoch_));

@@ -125,12 +125,12 @@ class TypeFlattener {
 
   // Returns the kept rows of an attribute, with their current values.
   absl::StatusOr<Array> FlattenColumn(size_t attribute) const {
-    const Array* const intact = snapshot_.IntactBaseColumn({type_, attribute});
+    const Array* const base = snapshot_.BaseColumn({type_, attribute});
     const bool erased = snapshot_.arena_ != nullptr &&
                         snapshot_.columns_.at(type_)[attribute].erased;
-    if (kept_.all() && intact != nullptr && intact->rows() == kept_.count &&
-        !erased) {
-      return *intact;
+    if (kept_.all() && base != nullptr && base->rows() == kept_.count &&
+        snapshot_.Overwritten({type_, attribute}).empty() && !erased) {
+      return *base;
     }
     return GatherColumn(snapshot_, {type_, attribute}, kept_);
   }

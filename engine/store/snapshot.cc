@@ -7,17 +7,6 @@
 #include "engine/memory/memory.h"
 
 namespace aethergraph {
-namespace {
-
-// Stands in for the base CSR of an edge type that was added after the base.
-const Csr& EmptyCsr() {
-  static constexpr uint64_t kOffsets[] = {0};
-  static const absl::NoDestructor<Csr> empty(
-      Csr{.offsets = Buffer::Borrow<uint64_t>(kOffsets), .sorted = true});
-  return *empty;
-}
-
-}  // namespace
 
 std::string LostAttributeCursor(TypeId type, std::string_view attribute) {
   return absl::StrCat("lost/", NameOf(type.kind), type.index, "/",
@@ -60,9 +49,7 @@ absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdgeIn(
   AG_ASSIGN_OR_RETURN(const std::optional<uint64_t> position,
                       base_->topology(edge_type).PositionOf(direction, id));
   if (!position) return std::nullopt;
-  const std::span<const uint64_t> offsets = base->offsets.As<uint64_t>();
-  const auto row = static_cast<NodeId>(
-      std::ranges::upper_bound(offsets, *position) - offsets.begin() - 1);
+  const NodeId row = base->RowAt(*position);
   const NodeId neighbor = base->neighbors.As<NodeId>()[*position];
   if (neighbor >= base->num_columns) return base->BadEntry(*position);
   return direction == Direction::kOut ? EdgeEnds{row, neighbor}
@@ -105,66 +92,26 @@ bool Snapshot::HasIndex(uint32_t edge_type, Direction direction) const {
              : base_->topology(edge_type).IndexIfBuilt(direction) != nullptr;
 }
 
-absl::StatusOr<const Csr*> Snapshot::BaseIndex(uint32_t edge_type,
-                                               Direction direction) const {
+absl::StatusOr<const Csr*> Snapshot::BaseIndex(
+    uint32_t edge_type, Direction direction,
+    std::optional<Cancelled> cancelled) const {
   if (edge_type >= base_->schema().edge_types.size()) return &EmptyCsr();
-  return base_->topology(edge_type).Index(direction);
+  return base_->topology(edge_type).Index(direction, cancelled);
 }
 
-absl::StatusOr<Adjacency> Snapshot::Edges(uint32_t edge_type,
-                                          Direction direction) const {
+absl::StatusOr<Adjacency> Snapshot::Edges(
+    uint32_t edge_type, Direction direction,
+    std::optional<Cancelled> cancelled) const {
   if (!Includes(indexes_, direction) && EdgesChanged(edge_type)) {
     return absl::FailedPreconditionError(
         absl::StrCat("this live graph keeps no index of ",
                      direction == Direction::kIn ? "in" : "out",
                      "-edges: open it with index=\"both\""));
   }
-  AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
+  AG_ASSIGN_OR_RETURN(const Csr* base,
+                      BaseIndex(edge_type, direction, cancelled));
   return Adjacency(*base, DeltaOf(edge_type, direction), edges_[edge_type].kind,
                    arena_.get());
-}
-
-absl::StatusOr<OrderedEdges> Snapshot::Edges(const EdgeOrder& order) const {
-  using Covers = OrderedEdges::Covers;
-  AG_ASSIGN_OR_RETURN(const Adjacency edges,
-                      Edges(order.type, order.direction));
-  const Array* times = order.time ? IntactBaseColumn(*order.time) : nullptr;
-  const Array* weights =
-      order.weight ? IntactBaseColumn(*order.weight) : nullptr;
-  TimeKeys keys;
-  // Whether the stored rows are already in the requested order. They are sorted
-  // by the edge attribute named `time`, if there is one.
-  bool in_order = true;
-  if (order.time) {
-    keys.of_neighbors = order.time->type.kind == Kind::kNode;
-    if (times != nullptr) keys.values = times->As<int64_t>();
-    in_order =
-        !keys.of_neighbors &&
-        schema_[order.time->type].Find(kTimeAttribute) == order.time->attribute;
-  }
-  if (in_order && !order.weight) {
-    return OrderedEdges{edges, Covers::kAllRows, keys};
-  }
-  if ((order.time && times == nullptr) ||
-      (order.weight && weights == nullptr)) {
-    return OrderedEdges{edges, Covers::kNoRows};
-  }
-  const absl::StatusOr<const DerivedIndex*> index = derived_->Get(order, [&] {
-    return DerivedIndex::Build(edges.base(), in_order ? TimeKeys() : keys,
-                               weights, public_ids(order.type));
-  });
-  // The invalid weight may belong to an edge that has since been deleted. Fall
-  // back to scanning rows, which reports the weight if its edge still exists.
-  if (absl::IsInvalidArgument(index.status()) && edges.changed()) {
-    return OrderedEdges{edges, Covers::kNoRows};
-  }
-  if (!index.ok()) {
-    return At(schema_.Label({Kind::kEdge, order.type}), index.status());
-  }
-  return OrderedEdges{
-      Adjacency((*index)->csr, {}, EntryKind::kBare, nullptr),
-      edges.changed() ? Covers::kUnchangedRows : Covers::kAllRows, keys,
-      (*index)->weight_sums.As<uint64_t>().data()};
 }
 
 template <class Id>
@@ -199,13 +146,16 @@ template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint32_t>,
 template absl::Status Snapshot::Fetch(TypeId, size_t, std::span<const uint64_t>,
                                       std::span<std::byte>) const;
 
-const Array* Snapshot::IntactBaseColumn(ColumnId column) const {
+OverwrittenRows Snapshot::Overwritten(ColumnId column) const {
+  if (arena_ == nullptr) return {};
+  return columns_.at(column.type)[column.attribute].overwritten;
+}
+
+const Array* Snapshot::BaseColumn(ColumnId column) const {
   const auto [type, attribute] = column;
   if (arena_ == nullptr) return &base_->column(type, attribute);
   const LiveColumn& live = columns_.at(type)[attribute];
-  if (live.base == nullptr || live.base->rows() == 0 || live.overwritten) {
-    return nullptr;
-  }
+  if (live.base == nullptr || live.base->rows() == 0) return nullptr;
   const Schema& stored = base_->schema();
   if (!stored.Check(type).ok()) return live.base.get();
   // A replacement may have too few rows, and the base may have edges without

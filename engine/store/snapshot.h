@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/base/cancel.h"
 #include "engine/features/feature_table.h"
 #include "engine/features/gather.h"
 #include "engine/formats/manifest.h"
@@ -23,26 +25,10 @@
 #include "engine/memory/arena.h"
 #include "engine/memory/chunked_array.h"
 #include "engine/store/change_journal.h"
+#include "engine/store/overwritten_rows.h"
 #include "engine/threads/epoch_clock.h"
 
 namespace aethergraph {
-
-// One direction of an edge type, prepared for sampling by time or by weight as
-// an EdgeOrder asks.
-struct OrderedEdges {
-  // Which rows of `edges` are up to date and in the requested order. Writes
-  // maintain only the stored order. An index in any other order is built from
-  // the base, so it lacks later changes. The sampler must scan the rows that
-  // are not covered.
-  enum class Covers : uint8_t { kAllRows, kUnchangedRows, kNoRows };
-
-  Adjacency edges;
-  Covers covers = Covers::kAllRows;
-  TimeKeys times = {};
-  // Prefix sums of the weights, by position (see weights.h). Null if the order
-  // has no weights, or if no rows are covered.
-  const uint64_t* weight_sums = nullptr;
-};
 
 // Returns the name of the cursor that holds the last epoch at which the type
 // lost an attribute called `attribute`, by a drop or a rename. A purge needs
@@ -106,12 +92,18 @@ class Snapshot {
 
   // Returns one direction of `edge_type`, which must exist, in the stored
   // order. The result is valid as long as the snapshot.
-  absl::StatusOr<Adjacency> Edges(uint32_t edge_type,
-                                  Direction direction) const;
+  absl::StatusOr<Adjacency> Edges(
+      uint32_t edge_type, Direction direction,
+      std::optional<Cancelled> cancelled = {}) const;
 
-  // Returns the edges in `order`. If that needs a derived index, the first call
-  // builds it. The result is valid as long as the snapshot.
-  absl::StatusOr<OrderedEdges> Edges(const EdgeOrder& order) const;
+  // The indexes in other orders; see ordered_edges.h.
+  DerivedIndexes& derived() const { return *derived_; }
+
+  // Returns a column with a row for each node or edge of the base, or null if a
+  // live graph has none. The rows of those that remain are current, except for
+  // the ones that Overwritten returns.
+  const Array* BaseColumn(ColumnId column) const;
+  OverwrittenRows Overwritten(ColumnId column) const;
 
   // Copies the attribute's rows for `ids`, which must exist, to `out`. Reads
   // from memory or the file's mapping, even if the column stays on disk.
@@ -164,8 +156,9 @@ class Snapshot {
     // neither.
     std::shared_ptr<const Array> base = nullptr;
     std::shared_ptr<FeatureTable> table = nullptr;  // Has every current row.
-    bool overwritten = false;  // Whether a row of `base` has been updated.
-    bool erased = false;  // Whether one has been zeroed, for a deleted node.
+    OverwrittenRows overwritten = {};
+    // Whether a row of `base` has been zeroed, for a deleted node.
+    bool erased = false;
   };
 
   const Delta& DeltaOf(uint32_t edge_type, Direction direction) const {
@@ -174,11 +167,9 @@ class Snapshot {
   // Whether edges of this type were inserted or deleted since the base.
   bool EdgesChanged(uint32_t edge_type) const;
   // Returns the base's CSR, or an empty one if the type is newer than the base.
-  absl::StatusOr<const Csr*> BaseIndex(uint32_t edge_type,
-                                       Direction direction) const;
-  // Returns a column whose rows are current for all the nodes or edges of the
-  // base that remain. In a live graph, returns null if there is none.
-  const Array* IntactBaseColumn(ColumnId column) const;
+  absl::StatusOr<const Csr*> BaseIndex(
+      uint32_t edge_type, Direction direction,
+      std::optional<Cancelled> cancelled = {}) const;
 
   std::shared_ptr<const StaticGraph> base_;
   std::shared_ptr<DerivedIndexes> derived_ = std::make_shared<DerivedIndexes>();

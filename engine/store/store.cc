@@ -99,10 +99,11 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Static(
 
 absl::StatusOr<std::shared_ptr<Store>> Store::InMemory(
     const StoredGraph& base, const LiveOptions& options) {
-  AG_ASSIGN_OR_RETURN(
-      Recovered state,
-      Recover({.stored = base}, options.indexes.value_or(Indexes::kBoth),
-              options.residents));
+  const Indexes indexes = options.indexes.value_or(Indexes::kBoth);
+  DirectoryContents contents = {.stored = base};
+  AG_RETURN_IF_ERROR(contents.stored.graph.SortByNeighbor(indexes));
+  AG_ASSIGN_OR_RETURN(Recovered state,
+                      Recover(contents, indexes, options.residents));
   return Live(std::move(state), nullptr, options);
 }
 

@@ -13,6 +13,7 @@
 #include "engine/memory/memory.h"
 #include "engine/store/batch_coding.h"
 #include "engine/store/deleted_since.h"
+#include "engine/store/ordered_edges.h"
 
 namespace aethergraph {
 namespace {
@@ -285,6 +286,7 @@ absl::Status Writer::ReplaceBase(DropRows drop) try {
   AG_ASSIGN_OR_RETURN(StoredGraph base, NewBase(**snapshot, std::move(stored),
                                                 first_log, indexes, drop));
   AG_ASSIGN_OR_RETURN(Draft draft, Draft::Over(base, indexes));
+  OrderedEdges::BuildAhead(**snapshot, draft.state());
   snapshot.reset();
   const uint64_t base_bytes = draft.state().bytes();
   // Catch up a few times while writes go on, so that little is left to apply

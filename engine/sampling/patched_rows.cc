@@ -1,0 +1,59 @@
+#include "engine/sampling/patched_rows.h"
+
+#include "engine/base/status.h"
+#include "engine/graph/weights.h"
+
+namespace aethergraph {
+
+using Run = PatchedRow::Run;
+
+uint64_t FindWeighted(const PatchedRow& row, uint64_t point) {
+  if (row.first > 0) point += row[0];
+  const Run* const run = &row.LastRunUpTo(&Run::sum, point);
+  if (run->position == Run::kNotInIndex) return run->rank - row.first;
+  const std::span sums(row.index_sums + run->position,
+                       run[1].rank - run->rank + 1);
+  return run->rank + FindWeighted(sums, point - run->sum) - row.first;
+}
+
+absl::Status PatchedRows::Reset(size_t runs) {
+  rows_.clear();
+  end_of_rows_ = end_of_runs_ = 0;
+  runs_.Truncate(0);
+  return runs_.Resize(runs);
+}
+
+Row PatchedRows::EndRow(const Row& in_index, const uint64_t* index_sums) {
+  const uint64_t first = kFirstPosition + (rows_.size() << kRankBits);
+  const size_t begin = std::exchange(end_of_rows_, end_of_runs_);
+  rows_.push_back({runs_.span().subspan(begin, end_of_runs_ - begin), in_index,
+                   index_sums});
+  return {first, rows_.back().size() - 1};
+}
+
+absl::Status PatchedRows::Resolve(const Adjacency& index,
+                                  std::span<uint64_t> positions,
+                                  NodeId* neighbors) {
+  not_in_index_.clear();
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (!IsPatched(positions[i])) continue;
+    const PatchedRow row = From(positions[i]);
+    const Run& run = row.LastRunUpTo(&Run::rank, row.first);
+    if (run.position == Run::kNotInIndex) {
+      not_in_index_.emplace_back(i, &run);
+      positions[i] = 0;  // The index can then take the whole block.
+    } else {
+      positions[i] = run.position + row.first - run.rank;
+    }
+  }
+  if (not_in_index_.size() < positions.size()) {
+    AG_RETURN_IF_ERROR(index.Resolve(positions, neighbors, LiveRows()));
+  }
+  for (const auto& [i, run] : not_in_index_) {
+    positions[i] = run->id;
+    neighbors[i] = run->neighbor;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace aethergraph
