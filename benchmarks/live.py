@@ -68,7 +68,7 @@ def inserts(run: Run) -> None:
     report(
         "Random inserts, against a btree_set a vertex",
         list(theirs / ours),
-        ">= 3",
+        ">= 5",
         f"{rates}; {reads}",
     )
 
@@ -120,7 +120,7 @@ def delta(run: Run) -> None:
         )
         for graph in (live, ag.Graph.load(run.workload.path))
     )
-    run.compare("Sampling with 10% in the delta, against static", ours, baseline, ">= 0.6", BATCHES)
+    run.compare("Sampling with 10% in the delta, against static", ours, baseline, ">= 0.7", BATCHES)
 
 
 def updated(run: Run) -> None:
@@ -209,7 +209,7 @@ def churn(run: Run) -> None:
                 edges = random_edges(graph, 50_000)
                 graph.insert_edges(*edges)
                 graph.delete_edges(*edges)
-            graph.checkpoint()  # Also waits for one that is under way.
+            graph.compact()  # Also waits for one that is under way.
             graph.insert_edges(*random_edges(graph, 50_000))
             files = sum(file.stat().st_size for file in path.iterdir())
             return np.array([status_bytes(daemon.process.pid, "RssAnon"), files])

@@ -36,6 +36,10 @@ class Source {
   virtual absl::StatusOr<WriteResult> Write(const WriteBatch& batch,
                                             Cancelled cancelled) = 0;
   virtual absl::Status Checkpoint(Cancelled cancelled) = 0;
+  // Unlike Checkpoint, this merges even small changes; see Writer.
+  virtual absl::Status Compact(Cancelled cancelled) {
+    return Checkpoint(cancelled);
+  }
 
   // A read-only source that stays at the newest epoch for as long as it lives.
   virtual absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) = 0;

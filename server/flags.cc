@@ -242,6 +242,12 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.add_option("--queue", server.queue_length,
                  "Calls that may wait for their turn")
       ->check(CLI::Range(0, 4096));
+  app.add_option("--memory", flags.memory,
+                 "The most memory to use, apart from mapped files [the control "
+                 "group's limit, or all]")
+      ->transform(size)
+      ->check(CLI::Range(uint64_t{64} << 20, UINT64_MAX).description(""))
+      ->default_str("");
   app.add_option("--pool-size", server.pool_bytes,
                  "Memory kept for replies: for all TCP clients, and for each "
                  "shared-memory client [4G, or less under ulimit -v]")

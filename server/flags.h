@@ -20,6 +20,7 @@ struct Flags {
   std::string index;
   bool read_only = false;
   int stop_seconds = 20;
+  uint64_t memory = UINT64_MAX;
   AccessOptions access;
   LogOptions log;
   TraceOptions trace;

@@ -13,6 +13,7 @@
 #include "proto/wire_queries.h"
 #include "proto/wire_writes.h"
 #include "server/pieces.h"
+#include "server/quick_queries.h"
 #include "server/reply_stream.h"
 #include "telemetry/process_metrics.h"
 #include "telemetry/traced_write.h"
@@ -154,7 +155,9 @@ grpc::Status GraphService::Checkpoint(Context* context,
                                       const v1::CheckpointRequest* request,
                                       v1::CheckpointResponse*) {
   return Serve("Checkpoint", *context, Right::kWrite, *request, [&] {
-    return request->purge() ? parts_.store.Purge() : parts_.store.Checkpoint();
+    if (request->purge()) return parts_.store.Purge();
+    return request->merge() ? parts_.store.Compact()
+                            : parts_.store.Checkpoint();
   });
 }
 
@@ -308,10 +311,14 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
   }
   // IsCancelled is also true once the deadline has passed.
   const auto cancelled = [&] { return context.IsCancelled(); };
-  // The slot is held only until the answer is ready, so that a client that
-  // reads slowly delays no one else.
+  // The slot is held only while the call computes, so that neither an index
+  // that is being built nor a client that reads slowly delays anyone else.
+  if (const auto early = SnapshotFor(lease); early.ok()) {
+    AG_RETURN_IF_ERROR(AwaitIndexes(**early, query, cancelled));
+  }
+  WorkSlots& slots = IsQuick(query) ? parts_.quick_slots : parts_.slots;
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
-                      parts_.slots.Acquire(client, cancelled));
+                      slots.Acquire(client, cancelled));
   AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, SnapshotFor(lease));
   return reader_.Read(*snapshot, query, {pool, limits.reply_bytes, cancelled});
 }

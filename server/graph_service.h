@@ -31,6 +31,7 @@ class GraphService final : public v1::GraphService::Service {
     BlockPool& pool;  // For clients without shared memory.
     SharedMemoryHub& hub;
     WorkSlots& slots;
+    WorkSlots& quick_slots;  // For the reads that pass IsQuick.
     WorkSlots& write_slots;
     Leases& leases;
     Metrics& metrics;

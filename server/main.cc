@@ -20,6 +20,8 @@
 #include "CLI/CLI.hpp"
 #include "engine/base/status.h"
 #include "engine/formats/data_directory.h"
+#include "engine/memory/process_budget.h"
+#include "engine/os/resources.h"
 #include "server/address_space.h"
 #include "server/flags.h"
 #include "server/lifecycle.h"
@@ -119,6 +121,7 @@ void PrintFailureIfAsked(std::string_view reason) {
 absl::Status Run(Flags flags) try {
   Lifecycle& lifecycle =
       Lifecycle::Start(std::chrono::seconds(flags.stop_seconds));
+  LowerMemoryLimit(flags.memory);
   ServerOptions& options = flags.server;
   AG_ASSIGN_OR_RETURN(
       flags.live.read,
@@ -132,6 +135,7 @@ absl::Status Run(Flags flags) try {
   std::unique_ptr<Server> server;  // Outlives the monitor, which reads it.
   AG_ASSIGN_OR_RETURN(const auto monitor, StartMonitor(flags));
   AG_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, OpenStoreTraced(flags));
+  LimitReads(store->live() ? MemoryForChanges() : 0);
   options.path = flags.path;
   options.ingest.on_fatal = [&](const absl::Status& status) {
     lifecycle.Fail(status);

@@ -48,6 +48,9 @@ class RdmaSource final : public Source {
     return graph_->PinTag(name, cancelled);
   }
 
+  absl::Status Compact(Cancelled cancelled) override {
+    return graph_->Compact(cancelled);
+  }
   absl::Status Purge(Cancelled cancelled) override {
     return graph_->Purge(cancelled);
   }

@@ -42,6 +42,7 @@ class Embedded final : public Source,
     return store_->Write(batch);
   }
   absl::Status Checkpoint(Cancelled) override { return store_->Checkpoint(); }
+  absl::Status Compact(Cancelled) override { return store_->Compact(); }
   absl::Status Purge(Cancelled) override { return store_->Purge(); }
   absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled) override;
 

@@ -164,10 +164,19 @@ class Connection final : public RemoteSource,
   }
 
   absl::Status Checkpoint(Cancelled cancelled) override {
-    return MakeCheckpoint(/*purge=*/false, cancelled);
+    return MakeCheckpoint({}, cancelled);
+  }
+  absl::Status Compact(Cancelled cancelled) override {
+    v1::CheckpointRequest request;
+    request.set_merge(true);
+    const absl::Status status = MakeCheckpoint(request, cancelled);
+    // The first release does not know the field, and always merges.
+    return absl::IsUnimplemented(status) ? Checkpoint(cancelled) : status;
   }
   absl::Status Purge(Cancelled cancelled) override {
-    return MakeCheckpoint(/*purge=*/true, cancelled);
+    v1::CheckpointRequest request;
+    request.set_purge(true);
+    return MakeCheckpoint(request, cancelled);
   }
 
   absl::StatusOr<uint64_t> AddTag(const std::string& name,
@@ -250,9 +259,8 @@ class Connection final : public RemoteSource,
   }
 
  private:
-  absl::Status MakeCheckpoint(bool purge, Cancelled cancelled) {
-    v1::CheckpointRequest request;
-    request.set_purge(purge);
+  absl::Status MakeCheckpoint(const v1::CheckpointRequest& request,
+                              Cancelled cancelled) {
     v1::CheckpointResponse response;
     return channel_->Unary(&Stub::AsyncCheckpoint, request, response,
                            cancelled);

@@ -202,6 +202,9 @@ void FeatureTable::MarkWritten(Segment& segment, size_t index) {
   uint64_t& bits = segment.written[index / kWordBits];
   Store(bits, bits | uint64_t{1} << index % kWordBits);
   ++rows_written_;
+  if (index % kWordBits > 0 && (bits >> (index % kWordBits - 1) & 1) == 0) {
+    ++scattered_rows_;
+  }
   // Once an eighth of the rows are written, they have touched most of the small
   // pages, so huge pages cost little more memory.
   if (++segment.rows_written == segment.chains.size() / 8) {
@@ -271,6 +274,14 @@ std::span<uint64_t> FeatureTable::SegmentSlots(uint64_t index) const {
 uint64_t FeatureTable::bytes() const {
   return rows_written_ * (row_words_ + 3) * kWord +
          undo_.size() * (sizeof(Undo) + row_words_ * kWord);
+}
+
+uint64_t FeatureTable::memory() const {
+  if (resident_ || segments_.empty()) return 0;
+  constexpr uint64_t kPageBytes = 4096;
+  const uint64_t all_pages = segments_.size() * segments_.front().memory.size();
+  return std::max(bytes(),
+                  std::min(bytes() + scattered_rows_ * kPageBytes, all_pages));
 }
 
 }  // namespace aethergraph

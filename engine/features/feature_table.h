@@ -89,6 +89,9 @@ class FeatureTable {
   // Returns the size of the written rows and the undo records. Only the writer
   // may call it.
   uint64_t bytes() const;
+  // Returns about how much memory a checkpoint would free. Unlike bytes(), it
+  // counts the whole pages that scattered rows lie on.
+  uint64_t memory() const;
 
  private:
   // An overwritten version of a row, kept for readers at earlier epochs.
@@ -152,6 +155,8 @@ class FeatureTable {
   // Only the writer uses these members.
   std::deque<Segment> segments_;
   uint64_t rows_written_ = 0;
+  // Those of them that did not follow a written row, and so may start a page.
+  uint64_t scattered_rows_ = 0;
   std::deque<Undo> undo_;  // In ascending order of `replaced_at`.
   std::vector<uint64_t> padded_row_;
 };

@@ -101,7 +101,7 @@ absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory) {
 }
 
 // Reads the logs whose numbers are `wanted`, and leaves the result's `stored`
-// empty. Returns NotFound if a writer has replaced the manifest meanwhile.
+// empty.
 absl::StatusOr<DirectoryContents> ReadLogs(
     const Path& directory, const Manifest& manifest,
     absl::FunctionRef<bool(uint64_t)> wanted) {
@@ -121,13 +121,16 @@ absl::StatusOr<DirectoryContents> ReadLogs(
     contents.logs.push_back({path, std::move(bytes)});
     contents.next_log = number + 1;
   }
-  // A writer deletes logs only after it has replaced the manifest, so no log
-  // was missed if the manifest is unchanged.
-  AG_ASSIGN_OR_RETURN(const Manifest now, ReadManifest(directory));
-  if (now.generation != manifest.generation) {
-    return absl::NotFoundError("replaced");
-  }
   return contents;
+}
+
+// Returns NotFound if a writer has replaced the manifest. A writer deletes logs
+// only after that, so if the manifest is unchanged, no log has been missed.
+absl::Status CheckNotReplaced(const Path& directory, const Manifest& manifest) {
+  AG_ASSIGN_OR_RETURN(const Manifest now, ReadManifest(directory));
+  return now.generation == manifest.generation
+             ? absl::OkStatus()
+             : absl::NotFoundError("replaced");
 }
 
 // Returns `read(manifest)`. If that fails with NotFound and a writer has
@@ -162,16 +165,32 @@ absl::StatusOr<Manifest> ReadManifest(const Path& directory) {
   return At(path.native(), DecodeManifest(bytes));
 }
 
+absl::StatusOr<DirectoryContents> ReadChanges(const Path& directory,
+                                              const Manifest& generation,
+                                              uint64_t end_log) {
+  AG_ASSIGN_OR_RETURN(DirectoryContents contents,
+                      ReadLogs(directory, generation, [&](uint64_t log) {
+                        return generation.first_log <= log && log < end_log;
+                      }));
+  if (generation.changes.file.empty()) return contents;
+  const Path path = directory / generation.changes.file;
+  AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
+  if (Crc32c(bytes.bytes()) != generation.changes.checksum) {
+    return Corrupt(path.native(),
+                   ": the contents do not match the manifest's checksum");
+  }
+  contents.logs.insert(contents.logs.begin(), {path, bytes});
+  return contents;
+}
+
 absl::StatusOr<DirectoryContents> ReadDataDirectory(
     const Path& directory, const ReadOptions& options) {
   return RetryIfReplaced(
       directory,
       [&](const Manifest& manifest) -> absl::StatusOr<DirectoryContents> {
-        const auto follows = [&](uint64_t log) {
-          return log >= manifest.first_log;
-        };
         AG_ASSIGN_OR_RETURN(DirectoryContents contents,
-                            ReadLogs(directory, manifest, follows));
+                            ReadChanges(directory, manifest, UINT64_MAX));
+        AG_RETURN_IF_ERROR(CheckNotReplaced(directory, manifest));
         AG_ASSIGN_OR_RETURN(contents.stored,
                             ReadGeneration(directory, manifest, options));
         return contents;
@@ -190,11 +209,9 @@ absl::StatusOr<DirectoryContents> ReadTag(const Path& directory,
       [&](const Manifest& manifest) -> absl::StatusOr<DirectoryContents> {
         if (!manifest.tags.contains(name)) return NoSuchTag(name);
         const Manifest::Tag& tag = manifest.tags.at(name);
-        const auto belongs = [&](uint64_t log) {
-          return tag.base->first_log <= log && log < tag.end_log;
-        };
         AG_ASSIGN_OR_RETURN(DirectoryContents contents,
-                            ReadLogs(directory, manifest, belongs));
+                            ReadChanges(directory, *tag.base, tag.end_log));
+        AG_RETURN_IF_ERROR(CheckNotReplaced(directory, manifest));
         AG_ASSIGN_OR_RETURN(contents.stored,
                             ReadGeneration(directory, *tag.base, options));
         contents.last_epoch = tag.epoch;
@@ -215,13 +232,12 @@ absl::StatusOr<std::vector<MappedFile>> MapDataDirectory(
           AG_ASSIGN_OR_RETURN(Buffer bytes, At(path.native(), MapFile(path)));
           files.push_back({path, std::move(bytes)});
         }
-        // Read the logs last, because ReadLogs also checks that the manifest is
-        // still the same.
         const auto is_needed = [&](uint64_t log) {
           return manifest.NeedsLog(log);
         };
         AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
                             ReadLogs(directory, manifest, is_needed));
+        AG_RETURN_IF_ERROR(CheckNotReplaced(directory, manifest));
         files.append_range(contents.logs);
         return files;
       });

@@ -51,6 +51,12 @@ absl::StatusOr<Manifest> ReadManifest(const Path& directory);
 absl::StatusOr<DirectoryContents> ReadDataDirectory(const Path& directory,
                                                     const ReadOptions& options);
 
+// Reads the changes that follow `generation`, up to the log `end_log`, and
+// leaves the result's `stored` empty.
+absl::StatusOr<DirectoryContents> ReadChanges(const Path& directory,
+                                              const Manifest& generation,
+                                              uint64_t end_log);
+
 // Opens the generation and the logs of a tag.
 absl::StatusOr<DirectoryContents> ReadTag(const Path& directory,
                                           const std::string& name,

@@ -83,7 +83,24 @@ absl::StatusOr<LogWriter> LogWriter::Create(FileSystem& files, const Path& path,
   return LogWriter(std::move(file), header.bytes().size());
 }
 
+absl::Status LogWriter::WriteWhole(FileSystem& files, const Path& path,
+                                   uint64_t first_epoch,
+                                   std::span<const Buffer> payloads) {
+  AG_ASSIGN_OR_RETURN(LogWriter log,
+                      Create(files, path, first_epoch, kNewestLogVersion));
+  for (const Buffer& payload : payloads) {
+    const std::span<const std::byte> bytes = payload.bytes();
+    AG_RETURN_IF_ERROR(log.Append({&bytes, 1}));
+  }
+  return log.file_->Sync();
+}
+
 absl::Status LogWriter::Commit(Pieces payload) {
+  AG_RETURN_IF_ERROR(Append(payload));
+  return file_->Sync();
+}
+
+absl::Status LogWriter::Append(Pieces payload) {
   FrameHeader header = {};
   absl::crc32c_t checksum{0};
   for (const std::span<const std::byte> piece : payload) {
@@ -100,7 +117,7 @@ absl::Status LogWriter::Commit(Pieces payload) {
   AG_RETURN_IF_ERROR(
       file_->Append(std::span(kZeros).first(-header.size % kAlignment)));
   size_ += sizeof(header) + RoundUp(header.size, kAlignment);
-  return file_->Sync();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<LogContents> ReadLog(const Buffer& file) {

@@ -37,6 +37,11 @@ class LogWriter {
                                           uint64_t first_epoch,
                                           uint32_t version);
 
+  // Writes and syncs a new log of the newest version, with these payloads.
+  static absl::Status WriteWhole(FileSystem& files, const Path& path,
+                                 uint64_t first_epoch,
+                                 std::span<const Buffer> payloads);
+
   // Appends and syncs one frame. After a failure the file may end in a torn
   // frame, so the caller must not commit again.
   absl::Status Commit(Pieces payload);
@@ -44,6 +49,8 @@ class LogWriter {
  private:
   LogWriter(std::unique_ptr<WritableFile> file, uint64_t size)
       : file_(std::move(file)), size_(size) {}
+
+  absl::Status Append(Pieces payload);
 
   std::unique_ptr<WritableFile> file_;
   uint64_t size_;

@@ -12,17 +12,25 @@ namespace {
 constexpr std::string_view kMagic = "AETHMANI";
 constexpr uint32_t kVersionWithIdMaps = 2;
 constexpr uint32_t kVersionWithCursors = 3;
-constexpr uint32_t kNewestVersion = 4;
+constexpr uint32_t kVersionWithTags = 4;
+constexpr uint32_t kNewestVersion = 5;
 
 // Returns the oldest format version that can hold `manifest`, so that older
 // releases can read it where possible.
 uint32_t VersionFor(const Manifest& manifest) {
+  const auto has_changes = [](const auto& tag) {
+    return !tag.second.base->changes.file.empty();
+  };
+  if (!manifest.changes.file.empty() ||
+      std::ranges::any_of(manifest.tags, has_changes)) {
+    return kNewestVersion;
+  }
   const auto has_mirror = [](const EdgeTypeInfo& type) {
     return type.mirror.has_value();
   };
   if (!manifest.deleted_nodes.empty() || !manifest.tags.empty() ||
       std::ranges::any_of(manifest.schema.edge_types, has_mirror)) {
-    return kNewestVersion;
+    return kVersionWithTags;
   }
   if (!manifest.cursors.empty()) return kVersionWithCursors;
   return manifest.id_maps.empty() ? 1 : kVersionWithIdMaps;
@@ -240,11 +248,12 @@ absl::StatusOr<Manifest> Decode(const Buffer& bytes, uint32_t max_tags) {
   }
   if (version >= kVersionWithIdMaps) GetIdMaps(in, manifest);
   if (version >= kVersionWithCursors) GetCursors(in, manifest.cursors);
-  if (version >= kNewestVersion) {
+  if (version >= kVersionWithTags) {
     GetDeletedNodes(in, manifest);
     GetMirrors(in, manifest.schema);
     GetTags(in, manifest, max_tags);
   }
+  if (version >= kNewestVersion) manifest.changes = GetColumn(in);
   const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
   if (in.U32("the checksum") != actual) {
     in.Fail("the contents do not match the checksum");
@@ -256,7 +265,7 @@ absl::StatusOr<Manifest> Decode(const Buffer& bytes, uint32_t max_tags) {
 }  // namespace
 
 std::vector<std::string> Manifest::files() const {
-  std::vector<std::string> names;
+  std::vector<std::string> names = {changes.file};
   for (const Edges& type : edges) {
     names.insert(names.end(),
                  {type.in.file, type.in.edge_ids.file, type.out.file,
@@ -311,11 +320,12 @@ Encoder EncodeManifest(const Manifest& manifest) {
   }
   if (version >= kVersionWithIdMaps) PutIdMaps(out, manifest);
   if (version >= kVersionWithCursors) PutCursors(out, manifest.cursors);
-  if (version >= kNewestVersion) {
+  if (version >= kVersionWithTags) {
     PutDeletedNodes(out, manifest);
     PutMirrors(out, manifest.schema);
     PutTags(out, manifest);
   }
+  if (version >= kNewestVersion) Put(out, manifest.changes);
   out.U32(Crc32c(out.bytes()));
   return out;
 }

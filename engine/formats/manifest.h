@@ -70,7 +70,7 @@ struct Manifest {
 
   uint64_t generation = 0;  // Increases each time the manifest is replaced.
   uint64_t epoch = 0;       // The epoch of the graph in these files.
-  uint64_t first_log = 0;   // The number of the first log with later epochs.
+  uint64_t first_log = 0;   // The number of the first log to replay.
   Schema schema;
   std::vector<Edges> edges;  // Indexed by edge type.
   // Each type's attributes, in the schema's order.
@@ -81,8 +81,11 @@ struct Manifest {
   std::vector<Receipt> receipts;  // Oldest first.
   Cursors cursors;
   std::map<std::string, Tag> tags = {};
+  // A log of the epochs between `epoch` and those of `first_log`, if there are
+  // any. Its checksum covers the whole file.
+  Column changes = {};
 
-  // Returns the names of all the index and column files, those of the tags
+  // Returns the names of all the files but the numbered logs, those of the tags
   // included, in ascending order.
   std::vector<std::string> files() const;
   // Whether the newest epoch or a tag needs the log with this number.

@@ -158,6 +158,12 @@ absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times, Job& job) {
       job);
 }
 
+uint64_t MemoryToSort(const Csr& csr, bool by_time) {
+  return std::max(csr.num_rows(), csr.num_columns) * sizeof(uint64_t) +
+         csr.num_edges() * (sizeof(uint16_t) + sizeof(NodeId) + csr.id_bytes() +
+                            (by_time ? sizeof(int64_t) : 0));
+}
+
 absl::StatusOr<Csr> SortedByNeighbor(Csr csr) {
   if (csr.sorted) return csr;
   AG_RETURN_IF_ERROR(csr.CheckOffsets());

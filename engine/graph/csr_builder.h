@@ -141,6 +141,9 @@ absl::StatusOr<Csr> BuildCsr(const CsrLayout& layout,
 absl::StatusOr<Csr> SortRows(const Csr& csr, const TimeKeys& times, Job& job);
 absl::StatusOr<Csr> Transpose(const Csr& csr, const TimeKeys& times, Job& job);
 
+// Returns the most memory that either of them takes.
+uint64_t MemoryToSort(const Csr& csr, bool by_time);
+
 // Returns `csr` with its rows sorted by neighbor. It shares the arrays of `csr`
 // if they are in that order already.
 absl::StatusOr<Csr> SortedByNeighbor(Csr csr);

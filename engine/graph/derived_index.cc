@@ -6,6 +6,7 @@
 #include "engine/graph/csr_builder.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/numbers.h"
+#include "engine/memory/process_budget.h"
 
 namespace aethergraph {
 namespace {
@@ -39,6 +40,9 @@ absl::Status SumWeights(const Array& weights, const PublicEdgeIds& public_ids,
 
 absl::StatusOr<DerivedIndex> DerivedIndex::Build(const Source& source,
                                                  Job& job) {
+  AG_RETURN_IF_ERROR(CheckRoomToRead(
+      (source.times.empty() ? 0 : MemoryToSort(source.csr, /*by_time=*/true)) +
+      (source.weights ? source.csr.num_edges() * sizeof(uint64_t) : 0)));
   DerivedIndex index = {
       .csr = source.csr,
       .stale = std::make_unique<StaleRows>(source.csr.num_rows())};

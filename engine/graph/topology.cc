@@ -5,6 +5,7 @@
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/process_budget.h"
 
 namespace aethergraph {
 
@@ -46,7 +47,12 @@ absl::StatusOr<const Csr*> Topology::Index(
     Direction direction, std::optional<Cancelled> cancelled) const {
   if (const Csr* index = IndexIfBuilt(direction)) return index;
   return indexes_[Slot(direction)].Get(
-      [other = any(), times = times_](Job& job) {
+      [other = any(), times = times_,
+       for_reader = cancelled.has_value()](Job& job) -> absl::StatusOr<Csr> {
+        if (for_reader) {
+          AG_RETURN_IF_ERROR(
+              CheckRoomToRead(MemoryToSort(other, !times.empty())));
+        }
         return Transpose(other, {times.As<int64_t>()}, job);
       },
       IfLarge(any(), cancelled));

@@ -9,6 +9,7 @@
 #include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/process_budget.h"
 #include "engine/os/process.h"
 
 namespace aethergraph {
@@ -56,6 +57,15 @@ class BlockPool::Region : public std::enable_shared_from_this<Region> {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
     return std::ranges::lower_bound(lent_, offset, {}, &Extent::offset) -
            lent_.begin();
+  }
+
+  // Fails if the process has no room for the pages up to `end` that the pool
+  // has not used before.
+  absl::Status UseUpTo(size_t end) ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
+    if (end <= used_) return absl::OkStatus();
+    AG_RETURN_IF_ERROR(CheckRoomToRead(RoundUp(end, kHugePage) - used_));
+    used_ = RoundUp(end, kHugePage);
+    return absl::OkStatus();
   }
 
   // Lends `size` bytes at `offset`, which must lie within Gap(gap).
@@ -123,6 +133,8 @@ class BlockPool::Region : public std::enable_shared_from_this<Region> {
   const HomeProcess home_;
   std::vector<Extent> lent_ ABSL_GUARDED_BY(PoolMutex());  // Sorted by offset.
   size_t lent_bytes_ ABSL_GUARDED_BY(PoolMutex()) = 0;
+  // The first page is always allowed, so that small reads are never refused.
+  size_t used_ ABSL_GUARDED_BY(PoolMutex()) = kHugePage;
   std::deque<Loan> loans_ ABSL_GUARDED_BY(PoolMutex());
   Loan* free_loans_ ABSL_GUARDED_BY(PoolMutex()) = nullptr;
   bool closed_ ABSL_GUARDED_BY(PoolMutex()) = false;
@@ -149,9 +161,12 @@ absl::StatusOr<Buffer> BlockPool::Allocate(size_t size) {
     const size_t blocks = region_->lent().size();
     for (size_t i = 0; i <= blocks && blocks < kMaxBlocks; ++i) {
       const Extent gap = region_->Gap(i);
-      if (gap.size >= size) return region_->Lend(i, gap.offset, size);
+      if (gap.size < size) continue;
+      AG_RETURN_IF_ERROR(region_->UseUpTo(gap.offset + size));
+      return region_->Lend(i, gap.offset, size);
     }
   }
+  if (size > kLargestHeapBlock) AG_RETURN_IF_ERROR(CheckRoomToRead(size));
   return aethergraph::Allocate(size);
 }
 

@@ -48,7 +48,7 @@ class BlockPool {
 
   // Returns uninitialised bytes, aligned to a cache line. It never waits for a
   // block to be freed: one that does not fit in the region is allocated outside
-  // it.
+  // it. Memory that the pool has not used before must pass CheckRoomToRead.
   absl::StatusOr<Buffer> Allocate(size_t size);
 
   // Lends the block at `offset`, which another process's pool allocated in the

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/memory/process_budget.h"
 
 namespace aethergraph {
 namespace {
@@ -37,9 +38,10 @@ const MemoryBudget* MemoryBudget::Current() { return current_budget; }
 absl::StatusOr<Buffer> MemoryBudget::Allocate(size_t size,
                                               Access access) const {
   const uint64_t room = account_->bytes / (access == Access::kRandom ? 1 : 2);
+  const bool process_is_short = size > MemoryLeft() / 2;
   uint64_t used = account_->used;
   do {
-    if (size > room || used > room - size) {
+    if (process_is_short || size > room || used > room - size) {
       return MapTemporaryFile(account_->directory, size);
     }
   } while (!account_->used.compare_exchange_weak(used, used + size));

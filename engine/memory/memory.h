@@ -27,9 +27,10 @@ inline constexpr size_t kLargestHeapBlock = size_t{256} << 10;
 enum class Access : uint8_t { kStreamed, kRandom };
 
 // While this object exists, the blocks over kLargestHeapBlock that its thread
-// allocates take at most `bytes` of memory in all. A block that does not fit is
-// mapped from an unlinked file in `directory` instead, which the kernel pages
-// in and out, and deletes when the block is freed.
+// allocates take at most `bytes` of memory in all. A block that does not fit,
+// or that would take over half of what the process has left, is mapped from an
+// unlinked file in `directory` instead, which the kernel pages in and out, and
+// deletes when the block is freed.
 class MemoryBudget {
  public:
   MemoryBudget(uint64_t bytes, std::filesystem::path directory);

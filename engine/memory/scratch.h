@@ -7,6 +7,7 @@
 
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/process_budget.h"
 
 namespace aethergraph {
 
@@ -27,10 +28,7 @@ class Scratch {
   // are zero.
   absl::Status Resize(size_t size) {
     if (size + kSlack > buffer_.size() / sizeof(T)) [[unlikely]] {
-      AG_ASSIGN_OR_RETURN(Buffer larger,
-                          AllocateFor<T>(size + size / 2 + kSlack, access_));
-      std::ranges::copy(span(), larger.As<T>().begin());
-      buffer_ = std::move(larger);
+      AG_RETURN_IF_ERROR(Grow(size + size / 2 + kSlack));
     }
     size_ = size;
     return absl::OkStatus();
@@ -53,6 +51,18 @@ class Scratch {
   Buffer buffer() const { return buffer_.Slice(0, size_ * sizeof(T)); }
 
  private:
+  absl::Status Grow(size_t capacity) {
+    AG_ASSIGN_OR_RETURN(Buffer larger, AllocateFor<T>(capacity, access_));
+    // Work that has no budget of its own is a read.
+    if (larger.size() > kLargestHeapBlock &&
+        MemoryBudget::Current() == nullptr) {
+      AG_RETURN_IF_ERROR(CheckRoomToRead(larger.size()));
+    }
+    std::ranges::copy(span(), larger.As<T>().begin());
+    buffer_ = std::move(larger);
+    return absl::OkStatus();
+  }
+
   Access access_ = Access::kStreamed;
   Buffer buffer_;
   size_t size_ = 0;

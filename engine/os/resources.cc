@@ -1,9 +1,14 @@
 #include "engine/os/resources.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
 
 #include "engine/os/cgroup.h"
 
@@ -16,12 +21,32 @@ const CgroupLimits& OwnLimits() {
   return limits;
 }
 
+constinit std::atomic<uint64_t> lowered_limit = UINT64_MAX;
+
 }  // namespace
 
 uint64_t MemoryLimit() {
   static const uint64_t physical =
       sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min(physical, OwnLimits().memory_bytes);
+  return std::min({physical, OwnLimits().memory_bytes, lowered_limit.load()});
+}
+
+void LowerMemoryLimit(uint64_t bytes) { lowered_limit = bytes; }
+
+uint64_t MemoryInUse() {
+  // This allocates nothing, since it matters most when memory is short.
+  std::array<char, 16384> text = {};
+  const int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  const ssize_t size = read(file, text.data(), text.size() - 1);
+  close(file);
+  uint64_t kibibytes = 0;
+  for (const char* name : {"RssAnon:", "RssShmem:"}) {
+    const char* const line = std::strstr(text.data(), name);
+    if (size <= 0 || line == nullptr) continue;
+    kibibytes += std::strtoull(line + std::strlen(name), nullptr, 10);
+  }
+  return kibibytes << 10;
 }
 
 std::vector<int> AllowedCores() {

@@ -9,8 +9,14 @@
 
 namespace aethergraph {
 
-// The bytes of physical memory, or fewer if a control group sets a limit.
+// The bytes of physical memory, or fewer if a control group or LowerMemoryLimit
+// sets a limit.
 uint64_t MemoryLimit();
+void LowerMemoryLimit(uint64_t bytes);
+
+// The bytes that this process has in memory, shared memory included. Pages of
+// files do not count, because the system can take them back.
+uint64_t MemoryInUse();
 
 // The cores that this process may run on.
 std::vector<int> AllowedCores();

@@ -1,5 +1,7 @@
 #include "engine/sampling/reader.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 #include <variant>
 
@@ -9,6 +11,7 @@
 #include "engine/sampling/id_lookups.h"
 #include "engine/sampling/lookups.h"
 #include "engine/sampling/read_metrics.h"
+#include "engine/store/ordered_edges.h"
 
 namespace aethergraph {
 
@@ -41,6 +44,35 @@ absl::StatusOr<Batch> Reader::Sample(const Snapshot& snapshot,
   lock.lock();
   idle_.push_back(std::move(sampler));
   return batch;
+}
+
+absl::Status AwaitIndexes(const Snapshot& snapshot, const Query& query,
+                          Cancelled cancelled) {
+  const auto* const sample = std::get_if<SampleQuery>(&query);
+  if (sample == nullptr) return absl::OkStatus();
+  const SamplingOptions& options = *sample->options;
+  const Schema& schema = snapshot.schema();
+  const auto types = std::views::iota(size_t{0}, schema.edge_types.size());
+  const auto is_stored = [&](uint32_t type) {
+    return !options.time && !options.weight_attribute &&
+           snapshot.HasIndex(type, options.direction);
+  };
+  if (std::ranges::all_of(types, is_stored) || !options.Check(schema).ok()) {
+    return absl::OkStatus();
+  }
+  for (const uint32_t type : types) {
+    const auto draws = [&](size_t hop) {
+      return options.fanout(type, hop) != 0;
+    };
+    if (std::ranges::none_of(std::views::iota(size_t{0}, options.hops()),
+                             draws)) {
+      continue;
+    }
+    const auto edges =
+        OrderedEdges::Of(snapshot, options.OrderOf(schema, type), cancelled);
+    if (absl::IsCancelled(edges.status())) return edges.status();
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace aethergraph

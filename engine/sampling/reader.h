@@ -33,6 +33,11 @@ inline Description Describe(const Snapshot& snapshot) {
           snapshot.base().on_disk()};
 }
 
+// Waits until the indexes that a sampling query needs have been built. It fails
+// only if it is cancelled, and leaves any other error for Read to report.
+absl::Status AwaitIndexes(const Snapshot& snapshot, const Query& query,
+                          Cancelled cancelled);
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_SAMPLING_READER_H_

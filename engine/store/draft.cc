@@ -205,13 +205,15 @@ void Draft::MoveCursor(const CursorMove& cursor) {
 
 void Draft::Publish(EpochClock<Snapshot>& clock) {
   state_.changed_bytes_ = state_.changed_ ? state_.arena_->bytes() : 0;
+  for (const NodeDirectory& nodes : state_.nodes_) {
+    state_.changed_bytes_ += nodes.added_bytes();
+  }
+  memory_ = state_.changed_bytes_;
   for (const auto& [type, columns] : state_.columns_) {
     for (const auto& column : columns) {
       state_.changed_bytes_ += column.table->bytes();
+      memory_ += column.table->memory();
     }
-  }
-  for (const NodeDirectory& nodes : state_.nodes_) {
-    state_.changed_bytes_ += nodes.added_bytes();
   }
   if (moved_cursors_) {
     state_.cursors_ =

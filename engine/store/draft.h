@@ -26,6 +26,8 @@ class Draft {
 
   const Snapshot& state() const { return state_; }
   Indexes indexes() const { return state_.indexes_; }
+  // About how much memory the changes took when they were last published.
+  uint64_t memory() const { return memory_; }
 
   // Makes the batch the next epoch. If it was admitted, an error means that
   // memory ran out or the base is damaged. The draft is then unusable, though
@@ -78,6 +80,7 @@ class Draft {
 
   Snapshot state_;
   Residents residents_;
+  uint64_t memory_ = 0;
   // All cursors, if any has moved since the last Publish.
   std::optional<Cursors> moved_cursors_;
 };

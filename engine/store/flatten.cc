@@ -10,6 +10,7 @@
 #include "engine/graph/csr_builder.h"
 #include "engine/graph/edge_scan.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/process_budget.h"
 #include "engine/memory/scratch.h"
 
 namespace aethergraph {
@@ -221,7 +222,7 @@ class TypeFlattener {
 
 uint64_t MemoryToFlatten(const Snapshot& snapshot) {
   constexpr uint64_t kWhenOnDisk = uint64_t{256} << 20;
-  return snapshot.base().on_disk() ? kWhenOnDisk : MemoryLimit() / 2;
+  return snapshot.base().on_disk() ? kWhenOnDisk : MemoryLeft() / 2;
 }
 
 absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot, DropRows drop) {

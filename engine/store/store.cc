@@ -199,6 +199,11 @@ absl::Status Store::Checkpoint() {
   return open->Checkpoint();
 }
 
+absl::Status Store::Compact() {
+  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
+  return open->Compact();
+}
+
 absl::Status Store::Purge() {
   AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
   return open->Purge();

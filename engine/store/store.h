@@ -76,6 +76,7 @@ class Store {
   absl::Status ApplyFrame(uint64_t first_epoch,
                           std::span<const std::byte> frame);
   absl::Status Checkpoint();
+  absl::Status Compact();
   absl::Status Purge();
   absl::StatusOr<uint64_t> AddTag(const std::string& name);
   absl::Status DropTag(const std::string& name);

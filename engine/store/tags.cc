@@ -50,7 +50,7 @@ class PinnedTags final : public Tags {
 // Whether the tag's files may hold more than its epoch shows: logs, or the rows
 // of deleted edges.
 bool MayHaveRemains(const Manifest::Tag& tag) {
-  return tag.base->first_log < tag.end_log ||
+  return tag.base->first_log < tag.end_log || !tag.base->changes.file.empty() ||
          std::ranges::any_of(
              tag.base->schema.edge_types,
              [](const EdgeTypeInfo& type) {

@@ -11,7 +11,9 @@
 #include "engine/base/counters.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/process_budget.h"
 #include "engine/store/batch_coding.h"
+#include "engine/store/carried_changes.h"
 #include "engine/store/deleted_since.h"
 #include "engine/store/ordered_edges.h"
 
@@ -23,6 +25,8 @@ Counter failures("store_failures_total", "Failures that stopped writes");
 Counter checkpoints("checkpoint_completed_total", "Checkpoints completed");
 Counter failed_checkpoints("checkpoint_failed_total",
                            "Checkpoints that failed");
+Counter waits("store_write_waits_total",
+              "Writes that waited for a checkpoint to free memory");
 Latency checkpointing("checkpoint_duration_seconds",
                       "Time that a checkpoint took");
 
@@ -64,7 +68,8 @@ Writer::Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
       base_files_(std::move(base_files)),
       state_(std::move(state)),
       log_(std::move(log)),
-      base_bytes_(state_.draft.state().bytes()) {
+      base_bytes_(state_.draft.state().bytes()),
+      change_bytes_(options_.change_bytes.value_or(MemoryForChanges())) {
   state_.draft.Publish(clock_);
   if (log_ != nullptr && options_.auto_checkpoint) {
     checkpointer_ = std::jthread(
@@ -89,7 +94,9 @@ absl::StatusOr<WriteResult> Writer::Submit(const std::string& key,
     const MutexLock lock(queue_mutex_);
     queue_.push_back(&request);
   }
-  const MutexLock lock(commit_mutex_);
+  MutexLock lock(commit_mutex_);
+  if (!request.result && IsOutOfRoom()) waits.Add();
+  while (!request.result && IsOutOfRoom()) checkpoint_ended_.wait(lock);
   if (!request.result) {
     MutexLock queue_lock(queue_mutex_);
     const std::vector<Request*> group = std::exchange(queue_, {});
@@ -108,7 +115,8 @@ absl::Status Writer::ApplyFrame(uint64_t first_epoch,
   AG_ASSIGN_OR_RETURN(const Buffer owned, CopyOf(frame));
   AG_ASSIGN_OR_RETURN(const std::vector<WriteBatch> decoded,
                       DecodeFrame(owned));
-  const MutexLock lock(commit_mutex_);
+  MutexLock lock(commit_mutex_);
+  while (IsOutOfRoom()) checkpoint_ended_.wait(lock);
   AG_RETURN_IF_ERROR(CheckWritable());
   const Snapshot& newest = state_.draft.state();
   if (first_epoch != newest.epoch() + 1) {
@@ -130,6 +138,14 @@ absl::Status Writer::ApplyFrame(uint64_t first_epoch,
 
 absl::Status Writer::CheckWritable() const {
   return At("writes have stopped until the graph is reopened", failure_);
+}
+
+bool Writer::IsOutOfRoom() const {
+  if (!since_checkpoint_) return false;
+  // What is written during a checkpoint is applied to the new draft as well.
+  const uint64_t memory = state_.draft.memory();
+  const uint64_t again = memory - std::min(memory, memory_at_checkpoint_);
+  return memory + kept_bytes_ + again > change_bytes_;
 }
 
 void Writer::CommitGroup(const std::vector<Request*>& group) {
@@ -185,8 +201,11 @@ absl::StatusOr<std::vector<WriteResult>> Writer::Commit(Pieces frame,
                           LogVersionFor(batches), frame);
   }
   if (status.ok()) {
-    if (IsCheckpointDue()) checkpoint_due_.notify_one();
+    for (const std::span<const std::byte> piece : frame) {
+      kept_bytes_ += piece.size();
+    }
     absl::StatusOr<std::vector<WriteResult>> results = ApplyAndPublish(batches);
+    if (IsCheckpointDue()) checkpoint_due_.notify_one();
     if (results.ok()) return results;
     status = results.status();
   }
@@ -202,7 +221,10 @@ absl::StatusOr<std::vector<WriteResult>> Writer::ApplyAndPublish(
   std::vector<WriteResult> results(batches.size());
   for (size_t i = 0; i < batches.size(); ++i) {
     AG_ASSIGN_OR_RETURN(results[i], state_.Apply(*batches[i]));
-    if (since_checkpoint_) since_checkpoint_->push_back(*batches[i]);
+    if (!since_checkpoint_) continue;
+    since_checkpoint_->push_back(*batches[i]);
+    // An operation's arrays are blocks of the heap, which add about as much.
+    kept_bytes_ += batches[i]->operations.size() * 2 * sizeof(Operation);
   }
   state_.draft.Publish(clock_);
   writes.Add(batches.size());
@@ -211,14 +233,26 @@ absl::StatusOr<std::vector<WriteResult>> Writer::ApplyAndPublish(
   return OutOfMemory();
 }
 
+absl::Status Writer::Compact() {
+  const MutexLock lock(checkpoint_mutex_);
+  return RunCheckpoint([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_) {
+    return ReplaceBase(DropRows::kIfMany);
+  });
+}
+
 absl::Status Writer::Checkpoint() {
   const MutexLock lock(checkpoint_mutex_);
-  return RunCheckpoint(DropRows::kIfMany);
+  return RunCheckpoint([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_) {
+    return CarryOrMerge();
+  });
 }
 
 absl::Status Writer::Purge() try {
   const MutexLock lock(checkpoint_mutex_);
-  AG_RETURN_IF_ERROR(RunCheckpoint(DropRows::kAlways));
+  AG_RETURN_IF_ERROR(
+      RunCheckpoint([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_) {
+        return ReplaceBase(DropRows::kAlways);
+      }));
   AG_RETURN_IF_ERROR(tags_.Purge());
   return CheckNoTagHoldsDeleted(tags_, *clock_.Pin());
 } catch (const std::bad_alloc&) {
@@ -255,23 +289,49 @@ absl::Status Writer::DropTag(const std::string& name) try {
   return OutOfMemory();
 }
 
-absl::Status Writer::RunCheckpoint(DropRows drop) {
+absl::Status Writer::RunCheckpoint(
+    absl::FunctionRef<absl::Status()> make) const {
   const Latency::Timer timer(checkpointing);
-  absl::Status status = ReplaceBase(drop);
+  absl::Status status = make();
   (status.ok() ? checkpoints : failed_checkpoints).Add();
   if (options_.on_checkpoint) options_.on_checkpoint(status);
   return status;
+}
+
+absl::Status Writer::CarryOrMerge() try {
+  // A base below this size is merged in a few milliseconds.
+  constexpr uint64_t kSmallBase = uint64_t{1} << 20;
+  MutexLock lock(commit_mutex_);
+  const uint64_t max_bytes = base_bytes_ / 64;
+  if (log_ == nullptr || !failure_.ok() || base_bytes_ < kSmallBase ||
+      IsMerged() || !StoresEveryIndex()) {
+    lock.unlock();
+    return ReplaceBase(DropRows::kIfMany);
+  }
+  const uint64_t end_log = log_->EndFile();
+  const uint64_t epoch = state_.draft.state().epoch();
+  lock.unlock();
+  AG_ASSIGN_OR_RETURN(
+      const bool carried,
+      CarryChanges(*options_.files, directory_, end_log, epoch, max_bytes));
+  return carried ? absl::OkStatus() : ReplaceBase(DropRows::kIfMany);
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
 }
 
 absl::Status Writer::ReplaceBase(DropRows drop) try {
   const absl::Cleanup stop_keeping_batches = [this] {
     const MutexLock lock(commit_mutex_);
     since_checkpoint_.reset();
+    checkpoint_ended_.notify_all();
   };
   MutexLock lock(commit_mutex_);
   AG_RETURN_IF_ERROR(CheckWritable());
   if (drop == DropRows::kIfMany && IsMerged()) return absl::OkStatus();
-  // This resets the log's size, so after a failure the next try waits as long.
+  // The log's size and the memory now count from here, so that after a failure
+  // the next try waits as long.
+  memory_at_checkpoint_ = state_.draft.memory();
+  kept_bytes_ = 0;
   const uint64_t first_log = log_ != nullptr ? log_->BeginCheckpoint() : 0;
   auto snapshot = std::make_unique<PinnedSnapshot>(clock_.Pin());
   const uint64_t epoch = (*snapshot)->epoch();
@@ -306,6 +366,7 @@ absl::Status Writer::ReplaceBase(DropRows drop) try {
   state_.draft = std::move(draft);
   state_.draft.Publish(clock_);
   base_bytes_ = base_bytes;
+  memory_at_checkpoint_ = 0;
   lock.unlock();  // Unmapping the old files may take a while.
   base_files_ = std::move(base.files);
   return absl::OkStatus();
@@ -314,11 +375,14 @@ absl::Status Writer::ReplaceBase(DropRows drop) try {
 }
 
 bool Writer::IsMerged() const {
+  return !state_.draft.state().changed() &&
+         (log_ == nullptr || (log_->bytes() == 0 && StoresEveryIndex()));
+}
+
+bool Writer::StoresEveryIndex() const {
   const Snapshot& newest = state_.draft.state();
-  if (newest.changed()) return false;
-  if (log_ == nullptr) return true;
-  // The graph may have been opened with an index that is not stored yet.
-  for (uint32_t type = 0; type < newest.schema().edge_types.size(); ++type) {
+  const size_t types = newest.base().schema().edge_types.size();
+  for (uint32_t type = 0; type < types; ++type) {
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
       if (newest.HasIndex(type, direction) &&
           !base_files_.Find(
@@ -327,7 +391,7 @@ bool Writer::IsMerged() const {
       }
     }
   }
-  return log_->bytes() == 0;
+  return true;
 }
 
 absl::StatusOr<StoredGraph> Writer::NewBase(const Snapshot& snapshot,
@@ -353,8 +417,9 @@ absl::StatusOr<StoredGraph> Writer::NewBase(const Snapshot& snapshot,
 }
 
 bool Writer::IsCheckpointDue() const {
-  return log_ != nullptr && failure_.ok() &&
-         log_->bytes() > std::max(options_.checkpoint_bytes, base_bytes_ / 8);
+  if (log_ == nullptr || !failure_.ok() || log_->bytes() == 0) return false;
+  return log_->bytes() > std::max(options_.checkpoint_bytes, base_bytes_ / 8) ||
+         state_.draft.memory() > memory_at_checkpoint_ + change_bytes_ / 4;
 }
 
 void Writer::CheckpointWhenDue(const std::stop_token& stop) {
@@ -368,7 +433,7 @@ void Writer::CheckpointWhenDue(const std::stop_token& stop) {
     }
     lock.unlock();
     try {
-      if (const absl::Status status = Checkpoint(); !status.ok()) {
+      if (const absl::Status status = Compact(); !status.ok()) {
         options_.warn(
             At("a checkpoint failed, so the log goes on growing", status)
                 .message());

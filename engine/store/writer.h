@@ -9,6 +9,8 @@
 //    so nothing more is written. Reads go on.
 // 3. A checkpoint holds `commit_mutex_` only to start a new log, and to put the
 //    new base in place after catching up with the batches committed meanwhile.
+// 4. A checkpoint never waits for a writer that waits for it: the wait lets go
+//    of `commit_mutex_`.
 
 #ifndef AETHERGRAPH_ENGINE_STORE_WRITER_H_
 #define AETHERGRAPH_ENGINE_STORE_WRITER_H_
@@ -46,9 +48,13 @@ struct LiveOptions {
   Residents residents;
 
   // A durable graph checkpoints by itself when its logs outgrow both this and
-  // an eighth of its base.
+  // an eighth of its base, or when its changes take a quarter of the memory
+  // that is set aside for them.
   bool auto_checkpoint = true;
   uint64_t checkpoint_bytes = uint64_t{32} << 20;
+  // The memory for changes, by default MemoryForChanges(). Writers wait for a
+  // running checkpoint once they have used it.
+  std::optional<uint64_t> change_bytes;
   // Called after each checkpoint, from any thread.
   std::function<void(const absl::Status&)> on_checkpoint;
 
@@ -97,6 +103,10 @@ class Writer {
   // Merges the changes into a new base, while reads and writes go on. If it
   // fails, nothing is lost and the graph works as before. With nothing to
   // merge, it does nothing.
+  absl::Status Compact();
+
+  // Trims the logs at the least cost. It carries the changes if they are small
+  // beside a stored base (see carried_changes.h), and otherwise compacts.
   absl::Status Checkpoint();
 
   // Makes a checkpoint after which no file has a byte of a deleted node, a
@@ -131,13 +141,19 @@ class Writer {
   absl::StatusOr<std::vector<WriteResult>> ApplyAndPublish(Batches batches)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
 
-  // Calls ReplaceBase, and reports the outcome to the metrics and the options.
-  absl::Status RunCheckpoint(DropRows drop)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
+  // Whether writers must wait for the running checkpoint to free memory.
+  bool IsOutOfRoom() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
+
+  // Calls `make`, and reports the outcome to the metrics and the options.
+  absl::Status RunCheckpoint(absl::FunctionRef<absl::Status()> make) const;
+  absl::Status CarryOrMerge() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
   absl::Status ReplaceBase(DropRows drop)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
   // Whether a checkpoint would only reproduce the base and its files.
   bool IsMerged() const
+      ABSL_SHARED_LOCKS_REQUIRED(checkpoint_mutex_, commit_mutex_);
+  // Whether the graph was opened with no index that is not stored.
+  bool StoresEveryIndex() const
       ABSL_SHARED_LOCKS_REQUIRED(checkpoint_mutex_, commit_mutex_);
   // Merges the snapshot into `stored`, and replaces the directory's graph with
   // it.
@@ -171,6 +187,14 @@ class Writer {
       ABSL_GUARDED_BY(commit_mutex_);
   uint64_t base_bytes_ ABSL_GUARDED_BY(commit_mutex_);
   std::condition_variable_any checkpoint_due_;
+
+  const uint64_t change_bytes_;  // See LiveOptions.
+  // The draft's memory when the last checkpoint began, or zero if that has
+  // replaced the draft.
+  uint64_t memory_at_checkpoint_ ABSL_GUARDED_BY(commit_mutex_) = 0;
+  // The memory of all the batches that the running checkpoint has had to keep.
+  uint64_t kept_bytes_ ABSL_GUARDED_BY(commit_mutex_) = 0;
+  std::condition_variable checkpoint_ended_;
 
   std::jthread checkpointer_;
 };

@@ -67,7 +67,9 @@ class LiveGraph(GraphView, Writes):
         self._source.drop_tag(name)
 
     def checkpoint(self, purge: bool = False) -> None:
-        """Merges the changes into a new base and trims the log, while reads and writes go on.
+        """Trims the log, while reads and writes go on.
+
+        It merges the changes into a new base, unless they are small beside a stored one.
 
         Args:
             purge: Leaves no byte of a deleted node, a deleted edge or a dropped attribute in the
@@ -78,7 +80,9 @@ class LiveGraph(GraphView, Writes):
         else:
             self._source.checkpoint()
 
-    compact = checkpoint
+    def compact(self) -> None:
+        """A checkpoint that merges even small changes, after which reads are at their fastest."""
+        self._source.compact()
 
 
 class DynamicGraph(LiveGraph):

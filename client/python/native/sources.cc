@@ -51,6 +51,7 @@ void BindSources(nb::module_& module) {
                      return std::pair(lease.address, lease.id);
                    })
       .def("checkpoint", Calling(&Source::Checkpoint))
+      .def("compact", Calling(&Source::Compact))
       .def("purge", Calling(&Source::Purge))
       .def("add_tag", Calling<std::string>(&Source::AddTag))
       .def("drop_tag", Calling<std::string>(&Source::DropTag))
