@@ -8,13 +8,13 @@
 #include <chrono>
 #include <cstdint>
 #include <iostream>
-#include <numeric>
 #include <string>
 #include <vector>
 
 #include "absl/container/btree_set.h"
 #include "absl/log/check.h"
 #include "engine/base/random.h"
+#include "engine/graph/edge_scan.h"
 #include "engine/memory/memory.h"
 #include "engine/store/store.h"
 
@@ -41,25 +41,16 @@ Array RandomIds(uint64_t bound, Random& random) {
 uint64_t ReadRows(const Snapshot& snapshot,
                   const std::vector<InsertEdges>& batches) {
   const Adjacency edges = *snapshot.Edges(0, Direction::kIn);
-  LiveRows live;
-  std::vector<Row> rows(kBatch);
-  std::vector<uint64_t> positions;
-  std::vector<NodeId> neighbors;
   uint64_t total = 0;
+  uint64_t checksum = 0;
   for (const InsertEdges& batch : batches) {
-    const std::vector<NodeId> nodes(batch.src.As<int64_t>().begin(),
-                                    batch.src.As<int64_t>().end());
-    CHECK_OK(edges.Locate(nodes, rows.data(), live));
-    positions.clear();
-    for (const Row& row : rows) {
-      for (uint64_t i = 0; i < row.degree; ++i) {
-        positions.push_back(row.first + i);
-      }
-    }
-    neighbors.resize(positions.size());
-    CHECK_OK(edges.Resolve(positions, neighbors.data(), live));
-    total += positions.size();
+    CHECK_OK(ForEachEdge(edges, batch.src.As<int64_t>(),
+                         [&](NodeId, NodeId neighbor, uint64_t) {
+                           ++total;
+                           checksum += neighbor;
+                         }));
   }
+  CHECK_GT(checksum, 0);
   return total;
 }
 

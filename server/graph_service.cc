@@ -1,5 +1,6 @@
 #include "server/graph_service.h"
 
+#include <chrono>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -309,8 +310,19 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
                      " seeds, over the limit of ", limits.seeds,
                      " that --max-seeds sets");
   }
-  // IsCancelled is also true once the deadline has passed.
-  const auto cancelled = [&] { return context.IsCancelled(); };
+  // IsCancelled is also true once the deadline has passed. It polls the
+  // network, which costs more than drawing a few edges, so it is asked only
+  // once in a while.
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kBetweenPolls{1};
+  Clock::time_point next_poll = Clock::now() + kBetweenPolls;
+  const auto cancelled = [&] {
+    const Clock::time_point now = Clock::now();
+    if (now < next_poll) return false;
+    if (context.IsCancelled()) return true;
+    next_poll = now + kBetweenPolls;
+    return false;
+  };
   // The slot is held only while the call computes, so that neither an index
   // that is being built nor a client that reads slowly delays anyone else.
   if (const auto early = SnapshotFor(lease); early.ok()) {

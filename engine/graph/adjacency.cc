@@ -62,10 +62,11 @@ absl::Status Adjacency::Locate(std::span<const NodeId> nodes, Row* rows,
     const size_t end = std::min(begin + kLiveBlock, nodes.size());
     AG_RETURN_IF_ERROR(Open(nodes.subspan(begin, end - begin), &live[begin]));
     for (size_t i = begin; i < end; ++i) {
-      const LiveRow& row = live[i];
-      rows[i] = {i << kRankBits, row.base.degree -
-                                     TreeSize(*arena_, row.deleted) +
-                                     TreeSize(*arena_, row.inserted)};
+      LiveRow& row = live[i];
+      row.num_inserted = TreeSize(*arena_, row.inserted);
+      rows[i] = {
+          i << kRankBits,
+          row.base.degree - TreeSize(*arena_, row.deleted) + row.num_inserted};
       if (std::max(rows[i].degree, row.base.degree) >> kRankBits != 0)
           [[unlikely]] {
         return OverLimit("node ", nodes[i],
@@ -184,20 +185,19 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
   std::array<uint32_t, kResolveBlock> in_branches;
   size_t open = 0;
   for (uint32_t i = 0; i < positions.size(); ++i) {
-    searches[i] = {row_of(i).inserted, static_cast<uint32_t>(positions[i])};
+    const LiveRow& row = row_of(i);
+    searches[i] = {row.inserted, static_cast<uint32_t>(positions[i])};
+    arena_->Prefetch(row.inserted);
     in_branches[open] = i;
-    open += trees.IsChunk(searches[i].tree) ? 0 : 1;
+    open += row.num_inserted > CTree<Entry>::kChunkEntries ? 1 : 0;
   }
   while (open > 0) {
-    const std::span level = std::span(in_branches).first(open);
-    for (const uint32_t i : level) {
-      trees.Descend(searches[i].tree, searches[i].rank, kept_before(i));
-      arena_->Prefetch(searches[i].tree);
-    }
-    open = 0;
-    for (const uint32_t i : level) {
+    for (const uint32_t i :
+         std::span(in_branches).first(std::exchange(open, 0))) {
+      auto& [tree, rank] = searches[i];
       in_branches[open] = i;
-      open += trees.IsChunk(searches[i].tree) ? 0 : 1;
+      open += trees.Descend(tree, rank, kept_before(i)) ? 1 : 0;
+      arena_->Prefetch(tree);
     }
   }
 
@@ -206,6 +206,8 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
   std::array<std::pair<uint32_t, const Entry*>, kResolveBlock> in_delta;
   size_t delta_count = 0;
   for (uint32_t i = 0; i < positions.size(); ++i) {
+    arena_->Prefetch(
+        searches[std::min<size_t>(i + 16, positions.size() - 1)].tree);
     const LiveRow& row = row_of(i);
     auto [tree, rank] = searches[i];
     const Entry* const entry = trees.FindInChunk(tree, rank, kept_before(i));

@@ -29,6 +29,7 @@ struct LiveRow {
   Row base;
   Handle inserted = kNull;
   Handle deleted = kNull;
+  uint32_t num_inserted = 0;  // Only Locate sets this.
 };
 
 // The state that Locate writes and Resolve reads. It is unused if the delta is
@@ -77,6 +78,21 @@ class Adjacency {
   // Whether the row has an edge to `neighbor`, whose PlaceOf is `place`. If the
   // row is timed or unsorted, this is a linear scan.
   bool Contains(const LiveRow& row, NodeId neighbor, uint64_t place) const;
+
+  // Returns the number of edges that a row from Open has now.
+  uint64_t Degree(const LiveRow& row) const {
+    if (!row.changed()) return row.base.degree;
+    return row.base.degree - TreeSize(*arena_, row.deleted) +
+           TreeSize(*arena_, row.inserted);
+  }
+
+  // Returns the offset in the base row of the deleted edge that has `rank`
+  // deleted ones before it, or UINT64_MAX if there is none.
+  uint64_t DeletedOffset(const LiveRow& row, uint32_t rank) const {
+    return row.deleted != kNull && rank < TreeSize(*arena_, row.deleted)
+               ? CTree<uint32_t>(*arena_).At(row.deleted, rank)
+               : UINT64_MAX;
+  }
 
   // Returns how many of the first `place` edges of the base row remain.
   uint32_t KeptBefore(const LiveRow& row, uint32_t place) const {

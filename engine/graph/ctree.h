@@ -42,10 +42,6 @@ class CTree {
 
   explicit CTree(const Arena& arena) : arena_(arena) {}
 
-  bool IsChunk(Handle node) const {
-    return TreeSize(arena_, node) <= kChunkEntries;
-  }
-
   // Returns the entry that has `rank` entries before it.
   const Entry& At(Handle node, uint32_t rank) const {
     while (const Branch* branch = BranchAt(node)) {
@@ -60,16 +56,20 @@ class CTree {
   // with some other sorted list, of which `others_before(entry)` items come
   // before an entry.
   //
-  // Descend moves `node` to the child in which the search goes on, and
-  // subtracts the entries that it passes from `rank`. `node` must not be a
-  // chunk. Stepping through many trees in turn lets their cache misses overlap.
-  void Descend(Handle& node, uint32_t& rank, const auto& others_before) const {
+  // Descend moves `node`, which must be a branch, to the child in which the
+  // search goes on, and subtracts the entries that it passes from `rank`. It
+  // returns whether that child is a branch too, without reading it. Stepping
+  // through many trees in turn lets their cache misses overlap.
+  bool Descend(Handle& node, uint32_t& rank, const auto& others_before) const {
     const Branch* branch = &arena_.At<Branch>(node);
     // Select with a mask, because an `if` would be mispredicted half the time.
     const uint32_t right = -uint32_t{rank >= others_before(branch->separator) +
                                                  branch->left_count};
     node = branch->left ^ ((branch->left ^ branch->right) & right);
     rank -= branch->left_count & right;
+    const uint32_t left_count = branch->left_count;
+    return (left_count ^ ((left_count ^ (branch->count - left_count)) &
+                          right)) > kChunkEntries;
   }
 
   // Returns the item if it is an entry. Otherwise returns null, and leaves its
@@ -154,7 +154,8 @@ class CTree {
 
   // Returns null if `node` is a chunk.
   const Branch* BranchAt(Handle node) const {
-    return IsChunk(node) ? nullptr : &arena_.At<Branch>(node);
+    return TreeSize(arena_, node) > kChunkEntries ? &arena_.At<Branch>(node)
+                                                  : nullptr;
   }
 
   std::span<const Entry> EntriesAt(Handle chunk) const {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <numeric>
 #include <ranges>
 #include <span>
 
@@ -14,30 +13,55 @@
 
 namespace aethergraph {
 
+// Calls `visit(neighbor, edge id)` for each edge of a row from `edges.Open`, in
+// order. It is faster than resolving all the row's positions.
+absl::Status ForEachEdgeOfRow(const Adjacency& edges, const LiveRow& row,
+                              const auto& visit) {
+  const Csr& base = edges.base();
+  const std::span<const NodeId> neighbors = edges.BaseNeighbors(row);
+  uint64_t offset = 0;   // Of the next edge of the base row.
+  uint32_t deleted = 0;  // How many deleted edges lie before that.
+  uint64_t gap = edges.DeletedOffset(row, deleted);
+  absl::Status status;
+  const auto visit_base_until = [&](uint64_t end) {
+    for (; offset < end; ++offset) {
+      const uint64_t id = base.EdgeId(row.base.first + offset);
+      if (offset == gap) {
+        gap = edges.DeletedOffset(row, ++deleted);
+      } else if (neighbors[offset] < base.num_columns &&
+                 base.id_space.Contains(id)) [[likely]] {
+        visit(neighbors[offset], id);
+      } else if (status.ok()) {
+        status = base.BadEntry(row.base.first + offset);
+      }
+    }
+  };
+  if (row.inserted != kNull) {
+    edges.ForEachInserted(row, [&](uint32_t place, const RowEdge& edge) {
+      visit_base_until(place);
+      visit(edge.neighbor, edge.id);
+    });
+  }
+  visit_base_until(row.base.degree);
+  return status;
+}
+
 // Calls `visit(row, neighbor, edge id)` for each edge in the rows of `nodes`,
 // which is a sized range with random access.
 absl::Status ForEachEdge(const Adjacency& edges, const auto& nodes,
                          const auto& visit) {
-  LiveRows live;
   std::array<NodeId, kLiveBlock> block;
-  std::array<Row, kLiveBlock> rows;
-  std::array<uint64_t, kLiveBlock> positions;
-  std::array<NodeId, kLiveBlock> neighbors;
+  std::array<LiveRow, kLiveBlock> rows;
   const auto size = static_cast<uint64_t>(nodes.size());
   for (uint64_t first = 0; first < size; first += kLiveBlock) {
     const size_t count = std::min(kLiveBlock, size - first);
     for (size_t i = 0; i < count; ++i) block[i] = nodes[first + i];
-    AG_RETURN_IF_ERROR(edges.Locate({block.data(), count}, rows.data(), live));
+    AG_RETURN_IF_ERROR(edges.Open({block.data(), count}, rows.data()));
     for (size_t i = 0; i < count; ++i) {
-      for (uint64_t done = 0; done < rows[i].degree; done += kLiveBlock) {
-        const auto part = std::span(positions).first(
-            std::min(kLiveBlock, rows[i].degree - done));
-        std::ranges::iota(part, rows[i].first + done);
-        AG_RETURN_IF_ERROR(edges.Resolve(part, neighbors.data(), live));
-        for (size_t j = 0; j < part.size(); ++j) {
-          visit(block[i], neighbors[j], part[j]);
-        }
-      }
+      AG_RETURN_IF_ERROR(
+          ForEachEdgeOfRow(edges, rows[i], [&](NodeId neighbor, uint64_t id) {
+            visit(block[i], neighbor, id);
+          }));
     }
   }
   return absl::OkStatus();

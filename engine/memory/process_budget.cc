@@ -20,7 +20,7 @@ uint64_t MemoryLeft() {
   return MemoryLimit() - std::min(MemoryLimit(), MemoryInUse());
 }
 
-uint64_t MemoryForChanges() { return std::max(MemoryLeft() / 4, 16 * kMiB); }
+uint64_t MemoryForChanges() { return std::max(MemoryLeft() / 4, 32 * kMiB); }
 
 void LimitReads(uint64_t set_aside) { kept_from_reads = set_aside; }
 

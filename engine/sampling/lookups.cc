@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "engine/base/status.h"
+#include "engine/graph/edge_scan.h"
 #include "engine/os/process.h"
 #include "engine/reorder/rabbit.h"
 #include "engine/sampling/edge_finder.h"
@@ -88,20 +88,16 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
       const Adjacency edges,
       snapshot.Edges(query.edge_type, query.direction, context.cancelled));
   const auto node = static_cast<NodeId>(query.node);
-  Row row;
-  LiveRows live;
-  AG_RETURN_IF_ERROR(edges.Locate({&node, 1}, &row, live));
+  LiveRow row;
+  AG_RETURN_IF_ERROR(edges.Open({&node, 1}, &row));
+  const uint64_t degree = edges.Degree(row);
   AG_RETURN_IF_ERROR(
-      context.CheckReplySize(ByteCount{row.degree} * sizeof(int64_t)));
+      context.CheckReplySize(ByteCount{degree} * sizeof(int64_t)));
   Scratch<NodeId> neighbors;
-  AG_RETURN_IF_ERROR(neighbors.Resize(row.degree));
-  for (uint64_t begin = 0; begin < row.degree; begin += kBlock) {
-    std::array<uint64_t, kBlock> block;
-    const auto positions =
-        std::span(block).first(std::min(kBlock, row.degree - begin));
-    std::ranges::iota(positions, row.first + begin);
-    AG_RETURN_IF_ERROR(edges.Resolve(positions, &neighbors[begin], live));
-  }
+  AG_RETURN_IF_ERROR(neighbors.Resize(degree));
+  NodeId* next = neighbors.data();
+  AG_RETURN_IF_ERROR(ForEachEdgeOfRow(
+      edges, row, [&](NodeId neighbor, uint64_t) { *next++ = neighbor; }));
   BatchBuilder batch(snapshot, context);
   AG_RETURN_IF_ERROR(batch.AddIds<NodeId>({Kind::kEdge, query.edge_type},
                                           kResult, {neighbors.span()}));

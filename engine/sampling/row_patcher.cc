@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <optional>
 #include <ranges>
 
 #include "engine/base/status.h"
+#include "engine/graph/edge_scan.h"
 #include "engine/graph/time_search.h"
 #include "engine/graph/weights.h"
 
@@ -83,7 +83,7 @@ absl::StatusOr<size_t> RowPatcher::ListChanges(const Frontier& frontier,
        ++i) {
     if (rows[i].base.degree > 0 && (index.derived == nullptr ||
                                     index.derived->stale->Contains(nodes[i]))) {
-      AG_RETURN_IF_ERROR(ListWholeRow(live, nodes[i], first + i));
+      AG_RETURN_IF_ERROR(ListWholeRow(live, rows[i], first + i));
     } else if (rows[i].changed()) {
       AG_RETURN_IF_ERROR(ListEdits(live, rows[i], first + i));
     }
@@ -111,21 +111,15 @@ absl::Status RowPatcher::ListEdits(const Adjacency& live, const LiveRow& row,
   return absl::OkStatus();
 }
 
-absl::Status RowPatcher::ListWholeRow(const Adjacency& live, NodeId node,
+absl::Status RowPatcher::ListWholeRow(const Adjacency& live, const LiveRow& row,
                                       uint32_t node_index) {
-  Row row;
-  AG_RETURN_IF_ERROR(live.Locate({&node, 1}, &row, live_));
-  AG_RETURN_IF_ERROR(neighbors_.Resize(row.degree));
-  const Row added = {added_.size(), row.degree};
+  const Row added = {added_.size(), live.Degree(row)};
   AG_RETURN_IF_ERROR(added_.Resize(added.first + added.degree));
-  const std::span<uint64_t> ids = PartOf(added_.positions, added);
-  std::ranges::iota(ids, row.first);
-  AG_RETURN_IF_ERROR(live.Resolve(ids, neighbors_.data(), live_));
-  for (size_t i = 0; i < ids.size(); ++i) {
-    added_.edges[added.first + i] = {.id = ids[i], .neighbor = neighbors_[i]};
-  }
   changes_.push_back({node_index, Row(), added, Row()});
-  return absl::OkStatus();
+  RowEdge* next = &added_.edges[added.first];
+  return ForEachEdgeOfRow(live, row, [&](NodeId neighbor, uint64_t id) {
+    *next++ = {.id = id, .neighbor = neighbor};
+  });
 }
 
 absl::Status RowPatcher::SelectByTime(const Frontier& frontier,

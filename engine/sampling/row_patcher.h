@@ -61,7 +61,7 @@ class RowPatcher {
   // Appends a row to those lists.
   absl::Status ListEdits(const Adjacency& live, const LiveRow& row,
                          uint32_t node_index);
-  absl::Status ListWholeRow(const Adjacency& live, NodeId node,
+  absl::Status ListWholeRow(const Adjacency& live, const LiveRow& row,
                             uint32_t node_index);
   // Finds each row's eligible edges, and puts them in order.
   absl::Status SelectByTime(const Frontier& frontier, const OrderedEdges& index,
@@ -83,9 +83,6 @@ class RowPatcher {
   Edits removed_;
   Scratch<uint64_t> shares_;  // Of the added edges; zero without weights.
   EdgeValues values_;
-  // What ListWholeRow reads.
-  LiveRows live_;
-  Scratch<NodeId> neighbors_;
   // The searches of FindPositions.
   Scratch<Row> ties_;
   Scratch<TimeRange> times_;

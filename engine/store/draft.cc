@@ -31,6 +31,9 @@ absl::StatusOr<Draft> Draft::Over(const StoredGraph& stored,
   Snapshot& state = draft.state_;
   state.indexes_ = indexes.value_or(IndexesOf(stored.graph));
   state.arena_ = std::make_shared<Arena>();
+  state.out_arena_ = state.indexes_ == Indexes::kBoth
+                         ? std::make_shared<Arena>()
+                         : state.arena_;
   for (uint32_t type = 0; type < state.edges_.size(); ++type) {
     for (const Direction direction : {Direction::kIn, Direction::kOut}) {
       if (Includes(state.indexes_, direction)) {
@@ -204,7 +207,10 @@ void Draft::MoveCursor(const CursorMove& cursor) {
 }
 
 void Draft::Publish(EpochClock<Snapshot>& clock) {
-  state_.changed_bytes_ = state_.changed_ ? state_.arena_->bytes() : 0;
+  const size_t out_bytes =
+      state_.indexes_ == Indexes::kBoth ? state_.out_arena_->bytes() : 0;
+  state_.changed_bytes_ =
+      state_.changed_ ? state_.arena_->bytes() + out_bytes : 0;
   for (const NodeDirectory& nodes : state_.nodes_) {
     state_.changed_bytes_ += nodes.added_bytes();
   }
@@ -241,6 +247,7 @@ void Draft::Inherit(const Draft& earlier) {
 
 void Draft::Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft) {
   state_.arena_->Advance(state_.epoch_, oldest);
+  state_.out_arena_->Advance(state_.epoch_, oldest);
   for (const auto& [type, columns] : state_.columns_) {
     for (const auto& column : columns) {
       FeatureTable& table = *column.table;

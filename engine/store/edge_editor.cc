@@ -1,11 +1,13 @@
 #include "engine/store/edge_editor.h"
 
 #include <algorithm>
+#include <future>
 #include <ranges>
 #include <utility>
 
 #include "engine/base/status.h"
 #include "engine/graph/edge_scan.h"
+#include "engine/os/resources.h"
 
 namespace aethergraph {
 namespace {
@@ -23,15 +25,16 @@ EdgeEnds EndsOf(Direction direction, NodeId row, NodeId neighbor) {
 
 }  // namespace
 
-absl::Status EdgeEditor::Change(int sign, const auto& change, Edges* changed) {
+absl::Status EdgeEditor::Change(int sign, size_t edges, const auto& change,
+                                Edges* changed) {
   std::span<const int64_t> base_times;
   if (const std::optional<size_t> time = info_.Find(kTimeAttribute);
       time && live_.kind == EntryKind::kTimed) {
     const auto& base = state_.columns_.at({Kind::kEdge, type_})[*time].base;
     if (base != nullptr) base_times = base->As<int64_t>();
   }
-  for (const Direction direction : {Direction::kIn, Direction::kOut}) {
-    if (!state_.HasIndex(type_, direction)) continue;
+  const auto change_in = [&](Direction direction) {
+    if (!state_.HasIndex(type_, direction)) return absl::OkStatus();
     const auto note = [&, counts = direction == primary()](
                           NodeId row, NodeId neighbor, uint64_t id,
                           int64_t time) {
@@ -44,9 +47,19 @@ absl::Status EdgeEditor::Change(int sign, const auto& change, Edges* changed) {
     AG_ASSIGN_OR_RETURN(const Csr* base, state_.BaseIndex(type_, direction));
     DeltaWriter writer(*base, base_times,
                        live_.deltas[std::to_underlying(direction)], live_.kind,
-                       *state_.arena_, note);
-    AG_RETURN_IF_ERROR(change(writer, direction));
+                       *state_.ArenaOf(direction), note);
+    return change(writer, direction);
+  };
+  constexpr size_t kWorthAThread = 2048;
+  std::future<absl::Status> out_edges;
+  if (edges >= kWorthAThread && state_.indexes_ == Indexes::kBoth &&
+      AvailableCores() > 1) {
+    // This policy defers the call if the system has no thread to give.
+    out_edges = std::async(change_in, Direction::kOut);
   }
+  AG_RETURN_IF_ERROR(change_in(Direction::kIn));
+  AG_RETURN_IF_ERROR(out_edges.valid() ? out_edges.get()
+                                       : change_in(Direction::kOut));
   state_.journal_.EndEntry(state_.epoch_, {Kind::kEdge, type_},
                            ChangeJournal::Subject::kEnds);
   if (info_.count == 0) info_.ids.partial = false;
@@ -63,7 +76,7 @@ absl::Status EdgeEditor::Insert(Ids src, Ids dst, uint64_t first_id,
   for (const int64_t time : times) {
     live_.earliest_time = std::min(live_.earliest_time, time);
   }
-  return Change(1, [&](DeltaWriter& writer, Direction direction) {
+  return Change(1, src.size(), [&](DeltaWriter& writer, Direction direction) {
     const std::vector<EdgeChange> changes = ChangesIn(direction, src, dst);
     if (live_.row_times != nullptr) {
       std::vector<int64_t>& earliest =
@@ -79,7 +92,7 @@ absl::Status EdgeEditor::Insert(Ids src, Ids dst, uint64_t first_id,
 }
 
 absl::Status EdgeEditor::DeletePairs(Ids src, Ids dst) {
-  return Change(-1, [&](DeltaWriter& writer, Direction direction) {
+  return Change(-1, src.size(), [&](DeltaWriter& writer, Direction direction) {
     return writer.Delete(ChangesIn(direction, src, dst));
   });
 }
@@ -91,7 +104,7 @@ absl::Status EdgeEditor::DeleteBefore(int64_t time) {
   if (live_.row_times == nullptr) {
     live_.row_times = std::make_shared<std::array<std::vector<int64_t>, 2>>();
   }
-  return Change(-1, [&](DeltaWriter& writer, Direction direction) {
+  return Change(-1, /*edges=*/0, [&](DeltaWriter& writer, Direction direction) {
     std::vector<int64_t>& row_times =
         (*live_.row_times)[std::to_underlying(direction)];
     row_times.resize(state_.schema_.node_types[info_.row_type(direction)].count,
@@ -113,7 +126,7 @@ absl::StatusOr<EdgeEditor::Edges> EdgeEditor::DeleteOneEach(
     return writer.DeleteOne(ChangesIn(direction, wanted.src, wanted.dst),
                             wanted.ids, wanted.times, /*any_time=*/second);
   };
-  AG_RETURN_IF_ERROR(Change(-1, erase, &deleted));
+  AG_RETURN_IF_ERROR(Change(-1, /*edges=*/0, erase, &deleted));
   return deleted;
 }
 

@@ -64,7 +64,11 @@ class EdgeEditor {
   // Calls `change(writer, direction)` for each direction, the primary one
   // first. The edges that this changes, which are the same in both, are added
   // to the count with `sign`, and appended to `changed` unless that is null.
-  absl::Status Change(int sign, const auto& change, Edges* changed = nullptr);
+  //
+  // If the two calls are independent, `edges` may say how many edges each
+  // takes. With enough of them, the calls run at once.
+  absl::Status Change(int sign, size_t edges, const auto& change,
+                      Edges* changed = nullptr);
   // Deletes one edge for each of `edges`, and returns those that it deleted.
   // See DeltaWriter::DeleteOne.
   absl::StatusOr<Edges> DeleteOneEach(const Edges& edges);

@@ -43,7 +43,8 @@ absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdge(uint32_t edge_type,
 absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdgeIn(
     uint32_t edge_type, Direction direction, uint64_t id) const {
   const IdSet& deleted = DeltaOf(edge_type, direction).deleted_ids;
-  if (!deleted.empty() && deleted.Contains(*arena_, id)) return std::nullopt;
+  if (!deleted.empty() && deleted.Contains(*ArenaOf(direction), id))
+    return std::nullopt;
   AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
   if (id >= base->id_space.bound) return edges_[edge_type].ends[id];
   AG_ASSIGN_OR_RETURN(const std::optional<uint64_t> position,
@@ -61,12 +62,12 @@ absl::StatusOr<bool> Snapshot::HasEdge(uint32_t edge_type, uint64_t id) const {
   const bool base_uses_every_id =
       edge_type >= stored.size() ||
       stored[edge_type].ids == EdgeIdSpace{stored[edge_type].count};
-  const auto is_deleted = [&](const Delta& delta) {
-    return !delta.deleted_ids.empty() &&
-           delta.deleted_ids.Contains(*arena_, id);
+  const auto is_deleted = [&](Direction direction) {
+    const IdSet& deleted = DeltaOf(edge_type, direction).deleted_ids;
+    return !deleted.empty() && deleted.Contains(*ArenaOf(direction), id);
   };
-  if (base_uses_every_id &&
-      std::ranges::none_of(edges_[edge_type].deltas, is_deleted)) {
+  if (base_uses_every_id && !is_deleted(Direction::kIn) &&
+      !is_deleted(Direction::kOut)) {
     return true;
   }
   AG_ASSIGN_OR_RETURN(const std::optional<EdgeEnds> ends,
@@ -111,7 +112,7 @@ absl::StatusOr<Adjacency> Snapshot::Edges(
   AG_ASSIGN_OR_RETURN(const Csr* base,
                       BaseIndex(edge_type, direction, cancelled));
   return Adjacency(*base, DeltaOf(edge_type, direction), edges_[edge_type].kind,
-                   arena_.get());
+                   ArenaOf(direction));
 }
 
 template <class Id>

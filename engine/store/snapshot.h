@@ -164,6 +164,9 @@ class Snapshot {
   const Delta& DeltaOf(uint32_t edge_type, Direction direction) const {
     return edges_[edge_type].deltas[std::to_underlying(direction)];
   }
+  Arena* ArenaOf(Direction direction) const {
+    return (direction == Direction::kIn ? arena_ : out_arena_).get();
+  }
   // Whether edges of this type were inserted or deleted since the base.
   bool EdgesChanged(uint32_t edge_type) const;
   // Returns the base's CSR, or an empty one if the type is newer than the base.
@@ -184,7 +187,12 @@ class Snapshot {
   //
   // The directions for which deltas are kept.
   Indexes indexes_ = Indexes::kBoth;
-  std::shared_ptr<Arena> arena_;  // Holds the deltas. Null in a static graph.
+  // Holds the deltas of in-edges, and the deleted nodes. Null in a static
+  // graph.
+  std::shared_ptr<Arena> arena_;
+  // Holds the deltas of out-edges. It is another arena if both directions are
+  // kept, so that two threads can write them at once.
+  std::shared_ptr<Arena> out_arena_;
   std::map<TypeId, std::vector<LiveColumn>> columns_;  // In the schema's order.
   uint64_t changed_bytes_ = 0;  // The memory that the changes take.
   bool changed_ = false;

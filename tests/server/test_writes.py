@@ -143,3 +143,15 @@ def test_abandoned_snapshots_are_released(serve):
     for _ in range(200):
         next(iter(NeighborLoader(graph.snapshot(), [1])))
     assert metric(daemon, "store_leases") == 0
+
+
+def test_a_checkpoint_carries_small_changes_and_compact_merges_them(serve, tmp_path):
+    random_graph(20_000).save(path := tmp_path / "graph")
+    graph = ag.connect(serve(path).address)
+    graph.add_nodes(1)
+    graph.checkpoint()
+    assert [file.name for file in path.glob("*log*")] == ["aeth-2-changes.log"]
+    assert ag.Graph.load(path).num_nodes == 20_001
+    graph.compact()
+    assert not list(path.glob("*log*"))
+    assert ag.Graph.load(path).num_nodes == 20_001

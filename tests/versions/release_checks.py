@@ -67,5 +67,6 @@ def test_the_first_release_refuses_what_a_business_needs_and_changes_nothing(dae
         ):
             with pytest.raises(ag.StateError, match="older than this client"):
                 call()
+        graph.compact()
         assert graph.backup(tmp_path / "copy") == graph.current_epoch == 0
         assert "num_edges: 2" in output("aethergraph", "info", addresses["grpc"])
