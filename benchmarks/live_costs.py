@@ -48,7 +48,13 @@ def patched_rows(run: Run) -> None:
         baseline, ours = (
             whole_pass(
                 NeighborLoader(
-                    graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[], direction="out", **options
+                    graph,
+                    FANOUT,
+                    seeds,
+                    batch_size=BATCH_SIZE,
+                    attrs=[],
+                    direction="out",
+                    **options,
                 )
             )
             for graph in (clean, live)

@@ -20,6 +20,24 @@
 #include "telemetry/traced_write.h"
 
 namespace aethergraph {
+namespace {
+
+// Each call that waits has a thread, so it must hold one of `waits`. A call
+// whose indexes are built never polls, and takes none.
+absl::Status AwaitIndexesIfRoom(const Snapshot& snapshot, const Query& query,
+                                WorkSlots& waits, Cancelled cancelled) {
+  absl::StatusOr<WorkSlots::Slot> slot = WorkSlots::Slot();
+  const absl::Status status = AwaitIndexes(snapshot, query, [&] {
+    if (slot.ok() && *slot == nullptr) slot = waits.Acquire("", cancelled);
+    return !slot.ok() || cancelled();
+  });
+  if (slot.ok()) return status;
+  return OverLimit(
+      "the daemon is busy: too many calls wait for an index that is being "
+      "built");
+}
+
+}  // namespace
 
 grpc::Status GraphService::GetVersion(Context* context,
                                       const v1::GetVersionRequest* request,
@@ -326,7 +344,8 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
   // The slot is held only while the call computes, so that neither an index
   // that is being built nor a client that reads slowly delays anyone else.
   if (const auto early = SnapshotFor(lease); early.ok()) {
-    AG_RETURN_IF_ERROR(AwaitIndexes(**early, query, cancelled));
+    AG_RETURN_IF_ERROR(
+        AwaitIndexesIfRoom(**early, query, parts_.index_waits, cancelled));
   }
   WorkSlots& slots = IsQuick(query) ? parts_.quick_slots : parts_.slots;
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,

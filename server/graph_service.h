@@ -32,6 +32,7 @@ class GraphService final : public v1::GraphService::Service {
     SharedMemoryHub& hub;
     WorkSlots& slots;
     WorkSlots& quick_slots;  // For the reads that pass IsQuick.
+    WorkSlots& index_waits;  // Held while a read waits for an index.
     WorkSlots& write_slots;
     Leases& leases;
     Metrics& metrics;

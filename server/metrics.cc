@@ -11,9 +11,10 @@ using prometheus::BuildCounter;
 using prometheus::BuildGauge;
 
 Metrics::Metrics(const Store& store, const WorkSlots& slots,
-                 const WriteHealth& write_health)
+                 const WorkSlots& quick_slots, const WriteHealth& write_health)
     : store_(store),
       slots_(slots),
+      quick_slots_(quick_slots),
       write_health_(write_health),
       calls_(Register(BuildCounter(), registry_, "rpc_calls_total",
                       "Finished calls")),
@@ -49,7 +50,8 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   set("store_nodes", "Nodes of all types", nodes);
   set("store_edges", "Edges of all types", edges);
   set("store_bytes", "Bytes of indexes and columns", snapshot->bytes());
-  set("rpc_queued_calls", "Reads that wait for their turn", slots_.queued());
+  set("rpc_queued_calls", "Reads that wait for their turn",
+      slots_.queued() + quick_slots_.queued());
   std::vector<prometheus::MetricFamily> all = registry_.Collect();
   all.append_range(write_health_.Collect());
   all.append_range(ProcessMetrics());

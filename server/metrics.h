@@ -20,9 +20,9 @@ namespace aethergraph {
 // names never change; docs/observing.md lists them. Thread-safe.
 class Metrics final : public prometheus::Collectable {
  public:
-  // `store`, `slots` and `write_health` must outlive this object.
+  // The arguments must outlive this object.
   Metrics(const Store& store, const WorkSlots& slots,
-          const WriteHealth& write_health);
+          const WorkSlots& quick_slots, const WriteHealth& write_health);
 
   std::vector<prometheus::MetricFamily> Collect() const override;
 
@@ -41,6 +41,7 @@ class Metrics final : public prometheus::Collectable {
  private:
   const Store& store_;
   const WorkSlots& slots_;
+  const WorkSlots& quick_slots_;
   const WriteHealth& write_health_;
   mutable prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& calls_;

@@ -60,9 +60,11 @@ class RunningServer final : public Server {
         options_(options),
         slots_(options.threads, options.queue_length),
         quick_slots_(options.threads, options.queue_length),
+        index_waits_(options.threads + options.queue_length,
+                     /*queue_length=*/0),
         write_slots_(kWritesAtOnce, options.queue_length),
-        metrics_(
-            std::make_shared<Metrics>(*store_, slots_, *options.write_health)),
+        metrics_(std::make_shared<Metrics>(*store_, slots_, quick_slots_,
+                                           *options.write_health)),
         leases_(options.lease_term, options.limits.client_pins,
                 metrics_->leases()) {}
 
@@ -90,10 +92,10 @@ class RunningServer final : public Server {
                           At("--rdma", RdmaHost::Start(options_.rdma, *store_,
                                                        metrics_->registry())));
     }
-    service_ = std::make_unique<GraphService>(
-        GraphService::Parts{*store_, *pool_, *hub_, slots_, quick_slots_,
-                            write_slots_, leases_, *metrics_, options_.access,
-                            options_.limits, options_.path, rdma_.get()});
+    service_ = std::make_unique<GraphService>(GraphService::Parts{
+        *store_, *pool_, *hub_, slots_, quick_slots_, index_waits_,
+        write_slots_, leases_, *metrics_, options_.access, options_.limits,
+        options_.path, rdma_.get()});
     AG_RETURN_IF_ERROR(ServeGrpc());
     AG_ASSIGN_OR_RETURN(
         retention_,
@@ -137,8 +139,8 @@ class RunningServer final : public Server {
     builder.SetMaxSendMessageSize(v1::LIMIT_MESSAGE_BYTES);
     // Each call has a thread. Past this many, gRPC answers RESOURCE_EXHAUSTED.
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
-        static_cast<int>(2 * options_.threads + kWritesAtOnce +
-                         3 * options_.queue_length + kSendingThreads +
+        static_cast<int>(3 * options_.threads + kWritesAtOnce +
+                         4 * options_.queue_length + kSendingThreads +
                          (rdma_ ? RdmaHost::kMaxConnections : 0))));
     std::vector<decltype(LimitReflection())> interceptors;
     interceptors.push_back(LimitReflection());
@@ -169,6 +171,7 @@ class RunningServer final : public Server {
 
   WorkSlots slots_;
   WorkSlots quick_slots_;
+  WorkSlots index_waits_;
   WorkSlots write_slots_;
   const std::shared_ptr<Metrics> metrics_;
   Leases leases_;

@@ -116,24 +116,35 @@ absl::StatusOr<OrderedEdges> OrderedEdges::Of(
        {std::tie(order.time, stale.times_seen),
         std::tie(order.weight, stale.weights_seen)}) {
     if (!column) continue;
-    AG_ASSIGN_OR_RETURN(const bool any, AddOverwritten(snapshot, order, *column,
-                                                       seen, stale, cancelled));
-    if (any) result.covers = Covers::kBase;
+    const absl::StatusOr<bool> any =
+        AddOverwritten(snapshot, order, *column, seen, stale, cancelled);
+    // Finding the stale rows takes another index. Without room for that, every
+    // row is read whole.
+    if (absl::IsResourceExhausted(any.status())) return nothing;
+    AG_RETURN_IF_ERROR(any.status());
+    if (*any) result.covers = Covers::kBase;
   }
   return result;
 }
 
 void OrderedEdges::BuildAhead(const Snapshot& previous, const Snapshot& next) {
+  // An order names columns by position. It may have been used with an earlier
+  // or a later schema, in which other attributes had those positions.
+  const Schema& schema = next.schema();
+  const auto has_numbers = [&](const std::optional<ColumnId>& column,
+                               std::optional<DType> dtype) {
+    if (!column) return true;
+    if (!schema.Check(column->type).ok()) return false;
+    const auto& attributes = schema[column->type].attributes;
+    if (column->attribute >= attributes.size()) return false;
+    const AttributeInfo& attribute = attributes[column->attribute];
+    return attribute.row_shape.empty() && (!dtype || dtype == attribute.dtype);
+  };
   for (const EdgeOrder& order : previous.derived().Used()) {
-    // An index that is used with a later schema may not apply yet. Any other
-    // error is left for a reader to meet.
-    const auto exists = [&](const std::optional<ColumnId>& column) {
-      return !column || (next.schema().Check(column->type).ok() &&
-                         column->attribute <
-                             next.schema()[column->type].attributes.size());
-    };
-    if (order.type < next.schema().edge_types.size() && exists(order.time) &&
-        exists(order.weight)) {
+    if (order.type < schema.edge_types.size() &&
+        has_numbers(order.time, DType::kInt64) &&
+        has_numbers(order.weight, std::nullopt)) {
+      // An error is left for a reader to meet.
       Of(next, order, std::nullopt).IgnoreError();
     }
   }

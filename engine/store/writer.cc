@@ -56,6 +56,19 @@ absl::Status ApplyUnseen(const std::vector<WriteBatch>& batches, Draft& draft) {
   return absl::OkStatus();
 }
 
+// Whether some edge type has changed and keeps only one index. Its other
+// direction cannot be read until the changes are merged.
+bool LacksADirection(const Snapshot& snapshot) {
+  for (uint32_t type = 0; type < snapshot.schema().edge_types.size(); ++type) {
+    const bool has_in = snapshot.HasIndex(type, Direction::kIn);
+    if (has_in && snapshot.HasIndex(type, Direction::kOut)) continue;
+    const absl::StatusOr<Adjacency> edges =
+        snapshot.Edges(type, has_in ? Direction::kIn : Direction::kOut);
+    if (!edges.ok() || edges->changed()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Writer::Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
@@ -304,7 +317,8 @@ absl::Status Writer::CarryOrMerge() try {
   MutexLock lock(commit_mutex_);
   const uint64_t max_bytes = base_bytes_ / 64;
   if (log_ == nullptr || !failure_.ok() || base_bytes_ < kSmallBase ||
-      IsMerged() || !StoresEveryIndex()) {
+      IsMerged() || !StoresEveryIndex() ||
+      LacksADirection(state_.draft.state())) {
     lock.unlock();
     return ReplaceBase(DropRows::kIfMany);
   }

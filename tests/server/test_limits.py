@@ -6,6 +6,7 @@ import queue
 import socket
 import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import psutil
@@ -26,6 +27,23 @@ def test_seeds(serve):
     assert one_batch(graph, [1], [0, 1, 2, 3]).batch_size == 4
     with pytest.raises(ag.LimitError, match="5 seeds, over the limit of 4"):
         one_batch(graph, [1], [0, 1, 2, 3, 4])
+
+
+def test_calls_that_wait_for_an_index(serve):
+    graph = random_graph(1000, 10_000_000, dim=1)
+    address = serve(graph, "--threads=1", "--queue=0").address
+    clients = [ag.connect(address) for _ in range(4)]
+
+    def by_time(client):
+        try:
+            return one_batch(client, [1], [0], time_attr="y").batch_size
+        except ag.LimitError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(len(clients)) as pool:
+        results = list(pool.map(by_time, clients))
+    assert 1 in results
+    assert any("wait for an index" in str(result) for result in results)
 
 
 def test_pins(serve):

@@ -10,7 +10,7 @@ import time
 import grpc
 import numpy as np
 import pytest
-from support import eventually, resources, ring, run
+from support import eventually, random_graph, resources, ring, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader

@@ -231,6 +231,27 @@ TEST_P(RepeatableTest, WithDeepTrees) {
   ChangeAndCompare(4);
 }
 
+TEST_P(RepeatableTest, AfterAnotherAttributeTakesTheColumnOfATime) {
+  Create(800);
+  const auto sample_by = [&](const Store& store) {
+    SamplingOptions options = {.fanouts = {{3}}};
+    options.time = {"t"};
+    const Ids seeds = {0, 1, 2};
+    const Ids times(seeds.size(), kTimes / 2);
+    return BytesOf(
+        Must(sampler_.Sample(*store.Pin(), {&options, seeds, 1, {}, times},
+                             {*pool_, 1 << 30, NeverCancelled})));
+  };
+  Write(AddAttribute{kNodes, {"t", DType::kInt64}});
+  sample_by(*durable_);
+  Write(DropAttribute{kNodes, "t"});
+  Write(AddAttribute{kNodes, {"wide", DType::kInt64, {2}}});
+  ASSERT_OK(durable_->Compact());
+  Write(DropAttribute{kNodes, "wide"});
+  Write(ReplaceAttribute{kNodes, {"t", Times(nodes_)}});
+  EXPECT_TRUE(sample_by(*durable_) == sample_by(*always_merged_));
+}
+
 INSTANTIATE_TEST_SUITE_P(Kinds, RepeatableTest,
                          testing::Combine(testing::Values(EntryKind::kBare,
                                                           EntryKind::kNumbered,

@@ -213,6 +213,17 @@ TEST_F(CarryTest, LargeOrWideChangesAndCompactionMerge) {
   }
 }
 
+TEST_F(CarryTest, AGraphWithOneIndexMergesItsEdgesButCarriesItsNodes) {
+  ASSERT_OK(SaveGraph(path_, {graph_}, Indexes::kIn));
+  store_ = Must(Store::Open(path_));
+  ASSERT_OK(store_->Write({{AddNodes{0, 1}}}));
+  ASSERT_OK(store_->Checkpoint());
+  EXPECT_THAT(NewFiles(), ElementsAre("aeth-2-changes.log"));
+  WriteALittle();
+  ASSERT_OK(store_->Checkpoint());
+  EXPECT_OK(Must(Store::Load(path_))->Pin()->Edges(0, Direction::kOut));
+}
+
 TEST_F(CarryTest, ATagKeepsItsChangesUntilAPurgeMergesThem) {
   Create();
   WriteALittle();
