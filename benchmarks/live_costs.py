@@ -94,8 +94,8 @@ def hub(run: Run) -> None:
         for graph in (clean, live)
     )
     for count in (100, 10_000):
-        rows = {"time": random.integers(2 * degree, size=count), "weight": np.ones(count)}
-        live.insert_edges(random.integers(degree, size=count), [0] * count, **rows)
+        src, times = random.integers(degree, size=count), random.integers(2 * degree, size=count)
+        live.insert_edges(src, [0] * count, time=times, weight=np.ones(count))
         live.delete_edges_by_id(random.integers(degree, size=count))
         title = f"A weighted draw from a hub after {count} inserts and deletes, against none"
         run.compare(title, ours, baseline, "<= 3", 100)

@@ -27,7 +27,7 @@ namespace {
 absl::Status AwaitIndexesIfRoom(const Snapshot& snapshot, const Query& query,
                                 WorkSlots& waits, Cancelled cancelled) {
   absl::StatusOr<WorkSlots::Slot> slot = WorkSlots::Slot();
-  const absl::Status status = AwaitIndexes(snapshot, query, [&] {
+  absl::Status status = AwaitIndexes(snapshot, query, [&] {
     if (slot.ok() && *slot == nullptr) slot = waits.Acquire("", cancelled);
     return !slot.ok() || cancelled();
   });

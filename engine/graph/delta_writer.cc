@@ -285,8 +285,9 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, Reads reads,
     AG_RETURN_IF_ERROR(
         ChangeBlock({nodes.data(), count},
                     [&](const Adjacency& edges, std::span<LiveRow> rows) {
-                      if (reads == Reads::kLatestTime)
+                      if (reads == Reads::kLatestTime) {
                         PrefetchLatestTimes(rows);
+                      }
                       const auto prefetch = [&](size_t i) {
                         if (i < count && reads == Reads::kNeighbors) {
                           PrefetchSearch(edges.BaseNeighbors(rows[i]));
@@ -336,8 +337,9 @@ absl::Status DeltaWriter::Insert(Changes changes, uint64_t first_id,
   const bool timed = kind_ == EntryKind::kTimed;
   const bool has_ids = first_id != kNoEdgeId;
   const uint64_t first_serial = first_id - base_.id_space.bound;
-  if (has_ids)
+  if (has_ids) {
     AG_RETURN_IF_ERROR(CheckIdsInDelta(first_serial + changes.size()));
+  }
   return WithEntryType(kind_, [&]<class Entry>() {
     CTreeWriter<Entry> trees(arena_);
     std::vector<Entry> entries;

@@ -45,8 +45,8 @@ bool WeightScale::Fits(uint64_t sum, uint64_t count) {
 uint64_t WeightScale::Share(double weight) const {
   // The whole factor may be too large for a double.
   const double root = PowerOfTwo(exponent_ / 2);
-  const auto scaled =
-      static_cast<int64_t>(std::min(weight * root * root, double{kTooLarge}));
+  const auto scaled = static_cast<int64_t>(
+      std::min(weight * root * root, static_cast<double>(kTooLarge)));
   return std::min<uint64_t>(scaled + (weight > 0 ? 1 : 0), kTooLarge);
 }
 

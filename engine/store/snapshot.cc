@@ -43,8 +43,9 @@ absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdge(uint32_t edge_type,
 absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdgeIn(
     uint32_t edge_type, Direction direction, uint64_t id) const {
   const IdSet& deleted = DeltaOf(edge_type, direction).deleted_ids;
-  if (!deleted.empty() && deleted.Contains(*ArenaOf(direction), id))
+  if (!deleted.empty() && deleted.Contains(*ArenaOf(direction), id)) {
     return std::nullopt;
+  }
   AG_ASSIGN_OR_RETURN(const Csr* base, BaseIndex(edge_type, direction));
   if (id >= base->id_space.bound) return edges_[edge_type].ends[id];
   AG_ASSIGN_OR_RETURN(const std::optional<uint64_t> position,

@@ -12,7 +12,7 @@ TEST(GateTest, AHandlerThatRunsOutOfMemoryAnswersResourceExhausted) {
   const std::shared_ptr<Store> store = Must(Store::Open(temp / "graph"));
   const WorkSlots slots(1, 1);
   const WriteHealth write_health;
-  Metrics metrics(*store, slots, write_health);
+  Metrics metrics(*store, slots, slots, write_health);
   const AccessPolicy access;
   const grpc::Status status =
       Gate(access, metrics)

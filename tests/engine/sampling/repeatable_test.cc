@@ -94,7 +94,7 @@ class RepeatableTest
         return AddNodes{0, 2};
       case 4:
         deleted_.push_back(SomeNodes(1)[0] + 5 * Below(2));
-        deleted_.back() %= nodes_;
+        deleted_.back() %= static_cast<int64_t>(nodes_);
         return DeleteNodes{0, Int64s({deleted_.back()})};
       case 5:
         if (!has_ids) break;
@@ -141,8 +141,9 @@ class RepeatableTest
                        .strict = Below(2) == 0,
                        .exclude_targets = Below(2) == 0};
     }
-    if (!options.has_trees())
+    if (!options.has_trees()) {
       options.subgraph = static_cast<Subgraph>(Below(3));
+    }
     return options;
   }
 
@@ -185,8 +186,9 @@ class RepeatableTest
       if (Below(12) == 0) Reopen();
       std::vector stores = {never_merged_, durable_};
       if (step % 20 == 0) stores.push_back(Backup());
-      for (int i = 0; i < 4; ++i)
+      for (int i = 0; i < 4; ++i) {
         ASSERT_NO_FATAL_FAILURE(ExpectTheSame(stores));
+      }
     }
   }
 
