@@ -227,9 +227,9 @@ def churn(run: Run) -> None:
         )
 
 
-def checkpoints(run: Run) -> None:
+def checkpoints(run: Run, index: str) -> None:
     """What a checkpoint writes after the smallest changes."""
-    with served_copy(run) as (daemon, path):
+    with served_copy(run, index=index) as (daemon, path):
         graph, process = ag.connect(daemon.address), psutil.Process(daemon.process.pid)
         graph.checkpoint()
         size = sum(file.stat().st_size for file in path.iterdir())

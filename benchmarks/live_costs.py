@@ -135,7 +135,9 @@ def full_speed(run: Run) -> None:
         rate = f"{logged / 16e6 / (time.perf_counter() - start):.1f} M edges a second"
         written = process.io_counters().write_bytes
     report("Peak memory, against --memory=1G", [peak / limit], "<= 1", rate)
-    report("Bytes written for each byte logged", [written / logged], "", f"{written >> 20} MiB")
+    report(
+        "Bytes written for each byte logged", [written / logged], "<= 6.4", f"{written >> 20} MiB"
+    )
 
 
 def two_indexes(run: Run) -> None:

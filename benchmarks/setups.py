@@ -55,9 +55,9 @@ def served(path: Path, *flags: str) -> ag.Daemon:
 
 
 @contextmanager
-def served_copy(run: Run, *flags: str) -> Iterator[tuple[ag.Daemon, Path]]:
+def served_copy(run: Run, *flags: str, index: str = "in") -> Iterator[tuple[ag.Daemon, Path]]:
     """A daemon may write the copy: the files are links, and it never changes one in place."""
     with scratch(run) as copy:
         shutil.copytree(run.workload.path, copy, copy_function=os.link, dirs_exist_ok=True)
-        with ag.Daemon(copy, "--index=in", "--log-level=warning", *flags) as daemon:
+        with ag.Daemon(copy, f"--index={index}", "--log-level=warning", *flags) as daemon:
             yield daemon, copy
