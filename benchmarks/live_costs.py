@@ -100,6 +100,13 @@ def hub(run: Run) -> None:
         title = f"A weighted draw from a hub after {count} inserts and deletes, against none"
         run.compare(title, ours, baseline, "<= 3", 100)
 
+    def first_draw(graph: ag.DynamicGraph) -> Work:
+        sample = ag.NeighborSampler(graph, config).sample_neighbors
+        return repeat(lambda: (graph.add_nodes(1), sample([0])))
+
+    title = "The same with a write before each draw"
+    run.compare(title, first_draw(live), first_draw(clean), "<= 3", 100)
+
     def deleting(graph: ag.DynamicGraph) -> Work:
         ids = iter(random.permutation(graph.num_edges)[:10_000, None])
         return repeat(lambda: graph.delete_edges_by_id(next(ids)))
@@ -108,10 +115,12 @@ def hub(run: Run) -> None:
     run.compare(title, deleting(clean), deleting(star(10_000)), "<= 3", 100)
 
 
-def full_speed(run: Run) -> None:
-    """A writer that inserts and deletes as fast as it can, through three checkpoints."""
-    limit = 1 << 30
-    with served_copy(run, f"--memory={limit}") as (daemon, _):
+def write_at_full_speed(run: Run, *flags: str) -> tuple[int, float, str]:
+    """Inserts and deletes as fast as it can, through three checkpoints.
+
+    Returns the daemon's peak memory, the bytes that it wrote for each one logged, and the rate.
+    """
+    with served_copy(run, *flags) as (daemon, _):
         graph, process = ag.connect(daemon.address), psutil.Process(daemon.process.pid)
         peak, logged, start = 0, 0, time.perf_counter()
         done = threading.Event()
@@ -133,11 +142,16 @@ def full_speed(run: Run) -> None:
             done.set()
             watcher.join()
         rate = f"{logged / 16e6 / (time.perf_counter() - start):.1f} M edges a second"
-        written = process.io_counters().write_bytes
-    report("Peak memory, against --memory=1G", [peak / limit], "<= 1", rate)
-    report(
-        "Bytes written for each byte logged", [written / logged], "<= 6.4", f"{written >> 20} MiB"
-    )
+        return peak, process.io_counters().write_bytes / logged, rate
+
+
+def full_speed(run: Run) -> None:
+    _, written, rate = write_at_full_speed(run)
+    report("Bytes written for each byte logged", [written], "<= 6.4", rate)
+    limit = 1 << 30
+    peak, written, rate = write_at_full_speed(run, f"--memory={limit}")
+    detail = f"{rate}; {written:.1f} bytes written for each byte logged"
+    report("Peak memory, against --memory=1G", [peak / limit], "<= 1", detail)
 
 
 def two_indexes(run: Run) -> None:

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstddef>
 #include <utility>
 
+#include "engine/base/isa.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 
@@ -50,6 +53,37 @@ const NodeId* LowerBound(std::span<const NodeId> row, NodeId neighbor) {
         __builtin_unpredictable(first[size / 2 - 1] < neighbor) ? size / 2 : 0;
   }
   return first + (size == 1 && *first < neighbor ? 1 : 0);
+}
+
+// Does what CTree::FindInChunk does for a row that has no deleted edges, by
+// comparing all the words of the chunk at once.
+template <class Entry>
+[[gnu::always_inline]] inline const Entry* FindByPlace(
+    const typename CTree<Entry>::Chunk& chunk, uint32_t& rank) {
+  constexpr size_t kWords = kCacheLine / sizeof(uint32_t);
+  using Words = Vector<uint32_t, kWords>;
+  using Bits [[clang::ext_vector_type(kWords)]] = bool;
+  // For each word that holds a place, the index of its entry. Any other word
+  // has an index past the end.
+  alignas(Words) static constexpr std::array<uint32_t, kWords> kIndexes = [] {
+    std::array<uint32_t, kWords> indexes;
+    indexes.fill(UINT32_MAX);
+    for (uint32_t i = 0; i < CTree<Entry>::kChunkEntries; ++i) {
+      indexes[(offsetof(typename CTree<Entry>::Chunk, entries) +
+               i * sizeof(Entry) + offsetof(Entry, place)) /
+              sizeof(uint32_t)] = i;
+    }
+    return indexes;
+  }();
+  const Words& indexes = *reinterpret_cast<const Words*>(kIndexes.data());
+  const Words ranks = *reinterpret_cast<const Words*>(&chunk) + indexes;
+  const auto used = indexes < chunk.count;
+  const int passed = std::popcount(std::bit_cast<uint16_t>(
+      __builtin_convertvector(used & (ranks < rank), Bits)));
+  const bool found = std::bit_cast<uint16_t>(__builtin_convertvector(
+                         used & (ranks == rank), Bits)) != 0;
+  rank -= passed;
+  return __builtin_unpredictable(found) ? &chunk.entries[passed] : nullptr;
 }
 
 }  // namespace
@@ -204,19 +238,27 @@ absl::Status Adjacency::ResolveLive(std::span<uint64_t> positions,
   // A position that lies in the delta becomes position 0 for now, so that
   // ResolveInBase can take the whole block.
   std::array<std::pair<uint32_t, const Entry*>, kResolveBlock> in_delta;
-  size_t delta_count = 0;
-  for (uint32_t i = 0; i < positions.size(); ++i) {
-    arena_->Prefetch(
-        searches[std::min<size_t>(i + 16, positions.size() - 1)].tree);
-    const LiveRow& row = row_of(i);
-    auto [tree, rank] = searches[i];
-    const Entry* const entry = trees.FindInChunk(tree, rank, kept_before(i));
-    const uint64_t in_base = entry == nullptr ? 1 : 0;
-    if (kAnyDeleted) rank = CTree<uint32_t>(*arena_).Absent(row.deleted, rank);
-    positions[i] = (row.base.first + rank) & -in_base;
-    in_delta[delta_count] = {i, entry};
-    delta_count += 1 - in_base;
-  }
+  const size_t delta_count = Vectorized([&](auto) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < positions.size(); ++i) {
+      arena_->Prefetch(
+          searches[std::min<size_t>(i + 16, positions.size() - 1)].tree);
+      const LiveRow& row = row_of(i);
+      auto [tree, rank] = searches[i];
+      const Entry* entry = nullptr;
+      if (kAnyDeleted && row.deleted != kNull) {
+        entry = trees.FindInChunk(tree, rank, kept_before(i));
+        rank = CTree<uint32_t>(*arena_).Absent(row.deleted, rank);
+      } else {
+        entry = FindByPlace<Entry>(trees.ChunkAt(tree), rank);
+      }
+      const uint64_t in_base = entry == nullptr ? 1 : 0;
+      positions[i] = (row.base.first + rank) & -in_base;
+      in_delta[count] = {i, entry};
+      count += 1 - in_base;
+    }
+    return count;
+  });
   if (delta_count < positions.size()) {
     AG_RETURN_IF_ERROR(ResolveInBase(positions, neighbors));
   }

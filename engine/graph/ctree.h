@@ -40,7 +40,15 @@ class CTree {
   static constexpr uint32_t kChunkEntries =
       (kCacheLine - sizeof(uint32_t)) / sizeof(Entry);
 
+  struct Chunk {
+    uint32_t count;
+    Entry entries[kChunkEntries];
+  };
+
   explicit CTree(const Arena& arena) : arena_(arena) {}
+
+  // `node` must be a chunk. It fills a cache line, all of which may be read.
+  const Chunk& ChunkAt(Handle node) const { return arena_.At<Chunk>(node); }
 
   // Returns the entry that has `rank` entries before it.
   const Entry& At(Handle node, uint32_t rank) const {
@@ -76,7 +84,7 @@ class CTree {
   // rank in the other list in `rank`.
   const Entry* FindInChunk(Handle node, uint32_t& rank,
                            const auto& others_before) const {
-    const auto& [count, entries] = arena_.At<Chunk>(node);
+    const auto& [count, entries] = ChunkAt(node);
     uint32_t passed = 0;
     uint32_t reached = 0;
     // The loop has a fixed length, so that it is never mispredicted.
@@ -139,11 +147,6 @@ class CTree {
   }
 
  protected:
-  struct Chunk {
-    uint32_t count;
-    Entry entries[kChunkEntries];
-  };
-
   struct Branch {
     uint32_t count;
     uint32_t left_count;
@@ -159,7 +162,7 @@ class CTree {
   }
 
   std::span<const Entry> EntriesAt(Handle chunk) const {
-    return {arena_.At<Chunk>(chunk).entries, TreeSize(arena_, chunk)};
+    return {ChunkAt(chunk).entries, TreeSize(arena_, chunk)};
   }
 
  private:

@@ -45,7 +45,7 @@ absl::StatusOr<DerivedIndex> DerivedIndex::Build(const Source& source,
       (source.weights ? source.csr.num_edges() * sizeof(uint64_t) : 0)));
   DerivedIndex index = {
       .csr = source.csr,
-      .stale = std::make_unique<StaleRows>(source.csr.num_rows())};
+      .stale = std::make_shared<StaleRows>(source.csr.num_rows())};
   if (source.times.empty()) {
     AG_RETURN_IF_ERROR(source.csr.CheckAll());
   } else {

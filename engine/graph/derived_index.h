@@ -59,7 +59,8 @@ struct DerivedIndex {
   // These two are empty if there are no weights; see weights.h.
   Buffer weight_sums;    // uint64[edges + 1]
   Buffer weight_scales;  // WeightScale[rows]
-  std::unique_ptr<StaleRows> stale;
+  // It is shared so that a cache can tell this index from any later one.
+  std::shared_ptr<StaleRows> stale;
 };
 
 // The cache of one base's derived indexes. Thread-safe. Finding an index that

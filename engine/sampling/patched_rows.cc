@@ -24,11 +24,15 @@ absl::Status PatchedRows::Reset(size_t runs) {
 }
 
 Row PatchedRows::EndRow(const Row& in_index, const uint64_t* index_sums) {
-  const uint64_t first = kFirstPosition + (rows_.size() << kRankBits);
   const size_t begin = std::exchange(end_of_rows_, end_of_runs_);
-  rows_.push_back({runs_.span().subspan(begin, end_of_runs_ - begin), in_index,
-                   index_sums});
-  return {first, rows_.back().size() - 1};
+  return AddRow({runs_.span().subspan(begin, end_of_runs_ - begin), in_index,
+                 index_sums});
+}
+
+Row PatchedRows::AddRow(const PatchedRow& row) {
+  const uint64_t first = kFirstPosition + (rows_.size() << kRankBits);
+  rows_.push_back(row);
+  return {first, row.size() - 1};
 }
 
 absl::Status PatchedRows::Resolve(const Adjacency& index,

@@ -88,6 +88,9 @@ class PatchedRows {
   // positions.
   Row EndRow(const Row& in_index, const uint64_t* index_sums);
 
+  // Adds a row whose runs are stored elsewhere, and returns its positions.
+  Row AddRow(const PatchedRow& row);
+
   // Returns the rest of a row, from a patched position on.
   PatchedRow From(uint64_t position) const {
     PatchedRow row = rows_[(position - kFirstPosition) >> kRankBits];

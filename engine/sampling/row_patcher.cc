@@ -25,6 +25,11 @@ std::span<T> PartOf(const Scratch<T>& list, const Row& range) {
   return list.span().subspan(range.first, range.degree);
 }
 
+// A row that is narrowed by time depends on the seed, and so is not cached.
+bool IsCacheable(const Frontier& frontier, const OrderedEdges& index) {
+  return index.derived != nullptr && !frontier.order.time;
+}
+
 }  // namespace
 
 absl::Status RowPatcher::Edits::Resize(size_t size) {
@@ -61,6 +66,13 @@ absl::StatusOr<size_t> RowPatcher::Patch(const Frontier& frontier,
   for (const Change& change : changes_) {
     Row& row = rows[change.node_index];
     row = Merge(change, change.base.degree == 0 ? Row() : row, index, out);
+    if (IsCacheable(frontier, index)) {
+      cache_.Offer(*index.derived, frontier.nodes[change.node_index],
+                   out.From(row.first));
+    }
+  }
+  for (const auto& [node_index, row] : cached_) {
+    rows[node_index] = out.AddRow(*row);
   }
   return count;
 }
@@ -69,6 +81,8 @@ absl::StatusOr<size_t> RowPatcher::ListChanges(const Frontier& frontier,
                                                const OrderedEdges& index,
                                                size_t first) {
   changes_.clear();
+  cached_.clear();
+  cache_.StartBlock(frontier.snapshot.epoch());
   AG_RETURN_IF_ERROR(added_.Resize(0));
   AG_RETURN_IF_ERROR(removed_.Resize(0));
   AG_ASSIGN_OR_RETURN(
@@ -81,11 +95,17 @@ absl::StatusOr<size_t> RowPatcher::ListChanges(const Frontier& frontier,
   size_t i = 0;
   for (; i < nodes.size() && added_.size() + removed_.size() < kEditsInBlock;
        ++i) {
-    if (rows[i].base.degree > 0 && (index.derived == nullptr ||
-                                    index.derived->stale->Contains(nodes[i]))) {
-      AG_RETURN_IF_ERROR(ListWholeRow(live, rows[i], first + i));
-    } else if (rows[i].changed()) {
-      AG_RETURN_IF_ERROR(ListEdits(live, rows[i], first + i));
+    const bool whole =
+        rows[i].base.degree > 0 &&
+        (index.derived == nullptr || index.derived->stale->Contains(nodes[i]));
+    if (!whole && !rows[i].changed()) continue;
+    if (const PatchedRow* const row =
+            IsCacheable(frontier, index) ? cache_.Find(*index.derived, nodes[i])
+                                         : nullptr) {
+      cached_.emplace_back(first + i, row);
+    } else {
+      AG_RETURN_IF_ERROR(whole ? ListWholeRow(live, rows[i], first + i)
+                               : ListEdits(live, rows[i], first + i));
     }
   }
   return i;

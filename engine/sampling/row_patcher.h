@@ -2,7 +2,8 @@
 //
 // Patching a row takes time proportional to its changes, times the logarithm of
 // its degree. A row that the index does not cover is made whole from the live
-// graph, as if all its edges had been inserted. As elsewhere in the sampler,
+// graph, as if all its edges had been inserted. A row with many changes is
+// patched once for each epoch; see patch_cache.h. As elsewhere in the sampler,
 // each step is a pass over the whole block, so that cache misses overlap.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_ROW_PATCHER_H_
@@ -11,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -18,6 +20,7 @@
 #include "engine/memory/scratch.h"
 #include "engine/sampling/edge_values.h"
 #include "engine/sampling/frontier.h"
+#include "engine/sampling/patch_cache.h"
 #include "engine/sampling/patched_rows.h"
 #include "engine/store/ordered_edges.h"
 
@@ -55,7 +58,8 @@ class RowPatcher {
     Row eligible = added;  // The added edges that lie in the range of time.
   };
 
-  // Fills changes_, added_ and removed_, and returns how many nodes it took.
+  // Fills changes_, added_, removed_ and cached_, and returns how many nodes it
+  // took.
   absl::StatusOr<size_t> ListChanges(const Frontier& frontier,
                                      const OrderedEdges& index, size_t first);
   // Appends a row to those lists.
@@ -83,6 +87,9 @@ class RowPatcher {
   Edits removed_;
   Scratch<uint64_t> shares_;  // Of the added edges; zero without weights.
   EdgeValues values_;
+  PatchCache cache_;
+  // The rows of the block that the cache has, by their index in the frontier.
+  std::vector<std::pair<uint32_t, const PatchedRow*>> cached_;
   // The searches of FindPositions.
   Scratch<Row> ties_;
   Scratch<TimeRange> times_;

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "engine/sampling/patch_cache.h"
 #include "engine/sampling/sampler.h"
 #include "engine/store/store.h"
 #include "tests/support/graphs.h"
@@ -231,6 +232,31 @@ TEST_P(RepeatableTest, WithDeepTrees) {
   Write(NewEdges(20000));
   Write(DeleteEdges{0, Int64s(SomeNodes(3000)), Int64s(SomeNodes(3000))});
   ChangeAndCompare(4);
+}
+
+TEST_P(RepeatableTest, WhenAHubWithManyChangesIsDrawnFromAgain) {
+  nodes_ = 4 * PatchCache::kMinRuns;
+  Create(5000);
+  SamplingOptions options = {.fanouts = {{5}}};
+  if (kind_ != EntryKind::kBare) options.weight_attribute = "w";
+  const Ids seeds = {0, 1, 0};
+  for (int step = 0; step < 4; ++step) {
+    InsertEdges insert = NewEdges(nodes_);
+    insert.src = Int64s(RandomIds(nodes_, nodes_, random_));
+    insert.dst = Int64s(Ids(nodes_, 0));
+    Write(insert);
+    // From here on the two stores with changes have different bases.
+    if (step == 1) ASSERT_OK(durable_->Compact());
+    for (uint64_t seed = 0; seed < 3; ++seed) {
+      const auto sample = [&](const Store& store) {
+        return BytesOf(
+            Must(sampler_.Sample(*store.Pin(), {&options, seeds, seed},
+                                 {*pool_, 1 << 30, NeverCancelled})));
+      };
+      EXPECT_TRUE(sample(*never_merged_) == sample(*always_merged_));
+      EXPECT_TRUE(sample(*durable_) == sample(*always_merged_));
+    }
+  }
 }
 
 TEST_P(RepeatableTest, AfterAnotherAttributeTakesTheColumnOfATime) {
