@@ -110,13 +110,15 @@ v1::GetSchemaResponse Encode(const Description& description) {
   response.set_epoch(description.epoch);
   response.set_bytes(description.bytes);
   response.set_on_disk(description.on_disk);
+  response.set_history(description.history);
   return response;
 }
 
 absl::StatusOr<Description> Decode(const v1::GetSchemaResponse& response) {
   Description description = {.epoch = response.epoch(),
                              .bytes = response.bytes(),
-                             .on_disk = response.on_disk()};
+                             .on_disk = response.on_disk(),
+                             .history = response.history()};
   Schema& schema = description.schema;
   for (const v1::Type& type : response.node_types()) {
     AG_ASSIGN_OR_RETURN(schema.node_types.emplace_back(), Decode(type));

@@ -230,7 +230,15 @@ absl::StatusOr<FeatureTable::Segment*> FeatureTable::AddSegment(uint64_t id) {
   return &segment;
 }
 
+bool FeatureTable::OverwrittenAfter(uint64_t id, uint64_t epoch) const {
+  if (retired_.load()) return true;  // Readers have moved to another table.
+  // A slot shows its first write before the row's bit in `written` does.
+  const Segment* const segment = Load(SegmentOf(id));
+  return segment != nullptr && Load(SlotIn(*segment, id)[0]) > 2 * epoch;
+}
+
 void FeatureTable::Retire() {
+  retired_ = true;
   for (const Segment& segment : segments_) {
     for (uint64_t index = 0; index < segment_rows(); ++index) {
       uint64_t& tail = SlotIn(segment, index)[1 + row_words_];

@@ -74,6 +74,10 @@ class FeatureTable {
   // from this table. Readers in this process ignore checksums, and go on.
   void Retire();
 
+  // Whether an RDMA reader may have got anything else for the row than its
+  // value at a pinned `epoch`. It counts writes that are not yet published.
+  bool OverwrittenAfter(uint64_t id, uint64_t epoch) const;
+
   // Frees the undo records that no reader at epoch `oldest` or later needs.
   void Reclaim(uint64_t oldest);
 
@@ -150,6 +154,7 @@ class FeatureTable {
   const int segment_bits_;
   const Buffer segment_table_;  // A pointer for each possible segment.
   std::atomic<bool> any_written_ = false;
+  std::atomic<bool> retired_ = false;
   bool resident_ = false;
 
   // Only the writer uses these members.

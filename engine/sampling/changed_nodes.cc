@@ -21,6 +21,7 @@ class ChangedNodes {
   ChangedNodes(const Snapshot& snapshot, const ChangedNodesQuery& query)
       : snapshot_(snapshot),
         type_(query.node_type),
+        rows_only_(query.rows_only),
         all_from_(snapshot.schema().node_types[type_].count) {
     if (!query.attributes) return;
     marks_ = *query.attributes | std::views::transform(ChangeJournal::Mark) |
@@ -33,6 +34,7 @@ class ChangedNodes {
       return false;
     }
     if (entry.type.kind == Kind::kNode) return entry.type.index == type_;
+    if (rows_only_) return false;
     const EdgeTypeInfo& edges = snapshot_.schema().edge_types[entry.type.index];
     return edges.src == type_ || edges.dst == type_;
   }
@@ -82,6 +84,7 @@ class ChangedNodes {
 
   const Snapshot& snapshot_;
   const uint32_t type_;
+  const bool rows_only_;
   std::optional<std::vector<uint32_t>> marks_;  // Of the attributes that count.
   std::vector<NodeId> nodes_;
   uint64_t all_from_;  // Every node from this one on has changed.

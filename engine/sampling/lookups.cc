@@ -57,6 +57,29 @@ absl::Status CheckNotDeleted(const Snapshot& snapshot, TypeId type,
   return absl::OkStatus();
 }
 
+// Answers a FeaturesQuery with `overwritten_only`. If the snapshot's column is
+// not the one that RDMA reads, as in a stored tag, that is every row.
+absl::StatusOr<Batch> OverwrittenRowsOf(const Snapshot& snapshot,
+                                        ColumnId column,
+                                        std::span<const uint64_t> rows,
+                                        const ReadContext& context) {
+  const auto table = snapshot.ResidentTable(column);
+  std::vector<uint64_t> positions;
+  std::vector<uint64_t> overwritten;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (table == nullptr ||
+        table->OverwrittenAfter(rows[i], snapshot.epoch())) {
+      positions.push_back(i);
+      overwritten.push_back(rows[i]);
+    }
+  }
+  BatchBuilder batch(snapshot, context);
+  AG_RETURN_IF_ERROR(
+      batch.AddAttribute<uint64_t>(column.type, column.attribute, overwritten));
+  AG_RETURN_IF_ERROR(batch.AddIds<uint64_t>(column.type, kResult, {positions}));
+  return std::move(batch).Finish();
+}
+
 // Returns a batch whose kResult has `count` values. `fill(begin, block)` writes
 // the values from index `begin` on into `block`.
 template <class T>
@@ -172,6 +195,9 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
     rows = translated;
   } else if (info.deleted > 0 && !query.zeros_for_deleted_nodes) {
     AG_RETURN_IF_ERROR(CheckNotDeleted(snapshot, query.type, rows));
+  }
+  if (query.overwritten_only) {
+    return OverwrittenRowsOf(snapshot, {query.type, attribute}, rows, context);
   }
   BatchBuilder batch(snapshot, context);
   AG_RETURN_IF_ERROR(batch.AddAttribute(query.type, attribute, rows));

@@ -189,13 +189,17 @@ struct HasEdgesQuery {
 // deleted node or edge is an error.
 struct FeaturesQuery {
   static constexpr std::string_view kName = "features";
-  static constexpr std::array kFields = {"type", "name", "ids",
-                                         "zeros_for_deleted_nodes"};
+  static constexpr std::array kFields = {
+      "type", "name", "ids", "zeros_for_deleted_nodes", "overwritten_only"};
 
   TypeId type;
   std::string_view name;
   std::span<const int64_t> ids;
   bool zeros_for_deleted_nodes = false;
+  // If set, the answer has only the rows that RDMA may have shown otherwise,
+  // because they were written after the snapshot's epoch. Their positions in
+  // `ids` follow in kResult. Ask this after reading the same ids by RDMA.
+  bool overwritten_only = false;
 };
 
 // Runs Rabbit Order. The answer has the arrays kOrder and kPartitions.
@@ -247,12 +251,13 @@ struct DeletedNodesQuery {
 struct ChangedNodesQuery {
   static constexpr std::string_view kName = "changed_nodes";
   static constexpr std::array kFields = {"node_type", "since_epoch",
-                                         "attributes"};
+                                         "attributes", "rows_only"};
 
   uint32_t node_type = 0;
   uint64_t since_epoch = 0;
   // The attributes, of nodes or of edges, whose changes count. Unset: all.
   std::optional<std::vector<std::string>> attributes = {};
+  bool rows_only = false;  // If set, no change of an edge counts.
 };
 
 using Query =
@@ -266,6 +271,8 @@ struct Description {
   uint64_t epoch = 0;
   uint64_t bytes = 0;    // The size of the indexes and columns.
   bool on_disk = false;  // Whether any attribute is read by io_uring.
+  // See ChangeJournal::history. It is zero if the daemon is too old to say.
+  uint64_t history = 0;
 };
 
 }  // namespace aethergraph

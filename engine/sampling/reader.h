@@ -30,7 +30,7 @@ class Reader {
 
 inline Description Describe(const Snapshot& snapshot) {
   return {snapshot.schema(), snapshot.epoch(), snapshot.bytes(),
-          snapshot.base().on_disk()};
+          snapshot.base().on_disk(), snapshot.journal().history()};
 }
 
 // Waits until the indexes that a sampling query needs have been built. It fails

@@ -5,10 +5,14 @@
 #include <span>
 
 #include "absl/strings/str_cat.h"
+#include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 
 namespace aethergraph {
+
+ChangeJournal::ChangeJournal(uint64_t epoch)
+    : known_since_(epoch), history_(Unpredictable() | 1) {}
 
 uint32_t ChangeJournal::Mark(std::string_view attribute) {
   return std::max(1U, Crc32c(std::as_bytes(std::span(attribute))));

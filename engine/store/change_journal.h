@@ -40,7 +40,12 @@ class ChangeJournal {
   };
 
   // Makes a journal that knows of every change after `epoch`.
-  explicit ChangeJournal(uint64_t epoch) : known_since_(epoch) {}
+  explicit ChangeJournal(uint64_t epoch);
+
+  // A random number, never zero, that the journal's copies share. Epochs can be
+  // compared only between snapshots that have the same history: after a
+  // restart, the same epoch may be that of another graph.
+  uint64_t history() const { return history_; }
 
   static uint32_t Mark(std::string_view attribute);
   static uint64_t Ends(NodeId src, NodeId dst) {
@@ -74,6 +79,7 @@ class ChangeJournal {
   uint64_t num_ids_ = 0;
   uint64_t* next_id_ = nullptr;  // Where Add writes, within a chunk of `ids_`.
   uint64_t known_since_;
+  uint64_t history_;
 };
 
 }  // namespace aethergraph
