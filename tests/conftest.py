@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from support import ROOT
 
 import aethergraph as ag
@@ -100,6 +101,22 @@ def live(request, tmp_path, serve):
     )
     assert graph.add_nodes(5) == 0
     return graph
+
+
+@pytest.fixture
+def cpu_as_device(monkeypatch):
+    """Makes a loader with `device="cpu"` do all that it does for a GPU, but for the streams."""
+    monkeypatch.setattr("aethergraph.pytorch.loader.parse_device", lambda d: d and torch.device(d))
+
+
+@pytest.fixture(params=[None, "cpu", "cuda"])
+def device(request):
+    """A loader's `device`: none, the CPU in the part of a GPU, or a GPU."""
+    if request.param == "cpu":
+        request.getfixturevalue("cpu_as_device")
+    elif request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param
 
 
 @pytest.fixture

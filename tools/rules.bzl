@@ -19,7 +19,7 @@ _LAYERS = [
     ["server"],
     ["client"],
     ["client/transport"],
-    ["client/loader", "client/rdma"],
+    ["client/cache", "client/loader", "client/rdma"],
     ["client/python", "client/sdk"],
     ["tests", "benchmarks", "examples"],
 ]

@@ -87,6 +87,63 @@ def test_every_type_of_field_survives_each_way_of_reading(tmp_path):
         collate_to_pyg({"x": 1})
 
 
+@pytest.mark.parametrize("heterogeneous", [False, True])
+def test_with_a_cache_rows_have_no_features_and_batches_are_the_same(host, tmp_path, heterogeneous):
+    ag.Graph.from_pyg(random_data(0, heterogeneous)).save(path := tmp_path / "graph")
+    arguments = (host(path), [3, 2], "paper" if heterogeneous else None)
+    options, cache = {"batch_size": 7, "shuffle": True, "seed": 3}, ag.FeatureCache()
+    dataset = create_sampling_dataset(*arguments, feature_cache=cache, num_epochs=2, **options)
+    loader, rows = NeighborLoader(*arguments, **options), list(dataset.iter_rows())
+    assert [name for name in rows[0] if name.rpartition("/")[2] == "x"] == []
+    expected, batches = [*loader, *loader], in_order(rows)
+    assert as_bytes(batches) == as_bytes(expected)
+    assert forms(batches) == forms(expected)
+    assert cache.hit_rate > 0.7
+
+
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_with_a_cache_each_reading_of_a_live_graph_has_one_epoch(serve, monkeypatch, device):
+    monkeypatch.setattr("aethergraph.ray._rows.parse_device", lambda d: d and torch.device(d))
+    graph, cache = ag.connect(serve(ring(40, x=np.zeros((40, 2)))).address), ag.FeatureCache()
+    dataset = create_sampling_dataset(graph, [1], batch_size=10, feature_cache=cache)
+    readings = []
+    for value in range(4):
+        readings.append(rows := list(dataset.iter_rows()))
+        graph.update_features("x", [0], [[value + 1] * 2])
+        if value > 0:  # The first reading is left for later.
+            batches = [collate_to_pyg(row, device=device) for row in rows]
+            assert {batch.graph_epoch for batch in batches} == {value}
+            assert all(b.x[:, 0].equal(value * (b.n_id == 0).double()) for b in batches)
+    assert cache.hit_rate == (3 * 44 - 42) / (3 * 44)
+    with pytest.raises(ag.StateError, match="last two readings"):
+        collate_to_pyg(readings[0][0])
+
+
+def test_with_a_cache_each_trainer_has_its_own(serve):
+    x = np.arange(80.0).reshape(40, 2)
+    graph = ag.connect(serve(ring(40, x=x)).address)
+    dataset = create_sampling_dataset(graph, [1], batch_size=5, feature_cache="all", parallelism=1)
+
+    @ray.remote(num_cpus=0)
+    def train(shard):
+        batches = [collate_to_pyg(row) for _ in range(2) for row in shard.iter_rows()]
+        assert all(np.array_equal(batch.x, x[batch.n_id]) for batch in batches)
+        return len(batches), ag.MetricsSnapshot().total("loader_cache_misses_total")
+
+    (shard,) = dataset.streaming_split(1)
+    assert ray.get(train.remote(shard)) == (16, 40)
+
+
+def test_what_a_cache_rules_out_is_an_error(tmp_path):
+    ring(3, x=np.eye(3), n_id=np.arange(3)).save(tmp_path)
+    with pytest.raises(ag.InvalidArgumentError, match="transform and feature_cache"):
+        create_sampling_dataset(tmp_path, [1], feature_cache="all", transform=print)
+    with pytest.raises(ag.InvalidArgumentError, match="finds rows by n_id"):
+        create_sampling_dataset(tmp_path, [1], feature_cache="all")
+    dataset = create_sampling_dataset(tmp_path, [0], [2], feature_cache="all", attrs=["x"])
+    assert [batch.x.tolist() for batch in in_order(dataset.iter_rows())] == [[[0, 0, 1]]]
+
+
 def test_each_seed_comes_once_when_a_worker_dies_and_the_graph_changes(serve, tmp_path):
     live = ag.connect(serve(random_graph(400, 400, 4096)).address)
     waiting = tmp_path / "waiting"

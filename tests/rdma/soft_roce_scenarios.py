@@ -176,6 +176,22 @@ def test_columns_that_are_replaced_renamed_and_dropped_are_followed(serve):
     assert gathered(client, [1]) == [[0] * 5]
 
 
+def test_a_feature_cache_reads_its_misses_by_rdma_and_keeps_to_its_epoch(serve):
+    daemon = serve(ring(60, x=numbered(60)), RDMA)
+    graph, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    snapshot, options = graph.snapshot(), {"batch_size": 20, "num_threads": 1}
+    graph.update_features("x", [7], [[-1] * 5])
+    cached = options | {"feature_source": client, "feature_cache": ag.FeatureCache()}
+    batches = [as_bytes(NeighborLoader(view, [1], **cached)) for view in (snapshot, graph, graph)]
+    # The daemon has sent only the row that was too new for the snapshot.
+    assert (client.stats.rows, graph.metrics().total("features_rows_total")) == (61, 1)
+    for view, got in zip((snapshot, graph, graph), batches, strict=True):
+        assert got == as_bytes(NeighborLoader(view, [1], **options))
+    graph.replace_attribute("x", -numbered(60))
+    cached["feature_cache"] = "all"
+    assert as_bytes(NeighborLoader(snapshot, [1], **cached)) == batches[0]
+
+
 def test_a_dead_daemon_is_an_error_and_a_restarted_one_is_reconnected(serve, tmp_path):
     ring(3, x=numbered(3)).save(tmp_path / "graph")
     daemon = serve(tmp_path / "graph", RDMA)

@@ -19,6 +19,7 @@ NOT_RUN = {
     r"^docker ": "it needs Docker, and a registry",
     r"^kubectl ": "it needs Kubernetes",
     r"^# From examples/": "it is a part of an example, which has a test of its own",
+    r'device="cuda", feature_cache': "it needs a GPU",
     r"--rdma |rdma://": "it needs an RDMA card, or a GPU too",
 }
 

@@ -12,6 +12,7 @@ from support import ROOT
 from support.programs import output, serving
 
 import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
 from rigs.release import daemon_in, first_release
 
 
@@ -61,6 +62,7 @@ def test_the_first_release_refuses_what_a_business_needs_and_changes_nothing(dae
             lambda: graph.replace_attribute("x", np.zeros((3, 1 << 17))),
             lambda: graph.checkpoint(purge=True),
             lambda: graph.tag("run"),
+            lambda: NeighborLoader(graph, [1], feature_cache="all"),
             lambda: graph.snapshot(tag="run"),
             lambda: graph.snapshot().backup(tmp_path / "copy"),
             lambda: graph.degree(ag.External("ann")),

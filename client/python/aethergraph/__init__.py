@@ -21,6 +21,7 @@ from aethergraph.errors import (
 )
 from aethergraph.events import EventSender, SenderStats
 from aethergraph.external import External
+from aethergraph.feature_cache import FeatureCache
 from aethergraph.features import FeatureStore, FeatureTelemetry, save_features
 from aethergraph.graph import Graph, HeteroGraph
 from aethergraph.importing import ImportOptions, ImportSummary, convert, read_graph, write_shards
@@ -45,6 +46,7 @@ __all__ = [
     "Error",
     "EventSender",
     "External",
+    "FeatureCache",
     "FeatureStore",
     "FeatureTelemetry",
     "Graph",

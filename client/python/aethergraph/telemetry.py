@@ -74,10 +74,21 @@ class SamplingTelemetry:
 
 
 class LoaderStats:
-    """Over all of a loader's passes. A hit is a batch that was ready when it was asked for."""
+    """Over all of a loader's passes. A hit is a batch that was ready when it was asked for.
 
-    def __init__(self, hits: int = 0, misses: int = 0, wait_seconds: float = 0.0) -> None:
+    A cache hit is a row that the `feature_cache` had, and a cache miss is one that was fetched.
+    """
+
+    def __init__(
+        self,
+        hits: int = 0,
+        misses: int = 0,
+        wait_seconds: float = 0.0,
+        cache_hits: int = 0,
+        cache_misses: int = 0,
+    ) -> None:
         self._native = _native.PrefetchStats(hits, misses, wait_seconds)
+        self._cache = _native.CacheStats(cache_hits, cache_misses)
 
     @property
     def hits(self) -> int:
@@ -96,9 +107,23 @@ class LoaderStats:
         hits, misses, _ = self._native.read()
         return hits / max(hits + misses, 1)
 
+    @property
+    def cache_hits(self) -> int:
+        return self._cache.read()[0]
+
+    @property
+    def cache_misses(self) -> int:
+        return self._cache.read()[1]
+
+    @property
+    def cache_hit_rate(self) -> float:
+        hits, misses = self._cache.read()
+        return hits / max(hits + misses, 1)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._native.read()
+        return type(self), (*self._native.read(), *self._cache.read())
 
     def __repr__(self) -> str:
         hits, misses, seconds = self._native.read()
-        return f"LoaderStats(hits={hits}, misses={misses}, wait_seconds={seconds:.3f})"
+        cache = f", cache_hit_rate={self.cache_hit_rate:.3f}" if any(self._cache.read()) else ""
+        return f"LoaderStats(hits={hits}, misses={misses}, wait_seconds={seconds:.3f}{cache})"

@@ -16,4 +16,5 @@ NB_MODULE(_native, module) {
   aethergraph::python::BindEvents(module);
   aethergraph::python::BindRdma(module);
   aethergraph::python::BindLoaders(module);
+  aethergraph::python::BindCaches(module);
 }

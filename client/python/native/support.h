@@ -129,6 +129,7 @@ void BindWrites(nb::module_& module);
 void BindEvents(nb::module_& module);
 void BindRdma(nb::module_& module);
 void BindLoaders(nb::module_& module);
+void BindCaches(nb::module_& module);
 
 }  // namespace aethergraph::python
 

@@ -1,14 +1,17 @@
-"""Brings batches to a GPU while the last one is being trained on."""
+"""Pins batches, or brings them to a GPU, while the last one is being trained on."""
 
 from __future__ import annotations
 
+import abc
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, Protocol
 
 import torch
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils.data._utils.pin_memory import pin_memory as pinned
 
 from aethergraph.errors import InvalidArgumentError
 
@@ -25,35 +28,108 @@ def parse_device(device: torch.device | str | int | None) -> torch.device | None
     return torch.device("cuda", torch.cuda.current_device() if index is None else index)
 
 
-class OnDevice(Iterator[Any]):
-    """Keeps one batch ahead, which a thread pins and copies on a stream of its own."""
+class Deferred(abc.ABC):
+    """Stands in a batch for a tensor that is made on the device, as the rest is copied there."""
 
-    def __init__(self, batches: Iterator[Any], device: torch.device) -> None:
-        self._batches = batches
+    @abc.abstractmethod
+    def make(self) -> torch.Tensor: ...
+
+
+class Transfer(Protocol):
+    """Work on a batch, in two parts."""
+
+    def start(self, batch: Any) -> Any:
+        """Does the part that any thread may do."""
+
+    def finish(self, started: Any) -> Any:
+        """Does the rest on the user's thread, when the batch is due."""
+
+
+class Pinning:
+    """Puts a batch in pinned memory, as torch's `DataLoader` does."""
+
+    def __init__(self) -> None:
+        # A new thread would otherwise open the first GPU, which may be another rank's.
+        in_use = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+        self._gpu = torch.cuda.current_device() if in_use else -1
+
+    def start(self, batch: Any) -> Any:
+        with torch.cuda.device(self._gpu):
+            return pinned(batch)  # type: ignore[no-untyped-call]
+
+    def finish(self, started: Any) -> Any:
+        return started
+
+
+class ToDevice:
+    """Copies a batch on a stream of its own, and then applies `transform` to it on the device."""
+
+    def __init__(self, device: torch.device, transform: Callable[[Any], Any] | None = None) -> None:
         self._device = device
-        self._copier = ThreadPoolExecutor(1, "aethergraph-copy")
+        self._transform = transform
+        self._stream = _copy_stream(device) if device.type == "cuda" else None
+
+    def start(self, batch: Any) -> tuple[Any, Any]:
+        with contextlib.ExitStack() as settings:
+            if self._stream is not None:
+                settings.enter_context(torch.cuda.device(self._device))
+                settings.enter_context(torch.cuda.stream(self._stream))
+            batch = map_tensors(batch, self._start_copy, _make_if_deferred)
+        return batch, None if self._stream is None else self._stream.record_event()
+
+    def finish(self, started: tuple[Any, Any]) -> Any:
+        batch, copied = started
+        if copied is not None:
+            torch.cuda.current_stream(self._device).wait_event(copied)
+        batch = map_tensors(batch, self._hand_over, self._move)
+        if self._transform is None:
+            return batch
+        return map_tensors(self._transform(batch), self._move, self._move)
+
+    def _start_copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The others are left for the user's thread, whose autograd state applies."""
+        plain = tensor.is_cpu and tensor.layout == torch.strided and not tensor.requires_grad
+        return upload(tensor, self._device) if plain else tensor
+
+    def _hand_over(self, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_cuda and tensor.device == self._device and tensor.layout == torch.strided:
+            tensor.record_stream(torch.cuda.current_stream(self._device))
+        return tensor.to(self._device)
+
+    def _move(self, value: Any) -> Any:
+        """As PyG's `Data.to`, this moves whatever knows how, such as a `SparseTensor`."""
+        return value.to(self._device) if callable(getattr(value, "to", None)) else value
+
+
+class Ahead(Iterator[Any]):
+    """Has a thread start the transfer of the next batch while this one is in use.
+
+    A batch that is made ahead is made before the optimizer's step on the last one. So none is if
+    the data has `learned` tensors, or if the last batch had a tensor that needs gradients.
+    """
+
+    def __init__(self, batches: Iterator[Any], transfer: Transfer, learned: bool) -> None:
+        self._batches = batches
+        self._transfer = transfer
+        self._learned = learned
+        self._thread = ThreadPoolExecutor(1, "aethergraph-copy")
         self._ahead: Future[Any] | None = None
+        self._last_had_gradients = False
 
     def __next__(self) -> Any:
-        due = self._ahead or self._start()
+        due, self._ahead = self._ahead or self._start(), None
         if due is None:
             raise StopIteration
-        self._ahead = self._start()
-        batch, copied = due.result()
-        user = torch.cuda.current_stream(self._device)
-        user.wait_event(copied)
-
-        def hand_over(tensor: torch.Tensor) -> torch.Tensor:
-            if tensor.device == self._device and tensor.layout == torch.strided:
-                tensor.record_stream(user)
-            return tensor.to(self._device)
-
-        return map_tensors(batch, hand_over)
+        if not (self._learned or self._last_had_gradients):
+            self._ahead = self._start()
+        return self._transfer.finish(due.result())
 
     def _start(self) -> Future[Any] | None:
         """None at the end. An error waits for its turn."""
         try:
-            return self._copier.submit(_copy, next(self._batches), self._device)
+            batch = next(self._batches)
+            self._last_had_gradients = needs_gradients(batch)
+            return self._thread.submit(self._transfer.start, batch)
         except StopIteration:
             return None
         except Exception as error:
@@ -68,26 +144,41 @@ def _copy_stream(device: torch.device) -> Any:
     return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
 
 
-def _copy(batch: Any, device: torch.device) -> tuple[Any, Any]:
-    def start(tensor: torch.Tensor) -> torch.Tensor:
-        """The others are left for the user's thread, whose autograd state applies."""
-        plain = tensor.is_cpu and tensor.layout == torch.strided and not tensor.requires_grad
-        return tensor.contiguous().pin_memory().to(device, non_blocking=True) if plain else tensor
-
-    stream = _copy_stream(device)
-    with torch.cuda.device(device), torch.cuda.stream(stream):
-        return map_tensors(batch, start), stream.record_event()
+def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Starts to copy a tensor of the host to the device, on the current stream."""
+    if device.type != "cuda":
+        return tensor.to(device)
+    return tensor.contiguous().pin_memory().to(device, non_blocking=True)
 
 
-def map_tensors(batch: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
-    """A transform may have made anything of the batch."""
+def _make_if_deferred(value: Any) -> Any:
+    return value.make() if isinstance(value, Deferred) else value
+
+
+def needs_gradients(batch: Any) -> bool:
+    return any(
+        value.requires_grad
+        if isinstance(value, torch.Tensor)
+        else any(needs_gradients(list(store.values())) for store in getattr(value, "stores", ()))
+        for value in tree_leaves(batch)
+    )
+
+
+def map_tensors(
+    batch: Any,
+    change: Callable[[torch.Tensor], torch.Tensor],
+    change_other: Callable[[Any], Any] = lambda same: same,
+) -> Any:
+    """A transform may have made anything of the batch. `change_other` gets what is no tensor."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             return change(value)
-        for store in getattr(value, "stores", ()):
+        if not hasattr(value, "stores"):
+            return change_other(value)
+        for store in value.stores:
             for name, held in list(store.items()):
-                store[name] = map_tensors(held, change)
+                store[name] = map_tensors(held, change, change_other)
         return value
 
     return tree_map(visit, batch)

@@ -16,6 +16,8 @@ from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.live import LiveGraph
 from aethergraph.pytorch import _pyg, stores
+from aethergraph.pytorch._cache import CachedReads
+from aethergraph.pytorch._device import needs_gradients
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.schema import TypeInfo, describe
 from aethergraph.subgraph import Splitter, read_rows
@@ -49,10 +51,14 @@ class Target:
 
     Args:
         typed: Whether batches are `HeteroData` even if the graph is homogeneous.
+        cached: The way to the feature cache, if batches come through one.
     """
 
-    def __init__(self, data: Any, config: SamplingConfig, typed: bool) -> None:
+    def __init__(
+        self, data: Any, config: SamplingConfig, typed: bool, cached: CachedReads | None = None
+    ) -> None:
         self.data = data
+        self.cached = cached
         self.graph, self._extras = _open(data, {config.time_attr, config._weight})
         self.schema = self.graph.schema
         self.heterogeneous = typed or self.graph._is_heterogeneous(self.schema)
@@ -65,6 +71,10 @@ class Target:
         self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
 
+    @property
+    def has_learned_tensors(self) -> bool:
+        return needs_gradients([(held.whole, held.sliced) for held in self._extras.values()])
+
     def from_raw(self, raw: _native.RawBatch) -> Sample:
         sample = Sample({}, epoch=raw[0])
         for name, part in self._split(raw).items():
@@ -75,6 +85,8 @@ class Target:
                 for key, value in part.own.items()
             }
             sample.attributes[name] = {key: _pyg.tensor(a) for key, a in part.attributes.items()}
+            if self.cached is not None:
+                self.cached.complete(sample.own[name], sample.attributes[name])
         return sample
 
     def _drop_hop_counts(self, name: Any, own: dict[str, Any]) -> None:
@@ -166,8 +178,15 @@ class Target:
         self, source: _native.Source, info: TypeInfo, ids: torch.Tensor | None
     ) -> dict[str, torch.Tensor]:
         wanted, owner = self.config.attrs, (info.kind, info.index)
+
+        def rows(key: str) -> Any:
+            numbers = _arrays.integers(ids, "ids")
+            if self.cached is not None:
+                return self.cached.rows(source, owner, key, numbers)
+            return _pyg.tensor(read_rows(source, owner, key, numbers, True))
+
         return {
-            key: _pyg.tensor(read_rows(source, owner, key, _arrays.integers(ids, "ids"), True))
+            key: rows(key)
             for key in info.attributes
             if ids is not None and (wanted is None or key in wanted)
         }

@@ -14,17 +14,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data._utils.pin_memory import pin_memory as pinned
 from torch_geometric.sampler import BaseSampler
 
 from aethergraph import _arrays, _native, tracing
 from aethergraph._arrays import ArrayLike, Ids
+from aethergraph._storage import Size
 from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
+from aethergraph.feature_cache import FeatureCache
 from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg
-from aethergraph.pytorch._device import OnDevice, parse_device
+from aethergraph.pytorch._cache import CachedReads
+from aethergraph.pytorch._device import Ahead, Pinning, ToDevice, parse_device
 from aethergraph.pytorch._pass import Pass, Progress
 from aethergraph.pytorch._schedule import Plan, Schedule
 from aethergraph.pytorch._target import Sample, Target, ids_key
@@ -69,12 +71,16 @@ class Loader(abc.ABC):
         partitions: Makes each batch from one partition after another. It is an array by node id, a
             dict of them by type, the name of a node attribute, or True for `rabbit_partitions`.
         feature_source: "rdma://HOST:PORT", or an `RdmaFeatureClient`, to gather node features by.
-        device: A GPU for the batches, after `transform`. Each is copied while the last is in use.
+        feature_cache: Keeps node features where the batches go: "all" of them, or the most used
+            that fit in a size such as "8G" or a number of bytes. A `FeatureCache` can be shared.
+        device: A GPU for the batches. Each is copied while the last is in use. `transform` runs
+            before that, but with a `feature_cache` afterwards, on the GPU.
         rank, world_size: This process takes its share of each pass, as with torch's
             `DistributedSampler`. `rank="auto"` takes both from `torch.distributed`.
 
     Attributes:
-        stats: How often a batch was ready when it was asked for, over all passes.
+        stats: How often a batch was ready when it was asked for, and a row was in the
+            `feature_cache`, over all passes.
     """
 
     def __init__(
@@ -101,6 +107,7 @@ class Loader(abc.ABC):
         attrs: Sequence[str] | None = None,
         partitions: ArrayLike | Mapping[str, ArrayLike] | str | bool | None = None,
         feature_source: str | RdmaFeatureClient | None = None,
+        feature_cache: Size | FeatureCache | None = None,
         device: torch.device | str | int | None = None,
         rank: Rank = None,
         world_size: Rank = None,
@@ -124,6 +131,7 @@ class Loader(abc.ABC):
         self.pin_memory = pin_memory and _can_pin()
         self.device = parse_device(device)
         self.feature_source = _open_features(feature_source, neighbor_sampler)
+        self.feature_cache = FeatureCache._of(feature_cache)
         self.sampler = sampler
         self.batch_sampler = batch_sampler
         self.drop_last = drop_last
@@ -171,7 +179,12 @@ class Loader(abc.ABC):
         )
 
     def _open(self) -> None:
-        self._target = Target(self.data, self._config, self._typed)
+        cached = None
+        if self.feature_cache is not None:
+            cached = CachedReads(
+                self.feature_cache, self.device, self.stats._cache, self.feature_source
+            )
+        self._target = Target(self.data, self._config, self._typed, cached)
         self._prepare()
         self._opened_for = _pyg.Fingerprint(self.data)
 
@@ -181,6 +194,8 @@ class Loader(abc.ABC):
             source = self._target.graph._source
             if self.feature_source is not None:
                 source = _native.with_rdma_features(source, self.feature_source._client)
+            if self._target.cached is not None:  # The cache reads by RDMA only what it lacks.
+                source = self._target.cached.wrap(self._target.graph._source)
             self._loader = _native.Loader.create(
                 source, *task.to_native(), *self._prefetch, self.stats._native
             )
@@ -269,7 +284,8 @@ class Loader(abc.ABC):
         return {key: value for key, value in vars(self).items() if key not in _REOPENED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_selected": None} | state)  # Earlier releases pickled none.
+        # Earlier releases pickled neither.
+        vars(self).update({"_selected": None, "feature_cache": None} | state)
         self._open()
 
     def __repr__(self) -> str:
@@ -348,7 +364,20 @@ class Loader(abc.ABC):
                 itertools.pairwise([0, *ends]),
             )
         batches = map(lambda sample: self._finish(target, task, sample), samples)
-        return batches if self.device is None else OnDevice(batches, self.device)
+        if self.device is not None:
+            late = self._transformed_batch if self._has_rows_on_device else None
+            return Ahead(batches, ToDevice(self.device, late), target.has_learned_tensors)
+        if self.pin_memory:
+            return Ahead(batches, Pinning(), target.has_learned_tensors)
+        return batches
+
+    @property
+    def _has_rows_on_device(self) -> bool:
+        """If so, a batch is not whole until it is on the device, so `transform` must wait."""
+        return self.device is not None and self.feature_cache is not None
+
+    def _transformed_batch(self, batch: Any) -> Any:
+        return batch if self.transform is None else self.transform(batch)
 
     def _transformed(self, output: Any) -> Any:
         return (self.transform_sampler_output or (lambda same: same))(output)
@@ -360,11 +389,7 @@ class Loader(abc.ABC):
         task.place(sample.metadata, stores)
         template = self.data if self.custom_cls is None else self.custom_cls()
         batch = _pyg.assemble(stores, target.heterogeneous, template)
-        if self.transform is not None:
-            batch = self.transform(batch)
-        if self.pin_memory and self.device is None:
-            return pinned(batch)  # type: ignore[no-untyped-call]
-        return batch
+        return batch if self._has_rows_on_device else self._transformed_batch(batch)
 
     def _through_output(self, target: Target, before: Sample) -> Sample:
         """A type keeps its attributes and extra fields if the user's function keeps its ids."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 import pickle
 from collections.abc import Iterator
@@ -17,25 +18,32 @@ from ray.data.block import BlockMetadata
 
 from aethergraph import _arrays, tracing
 from aethergraph._native import Kind
+from aethergraph._storage import Size
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.feature_cache import FeatureCache
 from aethergraph.graph import Graph, Path
-from aethergraph.live import Snapshot
+from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.pytorch._pass import Progress
 from aethergraph.pytorch._tasks import split_type
 from aethergraph.pytorch.neighbor_loader import NeighborLoader, remaining_nodes, seeds_of
+from aethergraph.ray._features import LeftOut
 from aethergraph.ray._rows import to_row
 from aethergraph.view import GraphView
 
 _REFUSED = {
     "batch_sampler": "each worker would draw another order",
     "custom_cls": "collate_to_pyg makes plain Data and HeteroData",
-    "device": "batches travel through host memory",
+    "device": "batches travel through host memory, so give it to collate_to_pyg",
     "neighbor_sampler": "it would be pickled with its graph",
     "num_workers": "use parallelism for tasks, and num_threads for the threads of each",
     "pin_memory": "batches travel through Ray's memory",
     "rank": "use the dataset's streaming_split, as Ray Train does",
     "sampler": "each worker would draw another order",
     "world_size": "use the dataset's streaming_split, as Ray Train does",
+}
+_REFUSED_WITH_A_CACHE = {
+    "feature_source": "the workers read no features",
+    "transform": "the workers have no features, so apply it to what collate_to_pyg returns",
 }
 _SHAREABLE = "a path, a graph from Graph.load, a connection or a daemon's snapshot"
 
@@ -49,6 +57,7 @@ def create_sampling_dataset(
     num_epochs: int = 1,
     parallelism: int | None = None,
     num_threads: int = 1,
+    feature_cache: Size | FeatureCache | None = None,
     **options: Any,
 ) -> Dataset:
     """The batches of a `NeighborLoader`, one in each row, for `collate_to_pyg`.
@@ -60,10 +69,16 @@ def create_sampling_dataset(
         num_epochs: How many passes a reading has.
         parallelism: The tasks that share a pass; by default as many as the cluster has CPUs for.
         num_threads: The threads, and so the CPUs, of each task.
+        feature_cache: As a loader's. Rows then lack the node features, and `collate_to_pyg` takes
+            them from a cache in its own process, so it must be able to open the graph too.
         options: The loader's, such as `batch_size`, `shuffle`, `seed` and `transform`.
     """
     for name in sorted(_REFUSED.keys() & options.keys()):
         raise InvalidArgumentError(f"a dataset cannot take {name}: {_REFUSED[name]}")
+    cache = FeatureCache._of(feature_cache)
+    for name, reason in _REFUSED_WITH_A_CACHE.items():
+        if cache is not None and options.get(name) is not None:
+            raise InvalidArgumentError(f"a dataset cannot take {name} and feature_cache: {reason}")
     first = _arrays.count(epoch, "epoch")
     epochs = range(first, first + _arrays.count(num_epochs, "num_epochs", 1))
     if parallelism is not None:
@@ -73,7 +88,7 @@ def create_sampling_dataset(
         loader = _portable_loader(
             _shareable(graph), num_neighbors, input_nodes, num_threads=num_threads, **options
         )
-        source = _Sampling(loader, epochs, parallelism, num_threads)
+        source = _Sampling(loader, epochs, parallelism, num_threads, cache)
     dataset: Dataset = ray.data.read_datasource(
         source, num_cpus=num_threads, override_num_blocks=max(source.tasks, 1)
     )
@@ -128,6 +143,7 @@ class _Run:
     seed: int
     batches: range
     trace: tracing.Handoff | None
+    left_out: LeftOut | None
 
     def read(self) -> Iterator[pyarrow.Table]:
         first, end = self.batches.start, self.batches.stop
@@ -135,23 +151,49 @@ class _Run:
         try:
             with span.current():  # Not across a yield, when Ray runs code of its own.
                 loader: NeighborLoader = pickle.loads(ray.get(self.loader))
+                if self.left_out is not None:
+                    self.left_out.narrow(loader)
                 batches = loader._start(Progress(self.epoch, self.seed, first), end)
             for index, batch in enumerate(batches, first):
-                yield to_row(batch, self.epoch, index)
+                yield to_row(batch, self.epoch, index, self.left_out)
         finally:
             span.end()
             tracing.flush()  # Ray may end an idle worker at any time.
 
 
+class _Readings:
+    """Gives each reading of a dataset one epoch, so that its rows need not carry their features."""
+
+    def __init__(self, loader: NeighborLoader, cache: FeatureCache) -> None:
+        self._graph: GraphView = loader.data._twin()
+        self._cache = cache
+        self._attrs = None if loader._config.attrs is None else set(loader._config.attrs)
+        # The rows of the last reading may still be on their way when the next one starts.
+        self._snapshots = collections.deque[Snapshot](maxlen=2)
+        LeftOut.plan(self._graph, cache, self._attrs)  # Reports any error now.
+
+    def start(self) -> LeftOut:
+        graph = self._graph
+        if isinstance(graph, LiveGraph):
+            self._snapshots.append(graph := graph.snapshot())
+        return LeftOut.plan(graph, self._cache, self._attrs)
+
+
 class _Sampling(Datasource):
     def __init__(
-        self, loader: NeighborLoader, epochs: range, parallelism: int | None, threads: int
+        self,
+        loader: NeighborLoader,
+        epochs: range,
+        parallelism: int | None,
+        threads: int,
+        cache: FeatureCache | None,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         # As bytes, so that only the workers open the graph. This also starts Ray, if need be.
         self._loader = ray.put(cloudpickle.dumps(loader))  # type: ignore[no-untyped-call]
         # The lease must last for as long as a task may need it.
         self._lease = loader.data._twin() if isinstance(loader.data, Snapshot) else None
+        self._readings = None if cache is None else _Readings(loader, cache)
         tasks = parallelism or int(ray.cluster_resources().get("CPU", 1)) // threads or 1
         cuts = sorted({len(loader) * task // tasks for task in range(tasks + 1)})
         self._parts = [range(*bounds) for bounds in itertools.pairwise(cuts)]
@@ -175,10 +217,11 @@ class _Sampling(Datasource):
         # Ray's own readers shuffle anew by this count of the readings so far. It gives a context
         # only when it is about to run the tasks.
         done = 0 if data_context is None else data_context._execution_idx * len(self._epochs)
+        left_out = self._readings.start() if self._readings and data_context else None
         unknown: dict[str, Any] = dict.fromkeys(["size_bytes", "exec_stats", "input_files"])
         return [
             ReadTask(
-                _Run(self._loader, done + epoch, self._seed, batches, self._trace).read,
+                _Run(self._loader, done + epoch, self._seed, batches, self._trace, left_out).read,
                 BlockMetadata(num_rows=len(batches), **unknown),
                 per_task_row_limit=per_task_row_limit,
             )

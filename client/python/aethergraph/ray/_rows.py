@@ -1,12 +1,14 @@
 """A batch as one row of a dataset, and back.
 
 Each tensor is a column of Ray's tensor type, so the object store holds its bytes as they are. The
-column `_layout` is JSON: where each column belongs, and the fields that are not tensors.
+column `_layout` is JSON: where each column belongs, and the fields that are not tensors. With a
+feature cache, the column `_left_out` says where to get the attributes that the row lacks.
 """
 
 from __future__ import annotations
 
 import json
+import pickle
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
@@ -21,14 +23,20 @@ from torch_geometric.data import Data, HeteroData
 from aethergraph import _arrays
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch import _pyg
+from aethergraph.pytorch._device import ToDevice, parse_device
+from aethergraph.ray._features import LeftOut
 
 
-def to_row(batch: Data | HeteroData, epoch: int, index: int) -> pyarrow.Table:
+def to_row(
+    batch: Data | HeteroData, epoch: int, index: int, left_out: LeftOut | None = None
+) -> pyarrow.Table:
     if not isinstance(batch, Data | HeteroData):
         raise InvalidArgumentError(
             f"on Ray, transform must return a Data or HeteroData, not {type(batch).__name__}"
         )
     columns: dict[str, Any] = {"_epoch": [epoch], "_batch": [index], "_layout": None}
+    if left_out is not None:
+        columns["_left_out"] = [pickle.dumps(left_out)]
     fields = []
     for store in batch.stores:
         owner = store._key
@@ -47,16 +55,24 @@ def to_row(batch: Data | HeteroData, epoch: int, index: int) -> pyarrow.Table:
             array, dtype = _arrays.typed(value)
             columns[column] = ArrowVariableShapedTensorArray.from_numpy([np.atleast_1d(array)])
             fields.append([owner, name, None, [column, dtype, value.shape]])
-    layout = {"heterogeneous": isinstance(batch, HeteroData), "fields": fields}
+    layout = {
+        "heterogeneous": isinstance(batch, HeteroData),
+        "fields": fields,
+        "left_out": left_out is not None,
+    }
     return pyarrow.table(columns | {"_layout": [json.dumps(layout)]})
 
 
-def collate_to_pyg(row: Mapping[str, Any], copy: bool = True) -> Data | HeteroData:
+def collate_to_pyg(
+    row: Mapping[str, Any], copy: bool = True, device: torch.device | str | int | None = None
+) -> Data | HeteroData:
     """The batch in a row of `iter_rows()`, or of `iter_batches(batch_size=1)`.
 
     Args:
         copy: Without it, the tensors are Ray's own memory, and must never be written.
+        device: A GPU for the batch, and for the dataset's `feature_cache`.
     """
+    gpu = parse_device(device)
     if not isinstance(row, Mapping) or "_layout" not in row:
         raise InvalidArgumentError(
             "collate_to_pyg takes a row of create_sampling_dataset, with all its columns, as a dict"
@@ -74,12 +90,18 @@ def collate_to_pyg(row: Mapping[str, Any], copy: bool = True) -> Data | HeteroDa
         if tensor is not None:
             column, dtype, shape = tensor
             # NumPy's copy asks for huge pages, which torch's does not.
-            array = row[column].copy() if copy else row[column]
+            array = row[column].copy() if copy and gpu is None else row[column]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The given NumPy array is not writable")
                 value = _pyg.tensor((array.reshape(shape), dtype))
         stores[tuple(owner) if isinstance(owner, list) else owner][name] = value
-    return _pyg.assemble(stores, layout["heterogeneous"], None)
+    if layout.get("left_out"):
+        pickle.loads(row["_left_out"]).restore(stores, layout["heterogeneous"], gpu)
+    batch = _pyg.assemble(stores, layout["heterogeneous"], None)
+    if gpu is None:
+        return batch
+    transfer = ToDevice(gpu)
+    return transfer.finish(transfer.start(batch))
 
 
 def _column_name(owner: Any, name: str) -> str:

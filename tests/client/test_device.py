@@ -1,0 +1,92 @@
+"""What `device=` and `pin_memory=` do to a batch, when, and on which thread."""
+
+import threading
+
+import pytest
+import torch
+from support import ring
+from torch_geometric.data import Data
+
+from aethergraph.pytorch import NeighborLoader
+
+EDGES = torch.tensor([[1, 2, 3, 4], [0, 0, 0, 0]])
+
+
+def steps_seen(loader, weight):
+    """Trains `weight` up by one a batch, and returns the value that each batch showed."""
+    optimizer, seen = torch.optim.SGD([weight], lr=1), []
+    for batch in loader:
+        optimizer.zero_grad()
+        seen.append(batch.x[0, 0].item())
+        (-batch.x[0, 0]).backward()
+        optimizer.step()
+    return seen
+
+
+@pytest.mark.parametrize("cache", [None, "all"])
+@pytest.mark.parametrize("beside_the_model", [False, True])
+def test_each_step_sees_the_learned_rows_of_the_step_before(device, cache, beside_the_model):
+    x = torch.zeros(5, 2, requires_grad=True, device=device if beside_the_model else None)
+    data = Data(x, EDGES, pos=torch.rand(5, 3))
+    loader = NeighborLoader(data, [2], [0] * 4, device=device, feature_cache=cache)
+    assert steps_seen(loader, x) == [0, 1, 2, 3]
+
+
+def test_so_does_a_transform_that_looks_up_learned_rows(device):
+    weight = torch.zeros(5, 2, requires_grad=True)
+
+    def look_up(batch):
+        return batch.update({"x": weight[batch.n_id]})
+
+    loader = NeighborLoader(ring(5), [1], [0] * 4, device=device, transform=look_up)
+    assert steps_seen(loader, weight) == [0, 1, 2, 3]
+
+
+def test_learned_rows_that_are_read_without_gradients_are_current_too(device):
+    x, seen = torch.zeros(5, 2, requires_grad=True), []
+    with torch.no_grad():
+        for batch in NeighborLoader(Data(x, EDGES), [2], [0] * 3, device=device):
+            seen.append(batch.x[0, 0].item())
+            x += 1
+    assert seen == [0, 1, 2]
+
+
+def test_other_batches_are_made_one_ahead(cpu_as_device):
+    made = []
+    batches = iter(NeighborLoader(ring(5), [1], device="cpu", transform=made.append))
+    next(batches)
+    assert len(made) == 2
+
+
+def test_whatever_can_move_to_the_device_does(device):
+    class Adjacency:
+        """Like torch_sparse's SparseTensor, it is no tensor, and has a method `to`."""
+
+        def __init__(self, place=None):
+            self.place = place
+
+        def to(self, place):
+            return Adjacency(place.type)
+
+    def transform(batch):
+        return batch.update({"adj_t": Adjacency(), "sparse": torch.eye(2).to_sparse()}), Adjacency()
+
+    batch, beside = next(iter(NeighborLoader(ring(3), [1], device=device, transform=transform)))
+    assert batch.adj_t.place == beside.place == device
+    assert batch.sparse.device.type == (device or "cpu")
+
+
+def test_pinning_is_done_on_another_thread_and_keeps_learned_rows_current(monkeypatch):
+    threads = set()
+
+    def pin(tensor, device=None):
+        threads.add(threading.current_thread())
+        return tensor.clone()
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", pin)
+    x = torch.zeros(5, 2, requires_grad=True)
+    loader = NeighborLoader(Data(x, EDGES), [2], [0] * 3, pin_memory=True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # The optimizer asks too.
+    assert steps_seen(loader, x) == [0, 1, 2]
+    assert len(threads - {threading.current_thread()}) == len(threads) == 1
