@@ -9,9 +9,11 @@ from functools import partial
 
 from . import (
     business,
+    caching,
     chart,
     disk,
     gpu,
+    gpu_caching,
     harness,
     importing,
     ingest,
@@ -48,6 +50,11 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "memory": serving.peak_memory,
     "trainers": trainers.total_memory,
     "ray": ray_data.through_ray,
+    "cache": caching.all_rows,
+    "cache-writes": caching.changing_rows,
+    "cache-fifth": caching.a_fifth,
+    "cache-ray": partial(ray_data.through_ray, cached=True),
+    "cache-gpu": lambda run: gpu_caching.main(run.workload.directory),
     "inserts": live.inserts,
     "durable": live.durable,
     "delta": live.delta,

@@ -19,7 +19,7 @@ BATCHES = 24
 ROUNDS = 3
 
 
-def through_ray(run: Run) -> None:
+def through_ray(run: Run, cached: bool = False) -> None:
     if not loopback.inside():
         if reason := loopback.unavailable():
             print(f"Ray Data: skipped, {reason}")
@@ -50,6 +50,31 @@ def through_ray(run: Run) -> None:
 
     def milliseconds(work: Callable[[], object]) -> float:
         return 1e3 * statistics.median(seconds(work) for _ in range(run.rounds))
+
+    if cached:
+        cache, everything = ag.FeatureCache(), run.workload.tensor("seeds")
+        epoch = create_sampling_dataset(
+            path, FANOUT, everything, batch_size=BATCH_SIZE, parallelism=1, feature_cache=cache
+        )
+        ours = whole_pass(map(collate_to_pyg, epoch.iter_rows()))
+        ours()
+        title = "Ray Data with all rows cached and one worker, against one thread, on two cores"
+        short = on_ray(1, feature_cache=cache)
+        run.compare(
+            f"{title}, in passes of {BATCHES}", short, whole_pass(plain(1)), ">= 0.6", BATCHES
+        )
+        loader = NeighborLoader(
+            ag.Graph.load(path), FANOUT, everything, batch_size=BATCH_SIZE, num_threads=1
+        )
+        run.compare(
+            f"{title}, in passes of {len(loader)}",
+            lambda: whole_pass(map(collate_to_pyg, epoch.iter_rows()))(),
+            whole_pass(loader),
+            ">= 0.6",
+            len(loader),
+        )
+        ray.shutdown()
+        return
 
     for workers in (1, 2):
         title = f"Ray Data with {workers} of its workers, against as many threads, on two cores"

@@ -28,10 +28,10 @@ class Sage(torch.nn.Module):
     If `sparse`, it aggregates by a sparse product, which spares it a message for each edge.
     """
 
-    def __init__(self, features: int, sparse: bool = False) -> None:
+    def __init__(self, features: int, sparse: bool = False, hidden: int = HIDDEN) -> None:
         super().__init__()
         self.sparse = sparse
-        widths = [features, HIDDEN, HIDDEN, CLASSES]
+        widths = [features, hidden, hidden, CLASSES]
         self.layers = torch.nn.ModuleList(map(SAGEConv, widths, widths[1:]))
 
     def forward(self, batch: Any) -> Any:

@@ -12,6 +12,9 @@ cp "$1" "$bundle"
 env --chdir="$root" cp --parents -t "$bundle" pyproject.toml \
   benchmarks/{__init__,gpu,harness}.py rigs/{__init__,slots}.py \
   tests/{conftest,rdma/test_stages,support/__init__}.py
+env --chdir="$root" cp --parents -t "$bundle" \
+  benchmarks/{gpu_caching,make_graph,setups,training}.py \
+  tests/{client/test_device,client/test_feature_cache,support/pyg}.py
 cat >"$bundle/run" <<'EOF'
 #!/usr/bin/env bash
 # Needs a GPU, and a python3 of 3.12 or later with torch, torch_geometric, psutil and pytest.
@@ -25,6 +28,7 @@ export CUDA_DEVICE_MAX_CONNECTIONS=32
 status=0
 python3 -m pytest --quiet || status=$?
 python3 -m benchmarks.gpu
+python3 -m benchmarks.gpu_caching
 exit "$status"
 EOF
 chmod +x "$bundle/run"
