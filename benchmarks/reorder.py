@@ -62,20 +62,22 @@ def aligned(run: Run) -> None:
     )
 
 
-def aligned_accuracy(run: Run) -> None:
-    """On the demo's graph, whose partitions are its classes: the worst case."""
+def demo_accuracy(run: Run, *flags: str) -> str:
+    """The mean and the range over a few seeds."""
 
-    def accuracy(*flags: str) -> float:
-        command = [sys.executable, str(ROOT / "examples/demo.py"), *flags]
+    def accuracy(seed: int) -> float:
+        command = [sys.executable, str(ROOT / "examples/demo.py"), f"--seed={seed}", *flags]
         output = subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True)
         return float(re.findall(r"test accuracy (\S+),", output)[0])
 
+    values = [accuracy(seed) for seed in range(min(run.rounds, 3))]
+    return f"{statistics.mean(values):.3f} ({min(values):.3f} to {max(values):.3f})"
+
+
+def aligned_accuracy(run: Run) -> None:
+    """On the demo's graph, whose partitions are its classes: the worst case."""
     for title, flags in (("shuffled", []), ("aligned", ["--aligned"])):
-        values = [accuracy(f"--seed={seed}", *flags) for seed in range(min(run.rounds, 3))]
-        print(
-            f"Accuracy from {title} batches: {statistics.mean(values):.3f} "
-            f"({min(values):.3f} to {max(values):.3f})"
-        )
+        print(f"Accuracy from {title} batches: {demo_accuracy(run, *flags)}")
 
 
 def reorder_time(run: Run) -> None:

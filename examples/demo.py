@@ -26,7 +26,7 @@ def planted(nodes: int = 20_000, degree: int = 12, classes: int = 8, dim: int = 
     return graph
 
 
-def prepare(path: Path | None, scratch: Path) -> Path:
+def prepare(path: Path | None, scratch: Path, store: str | None = None) -> Path:
     """A data directory with all that training needs: the user's own, if it has that already."""
     is_csv = path is not None and (path / "edges.csv").exists()
     graph = planted() if path is None else cora.read(path) if is_csv else ag.Graph.load(path)
@@ -35,12 +35,14 @@ def prepare(path: Path | None, scratch: Path) -> Path:
         raise ValueError(
             f"{path} has no node attribute {' or '.join(missing)}: see Graph.set_features"
         )
+    if store is not None:
+        graph.set_features("x", graph.get_features("x", range(graph.num_nodes)), store=store)
     if not {"train_mask", "test_mask"} <= present:
         print("splitting the nodes at random: half to train on, and half to test")
         train_mask = np.random.default_rng(0).random(graph.num_nodes) < 0.5
         graph.set_features("train_mask", train_mask)
         graph.set_features("test_mask", ~train_mask)
-    elif path is not None and not is_csv:
+    elif path is not None and not is_csv and store is None:
         return path
     graph.save(scratch, index="in")
     return scratch
@@ -57,10 +59,11 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, help="[3 on the generated graph, 20 on yours]")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--aligned", action="store_true", help="make batches along partitions")
+    parser.add_argument("--store", help="the type to keep x in, such as f16 or q8")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            path = prepare(arguments.path, Path(scratch))
+            path = prepare(arguments.path, Path(scratch), arguments.store)
         except (ValueError, OSError) as error:
             sys.exit(f"demo: {error}")
         with ag.Daemon(path, "--read-only") as daemon:

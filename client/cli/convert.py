@@ -47,7 +47,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
             default=[],
             help=f"the node attribute {name}, from .npy, CSV, Parquet or AETHFEAT",
         )
-    add("--dtype", metavar="{f32,f16,bf16}", help="how to store the features")
+    add("--dtype", metavar="{f32,f16,bf16,q8}", help="how to store the features")
     add("--memory", metavar="SIZE", help="such as 512M; the rest goes to temporary files")
     add("--index", choices=["in", "out", "both"], default="both", help="the directions to store")
     add("--overwrite", action="store_true", help="replace OUTPUT even if it has taken writes")

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/memory/q8.h"
 
 namespace aethergraph {
 namespace {
@@ -18,6 +19,13 @@ std::vector<int64_t> Shuffled(size_t count, Random random) {
     std::swap(order[i], order[random.Below(i + 1)]);
   }
   return order;
+}
+
+bool HasQ8(const Schema& schema) {
+  return std::ranges::any_of(schema.types(), [&](TypeId type) {
+    return std::ranges::contains(schema[type].attributes, DType::kQ8,
+                                 &AttributeInfo::dtype);
+  });
 }
 
 }  // namespace
@@ -34,7 +42,20 @@ struct Loader::Plan {
     if ((graph.on_disk || source->waits()) && options.prefetch.threads == 0) {
       options.prefetch.threads = 2 * PrefetchOptions::DefaultThreads();
     }
+    if (!options.keep_q8 && HasQ8(graph.schema)) {
+      AG_ASSIGN_OR_RETURN(pool, BlockPool::Create(options.pool_bytes));
+    }
     return std::move(graph.schema);
+  }
+
+  absl::StatusOr<Batch> Make(std::span<const int64_t> positions,
+                             uint64_t random_seed, Cancelled cancelled) const {
+    AG_ASSIGN_OR_RETURN(Batch batch, read(positions, random_seed, cancelled));
+    for (Field& field : batch.fields) {
+      if (options.keep_q8 || field.array.dtype != DType::kQ8) continue;
+      AG_ASSIGN_OR_RETURN(field.array, Dequantize(field.array, pool.get()));
+    }
+    return batch;
   }
 
   std::shared_ptr<Source> source;
@@ -44,6 +65,7 @@ struct Loader::Plan {
   std::function<absl::StatusOr<Batch>(std::span<const int64_t>, uint64_t,
                                       Cancelled)>
       read = nullptr;
+  std::unique_ptr<BlockPool> pool = nullptr;  // Set if there are rows to widen.
 };
 
 absl::StatusOr<Loader> Loader::Create(std::shared_ptr<Source> source,
@@ -112,7 +134,7 @@ std::unique_ptr<Prefetcher> Loader::Start(uint64_t seed, uint64_t epoch,
     for (int64_t i = begin; int64_t& position : positions) {
       position = order.empty() ? i++ : order[i++];
     }
-    return plan->read(positions, BatchSeed(seed, epoch, first_index + index),
+    return plan->Make(positions, BatchSeed(seed, epoch, first_index + index),
                       cancelled);
   };
   return std::make_unique<Prefetcher>(count, std::move(make),

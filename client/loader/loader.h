@@ -11,6 +11,7 @@
 #include "client/loader/prefetcher.h"
 #include "client/source.h"
 #include "engine/base/random.h"
+#include "engine/memory/block_pool.h"
 
 namespace aethergraph {
 
@@ -20,6 +21,10 @@ struct LoaderOptions {
   bool shuffle = false;
   bool drop_last = false;
   PrefetchOptions prefetch;
+  // Attributes that are stored as q8 come as float32, unless this is set, as by
+  // a consumer that widens them on a GPU.
+  bool keep_q8 = false;
+  size_t pool_bytes = kDefaultPoolBytes;  // For the widened rows.
 };
 
 // The random seed of one batch of one pass.

@@ -29,11 +29,7 @@ absl::Status CheckNewType(std::string_view name, Kind kind, size_t types,
 
 }  // namespace
 
-uint64_t AttributeInfo::row_bytes() const {
-  uint64_t bytes = SizeOf(dtype);
-  for (const uint64_t extent : row_shape) bytes *= extent;
-  return bytes;
-}
+uint64_t AttributeInfo::row_bytes() const { return RowBytes(dtype, row_shape); }
 
 std::optional<size_t> TypeInfo::Find(std::string_view attribute) const {
   const auto found =

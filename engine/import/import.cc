@@ -128,8 +128,10 @@ absl::Status ReadNodeFiles(std::span<const NodeFile> files, bool is_labels,
 
 // Finds bad options and unreadable files before the long work starts.
 absl::Status CheckOptions(const ImportOptions& options) {
-  if (options.feature_dtype > DType::kBFloat16) {
-    return Invalid("features can be stored as float32, float16 or bfloat16");
+  if (options.feature_dtype > DType::kBFloat16 &&
+      options.feature_dtype != DType::kQ8) {
+    return Invalid(
+        "features can be stored as float32, float16 or bfloat16, or as q8");
   }
   if (const int digits = options.time_digits.value_or(0);
       digits < 0 || digits > 9 || digits % 3 != 0) {

@@ -28,6 +28,7 @@ constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {"uint32", 4},
     {"uint64", 8},
     {"bool", 1},
+    {"q8", 1},
 });
 
 }  // namespace
@@ -56,6 +57,10 @@ absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape) {
     return Invalid("an array needs 1 to ", kMaxRank, " dimensions, not ",
                    shape.size());
   }
+  if (dtype == DType::kQ8 && (shape.size() != 2 || shape[1] == 0)) {
+    return Invalid("q8 needs a matrix with at least one column, not shape (",
+                   absl::StrJoin(shape, ", "), ")");
+  }
   // An extent of zero counts as one in the check for overflow, so that the rows
   // of an empty array have a valid size too.
   constexpr uint64_t kLargest = uint64_t{1} << 56;
@@ -69,7 +74,14 @@ absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape) {
     empty |= extent == 0;
     size *= extent == 0 ? 1 : extent;
   }
+  if (dtype == DType::kQ8) size += shape[0] * kQ8TrailerBytes;
   return empty ? 0 : size;
+}
+
+uint64_t RowBytes(DType dtype, const Shape& row_shape) {
+  uint64_t bytes = SizeOf(dtype);
+  for (const uint64_t extent : row_shape) bytes *= extent;
+  return bytes + (dtype == DType::kQ8 ? kQ8TrailerBytes : 0);
 }
 
 Shape WithRows(uint64_t rows, const Shape& row_shape) {

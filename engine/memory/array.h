@@ -34,10 +34,15 @@ enum class DType : uint8_t {
   kUInt32 = 10,
   kUInt64 = 11,
   kBool = 12,
+  // Floats in one byte each; see q8.h. Only a matrix can have this type. Its
+  // shape counts the values, and each row takes kQ8TrailerBytes more.
+  kQ8 = 13,
 };
 
+inline constexpr size_t kQ8TrailerBytes = 8;
+
 size_t SizeOf(DType dtype);
-std::string_view NameOf(DType dtype);  // The name in NumPy and torch.
+std::string_view NameOf(DType dtype);  // As in NumPy and torch, or "q8".
 absl::StatusOr<DType> DTypeFromName(std::string_view name);
 absl::StatusOr<DType> DTypeFromNumber(uint64_t number);
 
@@ -47,6 +52,9 @@ using Shape = absl::InlinedVector<uint64_t, 4>;
 // Returns the bytes in an array of this type and shape, or an error if the
 // shape has no dimensions, has more than kMaxRank, or is too large.
 absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape);
+
+// Returns the bytes in one row of an array whose size ByteSize accepts.
+uint64_t RowBytes(DType dtype, const Shape& row_shape);
 
 // Returns the shape of an array of `rows` rows, each of `row_shape`.
 Shape WithRows(uint64_t rows, const Shape& row_shape);

@@ -8,10 +8,12 @@
 #include <format>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "engine/base/isa.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/q8.h"
 
 namespace aethergraph {
 namespace {
@@ -48,6 +50,7 @@ auto WithElementType(DType dtype, const auto& use) {
     case DType::kUInt16: return use(uint16_t{});
     case DType::kUInt32: return use(uint32_t{});
     case DType::kUInt64: return use(uint64_t{});
+    case DType::kQ8: break;  // Its values can only be read by the row.
       // clang-format on
   }
   // NOLINTEND(bugprone-branch-clone)
@@ -153,10 +156,29 @@ bool Add(T addend, DType dtype, T& sum) {
   return true;
 }
 
+// Rows of q8 are found by the shape, which a message may state wrongly.
+absl::Status CheckSize(const Array& values) {
+  AG_ASSIGN_OR_RETURN(const uint64_t size,
+                      ByteSize(values.dtype, values.shape));
+  if (values.data.size() == size) return absl::OkStatus();
+  return Invalid("the rows need ", size, " bytes, not ", values.data.size());
+}
+
+absl::Status AddQ8Row(std::span<const std::byte> addend,
+                      std::span<std::byte> sum) {
+  std::vector<float> added(sum.size() - kQ8TrailerBytes);
+  std::vector<float> total(added.size());
+  DequantizeRow(addend.data(), added);
+  DequantizeRow(sum.data(), total);
+  for (size_t i = 0; i < total.size(); ++i) total[i] += added[i];
+  return QuantizeRow(total, sum.data());
+}
+
 }  // namespace
 
 absl::Status AddNumbers(DType dtype, std::span<const std::byte> addend,
                         std::span<std::byte> sum) {
+  if (dtype == DType::kQ8) return AddQ8Row(addend, sum);
   return WithElementType(dtype, [&]<class T>(T) {
     const auto* const added = reinterpret_cast<const T*>(addend.data());
     auto* const total = reinterpret_cast<T*>(sum.data());
@@ -183,6 +205,15 @@ void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
 
 absl::StatusOr<Array> ConvertNumbers(const Array& values, DType dtype) {
   if (values.dtype == dtype) return values;
+  if (values.dtype == DType::kQ8 || dtype == DType::kQ8) {
+    AG_RETURN_IF_ERROR(CheckSize(values));
+    AG_ASSIGN_OR_RETURN(const Array floats,
+                        dtype == DType::kQ8
+                            ? ConvertNumbers(values, DType::kFloat32)
+                            : Dequantize(values));
+    return dtype == DType::kQ8 ? Quantize(floats)
+                               : ConvertNumbers(floats, dtype);
+  }
   const size_t count = values.data.size() / SizeOf(values.dtype);
   AG_ASSIGN_OR_RETURN(Buffer data, Allocate(count * SizeOf(dtype)));
   AG_RETURN_IF_ERROR(WithElementType(values.dtype, [&]<class From>(From) {

@@ -17,18 +17,19 @@ namespace aethergraph {
 constexpr bool IsFloat(DType dtype) { return dtype <= DType::kFloat64; }
 
 // Sets numbers[i] to element indexes[i] of `values`, or to element i if there
-// are no indexes.
+// are no indexes. The values must not be kQ8.
 void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
                  std::span<double> numbers);
 
 // Returns the values as `dtype`, in the same shape. A float type takes the
 // nearest value, but refuses a finite one that would become infinite. An
-// integer type or bool refuses any value that it cannot hold exactly.
+// integer type or bool refuses any value that it cannot hold exactly. For kQ8,
+// see q8.h.
 absl::StatusOr<Array> ConvertNumbers(const Array& values, DType dtype);
 
 // Adds each number of `addend` to the one at the same place in `sum`. Both hold
 // elements of `dtype`, and a result that it cannot hold is refused by the same
-// rules.
+// rules. Of kQ8, each must be one row.
 absl::Status AddNumbers(DType dtype, std::span<const std::byte> addend,
                         std::span<std::byte> sum);
 

@@ -27,7 +27,7 @@ absl::Status NoSuchAttribute(const absl::Status& cause) {
 absl::Status Reshape(Array& values, uint64_t rows,
                      const AttributeInfo& attribute) {
   Shape shape = WithRows(rows, attribute.row_shape);
-  const uint64_t length = attribute.row_bytes() / SizeOf(attribute.dtype);
+  const uint64_t length = RowBytes(DType::kUInt8, attribute.row_shape);
   if (values.shape.empty()) values.shape = {1};  // A lone number.
   if (values.shape != shape && values.shape != Shape{rows, length} &&
       values.shape != Shape{rows * length}) {
@@ -40,7 +40,8 @@ absl::Status Reshape(Array& values, uint64_t rows,
 }
 
 absl::Status CheckNoDigitsLost(const Array& values, DType target) {
-  if (values.dtype != DType::kFloat64 || IsFloat(target)) {
+  if (values.dtype != DType::kFloat64 || IsFloat(target) ||
+      target == DType::kQ8) {
     return absl::OkStatus();
   }
   for (const double value : values.As<double>()) {

@@ -45,8 +45,8 @@ def _name_of(dtype: np.dtype[Any]) -> str:
 
 
 def to_numpy(array: TypedArray) -> NDArray[Any]:
-    """The array as NumPy can hold it: bfloat16 is widened, exactly, to float32."""
-    values, dtype = array
+    """The array as NumPy can hold it: bfloat16 and q8 are widened to float32."""
+    values, dtype = cast(array, "float32") if array[1] == "q8" else array
     return (values.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else values
 
 
@@ -60,6 +60,11 @@ def dtype_name(dtype: object) -> str:
 def cast(array: TypedArray, dtype: str) -> TypedArray:
     """Converts the numbers by the engine's rules, as every write does."""
     return array if array[1] == dtype else _native.convert_numbers(array, dtype)
+
+
+def stored_as(array: TypedArray, store: object) -> TypedArray:
+    """The array in the type that a `store=` argument names, if it names one."""
+    return array if store is None else cast(array, dtype_name(store))
 
 
 def weights(values: ArrayLike) -> NDArray[np.float32]:

@@ -312,6 +312,8 @@ class Loader:
         depth: int,
         stats: PrefetchStats | None = None,
         /,
+        keep_q8: bool = False,
+        pool_bytes: int = ...,
     ) -> Loader: ...
     @staticmethod
     def for_query(

@@ -15,21 +15,21 @@ from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.graph import Path
 from aethergraph.view import GraphView, pool_bytes
 
-_DTYPES = ("float32", "float16", "bfloat16")
+_DTYPES = ("float32", "float16", "bfloat16", "q8")
 
 
 def save_features(path: Path, x: ArrayLike, dtype: object = None) -> None:
-    """Writes a matrix as an AETHFEAT file. All or nothing.
+    """Writes a matrix as an AETHFEAT file, or for q8 an AETHCOLM file. All or nothing.
 
     Args:
-        dtype: "f32", "f16" or "bf16", or NumPy's or torch's type. By default that of `x`, or
-            float32 if it is none of these.
+        dtype: "f32", "f16", "bf16" or "q8", or NumPy's or torch's type. By default that of `x`,
+            or float32 if it is none of these.
     """
     values = _arrays.typed(x)
     own = values[1] if values[1] in _DTYPES else "float32"
     name = own if dtype is None else _arrays.dtype_name(dtype)
     if name not in _DTYPES:
-        raise InvalidArgumentError(f"dtype must be f32, f16 or bf16, not {dtype!r}")
+        raise InvalidArgumentError(f"dtype must be f32, f16 or bf16, or q8, not {dtype!r}")
     _native.save_features(path, _arrays.cast(values, name))
 
 

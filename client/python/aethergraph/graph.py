@@ -155,12 +155,14 @@ class Graph(GraphView):
         *,
         node_type: str | None = None,
         edge_type: EdgeTypeName | None = None,
+        store: object = None,
     ) -> None:
         """Adds or replaces an attribute, with one row for each node or each edge of a type.
 
         It makes the next epoch, unless the graph was built in this process and has not been read.
         If edges have been deleted, it needs a row for each id below the type's `id_bound`.
         Without `kind` or a type, a new attribute is an edge's if its name starts with "edge_".
+        `store` is the type to keep the values in, such as "f16" or "q8"; by default their own.
         """
         if kind not in (None, "node", "edge"):
             raise InvalidArgumentError(f"kind must be 'node' or 'edge', not {kind!r}")
@@ -174,7 +176,8 @@ class Graph(GraphView):
         # A homogeneous batch has one namespace for both.
         if not self._is_heterogeneous(schema) and schema.holders(name) not in ([], [owner]):
             raise InvalidArgumentError(f"{name!r} is already an attribute of the other kind")
-        self._store.set_attribute(owner.kind, owner.index, name, _arrays.typed(values))
+        rows = _arrays.stored_as(_arrays.typed(values), store)
+        self._store.set_attribute(owner.kind, owner.index, name, rows)
         self._recipe.clear()
 
     def set_timestamps(self, timestamps: ArrayLike, edge_type: EdgeTypeName | None = None) -> None:

@@ -199,6 +199,7 @@ class Writes:
         values: ArrayLike,
         *,
         pad: bool = False,
+        store: object = None,
         node_type: str | None = None,
         edge_type: EdgeTypeName | None = None,
     ) -> None:
@@ -208,11 +209,13 @@ class Writes:
             values: A row for each id, those of deleted nodes and edges included. It may be the
                 path, on this host, of a `.npy` file or of one from `save_features`.
             pad: Allows fewer rows, as when nodes were added meanwhile. The others become zero.
+            store: The type to keep the values in, such as "f16" or "q8"; by default their own.
         """
         if isinstance(values, str | os.PathLike):
-            rows = {"name": name, "values": _native.map_array(values)}
+            rows: dict[str, Any] = {"name": name, "values": _native.map_array(values)}
         else:
             rows = rows_field(name, values)
+        rows["values"] = _arrays.stored_as(rows["values"], store)
         with self._writing() as writes:
             owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
             writes._batch.add("replace_attribute", type=owner, rows=rows, pad=pad)

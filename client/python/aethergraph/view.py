@@ -169,7 +169,7 @@ class GraphView:
     ) -> NDArray[Any]:
         """The rows of a node attribute for node ids, or of an edge attribute for edge ids.
 
-        They come in the stored type, except that NumPy needs bfloat16 widened to float32. A
+        They come in the stored type, except that bfloat16 and q8 are widened to float32. A
         deleted node or edge is an error.
         """
         return _arrays.to_numpy(self._rows(name, ids, node_type, edge_type))

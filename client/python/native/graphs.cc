@@ -152,7 +152,7 @@ void SetAttribute(Store& store, Kind kind, uint32_t type,
 
 void SaveFeatures(const Path& path, const TypedArray& values) {
   const Array column = Borrow(values);
-  if (!FitsFeatureFile(column)) {
+  if (!FitsFeatureFile(column) && column.dtype != DType::kQ8) {
     Raise(Invalid(
         "a feature file holds a matrix of float32, float16 or bfloat16"));
   }

@@ -65,11 +65,15 @@ std::unique_ptr<Prefetcher> SampleEach(const std::shared_ptr<Source>& source,
 Loader CreateLoader(const std::shared_ptr<Source>& source,
                     const SamplingOptions& sampling, const Inputs& inputs,
                     size_t threads, size_t depth,
-                    const std::shared_ptr<PrefetchStats>& stats) {
+                    const std::shared_ptr<PrefetchStats>& stats, bool keep_q8,
+                    size_t pool_bytes) {
   return Run([&](Cancelled cancelled) {
-    return Loader::Create(
-        source, inputs,
-        {.sampling = sampling, .prefetch = {threads, depth, stats}}, cancelled);
+    return Loader::Create(source, inputs,
+                          {.sampling = sampling,
+                           .prefetch = {threads, depth, stats},
+                           .keep_q8 = keep_q8,
+                           .pool_bytes = pool_bytes},
+                          cancelled);
   });
 }
 
@@ -126,7 +130,8 @@ void BindLoaders(nb::module_& module) {
       .def("__next__", Next);
   nb::class_<Loader>(module, "Loader")
       .def_static("create", CreateLoader, "source"_a, "sampling"_a, "inputs"_a,
-                  "threads"_a, "depth"_a, "stats"_a = nb::none())
+                  "threads"_a, "depth"_a, "stats"_a = nb::none(),
+                  "keep_q8"_a = false, "pool_bytes"_a = kDefaultPoolBytes)
       .def_static("for_query", CreateQueryLoader, "source"_a, "name"_a,
                   "fields"_a, "per_input"_a, "threads"_a, "depth"_a)
       .def("start", [](const Loader& loader, uint64_t seed, uint64_t epoch,

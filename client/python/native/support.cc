@@ -63,10 +63,14 @@ bool WithoutGil::Interrupted() {
 
 Array Borrow(const TypedArray& array) {
   const auto& [values, dtype] = array;
-  return {Unwrap(DTypeFromName(dtype)),
-          Shape(values.shape_ptr(), values.shape_ptr() + values.ndim()),
-          Buffer::Borrow(std::span(static_cast<const std::byte*>(values.data()),
-                                   values.nbytes()))};
+  Array borrowed = {
+      Unwrap(DTypeFromName(dtype)),
+      Shape(values.shape_ptr(), values.shape_ptr() + values.ndim()),
+      Buffer::Borrow(std::span(static_cast<const std::byte*>(values.data()),
+                               values.nbytes()))};
+  // This undoes NumpyShape.
+  if (borrowed.dtype == DType::kQ8) borrowed.shape.back() -= kQ8TrailerBytes;
+  return borrowed;
 }
 
 Array Own(const TypedArray& array) {
@@ -77,11 +81,16 @@ Array Own(const TypedArray& array) {
 
 nb::dlpack::dtype NumpyType(DType dtype) {
   using Code = nb::dlpack::dtype_code;
-  Code code = Code::UInt;  // Also for the bits of a bfloat16.
+  Code code = Code::UInt;  // Also for the bits of bfloat16 and q8.
   if (NameOf(dtype).starts_with("float")) code = Code::Float;
   if (NameOf(dtype).starts_with("int")) code = Code::Int;
   if (dtype == DType::kBool) code = Code::Bool;
   return {std::to_underlying(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
+}
+
+Shape NumpyShape(DType dtype, Shape shape) {
+  if (dtype == DType::kQ8) shape.back() += kQ8TrailerBytes;
+  return shape;
 }
 
 nb::tuple ToPython(const Array& array) {
@@ -92,8 +101,9 @@ nb::tuple ToPython(const Array& array) {
   void* const data =
       array.data.empty() ? static_cast<void*>(share.get()) : array.data.data();
   std::ignore = share.release();
-  nb::ndarray<nb::numpy> values(data, array.shape.size(), array.shape.data(),
-                                owner, nullptr, NumpyType(array.dtype));
+  const Shape shape = NumpyShape(array.dtype, array.shape);
+  nb::ndarray<nb::numpy> values(data, shape.size(), shape.data(), owner,
+                                nullptr, NumpyType(array.dtype));
   return nb::make_tuple(values.cast(), NameOf(array.dtype));
 }
 

@@ -11,6 +11,7 @@ namespace aethergraph {
 
 absl::StatusOr<Array> ToFloats(const Array& values, DType dtype, Job& job) {
   if (values.dtype == dtype) return values;
+  if (values.dtype == DType::kQ8) return ConvertNumbers(values, dtype);
   constexpr size_t kStep = 1 << 16;
   const size_t from = SizeOf(values.dtype);
   const size_t to = SizeOf(dtype);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/memory/numbers.h"
 
 namespace aethergraph {
 namespace {
@@ -138,6 +139,10 @@ absl::Status GraphBuilder::FinishNodes(NodeType& nodes) {
     AG_RETURN_IF_ERROR(
         ResolvePossibleHeader(rows, count, count_is_fixed || known_nodes > 0));
     AG_ASSIGN_OR_RETURN(Array values, rows.ToArray(count, Kind::kNode));
+    if (options().feature_dtype == DType::kQ8 && !rows.is_labels) {
+      AG_ASSIGN_OR_RETURN(
+          values, At(rows.table.name, ConvertNumbers(values, DType::kQ8)));
+    }
     AddNotesOf(rows.table);
     AG_RETURN_IF_ERROR(
         graph.RestoreAttribute(type, rows.info.name, std::move(values)));

@@ -63,9 +63,11 @@ struct ImportOptions {
   bool dedupe = false;
   Indexes indexes = Indexes::kBoth;
 
-  std::vector<NodeFile> features = {};      // These become the attribute `x`.
-  std::vector<NodeFile> labels = {};        // These become the attribute `y`.
-  std::optional<DType> feature_dtype = {};  // float32, float16 or bfloat16.
+  std::vector<NodeFile> features = {};  // These become the attribute `x`.
+  std::vector<NodeFile> labels = {};    // These become the attribute `y`.
+  // float32, float16 or bfloat16; or q8, which leaves edges' features as they
+  // are.
+  std::optional<DType> feature_dtype = {};
 
   OpenParquet open_parquet = nullptr;
 };

@@ -41,6 +41,12 @@ bool CountsFromZero(std::span<const std::string> fields) {
                             {}, {}, [](size_t i) { return absl::StrCat(i); });
 }
 
+// Rows become q8 only once they are in their places; see GraphBuilder.
+std::optional<DType> TypeToRead(const ImportOptions& options) {
+  return options.feature_dtype == DType::kQ8 ? std::nullopt
+                                             : options.feature_dtype;
+}
+
 // Reads an attribute from a text or Parquet table, parsing blocks in parallel.
 class TableReader {
  public:
@@ -49,7 +55,7 @@ class TableReader {
       : file_(file),
         layout_(std::move(layout)),
         builder_(builder),
-        dtype_(builder.options().feature_dtype.value_or(DType::kFloat32)) {}
+        dtype_(TypeToRead(builder.options()).value_or(DType::kFloat32)) {}
 
   absl::StatusOr<AttributeRows> Read(const std::shared_ptr<Table>& table) && {
     Job& job = builder_.job();
@@ -186,14 +192,16 @@ absl::StatusOr<AttributeRows> ReadAttribute(const AttributeFile& file,
   const ImportOptions& options = builder.options();
   AG_ASSIGN_OR_RETURN(std::optional<Array> array, ReadArrayFile(file.path));
   if (array) {
-    if (options.feature_dtype && !file.is_labels) {
-      AG_ASSIGN_OR_RETURN(
-          *array, At(file.path.native(),
-                     ToFloats(*array, *options.feature_dtype, builder.job())));
+    if (const std::optional<DType> dtype = TypeToRead(options);
+        dtype && !file.is_labels) {
+      AG_ASSIGN_OR_RETURN(*array, At(file.path.native(),
+                                     ToFloats(*array, *dtype, builder.job())));
     }
     return AttributeRows{{.name = file.path},
                          {file.attribute, array->dtype, array->row_shape()},
-                         {{{}, array->rows(), array->data}}};
+                         {{{}, array->rows(), array->data}},
+                         /*has_ids=*/false,
+                         file.is_labels};
   }
   const DialectHints hints = {file.node_type ? Header::kAuto : Header::kNo,
                               RowLayout::IsHeader, true, true};

@@ -18,7 +18,7 @@ from aethergraph import _native
 from aethergraph._arrays import Ids
 from aethergraph._native import CacheAction, CacheStep, Kind
 from aethergraph.feature_cache import FeatureCache
-from aethergraph.pytorch import _pyg
+from aethergraph.pytorch import _pyg, _q8
 from aethergraph.pytorch._device import Deferred, upload
 from aethergraph.rdma import RdmaFeatureClient
 
@@ -38,6 +38,7 @@ class CachedReads:
     ) -> None:
         make_tables = None if device is None else functools.partial(Tables, device)
         self._cache, self._tables = cache._open(str(device or "the host"), make_tables)
+        self._device = device
         self._stats = stats
         self._rdma = None if rdma is None else rdma._client
 
@@ -51,7 +52,12 @@ class CachedReads:
             return
         for key in [key for key in own if key.startswith(_native.CACHED_PREFIX)]:
             name = key.removeprefix(_native.CACHED_PREFIX)
-            attributes[name] = _CachedRows(self._tables, own.pop(key), attributes[name])
+            ticket, fetched = own.pop(key), attributes[name]
+            if isinstance(fetched, _q8.Packed):
+                rows = _CachedRows(self._tables, ticket, fetched.rows)
+                attributes[name] = _q8.Packed(rows, fetched.device)
+            else:
+                attributes[name] = _CachedRows(self._tables, ticket, fetched)
 
     def rows(self, source: _native.Source, owner: tuple[Kind, int], name: str, ids: Ids) -> Any:
         """An attribute's rows, as a batch has them."""
@@ -62,7 +68,7 @@ class CachedReads:
         own: dict[str, Any] = {}
         attributes: dict[str, Any] = {}
         for _, _, key, is_attribute, array in fields:
-            (attributes if is_attribute else own)[key] = _pyg.tensor(array)
+            (attributes if is_attribute else own)[key] = _q8.tensor_for(self._device, array)
         self.complete(own, attributes)
         return attributes[name]
 

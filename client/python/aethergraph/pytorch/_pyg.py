@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch_geometric.data import Data, HeteroData
 
-from aethergraph import _native
+from aethergraph import _arrays, _native
 from aethergraph._pyg_parts import Extras, take_apart
 from aethergraph.graph import Graph
 
@@ -38,7 +38,7 @@ def _writes(value: object) -> int:
 
 
 def tensor(array: _native.TypedArray) -> torch.Tensor:
-    values, dtype = array
+    values, dtype = _arrays.cast(array, "float32") if array[1] == "q8" else array
     result = torch.from_numpy(values)
     return result.view(torch.bfloat16) if dtype == "bfloat16" else result
 

@@ -15,7 +15,7 @@ from aethergraph._pyg_parts import Extras, edge_index_of
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.live import LiveGraph
-from aethergraph.pytorch import _pyg, stores
+from aethergraph.pytorch import _pyg, _q8, stores
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import needs_gradients
 from aethergraph.pytorch._pyg import Stores
@@ -70,6 +70,13 @@ class Target:
         self.config = config
         self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
+        # The device on which q8 rows become float32, or None for the host.
+        self.widens_on: torch.device | None = None
+
+    @property
+    def has_q8(self) -> bool:
+        types = self.schema.types.values()
+        return any(held.dtype == "q8" for info in types for held in info.attributes.values())
 
     @property
     def has_learned_tensors(self) -> bool:
@@ -84,7 +91,9 @@ class Target:
                 key: value if isinstance(value, list) else torch.from_numpy(value)
                 for key, value in part.own.items()
             }
-            sample.attributes[name] = {key: _pyg.tensor(a) for key, a in part.attributes.items()}
+            sample.attributes[name] = {
+                key: _q8.tensor_for(self.widens_on, rows) for key, rows in part.attributes.items()
+            }
             if self.cached is not None:
                 self.cached.complete(sample.own[name], sample.attributes[name])
         return sample

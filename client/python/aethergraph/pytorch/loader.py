@@ -37,6 +37,7 @@ from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.sampling import SEED_MASK
 from aethergraph.subgraph import extra_fields
 from aethergraph.telemetry import LoaderStats
+from aethergraph.view import pool_bytes
 
 # These only tune PyG's own sorting and worker processes, or PyG itself drops them.
 _WITHOUT_EFFECT = {
@@ -185,6 +186,9 @@ class Loader(abc.ABC):
                 self.feature_cache, self.device, self.stats._cache, self.feature_source
             )
         self._target = Target(self.data, self._config, self._typed, cached)
+        # Without a cache, a transform runs on the host, and needs the floats there.
+        if cached is not None or (self.transform is None and self._target.has_q8):
+            self._target.widens_on = self.device
         self._prepare()
         self._opened_for = _pyg.Fingerprint(self.data)
 
@@ -197,7 +201,12 @@ class Loader(abc.ABC):
             if self._target.cached is not None:  # The cache reads by RDMA only what it lacks.
                 source = self._target.cached.wrap(self._target.graph._source)
             self._loader = _native.Loader.create(
-                source, *task.to_native(), *self._prefetch, self.stats._native
+                source,
+                *task.to_native(),
+                *self._prefetch,
+                self.stats._native,
+                keep_q8=self._target.widens_on is not None,
+                pool_bytes=pool_bytes(),
             )
         self._input_partitions = self._partitions_for(task)
         self._task = task
@@ -374,7 +383,7 @@ class Loader(abc.ABC):
     @property
     def _has_rows_on_device(self) -> bool:
         """If so, a batch is not whole until it is on the device, so `transform` must wait."""
-        return self.device is not None and self.feature_cache is not None
+        return self._target.widens_on is not None
 
     def _transformed_batch(self, batch: Any) -> Any:
         return batch if self.transform is None else self.transform(batch)
