@@ -9,6 +9,7 @@ import sys
 PACKAGES = [
     "opentelemetry-exporter-otlp-proto-grpc==1.*",
     "opentelemetry-sdk==1.*",
+    "pytorch-lightning==2.*",
     "ray[data,train]==2.*",
 ]
 

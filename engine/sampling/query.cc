@@ -25,9 +25,10 @@ absl::Status CheckFanouts(const std::vector<std::vector<int64_t>>& fanouts,
     }
     if (fanouts[first].empty()) first = type;
     if (!hops.empty() && hops.size() != fanouts[first].size()) {
-      return Invalid(schema.Label({Kind::kEdge, first}), " has ",
-                     fanouts[first].size(), " hops but ",
-                     schema.Label({Kind::kEdge, type}), " has ", hops.size());
+      return Invalid(
+          schema.Label({Kind::kEdge, first}), " has ", fanouts[first].size(),
+          " hops but ", schema.Label({Kind::kEdge, type}), " has ", hops.size(),
+          ": the number of hops must be the same across all edge types");
     }
     for (const int64_t fanout : hops) {
       if (fanout >= kAllNeighbors) continue;
@@ -69,12 +70,14 @@ absl::StatusOr<Kind> KindOfScalar(const Schema& schema, std::string_view role,
     }
     if (kind.value_or(type.kind) != type.kind) {
       return Invalid("both nodes and edges have the ", role, " attribute ",
-                     Quote(name));
+                     Quote(name),
+                     ": it must not be both node-level and edge-level");
     }
     kind = type.kind;
   }
   if (kind) return *kind;
-  return Invalid("no node or edge has the ", role, " attribute ", Quote(name));
+  return Invalid("no node or edge has the ", role, " attribute ", Quote(name),
+                 ": it is neither a node-level or edge-level attribute");
 }
 
 absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {

@@ -192,6 +192,7 @@ def test_edge_index_comes_on_the_device_that_it_was_given_on(attrs):
 
 def test_a_whole_graphs_adj_t_is_not_passed_off_as_a_batchs():
     data = ToSparseTensor(remove_edge_index=False)(random_data(0))
+    data.edge_index = data.edge_index.flip(1)
     with pytest.raises(ValueError, match="adj_t would be the whole graph's"):
         NeighborLoader(data, [1])
     assert ag.Graph.from_pyg(data).num_edges == 150

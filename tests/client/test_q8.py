@@ -68,7 +68,8 @@ def test_rows_stay_small_in_a_cache_and_on_the_way_to_a_device(device, monkeypat
 @pytest.mark.parametrize("storage", ["mmap", "io_uring"])
 def test_rows_stay_small_on_disk(tmp_path, storage):
     quantized().save(tmp_path / "graph")
-    assert max(path.stat().st_size for path in (tmp_path / "graph").iterdir()) == 512 + 2000 * 45
+    (column,) = (tmp_path / "graph").glob("*node0-attribute0.col")
+    assert column.stat().st_size == 512 + 2000 * 45
     ag.save_features(tmp_path / "x.bin", X, "q8")
     expected = quantized().get_features("x", range(2000))
     graph = ag.Graph.load(tmp_path / "graph", storage=storage)

@@ -6,14 +6,15 @@ It imports torch and PyG, so `aethergraph` imports it only when it is needed.
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch_geometric import EdgeIndex
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import Data, HeteroData, TemporalData
 
+from aethergraph._adjacency import Adjacency
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.schema import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, EdgeType
 
@@ -31,15 +32,18 @@ class Extras:
     sliced: dict[str, tuple[Any, int]] = field(default_factory=dict)
     # Of an edge type's `edge_index`, unless that is the host. As in PyG, a batch's goes there too.
     device: torch.device | None = None
+    # Set if an edge type's edges came as a matrix, which batches then have too.
+    adjacency: Adjacency | None = None
+    has_edge_index: bool = True
 
     def names(self) -> set[str]:
         return {*self.whole, *self.sliced}
 
     def only(self, names: Collection[str]) -> Extras:
-        return Extras(
-            {name: value for name, value in self.whole.items() if name in names},
-            {name: value for name, value in self.sliced.items() if name in names},
-            self.device,
+        return replace(
+            self,
+            whole={name: value for name, value in self.whole.items() if name in names},
+            sliced={name: value for name, value in self.sliced.items() if name in names},
         )
 
     def for_batch(self, ids: torch.Tensor | None) -> dict[str, Any]:
@@ -99,9 +103,10 @@ def _check_length(name: str, value: Any, parts: Parts, types: tuple[Any, Any]) -
 
 
 def edge_index_of(store: Any) -> torch.Tensor:
-    adjacency = "adj_t" in store or "adj" in store
-    given = store.get("edge_index", None if adjacency else torch.empty(2, 0, dtype=torch.int64))
-    if given is None or given.ndim != 2 or len(given) != 2:
+    if "edge_index" not in store and (adjacency := Adjacency.of(store)) is not None:
+        return adjacency.edge_index
+    given = store.get("edge_index", torch.empty(2, 0, dtype=torch.int64))
+    if given.ndim != 2 or len(given) != 2:
         raise InvalidArgumentError(
             f"{store._key or 'Data'} needs an edge_index of shape (2, edges)"
         )
@@ -127,7 +132,8 @@ def _topology(data: Data | HeteroData) -> Parts:
         return Parts(False, counts, {DEFAULT_EDGE_TYPE: edge_index_of(data._store)})
     if not isinstance(data, HeteroData):
         raise InvalidArgumentError(
-            f"expected a graph, or a PyG Data or HeteroData, not {type(data).__name__}"
+            "expected a graph, or a PyG Data or HeteroData or TemporalData, not "
+            f"{type(data).__name__}"
         )
     return Parts(
         True,
@@ -136,8 +142,30 @@ def _topology(data: Data | HeteroData) -> Parts:
     )
 
 
+def _events_as_edges(events: TemporalData) -> Data:
+    fields = {name: value for name, value in events.to_dict().items() if name not in ("src", "dst")}
+    num_nodes = events.num_nodes if len(events) else 0
+    return Data(**{"edge_index": events.edge_index, "num_nodes": num_nodes} | fields)
+
+
+def _edge_extras(store: Any, edge_index: torch.Tensor) -> Extras:
+    adjacency = Adjacency.of(store)
+    if adjacency is not None and not adjacency.edge_index.equal(edge_index):
+        raise InvalidArgumentError(
+            "adj_t would be the whole graph's in every batch, since its entries are not those of "
+            "edge_index, in order: delete one of the two"
+        )
+    return Extras(
+        device=None if edge_index.device.type == "cpu" else edge_index.device,
+        adjacency=adjacency,
+        has_edge_index=adjacency is None or "edge_index" in store,
+    )
+
+
 def take_apart(
-    data: Data | HeteroData, detach: bool = False, needed: Collection[str | None] = ()
+    data: Data | HeteroData | TemporalData,
+    detach: bool = False,
+    needed: Collection[str | None] = (),
 ) -> Parts:
     """Tensors that are sparse, on a GPU or being learned stay in Python.
 
@@ -145,25 +173,25 @@ def take_apart(
         detach: They become plain columns instead.
         needed: These do both.
     """
+    if of_events := isinstance(data, TemporalData):
+        data = _events_as_edges(data)
     parts = _topology(data)
     extras = parts.extras
     for store in data.stores:
         types = node_type, edge_type = _types_in(store, data)
-        if edge_type and (device := edge_index_of(store).device).type != "cpu":
-            extras[edge_type] = Extras(device=device)
+        skipped = {"edge_index", "num_nodes", "adj_t"}
+        if edge_type and "edge_index" not in store:
+            skipped.add("adj")
+        if edge_type and not detach:
+            extras[edge_type] = _edge_extras(store, parts.edges[edge_type])
         for name, value in store.items():
-            if name in ("edge_index", "num_nodes"):
+            if name in skipped:
                 continue
-            if name == "adj_t":
-                if detach:
-                    continue
-                raise InvalidArgumentError(
-                    "adj_t would be the whole graph's in every batch: delete it, and pass "
-                    "transform=ToSparseTensor()"
-                )
             _check_length(name, value, parts, types)
-            on_nodes = node_type and store.is_node_attr(name)
-            if not on_nodes and not (edge_type and store.is_edge_attr(name)):
+            # What each event has is an edge's, even if there are as many nodes as events.
+            of_event = of_events and name != "x" and np.shape(value)[:1] == (store.num_edges,)
+            on_nodes = node_type and not of_event and store.is_node_attr(name)
+            if not (on_nodes or of_event) and not (edge_type and store.is_edge_attr(name)):
                 extras.setdefault(store._key, Extras()).whole[name] = value
                 continue
             dim = data.__cat_dim__(name, value, store)

@@ -109,13 +109,16 @@ class SamplingConfig:
     def _fanouts(self, schema: Schema) -> list[list[int]]:
         given = self.num_neighbors
         if isinstance(given, Mapping):
-            by_name = {schema.find(Kind.EDGE, name).name: hops for name, hops in given.items()}
+            by_name = {_edge_type(schema, name): hops for name, hops in given.items()}
         else:
             by_name = dict.fromkeys(schema.edge_types, given)
         if self.default_neighbors is not None:
             by_name = dict.fromkeys(schema.edge_types, self.default_neighbors) | by_name
         if missing := [name for name in schema.edge_types if name not in by_name]:
-            raise InvalidArgumentError(f"num_neighbors has nothing for edge type {missing[0]}")
+            raise InvalidArgumentError(
+                "Missing number of neighbors for edge types: num_neighbors has nothing for edge "
+                f"type {missing[0]}"
+            )
         lists = [
             _arrays.integers(by_name.get(name, []), "num_neighbors").tolist()
             for name in schema.of_kind(Kind.EDGE)
@@ -150,6 +153,15 @@ class SamplingConfig:
                 "reverse edge types, or change direction",
                 stacklevel=2,
             )
+
+
+def _edge_type(schema: Schema, name: Any) -> Any:
+    try:
+        return schema.find(Kind.EDGE, name).name
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(
+            f"Not all edge types specified in 'num_neighbors' exist in the graph: {error}"
+        ) from None
 
 
 # `_options` translates these fields, or the engine has no use for them. Every other field goes to

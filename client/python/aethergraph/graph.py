@@ -19,7 +19,7 @@ from aethergraph.schema import ORIGINAL_ID, EdgeType, EdgeTypeName, Schema, from
 from aethergraph.view import GraphView, pool_bytes
 
 if TYPE_CHECKING:
-    from torch_geometric.data import Data, HeteroData
+    from torch_geometric.data import Data, HeteroData, TemporalData
 
     from aethergraph._pyg_parts import Parts
 
@@ -82,10 +82,10 @@ class Graph(GraphView):
         )
 
     @staticmethod
-    def from_pyg(data: Data | HeteroData) -> Graph:
+    def from_pyg(data: Data | HeteroData | TemporalData) -> Graph:
         """The edges, and the node and edge attributes that are numeric arrays.
 
-        A `HeteroData` gives a `HeteroGraph`.
+        A `HeteroData` gives a `HeteroGraph`. Each event of a `TemporalData` is an edge.
         """
         from aethergraph._pyg_parts import take_apart
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 import torch
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import Data, HeteroData, TemporalData
 
 from aethergraph import _arrays, _native
 from aethergraph._pyg_parts import Extras, take_apart
@@ -21,7 +21,7 @@ class Fingerprint:
     """Notices that a `Data` has had attributes added, removed, replaced or written in place."""
 
     def __init__(self, data: object) -> None:
-        stores = data.stores if isinstance(data, Data | HeteroData) else []
+        stores = data.stores if isinstance(data, Data | HeteroData | TemporalData) else []
         self._names = [(store._key, list(store)) for store in stores]
         self._values = [data, *(value for store in stores for value in store.values())]
         # The values are held, so their ids are not reused. A learned tensor is never copied.
@@ -44,9 +44,9 @@ def tensor(array: _native.TypedArray) -> torch.Tensor:
 
 
 def assemble(stores: Stores, heterogeneous: bool, template: object) -> Data | HeteroData:
-    """A batch with the fields that are not None, of the template's subclass if it has one."""
+    """A batch with the fields that are not None, and the template's class and private parts."""
     plain = HeteroData if heterogeneous else Data
-    if type(template) is plain or not isinstance(template, plain):
+    if not isinstance(template, plain):
         batch = plain()
     else:
         batch = copy.copy(template)

@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 import torch
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import Data, HeteroData, TemporalData
 from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
 
 from aethergraph import _arrays, _native
@@ -19,7 +19,7 @@ from aethergraph.pytorch import _pyg, _q8, stores
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import needs_gradients
 from aethergraph.pytorch._pyg import Stores
-from aethergraph.schema import TypeInfo, describe
+from aethergraph.schema import Schema, TypeInfo, describe
 from aethergraph.subgraph import Splitter, read_rows
 from aethergraph.view import GraphView
 
@@ -70,6 +70,7 @@ class Target:
         self.config = config
         self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
+        self._counted = _types_with_num_nodes(data, self.schema)
         # The device on which q8 rows become float32, or None for the host.
         self.widens_on: torch.device | None = None
 
@@ -102,7 +103,9 @@ class Target:
         own.pop("num_sampled_nodes", None)
         if own.pop("num_sampled_edges", None) is not None:
             warnings.warn(
-                f"edge type {name} stays directional: no one type is its reverse", stacklevel=2
+                f"edge type {name} stays directional: it does not seem to have a reverse edge "
+                "type, or has several",
+                stacklevel=2,
             )
 
     def to_output(self, sample: Sample) -> Output:
@@ -157,11 +160,13 @@ class Target:
             ids, stored = own.get(key), attributes[name]
             if extras := self._extras.get(name):
                 stored = stored | extras.for_batch(ids)
-                if extras.device is not None:
-                    own = own | {"edge_index": own["edge_index"].to(extras.device)}
-            # As in PyG, an `n_id` or `e_id` of the user's own takes the place of ours.
-            result[name] = stored | own | {key: stored.get(key, ids)}
-            if key == "n_id":
+                if key == "e_id":
+                    own = own | _edges_as_given(extras, name, sample)
+            # PyG counts a batch's edges by the first field that has them, and that must be the
+            # one that transforms change. As in PyG, a user's own `n_id` or `e_id` replaces ours.
+            edges = {"edge_index": None} if key == "e_id" else {}
+            result[name] = edges | stored | own | {key: stored.get(key, ids)}
+            if name in self._counted:
                 result[name]["num_nodes"] = len(own[key])
         return result
 
@@ -201,6 +206,8 @@ class Target:
         }
 
     def edges(self, triple: Any) -> torch.Tensor:
+        if isinstance(self.data, TemporalData):
+            return torch.as_tensor(self.data.edge_index)
         if isinstance(self.data, Data | HeteroData):
             homogeneous = isinstance(self.data, Data)
             return edge_index_of(self.data._store if homogeneous else self.data[triple])
@@ -209,6 +216,26 @@ class Target:
 
 def ids_key(type_name: Any) -> str:
     return "n_id" if isinstance(type_name, str) else "e_id"
+
+
+def _edges_as_given(extras: Extras, triple: Any, sample: Sample) -> dict[str, Any]:
+    """A batch's edges, in the form and on the device in which the data has them."""
+    edge_index, ids = sample.own[triple]["edge_index"], sample.own[triple].get("e_id")
+    fields = {"edge_index": edge_index.to(extras.device) if extras.has_edge_index else None}
+    if extras.adjacency is not None:
+        sources, destinations = (len(sample.own[end]["n_id"]) for end in triple[::2])
+        matrix = extras.adjacency.for_batch(edge_index, ids, (sources, destinations))
+        fields[extras.adjacency.name] = matrix
+    return fields
+
+
+def _types_with_num_nodes(data: Any, schema: Schema) -> set[str]:
+    """As in PyG, batches state a count only if the data does. PyG infers any other from `x` or
+    `n_id`, so that it follows what a transform does to them.
+    """
+    if isinstance(data, HeteroData):
+        return {name for name, store in data.node_items() if "num_nodes" in store}
+    return set(schema.node_types) if isinstance(data, Data) and "num_nodes" in data else set()
 
 
 def _open(data: Any, needed: set[str | None]) -> tuple[GraphView, dict[Any, Extras]]:

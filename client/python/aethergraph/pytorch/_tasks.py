@@ -30,7 +30,7 @@ class NodeTask:
 
     def __init__(self, target: Target, inputs: NodeSamplerInput) -> None:
         self._target = target
-        self._inputs = inputs
+        self.inputs = inputs
         self._type = target.schema.find(Kind.NODE, inputs.input_type)
         self.node_type = self._type.name
         self.nodes = inputs.node
@@ -40,17 +40,17 @@ class NodeTask:
         config, schema = self._target.config, self._target.schema
         options = config._options(schema, self._type.index)
         config._warn_if_stranded(schema, self.node_type)
-        return options, node_inputs(self.nodes, self._inputs.time)
+        return options, node_inputs(self.nodes, self.inputs.time)
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
         sample = self._target.from_raw(raw)
         positions = sample.own[self.node_type].pop("input_id")
-        inputs = self._inputs
+        inputs = self.inputs
         sample.metadata = _input_ids(inputs, positions), _pick(inputs.time, positions)
         return sample
 
     def sample_with(self, sampler: BaseSampler, positions: torch.Tensor) -> Output:
-        return sampler.sample_from_nodes(self._inputs[positions])
+        return sampler.sample_from_nodes(self.inputs[positions])
 
     def place(self, metadata: Any, stores: Stores) -> None:
         input_id, time = metadata[:2]
@@ -73,25 +73,26 @@ class LinkTask:
         **options: Any,
     ) -> None:
         self._target = target
-        self._inputs = inputs
+        self.inputs = inputs
         self._negatives = negatives
         self._options = options
-        self._triple = link_type(target.schema, inputs.input_type)
+        self.triple = link_type(target.schema, inputs.input_type)
         self._triplets = negatives is not None and negatives.is_triplet()
-        self.node_type = self._triple[0]
+        self.node_type = self.triple[0]
         self.nodes = inputs.row
         if inputs.label is not None and self._triplets:
             raise InvalidArgumentError(
-                "triplets take no edge_label: use src_index, dst_pos_index and dst_neg_index"
+                "triplets take no edge_label, so 'edge_label' needs to be undefined: use "
+                "src_index, dst_pos_index and dst_neg_index"
             )
         _check_one_each(inputs.row, input_id=inputs.input_id, edge_label=inputs.label)
 
     def to_native(self) -> tuple[_native.SamplingOptions, _native.Inputs]:
         config, schema = self._target.config, self._target.schema
-        inputs, negatives = self._inputs, self._negatives
+        inputs, negatives = self.inputs, self._negatives
         mode, amount = (negatives.mode, negatives.amount) if negatives else ("none", 1)
-        known = schema.types.get(self._triple)
-        ends = [schema.types[end].index for end in self._triple[::2]]
+        known = schema.types.get(self.triple)
+        ends = [schema.types[end].index for end in self.triple[::2]]
         links = {
             "negatives": parse_choice(protocol_enum("Negatives"), mode, "neg_sampling"),
             "amount": float(amount),
@@ -109,10 +110,10 @@ class LinkTask:
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
         sample = self._target.from_raw(raw)
-        own = sample.own.get(self._triple) or sample.own[self.node_type]
+        own = sample.own.get(self.triple) or sample.own[self.node_type]
         positions, src, dst = (own.pop(key) for key in ("input_id", "link_src", "link_dst"))
-        count, input_id = len(positions), _input_ids(self._inputs, positions)
-        label, time = _pick(self._inputs.label, positions), _pick(self._inputs.time, positions)
+        count, input_id = len(positions), _input_ids(self.inputs, positions)
+        label, time = _pick(self.inputs.label, positions), _pick(self.inputs.time, positions)
         # Negative i belongs to link i modulo their number.
         if self._triplets:
             others = dst[count:].view(-1, max(count, 1)).T.contiguous().squeeze(-1)
@@ -126,11 +127,11 @@ class LinkTask:
         return sample
 
     def sample_with(self, sampler: BaseSampler, positions: torch.Tensor) -> Output:
-        return sampler.sample_from_edges(self._inputs[positions], neg_sampling=self._negatives)
+        return sampler.sample_from_edges(self.inputs[positions], neg_sampling=self._negatives)
 
     def place(self, metadata: Any, stores: Stores) -> None:
-        src, _, dst = self._triple
-        links = stores.setdefault(self._triple, {})
+        src, _, dst = self.triple
+        links = stores.setdefault(self.triple, {})
         links["input_id"] = metadata[0]
         if self._triplets:
             stores[src].update(src_index=metadata[1], seed_time=metadata[4])
@@ -152,6 +153,10 @@ def link_type(schema: Schema, name: EdgeTypeName | None) -> EdgeType:
     match name:
         case (str(src), str(relation), str(dst)) if {src, dst} <= schema.node_types.keys():
             return src, relation, dst
+        case (str(src), str(dst)) if {src, dst} <= schema.node_types.keys() and not any(
+            triple[::2] == (src, dst) for triple in schema.edge_types
+        ):
+            return src, "to", dst
     triple: EdgeType = schema.find(Kind.EDGE, name).name
     return triple
 

@@ -6,17 +6,20 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch_geometric.loader
 from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampling
 
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._self_leak import warn_if_links_see_themselves
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import LinkTask, id_tensor, link_ends, link_type, split_edge_type
-from aethergraph.pytorch.loader import Loader
+from aethergraph.pytorch.loader import Loader, options_for_rebuilding
+from aethergraph.pytorch.sampler import NeighborSampler
 
 
-class LinkNeighborLoader(Loader):
+class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # type: ignore[misc]
     """Yields batches of links, with negatives and the sampled neighborhoods of all their ends.
 
     It takes the arguments of `torch_geometric.loader.LinkNeighborLoader`, and those of `Loader`.
@@ -58,7 +61,10 @@ class LinkNeighborLoader(Loader):
     ) -> None:
         del is_sorted, filter_per_worker
         if (edge_label_time is None) != (time_attr is None):
-            raise InvalidArgumentError("give both edge_label_time and time_attr, or neither")
+            missing = "time_attr" if time_attr is None else "edge_label_time"
+            raise InvalidArgumentError(
+                f"give both edge_label_time and time_attr, or neither: {missing!r} is not set"
+            )
         if neg_sampling_ratio:
             neg_sampling = NegativeSampling("binary", neg_sampling_ratio)
         if strict_negatives and neg_sampling is None:
@@ -72,6 +78,8 @@ class LinkNeighborLoader(Loader):
         self.edge_label_time = edge_label_time
         self.input_id = input_id
         self.neg_sampling = NegativeSampling.cast(neg_sampling)
+        self.strict_negatives = strict_negatives
+        self.exclude_targets = exclude_targets
         self._link_options = {"strict": strict_negatives, "exclude_targets": exclude_targets}
         self._edge_type, self._links = split_edge_type(edge_label_index)
         modes = {
@@ -91,8 +99,18 @@ class LinkNeighborLoader(Loader):
             neighbor_sampler=neighbor_sampler,
             transform=transform,
             transform_sampler_output=transform_sampler_output,
-            **options,
+            **options_for_rebuilding(self, options),
         )
+        if neighbor_sampler is None and not exclude_targets and isinstance(self._task, LinkTask):
+            warn_if_links_see_themselves(self._target, self._task.triple, self.input_data)
+
+    @property
+    def link_sampler(self) -> BaseSampler:
+        return self._sampler()
+
+    def _make_sampler(self) -> NeighborSampler:
+        strict, exclude = self._link_options["strict"], self._link_options["exclude_targets"]
+        return NeighborSampler._like(self._target, strict_negatives=strict, exclude_targets=exclude)
 
     def _make_task(self, target: Target) -> LinkTask:
         triple, links = link_type(target.schema, self._edge_type), self._links

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import copy
 import dataclasses
 import inspect
 import itertools
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.data import DataLoader
 from torch_geometric.sampler import BaseSampler
 
 from aethergraph import _arrays, _native, tracing
@@ -24,15 +26,15 @@ from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
 from aethergraph.feature_cache import FeatureCache
 from aethergraph.partitions import partitions_of
-from aethergraph.pytorch import _pyg
+from aethergraph.pytorch import _pyg, _stand_ins
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import Ahead, Pinning, ToDevice, parse_device
 from aethergraph.pytorch._pass import Pass, Progress
 from aethergraph.pytorch._schedule import Plan, Schedule
-from aethergraph.pytorch._target import Sample, Target, ids_key
+from aethergraph.pytorch._target import Output, Sample, Target, ids_key
 from aethergraph.pytorch._tasks import Task
 from aethergraph.pytorch.distributed import Rank, Share
-from aethergraph.pytorch.sampler import draw_seed, make_config, modes_unlike
+from aethergraph.pytorch.sampler import NeighborSampler, draw_seed, make_config, modes_unlike
 from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.sampling import SEED_MASK
 from aethergraph.subgraph import extra_fields
@@ -52,10 +54,10 @@ _WITHOUT_EFFECT = {
 # A loader takes each of these by name, unless it has a parameter of its own for it.
 _CONFIG_FIELDS = {field.name for field in dataclasses.fields(SamplingConfig)}
 _SCHEDULED = {"batch_sampler", "batch_size", "drop_last", "rank", "sampler", "world_size"}
-_REOPENED = {"_target", "_task", "_loader", "_opened_for"}
+_REOPENED = {"_target", "_task", "_loader", "_opened_for", "_own_sampler"}
 
 
-class Loader(abc.ABC):
+class Loader(DataLoader[Any], abc.ABC):
     """Makes batches ahead on native threads. They stay valid for as long as they are kept.
 
     It takes the keyword arguments of PyG's loaders and of torch's `DataLoader`; one that it cannot
@@ -80,6 +82,8 @@ class Loader(abc.ABC):
             `DistributedSampler`. `rank="auto"` takes both from `torch.distributed`.
 
     Attributes:
+        sampler, batch_sampler: The user's own. By default they are torch's, and tell tools whether
+            the loader shuffles and shares its inputs; it does not draw from them.
         stats: How often a batch was ready when it was asked for, and a row was in the
             `feature_cache`, over all passes.
     """
@@ -114,6 +118,10 @@ class Loader(abc.ABC):
         world_size: Rank = None,
         **others: Any,
     ) -> None:
+        DataLoader.__init__(self, range(0))  # type: ignore[arg-type]
+        del self.collate_fn  # The method takes the place of torch's default.
+        if _stand_ins.has_stand_in(batch_sampler):  # It decides what these two did.
+            partitions = rank = world_size = None
         ours = {name: others.pop(name) for name in _CONFIG_FIELDS & others.keys()}
         self._refuse(others)
         if neighbor_sampler is None:
@@ -124,6 +132,7 @@ class Loader(abc.ABC):
             self._config = SamplingConfig([], attrs=attrs)
 
         self.data = data
+        vars(self).update(modes)  # Lightning reads a loader's arguments from its attributes.
         self.neighbor_sampler = neighbor_sampler
         self.transform = transform
         self.transform_sampler_output = transform_sampler_output
@@ -133,8 +142,7 @@ class Loader(abc.ABC):
         self.device = parse_device(device)
         self.feature_source = _open_features(feature_source, neighbor_sampler)
         self.feature_cache = FeatureCache._of(feature_cache)
-        self.sampler = sampler
-        self.batch_sampler = batch_sampler
+        self.filter_per_worker = False
         self.drop_last = drop_last
         self.num_workers = num_workers
         self.prefetch_factor = prefetch_factor
@@ -189,6 +197,7 @@ class Loader(abc.ABC):
         # Without a cache, a transform runs on the host, and needs the floats there.
         if cached is not None or (self.transform is None and self._target.has_q8):
             self._target.widens_on = self.device
+        self._own_sampler: NeighborSampler | None = None
         self._prepare()
         self._opened_for = _pyg.Fingerprint(self.data)
 
@@ -210,7 +219,9 @@ class Loader(abc.ABC):
             )
         self._input_partitions = self._partitions_for(task)
         self._task = task
-        self.dataset = range(len(task.nodes))
+        inputs = range(len(task.nodes))
+        samplers = _stand_ins.samplers_of(self._schedule, inputs, self.generator)
+        vars(self).update(samplers, dataset=inputs)
 
     def _partitions_for(self, task: Task) -> Ids:
         given, graph, nodes = self._partitions, self._target.graph, task.nodes.numpy()
@@ -255,7 +266,7 @@ class Loader(abc.ABC):
         self._progress = Progress.from_state(state, self._layout()) if "seed" in state else None
         self._epoch = epoch
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         self._refresh()
         self._selected = self._select_inputs()
         layout = self._layout()
@@ -273,6 +284,24 @@ class Loader(abc.ABC):
         plan = Plan(order, np.array([len(order)]))
         return next(self._batches(self._draw_seed(), self._epoch, plan))
 
+    @property
+    def input_data(self) -> Any:
+        """All the seeds or links, as PyG's `NodeSamplerInput` or `EdgeSamplerInput`."""
+        return self._task.inputs
+
+    def collate_fn(self, index: ArrayLike) -> Any:  # type: ignore[override]
+        """Samples for the inputs at these positions, on the calling thread, as in PyG.
+
+        A pass calls this and `filter_fn` only if they have been overridden.
+        """
+        positions = torch.tensor(_arrays.integers(index, "index"))
+        output = self._task.sample_with(self._sampler(), positions)
+        return self.filter_fn(output) if self.filter_per_worker else output
+
+    def filter_fn(self, out: Output) -> Any:
+        """Makes a batch of a sampler's output."""
+        return next(self._delivered(self._target, iter([self._from_output(out)])))
+
     @contextlib.contextmanager
     def enable_cpu_affinity(
         self, loader_cores: Sequence[int | Sequence[int]] | None = None
@@ -287,24 +316,43 @@ class Loader(abc.ABC):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _SCHEDULED and "_schedule" in vars(self):
             raise InvalidArgumentError(f"{name} cannot be set once the loader has been made")
-        super().__setattr__(name, value)
+        object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in _REOPENED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Earlier releases pickled neither.
-        vars(self).update({"_selected": None, "feature_cache": None} | state)
+        # Earlier releases pickled none of these.
+        later = {"_selected": None, "feature_cache": None, "filter_per_worker": False}
+        torchs = {key: value for key, value in vars(DataLoader([])).items() if key != "collate_fn"}
+        vars(self).update(torchs | later | state)
         self._open()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
     def _refresh(self) -> None:
-        if not self._opened_for.matches(self.data):
+        if self._own_sampler is not None and (edited := self._own_sampler._config) != self._as_made:
+            self._config = dataclasses.replace(edited, attrs=self._config.attrs)
+            sampler = self._own_sampler
+            self._open()
+            self._own_sampler, self._as_made = sampler, copy.deepcopy(edited)
+        elif not self._opened_for.matches(self.data):
             self._open()
         elif self._inputs_have_changed():
             self._prepare()
+
+    def _sampler(self) -> BaseSampler:
+        """PyG's `node_sampler` or `link_sampler`. A change to its modes shows in the next pass."""
+        if self.neighbor_sampler is not None:
+            return self.neighbor_sampler
+        if self._own_sampler is None:
+            self._own_sampler = self._make_sampler()
+            self._as_made = copy.deepcopy(self._own_sampler._config)
+        return self._own_sampler
+
+    def _make_sampler(self) -> NeighborSampler:
+        return NeighborSampler._like(self._target)
 
     @property
     def _inputs_of_a_pass(self) -> Sized:
@@ -357,22 +405,28 @@ class Loader(abc.ABC):
         )
 
     def _batches(self, seed: int, epoch: int, plan: Plan) -> Iterator[Any]:
-        order, ends = plan.order, plan.ends
         target, task, custom = self._target, self._task, self.neighbor_sampler
-        if custom is None:
+        if custom is None and not self._has_own_hooks:
             with _starting_threads_on(self._cores):
-                raw = self._loader.start(seed, epoch, order, ends, plan.first_index)
-            samples = map(task.from_raw, raw)
-        else:
-            positions = torch.tensor(order) if order.size else torch.arange(len(task.nodes))
-            samples = map(
-                lambda bounds: target.from_output(
-                    self._transformed(task.sample_with(custom, positions[slice(*bounds)])),
-                    custom.edge_permutation,
-                ),
-                itertools.pairwise([0, *ends]),
-            )
-        batches = map(lambda sample: self._finish(target, task, sample), samples)
+                raw = self._loader.start(seed, epoch, plan.order, plan.ends, plan.first_index)
+            batches = map(lambda one: self._finish(target, task, task.from_raw(one)), raw)
+            return self._delivered(target, batches)
+        order = torch.tensor(plan.order) if plan.order.size else torch.arange(len(task.nodes))
+        indexes = (order[begin:end] for begin, end in itertools.pairwise([0, *plan.ends]))
+        if not self._has_own_hooks:
+            outputs = map(lambda index: task.sample_with(custom, index), indexes)
+            return self._delivered(target, map(self._from_output, outputs))
+        collated = map(lambda index: self.collate_fn(index.tolist()), indexes)
+        return collated if self.filter_per_worker else map(self.filter_fn, collated)
+
+    @property
+    def _has_own_hooks(self) -> bool:
+        return any(
+            hook in vars(self) or getattr(type(self), hook) is not getattr(Loader, hook)
+            for hook in ("collate_fn", "filter_fn")
+        )
+
+    def _delivered(self, target: Target, batches: Iterator[Any]) -> Iterator[Any]:
         if self.device is not None:
             late = self._transformed_batch if self._has_rows_on_device else None
             return Ahead(batches, ToDevice(self.device, late), target.has_learned_tensors)
@@ -391,9 +445,17 @@ class Loader(abc.ABC):
     def _transformed(self, output: Any) -> Any:
         return (self.transform_sampler_output or (lambda same: same))(output)
 
+    def _from_output(self, output: Output) -> Any:
+        permutation = self._sampler().edge_permutation
+        sample = self._target.from_output(self._transformed(output), permutation)
+        return self._assemble(self._target, self._task, sample)
+
     def _finish(self, target: Target, task: Task, sample: Sample) -> Any:
-        if self.transform_sampler_output is not None and self.neighbor_sampler is None:
+        if self.transform_sampler_output is not None:
             sample = self._through_output(target, sample)
+        return self._assemble(target, task, sample)
+
+    def _assemble(self, target: Target, task: Task, sample: Sample) -> Any:
         stores = target.to_stores(sample)
         task.place(sample.metadata, stores)
         template = self.data if self.custom_cls is None else self.custom_cls()
@@ -416,10 +478,7 @@ class Loader(abc.ABC):
         return after
 
     def _refuse(self, arguments: dict[str, Any]) -> None:
-        for hook in ("collate_fn", "filter_fn"):
-            if hasattr(self, hook):
-                raise NotImplementedError(f"{hook} would never be called: use transform")
-        parameters = inspect.signature(torch.utils.data.DataLoader.__init__).parameters
+        parameters = inspect.signature(DataLoader.__init__).parameters
         for name in arguments.keys() - _WITHOUT_EFFECT:
             if name not in parameters:
                 raise TypeError(f"{type(self).__name__} got an unexpected argument {name!r}")
@@ -427,6 +486,18 @@ class Loader(abc.ABC):
                 raise NotImplementedError(
                     f"{type(self).__name__} has no worker processes, so it cannot honour {name}"
                 )
+
+
+def options_for_rebuilding(loader: Loader, given: dict[str, Any]) -> dict[str, Any]:
+    """Returns a loader's further keyword arguments, and keeps those that only we know.
+
+    Lightning rebuilds a loader from the attributes that are named like parameters of its class or
+    of `DataLoader`. Ours travel as the attribute `options`, which is named like `**options`.
+    """
+    given = given.pop("options", {}) | given
+    torchs = inspect.signature(DataLoader.__init__).parameters
+    vars(loader)["options"] = {name: value for name, value in given.items() if name not in torchs}
+    return given
 
 
 @contextlib.contextmanager

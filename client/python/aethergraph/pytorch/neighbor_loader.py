@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch_geometric.loader
 from torch_geometric.sampler import BaseSampler, NodeSamplerInput
 
 from aethergraph import _arrays
@@ -15,18 +16,19 @@ from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import NodeTask, id_tensor, split_type
-from aethergraph.pytorch.loader import Loader
+from aethergraph.pytorch.loader import Loader, options_for_rebuilding
 from aethergraph.view import GraphView
 
 
-class NeighborLoader(Loader):
+class NeighborLoader(Loader, torch_geometric.loader.NeighborLoader):  # type: ignore[misc]
     """Yields batches of seed nodes and their sampled neighborhoods, as `Data` or `HeteroData`.
 
     It takes the arguments of `torch_geometric.loader.NeighborLoader`, and those of `Loader`.
 
     Args:
         data: Any graph, snapshot or connection; a pair of PyG's feature store and graph store; or
-            a `Data` or `HeteroData`, which is copied, and again by `iter()` if it has changed.
+            a `Data`, `HeteroData` or `TemporalData`, which is copied, and again by `iter()` if it
+            has changed.
         input_nodes: Ids, a mask or an `External`, alone or after a node type. By default, the
             nodes that the graph has when a pass starts, without the deleted ones.
     """
@@ -57,7 +59,9 @@ class NeighborLoader(Loader):
     ) -> None:
         del is_sorted, filter_per_worker
         if input_time is not None and time_attr is None:
-            raise InvalidArgumentError("input_time needs time_attr")
+            raise InvalidArgumentError(
+                "input_time needs time_attr: 'input_time' is set while 'time_attr' is not set"
+            )
         self.input_nodes = input_nodes
         self.input_time = input_time
         self.input_id = input_id
@@ -79,8 +83,12 @@ class NeighborLoader(Loader):
             neighbor_sampler=neighbor_sampler,
             transform=transform,
             transform_sampler_output=transform_sampler_output,
-            **options,
+            **options_for_rebuilding(self, options),
         )
+
+    @property
+    def node_sampler(self) -> BaseSampler:
+        return self._sampler()
 
     def _make_task(self, target: Target) -> NodeTask:
         name = target.schema.find(Kind.NODE, self._node_type).name

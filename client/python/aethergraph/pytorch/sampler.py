@@ -92,6 +92,16 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self._link_options = {"strict": strict_negatives, "exclude_targets": exclude_targets}
         self._start()
 
+    @classmethod
+    def _like(cls, target: Target, **link_options: bool) -> NeighborSampler:
+        """A sampler that draws as a loader of this target does."""
+        return cls(target.graph, **vars(target.config) | {"attrs": ()}, **link_options)
+
+    @property
+    def _config(self) -> SamplingConfig:
+        modes = {name: getattr(self, name) for name in _PYG_MODES} | self._modes
+        return make_config(self.num_neighbors, True, **modes)
+
     def _start(self) -> None:
         self._targets: dict[bool, Target] = {}
         self._calls = itertools.count()
@@ -138,12 +148,9 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
 
     def _target(self, typed: bool) -> Target:
         if typed not in self._targets:
-            modes = {name: getattr(self, name) for name in _PYG_MODES} | self._modes
             # Only the first has to copy a `Data`.
             data = self._target(False).graph if typed else self._data
-            self._targets[typed] = Target(
-                data, make_config(self.num_neighbors, True, **modes), typed
-            )
+            self._targets[typed] = Target(data, self._config, typed)
         return self._targets[typed]
 
     def _sample(self, target: Target, task: Task) -> Output:

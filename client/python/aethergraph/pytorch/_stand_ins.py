@@ -1,0 +1,44 @@
+"""Samplers that tell tools such as Lightning how a loader orders its inputs.
+
+A loader draws its own order natively. But a `DataLoader` always has a `sampler`, and tools look at
+its class to learn whether the inputs are shuffled, and whether ranks already share them.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler, SequentialSampler
+
+from aethergraph.pytorch._schedule import Schedule
+
+
+def samplers_of(
+    schedule: Schedule, inputs: range, generator: torch.Generator | None
+) -> dict[str, Any]:
+    """A loader's `sampler` and `batch_sampler`: the user's own, or else stand-ins."""
+    sampler = schedule.sampler
+    if sampler is None:
+        sampler = _stand_in(schedule, inputs, generator)
+        sampler._stands_in = True
+    batches = schedule.batch_sampler
+    if batches is None:
+        batches = BatchSampler(sampler, schedule.batch_size, schedule.drop_last)
+    return {"sampler": sampler, "batch_sampler": batches}
+
+
+def has_stand_in(batch_sampler: Any) -> bool:
+    """Whether a tool has made this from a loader's own stand-in, as Lightning does to predict."""
+    return hasattr(getattr(batch_sampler, "sampler", None), "_stands_in")
+
+
+def _stand_in(schedule: Schedule, inputs: Any, generator: torch.Generator | None) -> Any:
+    share = schedule.share
+    if share.world_size > 1:
+        return DistributedSampler(
+            inputs, share.world_size, share.rank, schedule.shuffle, drop_last=schedule.drop_last
+        )
+    if schedule.shuffle and inputs:
+        return RandomSampler(inputs, generator=generator)
+    return SequentialSampler(inputs)
