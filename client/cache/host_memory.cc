@@ -1,7 +1,7 @@
 #include "client/cache/host_memory.h"
 
 #include <algorithm>
-#include <cstring>
+#include <functional>
 #include <utility>
 
 #include "client/cache/scatter.h"
@@ -34,7 +34,7 @@ class HostDelivery final : public Delivery {
   absl::Status Finish(std::span<const uint32_t> positions, Field fetched,
                       Batch& batch) override {
     if (const size_t rows = out_.size() / row_bytes_; positions.size() < rows) {
-      ScatterRows(fetched.array, positions, out_.bytes());
+      ScatterRows(fetched.array, std::identity(), positions, out_.bytes());
       fetched.array.shape[0] = rows;
       fetched.array.data = out_;
     }
@@ -69,10 +69,9 @@ class HostSlots final : public Slots {
   }
 
   absl::Status Write(const Placements& placed, const Array& rows) override {
-    for (size_t i = 0; i < placed.slots.size(); ++i) {
-      std::memcpy(cached_.data.data() + placed.slots[i] * row_bytes_,
-                  rows.data.data() + placed.picks[i] * row_bytes_, row_bytes_);
-    }
+    ScatterRows(
+        rows, [&](size_t i) { return placed.picks[i]; },
+        std::span(placed.slots), cached_.data.bytes());
     return absl::OkStatus();
   }
 

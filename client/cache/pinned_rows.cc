@@ -1,5 +1,6 @@
 #include "client/cache/pinned_rows.h"
 
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -117,7 +118,7 @@ absl::StatusOr<std::optional<Array>> PinnedRows::FetchByRdma(
   const std::span<const int64_t> positions = where.As<const int64_t>();
   AG_ASSIGN_OR_RETURN(const Array pinned,
                       RowsIn(reply, column.type, info, positions.size()));
-  ScatterRows(pinned, positions, rows->data.bytes());
+  ScatterRows(pinned, std::identity(), positions, rows->data.bytes());
   return rows;
 }
 

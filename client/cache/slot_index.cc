@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kAhead = 48;
 
 // The counts of uses are halved after this many uses for each slot.
-constexpr uint64_t kUsesPerHalving = 64;
+constexpr uint64_t kUsesPerHalving = 256;
 
 // For each count of uses, how many rows have it.
 using Histogram = std::array<size_t, UINT8_MAX + 1>;

@@ -51,7 +51,7 @@ TEST(SlotIndexTest, TheMostUsedRowsStayUntilOthersAreUsedMore) {
     const Ids missed = Use(index, {rare, 1, 2}, 0);
     if (rare > 15) ASSERT_THAT(missed, ElementsAre(rare));
   }
-  for (int i = 0; i < 1000; ++i) Use(index, {3, 4}, 0);
+  for (int i = 0; i < 2000; ++i) Use(index, {3, 4}, 0);
   EXPECT_THAT(Use(index, {1, 2, 3, 4}, 0), ElementsAre(1, 2));
 }
 
