@@ -1,6 +1,5 @@
 """What a feature cache gains over TCP: with all rows, under writes, and with a fifth of them."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -94,11 +93,11 @@ def a_fifth(run: Run) -> None:
         second = NeighborLoader(
             graph, FANOUT, seeds, batch_size=BATCH_SIZE, shuffle=True, feature_cache=cache
         )
-        hits = [by_degree[batch.n_id].mean() for batch in itertools.islice(second, 4 * BATCHES)]
+        hits = [by_degree[batch.n_id].mean() for batch in second]
         rate = second.stats.cache_hit_rate
         print(
-            f"With a fifth of the rows cached, the second epoch hits {rate:.1%}, where choosing by "
-            f"degree gives {np.mean(hits):.1%}; target >= 50%: {'met' if rate >= 0.5 else 'MISSED'}"
+            f"With a fifth of the rows cached, the second epoch hits {rate:.2%}, where choosing by "
+            f"degree gives {np.mean(hits):.2%}; target >= 50%: {'met' if rate >= 0.5 else 'MISSED'}"
         )
         cached = whole_pass(loader_of(run, graph, BATCHES, feature_cache=cache))
         plain = whole_pass(loader_of(run, graph, BATCHES))

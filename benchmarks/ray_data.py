@@ -52,27 +52,7 @@ def through_ray(run: Run, cached: bool = False) -> None:
         return 1e3 * statistics.median(seconds(work) for _ in range(run.rounds))
 
     if cached:
-        cache, everything = ag.FeatureCache(), run.workload.tensor("seeds")
-        epoch = create_sampling_dataset(
-            path, FANOUT, everything, batch_size=BATCH_SIZE, parallelism=1, feature_cache=cache
-        )
-        ours = whole_pass(map(collate_to_pyg, epoch.iter_rows()))
-        ours()
-        title = "Ray Data with all rows cached and one worker, against one thread, on two cores"
-        short = on_ray(1, feature_cache=cache)
-        run.compare(
-            f"{title}, in passes of {BATCHES}", short, whole_pass(plain(1)), ">= 0.6", BATCHES
-        )
-        loader = NeighborLoader(
-            ag.Graph.load(path), FANOUT, everything, batch_size=BATCH_SIZE, num_threads=1
-        )
-        run.compare(
-            f"{title}, in passes of {len(loader)}",
-            lambda: whole_pass(map(collate_to_pyg, epoch.iter_rows()))(),
-            whole_pass(loader),
-            ">= 0.6",
-            len(loader),
-        )
+        _compare_with_a_cache(run)
         ray.shutdown()
         return
 
@@ -100,3 +80,22 @@ def through_ray(run: Run, cached: bool = False) -> None:
     for name, time in parts.items():
         print(f"  {name}: {time:.1f} ms")
     ray.shutdown()
+
+
+def _compare_with_a_cache(run: Run) -> None:
+    """Each reading has a fixed cost, so this times a whole epoch as well as a short pass."""
+    from aethergraph.ray import collate_to_pyg, create_sampling_dataset
+
+    cache, path = ag.FeatureCache(), run.workload.path
+    options: dict[str, Any] = {"num_neighbors": FANOUT, "batch_size": BATCH_SIZE, "num_threads": 1}
+    for seeds in run.workload.tensor("seeds"), run.workload.seeds(BATCHES * BATCH_SIZE):
+        plain = NeighborLoader(ag.Graph.load(path), input_nodes=seeds, **options)
+        dataset = create_sampling_dataset(
+            path, input_nodes=seeds, **options, parallelism=1, feature_cache=cache
+        )
+
+        def ours(dataset: Any = dataset) -> Any:
+            return whole_pass(map(collate_to_pyg, dataset.iter_rows()))()
+
+        title = f"Ray Data with all rows cached, against one thread, in passes of {len(plain)}"
+        run.compare(title, ours, whole_pass(plain), ">= 0.6", len(plain))

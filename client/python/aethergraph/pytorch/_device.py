@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
@@ -138,10 +137,17 @@ class Ahead(Iterator[Any]):
             return failed
 
 
-@functools.cache
+_copy_streams: dict[torch.device, Any] = {}
+
+
 def _copy_stream(device: torch.device) -> Any:
-    """The same for every pass, because PyTorch keeps freed memory for each stream apart."""
-    return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+    """The same for every pass and thread.
+
+    PyTorch keeps freed memory for each stream apart, and a cache relies on one order of its steps.
+    """
+    if device not in _copy_streams:
+        _copy_streams.setdefault(device, torch.cuda.Stream(device))  # type: ignore[no-untyped-call]
+    return _copy_streams[device]
 
 
 def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -12,6 +12,7 @@ import torch
 from aethergraph import _arrays, _native
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.feature_cache import FeatureCache, _known
+from aethergraph.live import LiveGraph
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.pytorch.neighbor_loader import NeighborLoader
@@ -52,7 +53,8 @@ class LeftOut:
 
     def narrow(self, loader: NeighborLoader) -> None:
         """Makes a worker's loader sample the same epoch, without these attributes."""
-        loader.data = pickle.loads(self.graph)
+        if isinstance(loader.data, LiveGraph):
+            loader.data = pickle.loads(self.graph)
         attrs = loader._config.attrs
         if attrs is None:
             types = loader.data.schema.types.values()
