@@ -13,6 +13,7 @@ absl::StatusOr<Cuda> Cuda::Load() {
   AG_FIND(DriverGetVersion);
   AG_FIND(DeviceGet);
   AG_FIND(DeviceGetAttribute);
+  AG_FIND(DeviceGetPCIBusId);
   AG_FIND(DevicePrimaryCtxRetain);
   AG_FIND(CtxPushCurrent_v2);
   AG_FIND(CtxPopCurrent_v2);
@@ -33,6 +34,7 @@ absl::StatusOr<Cuda> Cuda::Load() {
   AG_FIND(MemFreeHost);
   AG_FIND(MemPoolCreate);
   AG_FIND(MemPoolSetAttribute);
+  AG_FIND(MemPoolTrimTo);
   AG_FIND(MemAllocFromPoolAsync);
   AG_FIND(MemFreeAsync);
   AG_FIND(MemcpyAsync);

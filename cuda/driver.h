@@ -66,6 +66,7 @@ struct Cuda {
   int (*DriverGetVersion)(int* version);  // 1000 * major + 10 * minor.
   int (*DeviceGet)(int* device, int ordinal);
   int (*DeviceGetAttribute)(int* value, int attribute, int device);
+  int (*DeviceGetPCIBusId)(char* text, int size, int device);
   int (*DevicePrimaryCtxRetain)(Context**, int device);
   int (*CtxPushCurrent_v2)(Context*);
   int (*CtxPopCurrent_v2)(Context**);
@@ -89,6 +90,7 @@ struct Cuda {
   int (*MemFreeHost)(void*);
   int (*MemPoolCreate)(Pool**, const PoolProperties*);
   int (*MemPoolSetAttribute)(Pool*, int attribute, void* value);
+  int (*MemPoolTrimTo)(Pool*, size_t kept_bytes);
   int (*MemAllocFromPoolAsync)(void**, size_t size, Pool*, Stream*);
   int (*MemFreeAsync)(void*, Stream*);
   int (*MemcpyAsync)(void* to, const void* from, size_t size, Stream*);

@@ -27,6 +27,10 @@ absl::StatusOr<const Gpu*> Gpu::Get(int ordinal) {
 
 absl::Status Gpu::Open() {
   AG_RETURN_IF_ERROR(cuda_.Check(cuda_.DeviceGet(&device_, ordinal_)));
+  if (char text[32] = {};
+      cuda_.DeviceGetPCIBusId(text, sizeof(text), device_) == 0) {
+    pci_address_ = text;
+  }
   return cuda_.Check(cuda_.DevicePrimaryCtxRetain(&context_, device_));
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -44,6 +45,8 @@ class Gpu {
 
   const Cuda& cuda() const { return cuda_; }
   int ordinal() const { return ordinal_; }
+  // Such as "0000:3B:00.0", or empty if the driver does not tell.
+  const std::string& pci_address() const { return pci_address_; }
 
   // Compiles a kernel for this GPU and loads it. Every call compiles anew and
   // nothing is ever unloaded, so keep the result. Call it within a Scope.
@@ -64,6 +67,7 @@ class Gpu {
   const int ordinal_;
   int device_ = 0;  // The driver's CUdevice.
   Cuda::Context* context_ = nullptr;
+  std::string pci_address_;
 };
 
 }  // namespace aethergraph

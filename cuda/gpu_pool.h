@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <set>
 
@@ -16,26 +17,50 @@ namespace aethergraph {
 
 class GpuBlock;
 
-// A pool of memory on one GPU, from CUDA's stream-ordered allocator. This is a
-// handle: copies share the pool, which lasts until the process ends.
-// Thread-safe.
+// A pool of memory on one GPU, from CUDA's stream-ordered allocator. It is
+// never destroyed. Thread-safe.
+//
+// Besides the blocks that are in use, the pool holds two kinds of memory, and
+// `spare_bytes` bounds each:
+// 1. Free memory, kept for reuse. The driver takes back what is past the bound.
+// 2. Released blocks, which their streams may still be working on. These pile
+//    up if the host runs ahead of the GPU, so past the bound Allocate waits for
+//    the oldest.
 class GpuPool {
  public:
-  // The pool holds on to as many as `kept_bytes` for reuse, and gives free
-  // memory beyond that back to the driver. Call it within a Gpu::Scope.
-  static absl::StatusOr<GpuPool> Create(const Gpu& gpu, uint64_t kept_bytes);
+  // Call it within a Gpu::Scope.
+  static absl::StatusOr<GpuPool*> Create(const Gpu& gpu, uint64_t spare_bytes);
 
   // Returns uninitialised memory that any stream may use at once, for which it
   // waits until `stream` is idle. Call it within a Gpu::Scope.
-  absl::StatusOr<std::shared_ptr<GpuBlock>> Allocate(
-      size_t size, Cuda::Stream* stream) const;
+  absl::StatusOr<std::shared_ptr<GpuBlock>> Allocate(size_t size,
+                                                     Cuda::Stream* stream);
 
  private:
-  explicit GpuPool(const Gpu& gpu) : gpu_(&gpu) {}
+  friend class GpuBlock;
 
-  const Gpu* gpu_;
+  // A released block, and the event after which its memory is free.
+  struct Release {
+    size_t size;
+    Cuda::Event* freed;
+  };
+
+  GpuPool(const Gpu& gpu, uint64_t spare_bytes)
+      : gpu_(gpu), spare_bytes_(spare_bytes) {}
+
+  // Frees a block after the work that `streams` have now. It does not wait.
+  void Free(void* address, size_t size, const std::set<uintptr_t>& streams);
+  // Waits for the oldest releases, until the rest have at most `most_bytes`.
+  absl::Status AwaitReleases(uint64_t most_bytes);
+
+  const Gpu& gpu_;
+  const uint64_t spare_bytes_;
   Cuda::Pool* pool_ = nullptr;
   Cuda::Stream* free_stream_ = nullptr;  // Every block is freed on this stream.
+  Mutex mutex_;
+  // The releases that nobody has waited for yet, oldest first.
+  std::deque<Release> releases_ ABSL_GUARDED_BY(mutex_);
+  uint64_t released_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Their total size.
 };
 
 // One allocation from a GpuPool. Destroying it never waits: the pool reuses the
@@ -43,8 +68,8 @@ class GpuPool {
 // it had at the time of destruction. Thread-safe, and needs no Gpu::Scope.
 class GpuBlock {
  public:
-  GpuBlock(const Gpu& gpu, void* address, Cuda::Stream* free_stream)
-      : gpu_(gpu), address_(address), free_stream_(free_stream) {}
+  GpuBlock(GpuPool& pool, void* address, size_t size)
+      : pool_(pool), address_(address), size_(size) {}
   GpuBlock(const GpuBlock&) = delete;
   ~GpuBlock();
 
@@ -57,9 +82,9 @@ class GpuBlock {
 
  private:
   const HomeProcess home_;
-  const Gpu& gpu_;
+  GpuPool& pool_;
   void* const address_;
-  Cuda::Stream* const free_stream_;
+  const size_t size_;
   Mutex mutex_;
   std::set<uintptr_t> streams_ ABSL_GUARDED_BY(mutex_);
 };

@@ -5,6 +5,7 @@
 // sectors, and they add up their parts of the checksum by shuffles.
 
 #include "engine/features/row_checksum.h"
+#include "rdma/lost_slot.h"
 #include "rdma/wanted_row.h"
 
 namespace aethergraph {
@@ -32,7 +33,7 @@ __device__ void Compact(const uint64_t* __restrict__ slots,
                         const WantedRow* __restrict__ wanted, uint32_t count,
                         uint32_t row_bytes, uint32_t lanes,
                         uint8_t* __restrict__ out, uint32_t* torn_count,
-                        WantedRow* torn) {
+                        WantedRow* torn, uint32_t* any_lost) {
   const uint32_t shift = __ffs(lanes) - 1;
   const uint32_t index =
       blockIdx.x * (blockDim.x >> shift) + (threadIdx.x >> shift);
@@ -77,6 +78,7 @@ __device__ void Compact(const uint64_t* __restrict__ slots,
     }
   } else if (state == SlotState::kTorn && active && lane == 0) {
     torn[atomicAdd(torn_count, 1)] = row;
+    if (any_lost != nullptr && IsLost(head, tail)) *any_lost = 1;
   }
 }
 
@@ -87,20 +89,20 @@ extern "C" __global__ void compact_slots(const uint64_t* slots,
                                          const WantedRow* wanted,
                                          uint32_t count, uint32_t row_bytes,
                                          uint32_t lanes, uint8_t* out,
-                                         uint32_t* torn_count,
-                                         WantedRow* torn) {
+                                         uint32_t* torn_count, WantedRow* torn,
+                                         uint32_t* any_lost) {
   if (row_bytes % 8 == 0) {
     Compact<uint64_t>(slots, wanted, count, row_bytes, lanes, out, torn_count,
-                      torn);
+                      torn, any_lost);
   } else if (row_bytes % 4 == 0) {
     Compact<uint32_t>(slots, wanted, count, row_bytes, lanes, out, torn_count,
-                      torn);
+                      torn, any_lost);
   } else if (row_bytes % 2 == 0) {
     Compact<uint16_t>(slots, wanted, count, row_bytes, lanes, out, torn_count,
-                      torn);
+                      torn, any_lost);
   } else {
     Compact<uint8_t>(slots, wanted, count, row_bytes, lanes, out, torn_count,
-                     torn);
+                     torn, any_lost);
   }
 }
 

@@ -14,6 +14,9 @@ constexpr char kChecksum[] = {
 constexpr char kScramble[] = {
 #embed "engine/base/scramble.h"
     , 0};
+constexpr char kLostSlot[] = {
+#embed "rdma/lost_slot.h"
+    , 0};
 constexpr char kWantedRow[] = {
 #embed "rdma/wanted_row.h"
     , 0};
@@ -21,6 +24,7 @@ constexpr char kWantedRow[] = {
 constexpr std::array kHeaders = {
     SourceFile{"engine/features/row_checksum.h", kChecksum},
     SourceFile{"engine/base/scramble.h", kScramble},
+    SourceFile{"rdma/lost_slot.h", kLostSlot},
     SourceFile{"rdma/wanted_row.h", kWantedRow}};
 
 }  // namespace

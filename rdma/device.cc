@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <bit>
+#include <utility>
 #include <vector>
 
 #include "absl/memory/memory.h"
@@ -41,6 +42,18 @@ int GidPreference(const ibv_gid_entry& entry) {
   return IN6_IS_ADDR_LINKLOCAL(&address) ? 1 : 2;
 }
 
+absl::Status PacketPriority::Check() const {
+  if (traffic_class < 0 || traffic_class > 255) {
+    return Invalid("the traffic class must be from 0 to 255, not ",
+                   traffic_class);
+  }
+  if (service_level < 0 || service_level > 15) {
+    return Invalid("the service level must be from 0 to 15, not ",
+                   service_level);
+  }
+  return absl::OkStatus();
+}
+
 Device::Device(const Verbs& verbs)
     : verbs_(verbs),
       context_(nullptr, verbs.close_device),
@@ -48,6 +61,13 @@ Device::Device(const Verbs& verbs)
 
 absl::StatusOr<std::unique_ptr<Device>> Device::Open(
     const DeviceOptions& options) {
+  AG_ASSIGN_OR_RETURN(auto devices, OpenAll(options, 1));
+  return std::move(devices.front());
+}
+
+absl::StatusOr<std::vector<std::unique_ptr<Device>>> Device::OpenAll(
+    const DeviceOptions& options, size_t most) {
+  AG_RETURN_IF_ERROR(options.priority.Check());
   AG_ASSIGN_OR_RETURN(const Verbs* verbs, LoadOnce<Verbs>());
   int count = 0;
   const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(
@@ -58,15 +78,18 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
         "a container pass /dev/infiniband in");
   }
   std::vector<std::string_view> names;
+  std::vector<std::unique_ptr<Device>> devices;
   absl::Status problem;
   for (ibv_device* const found : std::span(list.get(), count)) {
     names.emplace_back(found->name);
     if (options.name != "auto" && options.name != names.back()) continue;
     auto device = absl::WrapUnique(new Device(*verbs));
     const absl::Status status = device->Configure(found, options);
-    if (status.ok()) return device;
+    if (status.ok()) devices.push_back(std::move(device));
+    if (devices.size() == most) break;
     problem.Update(At(names.back(), status));
   }
+  if (!devices.empty()) return devices;
   AG_RETURN_IF_ERROR(problem);
   return Unusable("there is no RDMA device ", Quote(options.name),
                   "; this host has ", absl::StrJoin(names, ", "));
@@ -85,6 +108,8 @@ absl::Status Device::Configure(ibv_device* device,
   AG_ASSIGN_OR_RETURN(const int port, ChoosePort(options.port));
   AG_RETURN_IF_ERROR(ChooseGid(port, options.gid_index));
   AG_RETURN_IF_ERROR(ChooseMtu(options.mtu));
+  priority_ = options.priority;
+  if (options.relaxed_ordering) access_ |= IBV_ACCESS_RELAXED_ORDERING;
   domain_.reset(verbs_.alloc_pd(context_.get()));
   if (domain_ == nullptr) return SystemError("cannot make a protection domain");
   return absl::OkStatus();
@@ -137,8 +162,9 @@ absl::Status Device::ChooseMtu(std::optional<int> wanted) {
 
 absl::StatusOr<Device::Registration> Device::Register(
     std::span<std::byte> memory, int access) const {
-  ibv_mr* const region = verbs_.reg_mr(domain(), memory.data(), memory.size(),
-                                       IBV_ACCESS_LOCAL_WRITE | access);
+  ibv_mr* const region = verbs_.reg_mr_iova2(
+      domain(), memory.data(), memory.size(),
+      reinterpret_cast<uintptr_t>(memory.data()), access_ | access);
   if (region == nullptr) return CannotRegister(memory.size());
   return Registration(region, verbs_.dereg_mr);
 }
@@ -150,7 +176,7 @@ absl::StatusOr<Device::Registration> Device::Register(
   }
   ibv_mr* const region = verbs_.reg_dmabuf_mr(
       domain(), 0, memory.size(), reinterpret_cast<uintptr_t>(memory.data()),
-      dma_buf.get(), IBV_ACCESS_LOCAL_WRITE);
+      dma_buf.get(), access_);
   if (region == nullptr) return SystemError("cannot register a dma-buf");
   return Registration(region, verbs_.dereg_mr);
 }
@@ -159,7 +185,7 @@ std::string Device::ToString() const {
   char address[INET6_ADDRSTRLEN] = {};
   inet_ntop(AF_INET6, gid_.gid.raw, address, sizeof(address));
   return absl::StrCat(
-      context_->device->name, " port ", gid_.port_num, ", ",
+      name(), " port ", gid_.port_num, ", ",
       ethernet() ? "RoCE" : absl::StrCat("InfiniBand LID ", port_.lid),
       ", GID ", gid_.gid_index, " (", address, "), MTU ", BytesOf(mtu_));
 }

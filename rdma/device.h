@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -15,12 +16,27 @@
 
 namespace aethergraph {
 
+// How the fabric should treat the packets that one end sends. The rows are in
+// the daemon's packets, and the requests in the client's.
+struct PacketPriority {
+  int traffic_class = 0;  // On RoCE v2, four times the DSCP, plus the ECN bits.
+  int service_level = 0;
+
+  // Returns an error if a value does not fit its field of a packet.
+  absl::Status Check() const;
+};
+
 // Which card and port to use. Device::Open chooses whatever is left unset.
 struct DeviceOptions {
   std::string name = "auto";  // "auto" is the first card that is usable.
   std::optional<int> port = std::nullopt;
   std::optional<int> gid_index = std::nullopt;
   std::optional<int> mtu = std::nullopt;  // In bytes.
+  PacketPriority priority = {};
+  // Whether the card may reorder its PCIe accesses to registered memory. That
+  // is safe, since a slot's check assumes no order, and a completion still
+  // follows the data.
+  bool relaxed_ordering = true;
 };
 
 // Ranks a GID (an address of a port) by how likely its packets are to be
@@ -36,6 +52,10 @@ class Device {
 
   static absl::StatusOr<std::unique_ptr<Device>> Open(
       const DeviceOptions& options);
+  // Opens each card that is usable with `options`, up to `most` of them, in the
+  // system's order. Returns an error if there is none.
+  static absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenAll(
+      const DeviceOptions& options, size_t most = SIZE_MAX);
 
   // Pins `memory` and lets the card use it, until the result is destroyed.
   // IBV_ACCESS_LOCAL_WRITE is always added to `access`: without it, some
@@ -47,6 +67,8 @@ class Device {
   absl::StatusOr<Registration> Register(std::span<std::byte> memory,
                                         const Descriptor& dma_buf) const;
 
+  const char* name() const { return context_->device->name; }
+  PacketPriority priority() const { return priority_; }
   const Verbs& verbs() const { return verbs_; }
   ibv_pd* domain() const { return domain_.get(); }
   const ibv_device_attr& limits() const { return limits_; }
@@ -74,6 +96,8 @@ class Device {
   ibv_port_attr port_ = {.max_mtu = IBV_MTU_256, .active_mtu = IBV_MTU_256};
   ibv_gid_entry gid_ = {};
   ibv_mtu mtu_ = IBV_MTU_256;
+  PacketPriority priority_;
+  int access_ = IBV_ACCESS_LOCAL_WRITE;  // Every registration has these flags.
 };
 
 constexpr int BytesOf(ibv_mtu mtu) { return 128 << mtu; }

@@ -26,11 +26,11 @@ absl::StatusOr<const GpuCompactor*> GpuCompactor::Get(int ordinal) {
 }
 
 absl::StatusOr<GpuCompactor> GpuCompactor::Create(const Gpu& gpu) {
-  constexpr uint64_t kKeptBytes = uint64_t{1} << 30;  // A few batches' rows.
+  constexpr uint64_t kSpareBytes = uint64_t{1} << 30;  // A few batches' rows.
   const Gpu::Scope scope(gpu);
   AG_ASSIGN_OR_RETURN(Cuda::Function* const kernel,
                       gpu.LoadKernel(CompactKernelSource()));
-  AG_ASSIGN_OR_RETURN(const GpuPool pool, GpuPool::Create(gpu, kKeptBytes));
+  AG_ASSIGN_OR_RETURN(GpuPool* const pool, GpuPool::Create(gpu, kSpareBytes));
   return GpuCompactor(gpu, kernel, pool);
 }
 
@@ -43,10 +43,10 @@ absl::Status GpuCompactor::Launch(Arguments work, Cuda::Stream* stream) const {
   const uint32_t words = std::bit_ceil(RowWords(work.row_bytes));
   uint32_t lanes = std::clamp(words / 8, std::min(words, 4U), kWarp);
   const auto address = [](auto& value) { return static_cast<void*>(&value); };
-  void* arguments[] = {address(work.slots),      address(work.wanted),
-                       address(work.count),      address(work.row_bytes),
-                       address(lanes),           address(work.out),
-                       address(work.torn_count), address(work.torn)};
+  void* arguments[] = {
+      address(work.slots),      address(work.wanted), address(work.count),
+      address(work.row_bytes),  address(lanes),       address(work.out),
+      address(work.torn_count), address(work.torn),   address(work.any_lost)};
   const uint32_t blocks = (work.count - 1) / (kBlockThreads / lanes) + 1;
   const Gpu::Scope scope(gpu_);
   return gpu_.Launch(kernel_, blocks, kBlockThreads, arguments, stream);
@@ -58,7 +58,7 @@ absl::StatusOr<GatheredRows> GpuCompactor::NewRows(DType dtype,
   AG_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(dtype, shape));
   const Gpu::Scope scope(gpu_);
   AG_ASSIGN_OR_RETURN(const std::shared_ptr<GpuBlock> block,
-                      pool_.Allocate(size, stream));
+                      pool_->Allocate(size, stream));
   return GatheredRows{{dtype, shape, Buffer(block, {block->data(), size})},
                       gpu_.ordinal(),
                       [block](uintptr_t user) { block->UseOn(user); }};

@@ -25,6 +25,8 @@ class GpuCompactor {
     void* out;         // The rows of the result.
     void* torn_count;  // The length of `torn`, as a uint32_t.
     void* torn;        // The kernel appends the WantedRow of each torn slot.
+    // A uint32_t that the kernel sets to 1 if a slot is lost, or null.
+    void* any_lost = nullptr;
   };
 
   // Returns the compactor of a GPU, and compiles its kernel on first use.
@@ -40,14 +42,14 @@ class GpuCompactor {
                                        Cuda::Stream* stream) const;
 
  private:
-  GpuCompactor(const Gpu& gpu, Cuda::Function* kernel, GpuPool pool)
+  GpuCompactor(const Gpu& gpu, Cuda::Function* kernel, GpuPool* pool)
       : gpu_(gpu), kernel_(kernel), pool_(pool) {}
 
   static absl::StatusOr<GpuCompactor> Create(const Gpu& gpu);
 
   const Gpu& gpu_;
   Cuda::Function* const kernel_;
-  const GpuPool pool_;
+  GpuPool* const pool_;
 };
 
 }  // namespace aethergraph

@@ -9,28 +9,35 @@
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 #include "rdma/gpu_compactor.h"
+#include "rdma/lost_slot.h"
 
 namespace aethergraph {
 namespace {
 
 // The kernel's input and output for one part. The kernel reads `wanted` and
-// writes `torn`, which is rarely used, straight in the host's pinned memory. It
-// counts in the GPU's copy of `torn_count`, which is then copied to the host.
+// writes `torn` and `any_lost`, which are rarely used, straight in the host's
+// pinned memory. It counts in the GPU's copy of `torn_count`, which is then
+// copied to the host.
 struct Lists {
   std::array<WantedRow, Stage::kMaxPartSlots> wanted;
   std::array<WantedRow, Stage::kMaxPartSlots> torn;
   uint32_t torn_count;
+  uint32_t any_lost;
 };
 
 // It has one buffer on the GPU and one on the host, with the same layout: the
 // slots of all parts, and then the Lists of all parts.
+//
+// The host cannot write to the GPU's buffer. So if the card writes there, the
+// GPU fills each part with kUnwrittenMark at the start, and after each use.
 class GpuStage final : public Stage {
  public:
-  GpuStage(const GpuCompactor& compactor, size_t part_bytes)
+  GpuStage(const GpuCompactor& compactor, size_t part_bytes, bool direct)
       : compactor_(compactor),
         gpu_(compactor.gpu()),
         cuda_(gpu_.cuda()),
-        part_bytes_(part_bytes) {}
+        part_bytes_(part_bytes),
+        direct_(direct) {}
 
   ~GpuStage() override {
     const Gpu::Scope scope(gpu_);
@@ -58,16 +65,19 @@ class GpuStage final : public Stage {
     }
     AG_RETURN_IF_ERROR(cuda_.Check(cuda_.MemAlloc_v2(&on_gpu_, bytes)));
     AG_RETURN_IF_ERROR(cuda_.Check(cuda_.MemHostAlloc(&on_host_, bytes, 0)));
-    return cuda_.Check(cuda_.MemsetD32Async(on_gpu_, 0, bytes / 4, stream_));
+    AG_RETURN_IF_ERROR(Set(on_gpu_, 0, bytes));
+    AG_RETURN_IF_ERROR(Set(on_gpu_, kMark, kParts * part_bytes_));
+    return cuda_.Check(cuda_.StreamSynchronize(stream_));
   }
 
+  int gpu() const override { return gpu_.ordinal(); }
   size_t part_bytes() const override { return part_bytes_; }
 
   absl::StatusOr<Device::Registration> Register(const Device& device) override {
+    const std::span slots(Slots(direct_ ? on_gpu_ : on_host_, 0),
+                          kParts * part_bytes_);
+    if (!direct_) return device.Register(slots);
     const Gpu::Scope scope(gpu_);
-    AG_RETURN_IF_ERROR(cuda_.Check(cuda_.StreamSynchronize(stream_)));
-    const std::span slots(Slots(on_gpu_, 0), kParts * part_bytes_);
-    direct_ = true;
     if (int fd = -1;
         cuda_.MemGetHandleForAddressRange(&fd, on_gpu_, slots.size(),
                                           Cuda::kDmaBufHandle, 0) == 0) {
@@ -80,9 +90,9 @@ class GpuStage final : public Stage {
     cuda_.PointerSetAttribute(&on, Cuda::kPointerSyncMemops, on_gpu_);
     description_ = "GPU memory, by nvidia-peermem";
     if (auto done = device.Register(slots); done.ok()) return done;
-    direct_ = false;
-    description_ = kCopied;
-    return device.Register({Slots(on_host_, 0), slots.size()});
+    return absl::FailedPreconditionError(
+        "the card can reach the GPU's memory neither by dma-buf nor by "
+        "nvidia-peermem");
   }
 
   std::string_view Describe() const override { return description_; }
@@ -92,10 +102,12 @@ class GpuStage final : public Stage {
     return compactor_.NewRows(dtype, shape, stream_);
   }
 
-  absl::StatusOr<std::byte*> Acquire(size_t part) override {
+  absl::StatusOr<std::byte*> Acquire(size_t part, size_t count,
+                                     size_t slot_bytes) override {
     AG_RETURN_IF_ERROR(Collect(part));
     parts_[part].on_host = !direct_;
-    return Slots(direct_ ? on_gpu_ : on_host_, part);
+    return direct_ ? Slots(on_gpu_, part)
+                   : MarkUnwritten(Slots(on_host_, part), count, slot_bytes);
   }
 
   absl::Status Load(size_t part, std::span<const std::byte> slots) override {
@@ -112,16 +124,19 @@ class GpuStage final : public Stage {
     Lists* const host_lists = ListsOf(on_host_, part);
     Lists* const gpu_lists = ListsOf(on_gpu_, part);
     std::ranges::copy(wanted, host_lists->wanted.begin());
+    host_lists->any_lost = 0;
+    const size_t bytes = wanted.size() * SlotBytes(out.row_bytes());
     if (parts_[part].on_host) {
-      AG_RETURN_IF_ERROR(Copy(Slots(on_gpu_, part), Slots(on_host_, part),
-                              wanted.size() * SlotBytes(out.row_bytes())));
+      AG_RETURN_IF_ERROR(
+          Copy(Slots(on_gpu_, part), Slots(on_host_, part), bytes));
     }
     AG_RETURN_IF_ERROR(compactor_.Launch(
         {Slots(on_gpu_, part), &host_lists->wanted,
          static_cast<uint32_t>(wanted.size()),
          static_cast<uint32_t>(out.row_bytes()), out.data.data(),
-         &gpu_lists->torn_count, &host_lists->torn},
+         &gpu_lists->torn_count, &host_lists->torn, &host_lists->any_lost},
         stream_));
+    if (direct_) AG_RETURN_IF_ERROR(Set(Slots(on_gpu_, part), kMark, bytes));
     AG_RETURN_IF_ERROR(Copy(&host_lists->torn_count, &gpu_lists->torn_count,
                             sizeof(uint32_t)));
     parts_[part].busy = true;
@@ -132,12 +147,13 @@ class GpuStage final : public Stage {
     for (size_t part = 0; part < kParts; ++part) {
       AG_RETURN_IF_ERROR(Collect(part));
     }
-    return std::exchange(torn_, {});
+    std::vector<WantedRow> torn = std::exchange(torn_, {});
+    if (std::exchange(any_lost_, false)) return LostSlots();
+    return torn;
   }
 
  private:
-  static constexpr std::string_view kCopied =
-      "pinned host memory, copied to the GPU";
+  static constexpr auto kMark = static_cast<uint32_t>(kUnwrittenMark);
 
   struct Part {
     Cuda::Event* done = nullptr;
@@ -156,6 +172,11 @@ class GpuStage final : public Stage {
     return cuda_.Check(cuda_.MemcpyAsync(to, from, bytes, stream_));
   }
 
+  absl::Status Set(void* to, uint32_t value, size_t bytes) const {
+    return cuda_.Check(
+        cuda_.MemsetD32Async(to, value, bytes / sizeof(value), stream_));
+  }
+
   // Waits for the part's kernel, and takes its torn rows.
   absl::Status Collect(size_t part) {
     if (!std::exchange(parts_[part].busy, false)) return absl::OkStatus();
@@ -165,28 +186,31 @@ class GpuStage final : public Stage {
     if (lists.torn_count == 0) return absl::OkStatus();
     torn_.insert(torn_.end(), lists.torn.begin(),
                  lists.torn.begin() + lists.torn_count);
-    return cuda_.Check(cuda_.MemsetD32Async(&ListsOf(on_gpu_, part)->torn_count,
-                                            0, 1, stream_));
+    any_lost_ |= lists.any_lost != 0;
+    return Set(&ListsOf(on_gpu_, part)->torn_count, 0, sizeof(uint32_t));
   }
 
   const GpuCompactor& compactor_;
   const Gpu& gpu_;
   const Cuda& cuda_;
   const size_t part_bytes_;
+  const bool direct_;  // The card writes straight to the GPU's buffer.
   Cuda::Stream* stream_ = nullptr;
   void* on_gpu_ = nullptr;
   void* on_host_ = nullptr;  // Pinned, so the GPU can reach it.
-  bool direct_ = false;      // The card writes straight to the GPU's buffer.
-  std::string_view description_ = kCopied;
+  std::string_view description_ =
+      direct_ ? "GPU memory" : "pinned host memory, copied to the GPU";
   std::array<Part, kParts> parts_;
   std::vector<WantedRow> torn_;
+  bool any_lost_ = false;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stage>> NewGpuStage(size_t part_bytes, int gpu) {
+absl::StatusOr<std::unique_ptr<Stage>> NewGpuStage(size_t part_bytes, int gpu,
+                                                   bool gpu_direct) {
   AG_ASSIGN_OR_RETURN(const GpuCompactor* compactor, GpuCompactor::Get(gpu));
-  auto stage = std::make_unique<GpuStage>(*compactor, part_bytes);
+  auto stage = std::make_unique<GpuStage>(*compactor, part_bytes, gpu_direct);
   AG_RETURN_IF_ERROR(stage->Open());
   return stage;
 }

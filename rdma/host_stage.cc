@@ -7,6 +7,7 @@
 #include "engine/base/isa.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "rdma/lost_slot.h"
 
 namespace aethergraph {
 namespace {
@@ -36,6 +37,7 @@ class HostStage final : public Stage {
   HostStage(Buffer memory, BlockPool& pool)
       : memory_(std::move(memory)), pool_(pool) {}
 
+  int gpu() const override { return GatheredRows::kHost; }
   size_t part_bytes() const override { return memory_.size() / kParts; }
 
   absl::StatusOr<Device::Registration> Register(const Device& device) override {
@@ -51,8 +53,9 @@ class HostStage final : public Stage {
     return GatheredRows{{dtype, shape, std::move(data)}};
   }
 
-  absl::StatusOr<std::byte*> Acquire(size_t part) override {
-    return Part(part);
+  absl::StatusOr<std::byte*> Acquire(size_t part, size_t count,
+                                     size_t slot_bytes) override {
+    return MarkUnwritten(Part(part), count, slot_bytes);
   }
 
   absl::Status Load(size_t part, std::span<const std::byte> slots) override {
@@ -62,13 +65,15 @@ class HostStage final : public Stage {
 
   absl::Status Compact(size_t part, WantedRows wanted,
                        const Array& out) override {
-    CompactSlots(reinterpret_cast<const uint64_t*>(Part(part)), wanted,
-                 out.row_bytes(), out.data.data(), torn_);
+    any_lost_ |= CompactSlots(reinterpret_cast<const uint64_t*>(Part(part)),
+                              wanted, out.row_bytes(), out.data.data(), torn_);
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<WantedRow>> TakeTorn() override {
-    return std::exchange(torn_, {});
+    std::vector<WantedRow> torn = std::exchange(torn_, {});
+    if (std::exchange(any_lost_, false)) return LostSlots();
+    return torn;
   }
 
  private:
@@ -79,21 +84,27 @@ class HostStage final : public Stage {
   const Buffer memory_;
   BlockPool& pool_;
   std::vector<WantedRow> torn_;
+  bool any_lost_ = false;
 };
 
 }  // namespace
 
-void CompactSlots(const uint64_t* slots, WantedRows wanted, size_t row_bytes,
+bool CompactSlots(const uint64_t* slots, WantedRows wanted, size_t row_bytes,
                   std::byte* out, std::vector<WantedRow>& torn) {
+  bool any_lost = false;
   Vectorized([&](auto) {
     for (const uint64_t* slot = slots; const WantedRow row : wanted) {
       std::byte* const place = out + row.position * row_bytes;
       const SlotState state = CompactSlot(slot, row.id, row_bytes, place);
       if (state == SlotState::kBlank) std::memset(place, 0, row_bytes);
-      if (state == SlotState::kTorn) torn.push_back(row);
+      if (state == SlotState::kTorn) {
+        torn.push_back(row);
+        any_lost |= IsLost(slot[0], slot[1 + RowWords(row_bytes)]);
+      }
       slot += SlotWords(row_bytes);
     }
   });
+  return any_lost;
 }
 
 absl::StatusOr<std::unique_ptr<Stage>> NewHostStage(size_t part_bytes,

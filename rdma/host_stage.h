@@ -14,8 +14,9 @@ namespace aethergraph {
 
 // `slots` holds one slot for each of `wanted`. In one pass, this verifies each
 // slot's checksum and copies its row to the wanted position in `out`. It
-// appends the rows whose slots were torn to `torn`.
-void CompactSlots(const uint64_t* slots, WantedRows wanted, size_t row_bytes,
+// appends the rows whose slots were torn to `torn`, and returns whether any of
+// those was lost (see lost_slot.h).
+bool CompactSlots(const uint64_t* slots, WantedRows wanted, size_t row_bytes,
                   std::byte* out, std::vector<WantedRow>& torn);
 
 // Returns a stage that checks slots on the CPU. It allocates results from

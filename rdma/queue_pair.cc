@@ -30,20 +30,23 @@ bool IsValid(const v1::RdmaEndpoint& end) {
 }  // namespace
 
 absl::StatusOr<ibv_ah_attr> Route(const v1::RdmaEndpoint& own, int port,
-                                  int gid_index, const v1::RdmaEndpoint& peer) {
+                                  int gid_index, const v1::RdmaEndpoint& peer,
+                                  PacketPriority priority) {
   if (!IsValid(peer)) return Invalid("the RDMA endpoint is not valid");
   if (own.ethernet() != peer.ethernet()) {
     return absl::FailedPreconditionError(
         "one end is on RoCE and the other on InfiniBand: name another device");
   }
   ibv_ah_attr route = {.dlid = static_cast<uint16_t>(peer.lid()),
+                       .sl = static_cast<uint8_t>(priority.service_level),
                        .port_num = static_cast<uint8_t>(port)};
   constexpr size_t kSubnetBytes = 8;
   if (own.needs_gid() || peer.needs_gid() ||
       own.gid().compare(0, kSubnetBytes, peer.gid(), 0, kSubnetBytes) != 0) {
     route.is_global = 1;
     route.grh = {.sgid_index = static_cast<uint8_t>(gid_index),
-                 .hop_limit = 64};
+                 .hop_limit = 64,
+                 .traffic_class = static_cast<uint8_t>(priority.traffic_class)};
     std::ranges::copy(peer.gid(), route.grh.dgid.raw);
   }
   return route;
@@ -82,8 +85,8 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(
        .qp_access_flags = reads ? 0U : unsigned{IBV_ACCESS_REMOTE_READ},
        .port_num = static_cast<uint8_t>(device.gid().port_num)},
       IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
-  self->requests_.resize(depth / 2);
-  self->targets_.resize(depth / 2);
+  self->requests_.resize(depth / kChainsInFlight);
+  self->targets_.resize(depth / kChainsInFlight);
 
   v1::RdmaEndpoint& end = self->endpoint_;
   end.set_queue_pair(self->pair_->qp_num);
@@ -108,7 +111,8 @@ absl::Status QueuePair::Modify(ibv_qp_attr attributes, int mask) {
 absl::Status QueuePair::Connect(const v1::RdmaEndpoint& peer) {
   AG_ASSIGN_OR_RETURN(const ibv_ah_attr route,
                       Route(endpoint_, static_cast<int>(device_.gid().port_num),
-                            static_cast<int>(device_.gid().gid_index), peer));
+                            static_cast<int>(device_.gid().gid_index), peer,
+                            device_.priority()));
   const auto at_once = static_cast<uint8_t>(
       std::min(endpoint_.reads_at_once(), peer.reads_at_once()));
   const auto mtu = static_cast<ibv_mtu>(

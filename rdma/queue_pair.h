@@ -12,24 +12,20 @@
 #include "engine/base/cancel.h"
 #include "proto/graph.pb.h"
 #include "rdma/device.h"
+#include "rdma/read_queue.h"
 
 namespace aethergraph {
 
-// The location of a slot in the daemon's memory.
-struct RemoteSlot {
-  uint64_t address;
-  uint32_t key;  // The remote key (rkey) of the region that holds it.
-};
-
 // Returns the address by which `own` reaches `peer`. It uses the peer's LID
 // within an InfiniBand subnet, and its GID on RoCE, between subnets, or if a
-// port requires that.
+// port requires that. Only a packet that goes by GID has a traffic class.
 absl::StatusOr<ibv_ah_attr> Route(const v1::RdmaEndpoint& own, int port,
-                                  int gid_index, const v1::RdmaEndpoint& peer);
+                                  int gid_index, const v1::RdmaEndpoint& peer,
+                                  PacketPriority priority = {});
 
 // One end of a reliable RDMA connection. Only one thread may use it at a time.
 // After an error it cannot be used again.
-class QueuePair {
+class QueuePair final : public ReadQueue {
  public:
   // The client's end reads. The daemon's end is read, and its card answers
   // without the daemon's CPU.
@@ -42,18 +38,11 @@ class QueuePair {
   const v1::RdmaEndpoint& endpoint() const { return endpoint_; }
   absl::Status Connect(const v1::RdmaEndpoint& peer);
 
-  // The most slots that one Post takes. The reads of one Post are a chain, and
-  // two chains may be in flight at once.
-  size_t max_chain_length() const { return requests_.size(); }
-
-  // Starts to read `bytes` from each slot into consecutive places in `out`.
-  // `key` is the local key (lkey) of the registration of `out`. Reads complete
-  // in order, so only the last one asks for a completion.
+  size_t max_chain_length() const override { return requests_.size(); }
+  // Reads complete in order, so only the last one asks for a completion.
   absl::Status Post(std::span<const RemoteSlot> slots, size_t bytes,
-                    std::byte* out, uint32_t key);
-
-  // Waits for the oldest chain in flight. Returns UNAVAILABLE if a read failed.
-  absl::Status Await(Cancelled cancelled);
+                    std::byte* out, uint32_t key) override;
+  absl::Status Await(Cancelled cancelled) override;
 
  private:
   explicit QueuePair(const Device& device);

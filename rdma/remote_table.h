@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "engine/graph/schema.h"
 #include "proto/graph.pb.h"
-#include "rdma/queue_pair.h"
+#include "rdma/read_queue.h"
 
 namespace aethergraph {
 

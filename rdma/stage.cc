@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/base/status.h"
+#include "rdma/lost_slot.h"
 
 namespace aethergraph {
 namespace {
@@ -29,18 +30,46 @@ class MemoryFeed final : public Feed {
 
 }  // namespace
 
+std::byte* Stage::MarkUnwritten(std::byte* slots, size_t count,
+                                size_t slot_bytes) {
+  auto* const words = reinterpret_cast<uint64_t*>(slots);
+  const size_t slot_words = slot_bytes / sizeof(uint64_t);
+  for (size_t i = 0; i < count; ++i) {
+    words[i * slot_words] = kUnwrittenMark;
+    words[(i + 1) * slot_words - 1] = kUnwrittenMark;
+  }
+  return slots;
+}
+
+absl::Status Stage::LostSlots() const {
+  return Corrupt("the card reported reads as complete that never arrived in ",
+                 Describe());
+}
+
+absl::StatusOr<GatheredRows> NewRows(Stage& stage,
+                                     const RowAllocator& allocator, DType dtype,
+                                     const Shape& shape) {
+  if (!allocator) return stage.NewRows(dtype, shape);
+  AG_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(dtype, shape));
+  AG_ASSIGN_OR_RETURN(std::byte* const address, allocator(dtype, shape));
+  return GatheredRows{{dtype, shape, Buffer(nullptr, {address, size})},
+                      stage.gpu()};
+}
+
 absl::StatusOr<std::vector<WantedRow>> Transfer(Feed& feed, Stage& stage,
                                                 WantedRows wanted,
                                                 const Array& out) {
-  const size_t step = std::min(feed.max_slots_at_once(),
-                               stage.part_bytes() / SlotBytes(out.row_bytes()));
+  const size_t slot_bytes = SlotBytes(out.row_bytes());
+  const size_t step = feed.SlotsPerFill(
+      std::min(Stage::kMaxPartSlots, stage.part_bytes() / slot_bytes));
   WantedRows arriving;
   for (size_t turn = 0; !wanted.empty() || !arriving.empty(); ++turn) {
     const WantedRows next = wanted.first(std::min(step, wanted.size()));
     wanted = wanted.subspan(next.size());
     if (!next.empty()) {
       const size_t part = turn % Stage::kParts;
-      AG_ASSIGN_OR_RETURN(std::byte* const address, stage.Acquire(part));
+      AG_ASSIGN_OR_RETURN(std::byte* const address,
+                          stage.Acquire(part, next.size(), slot_bytes));
       AG_RETURN_IF_ERROR(feed.Start(next, part, address));
     }
     if (!arriving.empty()) {

@@ -44,11 +44,17 @@ struct GatheredRows {
   std::function<void(uintptr_t stream)> use_on = nullptr;
 };
 
+// Supplies the memory of a result in place of the stage, such as from torch's
+// allocator. It returns the address of packed rows on the stage's device,
+// aligned to eight bytes, on which no work is pending.
+using RowAllocator =
+    std::function<absl::StatusOr<std::byte*>(DType dtype, const Shape& shape)>;
+
 // A stage on the host or on a GPU. Only one thread may use it at a time.
 class Stage {
  public:
   static constexpr size_t kParts = 4;
-  static constexpr size_t kMaxPartSlots = 4096;
+  static constexpr size_t kMaxPartSlots = 16384;
 
   // The size of a part that holds at least one slot for rows of this size.
   static constexpr size_t PartBytesFor(size_t row_bytes) {
@@ -58,6 +64,8 @@ class Stage {
 
   virtual ~Stage() = default;
 
+  // The GPU that the stage is on, or GatheredRows::kHost.
+  virtual int gpu() const = 0;
   virtual size_t part_bytes() const = 0;
 
   // Lets the RDMA card write to the parts. Destroy the registration before the
@@ -71,8 +79,10 @@ class Stage {
   virtual absl::StatusOr<GatheredRows> NewRows(DType dtype,
                                                const Shape& shape) = 0;
 
-  // Waits until the part may be filled again, and returns its address.
-  virtual absl::StatusOr<std::byte*> Acquire(size_t part) = 0;
+  // Waits until the part may be filled again, and returns its address. Its
+  // first `count` slots are then marked as unwritten (see lost_slot.h).
+  virtual absl::StatusOr<std::byte*> Acquire(size_t part, size_t count,
+                                             size_t slot_bytes) = 0;
   // Fills an acquired part by copying from host memory, instead of by RDMA.
   virtual absl::Status Load(size_t part, std::span<const std::byte> slots) = 0;
 
@@ -81,17 +91,31 @@ class Stage {
   virtual absl::Status Compact(size_t part, WantedRows wanted,
                                const Array& out) = 0;
   // Waits for every Compact since the last call, and returns the rows whose
-  // slots were torn, in any order.
+  // slots were torn, in any order. Returns DATA_LOSS if a slot was never
+  // written.
   virtual absl::StatusOr<std::vector<WantedRow>> TakeTorn() = 0;
+
+ protected:
+  // Marks slots in the host's memory as unwritten, and returns `slots`.
+  static std::byte* MarkUnwritten(std::byte* slots, size_t count,
+                                  size_t slot_bytes);
+  // The error of TakeTorn when a slot was never written.
+  absl::Status LostSlots() const;
 };
+
+// Allocates an uninitialised result: by `allocator` if that is set, and then
+// the result does not own its memory, or else by the stage.
+absl::StatusOr<GatheredRows> NewRows(Stage& stage,
+                                     const RowAllocator& allocator, DType dtype,
+                                     const Shape& shape);
 
 // Fills the parts of a stage with slots, by RDMA or from host memory.
 class Feed {
  public:
   virtual ~Feed() = default;
 
-  // The most rows that one Start takes.
-  virtual size_t max_slots_at_once() const { return Stage::kMaxPartSlots; }
+  // How many slots each Start should get, if a part has room for `room`.
+  virtual size_t SlotsPerFill(size_t room) const { return room; }
   // Starts to fill an acquired part, at `address`, with the slots of `wanted`.
   // At most two fills are in flight at once.
   virtual absl::Status Start(WantedRows wanted, size_t part,

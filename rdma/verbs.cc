@@ -16,7 +16,7 @@ absl::StatusOr<Verbs> Verbs::Load() {
   AG_FIND(query_port);
   AG_FIND(alloc_pd);
   AG_FIND(dealloc_pd);
-  AG_FIND(reg_mr);
+  AG_FIND(reg_mr_iova2);
   AG_FIND(dereg_mr);
   AG_FIND(create_cq);
   AG_FIND(destroy_cq);

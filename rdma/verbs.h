@@ -30,7 +30,8 @@ struct Verbs {
   decltype(&_ibv_query_gid_ex) query_gid_ex;
   decltype(&ibv_alloc_pd) alloc_pd;
   decltype(&ibv_dealloc_pd) dealloc_pd;
-  decltype(&ibv_reg_mr) reg_mr;
+  // Unlike ibv_reg_mr, it takes optional flags, such as relaxed ordering.
+  decltype(&ibv_reg_mr_iova2) reg_mr_iova2;
   decltype(&ibv_reg_dmabuf_mr) reg_dmabuf_mr;  // Null before rdma-core 34.
   decltype(&ibv_dereg_mr) dereg_mr;
   decltype(&ibv_create_cq) create_cq;

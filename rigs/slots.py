@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# What a reader puts where a slot's head and tail will land.
+UNWRITTEN = np.uint64(0xA5A5A5A5A5A5A5A5)
 
 type Words = NDArray[np.uint64]
 

@@ -200,6 +200,21 @@ void DeclareRdma(CLI::App& app, Flags& flags) {
       ->needs(rdma);
   group.add_option("--rdma-mtu", flags.rdma.mtu, "In bytes [the port's]")
       ->needs(rdma);
+  group
+      .add_option(
+          "--rdma-traffic-class", flags.rdma.priority.traffic_class,
+          "Of the packets with the rows; on RoCE v2, four times the DSCP")
+      ->needs(rdma);
+  group
+      .add_option("--rdma-service-level", flags.rdma.priority.service_level,
+                  "Of the same packets, from 0 to 15")
+      ->needs(rdma);
+  group
+      .add_flag_callback(
+          "--rdma-strict-ordering",
+          [&flags] { flags.rdma.relaxed_ordering = false; },
+          "Turn PCIe relaxed ordering off")
+      ->needs(rdma);
 }
 
 }  // namespace

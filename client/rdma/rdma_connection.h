@@ -4,51 +4,33 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <vector>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "client/transport/channel.h"
 #include "rdma/queue_pair.h"
-#include "rdma/remote_table.h"
-#include "rdma/stage.h"
 
 namespace aethergraph {
 
-// A queue pair that is connected to a daemon, and the stage that it reads into.
-// Only one thread may use it at a time. Destroy it after an error, because
-// reads may still be in flight.
+// A queue pair that is connected to a daemon. Only one thread may use it at a
+// time. Destroy it after an error, because reads may still be in flight.
 class RdmaConnection {
  public:
   // `channel` and `device` must outlive the connection.
   static absl::StatusOr<std::unique_ptr<RdmaConnection>> Open(
-      const Channel& channel, const Device& device,
-      std::unique_ptr<Stage> stage, Cancelled cancelled);
+      const Channel& channel, const Device& device, Cancelled cancelled);
   ~RdmaConnection();
 
   // Identifies the run of the daemon at the other end; a restart changes it.
   uint64_t instance() const { return instance_; }
-  Stage& stage() { return *stage_; }
-
-  // Reads each wanted row into `out` once, and returns those that were torn.
-  // `table` must cover them all.
-  absl::StatusOr<std::vector<WantedRow>> Read(const RemoteTable& table,
-                                              WantedRows wanted,
-                                              const Array& out,
-                                              Cancelled cancelled);
+  ReadQueue& queue() { return *pair_; }
 
  private:
-  RdmaConnection(std::unique_ptr<Stage> stage,
-                 Device::Registration registration,
-                 std::unique_ptr<QueuePair> pair, const std::string& token);
+  RdmaConnection(std::unique_ptr<QueuePair> pair, const std::string& token);
 
   absl::Status Connect(const Channel& channel, Cancelled cancelled);
 
-  // Members are destroyed last to first, so the card stops writing before the
-  // stage's memory is freed.
-  const std::unique_ptr<Stage> stage_;
-  const Device::Registration registration_;
   const std::unique_ptr<QueuePair> pair_;
-  std::vector<RemoteSlot> slots_;  // Scratch space for Read.
   uint64_t instance_ = 0;
 
   // The caller's check for cancellation, but only while Connect runs.

@@ -1,19 +1,20 @@
 #include "client/rdma/rdma_feature_client.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <utility>
 #include <vector>
 
-#include "client/rdma/rdma_connection.h"
+#include "client/rdma/card.h"
 #include "client/transport/channel.h"
 #include "client/transport/deadline.h"
 #include "client/transport/remote_source.h"
 #include "engine/base/counters.h"
 #include "engine/base/mutex.h"
 #include "engine/memory/memory.h"
-#include "rdma/gpu_stage.h"
-#include "rdma/host_stage.h"
+#include "rdma/gpu_compactor.h"
+#include "rdma/path_switch.h"
 
 namespace aethergraph {
 namespace {
@@ -70,16 +71,20 @@ class Client final : public RdmaFeatureClient {
                                     4 * kFallbackBytes, options_.credentials};
     AG_ASSIGN_OR_RETURN(channel_, Channel::Open(address, by_grpc));
     AG_RETURN_IF_ERROR(Refresh(cancelled).status());
-    AG_ASSIGN_OR_RETURN(device_, Device::Open(options_.device));
     AG_ASSIGN_OR_RETURN(pool_, BlockPool::Create(options_.pool_bytes));
+    AG_ASSIGN_OR_RETURN(auto devices, Device::OpenAll(options_.device));
+    for (std::unique_ptr<Device>& device : devices) {
+      cards_.emplace_back(std::move(device), *channel_, *pool_,
+                          options_.queue_pairs);
+    }
     AG_ASSIGN_OR_RETURN(fallback_,
                         RemoteSource::Connect(address, by_grpc, cancelled));
     const Deadline deadline(options_.timeout, cancelled);
-    absl::StatusOr<std::unique_ptr<RdmaConnection>> connection =
-        TakeConnection(GatheredRows::kHost, 1, deadline);
-    if (!connection.ok()) return deadline.Explain(connection.status(), address);
-    KeepIdle(GatheredRows::kHost, *std::move(connection));
-    return absl::OkStatus();
+    // One connection is made at once, so that a wrong setting shows here.
+    const absl::Status connected = WithLoan(
+        GatheredRows::kHost, 0, 1, [](Card::Loan&) { return absl::OkStatus(); },
+        [] { return true; }, deadline);
+    return deadline.Explain(connected, address);
   }
 
   absl::StatusOr<GatheredRows> GatherRows(std::span<const int64_t> ids,
@@ -116,6 +121,14 @@ class Client final : public RdmaFeatureClient {
     return stats_;
   }
 
+  absl::StatusOr<PathInUse> PathTo(int gpu) override {
+    AG_RETURN_IF_ERROR(CheckNotForked());
+    AG_ASSIGN_OR_RETURN(const PathSwitch* const paths, PathsTo(gpu));
+    const auto [path, reason] = paths->state();
+    return PathInUse{cards_[path.card].device().name(), path.gpu_direct,
+                     reason};
+  }
+
  private:
   std::shared_ptr<const Advertisement> advertisement() const {
     const MutexLock lock(mutex_);
@@ -140,41 +153,72 @@ class Client final : public RdmaFeatureClient {
     }
     const MutexLock lock(mutex_);
     ++stats_.refreshes;
+    // A daemon that is stopping fails reads, for which a path may be blamed.
+    if (advertisement_ != nullptr &&
+        advertisement_->instance != fresh->instance) {
+      for (auto& [gpu, paths] : paths_) paths.Reset();
+    }
     return advertisement_ = std::move(fresh);
   }
 
-  absl::StatusOr<std::unique_ptr<RdmaConnection>> TakeConnection(
-      int gpu, size_t row_bytes, Cancelled cancelled) {
-    const size_t part_bytes = Stage::PartBytesFor(row_bytes);
-    MutexLock lock(mutex_);
-    Connections::node_type idle = idle_.extract(gpu);
-    lock.unlock();
-    if (idle && idle.mapped()->stage().part_bytes() >= part_bytes) {
-      return std::move(idle.mapped());
+  // Returns the paths to a GPU or the host, and plans them on first use.
+  absl::StatusOr<PathSwitch*> PathsTo(int gpu) {
+    if (const MutexLock lock(mutex_); paths_.contains(gpu)) {
+      return &paths_.at(gpu);
     }
-    idle = {};
-    AG_ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage,
-                        gpu == GatheredRows::kHost
-                            ? NewHostStage(part_bytes, *pool_)
-                            : NewGpuStage(part_bytes, gpu));
-    AG_ASSIGN_OR_RETURN(
-        auto connection,
-        RdmaConnection::Open(*channel_, *device_, std::move(stage), cancelled));
-    lock.lock();
-    ++stats_.connections;
-    stats_.staging = connection->stage().Describe();
-    return connection;
+    std::string_view pci_address;
+    if (gpu != GatheredRows::kHost) {
+      AG_ASSIGN_OR_RETURN(const GpuCompactor* compactor,
+                          GpuCompactor::Get(gpu));
+      pci_address = compactor->gpu().pci_address();
+    }
+    std::vector<CardPort> ports;
+    ports.reserve(cards_.size());
+    for (const Card& card : cards_) {
+      ports.push_back({card.device().name(), card.device().gid().port_num});
+    }
+    std::vector<ReadPath> plan = PlanPaths(ports, pci_address, options_.paths);
+    const MutexLock lock(mutex_);
+    return &paths_.try_emplace(gpu, std::move(plan)).first->second;
+  }
+
+  // Borrows a stage on `gpu` and connections for `rows` rows, and calls `work`
+  // with them. If that fails although `daemon_is_unchanged`, it tries the next
+  // path.
+  absl::Status WithLoan(int gpu, size_t rows, size_t row_bytes,
+                        absl::FunctionRef<absl::Status(Card::Loan&)> work,
+                        absl::FunctionRef<bool()> daemon_is_unchanged,
+                        Cancelled cancelled) {
+    const auto attempt = [&](ReadPath path) -> absl::Status {
+      Card& card = cards_[path.card];
+      Card::Loan loan(card);
+      AG_RETURN_IF_ERROR(
+          card.Lend(loan, {gpu, path.gpu_direct}, rows, row_bytes, cancelled));
+      CountLoan(loan);
+      AG_RETURN_IF_ERROR(work(loan));
+      card.Return(loan);
+      return absl::OkStatus();
+    };
+    const auto is_fault_of_path = [&](const absl::Status& error) {
+      if (absl::IsCancelled(error) || absl::IsAborted(error) ||
+          absl::IsResourceExhausted(error)) {
+        return false;
+      }
+      CloseIdleConnections();
+      return daemon_is_unchanged();
+    };
+    AG_ASSIGN_OR_RETURN(PathSwitch* const paths, PathsTo(gpu));
+    return paths->Use(attempt, is_fault_of_path);
+  }
+
+  void CountLoan(Card::Loan& loan) {
+    const MutexLock lock(mutex_);
+    stats_.connections += loan.opened();
+    stats_.staging = loan.stage().Describe();
   }
 
   void CloseIdleConnections() {
-    Connections closing;  // Destroyed after the lock is released.
-    const MutexLock lock(mutex_);
-    closing.swap(idle_);
-  }
-
-  void KeepIdle(int gpu, std::unique_ptr<RdmaConnection> connection) {
-    const MutexLock lock(mutex_);
-    idle_.emplace(gpu, std::move(connection));
+    for (Card& card : cards_) card.CloseIdle();
   }
 
   absl::StatusOr<GatheredRows> Try(std::span<const int64_t> ids,
@@ -192,29 +236,32 @@ class Client final : public RdmaFeatureClient {
       return OverLimit("a gather takes at most a third of memory");
     }
 
-    // Declared first, so that it outlives a connection that fails and its
-    // kernels.
+    // It outlives a loan that fails, and so the kernels of the loan's stage.
     GatheredRows rows;
-    AG_ASSIGN_OR_RETURN(
-        std::unique_ptr<RdmaConnection> connection,
-        TakeConnection(wanted.gpu, attribute.row_bytes(), cancelled));
-    if (connection->instance() != known->instance) {
-      return absl::UnavailableError("the daemon has been restarted");
-    }
-    AG_ASSIGN_OR_RETURN(
-        rows, connection->stage().NewRows(
-                  attribute.dtype, WithRows(ids.size(), attribute.row_shape)));
-    if (!rows.array.data.empty()) {
-      AG_RETURN_IF_ERROR(Fill(*connection, *table, ids, rows.array, cancelled));
-    }
-    KeepIdle(wanted.gpu, std::move(connection));
+    const auto gather = [&](Card::Loan& loan) -> absl::Status {
+      if (!loan.ConnectsTo(known->instance)) {
+        return absl::UnavailableError("the daemon has been restarted");
+      }
+      rows = {};
+      AG_ASSIGN_OR_RETURN(
+          rows, NewRows(loan.stage(), wanted.allocator, attribute.dtype,
+                        WithRows(ids.size(), attribute.row_shape)));
+      if (rows.array.data.empty()) return absl::OkStatus();
+      return Fill(loan, *table, ids, rows.array, cancelled);
+    };
+    const auto daemon_is_unchanged = [&] {
+      return CheckNotReplaced(*table, cancelled).ok() &&
+             advertisement()->instance == known->instance;
+    };
+    AG_RETURN_IF_ERROR(WithLoan(wanted.gpu, ids.size(), attribute.row_bytes(),
+                                gather, daemon_is_unchanged, cancelled));
     Count(&Stats::rows, ids.size());
     gathers.Add();
     gathered_rows.Add(ids.size());
     return rows;
   }
 
-  absl::Status Fill(RdmaConnection& connection, const RemoteTable& table,
+  absl::Status Fill(Card::Loan& loan, const RemoteTable& table,
                     std::span<const int64_t> ids, const Array& out,
                     Cancelled cancelled) {
     std::vector<WantedRow> left;
@@ -230,13 +277,13 @@ class Client final : public RdmaFeatureClient {
         Count(&Stats::retried_rows, left.size());
         retries.Add(left.size());
       }
-      AG_ASSIGN_OR_RETURN(left, connection.Read(table, left, out, cancelled));
+      AG_ASSIGN_OR_RETURN(left, loan.Read(table, left, out, cancelled));
     }
     left.insert(left.end(), unregistered.begin(), unregistered.end());
     const size_t step = kFallbackBytes / SlotBytes(out.row_bytes()) + 1;
     for (size_t first = 0; first < left.size(); first += step) {
       AG_RETURN_IF_ERROR(Fetch(
-          connection.stage(), table,
+          loan.stage(), table,
           std::span(left).subspan(first, std::min(step, left.size() - first)),
           out, cancelled));
     }
@@ -276,19 +323,17 @@ class Client final : public RdmaFeatureClient {
         .status();
   }
 
-  // The key is the GPU that the stage is on, or GatheredRows::kHost.
-  using Connections = std::multimap<int, std::unique_ptr<RdmaConnection>>;
-
   const RdmaOptions options_;
   const uint64_t max_bytes_ = LargestResult();
   std::unique_ptr<Channel> channel_;
-  std::unique_ptr<Device> device_;
   std::unique_ptr<BlockPool> pool_;
+  std::deque<Card> cards_;
   std::shared_ptr<Source> fallback_;
 
   mutable Mutex mutex_;
   std::shared_ptr<const Advertisement> advertisement_ ABSL_GUARDED_BY(mutex_);
-  Connections idle_ ABSL_GUARDED_BY(mutex_);
+  // The key is a GPU's ordinal, or GatheredRows::kHost. None is ever erased.
+  std::map<int, PathSwitch> paths_ ABSL_GUARDED_BY(mutex_);
   Stats stats_ ABSL_GUARDED_BY(mutex_);
 };
 
@@ -303,6 +348,12 @@ absl::Status RdmaFeatureClient::CheckCount(size_t ids) {
 absl::StatusOr<std::shared_ptr<RdmaFeatureClient>> RdmaFeatureClient::Connect(
     const std::string& address, const RdmaOptions& options,
     Cancelled cancelled) {
+  constexpr size_t kMostQueuePairs = 64;
+  if (options.queue_pairs < 1 || options.queue_pairs > kMostQueuePairs) {
+    return Invalid("queue_pairs must be from 1 to ", kMostQueuePairs, ", not ",
+                   options.queue_pairs);
+  }
+  AG_RETURN_IF_ERROR(options.device.priority.Check());
   // A forked child shares the queue pairs, and would destroy its parent's.
   std::shared_ptr<Client> client(new Client(options), [](Client* made) {
     if (CheckNotForked().ok()) delete made;

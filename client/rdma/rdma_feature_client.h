@@ -15,11 +15,13 @@
 #include "engine/memory/block_pool.h"
 #include "rdma/device.h"
 #include "rdma/stage.h"
+#include "rdma/topology.h"
 
 namespace aethergraph {
 
 // The settings of an RdmaFeatureClient.
 struct RdmaOptions {
+  // With the name "auto", `paths` chooses among all the usable cards.
   DeviceOptions device = {};
   absl::Duration timeout = absl::Seconds(60);  // The limit for each gather.
   // How many more times a row that was read during a write (a torn row) is read
@@ -28,6 +30,9 @@ struct RdmaOptions {
   // The budget of the pool that results on the host come from.
   size_t pool_bytes = kDefaultPoolBytes;
   Credentials credentials = {};
+  // The most queue pairs that one gather reads by, from 1 to 64.
+  size_t queue_pairs = 4;
+  PathOptions paths = {};
 };
 
 // Which attribute a gather reads, and where the rows go.
@@ -37,6 +42,10 @@ struct GatherOptions {
   // type has.
   std::string_view node_type = "";
   int gpu = GatheredRows::kHost;  // A GPU's ordinal, or kHost.
+  // If it is set, it supplies the memory of the result. A gather that starts
+  // again calls it again, and has then stopped using the earlier memory. It
+  // should fail with ABORTED or RESOURCE_EXHAUSTED.
+  RowAllocator allocator = nullptr;
 };
 
 // Reads node attributes straight from the memory of a daemon that runs with
@@ -55,8 +64,16 @@ class RdmaFeatureClient {
     uint64_t fallback_rows = 0;  // Rows fetched by gRPC.
     uint64_t refreshes = 0;      // Advertisements received.
     uint64_t connections = 0;    // RDMA connections made.
-    // Where the card writes for the newest connection, such as "host memory".
+    // Where the card writes for the newest gather, such as "host memory".
     std::string staging = {};
+  };
+
+  // How rows reach the host or one GPU.
+  struct PathInUse {
+    std::string card;  // Such as "mlx5_0".
+    bool gpu_direct = false;
+    // The error by which a better path was given up, or empty.
+    std::string reason = {};
   };
 
   // `address` is the daemon's HOST:PORT for gRPC.
@@ -79,6 +96,9 @@ class RdmaFeatureClient {
   virtual bool Exports(std::string_view node_type,
                        std::string_view attribute) const = 0;
   virtual Stats stats() const = 0;
+  // The path that the next gather to `gpu`, an ordinal or kHost, will try
+  // first.
+  virtual absl::StatusOr<PathInUse> PathTo(int gpu) = 0;
 
  private:
   virtual absl::StatusOr<GatheredRows> GatherRows(std::span<const int64_t> ids,

@@ -15,8 +15,10 @@ namespace {
 class RdmaSource final : public Source {
  public:
   RdmaSource(std::shared_ptr<Source> graph,
-             std::shared_ptr<RdmaFeatureClient> features)
-      : graph_(std::move(graph)), features_(std::move(features)) {}
+             std::shared_ptr<RdmaFeatureClient> features, bool leave_rows)
+      : graph_(std::move(graph)),
+        features_(std::move(features)),
+        leave_rows_(leave_rows) {}
 
   absl::StatusOr<Description> Describe(Cancelled cancelled) override {
     return graph_->Describe(cancelled);
@@ -39,7 +41,8 @@ class RdmaSource final : public Source {
 
   absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) override {
     AG_ASSIGN_OR_RETURN(std::shared_ptr<Source> pinned, graph_->Pin(cancelled));
-    return std::make_shared<RdmaSource>(std::move(pinned), features_);
+    return std::make_shared<RdmaSource>(std::move(pinned), features_,
+                                        leave_rows_);
   }
 
   absl::StatusOr<std::shared_ptr<Source>> PinTag(const std::string& name,
@@ -106,6 +109,12 @@ class RdmaSource final : public Source {
       for (const std::string& name : gathered) {
         const Array* const ids = batch.Find(type, kNodeIds);
         if (ids == nullptr || !info.Find(name)) continue;
+        if (leave_rows_) {
+          Field to_gather = {type, absl::StrCat(kRowsToGather, name), false,
+                             *ids};
+          batch.fields.push_back(std::move(to_gather));
+          continue;
+        }
         AG_ASSIGN_OR_RETURN(GatheredRows rows,
                             features_->Gather(ids->As<int64_t>(),
                                               {name, info.name}, cancelled));
@@ -117,15 +126,16 @@ class RdmaSource final : public Source {
 
   const std::shared_ptr<Source> graph_;
   const std::shared_ptr<RdmaFeatureClient> features_;
+  const bool leave_rows_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Source>> WithRdmaFeatures(
     std::shared_ptr<Source> graph, std::shared_ptr<RdmaFeatureClient> features,
-    Cancelled cancelled) {
-  auto source =
-      std::make_shared<RdmaSource>(std::move(graph), std::move(features));
+    Cancelled cancelled, bool leave_rows) {
+  auto source = std::make_shared<RdmaSource>(std::move(graph),
+                                             std::move(features), leave_rows);
   AG_ASSIGN_OR_RETURN(const Description described, source->Describe(cancelled));
   if (std::ranges::none_of(source->Routes(described.schema),
                            [](const auto& route) { return route.second; })) {

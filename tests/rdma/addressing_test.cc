@@ -48,6 +48,20 @@ TEST(AddressingTest, InfiniBandGoesByLidUnlessItNeedsTheGid) {
               ElementsAre(1, 5, 2));
 }
 
+TEST(AddressingTest, PacketsHaveTheTrafficClassAndTheServiceLevel) {
+  v1::RdmaEndpoint end = InfiniBand("fe80::1", 3);
+  EXPECT_EQ(Must(Route(end, 1, 0, end, {106, 5})).sl, 5);
+  end.set_needs_gid(true);
+  const ibv_ah_attr global = Must(Route(end, 1, 0, end, {106, 5}));
+  EXPECT_THAT((std::vector<int>{global.grh.traffic_class, global.sl}),
+              ElementsAre(106, 5));
+  EXPECT_OK((PacketPriority{255, 15}.Check()));
+  EXPECT_THAT((PacketPriority{256, 0}.Check()),
+              Fails(StatusCode::kInvalidArgument, "traffic class"));
+  EXPECT_THAT((PacketPriority{0, -1}.Check()),
+              Fails(StatusCode::kInvalidArgument, "service level"));
+}
+
 TEST(AddressingTest, RefusesAnotherLinkLayerAndNonsense) {
   const v1::RdmaEndpoint own = InfiniBand("fe80::1", 3);
   v1::RdmaEndpoint peer = own;

@@ -53,7 +53,8 @@ namespace {
 
 std::vector<WantedRow> RunKernel(const std::vector<uint64_t>& slots,
                                  WantedRows wanted, uint32_t row_bytes,
-                                 uint32_t lanes, std::vector<uint8_t>& out) {
+                                 uint32_t lanes, std::vector<uint8_t>& out,
+                                 uint32_t& any_lost) {
   std::vector<WantedRow> torn(wanted.size());
   uint32_t torn_count = 0;
   std::barrier<> barrier(kWarp);
@@ -65,7 +66,7 @@ std::vector<WantedRow> RunKernel(const std::vector<uint64_t>& slots,
       for (blockIdx = {0}; blockIdx.x * kWarp / lanes < wanted.size();
            ++blockIdx.x) {
         compact_slots(slots.data(), wanted.data(), wanted.size(), row_bytes,
-                      lanes, out.data(), &torn_count, torn.data());
+                      lanes, out.data(), &torn_count, torn.data(), &any_lost);
       }
     });
   }
@@ -103,10 +104,24 @@ TEST(KernelTest, AgreesWithTheHostAtEverySizeAndWidth) {
     ASSERT_EQ(torn.size(), 3);
     for (uint32_t lanes = 1; lanes <= kWarp; lanes *= 2) {
       std::vector<uint8_t> out(bytes.size(), 0xee);
-      EXPECT_EQ(Positions(RunKernel(slots, wanted, row_bytes, lanes, out)),
-                Positions(torn));
+      uint32_t any_lost = 0;
+      EXPECT_EQ(
+          Positions(RunKernel(slots, wanted, row_bytes, lanes, out, any_lost)),
+          Positions(torn));
       EXPECT_EQ(out, expected) << row_bytes << " bytes, " << lanes << " lanes";
+      EXPECT_EQ(any_lost, 0);
     }
+  }
+}
+
+TEST(KernelTest, ASlotWithAMarkAtEitherEndIsLost) {
+  const WantedRow wanted[] = {{7, 0}};
+  for (const std::vector<uint64_t>& slot :
+       {std::vector<uint64_t>{kUnwrittenMark, 0, 0}, {0, 0, kUnwrittenMark}}) {
+    std::vector<uint8_t> out(8);
+    uint32_t any_lost = 0;
+    EXPECT_EQ(RunKernel(slot, wanted, 8, 1, out, any_lost).size(), 1);
+    EXPECT_EQ(any_lost, 1);
   }
 }
 

@@ -16,6 +16,7 @@ import grpc
 import numpy as np
 import psutil
 import pytest
+import simulated_gpu
 import torch
 from support import ROOT, as_bytes, eventually, random_graph, ring, run
 
@@ -211,6 +212,74 @@ def test_a_dead_daemon_is_an_error_and_a_restarted_one_is_reconnected(serve, tmp
     assert client.stats.connections == 3
 
 
+def test_large_gathers_share_a_few_extra_queue_pairs(serve):
+    priority = "--rdma-traffic-class=104", "--rdma-service-level=3", "--rdma-strict-ordering"
+    daemon = serve(ring(50, x=numbered(50)), RDMA, *priority)
+    client = ag.RdmaFeatureClient(
+        daemon.address, queue_pairs=3, traffic_class=104, service_level=3, relaxed_ordering=False
+    )
+    client = pickle.loads(pickle.dumps(client))
+
+    def check(count):
+        ids = np.arange(count) * 7 % 50
+        assert client.gather_tensor(ids).tolist() == numbered(50)[ids].tolist()
+        return client.stats.connections
+
+    assert [check(count) for count in (4000, 5000, 13_000, 10)] == [1, 2, 3, 3]
+    with ThreadPoolExecutor(2) as pool:
+        assert max(pool.map(check, [9000] * 4)) <= 4
+    assert client.stats.retried_rows == 0
+
+
+def test_a_client_pickled_by_an_earlier_release_opens(serve):
+    client = ag.RdmaFeatureClient(serve(ring(3, x=numbered(3)), RDMA).address)
+    client.__setstate__(client.__getstate__()[:3])
+    assert gathered(client, [1]) == numbered(3)[1:2].tolist()
+
+
+@pytest.fixture
+def second_card():
+    """The name of a card from which no packet reaches the first."""
+
+    def do(command):
+        subprocess.run(command.split(), check=True)
+
+    do("ip link add island type dummy")
+    do("ip link set island up")
+    do("ip address add 198.51.100.1/24 dev island")
+    do("rdma link add rxe1 type rxe netdev island")
+    yield "rxe1"
+    do("ip link set island down")  # Deleting the card would wait for all who have it open.
+
+
+def test_ranks_take_cards_in_turn_and_leave_one_that_fails(serve, second_card, monkeypatch, caplog):
+    address = serve(ring(3, x=numbered(3)), "--rdma=auto").address
+    clients = []
+    for rank in "01":
+        monkeypatch.setenv("LOCAL_RANK", rank)
+        clients.append(ag.RdmaFeatureClient(address))
+    reached, cut_off = (client.path().card for client in clients)
+    assert {reached, cut_off} == {DEVICE, second_card}
+    for client in clients * 2:
+        assert gathered(client, [1]) == numbered(3)[1:2].tolist()
+    assert clients[0].path() == (reached, False, "")
+    assert clients[1].path().card == reached
+    assert f"READ from {cut_off}" in clients[1].path().reason
+    assert [record.levelname for record in caplog.records] == ["WARNING"]
+
+
+def test_gathers_to_a_simulated_gpu(serve):
+    address = serve(ring(100, x=numbered(100)), RDMA).address
+    driver = os.environ["AETHERGRAPH_SIMULATED_DRIVER"]
+    simulated_gpu.play(driver, simulated_gpu.gpu_direct_is_given_up_when_writes_are_lost, address)
+    simulated_gpu.play(
+        driver,
+        simulated_gpu.an_unknown_topology_and_little_locked_memory_still_work,
+        address,
+        wrapper=["setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-all"],
+    )
+
+
 def test_a_connection_goes_with_its_client(serve):
     def queue_pairs():
         return run("rdma", "resource", "show", "qp").stdout.count("type RC")
@@ -272,7 +341,9 @@ def test_a_queue_pair_past_the_limit_is_refused_until_one_goes(serve):
             ag.RdmaFeatureClient(daemon.address)
         held.pop().cancel()
         eventually(lambda: metric(daemon, "rdma_connections") == 1023)
-        assert gathered(ag.RdmaFeatureClient(daemon.address), [1]) == numbered(3)[1:2].tolist()
+        last = ag.RdmaFeatureClient(daemon.address)
+        assert gathered(last, [1]) == numbered(3)[1:2].tolist()
+        assert gathered(last, [1] * 5000) == numbered(3)[[1] * 5000].tolist()  # With no extras.
 
 
 def test_a_start_up_error_says_what_to_change(tmp_path):
@@ -281,6 +352,7 @@ def test_a_start_up_error_says_what_to_change(tmp_path):
     for wrapper, flags, message in [
         (little, [RDMA], "ulimit -l"),
         ([], ["--rdma=mlx5_0"], f"this host has {DEVICE}"),
+        ([], [RDMA, "--rdma-traffic-class=256"], "traffic class must be from 0 to 255"),
         ([], [RDMA, "--rdma-port=2"], "port 2 is not active"),
         ([], [RDMA, "--rdma-gid-index=99"], "no GID at index 99"),
         ([], [RDMA, "--rdma-mtu=4096"], "to the port's 1024"),

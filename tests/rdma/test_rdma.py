@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import simulated_gpu
 from support import ring, run
 
 import aethergraph as ag
@@ -12,9 +13,30 @@ from aethergraph.pytorch import NeighborLoader
 from rigs import soft_roce
 
 
-def test_gathers_on_soft_roce(tmp_path):
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    """The directory of the simulated CUDA driver."""
+    simulated_gpu.build(directory := tmp_path_factory.mktemp("driver"))
+    return directory
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        simulated_gpu.a_stage_checks_many_rows_in_few_launches,
+        simulated_gpu.rows_go_to_the_callers_memory,
+        simulated_gpu.released_rows_wait_for_their_streams_within_a_bound,
+        simulated_gpu.a_full_gpu_first_takes_back_released_rows,
+    ],
+)
+def test_on_a_simulated_gpu(driver, scenario):
+    simulated_gpu.play(driver, scenario)
+
+
+def test_gathers_on_soft_roce(tmp_path, driver, monkeypatch):
     if reason := soft_roce.unavailable():
         pytest.skip(f"Soft-RoCE: {reason}")
+    monkeypatch.setenv("AETHERGRAPH_SIMULATED_DRIVER", str(driver))
     scenarios = Path(__file__).with_name("soft_roce_scenarios.py")
     flags = "-x", "-pno:cacheprovider", "--basetemp=/dev/shm/pytest"
     command = soft_roce.command(sys.executable, "-m", "pytest", scenarios, *flags, seconds=1500)
@@ -26,6 +48,22 @@ def test_a_missing_device_is_a_start_up_error(tmp_path):
     result = run("aethergraphd", tmp_path / "new", "--listen=127.0.0.1:0", "--rdma=absent0")
     assert (result.returncode, result.stdout) == (1, "")
     assert "--rdma: there is no RDMA device" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"traffic_class": 256},
+        {"traffic_class": 2**40},
+        {"service_level": 16},
+        {"queue_pairs": 0},
+        {"gpu_direct": "yes"},
+    ],
+)
+def test_a_bad_setting_is_named(serve, setting):
+    (name,) = setting
+    with pytest.raises(ag.InvalidArgumentError, match=name.replace("_", ".")):
+        ag.RdmaFeatureClient(serve(ring(3)).address, **setting)
 
 
 def test_a_daemon_without_the_flag_says_so(serve):

@@ -7,10 +7,11 @@ from support import as_bytes, random_graph, ring
 
 import aethergraph as ag
 from aethergraph import _native
+from aethergraph._tensor_allocator import TensorAllocator
 from aethergraph.pytorch import NeighborLoader
 from aethergraph.pytorch._device import map_tensors
 from aethergraph.rdma import gpu_of
-from rigs.slots import seal
+from rigs.slots import UNWRITTEN, seal
 
 TYPES = "float32 float16 bfloat16 float64 int8 int16 int32 int64 uint8 bool"
 
@@ -58,6 +59,21 @@ def test_torn_slots_are_listed_and_the_others_are_put_in_place(device, row_bytes
 
 
 @everywhere
+@pytest.mark.parametrize("gpu_direct", [False, True])
+@pytest.mark.parametrize("end", [0, -1])
+def test_a_slot_that_never_arrived_is_an_error(device, gpu_direct, end):
+    ids = np.arange(50_000)
+    slots = np.zeros((ids.size, 52), np.uint64)
+    stage = _native.FedStage("uint8", 400, gpu_of(device), gpu_direct)
+    slots[12_345, end] = UNWRITTEN
+    with pytest.raises(ag.Error, match="never arrived"):
+        compact(stage, slots, ids)
+    slots[12_345, end] = 0
+    rows, torn = compact(stage, slots, ids)
+    assert (torn, torch.from_dlpack(rows).any().item()) == ([], False)
+
+
+@everywhere
 @pytest.mark.parametrize("dtype", TYPES.split())
 def test_rows_reach_torch_in_their_type_with_no_copy(device, dtype):
     values = (torch.arange(15).view(5, 3) % 4).to(getattr(torch, dtype))
@@ -94,6 +110,46 @@ def test_memory_is_not_reused_while_a_stream_still_needs_it():
                 maxima = [torch.from_dlpack(compact(stage, s, ids)[0]).max() for s in slots]
             assert not stream.query(), "a gather or a release has waited for the user's work"
             assert [int(value) for value in maxima] == [0, 1, 2, 3]
+
+
+@needs_gpu
+@pytest.mark.parametrize("owner", ["pool", "torch"])
+def test_record_stream_keeps_rows_for_a_second_stream(owner):
+    ids = np.arange(10_000)
+    stage = _native.FedStage("uint8", 400, gpu_of("cuda"))
+    slots = [seal(np.full((ids.size, 400), value, np.uint8), ids, 2) for value in range(4)]
+    stream = torch.cuda.Stream(priority=-1)  # Of another pool than the one that allocates.
+
+    def maximum(slots):
+        if owner == "pool":
+            tensor = torch.from_dlpack(rows := compact(stage, slots, ids)[0])
+        else:
+            allocator = TensorAllocator(torch.device("cuda", gpu_of("cuda")))
+            stage.compact((slots, "uint64"), ids, allocator)
+            tensor = rows = allocator.hand_over()
+        rows.record_stream(stream)
+        with torch.cuda.stream(stream):
+            return tensor.max()
+
+    for _ in range(2):  # The first round loads torch's kernels, which waits for the GPU.
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(500_000_000)
+        maxima = [maximum(some) for some in slots]
+        stream.synchronize()
+        assert [int(value) for value in maxima] == [0, 1, 2, 3]
+
+
+@needs_gpu
+def test_the_pool_is_bounded_when_the_host_runs_ahead():
+    ids = np.arange(250_000)
+    slots = seal(np.ones((ids.size, 400), np.uint8), ids, 2)
+    stage = _native.FedStage("uint8", 400, gpu_of("cuda"))
+    assert torch.from_dlpack(compact(stage, slots, ids)[0]).max() == 1
+    free = torch.cuda.mem_get_info()[0]
+    torch.cuda._sleep(5_000_000_000)
+    for _ in range(40):  # 4 GB, which are released while the stream is busy.
+        torch.from_dlpack(compact(stage, slots, ids)[0]).max()
+        assert free - torch.cuda.mem_get_info()[0] < 2**31
 
 
 @needs_gpu

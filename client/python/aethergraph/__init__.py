@@ -27,7 +27,7 @@ from aethergraph.graph import Graph, HeteroGraph
 from aethergraph.importing import ImportOptions, ImportSummary, convert, read_graph, write_shards
 from aethergraph.live import DynamicGraph, LiveGraph, Snapshot
 from aethergraph.partitions import partition_aligned_batches
-from aethergraph.rdma import RdmaFeatureClient, RdmaStats, Rows
+from aethergraph.rdma import RdmaFeatureClient, RdmaPath, RdmaStats, Rows
 from aethergraph.sampling import HeteroNeighborSampler, NeighborSampler, ParallelBatchSampler
 from aethergraph.schema import Attribute, Schema, TypeInfo
 from aethergraph.subgraph import HeteroSampledSubgraph, SampledSubgraph
@@ -66,6 +66,7 @@ __all__ = [
     "OutOfRangeError",
     "ParallelBatchSampler",
     "RdmaFeatureClient",
+    "RdmaPath",
     "RdmaStats",
     "Rows",
     "SampledSubgraph",

@@ -225,6 +225,8 @@ class EventSender:
     def flush(self) -> None: ...
     def stats(self) -> tuple[int, int, int]: ...
 
+type _Allocate = Callable[[str, list[int]], int]
+
 class GatheredRows:
     gpu: int
     dtype: str
@@ -245,15 +247,30 @@ class RdmaFeatureClient:
         retries: int,
         pool_bytes: int,
         credentials: Credentials,
+        traffic_class: int,
+        service_level: int,
+        relaxed_ordering: bool,
+        queue_pairs: int,
+        gpu_direct: bool | None,
+        local_rank: int,
     ) -> RdmaFeatureClient: ...
-    def gather(self, ids: _Ids, name: str, node_type: str, gpu: int, /) -> GatheredRows: ...
+    def gather(
+        self, ids: _Ids, name: str, node_type: str, gpu: int, allocate: _Allocate | None
+    ) -> GatheredRows: ...
+    def path_to(self, gpu: int, /) -> tuple[str, bool, str]: ...
     def stats(self) -> tuple[int, int, int, int, int, str]: ...
 
-def with_rdma_features(graph: Source, features: RdmaFeatureClient, /) -> Source: ...
+ROWS_TO_GATHER: str
+
+def with_rdma_features(
+    graph: Source, features: RdmaFeatureClient, leave_rows: bool = False
+) -> Source: ...
 
 class FedStage:
-    def __init__(self, dtype: str, length: int, gpu: int, /) -> None: ...
-    def compact(self, slots: TypedArray, ids: _Ids, /) -> tuple[GatheredRows, list[int]]: ...
+    def __init__(self, dtype: str, length: int, gpu: int, gpu_direct: bool = False) -> None: ...
+    def compact(
+        self, slots: TypedArray, ids: _Ids, allocate: _Allocate | None = None
+    ) -> tuple[GatheredRows, list[int]]: ...
 
 def launch_compaction(
     gpu: int,

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ctypes
 import functools
 import logging
+import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,9 @@ from aethergraph._credentials import Credentials, Security
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External
 from aethergraph.view import GraphView, pool_bytes
+
+if TYPE_CHECKING:
+    import torch
 
 HOST = -1
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
@@ -47,6 +52,15 @@ class Rows:
         values = _arrays.to_numpy(self._native.on_host())
         return np.array(values, dtype) if copy else np.asarray(values, dtype)
 
+    def record_stream(self, stream: Any) -> None:
+        """Keeps the memory from reuse until `stream` has done the work that it has on release.
+
+        `stream` is a `torch.cuda.Stream`, or the handle of a CUDA stream. This takes the place of
+        `Tensor.record_stream`, which does nothing for a tensor from `torch.from_dlpack`.
+        """
+        handle = _arrays.count(getattr(stream, "cuda_stream", stream), "stream")
+        self._native.use_on(handle or _DEFAULT_STREAM)
+
     def __dlpack_device__(self) -> tuple[int, int]:
         gpu = self._native.gpu
         return (_DLPACK_CPU, 0) if gpu == HOST else (_DLPACK_CUDA, gpu)
@@ -63,7 +77,7 @@ class Rows:
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("rows are only shared where they are: copy the result instead")
         if stream != _NO_STREAM:
-            self._native.use_on(stream or _DEFAULT_STREAM)
+            self.record_stream(stream or _DEFAULT_STREAM)
         return self._native.capsule(max_version is not None and max_version[0] >= 1)
 
 
@@ -74,7 +88,7 @@ class RdmaStats(NamedTuple):
         retried_rows: Reads that found a row torn, and were made again.
         fallback_rows: Rows that were fetched by gRPC.
         refreshes: How often the daemon was asked where its rows are.
-        staging: Where the newest of the `connections` has slots land.
+        staging: Where the slots of the newest gather landed.
     """
 
     rows: int
@@ -83,6 +97,30 @@ class RdmaStats(NamedTuple):
     refreshes: int
     connections: int
     staging: str
+
+
+class RdmaPath(NamedTuple):
+    """How rows reach the host or a GPU.
+
+    Attributes:
+        card: The RDMA device, such as "mlx5_0".
+        gpu_direct: Whether the card writes straight to the GPU's memory.
+        reason: The error by which a better path was given up, or "".
+    """
+
+    card: str
+    gpu_direct: bool
+    reason: str
+
+
+class _Tuning(NamedTuple):
+    """The settings that a client pickled by an earlier release lacks."""
+
+    traffic_class: int = 0
+    service_level: int = 0
+    relaxed_ordering: bool = True
+    queue_pairs: int = 4
+    gpu_direct: bool | None = None
 
 
 class RdmaFeatureClient:
@@ -95,6 +133,11 @@ class RdmaFeatureClient:
         rdma_device, port, gid_index, mtu: Of this host's card. By default they are discovered.
         timeout: The seconds that a gather may take.
         retries: How often a torn row is read again, before it is fetched by gRPC.
+        traffic_class, service_level: Of this end's packets. The daemon's flags set the rows'.
+        relaxed_ordering: Whether the card may reorder its writes over PCIe.
+        queue_pairs: The most that one gather reads by.
+        gpu_direct: Whether the card should write straight to a GPU. By default it does if both are
+            below one PCIe switch.
         security: As for `connect`.
     """
 
@@ -108,6 +151,11 @@ class RdmaFeatureClient:
         mtu: int | None = None,
         timeout: float = 60.0,
         retries: int = 3,
+        traffic_class: int = 0,
+        service_level: int = 0,
+        relaxed_ordering: bool = True,
+        queue_pairs: int = 4,
+        gpu_direct: bool | None = None,
         **security: Unpack[Security],
     ) -> None:
         self.address = address.removeprefix("rdma://").rstrip("/")
@@ -120,6 +168,17 @@ class RdmaFeatureClient:
             timeout,
             _arrays.count(retries, "retries"),
         )
+        if not isinstance(gpu_direct, bool | None):
+            raise InvalidArgumentError(
+                f"gpu_direct must be True, False or None, not {gpu_direct!r}"
+            )
+        self._tuning = _Tuning(
+            _small(traffic_class, "traffic_class"),
+            _small(service_level, "service_level"),
+            bool(relaxed_ordering),
+            _arrays.count(queue_pairs, "queue_pairs"),
+            gpu_direct,
+        )
         self._connect()
 
     def gather(
@@ -129,14 +188,28 @@ class RdmaFeatureClient:
 
         `External` ids are first looked up by gRPC, which costs a round trip.
         """
-        gpu, client = gpu_of(device), self._client
-        if isinstance(ids, External):
-            ids = self._look_up(ids, name, node_type)
-        rows = client.gather(_arrays.integers(ids, "ids"), name, node_type or "", gpu)
-        if gpu != HOST and gpu not in self._logged:
-            self._logged.add(gpu)
-            logging.getLogger(__name__).info("rows for GPU %d land in %s", gpu, self.stats.staging)
-        return Rows(rows)
+        return Rows(self._gather(ids, name, node_type, gpu_of(device)))
+
+    def gather_tensor(
+        self, ids: ArrayLike, name: str = "x", node_type: str | None = None, device: object = "cpu"
+    ) -> torch.Tensor:
+        """As `gather`, but on a GPU the rows go straight into memory of torch's own allocator.
+
+        So `record_stream`, torch's statistics of memory and its limits all apply to them.
+        """
+        import torch
+
+        if (gpu := gpu_of(device)) == HOST:
+            return torch.from_dlpack(self.gather(ids, name, node_type))  # type: ignore[attr-defined]
+        from aethergraph._tensor_allocator import TensorAllocator
+
+        allocator = TensorAllocator(torch.device("cuda", gpu))
+        self._gather(ids, name, node_type, gpu, allocator)
+        return allocator.hand_over()
+
+    def path(self, device: object = "cpu") -> RdmaPath:
+        """How the next gather's rows will reach `device`."""
+        return RdmaPath(*self._client.path_to(gpu_of(device)))
 
     @property
     def stats(self) -> RdmaStats:
@@ -154,10 +227,11 @@ class RdmaFeatureClient:
         self.close()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.address, self._settings, self._credentials
+        return self.address, self._settings, self._credentials, *self._tuning
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.address, self._settings, self._credentials = state
+        self.address, self._settings, self._credentials, *tuning = state
+        self._tuning = _Tuning(*tuning)
         self._connect()
 
     def _twin(self) -> Self:
@@ -165,6 +239,35 @@ class RdmaFeatureClient:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _open=self._client)
         return twin
+
+    def _gather(
+        self,
+        ids: ArrayLike,
+        name: str,
+        node_type: str | None,
+        gpu: int,
+        allocate: Callable[[str, list[int]], int] | None = None,
+    ) -> _native.GatheredRows:
+        client = self._client
+        if isinstance(ids, External):
+            ids = self._look_up(ids, name, node_type)
+        rows = client.gather(_arrays.integers(ids, "ids"), name, node_type or "", gpu, allocate)
+        self._log_a_new_path(client, gpu)
+        return rows
+
+    def _log_a_new_path(self, client: _native.RdmaFeatureClient, gpu: int) -> None:
+        card, _, reason = path = client.path_to(gpu)
+        if path == self._logged.get(gpu):
+            return
+        self._logged[gpu] = path
+        logging.getLogger(__name__).log(
+            logging.WARNING if reason else logging.INFO,
+            "rows for %s come by %s, and land in %s%s",
+            "the host" if gpu == HOST else f"GPU {gpu}",
+            card,
+            RdmaStats(*client.stats()).staging,
+            reason and f", because a better path failed: {reason}",
+        )
 
     def _look_up(self, ids: External, name: str, node_type: str | None) -> ArrayLike:
         """The own ids, by a connection that the first call opens."""
@@ -180,10 +283,15 @@ class RdmaFeatureClient:
         return graph._own(ids, node_type)
 
     def _connect(self) -> None:
-        self._logged: set[int] = set()
+        self._logged: dict[int, tuple[str, bool, str]] = {}
         self._graph = None
         self._open = _native.RdmaFeatureClient.connect(
-            self.address, *self._settings, pool_bytes(), self._credentials.to_native()
+            self.address,
+            *self._settings,
+            pool_bytes(),
+            self._credentials.to_native(),
+            *self._tuning,
+            _local_rank(),
         )
 
     @property
@@ -204,6 +312,19 @@ def gpu_of(device: object) -> int:
         return int(match[1])
     torch = sys.modules.get("torch")
     return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
+
+
+def _small(value: int, name: str) -> int:
+    """A count that fits a C int. The native code checks its exact range."""
+    if (count := _arrays.count(value, name)) >= 2**31:
+        raise InvalidArgumentError(f"{name} is too large: {value}")
+    return count
+
+
+def _local_rank() -> int:
+    """The number of this trainer on its host, which torchrun and Ray Train set."""
+    rank = os.environ.get("LOCAL_RANK", "")
+    return int(rank) if rank.isdecimal() else 0
 
 
 @functools.cache

@@ -20,24 +20,54 @@ std::shared_ptr<RdmaFeatureClient> Connect(
     const std::string& address, const std::string& device,
     std::optional<int> port, std::optional<int> gid_index,
     std::optional<int> mtu, double timeout, size_t retries, size_t pool_bytes,
-    const Credentials& credentials) {
-  const RdmaOptions options = {{device, port, gid_index, mtu},
+    const Credentials& credentials, int traffic_class, int service_level,
+    bool relaxed_ordering, size_t queue_pairs, std::optional<bool> gpu_direct,
+    size_t local_rank) {
+  const RdmaOptions options = {{device,
+                                port,
+                                gid_index,
+                                mtu,
+                                {traffic_class, service_level},
+                                relaxed_ordering},
                                absl::Seconds(timeout),
                                retries,
                                pool_bytes,
-                               credentials};
+                               credentials,
+                               queue_pairs,
+                               {gpu_direct, local_rank}};
   return Run([&](Cancelled cancelled) {
     return RdmaFeatureClient::Connect(address, options, cancelled);
   });
 }
 
+// Wraps `allocate(dtype, shape)`, which returns an address. What it raises
+// passes through the gather. `allocate` may be None, and must outlive the
+// result.
+RowAllocator ToAllocator(nb::handle allocate) {
+  if (allocate.is_none()) return nullptr;
+  return [allocate](DType dtype,
+                    const Shape& shape) -> absl::StatusOr<std::byte*> {
+    const nb::gil_scoped_acquire gil;
+    const nb::object address =
+        allocate(NameOf(dtype), std::vector(shape.begin(), shape.end()));
+    return std::bit_cast<std::byte*>(nb::cast<uintptr_t>(address));
+  };
+}
+
 GatheredRows Gather(RdmaFeatureClient& client, const Ids& ids,
                     const std::string& name, const std::string& node_type,
-                    int gpu) {
+                    int gpu, nb::handle allocate) {
   Unwrap(RdmaFeatureClient::CheckCount(ids.size()));  // Before they are copied.
   return Run([&, wanted = Copy(ids)](Cancelled cancelled) {
-    return client.Gather(wanted, {name, node_type, gpu}, cancelled);
+    return client.Gather(wanted, {name, node_type, gpu, ToAllocator(allocate)},
+                         cancelled);
   });
+}
+
+nb::tuple PathTo(RdmaFeatureClient& client, int gpu) {
+  const RdmaFeatureClient::PathInUse path =
+      Run([&](Cancelled) { return client.PathTo(gpu); });
+  return nb::make_tuple(path.card, path.gpu_direct, path.reason);
 }
 
 nb::tuple Stats(const RdmaFeatureClient& client) {
@@ -49,24 +79,26 @@ nb::tuple Stats(const RdmaFeatureClient& client) {
 // A stage that is fed from memory, for tests and benchmarks.
 class FedStage {
  public:
-  FedStage(const std::string& dtype, size_t length, int gpu)
+  FedStage(const std::string& dtype, size_t length, int gpu, bool gpu_direct)
       : dtype_(Unwrap(DTypeFromName(dtype))),
         length_(length),
         pool_(Unwrap(BlockPool::Create(kDefaultPoolBytes))) {
-    const size_t part_bytes = Stage::PartBytesFor(length * SizeOf(dtype_));
+    const size_t row_bytes = length * SizeOf(dtype_);
     stage_ =
-        Unwrap(gpu == GatheredRows::kHost ? NewHostStage(part_bytes, *pool_)
-                                          : NewGpuStage(part_bytes, gpu));
+        Unwrap(gpu == GatheredRows::kHost
+                   ? NewHostStage(Stage::PartBytesFor(row_bytes), *pool_)
+                   : NewGpuStage(GpuPartBytesFor(row_bytes), gpu, gpu_direct));
   }
 
   // Returns the rows of `slots`, and the positions of the torn ones.
-  nb::tuple Compact(const TypedArray& slots, const Ids& ids) {
+  nb::tuple Compact(const TypedArray& slots, const Ids& ids,
+                    nb::handle allocate) {
     std::vector<WantedRow> wanted(ids.size());
     for (uint32_t i = 0; i < wanted.size(); ++i) {
       wanted[i] = {static_cast<uint32_t>(ids(i)), i};
     }
-    const GatheredRows rows =
-        Unwrap(stage_->NewRows(dtype_, {ids.size(), length_}));
+    const GatheredRows rows = Unwrap(
+        NewRows(*stage_, ToAllocator(allocate), dtype_, {ids.size(), length_}));
     std::vector<uint32_t> torn;
     for (const WantedRow row : Unwrap(Transfer(Borrow(slots).data.bytes(),
                                                *stage_, wanted, rows.array))) {
@@ -127,19 +159,28 @@ void BindRdma(nb::module_& module) {
   nb::class_<RdmaFeatureClient>(module, "RdmaFeatureClient")
       .def_static("connect", Connect, "address"_a, "device"_a, "port"_a.none(),
                   "gid_index"_a.none(), "mtu"_a.none(), "timeout"_a,
-                  "retries"_a, "pool_bytes"_a, "credentials"_a)
-      .def("gather", Gather)
+                  "retries"_a, "pool_bytes"_a, "credentials"_a,
+                  "traffic_class"_a, "service_level"_a, "relaxed_ordering"_a,
+                  "queue_pairs"_a, "gpu_direct"_a.none(), "local_rank"_a)
+      .def("gather", Gather, "ids"_a, "name"_a, "node_type"_a, "gpu"_a,
+           "allocate"_a.none())
+      .def("path_to", PathTo)
       .def("stats", Stats);
-  module.def("with_rdma_features",
-             [](const std::shared_ptr<Source>& graph,
-                const std::shared_ptr<RdmaFeatureClient>& features) {
-               return Run([&](Cancelled cancelled) {
-                 return WithRdmaFeatures(graph, features, cancelled);
-               });
-             });
+  module.def(
+      "with_rdma_features",
+      [](const std::shared_ptr<Source>& graph,
+         const std::shared_ptr<RdmaFeatureClient>& features, bool leave_rows) {
+        return Run([&](Cancelled cancelled) {
+          return WithRdmaFeatures(graph, features, cancelled, leave_rows);
+        });
+      },
+      "graph"_a, "features"_a, "leave_rows"_a = false);
+  module.attr("ROWS_TO_GATHER") = kRowsToGather;
   nb::class_<FedStage>(module, "FedStage")
-      .def(nb::init<std::string, size_t, int>())
-      .def("compact", &FedStage::Compact);
+      .def(nb::init<std::string, size_t, int, bool>(), "dtype"_a, "length"_a,
+           "gpu"_a, "gpu_direct"_a = false)
+      .def("compact", &FedStage::Compact, "slots"_a, "ids"_a,
+           "allocate"_a = nb::none());
   module.def("launch_compaction", Launch);
 }
 
