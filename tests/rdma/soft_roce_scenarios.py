@@ -375,6 +375,30 @@ def test_a_loader_gives_the_same_batches(serve, loader):
         loader(ring(3), **options, feature_source=client)
 
 
+@pytest.mark.parametrize("loader", [NeighborLoader, LinkNeighborLoader])
+def test_with_gpu_direct_a_loader_gathers_to_its_device(serve, loader, monkeypatch):
+    """The host plays the GPU here."""
+    daemon = serve(random_graph(100, 300, 7), RDMA)
+    graph, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    options = {"num_neighbors": [3], "batch_size": 40, "seed": 0}
+    expected, devices = as_bytes(loader(graph, **options)), []
+    gather = ag.RdmaFeatureClient.gather_tensor
+
+    def noting_the_device(*arguments):
+        devices.append(arguments[-1])
+        return gather(*arguments)
+
+    monkeypatch.setattr(ag.RdmaFeatureClient, "gather_tensor", noting_the_device)
+    monkeypatch.setattr(ag.RdmaFeatureClient, "path", lambda *_: ag.RdmaPath(DEVICE, True, ""))
+    monkeypatch.setattr("aethergraph.pytorch.loader.parse_device", torch.device)
+    options |= {"feature_source": client, "device": "cpu"}
+    batches = list(loader(graph, **options))
+    assert as_bytes(batches) == expected
+    assert client.stats.rows == sum(batch.num_nodes for batch in batches)
+    assert as_bytes(loader(graph, **options, transform=lambda same: same)) == expected
+    assert devices == [torch.device("cpu")] * len(batches)
+
+
 def test_cora_trains(serve, public_data, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     import cora

@@ -2,14 +2,18 @@
 
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 import simulated_gpu
+import torch
 from support import ring, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
+from aethergraph.pytorch._rdma_rows import GatheredToGpu
+from aethergraph.pytorch._target import Sample
 from rigs import soft_roce
 
 
@@ -64,6 +68,29 @@ def test_a_bad_setting_is_named(serve, setting):
     (name,) = setting
     with pytest.raises(ag.InvalidArgumentError, match=name.replace("_", ".")):
         ag.RdmaFeatureClient(serve(ring(3)).address, **setting)
+
+
+def test_gathers_for_a_loader_overlap_and_each_error_keeps_its_turn():
+    both = threading.Barrier(2, timeout=60)
+
+    class Client:
+        def gather_tensor(self, ids, name, node_type, device):
+            if ids < 2:
+                both.wait()
+            return name, node_type, 6 // (ids - 3)
+
+    def sample(number):
+        if number == 2:
+            raise KeyError(number)
+        return Sample({"user": {"rdma:x": number}}, {"user": {}})
+
+    samples = GatheredToGpu(map(sample, range(5)), Client(), torch.device("cpu"))
+    assert next(samples) == Sample({"user": {}}, {"user": {"x": ("x", "user", -2)}})
+    assert next(samples).attributes["user"]["x"][2] == -3
+    for error in KeyError, ZeroDivisionError:
+        with pytest.raises(error):
+            next(samples)
+    assert [rest.attributes["user"]["x"][2] for rest in samples] == [6]
 
 
 def test_a_daemon_without_the_flag_says_so(serve):

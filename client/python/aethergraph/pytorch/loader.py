@@ -30,6 +30,7 @@ from aethergraph.pytorch import _pyg, _stand_ins
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import Ahead, Pinning, ToDevice, parse_device
 from aethergraph.pytorch._pass import Pass, Progress
+from aethergraph.pytorch._rdma_rows import GatheredToGpu, has_gpu_direct
 from aethergraph.pytorch._schedule import Plan, Schedule
 from aethergraph.pytorch._target import Output, Sample, Target, ids_key
 from aethergraph.pytorch._tasks import Task
@@ -203,12 +204,19 @@ class Loader(DataLoader[Any], abc.ABC):
 
     def _prepare(self) -> None:
         task = self._make_task(self._target)
+        cached, rdma = self._target.cached, self.feature_source
+        # A transform expects the whole batch on the host.
+        self._gpu_direct = (
+            cached is None and self.transform is None and has_gpu_direct(rdma, self.device)
+        )
         if self.neighbor_sampler is None:
             source = self._target.graph._source
-            if self.feature_source is not None:
-                source = _native.with_rdma_features(source, self.feature_source._client)
-            if self._target.cached is not None:  # The cache reads by RDMA only what it lacks.
-                source = self._target.cached.wrap(self._target.graph._source)
+            if rdma is not None:
+                source = _native.with_rdma_features(
+                    source, rdma._client, leave_rows=self._gpu_direct
+                )
+            if cached is not None:  # The cache reads by RDMA only what it lacks.
+                source = cached.wrap(self._target.graph._source)
             self._loader = _native.Loader.create(
                 source,
                 *task.to_native(),
@@ -409,7 +417,10 @@ class Loader(DataLoader[Any], abc.ABC):
         if custom is None and not self._has_own_hooks:
             with _starting_threads_on(self._cores):
                 raw = self._loader.start(seed, epoch, plan.order, plan.ends, plan.first_index)
-            batches = map(lambda one: self._finish(target, task, task.from_raw(one)), raw)
+            samples: Iterator[Sample] = map(task.from_raw, raw)
+            if self._gpu_direct and self.feature_source and self.device:
+                samples = GatheredToGpu(samples, self.feature_source, self.device)
+            batches = map(lambda sample: self._finish(target, task, sample), samples)
             return self._delivered(target, batches)
         order = torch.tensor(plan.order) if plan.order.size else torch.arange(len(task.nodes))
         indexes = (order[begin:end] for begin, end in itertools.pairwise([0, *plan.ends]))
