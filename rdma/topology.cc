@@ -127,7 +127,9 @@ std::vector<ReadPath> PlanPaths(std::span<const CardPort> cards,
   const fs::path link =
       options.sysfs / "bus/pci/devices" / absl::AsciiStrToLower(gpu);
   const Place place = gpu.empty() ? Place() : Locate(link);
-  const std::vector<size_t> best = BestCards(placed, place);
+  std::vector<size_t> best = BestCards(placed, place);
+  // The order of `cards` may differ between processes, but names do not.
+  std::ranges::sort(best, {}, [&](size_t i) { return cards[i].name; });
   const size_t turn =
       place.host_bridge.empty() ? options.local_rank : TurnOf(link, placed);
   const size_t chosen = best[turn % best.size()];
@@ -140,7 +142,9 @@ std::vector<ReadPath> PlanPaths(std::span<const CardPort> cards,
   }
   paths.push_back({chosen, false});
   // The chosen card may be on a fabric that does not reach the daemon.
-  if (chosen != 0) paths.push_back({0, false});
+  for (size_t other = 0; other < cards.size(); ++other) {
+    if (other != chosen) paths.push_back({other, false});
+  }
   return paths;
 }
 

@@ -42,8 +42,9 @@ struct PathOptions {
 };
 
 // Returns the paths to try, best first: the chosen card with GPUDirect, if that
-// applies; the chosen card without it; and the first card. `cards` must not be
-// empty. `gpu` is a PCI address, such as "0000:3B:00.0", or empty for the host.
+// applies; the chosen card without it; and then the other cards, in order.
+// `cards` must not be empty. `gpu` is a PCI address, such as "0000:3B:00.0", or
+// empty for the host.
 //
 // The chosen card is the nearest to the GPU, and of those the fastest. GPUs
 // that have the same best cards take them in turn, in the order of their PCI
