@@ -399,6 +399,19 @@ def test_with_gpu_direct_a_loader_gathers_to_its_device(serve, loader, monkeypat
     assert devices == [torch.device("cpu")] * len(batches)
 
 
+def test_q8_rows_come_as_floats(serve):
+    graph = random_graph(100, 300, 7)
+    graph.set_features("x", graph.get_features("x", range(100)), store="q8")
+    address = serve(graph, RDMA).address
+    live, client = ag.connect(address), ag.RdmaFeatureClient(address)
+    live.update_features("x", [3], [range(7)])
+    assert client.gather_tensor([3, 9]).tolist() == live.get_features("x", [3, 9]).tolist()
+    options = {"num_neighbors": [3], "batch_size": 40, "seed": 0}
+    for cache in (None, "all"):
+        loader = NeighborLoader(live, **options, feature_source=client, feature_cache=cache)
+        assert as_bytes(loader) == as_bytes(NeighborLoader(live, **options))
+
+
 def test_cora_trains(serve, public_data, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     import cora

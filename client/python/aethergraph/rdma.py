@@ -186,9 +186,13 @@ class RdmaFeatureClient:
     ) -> Rows:
         """The rows of a node attribute, in the stored type. `device` may be such as "cuda:1".
 
-        `External` ids are first looked up by gRPC, which costs a round trip.
+        `External` ids are first looked up by gRPC, which costs a round trip. Rows of q8 come as
+        float32, and on a GPU only from `gather_tensor`.
         """
-        return Rows(self._gather(ids, name, node_type, gpu_of(device)))
+        rows = Rows(self._gather(ids, name, node_type, gpu_of(device)))
+        if rows.dtype == "q8":
+            raise InvalidArgumentError(f"{name!r} is q8, which torch must widen: use gather_tensor")
+        return rows
 
     def gather_tensor(
         self, ids: ArrayLike, name: str = "x", node_type: str | None = None, device: object = "cpu"

@@ -31,8 +31,7 @@ struct Export {
     if constexpr (requires { self->managed.version; }) {
       self->managed.version = {1, 0};
     }
-    const Shape shape = NumpyShape(array.dtype, array.shape);
-    self->shape.assign(shape.begin(), shape.end());
+    self->shape.assign(array.shape.begin(), array.shape.end());
     self->strides.assign(array.shape.size(), 1);
     for (size_t axis = array.shape.size() - 1; axis > 0; --axis) {
       self->strides[axis - 1] = self->strides[axis] * self->shape[axis];

@@ -9,6 +9,7 @@
 #include "client/rdma/rdma_feature_client.h"
 #include "client/rdma/rdma_source.h"
 #include "engine/base/status.h"
+#include "engine/memory/q8.h"
 #include "rdma/gpu_compactor.h"
 #include "rdma/gpu_stage.h"
 #include "rdma/host_stage.h"
@@ -58,10 +59,14 @@ GatheredRows Gather(RdmaFeatureClient& client, const Ids& ids,
                     const std::string& name, const std::string& node_type,
                     int gpu, nb::handle allocate) {
   Unwrap(RdmaFeatureClient::CheckCount(ids.size()));  // Before they are copied.
-  return Run([&, wanted = Copy(ids)](Cancelled cancelled) {
+  GatheredRows rows = Run([&, wanted = Copy(ids)](Cancelled cancelled) {
     return client.Gather(wanted, {name, node_type, gpu, ToAllocator(allocate)},
                          cancelled);
   });
+  if (gpu == GatheredRows::kHost && rows.array.dtype == DType::kQ8) {
+    rows.array = Run([&](Cancelled) { return Dequantize(rows.array); });
+  }
+  return rows;
 }
 
 nb::tuple PathTo(RdmaFeatureClient& client, int gpu) {
@@ -83,7 +88,7 @@ class FedStage {
       : dtype_(Unwrap(DTypeFromName(dtype))),
         length_(length),
         pool_(Unwrap(BlockPool::Create(kDefaultPoolBytes))) {
-    const size_t row_bytes = length * SizeOf(dtype_);
+    const size_t row_bytes = RowBytes(dtype_, {length});
     stage_ =
         Unwrap(gpu == GatheredRows::kHost
                    ? NewHostStage(Stage::PartBytesFor(row_bytes), *pool_)

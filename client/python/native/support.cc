@@ -68,7 +68,7 @@ Array Borrow(const TypedArray& array) {
       Shape(values.shape_ptr(), values.shape_ptr() + values.ndim()),
       Buffer::Borrow(std::span(static_cast<const std::byte*>(values.data()),
                                values.nbytes()))};
-  // This undoes NumpyShape.
+  // Python gives the bytes of q8 rows, as it got them from ToPython.
   if (borrowed.dtype == DType::kQ8) borrowed.shape.back() -= kQ8TrailerBytes;
   return borrowed;
 }
@@ -88,11 +88,6 @@ nb::dlpack::dtype NumpyType(DType dtype) {
   return {std::to_underlying(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
 }
 
-Shape NumpyShape(DType dtype, Shape shape) {
-  if (dtype == DType::kQ8) shape.back() += kQ8TrailerBytes;
-  return shape;
-}
-
 nb::tuple ToPython(const Array& array) {
   auto share = std::make_unique<Buffer>(array.data);
   const nb::capsule owner(
@@ -101,7 +96,9 @@ nb::tuple ToPython(const Array& array) {
   void* const data =
       array.data.empty() ? static_cast<void*>(share.get()) : array.data.data();
   std::ignore = share.release();
-  const Shape shape = NumpyShape(array.dtype, array.shape);
+  // Python sees a matrix of q8 as its bytes, whose rows are longer.
+  Shape shape = array.shape;
+  if (array.dtype == DType::kQ8) shape.back() += kQ8TrailerBytes;
   nb::ndarray<nb::numpy> values(data, shape.size(), shape.data(), owner,
                                 nullptr, NumpyType(array.dtype));
   return nb::make_tuple(values.cast(), NameOf(array.dtype));

@@ -109,8 +109,6 @@ Array Borrow(const TypedArray& array);
 Array Own(const TypedArray& array);
 
 nb::dlpack::dtype NumpyType(DType dtype);
-// Python sees a matrix of q8 as its bytes, whose rows are longer.
-Shape NumpyShape(DType dtype, Shape shape);
 
 // A TypedArray that shares the array's memory.
 nb::tuple ToPython(const Array& array);

@@ -8,17 +8,9 @@ from typing import Any
 import torch
 
 from aethergraph import _native
+from aethergraph._q8_tensors import widen
 from aethergraph.pytorch import _pyg
 from aethergraph.pytorch._device import Deferred, upload
-
-_TRAILER_BYTES = 8
-
-
-def widen(rows: torch.Tensor) -> torch.Tensor:
-    """Gives the same bits as the engine does; see engine/memory/q8.h."""
-    # The copy aligns the floats.
-    trailers = rows[:, -_TRAILER_BYTES:].flatten().clone().view(torch.float32).view(len(rows), 2)
-    return (rows[:, :-_TRAILER_BYTES] * trailers[:, :1]).add_(trailers[:, 1:])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
