@@ -14,7 +14,8 @@ env --chdir="$root" cp --parents -t "$bundle" pyproject.toml \
   tests/{conftest,rdma/test_stages,support/__init__}.py
 env --chdir="$root" cp --parents -t "$bundle" \
   benchmarks/{gpu_caching,make_graph,setups,training}.py \
-  tests/{client/test_device,client/test_feature_cache,support/pyg}.py
+  tests/{client/test_device,client/test_feature_cache,client/test_q8,support/pyg}.py
+env --chdir="$root" cp --parents --recursive -t "$bundle" tests/golden/q8-v1
 cat >"$bundle/run" <<'EOF'
 #!/usr/bin/env bash
 # Needs a GPU, and a python3 of 3.12 or later with torch, torch_geometric, psutil and pytest.
