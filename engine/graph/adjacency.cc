@@ -169,6 +169,17 @@ absl::Status Adjacency::Resolve(std::span<uint64_t> positions,
   return absl::OkStatus();
 }
 
+std::optional<std::span<const NodeId>> Adjacency::StoredNeighbors(
+    const Row& positions, const LiveRows& live) const {
+  uint64_t first = positions.first;
+  if (changed()) {
+    const LiveRow& row = live[first >> kRankBits];
+    if (row.changed()) return std::nullopt;
+    first = row.base.first + static_cast<uint32_t>(first);
+  }
+  return base_->neighbors.As<NodeId>().subspan(first, positions.degree);
+}
+
 absl::Status Adjacency::ResolveInBase(std::span<uint64_t> positions,
                                       NodeId* neighbors) const {
   const Csr& csr = *base_;

@@ -12,6 +12,7 @@
 #define AETHERGRAPH_ENGINE_GRAPH_ADJACENCY_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "absl/status/status.h"
@@ -59,6 +60,11 @@ class Adjacency {
   // last call of Locate with the same `live`.
   absl::Status Resolve(std::span<uint64_t> positions, NodeId* neighbors,
                        const LiveRows& live) const;
+
+  // Returns the neighbors at a range of such positions, unchecked, or nullopt
+  // if their row has changed.
+  std::optional<std::span<const NodeId>> StoredNeighbors(
+      const Row& positions, const LiveRows& live) const;
 
   // Sets rows[i] to the base row and the C-trees of nodes[i]. It takes at most
   // kLiveBlock nodes.

@@ -1,8 +1,10 @@
 #include "engine/sampling/assembly.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "engine/base/status.h"
 #include "engine/sampling/bidirectional.h"
@@ -43,10 +45,37 @@ absl::Status Assembler::WriteEdges(uint32_t edge_type, ReplySize& reply_size) {
   std::span<const uint32_t> dst = chosen.owners.span();
   if (options_.direction == Direction::kOut) std::swap(src, dst);
   AG_RETURN_IF_ERROR(batch_.AddIds(type, kEdgeIndex, {src, dst}));
+  if (options_.blocks) {
+    AG_RETURN_IF_ERROR(WriteBlockArrays(edge_type, reply_size));
+  }
   // Edges merged in from another type have no ids or attributes in this one.
   if (reverse_type.value_or(edge_type) != edge_type) return absl::OkStatus();
   AG_RETURN_IF_ERROR(WriteEdgeIds(type, chosen.ids.span()));
   return WriteAttributes<uint64_t>(type, chosen.ids.span());
+}
+
+absl::Status Assembler::WriteBlockArrays(uint32_t edge_type,
+                                         ReplySize& reply_size) {
+  const TypeId type = {Kind::kEdge, edge_type};
+  const std::span<const uint32_t> owners =
+      subgraph_.edges[edge_type].chosen.owners.span();
+  // The nodes of the last hop have drawn no edges.
+  const uint64_t rows =
+      subgraph_
+          .nodes[schema_.edge_types[edge_type].row_type(options_.direction)]
+          .frontier_begin;
+  AG_RETURN_IF_ERROR(reply_size.AddBytes((rows + 1) * sizeof(int64_t) +
+                                         owners.size() * sizeof(float)));
+  // The owners ascend, so the last edge of each leaves the end of its row.
+  std::vector<uint32_t> ends(rows + 1);
+  for (uint32_t i = 0; i < owners.size(); ++i) ends[owners[i] + 1] = i + 1;
+  std::inclusive_scan(ends.begin(), ends.end(), ends.begin(), std::ranges::max);
+  AG_RETURN_IF_ERROR(batch_.AddIds<uint32_t>(type, kBlockOffsets, {ends}));
+  AG_ASSIGN_OR_RETURN(
+      const Buffer ones,
+      batch_.Add(type, kBlockValues, DType::kFloat32, {owners.size()}));
+  std::ranges::fill(ones.As<float>(), 1);
+  return absl::OkStatus();
 }
 
 absl::Status Assembler::WriteEdgeIds(TypeId type,

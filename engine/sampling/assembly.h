@@ -42,6 +42,7 @@ class Assembler {
   absl::Status WriteLinks(const LinkEnds& ends);
 
  private:
+  absl::Status WriteBlockArrays(uint32_t edge_type, ReplySize& reply_size);
   // Adds the ids that users know the edges by, given the engine's own.
   absl::Status WriteEdgeIds(TypeId type, std::span<const uint64_t> ids);
 

@@ -2,6 +2,7 @@
 #define AETHERGRAPH_ENGINE_SAMPLING_BATCH_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -24,6 +25,11 @@ inline constexpr std::string_view kEdgeIds = "e_id";
 // For every type, how many nodes or edges each hop added; the seeds count as
 // hop 0. Induced and bidirectional edges belong to no hop, and have no counts.
 inline constexpr std::string_view kHopCounts = "hop_counts";
+// If the options ask for blocks, where the edges of each node that drew any
+// start, and a float32 one for each edge. With the edges' other ends, these
+// make a CSR.
+inline constexpr std::string_view kBlockOffsets = "block_offsets";
+inline constexpr std::string_view kBlockValues = "block_values";
 // For the type of the links, their ends as positions in kNodeIds, followed by
 // the ends of the negatives.
 inline constexpr std::string_view kLinkSources = "link_src";
@@ -34,6 +40,9 @@ inline constexpr std::string_view kInputIds = "input_id";
 // The answer to a PartitionsQuery has these for each node type; see NodeOrder.
 inline constexpr std::string_view kOrder = "order";
 inline constexpr std::string_view kPartitions = "partitions";
+// The answer to a TemporalNeighborsQuery has these for each hop.
+inline constexpr std::array<std::string_view, 3> kTemporalTables = {
+    "n_id", "time", "e_id"};
 // The array that answers any other query.
 inline constexpr std::string_view kResult = "result";
 // The answer to an ExternalIdsQuery also says where each text id ends.

@@ -1,8 +1,11 @@
 #include "engine/sampling/chooser.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
+#include "engine/sampling/labor_draw.h"
 #include "engine/sampling/weighted_draw.h"
 
 namespace aethergraph {
@@ -93,13 +96,70 @@ absl::Status Chooser::DrawFromRows(const Frontier& frontier,
                         DrawWeighted(rows, index.weight_sums(), patched_, plan,
                                      output, draw_memory_));
     out.Truncate(begin + drawn);
+  } else if (plan.key_seed) {
+    AG_RETURN_IF_ERROR(DrawByKeys(rows, plan, index, output));
   } else {
     AG_RETURN_IF_ERROR(Draw(rows, plan, output, draw_memory_));
   }
-  const std::span<uint64_t> positions = out.ids.span().subspan(begin);
+  return Resolve(index, out.ids.span().subspan(begin), &out.neighbors[begin]);
+}
+
+absl::Status Chooser::Resolve(const OrderedEdges& index,
+                              std::span<uint64_t> positions,
+                              NodeId* neighbors) {
   return index.covers == Covers::kEverything
-             ? index.edges.Resolve(positions, &out.neighbors[begin], live_rows_)
-             : patched_.Resolve(index.edges, positions, &out.neighbors[begin]);
+             ? index.edges.Resolve(positions, neighbors, live_rows_)
+             : patched_.Resolve(index.edges, positions, neighbors);
+}
+
+absl::Status Chooser::DrawByKeys(std::span<const Row> rows,
+                                 const DrawPlan& plan,
+                                 const OrderedEdges& index, DrawOutput out) {
+  constexpr size_t kRowsAhead = 4;
+  constexpr size_t kLinesOfARow = 16;
+  const std::span<const NodeId> base =
+      index.edges.base().neighbors.As<NodeId>();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Row& later = rows[std::min(i + kRowsAhead, rows.size() - 1)];
+    if (!index.edges.changed() && !PatchedRows::IsPatched(later.first)) {
+      constexpr size_t kStep = kCacheLine / sizeof(NodeId);
+      for (size_t j = 0; j < std::min(later.degree, kLinesOfARow * kStep);
+           j += kStep) {
+        Prefetch(&base[later.first + j]);
+      }
+    }
+    const Row& row = rows[i];
+    const uint64_t count = plan.Take(row.degree);
+    if (count == row.degree) {
+      std::iota(out.positions, out.positions + count, row.first);
+    } else {
+      AG_ASSIGN_OR_RETURN(const auto neighbors, NeighborsOf(row, index));
+      AG_RETURN_IF_ERROR(DrawSmallestKeys(neighbors, row.first, count,
+                                          plan.key_seed.value_or(0),
+                                          out.positions, draw_memory_));
+    }
+    out.positions += count;
+    out.owners = std::fill_n(out.owners, count, out.first_owner + i);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::span<const NodeId>> Chooser::NeighborsOf(
+    const Row& row, const OrderedEdges& index) {
+  if (row.degree > UINT32_MAX) {
+    return OverLimit("the method labor takes nodes of fewer than 2^32 edges");
+  }
+  if (!PatchedRows::IsPatched(row.first)) {
+    if (const auto stored = index.edges.StoredNeighbors(row, live_rows_)) {
+      return *stored;
+    }
+  }
+  AG_RETURN_IF_ERROR(draw_memory_.Resize(row.degree));
+  AG_RETURN_IF_ERROR(row_neighbors_.Resize(row.degree));
+  std::ranges::iota(draw_memory_.span(), row.first);
+  AG_RETURN_IF_ERROR(
+      Resolve(index, draw_memory_.span(), row_neighbors_.data()));
+  return row_neighbors_.span();
 }
 
 void Chooser::DeferRowsWithExcludedEdges(const Frontier& frontier, size_t begin,

@@ -55,6 +55,15 @@ class Chooser {
   absl::Status DrawFromRows(const Frontier& frontier, const DrawPlan& plan,
                             const OrderedEdges& index, size_t count,
                             uint64_t max_edges, ChosenEdges& out);
+  // Does what Draw does, for a plan that has a key seed.
+  absl::Status DrawByKeys(std::span<const Row> rows, const DrawPlan& plan,
+                          const OrderedEdges& index, DrawOutput out);
+  // Returns the neighbors at a row's positions, until the next call.
+  absl::StatusOr<std::span<const NodeId>> NeighborsOf(
+      const Row& row, const OrderedEdges& index);
+  // Does what Adjacency::Resolve does, for positions in rows_.
+  absl::Status Resolve(const OrderedEdges& index, std::span<uint64_t> positions,
+                       NodeId* neighbors);
   // Defers the rows that drew an excluded edge, and removes all their edges
   // from `out`. The frontier's edges start at the index `begin` of `out`.
   void DeferRowsWithExcludedEdges(const Frontier& frontier, size_t begin,
@@ -69,6 +78,7 @@ class Chooser {
   RowPatcher patcher_;
   PatchedRows patched_;
   Scratch<uint64_t> draw_memory_;
+  Scratch<NodeId> row_neighbors_;  // The result of NeighborsOf.
   // The indexes in the frontier of the nodes whose rows are deferred.
   std::vector<uint32_t> deferred_;
   RowScanner scanner_;

@@ -14,6 +14,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "absl/status/status.h"
@@ -38,6 +39,8 @@ struct DrawPlan {
   // The index of the first row. A list of rows that is drawn in parts gets the
   // same random numbers as when it is drawn at once.
   uint64_t first_row = 0;
+  // If set, Chooser draws as labor_draw.h says, with this seed for the keys.
+  std::optional<uint64_t> key_seed = {};
 
   // The number of positions that a row of `degree` edges yields.
   uint64_t Take(uint64_t degree) const {

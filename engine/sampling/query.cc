@@ -96,6 +96,13 @@ absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {
                      Quote(*name), " is one of nodes");
     }
   }
+  if (options.method == Method::kLabor &&
+      (options.replace || options.weight_attribute)) {
+    return Invalid("the method labor draws without replacement or weights");
+  }
+  if (options.blocks && options.subgraph != Subgraph::kDirectional) {
+    return Invalid("blocks need a directional subgraph, whose edges have hops");
+  }
   const LinkOptions links = options.links.value_or(LinkOptions());
   if (!std::isfinite(links.amount) || links.amount <= 0 ||
       (links.negatives == Negatives::kTriplet &&

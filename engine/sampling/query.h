@@ -33,6 +33,12 @@ enum class Subgraph : uint8_t {
   kInduced,        // All eligible edges among the nodes that were drawn.
 };
 
+// How each node's edges are drawn.
+enum class Method : uint8_t {
+  kUniform,  // For each node by itself.
+  kLabor,    // So that nodes tend to share neighbors; see labor_draw.h.
+};
+
 // At every hop, only edges up to the time of the tree's seed are eligible.
 struct TimeOptions {
   static constexpr std::array kFields = {"attribute", "latest", "inclusive",
@@ -90,8 +96,9 @@ struct LinkOptions {
 // The part of a SampleQuery that stays the same from batch to batch.
 struct SamplingOptions {
   static constexpr std::array kFields = {
-      "fanouts",  "direction", "replace", "seed_type",        "attributes",
-      "disjoint", "subgraph",  "time",    "weight_attribute", "links"};
+      "fanouts",          "direction", "replace",  "seed_type",
+      "attributes",       "disjoint",  "subgraph", "time",
+      "weight_attribute", "links",     "method",   "blocks"};
 
   // For each edge type, or once for all of them: the number of neighbors to
   // draw at each hop. A type whose list is empty or missing draws none.
@@ -111,6 +118,9 @@ struct SamplingOptions {
   std::optional<std::string> weight_attribute = {};
   // If set, the seeds are links, and `seed_type` is unused.
   std::optional<LinkOptions> links = {};
+  Method method = Method::kUniform;
+  // Whether each edge type also has the arrays kBlockOffsets and kBlockValues.
+  bool blocks = false;
 
   absl::Status Check(const Schema& schema) const;
 
@@ -260,10 +270,52 @@ struct ChangedNodesQuery {
   bool rows_only = false;  // If set, no change of an edge counts.
 };
 
+// Asks for a random walk along out-edges from each start, as int64 ids of the
+// shape (starts, length + 1). After a dead end, a walk has -1.
+struct RandomWalksQuery {
+  static constexpr std::string_view kName = "random_walks";
+  static constexpr std::array kFields = {
+      "edge_types", "starts",           "length",     "p",
+      "q",          "weight_attribute", "random_seed"};
+
+  // The type of each step's edge. The list is repeated as often as needed.
+  std::span<const int64_t> edge_types;
+  std::span<const int64_t> starts;
+  uint32_t length = 0;
+  // A step back to the previous node is 1 / p times as likely as one to another
+  // out-neighbor of that node, and a step anywhere else 1 / q times.
+  double p = 1;
+  double q = 1;
+  std::optional<std::string> weight_attribute = {};  // As in SamplingOptions.
+  uint64_t random_seed = 0;
+};
+
+// Asks for the in-edges of each node that are strictly before its time, and at
+// each later hop, for those before the edge just crossed. Hop h has an int64
+// array for each of kTemporalTables, with h appended to the name. Those have
+// fanouts[h] entries for each entry of the hop before, with the latest edge
+// first. Padding has the ids -1 and the time 0.
+struct TemporalNeighborsQuery {
+  static constexpr std::string_view kName = "temporal_neighbors";
+  static constexpr std::array kFields = {"edge_types", "nodes",     "times",
+                                         "fanouts",    "attribute", "latest",
+                                         "random_seed"};
+
+  // The type of each hop's edges. The list is repeated as often as needed.
+  std::span<const int64_t> edge_types;
+  std::span<const int64_t> nodes;
+  std::span<const int64_t> times;
+  std::span<const int64_t> fanouts;
+  std::string attribute = {};  // The edges' int64 times.
+  bool latest = false;         // As in TimeOptions.
+  uint64_t random_seed = 0;
+};
+
 using Query =
     std::variant<SampleQuery, NeighborsQuery, DegreesQuery, HasEdgesQuery,
                  FeaturesQuery, PartitionsQuery, ExternalIdsQuery, NodesQuery,
-                 DeletedNodesQuery, ChangedNodesQuery>;
+                 DeletedNodesQuery, ChangedNodesQuery, RandomWalksQuery,
+                 TemporalNeighborsQuery>;
 
 // What a graph holds at one epoch.
 struct Description {

@@ -5,44 +5,47 @@
 #include <utility>
 #include <variant>
 
-#include "absl/functional/overload.h"
 #include "engine/os/process.h"
 #include "engine/sampling/changed_nodes.h"
 #include "engine/sampling/id_lookups.h"
 #include "engine/sampling/lookups.h"
+#include "engine/sampling/random_walks.h"
 #include "engine/sampling/read_metrics.h"
+#include "engine/sampling/temporal_neighbors.h"
 #include "engine/store/ordered_edges.h"
 
 namespace aethergraph {
 
 absl::StatusOr<Batch> Reader::Read(const Snapshot& snapshot, const Query& query,
                                    const ReadContext& context) {
-  return Counted(query, [&] {
-    return std::visit(absl::Overload{
-                          [&](const SampleQuery& sample) {
-                            return Sample(snapshot, sample, context);
-                          },
-                          [&](const auto& lookup) {
-                            return LookUp(snapshot, lookup, context);
-                          },
-                      },
-                      query);
-  });
+  const auto answer = [&]<class Typed>(const Typed& typed) {
+    if constexpr (std::same_as<Typed, SampleQuery>) {
+      return WithWorker([&](Worker& worker) {
+        return worker.sampler.Sample(snapshot, typed, context);
+      });
+    } else if constexpr (requires { LookUp(snapshot, typed, context); }) {
+      return LookUp(snapshot, typed, context);
+    } else {
+      return WithWorker([&](Worker& worker) {
+        return LookUp(snapshot, typed, context, worker.stepper);
+      });
+    }
+  };
+  return Counted(query, [&] { return std::visit(answer, query); });
 }
 
-absl::StatusOr<Batch> Reader::Sample(const Snapshot& snapshot,
-                                     const SampleQuery& query,
-                                     const ReadContext& context) {
+absl::StatusOr<Batch> Reader::WithWorker(
+    absl::FunctionRef<absl::StatusOr<Batch>(Worker&)> work) {
   MutexLock lock(ForkSafeMutex<Reader>());
-  if (idle_.empty()) idle_.push_back(std::make_unique<Sampler>());
-  std::unique_ptr<Sampler> sampler = std::move(idle_.back());
+  if (idle_.empty()) idle_.push_back(std::make_unique<Worker>());
+  std::unique_ptr<Worker> worker = std::move(idle_.back());
   idle_.pop_back();
   lock.unlock();
 
-  absl::StatusOr<Batch> batch = sampler->Sample(snapshot, query, context);
+  absl::StatusOr<Batch> batch = work(*worker);
 
   lock.lock();
-  idle_.push_back(std::move(sampler));
+  idle_.push_back(std::move(worker));
   return batch;
 }
 

@@ -9,22 +9,29 @@
 #include "engine/sampling/batch_builder.h"
 #include "engine/sampling/query.h"
 #include "engine/sampling/sampler.h"
+#include "engine/sampling/stepper.h"
 
 namespace aethergraph {
 
 // Answers queries, for the daemon and for embedded graphs alike. Thread-safe:
-// it keeps as many samplers as have been needed at once.
+// it keeps working memory for as many queries as have run at once.
 class Reader {
  public:
   absl::StatusOr<Batch> Read(const Snapshot& snapshot, const Query& query,
                              const ReadContext& context);
 
  private:
-  absl::StatusOr<Batch> Sample(const Snapshot& snapshot,
-                               const SampleQuery& query,
-                               const ReadContext& context);
+  // The working memory of one query at a time.
+  struct Worker {
+    Sampler sampler;
+    Stepper stepper;
+  };
 
-  std::vector<std::unique_ptr<Sampler>> idle_
+  // Returns `work(worker)` for an idle worker.
+  absl::StatusOr<Batch> WithWorker(
+      absl::FunctionRef<absl::StatusOr<Batch>(Worker&)> work);
+
+  std::vector<std::unique_ptr<Worker>> idle_
       ABSL_GUARDED_BY(ForkSafeMutex<Reader>());
 };
 

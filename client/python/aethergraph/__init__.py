@@ -4,6 +4,7 @@ The loaders for PyTorch Geometric are in `aethergraph.pytorch`; nothing here imp
 """
 
 from aethergraph import tracing
+from aethergraph._paths import TemporalHop
 from aethergraph.config import SamplingConfig
 from aethergraph.connection import Connection, connect
 from aethergraph.daemon import Daemon
@@ -76,6 +77,7 @@ __all__ = [
     "SenderStats",
     "Snapshot",
     "StateError",
+    "TemporalHop",
     "Transaction",
     "TypeInfo",
     "UnavailableError",

@@ -54,6 +54,8 @@ class SamplingConfig:
         time_window: Nothing older than the seed's time minus this is drawn.
         weight_attr: An attribute of edges, to draw in proportion to.
         weighted: Short for `weight_attr="edge_weight"`.
+        method: "uniform", or "labor" to draw as many edges from fewer nodes.
+        blocks: Whether a loader's batches have `blocks`, a sparse matrix for each layer.
         deterministic: Changes nothing; sampling always is.
     """
 
@@ -73,6 +75,8 @@ class SamplingConfig:
     weight_attr: str | None = None
     weighted: bool = False
     deterministic: bool = True
+    method: str = "uniform"
+    blocks: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.attrs, str):
@@ -96,6 +100,7 @@ class SamplingConfig:
             time=self._time(),
             weight_attribute=self._weight,
             links=links,
+            method=parse_choice(protocol_enum("Method"), self.method, "method"),
         )
 
     @property
@@ -171,6 +176,7 @@ _TRANSLATED = {
     "default_neighbors",
     "deterministic",
     "direction",
+    "method",
     "num_neighbors",
     "seed",
     "subgraph_type",

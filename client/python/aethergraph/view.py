@@ -9,7 +9,7 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from aethergraph import _arrays, _id_map, _native
+from aethergraph import _arrays, _id_map, _native, _paths
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._choices import DirectionName, parse_choice
 from aethergraph._edges import all_degrees, all_edges
@@ -233,6 +233,57 @@ class GraphView:
             since_epoch=_arrays.count(since_epoch, "since_epoch"),
             attributes=[attributes] if isinstance(attributes, str) else attributes,
         )[0]
+
+    def random_walks(
+        self,
+        starts: ArrayLike,
+        length: int,
+        p: float = 1,
+        q: float = 1,
+        metapath: Sequence[EdgeTypeName] | None = None,
+        seed: int | None = None,
+        *,
+        edge_type: EdgeTypeName | None = None,
+        weight_attr: str | None = None,
+    ) -> Ids:
+        """A walk along out-edges from each start, of shape (starts, length + 1).
+
+        After a dead end, a walk has -1.
+
+        Args:
+            p, q: As in node2vec: a step back weighs 1 / p, and one that leads away 1 / q.
+            metapath: The edge types to follow in turn. It is repeated as often as needed.
+            weight_attr: An attribute of edges, to step in proportion to.
+        """
+        path = _paths.path_of(self, edge_type, metapath)
+        options = {"p": float(p), "q": float(q), "weight_attribute": weight_attr}
+        return _paths.random_walks(self, starts, length, path, seed, **options)
+
+    def temporal_neighbors(
+        self,
+        nodes: ArrayLike,
+        times: ArrayLike,
+        num_neighbors: Sequence[int],
+        strategy: str = "last",
+        *,
+        seed: int | None = None,
+        edge_type: EdgeTypeName | None = None,
+        metapath: Sequence[EdgeTypeName] | None = None,
+        time_attr: str = "time",
+    ) -> list[_paths.TemporalHop]:
+        """For each hop, the in-edges strictly before a node's time or the edge just crossed.
+
+        With `num_neighbors=[10, 5]`, the arrays of the two hops have the shapes (nodes, 10) and
+        (nodes, 10, 5). The latest edge is first, and ids are padded with -1.
+
+        Args:
+            strategy: "last" for the latest edges, or "uniform" for any, without replacement.
+            metapath: The edge type of each hop. It is repeated as often as needed.
+        """
+        path = _paths.path_of(self, edge_type, metapath)
+        return _paths.temporal_neighbors(
+            self, nodes, times, num_neighbors, path, strategy, time_attr, seed
+        )
 
     def reorder_rabbit(self, num_threads: int | None = None) -> Any:
         """An order that keeps each community together: `perm[new] = old`, for `Graph.permute`.

@@ -29,6 +29,7 @@ def warn_if_links_see_themselves(target: Target, triple: EdgeType, links: EdgeSa
         default_neighbors=[0],
         attrs=[],
         replace=False,
+        blocks=False,
         subgraph_type="directional",
         temporal_strategy="last",
         # An earlier edge between the same nodes is history, and no leak.

@@ -16,6 +16,7 @@ from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.live import LiveGraph
 from aethergraph.pytorch import _pyg, _q8, stores
+from aethergraph.pytorch._blocks import add_blocks
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import needs_gradients
 from aethergraph.pytorch._pyg import Stores
@@ -97,6 +98,8 @@ class Target:
             }
             if self.cached is not None:
                 self.cached.complete(sample.own[name], sample.attributes[name])
+        if self.config.blocks:
+            add_blocks(sample.own, self.config.direction)
         return sample
 
     def _drop_hop_counts(self, name: Any, own: dict[str, Any]) -> None:

@@ -1,0 +1,204 @@
+#include "engine/sampling/random_walks.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "engine/base/random.h"
+#include "engine/base/status.h"
+#include "engine/sampling/edge_finder.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr size_t kWalksInBlock = 2048;
+constexpr uint64_t kMaxProposals = 32;
+
+// Returns a number in [0, 1).
+double Fraction(Random& random) {
+  return static_cast<double>(random.Next() >> 11) * 0x1p-53;
+}
+
+// Takes the steps of one block of walks after another.
+class Walks {
+ public:
+  Walks(const Snapshot& snapshot, const RandomWalksQuery& query,
+        const ReadContext& context, Stepper& stepper)
+      : snapshot_(snapshot),
+        query_(query),
+        context_(context),
+        stepper_(stepper),
+        options_{.direction = Direction::kOut,
+                 .weight_attribute = query.weight_attribute},
+        largest_bias_(std::max({1 / query.p, 1.0, 1 / query.q})) {}
+
+  absl::Status Check() {
+    const Schema& schema = snapshot_.schema();
+    AG_RETURN_IF_ERROR(CheckMetapath(schema, query_.edge_types, Direction::kOut,
+                                     query_.length, query_.starts));
+    AG_RETURN_IF_ERROR(options_.Check(schema));
+    for (const double parameter : {query_.p, query_.q}) {
+      if (parameter >= 1e-100 && parameter <= 1e100) continue;
+      return Invalid("p and q must be positive and finite, not ", parameter);
+    }
+    if (query_.p == 1 && query_.q == 1) return absl::OkStatus();
+    if (query_.edge_types.size() > 1) {
+      return Invalid("p and q need walks along one edge type");
+    }
+    AG_ASSIGN_OR_RETURN(finder_,
+                        EdgeFinder::Of(snapshot_, query_.edge_types[0]));
+    return absl::OkStatus();
+  }
+
+  // Writes the walks from `starts` to `out`.
+  absl::Status Walk(std::span<const int64_t> starts, uint64_t random_seed,
+                    std::span<int64_t> out) {
+    const size_t width = query_.length + 1;
+    std::ranges::fill(out, -1);
+    moved_.clear();
+    for (uint32_t i = 0; i < starts.size(); ++i) {
+      moved_.push_back({i, 0, static_cast<NodeId>(starts[i])});
+      out[i * width] = starts[i];
+    }
+    for (uint64_t step = 0; step < query_.length && !moved_.empty(); ++step) {
+      AG_RETURN_IF_ERROR(Step(step, Substream(random_seed, step)));
+      for (const Walker& walker : moved_) {
+        out[walker.index * width + step + 1] = walker.node;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Walker {
+    Walker To(NodeId next) const { return {index, node, next}; }
+
+    uint32_t index;  // In the block.
+    NodeId previous;
+    NodeId node;
+  };
+
+  // Moves each of moved_ one step on, and drops those at a dead end.
+  absl::Status Step(uint64_t step, uint64_t random_seed) {
+    const EdgeOrder order = options_.OrderOf(
+        snapshot_.schema(), query_.edge_types[step % query_.edge_types.size()]);
+    const bool biased = finder_.has_value() && step > 0;
+    Random random(random_seed);
+    refused_.swap(moved_);
+    moved_.clear();
+    for (uint64_t i = 0; i < kMaxProposals && !refused_.empty(); ++i) {
+      proposing_.swap(refused_);
+      refused_.clear();
+      nodes_.resize(proposing_.size());
+      std::ranges::transform(proposing_, nodes_.begin(), &Walker::node);
+      AG_RETURN_IF_ERROR(stepper_.Step({snapshot_, order, nodes_},
+                                       {1, true, random.Next()}, context_));
+      AG_RETURN_IF_ERROR(biased ? AcceptSome(random) : AcceptAll());
+    }
+    for (const Walker& walker : refused_) {
+      AG_RETURN_IF_ERROR(WeighAllEdges(walker, order, random));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AcceptAll() {
+    const ChosenEdges& edges = stepper_.chosen();
+    moved_.resize(edges.size());
+    for (size_t i = 0; i < edges.size(); ++i) {
+      moved_[i] = proposing_[edges.owners[i]].To(edges.neighbors[i]);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AcceptSome(Random& random) {
+    const ChosenEdges& edges = stepper_.chosen();
+    const double least = std::min(1.0, 1 / query_.q);
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const Walker& walker = proposing_[edges.owners[i]];
+      const NodeId next = edges.neighbors[i];
+      const double needed = Fraction(random) * largest_bias_;
+      // Most proposals are settled without looking for an edge.
+      double bias = least;
+      if (next == walker.previous || needed >= least) {
+        AG_ASSIGN_OR_RETURN(bias, BiasOf(walker, next));
+      }
+      if (needed < bias) {
+        moved_.push_back(walker.To(next));
+      } else {
+        refused_.push_back(walker);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<double> BiasOf(const Walker& walker, NodeId next) const {
+    if (next == walker.previous) return 1 / query_.p;
+    if (query_.q == 1 || !finder_) return 1;
+    AG_ASSIGN_OR_RETURN(const bool near, finder_->Has(walker.previous, next));
+    return near ? 1 : 1 / query_.q;
+  }
+
+  // Draws the step of a walker whose node has an edge that can be drawn.
+  absl::Status WeighAllEdges(const Walker& walker, const EdgeOrder& order,
+                             Random& random) {
+    AG_RETURN_IF_ERROR(stepper_.Step({snapshot_, order, {&walker.node, 1}},
+                                     kTakeAll, context_));
+    AG_ASSIGN_OR_RETURN(const std::span<RowEdge> edges, stepper_.AsRowEdges());
+    std::span<const double> weights;
+    if (order.weight) {
+      AG_ASSIGN_OR_RETURN(
+          weights, stepper_.values().Weights(snapshot_, *order.weight, edges));
+    }
+    // Each edge replaces the choice so far with its share of the total so far.
+    const double unit = weights.empty() ? 1 : std::ranges::max(weights);
+    double total = 0;
+    NodeId next = 0;
+    for (size_t i = 0; i < edges.size(); ++i) {
+      AG_ASSIGN_OR_RETURN(double share, BiasOf(walker, edges[i].neighbor));
+      if (!weights.empty()) share *= weights[i] / unit;
+      if (Fraction(random) * (total += share) < share) next = edges[i].neighbor;
+    }
+    moved_.push_back(walker.To(next));
+    return absl::OkStatus();
+  }
+
+  const Snapshot& snapshot_;
+  const RandomWalksQuery& query_;
+  const ReadContext& context_;
+  Stepper& stepper_;
+  const SamplingOptions options_;
+  const double largest_bias_;
+  std::optional<EdgeFinder> finder_;  // Set if steps are biased.
+  std::vector<Walker> proposing_;
+  std::vector<Walker> refused_;
+  std::vector<Walker> moved_;
+  std::vector<NodeId> nodes_;
+};
+
+}  // namespace
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
+                             const RandomWalksQuery& query,
+                             const ReadContext& context, Stepper& stepper) {
+  Walks walks(snapshot, query, context, stepper);
+  AG_RETURN_IF_ERROR(walks.Check());
+  const uint64_t width = uint64_t{query.length} + 1;
+  const size_t count = query.starts.size();
+  AG_RETURN_IF_ERROR(
+      context.CheckReplySize(ByteCount{count} * width * sizeof(int64_t)));
+  BatchBuilder batch(snapshot, context);
+  AG_ASSIGN_OR_RETURN(
+      const Buffer out,
+      batch.Add({Kind::kEdge, static_cast<uint32_t>(query.edge_types[0])},
+                kResult, DType::kInt64, {count, width}));
+  for (size_t first = 0; first < count; first += kWalksInBlock) {
+    const size_t size = std::min(kWalksInBlock, count - first);
+    AG_RETURN_IF_ERROR(walks.Walk(
+        query.starts.subspan(first, size), Substream(query.random_seed, first),
+        out.As<int64_t>().subspan(first * width, size * width)));
+  }
+  return std::move(batch).Finish();
+}
+
+}  // namespace aethergraph
