@@ -51,14 +51,20 @@ class TopologyTest : public testing::Test {
     cards_.push_back({name});
   }
 
-  // Such as "near direct, near, first".
+  // The paths by the chosen card, such as "near direct, near". It checks that
+  // each of the other cards follows.
   std::string Plan(std::string_view gpu, PathOptions options = {}) const {
     options.sysfs = sysfs_.path();
-    return absl::StrJoin(PlanPaths(cards_, gpu, options), ", ",
-                         [&](std::string* text, ReadPath path) {
-                           absl::StrAppend(text, cards_[path.card].name,
-                                           path.gpu_direct ? " direct" : "");
-                         });
+    std::vector<ReadPath> paths = PlanPaths(cards_, gpu, options);
+    for (size_t card = cards_.size(); card-- > 0;) {
+      if (card == paths.front().card) continue;
+      EXPECT_EQ(paths.back(), (ReadPath{card, false}));
+      paths.pop_back();
+    }
+    return absl::StrJoin(paths, ", ", [&](std::string* text, ReadPath path) {
+      absl::StrAppend(text, cards_[path.card].name,
+                      path.gpu_direct ? " direct" : "");
+    });
   }
 
   static std::string Below(const char* bridge, const char* rest) {
@@ -76,15 +82,15 @@ TEST_F(TopologyTest, TheNearestCardWinsAndOnlyASwitchAllowsGpuDirect) {
   AddCard("far", "pci0000:80/0000:80:01.0/0000:81:00.0", 1, 400);
   EXPECT_EQ(Plan(gpu), "far");
   AddCard("socket", "pci0000:40/0000:40:01.0/0000:41:00.0");
-  EXPECT_EQ(Plan(gpu), "socket, far");
+  EXPECT_EQ(Plan(gpu), "socket");
   AddCard("bridge", Below(kSwitchB, "0000:12:00.0/0000:13:00.0"));
-  EXPECT_EQ(Plan(gpu), "bridge, far");
-  EXPECT_EQ(Plan(gpu, {true}), "bridge direct, bridge, far");
+  EXPECT_EQ(Plan(gpu), "bridge");
+  EXPECT_EQ(Plan(gpu, {true}), "bridge direct, bridge");
   AddCard("outer", Below(kSwitchA, "0000:02:01.0/0000:04:00.0"));
-  EXPECT_EQ(Plan(gpu), "outer direct, outer, far");
+  EXPECT_EQ(Plan(gpu), "outer direct, outer");
   AddCard("inner", inner + "/0000:09:01.0/0000:0b:00.0");
-  EXPECT_EQ(Plan(gpu), "inner direct, inner, far");
-  EXPECT_EQ(Plan(gpu, {false}), "inner, far");
+  EXPECT_EQ(Plan(gpu), "inner direct, inner");
+  EXPECT_EQ(Plan(gpu, {false}), "inner");
 }
 
 TEST_F(TopologyTest, GpusOfOneSwitchTakeItsCardsInTurn) {
@@ -100,29 +106,29 @@ TEST_F(TopologyTest, GpusOfOneSwitchTakeItsCardsInTurn) {
   AddGpu(Below(kSwitchB, "0000:12:02.0/0000:15:00.0"));
   AddGpu(Below(kSwitchB, "0000:12:03.0/0000:16:00.0"));
   EXPECT_EQ(Plan("0000:05:00.0"), "a0 direct, a0");
-  EXPECT_EQ(Plan("0000:06:00.0"), "a1 direct, a1, a0");
+  EXPECT_EQ(Plan("0000:06:00.0"), "a1 direct, a1");
   EXPECT_EQ(Plan("0000:07:00.0"), "a0 direct, a0");
-  EXPECT_EQ(Plan("0000:15:00.0"), "b0 direct, b0, a0");
-  EXPECT_EQ(Plan("0000:16:00.0"), "b1 direct, b1, a0");
+  EXPECT_EQ(Plan("0000:15:00.0"), "b0 direct, b0");
+  EXPECT_EQ(Plan("0000:16:00.0"), "b1 direct, b1");
 }
 
 TEST_F(TopologyTest, ForTheHostRanksTakeTheFastestCardsInTurn) {
   AddCard("slow", "pci0000:00/0000:00:03.0/0000:21:00.0", 0, 25);
   AddCard("a", Below(kSwitchA, "0000:02:00.0/0000:03:00.0"));
   AddCard("b", Below(kSwitchB, "0000:12:00.0/0000:13:00.0"));
-  EXPECT_EQ(Plan("", {true, 0}), "a, slow");
-  EXPECT_EQ(Plan("", {.local_rank = 1}), "b, slow");
-  EXPECT_EQ(Plan("", {.local_rank = 2}), "a, slow");
+  EXPECT_EQ(Plan("", {true, 0}), "a");
+  EXPECT_EQ(Plan("", {.local_rank = 1}), "b");
+  EXPECT_EQ(Plan("", {.local_rank = 2}), "a");
 }
 
 TEST_F(TopologyTest, AFlatOrUnknownTreeGetsNoGpuDirect) {
-  cards_ = {{"rxe0"}, {"rxe1"}};
+  cards_ = {{"rxe1"}, {"rxe0"}};
   EXPECT_EQ(Plan("0000:00:04.0"), "rxe0");
-  EXPECT_EQ(Plan("0000:00:04.0", {.local_rank = 1}), "rxe1, rxe0");
+  EXPECT_EQ(Plan("0000:00:04.0", {.local_rank = 1}), "rxe1");
   // As many virtual machines show their devices.
   AddGpu("pci0000:00/0000:00:04.0", -1);
   AddCard("flat", "pci0000:00/0000:00:05.0", -1);
-  EXPECT_EQ(Plan("0000:00:04.0"), "flat, rxe0");
+  EXPECT_EQ(Plan("0000:00:04.0"), "flat");
 }
 
 class PathSwitchTest : public testing::Test {

@@ -253,18 +253,17 @@ def second_card():
 
 
 def test_ranks_take_cards_in_turn_and_leave_one_that_fails(serve, second_card, monkeypatch, caplog):
-    address = serve(ring(3, x=numbered(3)), "--rdma=auto").address
+    address = serve(ring(3, x=numbered(3)), RDMA).address
     clients = []
     for rank in "01":
         monkeypatch.setenv("LOCAL_RANK", rank)
         clients.append(ag.RdmaFeatureClient(address))
-    reached, cut_off = (client.path().card for client in clients)
-    assert {reached, cut_off} == {DEVICE, second_card}
+    assert [client.path().card for client in clients] == [DEVICE, second_card]
     for client in clients * 2:
         assert gathered(client, [1]) == numbered(3)[1:2].tolist()
-    assert clients[0].path() == (reached, False, "")
-    assert clients[1].path().card == reached
-    assert f"READ from {cut_off}" in clients[1].path().reason
+    assert clients[0].path() == (DEVICE, False, "")
+    assert clients[1].path().card == DEVICE
+    assert f"READ from {second_card}" in clients[1].path().reason
     assert [record.levelname for record in caplog.records] == ["WARNING"]
 
 
