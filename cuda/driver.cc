@@ -32,6 +32,8 @@ absl::StatusOr<Cuda> Cuda::Load() {
   AG_FIND(MemFree_v2);
   AG_FIND(MemHostAlloc);
   AG_FIND(MemFreeHost);
+  AG_FIND(MemHostRegister_v2);
+  AG_FIND(MemHostUnregister);
   AG_FIND(MemPoolCreate);
   AG_FIND(MemPoolSetAttribute);
   AG_FIND(MemPoolTrimTo);

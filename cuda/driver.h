@@ -53,6 +53,8 @@ struct Cuda {
   static constexpr int kPointerSyncMemops = 6;
   // CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD
   static constexpr int kDmaBufHandle = 1;
+  // CU_MEMHOSTREGISTER_PORTABLE
+  static constexpr unsigned kPinnedForAllGpus = 1;
   // CU_STREAM_NON_BLOCKING
   static constexpr unsigned kNonBlockingStream = 1;
   // CU_EVENT_DISABLE_TIMING
@@ -88,6 +90,8 @@ struct Cuda {
   int (*MemFree_v2)(void*);
   int (*MemHostAlloc)(void**, size_t size, unsigned flags);
   int (*MemFreeHost)(void*);
+  int (*MemHostRegister_v2)(void*, size_t size, unsigned flags);
+  int (*MemHostUnregister)(void*);
   int (*MemPoolCreate)(Pool**, const PoolProperties*);
   int (*MemPoolSetAttribute)(Pool*, int attribute, void* value);
   int (*MemPoolTrimTo)(Pool*, size_t kept_bytes);

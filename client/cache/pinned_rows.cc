@@ -68,8 +68,10 @@ absl::StatusOr<std::optional<Array>> PinnedRows::ChangedSince(ColumnId column,
                              .since_epoch = epoch,
                              .attributes = std::vector{InfoOf(column).name},
                              .rows_only = true});
-  // A lease that has expired has the same code, and then Fetch reports it.
-  if (absl::IsFailedPrecondition(reply.status())) {
+  // The changes are no longer known, or too many for a reply. An expired lease
+  // and a busy daemon have the same codes, and then Fetch reports them.
+  if (absl::IsFailedPrecondition(reply.status()) ||
+      absl::IsResourceExhausted(reply.status())) {
     lost_ = false;
     return std::nullopt;
   }

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
+#include <map>
 #include <memory_resource>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/log/check.h"
 #include "engine/base/mutex.h"
 #include "engine/base/status.h"
@@ -17,6 +20,14 @@ namespace {
 
 // Returns the mutex that all pools share.
 Mutex& PoolMutex() { return ForkSafeMutex<BlockPool>(); }
+
+// Returns the regions of the pools that exist, by their addresses.
+std::map<const std::byte*, Buffer, std::greater<>>& Regions()
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(PoolMutex()) {
+  static absl::NoDestructor<std::map<const std::byte*, Buffer, std::greater<>>>
+      regions;
+  return *regions;
+}
 
 // A range of bytes in the region.
 struct Extent {
@@ -142,7 +153,10 @@ class BlockPool::Region : public std::enable_shared_from_this<Region> {
 
 BlockPool::BlockPool(const Buffer& region, IdlePages idle)
     : region_(std::make_shared<Region>(
-          region.Slice(0, region.size() / kCacheLine * kCacheLine), idle)) {}
+          region.Slice(0, region.size() / kCacheLine * kCacheLine), idle)) {
+  const MutexLock lock(PoolMutex());
+  Regions().emplace(region.data(), region_->memory());
+}
 
 absl::StatusOr<std::unique_ptr<BlockPool>> BlockPool::Create(size_t budget) {
   AG_ASSIGN_OR_RETURN(const Buffer region, At("batch pool", Reserve(budget)));
@@ -151,7 +165,18 @@ absl::StatusOr<std::unique_ptr<BlockPool>> BlockPool::Create(size_t budget) {
 
 BlockPool::~BlockPool() {
   const MutexLock lock(PoolMutex());
+  Regions().erase(region_->memory().data());
   region_->Close();
+}
+
+std::optional<Buffer> BlockPool::RegionAround(const std::byte* address) {
+  const MutexLock lock(PoolMutex());
+  const auto found = Regions().lower_bound(address);
+  if (found == Regions().end() ||
+      address >= found->first + found->second.size()) {
+    return std::nullopt;
+  }
+  return found->second;
 }
 
 absl::StatusOr<Buffer> BlockPool::Allocate(size_t size) {

@@ -59,6 +59,10 @@ class BlockPool {
   // Returns the offset of `block` in the region, or nullopt if it lies outside.
   std::optional<uint64_t> OffsetOf(const Buffer& block) const;
 
+  // Returns the region of the pool that `address` lies in, if that pool has not
+  // been destroyed.
+  static std::optional<Buffer> RegionAround(const std::byte* address);
+
   // Returns the offsets of the lent blocks, in ascending order.
   std::vector<uint64_t> LentOffsets() const;
 

@@ -44,7 +44,8 @@ absl::Status Assembler::WriteEdges(uint32_t edge_type, ReplySize& reply_size) {
   std::span<const uint32_t> src = chosen.neighbors.span();
   std::span<const uint32_t> dst = chosen.owners.span();
   if (options_.direction == Direction::kOut) std::swap(src, dst);
-  AG_RETURN_IF_ERROR(batch_.AddIds(type, kEdgeIndex, {src, dst}));
+  AG_RETURN_IF_ERROR(
+      batch_.AddIds(type, kEdgeIndex, {src, dst}, options_.narrow_edges));
   if (options_.blocks) {
     AG_RETURN_IF_ERROR(WriteBlockArrays(edge_type, reply_size));
   }
@@ -81,18 +82,26 @@ absl::Status Assembler::WriteBlockArrays(uint32_t edge_type,
 absl::Status Assembler::WriteEdgeIds(TypeId type,
                                      std::span<const uint64_t> ids) {
   const PublicEdgeIds& public_ids = snapshot_.public_ids(type.index);
-  if (public_ids.dropped == 0) return batch_.AddIds(type, kEdgeIds, {ids});
-  AG_ASSIGN_OR_RETURN(const Buffer out,
-                      batch_.Add(type, kEdgeIds, DType::kInt64, {ids.size()}));
   const uint64_t bound = schema_.PublicIdBound(type);
-  for (size_t i = 0; uint64_t& slot : out.As<uint64_t>()) {
-    const uint64_t id = public_ids.Of(ids[i++]);
-    if (id >= bound && id != kNoEdgeId) {
-      return Corrupt("edge id ", id, " is out of range");
-    }
-    slot = id;
+  const bool narrow = options_.narrow_edges && bound <= INT32_MAX;
+  if (public_ids.dropped == 0) {
+    return batch_.AddIds(type, kEdgeIds, {ids}, narrow);
   }
-  return absl::OkStatus();
+  AG_ASSIGN_OR_RETURN(
+      const Buffer out,
+      batch_.Add(type, kEdgeIds, narrow ? DType::kInt32 : DType::kInt64,
+                 {ids.size()}));
+  const auto write = [&](auto slots) {
+    for (size_t i = 0; i < ids.size(); ++i) {
+      const uint64_t id = public_ids.Of(ids[i]);
+      if (id >= bound && id != kNoEdgeId) {
+        return Corrupt("edge id ", id, " is out of range");
+      }
+      slots[i] = id;
+    }
+    return absl::OkStatus();
+  };
+  return narrow ? write(out.As<uint32_t>()) : write(out.As<uint64_t>());
 }
 
 absl::Status Assembler::WriteNodes(uint32_t node_type,

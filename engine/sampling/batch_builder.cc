@@ -19,17 +19,17 @@ Latency gather_latency("features_gather_seconds",
 // The number of bytes gathered between two checks for cancellation.
 constexpr size_t kSliceBytes = size_t{32} << 20;
 
-// Appends `ids` to `writer` as 64-bit integers.
-template <size_t kWidth, class Id>
-[[gnu::always_inline]] inline void Widen(std::span<const Id> ids,
-                                         StreamWriter<kWidth>& writer) {
+// Appends `ids` to `writer` as integers of the type `Out`.
+template <class Out, size_t kWidth, class Id>
+[[gnu::always_inline]] inline void AppendAs(std::span<const Id> ids,
+                                            StreamWriter<kWidth>& writer) {
   constexpr size_t kPiece = 128;
-  std::array<uint64_t, kPiece> wide;
-  const auto* const bytes = reinterpret_cast<const std::byte*>(wide.data());
+  std::array<Out, kPiece> piece;
+  const auto* const bytes = reinterpret_cast<const std::byte*>(piece.data());
   for (size_t begin = 0; begin < ids.size(); begin += kPiece) {
     const size_t count = std::min(kPiece, ids.size() - begin);
-    for (size_t i = 0; i < count; ++i) wide[i] = ids[begin + i];
-    writer.Append(bytes, count * sizeof(uint64_t), bytes);
+    for (size_t i = 0; i < count; ++i) piece[i] = ids[begin + i];
+    writer.Append(bytes, count * sizeof(Out), bytes);
   }
 }
 
@@ -56,15 +56,18 @@ absl::StatusOr<Buffer> BatchBuilder::Add(TypeId type, std::string_view name,
 template <class Id>
 absl::Status BatchBuilder::AddIds(
     TypeId type, std::string_view name,
-    std::initializer_list<std::span<const Id>> rows) {
+    std::initializer_list<std::span<const Id>> rows, bool narrow) {
   const uint64_t length = rows.begin()->size();
   AG_ASSIGN_OR_RETURN(
       const Buffer out,
-      Add(type, name, DType::kInt64,
+      Add(type, name, narrow ? DType::kInt32 : DType::kInt64,
           rows.size() == 1 ? Shape{length} : Shape{rows.size(), length}));
   Vectorized([&](auto width) {
     StreamWriter<width()> writer(out.bytes());
-    for (const std::span<const Id> row : rows) Widen(row, writer);
+    for (const std::span<const Id> row : rows) {
+      narrow ? AppendAs<uint32_t>(row, writer)
+             : AppendAs<uint64_t>(row, writer);
+    }
   });
   return absl::OkStatus();
 }
@@ -95,9 +98,11 @@ absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
 }
 
 template absl::Status BatchBuilder::AddIds(
-    TypeId, std::string_view, std::initializer_list<std::span<const uint32_t>>);
+    TypeId, std::string_view, std::initializer_list<std::span<const uint32_t>>,
+    bool);
 template absl::Status BatchBuilder::AddIds(
-    TypeId, std::string_view, std::initializer_list<std::span<const uint64_t>>);
+    TypeId, std::string_view, std::initializer_list<std::span<const uint64_t>>,
+    bool);
 template absl::Status BatchBuilder::AddAttribute(TypeId, size_t,
                                                  std::span<const uint32_t>);
 template absl::Status BatchBuilder::AddAttribute(TypeId, size_t,

@@ -43,11 +43,12 @@ class BatchBuilder {
   absl::StatusOr<Buffer> Add(TypeId type, std::string_view name, DType dtype,
                              Shape shape);
 
-  // Adds `rows`, widened to int64. One row gives a flat array, and several rows
-  // of equal length give a matrix.
+  // Adds `rows` as int64 or, if they are `narrow` enough, as int32. One row
+  // gives a flat array, and several rows of equal length give a matrix.
   template <class Id>
   absl::Status AddIds(TypeId type, std::string_view name,
-                      std::initializer_list<std::span<const Id>> rows);
+                      std::initializer_list<std::span<const Id>> rows,
+                      bool narrow = false);
 
   // Adds the attribute's rows for `ids`, which the caller has checked.
   template <class Id>

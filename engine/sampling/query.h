@@ -96,9 +96,9 @@ struct LinkOptions {
 // The part of a SampleQuery that stays the same from batch to batch.
 struct SamplingOptions {
   static constexpr std::array kFields = {
-      "fanouts",          "direction", "replace",  "seed_type",
-      "attributes",       "disjoint",  "subgraph", "time",
-      "weight_attribute", "links",     "method",   "blocks"};
+      "fanouts",  "direction", "replace",     "seed_type",        "attributes",
+      "disjoint", "subgraph",  "time",        "weight_attribute", "links",
+      "method",   "blocks",    "narrow_edges"};
 
   // For each edge type, or once for all of them: the number of neighbors to
   // draw at each hop. A type whose list is empty or missing draws none.
@@ -121,6 +121,8 @@ struct SamplingOptions {
   Method method = Method::kUniform;
   // Whether each edge type also has the arrays kBlockOffsets and kBlockValues.
   bool blocks = false;
+  // Whether kEdgeIndex is int32, as is kEdgeIds if all the type's ids fit.
+  bool narrow_edges = false;
 
   absl::Status Check(const Schema& schema) const;
 

@@ -130,8 +130,8 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
       nodes[place] = edge.neighbor;
       times[place] = edge.time;
       ids[place] = static_cast<int64_t>(public_ids.Of(edge.id));
-      if (!is_last)
-        reached.Add(place, edge.neighbor, before.RangeAt(edge.time));
+      if (is_last) continue;
+      reached.Add(place, edge.neighbor, before.RangeAt(edge.time));
     }
     from = std::move(reached);
   }

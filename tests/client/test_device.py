@@ -4,10 +4,10 @@ import threading
 
 import pytest
 import torch
-from support import ring
+from support import as_bytes, one_batch, random_graph, ring
 from torch_geometric.data import Data
 
-from aethergraph.pytorch import NeighborLoader
+from aethergraph.pytorch import NeighborLoader, _device
 
 EDGES = torch.tensor([[1, 2, 3, 4], [0, 0, 0, 0]])
 
@@ -90,3 +90,37 @@ def test_pinning_is_done_on_another_thread_and_keeps_learned_rows_current(monkey
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # The optimizer asks too.
     assert steps_seen(loader, x) == [0, 1, 2]
     assert len(threads - {threading.current_thread()}) == len(threads) == 1
+
+
+@pytest.mark.parametrize("cache", [None, "all"])
+def test_edges_travel_as_32_bits_and_arrive_as_64(host, device, cache, monkeypatch):
+    graph, sent, upload = host(random_graph(200, 2000, 2)), [], _device.upload
+    monkeypatch.setattr(_device, "upload", lambda *to: sent.append(to[0]) or upload(*to))
+    options = {"batch_size": 200, "seed": 1}
+    (batch,) = NeighborLoader(graph, [3], device=device, feature_cache=cache, **options)
+    assert as_bytes([batch.cpu()]) == as_bytes(NeighborLoader(graph, [3], **options))
+    narrow = [tensor.shape for tensor in sent if tensor.dtype == torch.int32]
+    assert narrow == ([batch.edge_index.shape, batch.e_id.shape] if device else [])
+
+
+def test_edges_without_ids_and_after_a_purge_keep_their_ids(live, device):
+    live.insert_edges([1, 2], [0, 0])
+    assert one_batch(live, [-1], [0], device=device).e_id.tolist() == [-1, -1]
+    live.insert_edges([3], [0], weights=[1])
+    live.delete_edges([1], [0])
+    live.checkpoint(purge=True)
+    assert one_batch(live, [-1], [0], device=device).e_id.tolist() == [1, 2]
+
+
+def test_a_transform_that_is_set_later_runs_on_the_host(device):
+    loader = NeighborLoader(ring(5), [1], [1], device=device)
+    loader.transform = lambda batch: (batch.edge_index.device.type, batch.edge_index.dtype)
+    assert list(loader) == [("cpu", torch.int64)]
+
+
+def test_large_batches_arrive_whole_while_their_pool_is_reused(host, device):
+    graph, options = host(random_graph(dim=4096)), {"batch_size": 500, "seed": 1}
+    kept = list(NeighborLoader(graph, [3], device=device, **options))
+    assert as_bytes(batch.cpu() for batch in kept) == as_bytes(
+        NeighborLoader(graph, [3], **options)
+    )

@@ -202,3 +202,45 @@ def test_uneven_hops_are_refused_in_pygs_words(make):
         data["a", relation, "a"].edge_index = torch.tensor([[0], [1]])
     with pytest.raises(ValueError, match="hops must be the same across all edge types"):
         list(make(data, {("a", "r", "a"): [1], ("a", "s", "a"): [1, 1]}, "a"))
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+@pytest.mark.parametrize("replace", [False, True])
+def test_the_entries_of_adj_t_line_up_with_the_attributes(layout, replace):
+    entries = torch.tensor([[0, 1, 0, 0, 2, 3], [3, 0, 2, 1, 0, 2]])
+    matrix = torch.sparse_coo_tensor(entries, 10.0 * entries[0] + entries[1], (4, 4))
+    matrix = matrix if layout == torch.sparse_coo else matrix.to_sparse(layout=layout)
+    stored = matrix._values() if layout == torch.sparse_coo else matrix.values()
+    data = Data(adj_t=matrix, edge_attr=stored[:, None], num_nodes=4)
+    batch = one_batch(data, [5], [3, 0], replace=replace)
+    assert batch.adj_t.values().tolist() == batch.edge_attr[:, 0].tolist()
+    assert len(batch.e_id) == (10 if replace else 4)
+    rows, columns = batch.n_id[batch.adj_t.to_dense().nonzero().T]
+    assert set((10 * rows + columns).tolist()) == set(batch.edge_attr[:, 0].tolist())
+
+
+def test_another_loaders_batch_sampler_does_not_silence_the_rank():
+    sampler = NeighborLoader(ring(4), [1]).batch_sampler
+    with pytest.raises(ValueError, match="batch_sampler or world_size"):
+        NeighborLoader(ring(4), [1], batch_sampler=sampler, rank=0, world_size=2)
+
+
+def test_a_tools_sampler_passes_over_deleted_nodes(live):
+    live.delete_nodes([1, 2])
+    own = NeighborLoader(live, [0])
+    for given, expected in [
+        ({"batch_sampler": BatchSampler(own.sampler, 2, False)}, [[0], [3], [4]]),
+        ({"sampler": DistributedSampler(own.dataset, 2, 0, False), "batch_size": 2}, [[0], [4]]),
+    ]:
+        assert [batch.n_id.tolist() for batch in NeighborLoader(live, [0], **given)] == expected
+
+
+def test_hooks_and_the_sampler_follow_a_changed_data():
+    data = Data(torch.zeros(3, 1), torch.tensor([[0, 1], [1, 2]]))
+    loader = NeighborLoader(data, [1], [2])
+    zipped, sampler = pyg.ZipLoader([loader]), loader.node_sampler
+    data.x = torch.ones(3, 1)
+    assert next(iter(zipped))[0].x.tolist() == [[1], [1]]
+    sampler.num_neighbors = [1, 1]
+    for copy in (pickle.loads(pickle.dumps(loader)), loader):
+        assert next(iter(copy)).n_id.tolist() == [2, 1, 0]

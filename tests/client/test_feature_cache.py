@@ -361,3 +361,12 @@ def test_a_cache_serves_one_device(cpu_as_device):
     cache = loader_of(ring(3), cache="all").feature_cache
     with pytest.raises(ag.InvalidArgumentError, match=r"is on the host, so .* one for each device"):
         loader_of(ring(3), "cpu", cache)
+
+
+def test_more_changes_than_fit_in_a_reply_start_the_cache_over(serve):
+    graph = ag.connect(serve(ring(200_000, x=np.zeros((200_000, 2))), "--max-reply=1M").address)
+    loader = NeighborLoader(graph, [1], [5, 9], feature_cache="all")
+    list(loader)
+    graph.replace_attribute("x", np.ones((200_000, 2)))
+    assert all(batch.x.all() for _ in range(2) for batch in loader)
+    assert (loader.stats.cache_hits, loader.stats.cache_misses) == (4, 8)

@@ -47,6 +47,7 @@ uint32_t atomicAdd(uint32_t* counter, uint32_t count) {
 
 namespace {
 
+constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kNotSupported = 801;
 
@@ -74,6 +75,7 @@ uintptr_t last_stream = 1000;  // Tests may use lower handles as they like.
 std::map<void*, size_t> gpu_memory;
 std::map<void*, size_t> pinned_memory;
 std::map<void*, size_t> pool_memory;
+std::map<const char*, size_t> registered_memory;
 
 void* Map(size_t size, void* at = nullptr) {
   return mmap(at, size, PROT_READ | PROT_WRITE,
@@ -88,8 +90,9 @@ int Allocate(std::map<void*, size_t>& blocks, void** address, size_t size) {
 }
 
 int Free(std::map<void*, size_t>& blocks, void* address) {
-  if (const auto block = blocks.extract(address))
+  if (const auto block = blocks.extract(address)) {
     munmap(address, block.mapped());
+  }
   return 0;
 }
 
@@ -117,6 +120,8 @@ extern "C" {
 uint64_t simulated_launches = 0;
 uint64_t simulated_pool_bytes = 0;
 uint64_t simulated_pool_capacity = UINT64_MAX;
+uint64_t simulated_registered_bytes = 0;
+uint64_t simulated_registered_capacity = UINT64_MAX;
 
 // Moves the GPU's memory to other pages. A card that has registered it goes on
 // writing to the old ones, so its writes complete and never arrive.
@@ -193,9 +198,23 @@ int cuMemHostAlloc(void** address, size_t size) {
 }
 int cuMemFreeHost(void* address) { return Free(pinned_memory, address); }
 
-int cuMemAllocFromPoolAsync(void** address, size_t size) {
-  if (simulated_pool_bytes + size > simulated_pool_capacity)
+int cuMemHostRegister_v2(const char* address, size_t size) {
+  if (simulated_registered_bytes + size > simulated_registered_capacity) {
     return kOutOfMemory;
+  }
+  if (!registered_memory.emplace(address, size).second) return kInvalidValue;
+  simulated_registered_bytes += size;
+  return 0;
+}
+int cuMemHostUnregister(const char* address) {
+  simulated_registered_bytes -= registered_memory.extract(address).mapped();
+  return 0;
+}
+
+int cuMemAllocFromPoolAsync(void** address, size_t size) {
+  if (simulated_pool_bytes + size > simulated_pool_capacity) {
+    return kOutOfMemory;
+  }
   simulated_pool_bytes += size;
   return Allocate(pool_memory, address, size);
 }
@@ -207,6 +226,14 @@ int cuMemFreeAsync(void* address, uintptr_t stream) {
 }
 
 int cuMemcpyAsync(void* to, const void* from, size_t size, uintptr_t stream) {
+  // A copy that starts in a registered range must end in it.
+  const auto* const first = static_cast<const char*>(from);
+  for (const auto& [address, length] : registered_memory) {
+    const char* const end = address + length;
+    if (first >= address && first < end && first + size > end) {
+      return kInvalidValue;
+    }
+  }
   return Queue(stream, [=] { std::memcpy(to, from, size); });
 }
 int cuMemsetD32Async(uint32_t* to, uint32_t value, size_t count,

@@ -81,6 +81,34 @@ class Feeder:
         return ag.Rows(rows)
 
 
+def batches_are_copied_from_their_pinned_pool(address=None):
+    def upload(rows):
+        copy = np.zeros_like(rows)
+        done = _native.upload_from_pool(0, rows.ctypes.data, rows.nbytes, copy.ctypes.data, 7)
+        assert np.array_equal(copy, rows) if done else not copy.any()
+        return done
+
+    def rows_of_a_new_graph():
+        graph = ag.connect(address, "shm") if address else ag.Graph.from_edges(100, [], [])
+        if not address:
+            graph.set_features("x", np.random.default_rng(0).random((100, 64), np.float32))
+        return graph, graph.get_features("x", np.arange(200_000) % 100)
+
+    pinned, piece = variable("registered_bytes"), 32 << 20
+    graph, rows = rows_of_a_new_graph()
+    assert [upload(rows), upload(rows[150_000:]), upload(rows.copy())] == [True, True, False]
+    assert pinned.value == 2 * piece
+    _native.unpin_pools()
+    assert pinned.value == 0
+    assert upload(rows)
+    del graph
+    assert (upload(rows), pinned.value) == (False, 0)  # Its pool has been closed.
+
+    variable("registered_capacity").value = piece
+    _open, rows = rows_of_a_new_graph()
+    assert [upload(rows), upload(rows[:100])] == [False, True]
+
+
 def a_stage_checks_many_rows_in_few_launches():
     for gpu_direct in False, True:
         feeder, variable("launches").value = Feeder(100_000, gpu_direct), 0

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import simulated_gpu
 import torch
-from support import ring, run
+from support import random_graph, ring, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
@@ -35,6 +35,12 @@ def driver(tmp_path_factory):
 )
 def test_on_a_simulated_gpu(driver, scenario):
     simulated_gpu.play(driver, scenario)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_pools_are_pinned_for_a_simulated_gpu(driver, serve, shared):
+    address = [serve(random_graph(100, 100)).address] if shared else []
+    simulated_gpu.play(driver, simulated_gpu.batches_are_copied_from_their_pinned_pool, *address)
 
 
 def test_gathers_on_soft_roce(tmp_path, driver, monkeypatch):

@@ -148,6 +148,10 @@ def _events_as_edges(events: TemporalData) -> Data:
     return Data(**{"edge_index": events.edge_index, "num_nodes": num_nodes} | fields)
 
 
+def _length_of(value: Any) -> int | None:
+    return len(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) else None
+
+
 def _edge_extras(store: Any, edge_index: torch.Tensor) -> Extras:
     adjacency = Adjacency.of(store)
     if adjacency is not None and not adjacency.edge_index.equal(edge_index):
@@ -189,7 +193,7 @@ def take_apart(
                 continue
             _check_length(name, value, parts, types)
             # What each event has is an edge's, even if there are as many nodes as events.
-            of_event = of_events and name != "x" and np.shape(value)[:1] == (store.num_edges,)
+            of_event = of_events and name != "x" and _length_of(value) == store.num_edges
             on_nodes = node_type and not of_event and store.is_node_attr(name)
             if not (on_nodes or of_event) and not (edge_type and store.is_edge_attr(name)):
                 extras.setdefault(store._key, Extras()).whole[name] = value

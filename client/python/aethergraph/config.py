@@ -87,7 +87,7 @@ class SamplingConfig:
             )
 
     def _options(
-        self, schema: Schema, seed_type: int = 0, links: dict[str, Any] | None = None
+        self, schema: Schema, seed_type: int = 0, links: dict[str, Any] | None = None, **more: Any
     ) -> _native.SamplingOptions:
         """The options under the names of `SamplingOptions` in engine/sampling/query.h."""
         return _native.SamplingOptions(
@@ -101,6 +101,7 @@ class SamplingConfig:
             weight_attribute=self._weight,
             links=links,
             method=parse_choice(protocol_enum("Method"), self.method, "method"),
+            **more,
         )
 
     @property

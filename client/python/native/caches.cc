@@ -1,5 +1,7 @@
-// Feature caches, in this process's memory or on a device that Python drives.
+// Feature caches, in this process's memory or on a device that Python drives,
+// and the copies to that device.
 
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -8,6 +10,7 @@
 #include "client/cache/host_memory.h"
 #include "client/python/native/support.h"
 #include "client/rdma/rdma_feature_client.h"
+#include "cuda/pool_upload.h"
 #include "engine/base/status.h"
 #include "nanobind/stl/set.h"
 
@@ -57,6 +60,18 @@ nb::tuple ReadStats(const CacheStats& stats) {
   return nb::make_tuple(stats.hits.load(), stats.misses.load());
 }
 
+// Where our own way to the driver fails, torch's may still work.
+bool Upload(int ordinal, uintptr_t from, size_t size, uintptr_t to,
+            uintptr_t stream) {
+  return Run([&](Cancelled) -> absl::StatusOr<bool> {
+    const absl::StatusOr<const Gpu*> gpu = Gpu::Get(ordinal);
+    if (!gpu.ok()) return false;
+    return UploadFromPool(**gpu, {std::bit_cast<const std::byte*>(from), size},
+                          std::bit_cast<std::byte*>(to),
+                          std::bit_cast<Cuda::Stream*>(stream));
+  });
+}
+
 void BindSteps(nb::module_& module) {
   nb::enum_<Step::Action>(module, "CacheAction")
       .value("RESIZE", Step::Action::kResize)
@@ -95,6 +110,8 @@ void BindCaches(nb::module_& module) {
         return cache.bytes();
       });
   module.def("cached_attributes", NamesToCache);
+  module.def("upload_from_pool", Upload);
+  module.def("unpin_pools", UnpinPools, nb::call_guard<WithoutGil>());
 }
 
 }  // namespace aethergraph::python

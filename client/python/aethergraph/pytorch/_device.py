@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
@@ -12,7 +13,11 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.data._utils.pin_memory import pin_memory as pinned
 
+from aethergraph import _native
 from aethergraph.errors import InvalidArgumentError
+
+# A smaller tensor is copied in less time than it takes to wait for the GPU.
+_WORTH_PINNING = 1 << 20
 
 
 def parse_device(device: torch.device | str | int | None) -> torch.device | None:
@@ -69,10 +74,7 @@ class ToDevice:
         self._stream = _copy_stream(device) if device.type == "cuda" else None
 
     def start(self, batch: Any) -> tuple[Any, Any]:
-        with contextlib.ExitStack() as settings:
-            if self._stream is not None:
-                settings.enter_context(torch.cuda.device(self._device))
-                settings.enter_context(torch.cuda.stream(self._stream))
+        with on_copy_stream(self._device):
             batch = map_tensors(batch, self._start_copy, _make_if_deferred)
         return batch, None if self._stream is None else self._stream.record_event()
 
@@ -151,10 +153,41 @@ def _copy_stream(device: torch.device) -> Any:
 
 
 def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Starts to copy a tensor of the host to the device, on the current stream."""
+    """Copies a tensor of the host to the device, on the current stream.
+
+    A large one goes straight from the pool that it is in. Any other is first copied to torch's
+    pinned memory.
+    """
     if device.type != "cuda":
         return tensor.to(device)
-    return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    tensor = tensor.contiguous()
+    if tensor.nbytes >= _WORTH_PINNING:
+        copy, stream = torch.empty_like(tensor, device=device), torch.cuda.current_stream(device)
+        place = tensor.data_ptr(), tensor.nbytes, copy.data_ptr()
+        if _native.upload_from_pool(device.index, *place, stream.cuda_stream):
+            return copy
+    return tensor.pin_memory().to(device, non_blocking=True)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class NarrowIds(Deferred):
+    """Ids that travel as 32 bits, and are widened on the device."""
+
+    ids: torch.Tensor
+    device: torch.device
+
+    def make(self) -> torch.Tensor:
+        return upload(self.ids, self.device).long()
+
+
+@contextlib.contextmanager
+def on_copy_stream(device: torch.device) -> Iterator[None]:
+    """What is launched in the block is done before the next batch is handed over."""
+    if device.type != "cuda":
+        yield
+        return
+    with torch.cuda.device(device), torch.cuda.stream(_copy_stream(device)):
+        yield
 
 
 def _make_if_deferred(value: Any) -> Any:

@@ -10,6 +10,7 @@ import torch
 
 from aethergraph import _native
 from aethergraph.errors import StateError
+from aethergraph.pytorch._device import on_copy_stream
 from aethergraph.pytorch._target import Sample
 from aethergraph.rdma import RdmaFeatureClient
 
@@ -54,6 +55,9 @@ class GatheredToGpu(Iterator[Sample]):
         for node_type, own in sample.own.items():
             for key in [key for key in own if key.startswith(_native.ROWS_TO_GATHER)]:
                 name = key.removeprefix(_native.ROWS_TO_GATHER)
-                rows = self._client.gather_tensor(own.pop(key), name, str(node_type), self._device)
+                with on_copy_stream(self._device):  # Rows of q8 are widened on it.
+                    rows = self._client.gather_tensor(
+                        own.pop(key), name, str(node_type), self._device
+                    )
                 sample.attributes[node_type][name] = rows
         return sample

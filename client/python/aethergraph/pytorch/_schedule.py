@@ -25,6 +25,11 @@ class Plan:
     ends: Ids
     first_index: int = 0
 
+    def only(self, positions: Ids) -> Plan:
+        """As many batches, without the inputs that are not among `positions`."""
+        kept = np.isin(self.order, positions)
+        return Plan(self.order[kept], np.r_[0, kept.cumsum()][self.ends], self.first_index)
+
     def part(self, begin: int, end: int | None) -> Plan:
         if begin > len(self.ends):
             raise InvalidArgumentError(

@@ -28,9 +28,18 @@ def samplers_of(
     return {"sampler": sampler, "batch_sampler": batches}
 
 
-def has_stand_in(batch_sampler: Any) -> bool:
-    """Whether a tool has made this from a loader's own stand-in, as Lightning does to predict."""
-    return hasattr(getattr(batch_sampler, "sampler", None), "_stands_in")
+def stand_in_of(batch_sampler: Any) -> Any:
+    """The stand-in that a tool has made this from, as Lightning does to predict, or None."""
+    sampler = getattr(batch_sampler, "sampler", None)
+    return sampler if hasattr(sampler, "_stands_in") else None
+
+
+def takes_all_inputs(schedule: Schedule) -> bool:
+    """Whether the user's sampler is one that a tool has made to go through all the inputs."""
+    samplers = schedule.sampler, getattr(schedule.batch_sampler, "sampler", None)
+    return any(
+        isinstance(one, DistributedSampler) or hasattr(one, "_stands_in") for one in samplers
+    )
 
 
 def _stand_in(schedule: Schedule, inputs: Any, generator: torch.Generator | None) -> Any:

@@ -18,7 +18,7 @@ from aethergraph.live import LiveGraph
 from aethergraph.pytorch import _pyg, _q8, stores
 from aethergraph.pytorch._blocks import add_blocks
 from aethergraph.pytorch._cache import CachedReads
-from aethergraph.pytorch._device import needs_gradients
+from aethergraph.pytorch._device import NarrowIds, needs_gradients
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.schema import Schema, TypeInfo, describe
 from aethergraph.subgraph import Splitter, read_rows
@@ -72,13 +72,14 @@ class Target:
         self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
         self._counted = _types_with_num_nodes(data, self.schema)
-        # The device on which q8 rows become float32, or None for the host.
+        # The device on which q8 rows and 32-bit ids are widened, or None for the host.
         self.widens_on: torch.device | None = None
 
     @property
-    def has_q8(self) -> bool:
-        types = self.schema.types.values()
-        return any(held.dtype == "q8" for info in types for held in info.attributes.values())
+    def takes_narrow_edges(self) -> bool:
+        """Whether nothing on the host needs a batch's edges as int64."""
+        plain = all(held.adjacency is held.device is None for held in self._extras.values())
+        return self.widens_on is not None and plain and not self.config.blocks
 
     @property
     def has_learned_tensors(self) -> bool:
@@ -159,16 +160,18 @@ class Target:
         result: Stores = {None: whole | {"graph_epoch": sample.epoch}}
         attributes = self._attributes_of(sample)
         for name, own in sample.own.items():
-            key = ids_key(name)
-            ids, stored = own.get(key), attributes[name]
-            if extras := self._extras.get(name):
+            key, stored, extras = ids_key(name), attributes[name], self._extras.get(name)
+            if extras is not None and key == "e_id":
+                own, stored = _edges_as_given(extras, name, sample, stored)
+            ids = own.get(key)
+            if extras is not None:
                 stored = stored | extras.for_batch(ids)
-                if key == "e_id":
-                    own = own | _edges_as_given(extras, name, sample)
+            if self.widens_on is not None and key == "e_id":
+                own = own | _widened_on(self.widens_on, own)
             # PyG counts a batch's edges by the first field that has them, and that must be the
             # one that transforms change. As in PyG, a user's own `n_id` or `e_id` replaces ours.
             edges = {"edge_index": None} if key == "e_id" else {}
-            result[name] = edges | stored | own | {key: stored.get(key, ids)}
+            result[name] = edges | stored | own | {key: stored.get(key, own.get(key))}
             if name in self._counted:
                 result[name]["num_nodes"] = len(own[key])
         return result
@@ -221,15 +224,27 @@ def ids_key(type_name: Any) -> str:
     return "n_id" if isinstance(type_name, str) else "e_id"
 
 
-def _edges_as_given(extras: Extras, triple: Any, sample: Sample) -> dict[str, Any]:
-    """A batch's edges, in the form and on the device in which the data has them."""
-    edge_index, ids = sample.own[triple]["edge_index"], sample.own[triple].get("e_id")
-    fields = {"edge_index": edge_index.to(extras.device) if extras.has_edge_index else None}
-    if extras.adjacency is not None:
+def _edges_as_given(
+    extras: Extras, triple: Any, sample: Sample, attributes: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A batch's fields and attributes of edges, in the form and on the device of the data's."""
+    own = dict(sample.own[triple])
+    if (adjacency := extras.adjacency) is not None:
+        # A model pairs the matrix's entries with the attributes by their order.
+        order = adjacency.order_of(own["edge_index"])
+        own["edge_index"] = own["edge_index"][:, order]
+        own["e_id"] = None if own.get("e_id") is None else own["e_id"][order]
+        attributes = {name: rows[order] for name, rows in attributes.items()}
         sources, destinations = (len(sample.own[end]["n_id"]) for end in triple[::2])
-        matrix = extras.adjacency.for_batch(edge_index, ids, (sources, destinations))
-        fields[extras.adjacency.name] = matrix
-    return fields
+        size = sources, destinations
+        own[adjacency.name] = adjacency.for_batch(own["edge_index"], own["e_id"], size)
+    own["edge_index"] = own["edge_index"].to(extras.device) if extras.has_edge_index else None
+    return own, attributes
+
+
+def _widened_on(device: torch.device, own: dict[str, Any]) -> dict[str, NarrowIds]:
+    ids = {key: own[key] for key in ("edge_index", "e_id") if own.get(key) is not None}
+    return {key: NarrowIds(held, device) for key, held in ids.items() if held.dtype == torch.int32}
 
 
 def _types_with_num_nodes(data: Any, schema: Schema) -> set[str]:

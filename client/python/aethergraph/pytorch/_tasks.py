@@ -36,9 +36,9 @@ class NodeTask:
         self.nodes = inputs.node
         _check_one_each(inputs.node, input_id=inputs.input_id)
 
-    def to_native(self) -> tuple[_native.SamplingOptions, _native.Inputs]:
+    def to_native(self, **more: Any) -> tuple[_native.SamplingOptions, _native.Inputs]:
         config, schema = self._target.config, self._target.schema
-        options = config._options(schema, self._type.index)
+        options = config._options(schema, self._type.index, **more)
         config._warn_if_stranded(schema, self.node_type)
         return options, node_inputs(self.nodes, self.inputs.time)
 
@@ -87,7 +87,7 @@ class LinkTask:
             )
         _check_one_each(inputs.row, input_id=inputs.input_id, edge_label=inputs.label)
 
-    def to_native(self) -> tuple[_native.SamplingOptions, _native.Inputs]:
+    def to_native(self, **more: Any) -> tuple[_native.SamplingOptions, _native.Inputs]:
         config, schema = self._target.config, self._target.schema
         inputs, negatives = self.inputs, self._negatives
         mode, amount = (negatives.mode, negatives.amount) if negatives else ("none", 1)
@@ -100,7 +100,7 @@ class LinkTask:
             **self._options,
         }
         times = inputs.time
-        return config._options(schema, links=links), _native.Inputs(
+        return config._options(schema, links=links, **more), _native.Inputs(
             seeds=_arrays.integers(inputs.row, "edge_label_index"),
             destinations=_arrays.integers(inputs.col, "edge_label_index"),
             times=NO_IDS if times is None else _arrays.integers(times, "edge_label_time"),

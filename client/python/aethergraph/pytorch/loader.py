@@ -10,19 +10,20 @@ import inspect
 import itertools
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, DistributedSampler
 from torch_geometric.sampler import BaseSampler
 
 from aethergraph import _arrays, _native, tracing
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._storage import Size
 from aethergraph.config import NO_IDS, SamplingConfig
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External
 from aethergraph.feature_cache import FeatureCache
 from aethergraph.partitions import partitions_of
@@ -121,8 +122,10 @@ class Loader(DataLoader[Any], abc.ABC):
     ) -> None:
         DataLoader.__init__(self, range(0))  # type: ignore[arg-type]
         del self.collate_fn  # The method takes the place of torch's default.
-        if _stand_ins.has_stand_in(batch_sampler):  # It decides what these two did.
-            partitions = rank = world_size = None
+        if (stand_in := _stand_ins.stand_in_of(batch_sampler)) is not None:
+            partitions = None  # The stand-in decides the order, and perhaps this rank's share.
+            if isinstance(stand_in, DistributedSampler):
+                rank = world_size = None
         ours = {name: others.pop(name) for name in _CONFIG_FIELDS & others.keys()}
         self._refuse(others)
         if neighbor_sampler is None:
@@ -150,6 +153,7 @@ class Loader(DataLoader[Any], abc.ABC):
         self.generator = generator
         self.stats = LoaderStats()
         self._cores: Sequence[int] | None = None
+        self._own_sampler: NeighborSampler | None = None
         self._typed = typed
         self._seed = seed
         self._epoch = 0
@@ -195,19 +199,21 @@ class Loader(DataLoader[Any], abc.ABC):
                 self.feature_cache, self.device, self.stats._cache, self.feature_source
             )
         self._target = Target(self.data, self._config, self._typed, cached)
-        # Without a cache, a transform runs on the host, and needs the floats there.
-        if cached is not None or (self.transform is None and self._target.has_q8):
-            self._target.widens_on = self.device
-        self._own_sampler: NeighborSampler | None = None
+        if self._own_sampler is not None:
+            self._own_sampler._follow(self._target)
+        if self.device is not None and self.device.type == "cuda":
+            weakref.finalize(self._target, _native.unpin_pools).atexit = False
         self._prepare()
         self._opened_for = _pyg.Fingerprint(self.data)
 
     def _prepare(self) -> None:
         task = self._make_task(self._target)
         cached, rdma = self._target.cached, self.feature_source
-        # A transform expects the whole batch on the host.
+        # Without a cache, a transform runs on the host, and needs the whole batch there.
+        self._had_transform = self.transform is not None
+        self._target.widens_on = None if self._had_transform and cached is None else self.device
         self._gpu_direct = (
-            cached is None and self.transform is None and has_gpu_direct(rdma, self.device)
+            cached is None and not self._had_transform and has_gpu_direct(rdma, self.device)
         )
         if self.neighbor_sampler is None:
             source = self._target.graph._source
@@ -217,19 +223,28 @@ class Loader(DataLoader[Any], abc.ABC):
                 )
             if cached is not None:  # The cache reads by RDMA only what it lacks.
                 source = cached.wrap(self._target.graph._source)
-            self._loader = _native.Loader.create(
-                source,
-                *task.to_native(),
-                *self._prefetch,
-                self.stats._native,
-                keep_q8=self._target.widens_on is not None,
-                pool_bytes=pool_bytes(),
-            )
+            self._loader = self._native_loader(source, task)
         self._input_partitions = self._partitions_for(task)
         self._task = task
         inputs = range(len(task.nodes))
         samplers = _stand_ins.samplers_of(self._schedule, inputs, self.generator)
         vars(self).update(samplers, dataset=inputs)
+
+    def _native_loader(self, source: _native.Source, task: Task) -> _native.Loader:
+        def create(narrow: bool) -> _native.Loader:
+            return _native.Loader.create(
+                source,
+                *task.to_native(narrow_edges=narrow),
+                *self._prefetch,
+                self.stats._native,
+                keep_q8=self._target.widens_on is not None,
+                pool_bytes=pool_bytes(),
+            )
+
+        if self._target.takes_narrow_edges and self.transform_sampler_output is None:
+            with contextlib.suppress(StateError):  # An older daemon has only 64-bit ids.
+                return create(narrow=True)
+        return create(narrow=False)
 
     def _partitions_for(self, task: Task) -> Ids:
         given, graph, nodes = self._partitions, self._target.graph, task.nodes.numpy()
@@ -302,6 +317,8 @@ class Loader(DataLoader[Any], abc.ABC):
 
         A pass calls this and `filter_fn` only if they have been overridden.
         """
+        if not self._opened_for.matches(self.data):
+            self._open()
         positions = torch.tensor(_arrays.integers(index, "index"))
         output = self._task.sample_with(self._sampler(), positions)
         return self.filter_fn(output) if self.filter_per_worker else output
@@ -327,11 +344,14 @@ class Loader(DataLoader[Any], abc.ABC):
         object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._take_samplers_modes():
+            self._open()
         return {key: value for key, value in vars(self).items() if key not in _REOPENED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Earlier releases pickled none of these.
         later = {"_selected": None, "feature_cache": None, "filter_per_worker": False}
+        self._own_sampler = None
         torchs = {key: value for key, value in vars(DataLoader([])).items() if key != "collate_fn"}
         vars(self).update(torchs | later | state)
         self._open()
@@ -340,15 +360,18 @@ class Loader(DataLoader[Any], abc.ABC):
         return f"{type(self).__name__}()"
 
     def _refresh(self) -> None:
-        if self._own_sampler is not None and (edited := self._own_sampler._config) != self._as_made:
-            self._config = dataclasses.replace(edited, attrs=self._config.attrs)
-            sampler = self._own_sampler
+        if self._take_samplers_modes() or not self._opened_for.matches(self.data):
             self._open()
-            self._own_sampler, self._as_made = sampler, copy.deepcopy(edited)
-        elif not self._opened_for.matches(self.data):
-            self._open()
-        elif self._inputs_have_changed():
+        elif self._inputs_have_changed() or self._had_transform != (self.transform is not None):
             self._prepare()
+
+    def _take_samplers_modes(self) -> bool:
+        """Adopts what the user has changed on the loader's sampler, and says if there was any."""
+        if self._own_sampler is None or self._own_sampler._config == self._as_made:
+            return False
+        self._as_made = copy.deepcopy(self._own_sampler._config)
+        self._config = dataclasses.replace(self._as_made, attrs=self._config.attrs)
+        return True
 
     def _sampler(self) -> BaseSampler:
         """PyG's `node_sampler` or `link_sampler`. A change to its modes shows in the next pass."""
@@ -405,6 +428,8 @@ class Loader(DataLoader[Any], abc.ABC):
         partitions, selected = self._input_partitions, self._selected
         if selected is None:
             return self._schedule.draw(len(self.dataset), partitions, seed, epoch)
+        if self._schedule.is_custom:
+            return self._schedule.draw(len(self.dataset), partitions, seed, epoch).only(selected)
         if self._schedule.aligned:
             partitions = partitions[selected]
         plan = self._schedule.draw(len(selected), partitions, seed, epoch)

@@ -14,6 +14,7 @@ from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
+from aethergraph.pytorch._stand_ins import takes_all_inputs
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import NodeTask, id_tensor, split_type
 from aethergraph.pytorch.loader import Loader, options_for_rebuilding
@@ -112,7 +113,9 @@ class NeighborLoader(Loader, torch_geometric.loader.NeighborLoader):  # type: ig
 
     def _select_inputs(self) -> Ids | None:
         """Deleted nodes stay among the default inputs, so that a position is a node's number."""
-        if self._nodes is not None or self._schedule.is_custom:
+        if self._nodes is not None:
+            return None
+        if self._schedule.is_custom and not takes_all_inputs(self._schedule):
             return None
         return remaining_nodes(self._target.graph, self._task.node_type, len(self.dataset))
 

@@ -97,6 +97,10 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         """A sampler that draws as a loader of this target does."""
         return cls(target.graph, **vars(target.config) | {"attrs": ()}, **link_options)
 
+    def _follow(self, target: Target) -> None:
+        """Goes over to the graph that its loader has opened anew."""
+        self._data, self._targets = target.graph, {}
+
     @property
     def _config(self) -> SamplingConfig:
         modes = {name: getattr(self, name) for name in _PYG_MODES} | self._modes
