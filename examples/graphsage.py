@@ -1,12 +1,13 @@
-"""Two-layer GraphSAGE for node classification: ordinary PyG, but for one import."""
+"""Two-layer GraphSAGE for node classification, with PyG's layers on a block of edges each."""
 
 import time
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
-from torch_geometric.nn import GraphSAGE
+from torch.nn.functional import cross_entropy, dropout
+from torch_geometric.data import Data
+from torch_geometric.nn import SAGEConv
 from tqdm import tqdm
 
 import aethergraph as ag
@@ -20,6 +21,21 @@ class Result:
 
     def __str__(self) -> str:
         return f"test accuracy {self.accuracy:.3f}, {self.batches_per_second:.0f} batches a second"
+
+
+class GraphSAGE(torch.nn.Module):
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.layers = torch.nn.ModuleList([SAGEConv(features, 64), SAGEConv(64, classes)])
+
+    def forward(self, batch: Data) -> torch.Tensor:
+        """The seeds' scores. Each layer computes only the rows that the next one needs."""
+        x: torch.Tensor = batch.x.float()
+        for number, (layer, block) in enumerate(zip(self.layers, batch.blocks, strict=True)):
+            if number > 0:
+                x = dropout(x.relu(), 0.5, self.training)
+            x = layer((x, x[: block.shape[0]]), block)
+        return x
 
 
 def train(
@@ -40,21 +56,21 @@ def train(
             batch_size=64,
             shuffle=True,
             attrs=["x", "y"],
+            blocks=True,
             partitions=aligned,
             feature_source=feature_source,
         )
         for mask in ("train_mask", "test_mask")
     )
     classes = int(graph.get_features("y", nodes).max()) + 1
-    model = GraphSAGE(graph.get_features("x", [0]).size, 64, 2, classes, dropout=0.5)
+    model = GraphSAGE(graph.get_features("x", [0]).size, classes)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
 
     start = time.perf_counter()
     with tqdm(total=epochs * len(train_loader), desc="training", unit="batch") as progress:
         for _ in range(epochs):
             for batch in train_loader:
-                scores = model(batch.x.float(), batch.edge_index)[: batch.batch_size]
-                loss = cross_entropy(scores, batch.y[: batch.batch_size].long().view(-1))
+                loss = cross_entropy(model(batch), batch.y[: batch.batch_size].long().view(-1))
                 optimizer.zero_grad()
                 torch.autograd.backward(loss)
                 optimizer.step()
@@ -66,6 +82,5 @@ def train(
     hits = []
     with torch.no_grad():
         for batch in test_loader:
-            guesses = model(batch.x.float(), batch.edge_index).argmax(dim=1)
-            hits.append((guesses == batch.y.view(-1))[: batch.batch_size])
+            hits.append(model(batch).argmax(dim=1) == batch.y.view(-1)[: batch.batch_size])
     return Result(torch.cat(hits).float().mean().item(), rate)
