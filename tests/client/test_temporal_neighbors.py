@@ -24,7 +24,7 @@ def test_each_hop_has_the_latest_edges_before_the_last(host_data, name):
     rng = np.random.default_rng(0)
     src, dst, times = torch.tensor(rng.integers([[30], [30], [40]], size=(3, 300)))
     if name != "time":  # Only `time` allows parallel edges.
-        src, dst = torch.tensor(divmod(rng.permutation(900)[:300], 30))
+        src, dst = torch.tensor(np.stack(divmod(rng.permutation(900)[:300], 30)))
     graph = host_data(Data(edge_index=torch.stack([src, dst]), num_nodes=30, **{name: times}))
     events = torch.stack([src, dst, times]).T.tolist()
     nodes, at = rng.integers([[30], [45]], size=(2, 20))
