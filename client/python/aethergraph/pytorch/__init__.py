@@ -1,6 +1,7 @@
 """Loaders for PyTorch Geometric. Changing the import is the whole migration."""
 
 from aethergraph.pytorch.distributed import shared_snapshot
+from aethergraph.pytorch.inference import infer
 from aethergraph.pytorch.link_loader import LinkNeighborLoader
 from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader, NeighborLoader
 from aethergraph.pytorch.sampler import NeighborSampler
@@ -13,5 +14,6 @@ __all__ = [
     "LinkNeighborLoader",
     "NeighborLoader",
     "NeighborSampler",
+    "infer",
     "shared_snapshot",
 ]
