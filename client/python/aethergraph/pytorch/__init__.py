@@ -1,6 +1,7 @@
 """Loaders for PyTorch Geometric. Changing the import is the whole migration."""
 
 from aethergraph.pytorch.distributed import shared_snapshot
+from aethergraph.pytorch.embedding import Embedding
 from aethergraph.pytorch.inference import infer
 from aethergraph.pytorch.link_loader import LinkNeighborLoader
 from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader, NeighborLoader
@@ -8,6 +9,7 @@ from aethergraph.pytorch.sampler import NeighborSampler
 from aethergraph.pytorch.stores import FeatureStore, GraphStore
 
 __all__ = [
+    "Embedding",
     "FeatureStore",
     "GraphStore",
     "HeteroNeighborLoader",

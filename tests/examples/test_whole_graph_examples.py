@@ -1,0 +1,23 @@
+"""The examples of inference and of embeddings score as their references do."""
+
+import re
+
+from support import ROOT, run_python
+
+
+def accuracies(output):
+    return map(float, re.findall(r"test accuracy (\S+)", output))
+
+
+def test_inference_on_cora(public_data):
+    output = run_python(ROOT / "examples/cora_inference.py", public_data / "cora")
+    ours, theirs = accuracies(output)
+    assert ours == theirs > 0.75
+    assert float(output.split()[-1]) < 1e-4
+
+
+def test_embeddings_on_pubmed(public_data):
+    output = run_python(ROOT / "examples/pubmed_embeddings.py", public_data / "pubmed")
+    ours, theirs = accuracies(output)
+    assert ours > 0.75
+    assert abs(ours - theirs) < 0.02
