@@ -32,6 +32,7 @@ from . import (
     serving,
     trainers,
     training,
+    whole_graph,
     yardstick,
 )
 from .workload import Workload
@@ -48,6 +49,8 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "epoch": training.epoch,
     "epoch-sparse": partial(training.epoch, sparse=True),
     "predict": training.prediction,
+    "infer": whole_graph.inference,
+    "clusters": whole_graph.clusters,
     "open": serving.open_time,
     "memory": serving.peak_memory,
     "trainers": trainers.total_memory,
