@@ -92,7 +92,7 @@ def blocks(run: Run) -> None:
 def labor(run: Run) -> None:
     on_one_core(run)
     graph = ag.Graph.load(run.workload.path)
-    for title, attrs, target in (("without x", [], "<= 2"), ("with x", None, "")):
+    for title, attrs, target in (("without x", [], ">= 0.5"), ("with x", None, "")):
         ours, uniform = (
             whole_pass(loader_of(run, graph, BATCHES, attrs=attrs, method=method))
             for method in ("labor", "uniform")
@@ -102,4 +102,4 @@ def labor(run: Run) -> None:
             f"LABOR has {nodes / all_nodes:.2f} of the nodes, {edges / all_edges:.2f} of the edges"
         )
         times = [(seconds(ours) / BATCHES, seconds(uniform) / BATCHES) for _ in range(run.rounds)]
-        report_times(f"LABOR's time {title}, against uniform", times, target)
+        report_times(f"LABOR {title}, against uniform", times, target)

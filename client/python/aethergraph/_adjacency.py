@@ -42,7 +42,7 @@ class Adjacency:
         """The permutation that puts a batch's edges in the order of such a matrix's entries."""
         by_columns = getattr(self.matrix, "layout", None) == torch.sparse_csc
         major, minor = edge_index.flip(0) if (self.name == "adj_t") != by_columns else edge_index
-        return (major << 32 | minor).argsort(stable=True)
+        return torch.argsort(major << 32 | minor, stable=True)
 
     def for_batch(
         self, edge_index: torch.Tensor, ids: torch.Tensor | None, size: tuple[int, int]

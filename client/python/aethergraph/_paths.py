@@ -89,7 +89,8 @@ def path_of(
         raise InvalidArgumentError("give edge_type or metapath, not both")
     if isinstance(metapath, str) or (metapath is not None and not len(metapath)):
         raise InvalidArgumentError(f"metapath must be a list of edge types, not {metapath!r}")
-    return np.array([graph._index(Kind.EDGE, name) for name in metapath or [edge_type]], np.int64)
+    names: Sequence[EdgeTypeName | None] = [edge_type] if metapath is None else metapath
+    return np.array([graph._index(Kind.EDGE, name) for name in names], np.int64)
 
 
 def _random_seed(seed: int | None) -> int:

@@ -149,7 +149,8 @@ def _events_as_edges(events: TemporalData) -> Data:
 
 
 def _length_of(value: Any) -> int | None:
-    return len(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) else None
+    is_array = getattr(value, "ndim", 0) > 0
+    return len(value) if is_array or isinstance(value, list | tuple) else None
 
 
 def _edge_extras(store: Any, edge_index: torch.Tensor) -> Extras:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import warnings
 
-import torch
+import numpy as np
 from torch_geometric.sampler import EdgeSamplerInput
 
 from aethergraph.pytorch._target import Target
@@ -37,7 +37,7 @@ def warn_if_links_see_themselves(target: Target, triple: EdgeType, links: EdgeSa
         weight_attr=None,
         weighted=False,
     )
-    tried = torch.linspace(0, len(links.time) - 1, _LINKS, dtype=torch.float64).long().unique()
+    tried = np.unique(np.linspace(0, len(links.time) - 1, _LINKS, dtype=np.int64))
     near, far = (2, 0) if config.direction == "in" else (0, 2)
     ends = {0: links.row[tried].numpy(), 2: links.col[tried].numpy()}
     sampler = HeteroNeighborSampler(target.graph, probe)

@@ -78,7 +78,7 @@ class Target:
     @property
     def takes_narrow_edges(self) -> bool:
         """Whether nothing on the host needs a batch's edges as int64."""
-        plain = all(held.adjacency is held.device is None for held in self._extras.values())
+        plain = not any(held.adjacency or held.device for held in self._extras.values())
         return self.widens_on is not None and plain and not self.config.blocks
 
     @property

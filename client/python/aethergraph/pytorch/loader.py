@@ -90,6 +90,9 @@ class Loader(DataLoader[Any], abc.ABC):
             `feature_cache`, over all passes.
     """
 
+    dataset: range  # type: ignore[assignment]
+    _as_made: SamplingConfig  # The modes that the loader's own sampler had when last seen.
+
     def __init__(
         self,
         data: Any,
@@ -120,8 +123,7 @@ class Loader(DataLoader[Any], abc.ABC):
         world_size: Rank = None,
         **others: Any,
     ) -> None:
-        DataLoader.__init__(self, range(0))  # type: ignore[arg-type]
-        del self.collate_fn  # The method takes the place of torch's default.
+        self._take_torchs_defaults()
         if (stand_in := _stand_ins.stand_in_of(batch_sampler)) is not None:
             partitions = None  # The stand-in decides the order, and perhaps this rank's share.
             if isinstance(stand_in, DistributedSampler):
@@ -175,6 +177,10 @@ class Loader(DataLoader[Any], abc.ABC):
         # The positions of the inputs that a pass takes, or None for all of them.
         self._selected = self._select_inputs()
 
+    def _take_torchs_defaults(self) -> None:
+        DataLoader.__init__(self, range(0))  # type: ignore[arg-type]
+        del self.collate_fn  # The method takes the place of torch's default.
+
     @abc.abstractmethod
     def _make_task(self, target: Target) -> Task: ...
 
@@ -202,7 +208,7 @@ class Loader(DataLoader[Any], abc.ABC):
         if self._own_sampler is not None:
             self._own_sampler._follow(self._target)
         if self.device is not None and self.device.type == "cuda":
-            weakref.finalize(self._target, _native.unpin_pools).atexit = False
+            weakref.finalize(self._target, _native.unpin_pools).atexit = False  # type: ignore[misc]
         self._prepare()
         self._opened_for = _pyg.Fingerprint(self.data)
 
@@ -312,7 +318,7 @@ class Loader(DataLoader[Any], abc.ABC):
         """All the seeds or links, as PyG's `NodeSamplerInput` or `EdgeSamplerInput`."""
         return self._task.inputs
 
-    def collate_fn(self, index: ArrayLike) -> Any:  # type: ignore[override]
+    def collate_fn(self, index: ArrayLike) -> Any:
         """Samples for the inputs at these positions, on the calling thread, as in PyG.
 
         A pass calls this and `filter_fn` only if they have been overridden.
@@ -352,8 +358,8 @@ class Loader(DataLoader[Any], abc.ABC):
         # Earlier releases pickled none of these.
         later = {"_selected": None, "feature_cache": None, "filter_per_worker": False}
         self._own_sampler = None
-        torchs = {key: value for key, value in vars(DataLoader([])).items() if key != "collate_fn"}
-        vars(self).update(torchs | later | state)
+        self._take_torchs_defaults()
+        vars(self).update(later | state)
         self._open()
 
     def __repr__(self) -> str:

@@ -95,11 +95,13 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
     @classmethod
     def _like(cls, target: Target, **link_options: bool) -> NeighborSampler:
         """A sampler that draws as a loader of this target does."""
-        return cls(target.graph, **vars(target.config) | {"attrs": ()}, **link_options)
+        modes: dict[str, Any] = vars(target.config) | {"attrs": ()} | link_options
+        return cls(target.graph, **modes)
 
     def _follow(self, target: Target) -> None:
         """Goes over to the graph that its loader has opened anew."""
-        self._data, self._targets = target.graph, {}
+        self._data = target.graph
+        self._start()
 
     @property
     def _config(self) -> SamplingConfig:
