@@ -63,6 +63,8 @@ def test_the_first_release_refuses_what_a_business_needs_and_changes_nothing(dae
             lambda: graph.checkpoint(purge=True),
             lambda: graph.tag("run"),
             lambda: NeighborLoader(graph, [1], feature_cache="all"),
+            lambda: graph.random_walks([0], 1),
+            lambda: list(NeighborLoader(graph, [1], method="labor")),
             lambda: graph.snapshot(tag="run"),
             lambda: graph.snapshot().backup(tmp_path / "copy"),
             lambda: graph.degree(ag.External("ann")),
@@ -72,3 +74,9 @@ def test_the_first_release_refuses_what_a_business_needs_and_changes_nothing(dae
         graph.compact()
         assert graph.backup(tmp_path / "copy") == graph.current_epoch == 0
         assert "num_edges: 2" in output("aethergraph", "info", addresses["grpc"])
+
+
+def test_batches_for_a_device_come_from_the_first_release_with_wide_ids(daemon_of, cpu_as_device):
+    with daemon_of("old") as addresses:
+        (batch,) = NeighborLoader(ag.connect(addresses["grpc"]), [1], [1], device="cpu")
+        assert batch.n_id[batch.edge_index].tolist() == [[0], [1]]

@@ -25,9 +25,9 @@ from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.graph import Path
 from aethergraph.pytorch import _stand_ins
+from aethergraph.pytorch._arguments import options_for_rebuilding
 from aethergraph.pytorch._schedule import Plan
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch.loader import options_for_rebuilding
 from aethergraph.pytorch.neighbor_loader import NeighborLoader
 
 

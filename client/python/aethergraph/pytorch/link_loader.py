@@ -12,10 +12,11 @@ from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampl
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._arguments import options_for_rebuilding
 from aethergraph.pytorch._self_leak import warn_if_links_see_themselves
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import LinkTask, id_tensor, link_ends, link_type, split_edge_type
-from aethergraph.pytorch.loader import Loader, options_for_rebuilding
+from aethergraph.pytorch.loader import Loader
 from aethergraph.pytorch.sampler import NeighborSampler
 
 

@@ -6,10 +6,8 @@ import abc
 import contextlib
 import copy
 import dataclasses
-import inspect
 import itertools
 import os
-import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from typing import Any
@@ -28,6 +26,7 @@ from aethergraph.external import External
 from aethergraph.feature_cache import FeatureCache
 from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg, _stand_ins
+from aethergraph.pytorch._arguments import can_pin, open_features, refuse_unknown
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import Ahead, Pinning, ToDevice, parse_device
 from aethergraph.pytorch._pass import Pass, Progress
@@ -43,16 +42,6 @@ from aethergraph.subgraph import extra_fields
 from aethergraph.telemetry import LoaderStats
 from aethergraph.view import pool_bytes
 
-# These only tune PyG's own sorting and worker processes, or PyG itself drops them.
-_WITHOUT_EFFECT = {
-    "collate_fn",
-    "dataset",
-    "filter_per_worker",
-    "in_order",
-    "is_sorted",
-    "multiprocessing_context",
-    "persistent_workers",
-}
 # A loader takes each of these by name, unless it has a parameter of its own for it.
 _CONFIG_FIELDS = {field.name for field in dataclasses.fields(SamplingConfig)}
 _SCHEDULED = {"batch_sampler", "batch_size", "drop_last", "rank", "sampler", "world_size"}
@@ -129,7 +118,7 @@ class Loader(DataLoader[Any], abc.ABC):
             if isinstance(stand_in, DistributedSampler):
                 rank = world_size = None
         ours = {name: others.pop(name) for name in _CONFIG_FIELDS & others.keys()}
-        self._refuse(others)
+        refuse_unknown(self, others)
         if neighbor_sampler is None:
             self._config = make_config(**modes, **ours, attrs=attrs)
         elif ignored := [*ours, *modes_unlike(neighbor_sampler, modes)]:
@@ -144,9 +133,9 @@ class Loader(DataLoader[Any], abc.ABC):
         self.transform_sampler_output = transform_sampler_output
         self.custom_cls = custom_cls
         self.batch_size = _arrays.count(batch_size, "batch_size", 1)
-        self.pin_memory = pin_memory and _can_pin()
+        self.pin_memory = pin_memory and can_pin()
         self.device = parse_device(device)
-        self.feature_source = _open_features(feature_source, neighbor_sampler)
+        self.feature_source = open_features(feature_source, neighbor_sampler)
         self.feature_cache = FeatureCache._of(feature_cache)
         self.filter_per_worker = False
         self.drop_last = drop_last
@@ -519,28 +508,6 @@ class Loader(DataLoader[Any], abc.ABC):
                 after.own[name] |= extra_fields(before.own[name])
         return after
 
-    def _refuse(self, arguments: dict[str, Any]) -> None:
-        parameters = inspect.signature(DataLoader.__init__).parameters
-        for name in arguments.keys() - _WITHOUT_EFFECT:
-            if name not in parameters:
-                raise TypeError(f"{type(self).__name__} got an unexpected argument {name!r}")
-            if arguments[name] != parameters[name].default:
-                raise NotImplementedError(
-                    f"{type(self).__name__} has no worker processes, so it cannot honour {name}"
-                )
-
-
-def options_for_rebuilding(loader: Loader, given: dict[str, Any]) -> dict[str, Any]:
-    """Returns a loader's further keyword arguments, and keeps those that only we know.
-
-    Lightning rebuilds a loader from the attributes that are named like parameters of its class or
-    of `DataLoader`. Ours travel as the attribute `options`, which is named like `**options`.
-    """
-    given = given.pop("options", {}) | given
-    torchs = inspect.signature(DataLoader.__init__).parameters
-    vars(loader)["options"] = {name: value for name, value in given.items() if name not in torchs}
-    return given
-
 
 @contextlib.contextmanager
 def _starting_threads_on(cores: Sequence[int] | None) -> Iterator[None]:
@@ -554,23 +521,3 @@ def _starting_threads_on(cores: Sequence[int] | None) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, own)
-
-
-def _open_features(
-    source: str | RdmaFeatureClient | None, sampler: BaseSampler | None
-) -> RdmaFeatureClient | None:
-    if source is not None and sampler is not None:
-        raise InvalidArgumentError("feature_source has no effect on a custom neighbor_sampler")
-    if source is None or isinstance(source, RdmaFeatureClient):
-        return source and source._twin()
-    if not str(source).startswith("rdma://"):
-        raise InvalidArgumentError(f"feature_source must be rdma://HOST:PORT, not {source!r}")
-    return RdmaFeatureClient(source)
-
-
-def _can_pin() -> bool:
-    if not torch.cuda.is_available():
-        warnings.warn(
-            "pin_memory is set but there is no GPU, so memory is not pinned", stacklevel=4
-        )
-    return torch.cuda.is_available()

@@ -14,10 +14,11 @@ from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
+from aethergraph.pytorch._arguments import options_for_rebuilding
 from aethergraph.pytorch._stand_ins import takes_all_inputs
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import NodeTask, id_tensor, split_type
-from aethergraph.pytorch.loader import Loader, options_for_rebuilding
+from aethergraph.pytorch.loader import Loader
 from aethergraph.view import GraphView
 
 

@@ -13,10 +13,10 @@ from torch_geometric.data import Batch
 from aethergraph import _arrays
 from aethergraph._arrays import ArrayLike
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._arguments import options_for_rebuilding
 from aethergraph.pytorch._device import Deferred
 from aethergraph.pytorch._target import Sample, Target
 from aethergraph.pytorch._tasks import NodeTask, Task
-from aethergraph.pytorch.loader import options_for_rebuilding
 from aethergraph.pytorch.neighbor_loader import NeighborLoader
 
 

@@ -1,0 +1,68 @@
+"""Checks and settles the keyword arguments that the loaders share."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader
+from torch_geometric.sampler import BaseSampler
+
+from aethergraph.errors import InvalidArgumentError
+from aethergraph.rdma import RdmaFeatureClient
+
+# These only tune PyG's own sorting and worker processes, or PyG itself drops them.
+_WITHOUT_EFFECT = {
+    "collate_fn",
+    "dataset",
+    "filter_per_worker",
+    "in_order",
+    "is_sorted",
+    "multiprocessing_context",
+    "persistent_workers",
+}
+
+
+def refuse_unknown(loader: object, arguments: dict[str, Any]) -> None:
+    parameters = inspect.signature(DataLoader.__init__).parameters
+    for name in arguments.keys() - _WITHOUT_EFFECT:
+        if name not in parameters:
+            raise TypeError(f"{type(loader).__name__} got an unexpected argument {name!r}")
+        if arguments[name] != parameters[name].default:
+            raise NotImplementedError(
+                f"{type(loader).__name__} has no worker processes, so it cannot honour {name}"
+            )
+
+
+def options_for_rebuilding(loader: object, given: dict[str, Any]) -> dict[str, Any]:
+    """Returns a loader's further keyword arguments, and keeps those that only we know.
+
+    Lightning rebuilds a loader from the attributes that are named like parameters of its class or
+    of `DataLoader`. Ours travel as the attribute `options`, which is named like `**options`.
+    """
+    given = given.pop("options", {}) | given
+    torchs = inspect.signature(DataLoader.__init__).parameters
+    vars(loader)["options"] = {name: value for name, value in given.items() if name not in torchs}
+    return given
+
+
+def open_features(
+    source: str | RdmaFeatureClient | None, sampler: BaseSampler | None
+) -> RdmaFeatureClient | None:
+    if source is not None and sampler is not None:
+        raise InvalidArgumentError("feature_source has no effect on a custom neighbor_sampler")
+    if source is None or isinstance(source, RdmaFeatureClient):
+        return source and source._twin()
+    if not str(source).startswith("rdma://"):
+        raise InvalidArgumentError(f"feature_source must be rdma://HOST:PORT, not {source!r}")
+    return RdmaFeatureClient(source)
+
+
+def can_pin() -> bool:
+    if not torch.cuda.is_available():
+        warnings.warn(
+            "pin_memory is set but there is no GPU, so memory is not pinned", stacklevel=4
+        )
+    return torch.cuda.is_available()
