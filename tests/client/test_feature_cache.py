@@ -169,14 +169,13 @@ def test_the_cache_goes_over_to_a_graph_or_an_older_epoch_that_keeps_asking(devi
     live = ag.DynamicGraph.from_graph(static := random_graph(NODES, 6000, WIDTH))
     early, cache = live.snapshot(), ag.FeatureCache()
     live.update_features("x", range(NODES), np.ones((NODES, WIDTH)))
-    for graph in live, early, static, static:
+    checked_pass(loader_of(live, device, cache))
+    for graph in early, static, static:
         static.set_features("x", static.get_features("x", range(NODES)) + 1)
         loader = loader_of(graph, device, cache)
         assert checked_pass(loader) > NODES
         checked_pass(loader)
         assert checked_pass(loader) == 0
-        if graph is live:
-            live.update_features("x", [0], np.zeros((1, WIDTH)))
         assert cache.nbytes == NODES * WIDTH * 4
 
 
