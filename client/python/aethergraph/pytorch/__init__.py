@@ -6,6 +6,7 @@ from aethergraph.pytorch.embedding import Embedding
 from aethergraph.pytorch.inference import infer
 from aethergraph.pytorch.link_loader import LinkNeighborLoader
 from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader, NeighborLoader
+from aethergraph.pytorch.saint import GraphSAINTRandomWalkSampler
 from aethergraph.pytorch.sampler import NeighborSampler
 from aethergraph.pytorch.shadow import ShaDowKHopSampler
 from aethergraph.pytorch.stores import FeatureStore, GraphStore
@@ -15,6 +16,7 @@ __all__ = [
     "ClusterLoader",
     "Embedding",
     "FeatureStore",
+    "GraphSAINTRandomWalkSampler",
     "GraphStore",
     "HeteroNeighborLoader",
     "LinkNeighborLoader",
