@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 // Returns the first value in a file, or `otherwise` if there is none.
 template <class T>
-T ReadValue(const fs::path& file, T otherwise) {
+T ReadValue(const fs::path& file, const T& otherwise) {
   T value;
   return std::ifstream(file) >> value ? value : otherwise;
 }

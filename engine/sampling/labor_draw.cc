@@ -25,8 +25,25 @@ using Bits [[clang::ext_vector_type(kLanes)]] = bool;
   nodes ^= nodes >> 16;
 }
 
-// Lists the neighbors whose keys are at most `limit`, each as its key above its
-// offset, and returns their number.
+// A candidate is a neighbor's key above its shuffled offset in the row, which
+// decides among parallel edges.
+constexpr uint32_t kShuffle = 0x9e3779b1;
+constexpr uint32_t kUnshuffle = 0x0e8b2f51;
+static_assert(kShuffle * kUnshuffle == 1);
+
+constexpr uint64_t Candidate(uint32_t key, uint32_t offset, uint64_t seed) {
+  const uint32_t shuffled =
+      (offset ^ static_cast<uint32_t>(seed >> 16)) * kShuffle;
+  return uint64_t{key} << 32 | shuffled;
+}
+
+constexpr uint32_t OffsetOf(uint64_t candidate, uint64_t seed) {
+  return (static_cast<uint32_t>(candidate) * kUnshuffle) ^
+         static_cast<uint32_t>(seed >> 16);
+}
+
+// Lists the candidates whose keys are at most `limit`, and returns their
+// number.
 [[gnu::always_inline]] inline size_t ListCandidates(
     std::span<const NodeId> neighbors, uint64_t seed, uint32_t limit,
     uint64_t* candidates) {
@@ -34,7 +51,7 @@ using Bits [[clang::ext_vector_type(kLanes)]] = bool;
   for (size_t i = 0; neighbors.size() < kLanes && i < neighbors.size(); ++i) {
     uint32_t key = neighbors[i];
     ToKeys(key, seed);
-    candidates[count] = uint64_t{key} << 32 | i;
+    candidates[count] = Candidate(key, i, seed);
     count += key <= limit ? 1 : 0;
   }
   for (size_t i = 0; neighbors.size() >= kLanes && i < neighbors.size();
@@ -48,7 +65,7 @@ using Bits [[clang::ext_vector_type(kLanes)]] = bool;
         std::bit_cast<uint16_t>(__builtin_convertvector(keys <= limit, Bits));
     for (uint32_t rest = small >> (i - first); rest != 0; rest &= rest - 1) {
       const size_t offset = i + std::countr_zero(rest);
-      candidates[count++] = uint64_t{keys[offset - first]} << 32 | offset;
+      candidates[count++] = Candidate(keys[offset - first], offset, seed);
     }
   }
   return count;
@@ -79,7 +96,7 @@ absl::Status DrawSmallestKeys(std::span<const NodeId> neighbors, uint64_t first,
       std::nth_element(candidates, candidates + fanout, candidates + count);
       std::ranges::transform(
           candidates, candidates + fanout, positions,
-          [=](uint64_t one) { return first + (one & UINT32_MAX); });
+          [=](uint64_t one) { return first + OffsetOf(one, key_seed); });
       std::sort(positions, positions + fanout);
       return;
     }
@@ -93,7 +110,7 @@ absl::Status DrawSmallestKeys(std::span<const NodeId> neighbors, uint64_t first,
         std::memcpy(&others, candidates + j, sizeof(others));
         smaller -= others < candidates[i];
       }
-      positions[taken] = first + (candidates[i] & UINT32_MAX);
+      positions[taken] = first + OffsetOf(candidates[i], key_seed);
       taken += std::cmp_less(__builtin_reduce_add(smaller), fanout) ? 1 : 0;
     }
   });

@@ -54,7 +54,7 @@ class Walks {
   // Writes the walks from `starts` to `out`.
   absl::Status Walk(std::span<const int64_t> starts, uint64_t random_seed,
                     std::span<int64_t> out) {
-    const size_t width = query_.length + 1;
+    const size_t width = size_t{query_.length} + 1;
     std::ranges::fill(out, -1);
     moved_.clear();
     for (uint32_t i = 0; i < starts.size(); ++i) {
@@ -120,8 +120,14 @@ class Walks {
       const double needed = Fraction(random) * largest_bias_;
       // Most proposals are settled without looking for an edge.
       double bias = least;
-      if (next == walker.previous || needed >= least) {
-        AG_ASSIGN_OR_RETURN(bias, BiasOf(walker, next));
+      if (next == walker.previous) {
+        bias = BiasOf(walker, next, /*near=*/false);
+      } else if (needed >= least && query_.q != 1 && finder_) {
+        // Looking for an edge may scan a long row.
+        AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
+        AG_ASSIGN_OR_RETURN(const bool near,
+                            finder_->Has(walker.previous, next));
+        bias = BiasOf(walker, next, near);
       }
       if (needed < bias) {
         moved_.push_back(walker.To(next));
@@ -132,16 +138,21 @@ class Walks {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<double> BiasOf(const Walker& walker, NodeId next) const {
+  // `near` says whether the previous node has an edge to `next`.
+  double BiasOf(const Walker& walker, NodeId next, bool near) const {
     if (next == walker.previous) return 1 / query_.p;
-    if (query_.q == 1 || !finder_) return 1;
-    AG_ASSIGN_OR_RETURN(const bool near, finder_->Has(walker.previous, next));
     return near ? 1 : 1 / query_.q;
   }
 
   // Draws the step of a walker whose node has an edge that can be drawn.
   absl::Status WeighAllEdges(const Walker& walker, const EdgeOrder& order,
                              Random& random) {
+    AG_RETURN_IF_ERROR(stepper_.Step(
+        {snapshot_, {order.type, order.direction}, {&walker.previous, 1}},
+        kTakeAll, context_));
+    const std::span<const NodeId> reached = stepper_.chosen().neighbors.span();
+    nodes_.assign(reached.begin(), reached.end());
+    std::ranges::sort(nodes_);
     AG_RETURN_IF_ERROR(stepper_.Step({snapshot_, order, {&walker.node, 1}},
                                      kTakeAll, context_));
     AG_ASSIGN_OR_RETURN(const std::span<RowEdge> edges, stepper_.AsRowEdges());
@@ -155,9 +166,12 @@ class Walks {
     double total = 0;
     NodeId next = 0;
     for (size_t i = 0; i < edges.size(); ++i) {
-      AG_ASSIGN_OR_RETURN(double share, BiasOf(walker, edges[i].neighbor));
+      const NodeId end = edges[i].neighbor;
+      double share =
+          BiasOf(walker, end, std::ranges::binary_search(nodes_, end));
       if (!weights.empty()) share *= weights[i] / unit;
-      if (Fraction(random) * (total += share) < share) next = edges[i].neighbor;
+      total += share;
+      if (Fraction(random) * total < share) next = end;
     }
     moved_.push_back(walker.To(next));
     return absl::OkStatus();

@@ -124,3 +124,15 @@ def test_large_batches_arrive_whole_while_their_pool_is_reused(host, device):
     assert as_bytes(batch.cpu() for batch in kept) == as_bytes(
         NeighborLoader(graph, [3], **options)
     )
+
+
+@pytest.mark.parametrize("seen", [{}, {"transform": lambda same: same}, {"blocks": True}])
+def test_only_a_pool_that_nobody_else_uses_may_be_pinned(host, cpu_as_device, seen, monkeypatch):
+    graph, sent = host(random_graph(dim=1024)), []
+    monkeypatch.setattr(_device, "upload", lambda tensor, _: sent.append(tensor) or tensor.clone())
+    start = graph.get_features("x", [0]).ctypes.data  # A pool lends its lowest bytes first.
+    loader = NeighborLoader(graph, [1], range(300), batch_size=300, device="cpu", **seen)
+    next(iter(loader))
+    (x,) = (tensor for tensor in sent if tensor.dtype == torch.float32)
+    shares_the_pool = 0 <= x.data_ptr() - start < 8 << 20
+    assert (hasattr(x, "_in_own_pool"), shares_the_pool) == (not seen, bool(seen))

@@ -92,3 +92,11 @@ def test_excluded_links_are_replaced():
 def test_bad_options_name_their_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         NeighborLoader(complete(2, 1), [1], **options)
+
+
+def test_any_of_a_neighbors_parallel_edges_may_be_drawn():
+    graph = ag.Graph.from_edges(2, [1] * 9, [0] * 9)
+    sampler = ag.NeighborSampler(graph, ag.SamplingConfig([2], seed=1, method="labor"))
+    counts = np.bincount([edge for _ in range(900) for edge in sampler.sample_neighbors([0]).e_id])
+    assert len(counts) == 9
+    assert counts.min() > 140

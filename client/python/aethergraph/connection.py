@@ -53,6 +53,9 @@ class Connection(LiveGraph):
         self.address = ",".join(route.addresses)
         return self
 
+    def _source_with_own_pool(self) -> _native.Source:
+        return self._route.open()
+
     @property
     def _remote(self) -> _native.RemoteSource:
         return cast(_native.RemoteSource, self._source)
@@ -83,9 +86,15 @@ class _LeasedSnapshot(Snapshot):
         super().__init__(source)
         self._route = route
 
+    def _source_with_own_pool(self) -> _native.Source:
+        return _pin_again(*self._way_to_lease())._source
+
     def __reduce__(self) -> tuple[Any, ...]:
+        return _pin_again, self._way_to_lease()
+
+    def _way_to_lease(self) -> tuple[_Route, int]:
         address, lease = self._source.lease
-        return _pin_again, (dataclasses.replace(self._route, addresses=(address,)), lease)
+        return dataclasses.replace(self._route, addresses=(address,)), lease
 
 
 def _reconnect(kind: type[Connection], route: _Route) -> Connection:

@@ -54,6 +54,10 @@ class GraphView:
             "graph, call connection.backup(path), and then Graph.load(path)"
         )
 
+    def _source_with_own_pool(self) -> _native.Source | None:
+        """The same graph, with memory for replies that nobody else uses, if that can be had."""
+        return None
+
     def _unless_closed[T](self, part: T | None) -> T:
         if part is None:
             raise StateError(f"this {type(self).__name__} has been closed")

@@ -121,8 +121,8 @@ class Tables:
         self._tables[step.table] = table
 
     def _put(self, words: torch.Tensor, where: torch.Tensor, rows: torch.Tensor) -> None:
-        rows = rows.view(len(rows), -1).view(torch.uint8).view(words.dtype)
-        words.index_copy_(0, upload(where, self._device).long(), upload(rows, self._device))
+        rows = upload(rows, self._device).view(len(rows), -1).view(torch.uint8).view(words.dtype)
+        words.index_copy_(0, upload(where, self._device).long(), rows)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

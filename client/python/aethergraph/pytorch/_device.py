@@ -152,21 +152,32 @@ def _copy_stream(device: torch.device) -> Any:
     return _copy_streams[device]
 
 
+def in_own_pool(tensor: torch.Tensor) -> torch.Tensor:
+    """Marks a tensor whose pool `upload` may pin.
+
+    Nothing else may copy that pool's tensors to a GPU. They would look pinned to torch, which would
+    then copy them without waiting, while the pool reuses their memory.
+    """
+    vars(tensor)["_in_own_pool"] = True
+    return tensor
+
+
 def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Copies a tensor of the host to the device, on the current stream.
 
-    A large one goes straight from the pool that it is in. Any other is first copied to torch's
-    pinned memory.
+    A large one that is `in_own_pool` goes straight from there. Any other is first copied to
+    torch's pinned memory.
     """
     if device.type != "cuda":
         return tensor.to(device)
-    tensor = tensor.contiguous()
-    if tensor.nbytes >= _WORTH_PINNING:
+    if hasattr(tensor, "_in_own_pool") and tensor.nbytes >= _WORTH_PINNING:
         copy, stream = torch.empty_like(tensor, device=device), torch.cuda.current_stream(device)
         place = tensor.data_ptr(), tensor.nbytes, copy.data_ptr()
         if _native.upload_from_pool(device.index, *place, stream.cuda_stream):
             return copy
-    return tensor.pin_memory().to(device, non_blocking=True)
+    # `pin_memory()` would not copy a tensor that lies in a pinned pool.
+    staged = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
+    return staged.copy_(tensor).to(device, non_blocking=True)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import warnings
 from typing import Any
 
@@ -18,7 +19,7 @@ from aethergraph.live import LiveGraph
 from aethergraph.pytorch import _pyg, _q8, stores
 from aethergraph.pytorch._blocks import add_blocks
 from aethergraph.pytorch._cache import CachedReads
-from aethergraph.pytorch._device import NarrowIds, needs_gradients
+from aethergraph.pytorch._device import NarrowIds, in_own_pool, needs_gradients
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.schema import Schema, TypeInfo, describe
 from aethergraph.subgraph import Splitter, read_rows
@@ -74,6 +75,16 @@ class Target:
         self._counted = _types_with_num_nodes(data, self.schema)
         # The device on which q8 rows and 32-bit ids are widened, or None for the host.
         self.widens_on: torch.device | None = None
+        # Whether raw batches come from a pool that only this target's loader uses.
+        self.has_own_pool = False
+        if config.blocks and any(held.adjacency for held in self._extras.values()):
+            raise InvalidArgumentError(
+                "blocks take the place of adj_t: give the data an edge_index"
+            )
+
+    @functools.cached_property
+    def own_source(self) -> _native.Source | None:
+        return self.graph._source_with_own_pool()
 
     @property
     def takes_narrow_edges(self) -> bool:
@@ -97,6 +108,8 @@ class Target:
             sample.attributes[name] = {
                 key: _q8.tensor_for(self.widens_on, rows) for key, rows in part.attributes.items()
             }
+            if self.has_own_pool:
+                _mark_in_own_pool([*sample.own[name].values(), *sample.attributes[name].values()])
             if self.cached is not None:
                 self.cached.complete(sample.own[name], sample.attributes[name])
         if self.config.blocks:
@@ -240,6 +253,12 @@ def _edges_as_given(
         own[adjacency.name] = adjacency.for_batch(own["edge_index"], own["e_id"], size)
     own["edge_index"] = own["edge_index"].to(extras.device) if extras.has_edge_index else None
     return own, attributes
+
+
+def _mark_in_own_pool(fields: list[Any]) -> None:
+    for field in fields:
+        if isinstance(rows := getattr(field, "rows", field), torch.Tensor):
+            in_own_pool(rows)
 
 
 def _widened_on(device: torch.device, own: dict[str, Any]) -> dict[str, NarrowIds]:

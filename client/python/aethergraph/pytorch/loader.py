@@ -205,27 +205,30 @@ class Loader(DataLoader[Any], abc.ABC):
         task = self._make_task(self._target)
         cached, rdma = self._target.cached, self.feature_source
         # Without a cache, a transform runs on the host, and needs the whole batch there.
-        self._had_transform = self.transform is not None
-        self._target.widens_on = None if self._had_transform and cached is None else self.device
-        self._gpu_direct = (
-            cached is None and not self._had_transform and has_gpu_direct(rdma, self.device)
-        )
+        target, on_host = self._target, self.transform is not None and cached is None
+        self._had_transforms = self._has_transforms
+        target.widens_on = None if on_host else self.device
+        self._gpu_direct = cached is None and not on_host and has_gpu_direct(rdma, self.device)
         if self.neighbor_sampler is None:
-            source = self._target.graph._source
+            # If so, no code but ours sees a batch until it is on the device.
+            unseen = target.takes_narrow_edges and self.transform_sampler_output is None
+            own = target.own_source if unseen else None
+            target.has_own_pool = own is not None and rdma is None
+            source = graph = own or target.graph._source
             if rdma is not None:
                 source = _native.with_rdma_features(
-                    source, rdma._client, leave_rows=self._gpu_direct
+                    graph, rdma._client, leave_rows=self._gpu_direct
                 )
             if cached is not None:  # The cache reads by RDMA only what it lacks.
-                source = cached.wrap(self._target.graph._source)
-            self._loader = self._native_loader(source, task)
+                source = cached.wrap(graph)
+            self._loader = self._native_loader(source, task, unseen)
         self._input_partitions = self._partitions_for(task)
         self._task = task
         inputs = range(len(task.nodes))
         samplers = _stand_ins.samplers_of(self._schedule, inputs, self.generator)
         vars(self).update(samplers, dataset=inputs)
 
-    def _native_loader(self, source: _native.Source, task: Task) -> _native.Loader:
+    def _native_loader(self, source: _native.Source, task: Task, narrow: bool) -> _native.Loader:
         def create(narrow: bool) -> _native.Loader:
             return _native.Loader.create(
                 source,
@@ -236,7 +239,7 @@ class Loader(DataLoader[Any], abc.ABC):
                 pool_bytes=pool_bytes(),
             )
 
-        if self._target.takes_narrow_edges and self.transform_sampler_output is None:
+        if narrow:
             with contextlib.suppress(StateError):  # An older daemon has only 64-bit ids.
                 return create(narrow=True)
         return create(narrow=False)
@@ -320,6 +323,8 @@ class Loader(DataLoader[Any], abc.ABC):
 
     def filter_fn(self, out: Output) -> Any:
         """Makes a batch of a sampler's output."""
+        if self._config.blocks:
+            raise InvalidArgumentError("a sampler's output has no blocks, so filter_fn makes none")
         return next(self._delivered(self._target, iter([self._from_output(out)])))
 
     @contextlib.contextmanager
@@ -357,8 +362,12 @@ class Loader(DataLoader[Any], abc.ABC):
     def _refresh(self) -> None:
         if self._take_samplers_modes() or not self._opened_for.matches(self.data):
             self._open()
-        elif self._inputs_have_changed() or self._had_transform != (self.transform is not None):
+        elif self._inputs_have_changed() or self._had_transforms != self._has_transforms:
             self._prepare()
+
+    @property
+    def _has_transforms(self) -> tuple[bool, bool]:
+        return self.transform is not None, self.transform_sampler_output is not None
 
     def _take_samplers_modes(self) -> bool:
         """Adopts what the user has changed on the loader's sampler, and says if there was any."""

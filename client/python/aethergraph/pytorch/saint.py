@@ -37,7 +37,8 @@ class _Counts:
     """How often each of some integers has been seen."""
 
     def __init__(self) -> None:
-        self._keys, self._counts = NO_IDS, np.empty(0)
+        self._keys: Ids = NO_IDS
+        self._counts: NDArray[np.float64] = np.empty(0)
         self._pending: list[Ids] = []
 
     def add(self, distinct: Ids) -> None:
@@ -56,9 +57,11 @@ class _Counts:
         if not self._pending:
             return
         keys = np.concatenate([self._keys, *self._pending])
-        counts = np.r_[self._counts, np.ones(len(keys) - len(self._keys))]
-        self._keys, places = np.unique(keys, return_inverse=True)
-        self._counts, self._pending = np.bincount(places, counts), []
+        counts = np.concatenate([self._counts, np.ones(len(keys) - len(self._keys))])
+        distinct, places = np.unique(keys, return_inverse=True)
+        self._keys = distinct
+        self._counts = np.bincount(places, counts).astype(np.float64)
+        self._pending = []
 
 
 def _pairs(nodes: Ids, edge_index: Ids) -> Ids:
