@@ -106,7 +106,7 @@ class GraphSAINTRandomWalkSampler(
         self.save_dir, self.log = save_dir, log
         super().__init__(data, [], subgraph_type="induced", **options)
         # Lightning rebuilds a loader from these, so they must be this class's own arguments.
-        vars(self)["batch_size"] = batch_size
+        self.__dict__["batch_size"] = batch_size
         options_for_rebuilding(self, options)
         if self.sample_coverage:
             self._count()
@@ -128,7 +128,7 @@ class GraphSAINTRandomWalkSampler(
     def _prepare(self) -> None:
         super()._prepare()
         steps = range(self.num_steps)
-        vars(self).update(_stand_ins.samplers_of(self._schedule, steps, None), dataset=steps)
+        self.__dict__.update(_stand_ins.samplers_of(self._schedule, steps, None), dataset=steps)
 
     def _inputs_have_changed(self) -> bool:
         return self._target.graph.num_nodes != len(self._task.nodes)
