@@ -29,7 +29,8 @@ def newcomer(tmp_path, monkeypatch):
     assert loopback.inside(), "run these through test_manual.py"
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))  # Ray writes there.
+    # Ray writes its token there, once for the whole process.
+    monkeypatch.setenv("HOME", str(tmp_path.parent))
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     for name, value in ONE_RANK.items():
