@@ -35,6 +35,11 @@ def checked_pass(loader, graph=None):
     return loader.stats.cache_misses - before
 
 
+def connection_of(loader):
+    """A loader that has a device has a connection of its own."""
+    return ag.GraphView(loader._target.own_source) if loader.device else loader.data
+
+
 @pytest.fixture
 def writable(host):
     graph = random_graph(NODES, 6000, WIDTH)
@@ -229,7 +234,7 @@ def test_a_daemon_restarts_with_another_graph_at_the_same_epoch(serve, device, t
     other = ag.Graph.from_edges(NODES, *graph.edges())
     other.set_features("x", -graph.get_features("x", range(NODES)))
     serve(other, f"--listen={daemon.address}")
-    eventually(lambda: remote.current_epoch == epoch, ignoring=ag.UnavailableError)
+    eventually(lambda: connection_of(loader).schema.epoch == epoch, ignoring=ag.UnavailableError)
     checked_pass(loader, other)
     checked_pass(loader, other)
     assert checked_pass(loader, other) == 0
@@ -249,8 +254,9 @@ def test_replicas_that_differ_are_not_mixed_and_stand_in_for_each_other(serve, d
 
 def test_a_daemon_with_no_lease_left_still_gives_batches(serve, device):
     graph = ag.connect(serve(random_graph(NODES, 6000, WIDTH), "--client-pins=1").address)
-    with graph.snapshot():
-        assert checked_pass(loader_of(graph, device, "all")) == 0
+    loader = loader_of(graph, device, "all")
+    with ag.Snapshot(connection_of(loader)._source.pin()):
+        assert checked_pass(loader) == 0
 
 
 def test_a_fifth_of_the_rows_serve_nearly_as_many_reads_as_the_best_fifth(device):

@@ -53,7 +53,13 @@ def sample(graph):
         LinkNeighborLoader(graph, [2], links, neg_sampling="binary", exclude_targets=True, seed=1)
     )
     for loader in loaders:
-        yield [[dict(store) for store in batch.stores] for batch in loader]
+        yield [[fields_of(store) for store in batch.stores] for batch in loader]
+
+
+def fields_of(store):
+    """The first release stored `num_nodes`, which PyG now infers, and had another order."""
+    count = {"num_nodes": store.num_nodes} if "n_id" in store else {}
+    return sorted((dict(store) | count).items())
 
 
 def main(address, transport, backup):
