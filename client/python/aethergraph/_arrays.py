@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import secrets
 import sys
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -118,3 +119,8 @@ def count(value: SupportsIndex, name: str, least: int = 0) -> int:
     if number < least:
         raise InvalidArgumentError(f"{name} must be at least {least}, not {number}")
     return number
+
+
+def random_seed(seed: int | None) -> int:
+    """The 64 bits of a user's seed, or random ones if there is none."""
+    return secrets.randbits(64) if seed is None else int(seed) % (1 << 64)

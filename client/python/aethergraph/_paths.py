@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -41,7 +40,7 @@ def random_walks(
         edge_types=edge_types,
         starts=graph._ends(starts, "starts", int(edge_types[0]), Direction.OUT),
         length=_arrays.count(length, "length"),
-        random_seed=_random_seed(seed),
+        random_seed=_arrays.random_seed(seed),
         **options,
     )[0]
 
@@ -68,7 +67,7 @@ def temporal_neighbors(
         fanouts=fanouts,
         attribute=time_attr,
         latest=strategy == "last",
-        random_seed=_random_seed(seed),
+        random_seed=_arrays.random_seed(seed),
     )
     tables = {name: array[0] for _, _, name, _, array in fields}
 
@@ -91,7 +90,3 @@ def path_of(
         raise InvalidArgumentError(f"metapath must be a list of edge types, not {metapath!r}")
     names: Sequence[EdgeTypeName | None] = [edge_type] if metapath is None else metapath
     return np.array([graph._index(Kind.EDGE, name) for name in names], np.int64)
-
-
-def _random_seed(seed: int | None) -> int:
-    return secrets.randbits(64) if seed is None else int(seed) % (1 << 64)

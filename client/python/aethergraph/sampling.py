@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import secrets
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -31,8 +30,7 @@ class _Sampler:
         self._schema = graph.schema
         self._split = Splitter(self._schema)
         self._options: dict[object, _native.SamplingOptions] = {}
-        seed = self.config.seed
-        self._seed = secrets.randbits(64) if seed is None else int(seed) & SEED_MASK
+        self._seed = _arrays.random_seed(self.config.seed)
         self._batches = 0
         self._lock = threading.Lock()
 

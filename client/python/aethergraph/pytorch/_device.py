@@ -152,14 +152,13 @@ def _copy_stream(device: torch.device) -> Any:
     return _copy_streams[device]
 
 
-def in_own_pool(tensor: torch.Tensor) -> torch.Tensor:
+def in_own_pool(tensor: torch.Tensor) -> None:
     """Marks a tensor whose pool `upload` may pin.
 
     Nothing else may copy that pool's tensors to a GPU. They would look pinned to torch, which would
     then copy them without waiting, while the pool reuses their memory.
     """
     vars(tensor)["_in_own_pool"] = True
-    return tensor
 
 
 def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -24,11 +24,10 @@ from aethergraph._arrays import ArrayLike, Ids
 from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.graph import Path
-from aethergraph.pytorch import _stand_ins
 from aethergraph.pytorch._arguments import options_for_rebuilding
+from aethergraph.pytorch._node_sets import NodeSetLoader
 from aethergraph.pytorch._schedule import Plan
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch.neighbor_loader import NeighborLoader
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +126,7 @@ def _cut(order: Ids, deleted: Ids, num_parts: int) -> Partition:
     return Partition(torch.from_numpy(order), torch.from_numpy(bounds))
 
 
-class ClusterLoader(NeighborLoader, torch_geometric.loader.ClusterLoader):  # type: ignore[misc]
+class ClusterLoader(NodeSetLoader, torch_geometric.loader.ClusterLoader):  # type: ignore[misc]
     """Yields the subgraph of `batch_size` parts at a time, with `n_id` and `e_id`.
 
     It takes the keyword arguments of `Loader`. Its inputs are the parts: they are what is shuffled,
@@ -155,21 +154,8 @@ class ClusterLoader(NeighborLoader, torch_geometric.loader.ClusterLoader):  # ty
         """As in PyG, it makes a whole batch of these parts. A pass does not call it."""
         return self(index)
 
-    @property
-    def _has_own_hooks(self) -> bool:
-        return False
-
-    def _prepare(self) -> None:
-        super()._prepare()
-        parts = range(len(self.cluster_data))
-        samplers = _stand_ins.samplers_of(self._schedule, parts, self.generator)
-        self.__dict__.update(samplers, dataset=parts)
-
-    def _inputs_have_changed(self) -> bool:
-        return self._target.graph.num_nodes != len(self._task.nodes)
-
-    def _select_inputs(self) -> None:
-        return None
+    def _count_sets(self) -> int:
+        return len(self.cluster_data)
 
     def _draw_plan(self, seed: int, epoch: int) -> Plan:
         """The schedule draws batches of parts, and each part then stands for its nodes."""
@@ -195,7 +181,3 @@ class ClusterLoader(NeighborLoader, torch_geometric.loader.ClusterLoader):  # ty
             every = np.concatenate([nodes[bounds[part] : bounds[part + 1]], new])
             members.append(every[present[every]])
         return members
-
-    def _transformed_batch(self, batch: Any) -> Any:
-        del batch["input_id"], batch["batch_size"]  # A batch has no seeds.
-        return super()._transformed_batch(batch)

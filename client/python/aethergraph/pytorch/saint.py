@@ -20,12 +20,12 @@ from aethergraph._arrays import Ids
 from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.graph import Path
-from aethergraph.pytorch import _stand_ins
 from aethergraph.pytorch._arguments import options_for_rebuilding
+from aethergraph.pytorch._node_sets import NodeSetLoader
 from aethergraph.pytorch._schedule import Plan
 from aethergraph.pytorch._target import Sample, Target
 from aethergraph.pytorch._tasks import NodeTask, Task
-from aethergraph.pytorch.neighbor_loader import NeighborLoader, remaining_nodes
+from aethergraph.pytorch.neighbor_loader import remaining_nodes
 from aethergraph.sampling import NeighborSampler
 
 # As in PyG: the count of a node that was never drawn, which is also the weight of an edge from it,
@@ -70,7 +70,7 @@ def _pairs(nodes: Ids, edge_index: Ids) -> Ids:
 
 
 class GraphSAINTRandomWalkSampler(
-    NeighborLoader,
+    NodeSetLoader,
     torch_geometric.loader.GraphSAINTRandomWalkSampler,  # type: ignore[misc]
 ):
     """Yields `num_steps` subgraphs a pass, each of the nodes on `batch_size` random walks.
@@ -116,25 +116,13 @@ class GraphSAINTRandomWalkSampler(
 
     __call__ = collate_fn
 
-    @property
-    def _has_own_hooks(self) -> bool:
-        return False
-
     def _make_task(self, target: Target) -> NodeTask:
         if target.heterogeneous:
             raise InvalidArgumentError("GraphSAINT needs a graph with one node and one edge type")
         return super()._make_task(target)
 
-    def _prepare(self) -> None:
-        super()._prepare()
-        steps = range(self.num_steps)
-        self.__dict__.update(_stand_ins.samplers_of(self._schedule, steps, None), dataset=steps)
-
-    def _inputs_have_changed(self) -> bool:
-        return self._target.graph.num_nodes != len(self._task.nodes)
-
-    def _select_inputs(self) -> None:
-        return None
+    def _count_sets(self) -> int:
+        return self.num_steps
 
     def _draw_plan(self, seed: int, epoch: int) -> Plan:
         plan, roots = (
@@ -188,7 +176,3 @@ class GraphSAINTRandomWalkSampler(
             norms = self._batches_per_node / np.maximum(counts, _NEVER_DRAWN)
             sample.attributes[task.node_type]["node_norm"] = torch.from_numpy(norms).float()
         return super()._assemble(target, task, sample)
-
-    def _transformed_batch(self, batch: Any) -> Any:
-        del batch["input_id"], batch["batch_size"]  # A batch has no seeds.
-        return super()._transformed_batch(batch)
