@@ -118,6 +118,17 @@ def test_a_transform_that_is_set_later_runs_on_the_host(device):
     assert list(loader) == [("cpu", torch.int64)]
 
 
+def test_a_pass_keeps_its_way_when_the_next_gets_a_transform(device):
+    graph, options = random_graph(200, 2000, 2), {"batch_size": 50, "seed": 1}
+    loader = NeighborLoader(graph, [3], device=device, **options)
+    first = iter(loader)
+    loader.transform = lambda same: same
+    iter(loader)
+    assert as_bytes(batch.cpu() for batch in first) == as_bytes(
+        NeighborLoader(graph, [3], **options)
+    )
+
+
 def test_large_batches_arrive_whole_while_their_pool_is_reused(host, device):
     graph, options = host(random_graph(dim=4096)), {"batch_size": 500, "seed": 1}
     kept = list(NeighborLoader(graph, [3], device=device, **options))

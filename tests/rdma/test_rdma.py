@@ -12,8 +12,8 @@ from support import random_graph, ring, run
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
-from aethergraph.pytorch._rdma_rows import GatheredToGpu
-from aethergraph.pytorch._target import Sample
+from aethergraph.pytorch._device import Ahead, ToDevice
+from aethergraph.pytorch._rdma_rows import defer_gathers
 from rigs import soft_roce
 
 
@@ -76,27 +76,27 @@ def test_a_bad_setting_is_named(serve, setting):
         ag.RdmaFeatureClient(serve(ring(3)).address, **setting)
 
 
-def test_gathers_for_a_loader_overlap_and_each_error_keeps_its_turn():
-    both = threading.Barrier(2, timeout=60)
+def test_a_loader_gathers_on_its_copy_thread_and_each_error_keeps_its_turn():
+    cpu, threads = torch.device("cpu"), set()
 
     class Client:
         def gather_tensor(self, ids, name, node_type, device):
-            if ids < 2:
-                both.wait()
+            threads.add(threading.current_thread())
             return name, node_type, 6 // (ids - 3)
 
-    def sample(number):
+    def batch(number):
         if number == 2:
             raise KeyError(number)
-        return Sample({"user": {"rdma:x": number}}, {"user": {}})
+        own = {"rdma:x": number}
+        return defer_gathers(Client(), cpu, "user", own) | own
 
-    samples = GatheredToGpu(map(sample, range(5)), Client(), torch.device("cpu"))
-    assert next(samples) == Sample({"user": {}}, {"user": {"x": ("x", "user", -2)}})
-    assert next(samples).attributes["user"]["x"][2] == -3
+    batches = Ahead(map(batch, range(5)), ToDevice(cpu), learned=False)
+    assert [next(batches), next(batches)] == [{"x": ("x", "user", rows)} for rows in (-2, -3)]
     for error in KeyError, ZeroDivisionError:
         with pytest.raises(error):
-            next(samples)
-    assert [rest.attributes["user"]["x"][2] for rest in samples] == [6]
+            next(batches)
+    assert list(batches) == [{"x": ("x", "user", 6)}]
+    assert threading.current_thread() not in threads
 
 
 def test_a_daemon_without_the_flag_says_so(serve):

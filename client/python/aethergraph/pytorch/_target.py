@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import warnings
@@ -21,6 +22,8 @@ from aethergraph.pytorch._blocks import add_blocks
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import NarrowIds, in_own_pool, needs_gradients
 from aethergraph.pytorch._pyg import Stores
+from aethergraph.pytorch._rdma_rows import defer_gathers
+from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.schema import Schema, TypeInfo, describe
 from aethergraph.subgraph import Splitter, read_rows
 from aethergraph.view import GraphView
@@ -77,10 +80,20 @@ class Target:
         self.widens_on: torch.device | None = None
         # Whether raw batches come from a pool that only this target's loader uses.
         self.has_own_pool = False
+        # The client that gathers to that device the rows which raw batches leave out.
+        self.gpu_direct: RdmaFeatureClient | None = None
         if config.blocks and any(held.adjacency for held in self._extras.values()):
             raise InvalidArgumentError(
                 "blocks take the place of adj_t: give the data an edge_index"
             )
+
+    def towards(
+        self, device: torch.device | None, has_own_pool: bool, gpu_direct: RdmaFeatureClient | None
+    ) -> Target:
+        """A copy with these attributes, so that passes which are under way keep their own."""
+        twin = copy.copy(self)
+        twin.widens_on, twin.has_own_pool, twin.gpu_direct = device, has_own_pool, gpu_direct
+        return twin
 
     @functools.cached_property
     def own_source(self) -> _native.Source | None:
@@ -90,7 +103,7 @@ class Target:
     def takes_narrow_edges(self) -> bool:
         """Whether nothing on the host needs a batch's edges as int64."""
         plain = not any(held.adjacency or held.device for held in self._extras.values())
-        return self.widens_on is not None and plain and not self.config.blocks
+        return plain and not self.config.blocks
 
     @property
     def has_learned_tensors(self) -> bool:
@@ -112,6 +125,9 @@ class Target:
                 _mark_in_own_pool([*sample.own[name].values(), *sample.attributes[name].values()])
             if self.cached is not None:
                 self.cached.complete(sample.own[name], sample.attributes[name])
+            if self.gpu_direct is not None and self.widens_on is not None:
+                gathers = defer_gathers(self.gpu_direct, self.widens_on, name, sample.own[name])
+                sample.attributes[name] |= gathers
         if self.config.blocks:
             add_blocks(sample.own, self.config.direction)
         return sample
