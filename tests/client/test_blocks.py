@@ -1,5 +1,9 @@
 """A sparse matrix for each layer gives a model's outputs as the whole batch does."""
 
+import copy
+import io
+import pickle
+
 import pytest
 import torch
 from support import graph_of, one_batch
@@ -46,6 +50,29 @@ def test_each_edge_type_has_its_blocks(host_data, direction):
             expected = torch.zeros(sum(rows[:hops]), sum(columns[: hops + 1]))
             expected[*edges[:, : sum(store.num_sampled_edges[:hops])]] = 1
             assert block.to_dense().equal(expected)
+
+
+def saved_and_loaded(batch):
+    torch.save(batch, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+
+
+@pytest.mark.parametrize("typed", [False, True])
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda batch: pickle.loads(pickle.dumps(batch)), saved_and_loaded]
+)
+def test_a_batch_can_be_copied_with_its_entries_in_order(device, typed, duplicate):
+    """With replacement, rows have columns that are out of order and repeated."""
+    options = {"batch_size": 8, "replace": True, "blocks": True, "device": device}
+    loader = NeighborLoader(random_data(0, typed), [5, 5], "paper" if typed else None, **options)
+    batch = next(iter(loader))
+    for twin in duplicate(batch), duplicate(duplicate(batch).clone().detach().cpu()):
+        for store, original in zip(twin.edge_stores, batch.edge_stores, strict=True):
+            for block, expected in zip(store.blocks, original.blocks, strict=True):
+                assert block.col_indices().tolist() == expected.col_indices().tolist()
+                assert block.to_dense().tolist() == expected.to_dense().tolist()
+                block.values().zero_()
+                assert expected.values().all()
 
 
 def test_blocks_need_hops():
