@@ -49,7 +49,7 @@ def test_the_result_becomes_an_attribute_wherever_the_graph_is(host_data):
     [
         (lambda: nn.GraphSAGE(3, 8, 2, 4, jk="last", norm="batch_norm", aggr="max"), None),
         (lambda: nn.GraphSAGE(3, 8, 2, act_first=True, norm="batch_norm"), "edge_attr"),
-        (lambda: nn.GCN(3, 8, 2), None),
+        (lambda: nn.GCN(3, 8, 2, cached=True), None),
         (lambda: nn.GCN(3, 8, 2, improved=True), "edge_weight"),
         (lambda: nn.GCN(3, 8, 2, add_self_loops=False, bias=False), None),
         (lambda: nn.GCN(3, 8, 2, normalize=False), "edge_weight"),
@@ -115,6 +115,43 @@ def test_a_type_that_no_edge_ends_at_gets_no_rows():
         infer(graph, layer, node_type="author", **SMALL)
 
 
+@pytest.mark.parametrize("authors", [0, 2])
+def test_a_type_without_nodes_still_gives_the_next_layer_its_width(host, authors):
+    data = random_data(1, heterogeneous=True)
+    data = data.subgraph({"author": torch.arange(0)})
+    a, b = (
+        nn.HeteroConv({triple: nn.SAGEConv(width, 4) for triple in (WRITES, WRITTEN, CITES)})
+        for width in (3, 4)
+    )
+    expected = b(a(data.x_dict, data.edge_index_dict), data.edge_index_dict)
+    graph = host(static := ag.Graph.from_pyg(data))
+    if authors:
+        graph = ag.DynamicGraph.from_graph(graph) if graph is static else graph
+        graph.add_nodes(authors, node_type="author")
+        graph.delete_nodes(range(authors), node_type="author")
+    rows = infer(graph, [a, b], **SMALL)
+    assert_close(rows["paper"], expected["paper"])
+    assert rows["author"].equal(torch.zeros(authors, 4))
+
+
+def test_every_host_gives_the_same_bytes(data, host):
+    model = nn.GCN(3, 8, 2)
+    embedded = infer(ag.Graph.from_pyg(data), model, out=None, **SMALL)
+    graph = host(ag.Graph.from_pyg(data))
+    rows = infer(graph, model, **SMALL)
+    assert rows.equal(embedded)
+    rows.zero_()  # The graph has rows of its own.
+    assert stored(graph, 40).equal(embedded)
+
+
+def test_a_result_that_cannot_be_stored_is_not_lost(data, serve):
+    graph = ag.connect(serve(ag.Graph.from_pyg(data), "--read-only").address)
+    layer = nn.SAGEConv(3, 3)
+    with pytest.raises(ag.StateError, match="read-only") as refusal:
+        infer(graph, layer, **SMALL)
+    assert_close(refusal.value.rows, layer(data.x, data.edge_index))
+
+
 def test_writes_meanwhile_do_not_show(live):
     live.replace_attribute("x", torch.tensor([[1.0], [2], [4], [8], [16]]))
     live.insert_edges([0, 1, 2, 3, 4], [1, 3, 3, 0, 0])
@@ -172,6 +209,9 @@ def test_a_layer_that_batches_would_get_wrong_is_refused(data, make):
         ({"layers": nn.GraphSAGE(3, 3, 2, jk="cat")}, "jk='cat'"),
         ({"layers": [lambda x, edges: (x, edges)]}, "must return a tensor, not a tuple"),
         ({"layers": [lambda x, _: x.sum()]}, "a row for each node"),
+        ({"layers": nn.GCN(3, 3, 2, flow="target_to_source")}, "layer 1 has flow="),
+        ({"layers": nn.SGConv(3, 3, cached=True)}, "layer 1 has cached=True"),
+        ({"graph": ag.Graph.from_pyg(random_data(0, True))}, "a layer must take dicts"),
         ({"attribute": "edge_attr"}, "no node has the attribute 'edge_attr'"),
         ({"edge_attribute": "x"}, "no edge has the attribute 'x'"),
         ({"edges_per_batch": 0}, "edges_per_batch must be at least 1"),

@@ -55,6 +55,24 @@ class Step:
     # For a `GCNConv`, one over the square root of each node's degree in the whole graph.
     scales: torch.Tensor | None = None
 
+    def check(self, number: int, typed: bool) -> None:
+        """Refuses the layers that can be told to be wrong without running them."""
+        inner = list(self.layer.modules()) if isinstance(self.layer, torch.nn.Module) else []
+        if any(getattr(module, "flow", None) == "target_to_source" for module in inner):
+            raise InvalidArgumentError(
+                f"layer {number} has flow='target_to_source', but infer gives it only in-edges"
+            )
+        # Even trying such a layer would leave it with a cache of the wrong graph.
+        if not self.needs_degrees and any(map(_caches_edges, inner)):
+            raise InvalidArgumentError(
+                f"layer {number} has cached=True, so it would use one batch's edges for all"
+            )
+        if typed and type(self.layer) in {*_BIPARTITE, nn.GCNConv}:
+            raise InvalidArgumentError(
+                f"layer {number} is a {type(self.layer).__name__}, but on a graph with types a "
+                "layer must take dicts, as HeteroConv does"
+            )
+
     def modules(self) -> list[torch.nn.Module]:
         parts = self.layer, *self.row_functions
         return [part for part in parts if isinstance(part, torch.nn.Module)]
@@ -169,6 +187,10 @@ def _steps_of_model(model: Any) -> Iterator[Step]:
         if number == model.num_layers:
             after = [*after, model.lin] if model.jk_mode else []
         yield Step(conv, [function for function in after if function is not None], takes_values)
+
+
+def _caches_edges(module: torch.nn.Module) -> bool:
+    return bool(getattr(module, "cached", False) is True and getattr(module, "normalize", True))
 
 
 def _takes_edges(part: Callable[..., Any]) -> bool:

@@ -7,6 +7,7 @@ a batch needs only one hop. A layer's rows go to a temporary file, which the nex
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import tempfile
 import warnings
@@ -20,7 +21,7 @@ from tqdm import tqdm
 from aethergraph import _arrays
 from aethergraph._arrays import Ids
 from aethergraph._native import Kind
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import Error, InvalidArgumentError
 from aethergraph.graph import Graph, Path
 from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.pytorch._layers import Hop, Step, steps_of
@@ -62,7 +63,7 @@ def infer(
 
     Returns:
         The rows, as a tensor that maps a temporary file. With several types and no `node_type`,
-        a dict of them.
+        a dict of them. If they cannot be stored, the error has them as its attribute `rows`.
     """
     if not isinstance(graph, GraphView):
         raise InvalidArgumentError(
@@ -76,12 +77,20 @@ def infer(
     budget = _arrays.count(edges_per_batch, "edges_per_batch", 1)
     with Snapshot(graph._source.pin()) as snapshot, _evaluating(steps):
         typed = graph._is_heterogeneous(snapshot.schema)
+        for number, step in enumerate(steps, 1):
+            step.check(number, typed)
         only = None if node_type is None else snapshot.schema.find(Kind.NODE, node_type).name
         sweeps = _Sweeps(snapshot, typed, attribute, edge_attribute, budget)
         rows = sweeps.run(steps, only, directory, progress)
+    result = rows if typed and only is None else next(iter(rows.values()))
     if out is not None:
-        _store(graph, out, rows)
-    return rows if typed and only is None else rows.popitem()[1]
+        try:
+            _store(graph, out, rows)
+        except Error as error:  # The rows may have taken hours.
+            vars(error)["rows"] = result
+            error.add_note("infer could not store its result, which is this error's `rows`")
+            raise
+    return result
 
 
 class _Sweeps:
@@ -116,8 +125,7 @@ class _Sweeps:
             if triple[2] == node_type:
                 degrees += snapshot.degrees(None, "in", triple)
         nodes = np.delete(np.arange(count), snapshot.deleted_nodes(node_type))
-        if not nodes.size:
-            return
+        # A type without nodes gets one empty batch, from which the next layer learns its width.
         numbers = np.cumsum(degrees[nodes] + 1) // budget
         self._batches[node_type] = np.split(nodes, np.flatnonzero(np.diff(numbers)) + 1)
         linked = np.flatnonzero(degrees) if degrees.any() else nodes
@@ -154,10 +162,13 @@ class _Sweeps:
                 _write(file, nodes, rows)
                 bar.update(len(nodes))
             assert rows is not None
-            file.truncate(count * rows[0].nbytes)
+            shape = count, *rows.shape[1:]
+            if not math.prod(shape):  # An empty file cannot be mapped.
+                return torch.zeros(shape, dtype=rows.dtype, device="cpu")
+            file.truncate(math.prod(shape) * rows.itemsize)
             # The mapping outlives the file's descriptor.
             mapped = torch.from_numpy(np.memmap(file, np.uint8, "r+"))
-        return mapped.view(rows.dtype).view(count, *rows.shape[1:])
+        return mapped.view(rows.dtype).view(shape)
 
     def _check_reach(self, step: Step, number: int, node_type: str) -> None:
         """Refuses a step whose rows change with the rest of the batch, as they would be wrong."""
@@ -223,6 +234,8 @@ def _moved(values: torch.Tensor, like: torch.Tensor | None) -> torch.Tensor:
 
 def _write(file: Any, nodes: Ids, rows: torch.Tensor) -> None:
     """It writes, and does not map, so that a full disk is an error rather than a signal."""
+    if not rows.numel():
+        return
     data = rows.cpu().reshape(len(nodes), -1).contiguous().view(torch.uint8).numpy()
     # Deleted nodes are holes in the file, which read as zeros.
     starts = np.flatnonzero(np.diff(nodes, prepend=-2) != 1)
