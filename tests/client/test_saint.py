@@ -9,6 +9,7 @@ from support.pyg import random_data
 
 import aethergraph as ag
 from aethergraph.pytorch import GraphSAINTRandomWalkSampler
+from aethergraph.pytorch._saint_norms import Norms
 
 # A walk of one step from 0, 1, 2 or 3 visits {0, 3}, {1, 3}, {2, 3} or {3}.
 STAR = "0>3 1>3 2>3"
@@ -60,6 +61,43 @@ def test_ranks_share_the_steps():
     assert parts == [whole[::2], whole[1::2]]
 
 
-def test_several_types_are_refused():
-    with pytest.raises(ValueError, match="one node and one edge type"):
-        GraphSAINTRandomWalkSampler(random_data(0, True), 1, 1)
+def test_the_weights_are_pygs_for_the_same_counts(monkeypatch):
+    """It has loops, parallel edges, and nodes and edges that are never counted."""
+    edges, counted = torch.randint(30, (2, 150), generator=torch.Generator().manual_seed(0)), []
+    count = Norms.count
+    monkeypatch.setattr(
+        Norms, "count", lambda *given: (counted.append(given[1]["node"]), count(*given))
+    )
+    graph = ag.Graph.from_edges(30, *edges)
+    loader = GraphSAINTRandomWalkSampler(graph, 3, 2, 20, sample_coverage=1, seed=1, log=False)
+    drawn = torch.tensor(np.array([np.isin(range(30), nodes) for nodes in counted]))
+    assert drawn[:-1].sum() < 30 <= drawn.sum()
+    node_counts, edge_counts = drawn.sum(0), drawn[:, edges].all(1).sum(0)
+    edge_norm = (node_counts[edges[0]] / edge_counts).clamp(max=1e4).nan_to_num(0.1)
+    node_norm = len(drawn) / node_counts.clamp(min=0.1) / 30
+    assert (edge_norm.min(), edge_norm.max()) == (pytest.approx(0.1), 1e4)
+    for batch in loader:
+        torch.testing.assert_close(batch.node_norm, node_norm[batch.n_id])
+        torch.testing.assert_close(batch.edge_norm, edge_norm[batch.e_id])
+
+
+def test_what_is_added_later_gets_the_mean_weight(live):
+    live.insert_edges(range(5), [1, 2, 3, 4, 0])
+    loader = GraphSAINTRandomWalkSampler(live, 1, 1, 40, sample_coverage=200, seed=1, log=False)
+    live.add_nodes(1)
+    live.insert_edges([0], [5])
+    batch = next(batch for batch in loader if batch.n_id.tolist() == [0, 5])
+    # On the ring, a node was in two of five batches, and an edge in one.
+    assert batch.node_norm[1] == pytest.approx(0.5)
+    assert batch.edge_norm.tolist() == [pytest.approx(2, rel=0.1)]
+
+
+def test_every_host_gives_the_same_bytes(host):
+    options = {"sample_coverage": 3, "seed": 1, "log": False}
+    for typed in False, True:
+        graph = ag.Graph.from_pyg(random_data(0, typed))
+        ours, embedded = (
+            as_bytes(GraphSAINTRandomWalkSampler(one, 4, 2, 3, **options))
+            for one in (host(graph), graph)
+        )
+        assert ours == embedded

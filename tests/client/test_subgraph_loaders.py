@@ -13,10 +13,15 @@ from support import as_bytes, chi_square_passes, global_edges, graph_of, random_
 from support.pyg import random_data, rows
 from torch.utils.data import DistributedSampler
 from torch_geometric.data import Batch
-from torch_geometric.utils import k_hop_subgraph
+from torch_geometric.utils import k_hop_subgraph, unbatch_edge_index
 
 import aethergraph as ag
-from aethergraph.pytorch import ClusterData, ClusterLoader, ShaDowKHopSampler
+from aethergraph.pytorch import (
+    ClusterData,
+    ClusterLoader,
+    GraphSAINTRandomWalkSampler,
+    ShaDowKHopSampler,
+)
 
 
 @pytest.fixture
@@ -105,6 +110,7 @@ def test_ranks_samplers_and_resuming_go_by_parts(data):
     assert sorted(nodes_of(itertools.chain(*shares))) == sorted(each)
     sampler = DistributedSampler(shares[0].dataset, 2, 1, shuffle=False)
     assert nodes_of(ClusterLoader(parts, sampler=sampler)) == each[1::2]
+    assert nodes_of(ClusterLoader(parts, batch_sampler=[[2, 0, 2]])) == [each[2] + each[0]]
     assert len(list(ClusterLoader(parts, batch_size=3, drop_last=True))) == 2
     loader = ClusterLoader(parts, batch_size=2, shuffle=True)
     next(batches := iter(loader))
@@ -130,11 +136,14 @@ def assert_has_whole_neighborhoods(batch, data, seeds):
     assert batch.num_graphs == len(seeds)
     assert batch.n_id[batch.root_n_id].tolist() == seeds
     assert batch.y.equal(data.y[seeds])
+    assert batch.edge_index.T.tolist() == sorted(batch.edge_index.T.tolist())  # As in PyG.
+    assert batch.n_id[batch.edge_index].equal(data.edge_index[:, batch.e_id])
+    unbatched = unbatch_edge_index(batch.edge_index, batch.batch, len(seeds))
     for number, (begin, end) in enumerate(itertools.pairwise(batch.ptr.tolist())):
         n_id, inside = batch.n_id[begin:end], batch.batch[batch.edge_index[1]] == number
         assert n_id.equal(k_hop_subgraph(seeds[number], 2, data.edge_index, num_nodes=40)[0])
         assert batch.batch[begin:end].eq(number).all()
-        edges = batch.edge_index[:, inside] - begin
+        edges = unbatched[number]
         assert_is_subgraph(data, n_id, batch.x[begin:end], edges, batch.edge_attr[inside])
 
 
@@ -181,24 +190,27 @@ def test_lightning_can_share_the_inputs_among_ranks(data):
     for loader in (
         ClusterLoader(ClusterData(data, 4, log=False), **options),
         ShaDowKHopSampler(data, 2, -1, [4, 5, 6, 7], **options),
+        GraphSAINTRandomWalkSampler(data, 3, 2, 4, **options),
     ):
         sampler = DistributedSampler(loader.dataset, 2, 1, shuffle=False)
         assert list(_update_dataloader(loader, sampler)) == list(loader)[1::2]
 
 
 def test_bad_input(data):
-    typed, parts = random_data(0, heterogeneous=True), ClusterData(data, 2, log=False)
+    parts = ClusterData(data, 2, log=False)
     for make, cause in [
-        (lambda: ClusterData(typed, 2), "one node and one edge type"),
-        (lambda: ShaDowKHopSampler(typed, 1, 1), "one node and one edge type"),
         (lambda: ShaDowKHopSampler(data, -1, 1), "depth must be at least 0"),
         (lambda: ClusterData(data, 0), "num_parts must be at least 1"),
         (lambda: ClusterData(data, 2, sparse_format="coo"), "csr or csc"),
         (lambda: ClusterLoader(data), "needs AetherGraph's ClusterData"),
         (lambda: ClusterLoader(parts, partitions=True), "partitions has no effect"),
+        (lambda: ClusterLoader(parts, input_nodes=[1]), "input_nodes has no effect"),
+        (lambda: ClusterLoader(parts, disjoint=True), "disjoint has no effect"),
         (lambda: parts[2], "no part 2 among 2"),
     ]:
         with pytest.raises(ag.InvalidArgumentError, match=cause):
             make()
+    with pytest.raises(ag.LimitError, match="over the limit of 16777216"):
+        ClusterData(data, 2**24 + 1)
     with pytest.raises(NotImplementedError, match="keep_inter_cluster_edges"):
         ClusterData(data, 2, keep_inter_cluster_edges=True)
