@@ -1,4 +1,4 @@
-"""The examples of inference and of embeddings score as their references do."""
+"""The examples of inference, embeddings, walks and event streams score as their references do."""
 
 import re
 
@@ -18,6 +18,20 @@ def test_inference_on_cora(public_data):
 
 def test_embeddings_on_pubmed(public_data):
     output = run_python(ROOT / "examples/pubmed_embeddings.py", public_data / "pubmed")
+    ours, theirs = accuracies(output)
+    assert ours > 0.75
+    assert abs(ours - theirs) < 0.02
+
+
+def test_node2vec_on_cora(public_data):
+    ours, theirs = accuracies(run_python(ROOT / "examples/cora_node2vec.py", public_data / "cora"))
+    assert ours > 0.7
+    assert abs(ours - theirs) < 0.03
+
+
+def test_tgat_on_messages(public_data):
+    path = public_data / "konect-ucsocial/out.opsahl-ucsocial"
+    output = run_python(ROOT / "examples/ucsocial_tgat.py", path, "--events=15000")
     ours, theirs = accuracies(output)
     assert ours > 0.75
     assert abs(ours - theirs) < 0.02
