@@ -84,9 +84,8 @@ class TGAT(nn.Module):
         return rows[0]
 
     def forward(self, events: Tensor) -> Tensor:
-        """By how much each message's receiver scores higher than a random user."""
-        senders, receivers, times = events.T
-        others = torch.randint_like(receivers, self.users.num_embeddings)
+        """By how much each message's receiver scores higher than the event's random user."""
+        senders, receivers, times, others = events.T
         rows = self.embed(torch.cat([senders, receivers, others]), times.repeat(3))
         sender, *ends = rows.chunk(3)
         real, fake = (self.score(torch.cat([sender, end, sender * end], -1)) for end in ends)
@@ -96,6 +95,7 @@ class TGAT(nn.Module):
 def accuracy(events: Tensor, num_nodes: int, find: Finder, seed: int) -> float:
     """Trains on the first 85% of the events, and tests on the rest."""
     torch.manual_seed(seed)
+    events = torch.cat([events, torch.randint(num_nodes, (len(events), 1))], dim=1)
     model, cut = TGAT(num_nodes, find), len(events) * 85 // 100
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     for batch in events[:cut].tensor_split(cut // BATCH_SIZE):

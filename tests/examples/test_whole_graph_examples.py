@@ -33,5 +33,5 @@ def test_tgat_on_messages(public_data):
     path = public_data / "konect-ucsocial/out.opsahl-ucsocial"
     output = run_python(ROOT / "examples/ucsocial_tgat.py", path, "--events=15000")
     ours, theirs = accuracies(output)
-    assert ours > 0.75
-    assert abs(ours - theirs) < 0.02
+    assert ours > 0.85
+    assert abs(ours - theirs) < 0.01  # The neighbors are the same, but are summed in another order.
