@@ -1,7 +1,9 @@
 """Sampling on a real Ray with two workers. test_ray.py runs them."""
 
 import os
+import pickle
 import signal
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +16,7 @@ from torch_geometric.transforms import ToSparseTensor
 
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
-from aethergraph.ray import collate_to_pyg, create_sampling_dataset
+from aethergraph.ray import _kept_graph, collate_to_pyg, create_sampling_dataset
 from aethergraph.tracing import configure_tracing, span
 from rigs import loopback
 from rigs.otlp import Collector
@@ -117,6 +119,18 @@ def test_with_a_cache_each_reading_of_a_live_graph_has_one_epoch(serve, monkeypa
     assert cache.hit_rate == (3 * 44 - 42) / (3 * 44)
     with pytest.raises(ag.StateError, match="last two readings"):
         collate_to_pyg(readings[0][0])
+
+
+def test_a_worker_keeps_a_datasets_graph_open_for_a_while(tmp_path, monkeypatch):
+    monkeypatch.setattr(_kept_graph, "_KEPT_SECONDS", 0.5)
+    ring(5).save(tmp_path / "graph")
+    graph = ag.Graph.load(tmp_path / "graph")
+    ours, another = (pickle.dumps(_kept_graph.KeptGraph(graph)) for _ in "ab")
+    _kept_graph.keep_for_the_next_task(opened := pickle.loads(ours))
+    assert pickle.loads(another) is not opened
+    opened = weakref.ref(opened)
+    assert pickle.loads(ours) is opened()
+    eventually(lambda: opened() is None)
 
 
 def test_with_a_cache_each_trainer_has_its_own(serve):

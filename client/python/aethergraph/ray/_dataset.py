@@ -27,6 +27,7 @@ from aethergraph.pytorch._pass import Progress
 from aethergraph.pytorch._tasks import split_type
 from aethergraph.pytorch.neighbor_loader import NeighborLoader, remaining_nodes, seeds_of
 from aethergraph.ray._features import LeftOut
+from aethergraph.ray._kept_graph import KeptGraph, keep_for_the_next_task
 from aethergraph.ray._rows import to_row
 from aethergraph.view import GraphView
 
@@ -134,6 +135,14 @@ def _portable_loader(
     return loader
 
 
+def _pickled(loader: NeighborLoader) -> bytes:
+    graph = loader.data
+    loader.data = KeptGraph(graph) if isinstance(graph, Graph) else graph
+    pickled: bytes = cloudpickle.dumps(loader)  # type: ignore[no-untyped-call]
+    loader.data = graph
+    return pickled
+
+
 @dataclass(frozen=True)
 class _Run:
     """Some batches of one pass, which a worker makes by resuming it."""
@@ -156,6 +165,8 @@ class _Run:
                 batches = loader._start(Progress(self.epoch, self.seed, first), end)
             for index, batch in enumerate(batches, first):
                 yield to_row(batch, self.epoch, index, self.left_out)
+            if isinstance(loader.data, Graph):
+                keep_for_the_next_task(loader.data)
         finally:
             span.end()
             tracing.flush()  # Ray may end an idle worker at any time.
@@ -190,7 +201,7 @@ class _Sampling(Datasource):
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         # As bytes, so that only the workers open the graph. This also starts Ray, if need be.
-        self._loader = ray.put(cloudpickle.dumps(loader))  # type: ignore[no-untyped-call]
+        self._loader = ray.put(_pickled(loader))
         # The lease must last for as long as a task may need it.
         self._lease = loader.data._twin() if isinstance(loader.data, Snapshot) else None
         self._readings = None if cache is None else _Readings(loader, cache)
