@@ -109,13 +109,11 @@ def cpu_as_device(monkeypatch):
     monkeypatch.setattr("aethergraph.pytorch.loader.parse_device", lambda d: d and torch.device(d))
 
 
-@pytest.fixture(params=[None, "cpu", "cuda"])
+@pytest.fixture(params=[None, "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     """A loader's `device`: none, the CPU in the part of a GPU, or a GPU."""
     if request.param == "cpu":
         request.getfixturevalue("cpu_as_device")
-    elif request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
     return request.param
 
 
@@ -149,6 +147,11 @@ def public_data():
     if not path.is_dir():
         pytest.skip("the public graphs are absent; set AETHERGRAPH_DATA to their folder")
     return path
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
 
 
 @pytest.hookimpl(wrapper=True)

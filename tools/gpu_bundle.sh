@@ -9,13 +9,12 @@ bundle=$scratch/aethergraph-gpu
 mkdir "$bundle"
 
 cp "$1" "$bundle"
-env --chdir="$root" cp --parents -t "$bundle" pyproject.toml \
-  benchmarks/{__init__,gpu,harness}.py rigs/{__init__,slots}.py \
-  tests/{conftest,rdma/test_stages,support/__init__}.py
-env --chdir="$root" cp --parents -t "$bundle" \
-  benchmarks/{gpu_caching,make_graph,setups,training}.py \
-  tests/{client/test_device,client/test_feature_cache,client/test_q8,support/pyg}.py
-env --chdir="$root" cp --parents --recursive -t "$bundle" tests/golden/q8-v1
+cd "$root"
+# The files that have a test with the mark `gpu`, so that a new one cannot be left out.
+tests=$(python -m pytest --collect-only --quiet -m gpu | sed -n 's/::.*//p' | sort -u)
+# shellcheck disable=SC2086
+cp --parents --recursive -t "$bundle" pyproject.toml benchmarks/*.py rigs/*.py \
+  tests/conftest.py tests/support/*.py tests/golden/q8-v1 $tests
 cat >"$bundle/run" <<'EOF'
 #!/usr/bin/env bash
 # Needs a GPU, and a python3 of 3.12 or later with torch, torch_geometric, psutil and pytest.
@@ -27,9 +26,9 @@ export PYTHONPATH=$PWD/site${PYTHONPATH:+:$PYTHONPATH}
 # So that no two streams of a test share a queue, and wait for each other.
 export CUDA_DEVICE_MAX_CONNECTIONS=32
 status=0
-python3 -m pytest --quiet || status=$?
-python3 -m benchmarks.gpu
-python3 -m benchmarks.gpu_caching
+python3 -m pytest --quiet -m gpu --continue-on-collection-errors || status=$?
+python3 -m benchmarks.gpu || status=$?
+python3 -m benchmarks.gpu_caching || status=$?
 exit "$status"
 EOF
 chmod +x "$bundle/run"

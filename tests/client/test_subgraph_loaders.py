@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 import torch_geometric.loader
-from pytorch_lightning.utilities.data import _update_dataloader
 from support import as_bytes, chi_square_passes, global_edges, graph_of, random_graph, ring
 from support.pyg import random_data, rows
 from torch.utils.data import DistributedSampler
@@ -186,6 +185,8 @@ def test_shadow_draws_evenly(replace, shares):
 
 def test_lightning_can_share_the_inputs_among_ranks(data):
     """It does so by making the loader again from its attributes, with a sampler of its own."""
+    from pytorch_lightning.utilities.data import _update_dataloader  # The GPU's bundle lacks it.
+
     options = {"seed": 1, "transform": lambda batch: batch.n_id.tolist()}
     for loader in (
         ClusterLoader(ClusterData(data, 4, log=False), **options),

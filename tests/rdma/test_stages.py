@@ -15,8 +15,7 @@ from rigs.slots import UNWRITTEN, seal
 
 TYPES = "float32 float16 bfloat16 float64 int8 int16 int32 int64 uint8 bool"
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-everywhere = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+everywhere = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
 
 def compact(stage, slots, ids):
@@ -97,7 +96,7 @@ def test_rows_on_the_host_reach_numpy():
     assert np.asarray(whole(torch.ones(2, 3).bfloat16(), "bfloat16", "cpu")).dtype == np.float32
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_memory_is_not_reused_while_a_stream_still_needs_it():
     ids = np.arange(10_000)
     stage = _native.FedStage("uint8", 400, gpu_of("cuda"))
@@ -112,7 +111,7 @@ def test_memory_is_not_reused_while_a_stream_still_needs_it():
             assert [int(value) for value in maxima] == [0, 1, 2, 3]
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("owner", ["pool", "torch"])
 def test_record_stream_keeps_rows_for_a_second_stream(owner):
     ids = np.arange(10_000)
@@ -139,7 +138,7 @@ def test_record_stream_keeps_rows_for_a_second_stream(owner):
         assert [int(value) for value in maxima] == [0, 1, 2, 3]
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_the_pool_is_bounded_when_the_host_runs_ahead():
     ids = np.arange(250_000)
     slots = seal(np.ones((ids.size, 400), np.uint8), ids, 2)
@@ -152,7 +151,7 @@ def test_the_pool_is_bounded_when_the_host_runs_ahead():
         assert free - torch.cuda.mem_get_info()[0] < 2**31
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_released_rows_give_their_memory_back():
     values = torch.ones(25_000, 1000)
     ids = np.arange(len(values))
@@ -168,7 +167,7 @@ def test_released_rows_give_their_memory_back():
         np.asarray(rows)
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_a_loader_brings_the_same_batches_to_the_gpu(host):
     graph = host(random_graph(20_000, 400_000, 256))
     options = {"num_neighbors": [10, 10], "input_nodes": range(4000), "batch_size": 256, "seed": 0}
@@ -187,7 +186,7 @@ def test_a_loader_brings_the_same_batches_to_the_gpu(host):
     assert sums == [int(batch.x.view(torch.int32).sum()) for batch in expected]
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_on_the_gpu_transforms_errors_and_gradients_work_as_on_the_host():
     weight = torch.ones(3, requires_grad=True)
 
@@ -208,7 +207,7 @@ def test_on_the_gpu_transforms_errors_and_gradients_work_as_on_the_host():
     assert len(list(batches)) == 1
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_pin_memory():
     assert next(iter(NeighborLoader(random_graph(), [2], pin_memory=True))).x.is_pinned()
 
