@@ -90,15 +90,21 @@ def a_fifth(run: Run) -> None:
         size = graph.get_features("x", [0]).nbytes * (graph.num_nodes // 5)
         cache = filled_cache(run, graph, size)
         seeds = run.workload.tensor("seeds")
-        second = NeighborLoader(
-            graph, FANOUT, seeds, batch_size=BATCH_SIZE, shuffle=True, feature_cache=cache
-        )
+        options: dict[str, Any] = {
+            "batch_size": BATCH_SIZE,
+            "shuffle": True,
+            "feature_cache": cache,
+        }
+        second = NeighborLoader(graph, FANOUT, seeds, **options)
         hits = [by_degree[batch.n_id].mean() for batch in second]
         rate = second.stats.cache_hit_rate
         print(
             f"With a fifth of the rows cached, the second epoch hits {rate:.2%}, where choosing by "
             f"degree gives {np.mean(hits):.2%}; target >= 50%: {'met' if rate >= 0.5 else 'MISSED'}"
         )
+        third = NeighborLoader(graph, FANOUT, seeds, **options)
+        whole_pass(third)()
+        print(f"The third epoch hits {third.stats.cache_hit_rate:.2%}")
         cached = whole_pass(loader_of(run, graph, BATCHES, feature_cache=cache))
         plain = whole_pass(loader_of(run, graph, BATCHES))
         run.compare("By TCP with a fifth cached, against no cache", cached, plain, "", BATCHES)

@@ -1,10 +1,12 @@
 #include "client/cache/cached_source.h"
 
+#include <map>
 #include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "client/wide_ids.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -85,12 +87,19 @@ class CachedSource final : public Source {
     query.options = &lean;
     AG_ASSIGN_OR_RETURN(Batch batch, pinned.Read(query));
     std::vector<FeatureCache::Request> requests;
+    std::map<uint32_t, std::vector<int64_t>> widened;  // By node type.
     for (const ColumnId column : cached) {
       const Array* const nodes = batch.Find(column.type, kNodeIds);
       if (nodes == nullptr) continue;
-      requests.push_back({column, nodes->As<const int64_t>()});
-      AG_RETURN_IF_ERROR(
-          CheckIds(requests.back().ids, schema[column.type].count, "node"));
+      // The columns of a type are adjacent, and share its ids.
+      if (!requests.empty() && requests.back().column.type == column.type) {
+        requests.push_back({column, requests.back().ids});
+        continue;
+      }
+      AG_ASSIGN_OR_RETURN(const auto ids,
+                          WideIds(*nodes, widened[column.type.index]));
+      AG_RETURN_IF_ERROR(CheckIds(ids, schema[column.type].count, "node"));
+      requests.push_back({column, ids});
     }
     AG_RETURN_IF_ERROR(cache_->Fill(requests, pinned, batch, *stats_));
     return batch;

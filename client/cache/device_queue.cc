@@ -6,7 +6,6 @@
 
 #include "engine/base/status.h"
 #include "engine/features/gather.h"
-#include "engine/memory/memory.h"
 
 namespace aethergraph {
 
@@ -64,11 +63,13 @@ class DeviceQueue::QueuedSlots final : public Slots {
     return absl::OkStatus();
   }
 
-  // The step has a copy of the rows, since the batch's own may be written.
+  // The step has a copy of just its rows, since it may wait until later batches
+  // are taken, and all that was fetched would wait with it.
   absl::Status Write(const Placements& placed, const Array& rows) override {
     const size_t count = placed.slots.size();
     AG_ASSIGN_OR_RETURN(const Buffer slots,
-                        CopyOf(std::as_bytes(std::span(placed.slots))));
+                        pool_.Allocate(count * sizeof(uint32_t)));
+    std::ranges::copy(placed.slots, slots.As<uint32_t>().begin());
     AG_ASSIGN_OR_RETURN(const Buffer picked,
                         pool_.Allocate(count * row_bytes_));
     GatherRows<uint32_t>(rows, placed.picks, picked.bytes());

@@ -76,7 +76,7 @@ absl::StatusOr<Loader> Loader::Create(std::shared_ptr<Source> source,
   AG_ASSIGN_OR_RETURN(const Schema schema, plan->Prepare(cancelled));
   const SamplingOptions& sampling = plan->options.sampling;
   AG_RETURN_IF_ERROR(inputs.Check(sampling, schema));
-  if (sampling.time || sampling.weight_attribute || sampling.narrow_edges) {
+  if (sampling.time || sampling.weight_attribute) {
     AG_RETURN_IF_ERROR(
         plan->source->Read(SampleQuery{&sampling, {}}, cancelled).status());
   }

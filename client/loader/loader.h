@@ -55,8 +55,7 @@ struct Schedule {
 class Loader {
  public:
   // Checks the inputs and the options against the graph, and has it build the
-  // indexes that times or weights need. A daemon that is too old for
-  // `narrow_edges` is an error here too.
+  // indexes that times or weights need.
   static absl::StatusOr<Loader> Create(std::shared_ptr<Source> source,
                                        Inputs inputs, LoaderOptions options,
                                        Cancelled cancelled = NeverCancelled);

@@ -7,10 +7,26 @@
 #include <variant>
 #include <vector>
 
+#include "client/wide_ids.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
 namespace {
+
+// For each attribute's name, whether it comes by RDMA. A sample takes a name
+// from every type that has it or from none, so all of those must agree.
+std::map<std::string, bool> Routes(const Schema& schema,
+                                   const RdmaFeatureClient& features) {
+  std::map<std::string, bool> by_rdma;
+  for (const TypeId type : schema.types()) {
+    for (const AttributeInfo& attribute : schema[type].attributes) {
+      by_rdma.try_emplace(attribute.name, true).first->second &=
+          type.kind == Kind::kNode && !attribute.row_shape.empty() &&
+          features.Exports(schema[type].name, attribute.name);
+    }
+  }
+  return by_rdma;
+}
 
 class RdmaSource final : public Source {
  public:
@@ -74,20 +90,6 @@ class RdmaSource final : public Source {
 
   bool waits() const override { return true; }
 
-  // For each attribute's name, whether it comes by RDMA. A sample takes a name
-  // from every type that has it or from none, so all of those must agree.
-  std::map<std::string, bool> Routes(const Schema& schema) const {
-    std::map<std::string, bool> by_rdma;
-    for (const TypeId type : schema.types()) {
-      for (const AttributeInfo& attribute : schema[type].attributes) {
-        by_rdma.try_emplace(attribute.name, true).first->second &=
-            type.kind == Kind::kNode && !attribute.row_shape.empty() &&
-            features_->Exports(schema[type].name, attribute.name);
-      }
-    }
-    return by_rdma;
-  }
-
  private:
   absl::StatusOr<Batch> Sample(SampleQuery query, Cancelled cancelled) {
     AG_ASSIGN_OR_RETURN(const Description graph, graph_->Describe(cancelled));
@@ -96,13 +98,14 @@ class RdmaSource final : public Source {
     SamplingOptions lean = asked;
     std::vector<std::string> sampled;
     std::vector<std::string> gathered;
-    for (const auto& [name, by_rdma] : Routes(graph.schema)) {
+    for (const auto& [name, by_rdma] : Routes(graph.schema, *features_)) {
       if (asked.Gathers(name)) (by_rdma ? gathered : sampled).push_back(name);
     }
     lean.attributes = std::move(sampled);
     query.options = &lean;
     AG_ASSIGN_OR_RETURN(Batch batch, graph_->Read(query, cancelled));
 
+    std::vector<int64_t> widened;
     for (uint32_t index = 0; index < graph.schema.node_types.size(); ++index) {
       const TypeId type = {Kind::kNode, index};
       const TypeInfo& info = graph.schema[type];
@@ -115,9 +118,10 @@ class RdmaSource final : public Source {
           batch.fields.push_back(std::move(to_gather));
           continue;
         }
-        AG_ASSIGN_OR_RETURN(GatheredRows rows,
-                            features_->Gather(ids->As<int64_t>(),
-                                              {name, info.name}, cancelled));
+        AG_ASSIGN_OR_RETURN(const auto wide, WideIds(*ids, widened));
+        AG_ASSIGN_OR_RETURN(
+            GatheredRows rows,
+            features_->Gather(wide, {name, info.name}, cancelled));
         batch.fields.push_back({type, name, true, std::move(rows.array)});
       }
     }
@@ -131,19 +135,24 @@ class RdmaSource final : public Source {
 
 }  // namespace
 
+absl::Status CheckExportsSome(const RdmaFeatureClient& features, Source& graph,
+                              Cancelled cancelled) {
+  AG_ASSIGN_OR_RETURN(const Description described, graph.Describe(cancelled));
+  if (std::ranges::any_of(Routes(described.schema, features),
+                          [](const auto& route) { return route.second; })) {
+    return absl::OkStatus();
+  }
+  return Invalid(
+      "the feature source exports no node attribute that the graph has, "
+      "with a vector for each node");
+}
+
 absl::StatusOr<std::shared_ptr<Source>> WithRdmaFeatures(
     std::shared_ptr<Source> graph, std::shared_ptr<RdmaFeatureClient> features,
     Cancelled cancelled, bool leave_rows) {
-  auto source = std::make_shared<RdmaSource>(std::move(graph),
-                                             std::move(features), leave_rows);
-  AG_ASSIGN_OR_RETURN(const Description described, source->Describe(cancelled));
-  if (std::ranges::none_of(source->Routes(described.schema),
-                           [](const auto& route) { return route.second; })) {
-    return Invalid(
-        "the feature source exports no node attribute that the graph has, "
-        "with a vector for each node");
-  }
-  return source;
+  AG_RETURN_IF_ERROR(CheckExportsSome(*features, *graph, cancelled));
+  return std::make_shared<RdmaSource>(std::move(graph), std::move(features),
+                                      leave_rows);
 }
 
 }  // namespace aethergraph

@@ -15,10 +15,14 @@ namespace aethergraph {
 // name.
 inline constexpr std::string_view kRowsToGather = "rdma:";
 
+// Returns an error if no attribute of `graph` would come by RDMA.
+absl::Status CheckExportsSome(const RdmaFeatureClient& features, Source& graph,
+                              Cancelled cancelled);
+
 // Wraps `graph` so that its samples get the node attributes that the daemon
 // exports from `features`, by RDMA. An attribute with a single number for each
-// node is not worth an RDMA read, and still comes from `graph`. Returns an
-// error if no attribute would come by RDMA.
+// node is not worth an RDMA read, and still comes from `graph`. It fails
+// as CheckExportsSome does.
 //
 // A Batch is in the host's memory. A caller that wants the rows on a GPU sets
 // `leave_rows`, and gathers them itself.

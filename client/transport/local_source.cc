@@ -68,6 +68,11 @@ class Embedded final : public Source,
 
   const Store& store() const { return *store_; }
 
+  absl::StatusOr<std::shared_ptr<Embedded>> WithOwnPool(size_t bytes) const {
+    AG_ASSIGN_OR_RETURN(auto pool, BlockPool::Create(bytes));
+    return std::make_shared<Embedded>(store_, std::move(pool));
+  }
+
   absl::StatusOr<Batch> ReadAt(const Snapshot& snapshot, const Query& query,
                                Cancelled cancelled) {
     return reader_.Read(snapshot, query, {*pool_, max_bytes_, cancelled});
@@ -100,6 +105,11 @@ class EmbeddedSnapshot final : public PinnedSource {
         });
   }
 
+  absl::StatusOr<std::shared_ptr<Source>> WithOwnPool(size_t bytes) const {
+    AG_ASSIGN_OR_RETURN(auto graph, graph_->WithOwnPool(bytes));
+    return std::make_shared<EmbeddedSnapshot>(std::move(graph), snapshot_);
+  }
+
  private:
   const std::shared_ptr<Embedded> graph_;  // Outlives the pin.
   const PinnedSnapshot snapshot_;
@@ -128,6 +138,17 @@ absl::StatusOr<std::shared_ptr<Source>> LocalSource(
     std::shared_ptr<Store> store, size_t pool_bytes) {
   AG_ASSIGN_OR_RETURN(auto pool, BlockPool::Create(pool_bytes));
   return std::make_shared<Embedded>(std::move(store), std::move(pool));
+}
+
+absl::StatusOr<std::shared_ptr<Source>> WithOwnPool(const Source& local,
+                                                    size_t pool_bytes) {
+  if (const auto* const graph = dynamic_cast<const Embedded*>(&local)) {
+    return graph->WithOwnPool(pool_bytes);
+  }
+  if (const auto* const pin = dynamic_cast<const EmbeddedSnapshot*>(&local)) {
+    return pin->WithOwnPool(pool_bytes);
+  }
+  return Invalid("the graph is not in this process");
 }
 
 }  // namespace aethergraph

@@ -254,11 +254,34 @@ class Connection final : public RemoteSource,
   absl::StatusOr<Batch> ReadAt(uint64_t lease, const Query& query,
                                Cancelled cancelled) {
     AG_RETURN_IF_ERROR(CheckNotForked());
-    return Counted(
-        query, [&] { return Stream(wire::Encode(query), lease, cancelled); });
+    return Counted(query, [&] {
+      const auto* const sample = std::get_if<SampleQuery>(&query);
+      return sample != nullptr && sample->options->narrow_edges
+                 ? SampleNarrow(*sample, lease, cancelled)
+                 : Stream(wire::Encode(query), lease, cancelled);
+    });
   }
 
  private:
+  // Narrow ids only save bytes, so a daemon that lacks them is asked for wide
+  // ones, until the connection is lost and another may answer.
+  absl::StatusOr<Batch> SampleNarrow(SampleQuery query, uint64_t lease,
+                                     Cancelled cancelled) {
+    const uint64_t connection = disconnections();
+    if (wide_ids_on_ != connection) {
+      absl::StatusOr<Batch> batch =
+          Stream(wire::Encode(Query(query)), lease, cancelled);
+      if (!absl::IsUnimplemented(batch.status())) return batch;
+    }
+    SamplingOptions wide = *query.options;
+    wide.narrow_edges = false;
+    query.options = &wide;
+    AG_ASSIGN_OR_RETURN(Batch batch,
+                        Stream(wire::Encode(Query(query)), lease, cancelled));
+    wide_ids_on_ = connection;
+    return batch;
+  }
+
   absl::Status MakeCheckpoint(const v1::CheckpointRequest& request,
                               Cancelled cancelled) {
     v1::CheckpointResponse response;
@@ -308,6 +331,8 @@ class Connection final : public RemoteSource,
   const std::unique_ptr<Channel> channel_;
   std::unique_ptr<LeaseKeeper> leases_;
   std::atomic<std::shared_ptr<SharedRegion>> region_;
+  // The value of disconnections() when the daemon last lacked narrow ids.
+  std::atomic<uint64_t> wide_ids_on_ = UINT64_MAX;
 };
 
 // A snapshot in the daemon, whose lease is kept for as long as this lives.

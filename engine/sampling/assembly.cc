@@ -125,7 +125,9 @@ absl::Status Assembler::WriteNodes(uint32_t node_type,
     }
     AG_RETURN_IF_ERROR(batch_.AddIds(type, kTrees, {trees}));
   }
-  AG_RETURN_IF_ERROR(batch_.AddIds(type, kNodeIds, {nodes.ids.nodes()}));
+  const bool narrow = options_.narrow_edges && schema_[type].count <= INT32_MAX;
+  AG_RETURN_IF_ERROR(
+      batch_.AddIds(type, kNodeIds, {nodes.ids.nodes()}, narrow));
   return WriteAttributes(type, nodes.ids.nodes());
 }
 

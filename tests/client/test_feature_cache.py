@@ -37,7 +37,7 @@ def checked_pass(loader, graph=None):
 
 def connection_of(loader):
     """A loader that has a device has a connection of its own."""
-    return ag.GraphView(loader._target.own_source) if loader.device else loader.data
+    return ag.GraphView(loader._target.own_source[0]) if loader.device else loader.data
 
 
 @pytest.fixture

@@ -82,9 +82,9 @@ class Feeder:
 
 
 def batches_are_copied_from_their_pinned_pool(address=None):
-    def upload(rows):
+    def upload(rows, by):
         copy = np.zeros_like(rows)
-        done = _native.upload_from_pool(0, rows.ctypes.data, rows.nbytes, copy.ctypes.data, 7)
+        done = by.upload(0, rows.ctypes.data, rows.nbytes, copy.ctypes.data, 7)
         assert np.array_equal(copy, rows) if done else not copy.any()
         return done
 
@@ -95,18 +95,20 @@ def batches_are_copied_from_their_pinned_pool(address=None):
         return graph, graph.get_features("x", np.arange(200_000) % 100)
 
     pinned, piece = variable("registered_bytes"), 32 << 20
-    graph, rows = rows_of_a_new_graph()
-    assert [upload(rows), upload(rows[150_000:]), upload(rows.copy())] == [True, True, False]
+    (graph, rows), first = rows_of_a_new_graph(), _native.PoolUploader()
+    parts = rows, rows[150_000:], rows.copy()
+    assert [upload(part, first) for part in parts] == [True, True, False]
     assert pinned.value == 2 * piece
-    _native.unpin_pools()
-    assert pinned.value == 0
-    assert upload(rows)
+
+    (_open, other_rows), second = rows_of_a_new_graph(), _native.PoolUploader()
+    assert (upload(other_rows[:100], second), pinned.value) == (True, 3 * piece)
+    del second
+    assert pinned.value == 2 * piece  # It has unpinned only its own.
     del graph
-    assert (upload(rows), pinned.value) == (False, 0)  # Its pool has been closed.
+    assert (upload(rows, first), pinned.value) == (False, 0)  # Its pool has been closed.
 
     variable("registered_capacity").value = piece
-    _open, rows = rows_of_a_new_graph()
-    assert [upload(rows), upload(rows[:100])] == [False, True]
+    assert [upload(other_rows, first), upload(other_rows[:100], first)] == [False, True]
 
 
 def a_stage_checks_many_rows_in_few_launches():

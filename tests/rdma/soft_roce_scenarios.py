@@ -21,7 +21,7 @@ import torch
 from support import ROOT, as_bytes, eventually, random_graph, ring, run
 
 import aethergraph as ag
-from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
+from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader, _cache, _device
 from rigs.metrics import metric
 from rigs.soft_roce import DEVICE
 from rigs.stubs import encode
@@ -396,6 +396,26 @@ def test_with_gpu_direct_a_loader_gathers_to_its_device(serve, loader, monkeypat
     assert client.stats.rows == sum(batch.num_nodes for batch in batches)
     assert as_bytes(loader(graph, **options, transform=lambda same: same)) == expected
     assert devices == [torch.device("cpu")] * len(batches)
+
+
+@pytest.mark.parametrize("cache", [None, "all"])
+def test_for_a_device_rows_come_by_narrow_ids_into_the_loaders_own_pool(serve, cache, monkeypatch):
+    daemon = serve(random_graph(100, 300, 7), RDMA)
+    graph, client = ag.connect(daemon.address), ag.RdmaFeatureClient(daemon.address)
+    options = {"num_neighbors": [3], "batch_size": 100, "seed": 0}
+    expected, sent, upload = as_bytes(NeighborLoader(graph, **options)), [], _device.upload
+    for module in _device, _cache:
+        monkeypatch.setattr(module, "upload", lambda *to: sent.append(to[0]) or upload(*to))
+    monkeypatch.setattr("aethergraph.pytorch.loader.parse_device", torch.device)
+    start = np.asarray(client.gather([0])).ctypes.data  # A pool lends its lowest bytes first.
+    options |= {"feature_source": client, "feature_cache": cache, "device": "cpu"}
+    assert as_bytes(NeighborLoader(graph, **options)) == expected
+    (x,) = (rows for rows in sent if rows.shape == (100, 7))
+    assert client.stats.rows == 101
+    assert hasattr(x, "_uploader")
+    assert not 0 <= x.data_ptr() - start < 8 << 20
+    with pytest.raises(ag.InvalidArgumentError, match="exports no node attribute"):
+        NeighborLoader(ring(3), **options)
 
 
 def test_q8_rows_come_as_floats(serve):

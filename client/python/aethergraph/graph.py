@@ -41,9 +41,6 @@ class Graph(GraphView):
         # Twins share the list, as they do the store.
         self._recipe: list[Callable[..., Any]] = []
 
-    def _source_with_own_pool(self) -> _native.Source:
-        return self._store.source(pool_bytes())
-
     @property
     def _store(self) -> _native.Store:
         return self._unless_closed(self._open_store)

@@ -104,9 +104,6 @@ class DynamicGraph(LiveGraph):
         self._live_store = store
         return self
 
-    def _source_with_own_pool(self) -> _native.Source:
-        return self._store.source(pool_bytes())
-
     @property
     def _store(self) -> _native.Store:
         return self._live_store

@@ -54,9 +54,9 @@ class GraphView:
             "graph, call connection.backup(path), and then Graph.load(path)"
         )
 
-    def _source_with_own_pool(self) -> _native.Source | None:
-        """The same graph, with memory for replies that nobody else uses, if that can be had."""
-        return None
+    def _source_with_own_pool(self) -> _native.Source:
+        """The same graph, with memory for replies that nobody else uses."""
+        return _native.with_own_pool(self._source, pool_bytes())
 
     def _unless_closed[T](self, part: T | None) -> T:
         if part is None:

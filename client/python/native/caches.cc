@@ -10,7 +10,8 @@
 #include "client/cache/host_memory.h"
 #include "client/python/native/support.h"
 #include "client/rdma/rdma_feature_client.h"
-#include "cuda/pool_upload.h"
+#include "client/transport/local_source.h"
+#include "cuda/pool_uploader.h"
 #include "engine/base/status.h"
 #include "nanobind/stl/set.h"
 
@@ -61,14 +62,14 @@ nb::tuple ReadStats(const CacheStats& stats) {
 }
 
 // Where our own way to the driver fails, torch's may still work.
-bool Upload(int ordinal, uintptr_t from, size_t size, uintptr_t to,
-            uintptr_t stream) {
+bool Upload(PoolUploader& uploader, int ordinal, uintptr_t from, size_t size,
+            uintptr_t to, uintptr_t stream) {
   return Run([&](Cancelled) -> absl::StatusOr<bool> {
     const absl::StatusOr<const Gpu*> gpu = Gpu::Get(ordinal);
     if (!gpu.ok()) return false;
-    return UploadFromPool(**gpu, {std::bit_cast<const std::byte*>(from), size},
-                          std::bit_cast<std::byte*>(to),
-                          std::bit_cast<Cuda::Stream*>(stream));
+    return uploader.Upload(**gpu, {std::bit_cast<const std::byte*>(from), size},
+                           std::bit_cast<std::byte*>(to),
+                           std::bit_cast<Cuda::Stream*>(stream));
   });
 }
 
@@ -110,8 +111,12 @@ void BindCaches(nb::module_& module) {
         return cache.bytes();
       });
   module.def("cached_attributes", NamesToCache);
-  module.def("upload_from_pool", Upload);
-  module.def("unpin_pools", UnpinPools, nb::call_guard<WithoutGil>());
+  module.def("with_own_pool", [](const Source& local, size_t pool_bytes) {
+    return Unwrap(WithOwnPool(local, pool_bytes));
+  });
+  nb::class_<PoolUploader>(module, "PoolUploader", nb::is_weak_referenceable())
+      .def(nb::init<>())
+      .def("upload", Upload);
 }
 
 }  // namespace aethergraph::python

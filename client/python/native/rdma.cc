@@ -6,6 +6,7 @@
 
 #include "client/python/native/dlpack.h"
 #include "client/python/native/support.h"
+#include "client/rdma/own_pool.h"
 #include "client/rdma/rdma_feature_client.h"
 #include "client/rdma/rdma_source.h"
 #include "engine/base/status.h"
@@ -170,6 +171,17 @@ void BindRdma(nb::module_& module) {
       .def("gather", Gather, "ids"_a, "name"_a, "node_type"_a, "gpu"_a,
            "allocate"_a.none())
       .def("path_to", PathTo)
+      .def("with_own_pool",
+           [](const std::shared_ptr<RdmaFeatureClient>& client,
+              size_t pool_bytes) {
+             return Unwrap(WithOwnPool(client, pool_bytes));
+           })
+      .def("check_exports_some",
+           [](const RdmaFeatureClient& client, Source& graph) {
+             Run([&](Cancelled cancelled) {
+               return CheckExportsSome(client, graph, cancelled);
+             });
+           })
       .def("stats", Stats);
   module.def(
       "with_rdma_features",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import torch
 
+from aethergraph.pytorch._device import Deferred, NarrowIds
 from aethergraph.pytorch._pyg import Stores
 
 
@@ -42,11 +44,11 @@ def _block_of(
     return matrix
 
 
-def add_blocks(own: Stores, direction: str) -> None:
+def add_blocks(own: Stores, direction: str, device: torch.device | None) -> None:
     """Replaces the sampler's row offsets with `blocks`, which share the batch's memory.
 
     Nodes and edges are in the order of their hops. So the layer that needs the first k hops has a
-    prefix of the rows, columns and entries of the whole.
+    prefix of the rows, columns and entries of the whole. With a `device`, blocks are made there.
     """
     for triple, fields in own.items():
         if "block_offsets" not in fields:
@@ -54,10 +56,41 @@ def add_blocks(own: Stores, direction: str) -> None:
         offsets, ones = fields.pop("block_offsets"), fields.pop("block_values")
         near, far = (2, 0) if direction == "in" else (0, 2)
         rows, columns = (own[triple[end]]["num_sampled_nodes"] for end in (near, far))
-        neighbors = fields["edge_index"][far // 2]
-        blocks: list[Any] = []
-        for hops in range(len(fields["num_sampled_edges"]), 0, -1):
-            size = sum(rows[:hops]), sum(columns[: hops + 1])
-            count = sum(fields["num_sampled_edges"][:hops])
-            blocks.append(_block_of(offsets[: size[0] + 1], neighbors[:count], ones[:count], size))
-        fields["blocks"] = blocks
+        counts = fields["num_sampled_edges"]
+        layers = [
+            _Layer(sum(rows[:hops]), sum(columns[: hops + 1]), sum(counts[:hops]))
+            for hops in range(len(counts), 0, -1)
+        ]
+        if device is None:
+            neighbors = fields["edge_index"][far // 2]
+            fields["blocks"] = [layer.of(offsets, neighbors, ones) for layer in layers]
+        else:
+            edges = fields["edge_index"] = NarrowIds(fields["edge_index"], device)
+            shared = NarrowIds(offsets, device), edges, far // 2
+            fields["blocks"] = [_BlockOnDevice(layer, *shared) for layer in layers]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Layer:
+    rows: int
+    columns: int
+    entries: int
+
+    def of(
+        self, offsets: torch.Tensor, neighbors: torch.Tensor, ones: torch.Tensor
+    ) -> torch.Tensor:
+        parts = offsets[: self.rows + 1], neighbors[: self.entries], ones[: self.entries]
+        return _block_of(*parts, (self.rows, self.columns))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _BlockOnDevice(Deferred):
+    layer: _Layer
+    offsets: NarrowIds
+    edge_index: NarrowIds
+    neighbors_row: int
+
+    def make(self) -> torch.Tensor:
+        offsets = self.offsets.make()
+        ones = offsets.new_ones(self.layer.entries, dtype=torch.float32)
+        return self.layer.of(offsets, self.edge_index.make()[self.neighbors_row], ones)

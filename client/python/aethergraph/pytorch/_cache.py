@@ -19,7 +19,7 @@ from aethergraph._arrays import Ids
 from aethergraph._native import CacheAction, CacheStep, Kind
 from aethergraph.feature_cache import FeatureCache
 from aethergraph.pytorch import _pyg, _q8
-from aethergraph.pytorch._device import Deferred, upload
+from aethergraph.pytorch._device import Deferred, in_own_pool, upload
 from aethergraph.rdma import RdmaFeatureClient
 
 # Rows are opaque, so they are moved as the widest of these words that divides them.
@@ -42,9 +42,11 @@ class CachedReads:
         self._stats = stats
         self._rdma = None if rdma is None else rdma._client
 
-    def wrap(self, source: _native.Source) -> _native.Source:
+    def wrap(
+        self, source: _native.Source, rdma: _native.RdmaFeatureClient | None
+    ) -> _native.Source:
         """The same graph, read through the cache. Its batches then need `complete`."""
-        return self._cache.wrap(source, self._stats, self._rdma)
+        return self._cache.wrap(source, self._stats, rdma)
 
     def complete(self, own: dict[str, Any], attributes: dict[str, Any]) -> None:
         """Takes the tickets out of one type's `own` fields, and defers their attributes."""
@@ -62,7 +64,7 @@ class CachedReads:
     def rows(self, source: _native.Source, owner: tuple[Kind, int], name: str, ids: Ids) -> Any:
         """An attribute's rows, as a batch has them."""
         type_id = {"kind": owner[0], "index": owner[1]}
-        _, fields = self.wrap(source).read(
+        _, fields = self.wrap(source, self._rdma).read(
             "features", type=type_id, name=name, ids=ids, zeros_for_deleted_nodes=True
         )
         own: dict[str, Any] = {}
@@ -79,6 +81,8 @@ class Tables:
     def __init__(self, device: torch.device) -> None:
         self.queue = _native.DeviceQueue()
         self._device = device
+        # The arrays of steps are in the cache's pool, which no user sees.
+        self._uploader = _native.PoolUploader()
         self._lock = threading.Lock()
         self._tables: dict[int, torch.Tensor] = {}
         # A step stays here until it has succeeded, so that a failed allocation loses none.
@@ -104,10 +108,13 @@ class Tables:
         if step.action == CacheAction.RESIZE:
             self._resize(step)
         elif step.action == CacheAction.WRITE:
-            self._put(self._tables[step.table], _pyg.tensor(step.slots()), _pyg.tensor(step.rows()))
+            self._put(self._tables[step.table], self._own(step.slots()), self._own(step.rows()))
         elif step.awaited:
-            slots = upload(_pyg.tensor(step.slots()), self._device)
+            slots = upload(self._own(step.slots()), self._device)
             self._results[step.number] = step, self._tables[step.table].index_select(0, slots)
+
+    def _own(self, array: _native.TypedArray) -> torch.Tensor:
+        return in_own_pool(_pyg.tensor(array), self._uploader)
 
     def _resize(self, step: CacheStep) -> None:
         if step.number == 0:

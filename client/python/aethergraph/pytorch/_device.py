@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
@@ -89,12 +89,15 @@ class ToDevice:
 
     def _start_copy(self, tensor: torch.Tensor) -> torch.Tensor:
         """The others are left for the user's thread, whose autograd state applies."""
-        plain = tensor.is_cpu and tensor.layout == torch.strided and not tensor.requires_grad
-        return upload(tensor, self._device) if plain else tensor
+        if not tensor.is_cpu or tensor.requires_grad or not _dense_parts(tensor):
+            return tensor
+        dense = tensor.layout == torch.strided
+        return upload(tensor, self._device) if dense else tensor.to(self._device)
 
     def _hand_over(self, tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.is_cuda and tensor.device == self._device and tensor.layout == torch.strided:
-            tensor.record_stream(torch.cuda.current_stream(self._device))
+        if tensor.is_cuda and tensor.device == self._device:
+            for part in _dense_parts(tensor):
+                part.record_stream(torch.cuda.current_stream(self._device))
         return tensor.to(self._device)
 
     def _move(self, value: Any) -> Any:
@@ -152,13 +155,14 @@ def _copy_stream(device: torch.device) -> Any:
     return _copy_streams[device]
 
 
-def in_own_pool(tensor: torch.Tensor) -> None:
-    """Marks a tensor whose pool `upload` may pin.
+def in_own_pool(tensor: torch.Tensor, uploader: _native.PoolUploader) -> torch.Tensor:
+    """Marks a tensor whose pool `upload` may pin, for as long as `uploader` lives.
 
     Nothing else may copy that pool's tensors to a GPU. They would look pinned to torch, which would
     then copy them without waiting, while the pool reuses their memory.
     """
-    vars(tensor)["_in_own_pool"] = True
+    vars(tensor)["_uploader"] = uploader
+    return tensor
 
 
 def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
@@ -168,26 +172,44 @@ def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     torch's pinned memory.
     """
     if device.type != "cuda":
-        return tensor.to(device)
-    if hasattr(tensor, "_in_own_pool") and tensor.nbytes >= _WORTH_PINNING:
+        return tensor.to(device, copy=True)
+    uploader = getattr(tensor, "_uploader", None)
+    if uploader is not None and tensor.nbytes >= _WORTH_PINNING and tensor.is_contiguous():
         copy, stream = torch.empty_like(tensor, device=device), torch.cuda.current_stream(device)
         place = tensor.data_ptr(), tensor.nbytes, copy.data_ptr()
-        if _native.upload_from_pool(device.index, *place, stream.cuda_stream):
+        if uploader.upload(device.index, *place, stream.cuda_stream):
             return copy
     # `pin_memory()` would not copy a tensor that lies in a pinned pool.
     staged = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
     return staged.copy_(tensor).to(device, non_blocking=True)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(eq=False)
 class NarrowIds(Deferred):
-    """Ids that travel as 32 bits, and are widened on the device."""
+    """Ids that travel as 32 bits, and are widened on the device. They are copied only once."""
 
     ids: torch.Tensor
     device: torch.device
+    _made: torch.Tensor | None = None
 
     def make(self) -> torch.Tensor:
-        return upload(self.ids, self.device).long()
+        if self._made is None:
+            self._made = upload(self.ids, self.device).long()
+        return self._made
+
+
+def _dense_parts(tensor: torch.Tensor) -> Sequence[torch.Tensor]:
+    """The tensors that hold the memory of this one. There are none if its layout is a rare one."""
+    match tensor.layout:
+        case torch.strided:
+            return [tensor]
+        case torch.sparse_coo:
+            return tensor._indices(), tensor._values()
+        case torch.sparse_csr:
+            return tensor.crow_indices(), tensor.col_indices(), tensor.values()
+        case torch.sparse_csc:
+            return tensor.ccol_indices(), tensor.row_indices(), tensor.values()
+    return []
 
 
 @contextlib.contextmanager

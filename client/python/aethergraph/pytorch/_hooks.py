@@ -126,7 +126,7 @@ class PygHooks(DataLoader[Any], abc.ABC):
         template = self.data if self.custom_cls is None else self.custom_cls()
         batch = _pyg.assemble(stores, target.heterogeneous, template)
         # A batch that is widened on the device is not whole before, so `transform` must wait.
-        return batch if target.widens_on is not None else self._transformed_batch(batch)
+        return batch if target.way.widens_on is not None else self._transformed_batch(batch)
 
     def _through_output(self, target: Target, before: Sample) -> Sample:
         """A type keeps its attributes and extra fields if the user's function keeps its ids."""

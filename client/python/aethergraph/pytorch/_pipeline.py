@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
 from aethergraph import _native
-from aethergraph.errors import StateError
 from aethergraph.pytorch._device import Ahead, Pinning, ToDevice
 from aethergraph.pytorch._rdma_rows import has_gpu_direct
-from aethergraph.pytorch._target import Target
+from aethergraph.pytorch._target import Target, Way
 from aethergraph.pytorch._tasks import Task
 from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.telemetry import LoaderStats
@@ -25,7 +22,7 @@ class Pipeline:
 
     Args:
         has_transform: Whether the loader has a `transform`.
-        has_output_transform: Whether it has a `transform_sampler_output`.
+        shows_samples: Whether the user's code makes samples, or sees them before they are batches.
 
     Attributes:
         target: A copy of the given one, which makes samples for this way.
@@ -37,59 +34,54 @@ class Pipeline:
         device: torch.device | None,
         rdma: RdmaFeatureClient | None,
         has_transform: bool,
-        has_output_transform: bool,
+        shows_samples: bool,
     ) -> None:
         # Without a cache, a transform runs on the host, and needs the whole batch there.
         widens_on = None if has_transform and target.cached is None else device
-        gpu_direct = target.cached is None and has_gpu_direct(rdma, widens_on)
-        # If so, no code but ours sees a batch until it is on the device.
-        unseen = widens_on is not None and not has_output_transform and target.takes_narrow_edges
+        gpu_direct = rdma if target.cached is None and has_gpu_direct(rdma, widens_on) else None
         self._device = device
-        self._rdma = rdma
-        self._narrow = unseen
-        self._own_source = target.own_source if unseen and rdma is None else None
-        self.target = target.towards(
-            widens_on, self._own_source is not None, rdma if gpu_direct else None
-        )
-        if device is not None and device.type == "cuda":
-            weakref.finalize(self, _native.unpin_pools).atexit = False  # type: ignore[misc]
+        self._graph = target.graph._source
+        self._rdma = None if rdma is None else rdma._client
+        uploader = None
+        # Pools may be pinned only if no code but ours sees a batch until it is on the device.
+        if widens_on is not None and not shows_samples:
+            self._graph, uploader = target.own_source
+            if self._rdma is not None and gpu_direct is None:
+                self._rdma = self._rdma.with_own_pool(pool_bytes())
+        self.target = target.on(Way(widens_on, uploader, gpu_direct))
 
     def native_loader(
         self, task: Task, threads: int, depth: int, stats: LoaderStats
     ) -> _native.Loader:
-        def create(narrow: bool) -> _native.Loader:
-            return _native.Loader.create(
-                self._source(),
-                *task.to_native(narrow_edges=narrow),
-                threads,
-                depth,
-                stats._native,
-                keep_q8=self.target.widens_on is not None,
-                pool_bytes=pool_bytes(),
-            )
-
-        if self._narrow:
-            with contextlib.suppress(StateError):  # An older daemon has only 64-bit ids.
-                return create(narrow=True)
-        return create(narrow=False)
+        way = self.target.way
+        narrow = way.uploader is not None and not self.target.needs_wide_edges
+        return _native.Loader.create(
+            self._source(),
+            *task.to_native(narrow_edges=narrow),
+            threads,
+            depth,
+            stats._native,
+            keep_q8=way.widens_on is not None,
+            pool_bytes=pool_bytes(),
+        )
 
     def deliver(
         self, batches: Iterator[Any], pin_memory: bool, transform: Callable[[Any], Any]
     ) -> Iterator[Any]:
         """`transform` is applied here only to batches that are not whole before the device."""
         if self._device is not None:
-            late = None if self.target.widens_on is None else transform
+            late = None if self.target.way.widens_on is None else transform
             return Ahead(batches, ToDevice(self._device, late), self.target.has_learned_tensors)
         if pin_memory:
             return Ahead(batches, Pinning(), self.target.has_learned_tensors)
         return batches
 
     def _source(self) -> _native.Source:
-        target = self.target
-        graph = self._own_source or target.graph._source
-        if target.cached is not None:  # The cache reads by RDMA only what it lacks.
-            return target.cached.wrap(graph)
-        if self._rdma is None:
-            return graph
-        leave_rows = target.gpu_direct is not None
-        return _native.with_rdma_features(graph, self._rdma._client, leave_rows=leave_rows)
+        graph, rdma, cached = self._graph, self._rdma, self.target.cached
+        if rdma is None:
+            return graph if cached is None else cached.wrap(graph, None)
+        if cached is None:
+            leave_rows = self.target.way.gpu_direct is not None
+            return _native.with_rdma_features(graph, rdma, leave_rows=leave_rows)
+        rdma.check_exports_some(graph)
+        return cached.wrap(graph, rdma)  # The cache reads by RDMA only what it lacks.

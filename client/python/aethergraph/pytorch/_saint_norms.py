@@ -78,7 +78,8 @@ class Norms:
 
 def _pairs(nodes: NodeSet, triple: EdgeType, edge_index: Ids) -> Ids:
     """Names edges by their ends, since those of a live graph may have no ids."""
-    return np.asarray(nodes[triple[0]][edge_index[0]] << 32 | nodes[triple[2]][edge_index[1]])
+    sources = nodes[triple[0]][edge_index[0]].astype(np.int64)  # For a device they have 32 bits.
+    return np.asarray(sources << 32 | nodes[triple[2]][edge_index[1]])
 
 
 class _Counts:

@@ -51,6 +51,18 @@ class Sample:
     epoch: int | None = None
 
 
+@dataclasses.dataclass(frozen=True)
+class Way:
+    """What a target must know of the way from its raw batches to a device."""
+
+    # The device on which q8 rows and 32-bit ids are widened, or None for the host.
+    widens_on: torch.device | None = None
+    # It is set if no code but ours sees a batch before that, so raw batches have their own pools.
+    uploader: _native.PoolUploader | None = None
+    # The client that gathers to the device the rows which raw batches leave out.
+    gpu_direct: RdmaFeatureClient | None = None
+
+
 class Target:
     """It keeps to the types that the graph has when it is made.
 
@@ -76,41 +88,34 @@ class Target:
         self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
         self._counted = _types_with_num_nodes(data, self.schema)
-        # The device on which q8 rows and 32-bit ids are widened, or None for the host.
-        self.widens_on: torch.device | None = None
-        # Whether raw batches come from a pool that only this target's loader uses.
-        self.has_own_pool = False
-        # The client that gathers to that device the rows which raw batches leave out.
-        self.gpu_direct: RdmaFeatureClient | None = None
+        self.way = Way()
         if config.blocks and any(held.adjacency for held in self._extras.values()):
             raise InvalidArgumentError(
                 "blocks take the place of adj_t: give the data an edge_index"
             )
 
-    def towards(
-        self, device: torch.device | None, has_own_pool: bool, gpu_direct: RdmaFeatureClient | None
-    ) -> Target:
-        """A copy with these attributes, so that passes which are under way keep their own."""
+    def on(self, way: Way) -> Target:
+        """A copy for that way, so that the passes which are under way keep theirs."""
         twin = copy.copy(self)
-        twin.widens_on, twin.has_own_pool, twin.gpu_direct = device, has_own_pool, gpu_direct
+        twin.way = way
         return twin
 
     @functools.cached_property
-    def own_source(self) -> _native.Source | None:
-        return self.graph._source_with_own_pool()
+    def own_source(self) -> tuple[_native.Source, _native.PoolUploader]:
+        """The graph with a pool that nobody else uses, and what keeps that pool pinned."""
+        return self.graph._source_with_own_pool(), _native.PoolUploader()
 
     @property
-    def takes_narrow_edges(self) -> bool:
-        """Whether nothing on the host needs a batch's edges as int64."""
-        plain = not any(held.adjacency or held.device for held in self._extras.values())
-        return plain and not self.config.blocks
+    def needs_wide_edges(self) -> bool:
+        """Whether the host works on a batch's edges, to give them the form of the data's."""
+        return any(held.adjacency or held.device for held in self._extras.values())
 
     @property
     def has_learned_tensors(self) -> bool:
         return needs_gradients([(held.whole, held.sliced) for held in self._extras.values()])
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
-        sample = Sample({}, epoch=raw[0])
+        sample, way = Sample({}, epoch=raw[0]), self.way
         for name, part in self._split(raw).items():
             if not self._directional:
                 self._drop_hop_counts(name, part.own)
@@ -119,17 +124,18 @@ class Target:
                 for key, value in part.own.items()
             }
             sample.attributes[name] = {
-                key: _q8.tensor_for(self.widens_on, rows) for key, rows in part.attributes.items()
+                key: _q8.tensor_for(way.widens_on, rows) for key, rows in part.attributes.items()
             }
-            if self.has_own_pool:
-                _mark_in_own_pool([*sample.own[name].values(), *sample.attributes[name].values()])
+            own, attributes = sample.own[name], sample.attributes[name]
+            if way.uploader is not None:
+                _mark_in_own_pool([*own.values(), *attributes.values()], way.uploader)
             if self.cached is not None:
-                self.cached.complete(sample.own[name], sample.attributes[name])
-            if self.gpu_direct is not None and self.widens_on is not None:
-                gathers = defer_gathers(self.gpu_direct, self.widens_on, name, sample.own[name])
-                sample.attributes[name] |= gathers
+                self.cached.complete(own, attributes)
+            if way.gpu_direct is not None and way.widens_on is not None:
+                attributes |= defer_gathers(way.gpu_direct, way.widens_on, name, own)
         if self.config.blocks:
-            add_blocks(sample.own, self.config.direction)
+            unseen = way.uploader is not None and not self.needs_wide_edges
+            add_blocks(sample.own, self.config.direction, way.widens_on if unseen else None)
         return sample
 
     def _drop_hop_counts(self, name: Any, own: dict[str, Any]) -> None:
@@ -192,17 +198,17 @@ class Target:
             key, stored, extras = ids_key(name), attributes[name], self._extras.get(name)
             if extras is not None and key == "e_id":
                 own, stored = _edges_as_given(extras, name, sample, stored)
-            ids = own.get(key)
             if extras is not None:
-                stored = stored | extras.for_batch(ids)
-            if self.widens_on is not None and key == "e_id":
-                own = own | _widened_on(self.widens_on, own)
+                ids = own.get(key) if extras.sliced else None
+                stored = stored | extras.for_batch(None if ids is None else ids.long())
+            if (device := self.way.widens_on) is not None:
+                own = own | _widened_on(device, own)
             # PyG counts a batch's edges by the first field that has them, and that must be the
             # one that transforms change. As in PyG, a user's own `n_id` or `e_id` replaces ours.
             edges = {"edge_index": None} if key == "e_id" else {}
             result[name] = edges | stored | own | {key: stored.get(key, own.get(key))}
             if name in self._counted:
-                result[name]["num_nodes"] = len(own[key])
+                result[name]["num_nodes"] = len(sample.own[name][key])
         return result
 
     def _attributes_of(self, sample: Sample) -> Stores:
@@ -267,19 +273,25 @@ def _edges_as_given(
         sources, destinations = (len(sample.own[end]["n_id"]) for end in triple[::2])
         size = sources, destinations
         own[adjacency.name] = adjacency.for_batch(own["edge_index"], own["e_id"], size)
-    own["edge_index"] = own["edge_index"].to(extras.device) if extras.has_edge_index else None
+    if not extras.has_edge_index:
+        own["edge_index"] = None
+    elif extras.device is not None:
+        own["edge_index"] = own["edge_index"].to(extras.device)
     return own, attributes
 
 
-def _mark_in_own_pool(fields: list[Any]) -> None:
+def _mark_in_own_pool(fields: list[Any], uploader: _native.PoolUploader) -> None:
     for field in fields:
         if isinstance(rows := getattr(field, "rows", field), torch.Tensor):
-            in_own_pool(rows)
+            in_own_pool(rows, uploader)
 
 
 def _widened_on(device: torch.device, own: dict[str, Any]) -> dict[str, NarrowIds]:
-    ids = {key: own[key] for key in ("edge_index", "e_id") if own.get(key) is not None}
-    return {key: NarrowIds(held, device) for key, held in ids.items() if held.dtype == torch.int32}
+    return {
+        key: NarrowIds(ids, device)
+        for key in ("n_id", "edge_index", "e_id")
+        if isinstance(ids := own.get(key), torch.Tensor) and ids.dtype == torch.int32
+    }
 
 
 def _types_with_num_nodes(data: Any, schema: Schema) -> set[str]:

@@ -185,7 +185,11 @@ class Loader(Resumable, PygHooks):
 
     def _prepare(self) -> None:
         self._had_transforms = self._has_transforms
-        pipeline = Pipeline(self._target, self.device, self.feature_source, *self._has_transforms)
+        on_batches, on_samples = self._has_transforms
+        shows_samples = on_samples or self.neighbor_sampler is not None
+        pipeline = Pipeline(
+            self._target, self.device, self.feature_source, on_batches, shows_samples
+        )
         task = self._make_task(pipeline.target)
         if self.neighbor_sampler is None:
             self._loader = pipeline.native_loader(task, *self._prefetch, self.stats)
