@@ -13,7 +13,9 @@ static_assert(std::to_underlying(Direction::kOut) == v1::DIRECTION_OUT &&
               std::to_underlying(Kind::kEdge) == v1::KIND_EDGE &&
               std::to_underlying(DType::kQ8) == v1::DType_MAX &&
               std::to_underlying(Subgraph::kInduced) == v1::Subgraph_MAX &&
-              std::to_underlying(Method::kLabor) == v1::Method_MAX &&
+              std::to_underlying(Method::kHgt) == v1::Method_MAX &&
+              std::to_underlying(NegativePool::kFixed) ==
+                  v1::NegativePool_MAX &&
               std::to_underlying(ExternalIds::kText) == v1::ExternalIds_MAX &&
               std::to_underlying(Negatives::kTriplet) == v1::Negatives_MAX);
 

@@ -46,13 +46,23 @@ absl::StatusOr<LinkSeeds> LinkSeeds::Of(const Snapshot& snapshot,
                                         const ReadContext& context) {
   LinkSeeds seeds;
   auto& [src, dst] = seeds.nodes;
-  src.assign(query.seeds.begin(), query.seeds.end());
-  dst.assign(query.destinations.begin(), query.destinations.end());
-  AG_RETURN_IF_ERROR(
-      DrawNegatives(snapshot, query, options, context, src, dst));
+  const size_t pairs = options.pairs_per_link();
+  const size_t links = query.seeds.size() / pairs;
+  // The links come first, then the first fixed negative of each, and so on.
+  for (size_t i = 0; i < query.seeds.size(); ++i) {
+    const size_t pair = i % links * pairs + i / links;
+    if (i < links || options.negatives == Negatives::kBinary) {
+      src.push_back(query.seeds[pair]);
+    }
+    dst.push_back(query.destinations[pair]);
+  }
+  if (options.pool != NegativePool::kFixed) {
+    AG_RETURN_IF_ERROR(
+        DrawNegatives(snapshot, query, options, context, src, dst));
+  }
   for (const std::vector<int64_t>& end : seeds.nodes) {
     for (size_t i = 0; i < end.size() && !query.times.empty(); ++i) {
-      seeds.times.push_back(query.times[i % query.times.size()]);
+      seeds.times.push_back(query.times[i % links * pairs]);
     }
   }
 
@@ -84,7 +94,7 @@ PairSet TargetPairs(const Schema& schema, const SampleQuery& query,
   if (query.options->direction == Direction::kIn) std::swap(rows, neighbors);
   const bool reverses = MayReverse(schema, edge_type, options.edge_type);
   PairSet pairs;
-  for (size_t i = 0; i < rows.size(); ++i) {
+  for (size_t i = 0; i < rows.size(); i += options.pairs_per_link()) {
     if (edge_type == options.edge_type) pairs.Add(rows[i], neighbors[i]);
     if (reverses) pairs.Add(neighbors[i], rows[i]);
   }

@@ -6,26 +6,26 @@
 
 namespace aethergraph {
 
-bool Population::ExistsAt(NodeId node, int64_t time) const {
+bool Population::ExistsAt(NodeId node, int64_t time) {
   if (directory_.IsDeleted(node)) return false;
-  if (!time_) return true;
+  if (!times_.known()) return true;
+  ++lookups_;
   int64_t node_time = 0;
-  snapshot_.Gather<NodeId>(time_->type, time_->attribute, {&node, 1},
-                           std::as_writable_bytes(std::span(&node_time, 1)));
+  times_.Read({&node, 1}, {&node_time, 1});
   return node_time <= time;
 }
 
 std::optional<std::span<const NodeId>> Population::ListIfFewUpTo(
     int64_t time, int64_t max_time) {
-  if (!time_) return std::nullopt;
-  if (!std::exchange(searched_, true)) FindEarliest(*time_, max_time);
+  if (!times_.known()) return std::nullopt;
+  if (!std::exchange(searched_, true)) FindEarliest(max_time);
   if (cutoff_time_ && time >= *cutoff_time_) return std::nullopt;
   return std::span(earliest_).first(
       std::ranges::upper_bound(earliest_times_, time) -
       earliest_times_.begin());
 }
 
-void Population::FindEarliest(ColumnId column, int64_t max_time) {
+void Population::FindEarliest(int64_t max_time) {
   constexpr size_t kBlock = 1024;
   std::array<NodeId, kBlock> nodes;
   std::array<int64_t, kBlock> times;
@@ -33,9 +33,8 @@ void Population::FindEarliest(ColumnId column, int64_t max_time) {
   for (uint64_t first = 0; first < size_; first += kBlock) {
     const size_t count = std::min(kBlock, size_ - first);
     for (size_t i = 0; i < count; ++i) nodes[i] = (*this)[first + i];
-    snapshot_.Gather<NodeId>(
-        column.type, column.attribute, {nodes.data(), count},
-        std::as_writable_bytes(std::span(times).first(count)));
+    times_.Read({nodes.data(), count}, {times.data(), count});
+    if (!times_.status().ok()) return;
     for (size_t i = 0; i < count; ++i) {
       if (times[i] > max_time || directory_.IsDeleted(nodes[i])) continue;
       found.emplace_back(times[i], nodes[i]);

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/sampling/node_times.h"
 #include "engine/store/snapshot.h"
 
 namespace aethergraph {
@@ -14,15 +15,13 @@ namespace aethergraph {
 // or, if that is empty, all the nodes of a type.
 class Population {
  public:
-  // `time` is the column of the nodes' times, if they have any.
-  Population(const Snapshot& snapshot, uint32_t node_type,
-             std::optional<ColumnId> time,
+  // `times` must outlive the population.
+  Population(const Snapshot& snapshot, uint32_t node_type, NodeTimes& times,
              std::span<const int64_t> candidates = {})
-      : snapshot_(snapshot),
-        directory_(snapshot.nodes(node_type)),
+      : directory_(snapshot.nodes(node_type)),
         size_(candidates.empty() ? snapshot.schema().node_types[node_type].count
                                  : candidates.size()),
-        time_(time),
+        times_(times),
         candidates_(candidates) {}
 
   uint64_t size() const { return size_; }
@@ -33,7 +32,13 @@ class Population {
 
   // Whether the node exists at `time`: it has not been deleted, and its own
   // time, if nodes have any, is no later.
-  bool ExistsAt(NodeId node, int64_t time) const;
+  bool ExistsAt(NodeId node, int64_t time);
+
+  // Whether more calls of ExistsAt are likely to cost less than the first call
+  // of ListIfFewUpTo. That is so until they have cost about as much.
+  bool ListingCanWait() const {
+    return times_.from_edges() && !searched_ && lookups_ < size_ / 8;
+  }
 
   // Returns the nodes that exist at `time`, if they are few. Returns
   // nothing if they are more than a sixteenth of the population, or if nodes
@@ -46,14 +51,14 @@ class Population {
  private:
   // Fills earliest_ with the nodes up to `max_time`, or with the earliest
   // sixteenth of the population if those are more.
-  void FindEarliest(ColumnId column, int64_t max_time);
+  void FindEarliest(int64_t max_time);
 
-  const Snapshot& snapshot_;
   const NodeDirectory& directory_;
   const uint64_t size_;
-  const std::optional<ColumnId> time_;
+  NodeTimes& times_;
   const std::span<const int64_t> candidates_;
 
+  uint64_t lookups_ = 0;   // The number of times that ExistsAt has read.
   bool searched_ = false;  // Whether FindEarliest has run.
   // If set, earliest_ is complete only for times before this one.
   std::optional<int64_t> cutoff_time_;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "engine/base/status.h"
+#include "engine/sampling/method_checks.h"
 
 namespace aethergraph {
 namespace {
@@ -80,6 +82,43 @@ absl::StatusOr<Kind> KindOfScalar(const Schema& schema, std::string_view role,
                  ": it is neither a node-level or edge-level attribute");
 }
 
+absl::Status CheckNegatives(const SamplingOptions& options,
+                            const LinkOptions& links, const Schema& schema) {
+  const bool fixed = links.pool == NegativePool::kFixed;
+  const bool historical = links.pool == NegativePool::kHistorical;
+  if (!std::isfinite(links.amount) || links.amount <= 0 ||
+      ((links.negatives == Negatives::kTriplet || fixed) &&
+       links.amount != std::ceil(links.amount))) {
+    return Invalid(
+        "the amount of negatives must be positive, and whole for triplets and "
+        "fixed ones, not ",
+        links.amount);
+  }
+  if (links.pool != NegativePool::kDefault &&
+      links.negatives == Negatives::kNone) {
+    return Invalid("a pool of negatives needs binary or triplet negatives");
+  }
+  if (links.strict && (fixed || historical)) {
+    return Invalid(
+        fixed ? "fixed" : "historical",
+        " negatives cannot be strict: they may be edges of the graph");
+  }
+  if (historical && links.end_types) {
+    return Invalid(
+        "historical negatives need links of an edge type that the graph has");
+  }
+  if (links.pool == NegativePool::kAppeared && !options.time) {
+    return Invalid("negatives that have appeared need a time attribute");
+  }
+  if (!links.end_types) return absl::OkStatus();
+  if (links.strict || links.exclude_targets) {
+    return Invalid(
+        "strict negatives and excluding targets need links of an edge type "
+        "that the graph has");
+  }
+  return schema.Check({Kind::kNode, links.end_types->back()});
+}
+
 absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {
   if (const std::optional<TimeOptions>& time = options.time) {
     AG_RETURN_IF_ERROR(
@@ -96,29 +135,35 @@ absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {
                      Quote(*name), " is one of nodes");
     }
   }
-  if (options.method == Method::kLabor &&
-      (options.replace || options.weight_attribute)) {
-    return Invalid("the method labor draws without replacement or weights");
-  }
   if (options.blocks && options.subgraph != Subgraph::kDirectional) {
     return Invalid("blocks need a directional subgraph, whose edges have hops");
   }
-  const LinkOptions links = options.links.value_or(LinkOptions());
-  if (!std::isfinite(links.amount) || links.amount <= 0 ||
-      (links.negatives == Negatives::kTriplet &&
-       links.amount != std::ceil(links.amount))) {
-    return Invalid(
-        "the amount of negatives must be positive, and whole for triplets, "
-        "not ",
-        links.amount);
+  return options.links ? CheckNegatives(options, *options.links, schema)
+                       : absl::OkStatus();
+}
+
+// Checks the links of a query whose negatives are fixed or historical.
+absl::Status CheckUndrawnNegatives(const SampleQuery& query,
+                                   const LinkOptions& links,
+                                   uint64_t destination_count) {
+  if (!query.source_candidates.empty() ||
+      !query.destination_candidates.empty()) {
+    return Invalid("fixed and historical negatives take no candidates");
   }
-  if (!links.end_types) return absl::OkStatus();
-  if (links.strict || links.exclude_targets) {
-    return Invalid(
-        "strict negatives and excluding targets need links of an edge type "
-        "that the graph has");
+  const size_t pairs = links.pairs_per_link();
+  if (query.seeds.size() % pairs != 0) {
+    return Invalid("there are ", query.seeds.size(),
+                   " pairs, but each link has ", pairs,
+                   " with its fixed negatives");
   }
-  return schema.Check({Kind::kNode, links.end_types->back()});
+  for (size_t link = 0; pairs > 1 && link * pairs < query.seeds.size();
+       ++link) {
+    const absl::Status status =
+        CheckIds(query.destinations.subspan(link * pairs + 1, pairs - 1),
+                 destination_count, "negative");
+    if (!status.ok()) return At(absl::StrCat("link ", link), status);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckTimes(const SampleQuery& query, const Schema& schema) {
@@ -151,6 +196,7 @@ absl::Status SamplingOptions::Check(const Schema& schema) const {
   AG_RETURN_IF_ERROR(schema.Check(input_type()));
   AG_RETURN_IF_ERROR(CheckModes(*this, schema));
   AG_RETURN_IF_ERROR(CheckFanouts(fanouts, schema));
+  AG_RETURN_IF_ERROR(CheckMethod(*this, schema));
   if (!attributes) return absl::OkStatus();
   if (attributes->size() > kMaxAttributes) {
     return OverLimit("a request names at most ", kMaxAttributes, " attributes");
@@ -219,6 +265,10 @@ absl::Status SampleQuery::Check(const Schema& schema) const {
   const auto [src, dst] = links->EndTypes(schema);
   const uint64_t src_count = schema.node_types[src].count;
   const uint64_t dst_count = schema.node_types[dst].count;
+  if (links->pool == NegativePool::kFixed ||
+      links->pool == NegativePool::kHistorical) {
+    AG_RETURN_IF_ERROR(CheckUndrawnNegatives(*this, *links, dst_count));
+  }
   AG_RETURN_IF_ERROR(CheckIds(seeds, src_count, "source"));
   AG_RETURN_IF_ERROR(CheckIds(destinations, dst_count, "destination"));
   AG_RETURN_IF_ERROR(CheckIds(source_candidates, src_count, "candidate"));

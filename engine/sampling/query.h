@@ -26,6 +26,8 @@ namespace aethergraph {
 
 inline constexpr int64_t kAllNeighbors = -1;
 inline constexpr size_t kMaxHops = 128;
+// The most visits that one node's walks may make under Method::kPinsage.
+inline constexpr uint64_t kMaxVisits = uint64_t{1} << 20;
 
 enum class Subgraph : uint8_t {
   kDirectional,    // The edges that were drawn.
@@ -37,6 +39,21 @@ enum class Subgraph : uint8_t {
 enum class Method : uint8_t {
   kUniform,  // For each node by itself.
   kLabor,    // So that nodes tend to share neighbors; see labor_draw.h.
+  kPinsage,  // To the nodes that its walks visit most; see pinsage_sampling.h.
+  kHgt,      // To score the nodes that each hop draws from; see hgt_sampling.h.
+};
+
+// The random walks by which Method::kPinsage finds a node's neighbors.
+struct WalkOptions {
+  static constexpr std::array kFields = {"count", "length", "stop_probability",
+                                         "metapaths"};
+
+  uint32_t count = 50;            // The number of walks from each node.
+  uint32_t length = 3;            // The most visits that one walk makes.
+  double stop_probability = 0.5;  // The chance that a walk ends after a visit.
+  // For each edge type, the types that a walk follows in turn to make a visit.
+  // A type whose list is empty or missing is followed itself.
+  std::vector<std::vector<int64_t>> metapaths = {};
 };
 
 // At every hop, only edges up to the time of the tree's seed are eligible.
@@ -70,14 +87,30 @@ enum class Negatives : uint8_t {
   kTriplet,  // Random destinations for each link's source.
 };
 
+// Which nodes the negatives are made of. A node has appeared once it has an
+// edge with a time no later than the link's; see node_times.h.
+enum class NegativePool : uint8_t {
+  // Like kAppeared if edges have times, but like kAny if no such node fits, if
+  // the query has candidates, or if a live graph lacks an index that it takes.
+  kDefault,
+  kAny,
+  kAppeared,
+  kHistorical,  // The source's earlier destinations; see link_history.h.
+  kFixed,       // The query lists them; see SampleQuery::destinations.
+};
+
 // How to sample from links, which are pairs of nodes, and their negatives.
 struct LinkOptions {
-  static constexpr std::array kFields = {"edge_type",       "negatives",
-                                         "amount",          "strict",
-                                         "exclude_targets", "end_types"};
+  static constexpr std::array kFields = {
+      "edge_type",       "negatives", "amount", "strict",
+      "exclude_targets", "end_types", "pool"};
 
   // Returns how many negatives go with this many links.
   uint64_t NegativesFor(uint64_t links) const;
+  // Returns how many of a query's pairs belong to each link.
+  size_t pairs_per_link() const {
+    return pool == NegativePool::kFixed ? 1 + NegativesFor(1) : 1;
+  }
   // The node types of the sources and of the destinations.
   std::array<uint32_t, 2> EndTypes(const Schema& schema) const;
 
@@ -91,14 +124,16 @@ struct LinkOptions {
   // The node types of the two ends, which replace `edge_type` for a relation
   // that the graph does not have.
   std::optional<std::array<uint32_t, 2>> end_types = {};
+  NegativePool pool = NegativePool::kDefault;
 };
 
 // The part of a SampleQuery that stays the same from batch to batch.
 struct SamplingOptions {
   static constexpr std::array kFields = {
-      "fanouts",  "direction", "replace",     "seed_type",        "attributes",
-      "disjoint", "subgraph",  "time",        "weight_attribute", "links",
-      "method",   "blocks",    "narrow_edges"};
+      "fanouts",          "direction", "replace",    "seed_type",
+      "attributes",       "disjoint",  "subgraph",   "time",
+      "weight_attribute", "links",     "method",     "blocks",
+      "narrow_edges",     "walks",     "node_counts"};
 
   // For each edge type, or once for all of them: the number of neighbors to
   // draw at each hop. A type whose list is empty or missing draws none.
@@ -123,6 +158,10 @@ struct SamplingOptions {
   bool blocks = false;
   // Whether kEdgeIndex is int32, as is kEdgeIds if all the type's ids fit.
   bool narrow_edges = false;
+  std::optional<WalkOptions> walks = {};  // Unset: the defaults.
+  // For each node type, the number of nodes that Method::kHgt draws at each
+  // hop. A type whose list is empty or missing draws none.
+  std::vector<std::vector<int64_t>> node_counts = {};
 
   absl::Status Check(const Schema& schema) const;
 
@@ -152,6 +191,10 @@ struct SampleQuery {
   const SamplingOptions* options = nullptr;
   std::span<const int64_t> seeds;  // For links, these are the sources.
   uint64_t random_seed = 0;
+  // With NegativePool::kFixed, each link is followed by its negatives, here and
+  // in `seeds` and `times`. With an amount of 2, the pairs 0>1 0>5 0>6 2>3 2>7
+  // 2>8 are the links 0>1 and 2>3. Only the links' own times are used, and for
+  // triplets only their own sources.
   std::span<const int64_t> destinations = {};
   // The time of each seed, if the options have a time attribute. It may be
   // empty if the seeds' node type has that attribute itself.

@@ -1,20 +1,51 @@
 #include "engine/sampling/reader.h"
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "engine/os/process.h"
 #include "engine/sampling/changed_nodes.h"
 #include "engine/sampling/id_lookups.h"
 #include "engine/sampling/lookups.h"
+#include "engine/sampling/negatives.h"
+#include "engine/sampling/pinsage_sampling.h"
 #include "engine/sampling/random_walks.h"
 #include "engine/sampling/read_metrics.h"
 #include "engine/sampling/temporal_neighbors.h"
 #include "engine/store/ordered_edges.h"
 
 namespace aethergraph {
+namespace {
+
+// Lists the indexes that a query with valid options reads.
+std::vector<EdgeOrder> OrdersFor(const SampleQuery& query,
+                                 const Schema& schema) {
+  const SamplingOptions& options = *query.options;
+  std::vector<EdgeOrder> orders;
+  if (options.links) orders = OrdersForNegatives(schema, query, *options.links);
+  for (uint32_t type = 0; type < schema.edge_types.size(); ++type) {
+    const auto draws = [&](size_t hop) {
+      return options.fanout(type, hop) != 0;
+    };
+    if (std::ranges::none_of(std::views::iota(size_t{0}, options.hops()),
+                             draws)) {
+      continue;
+    }
+    if (options.method == Method::kPinsage) {
+      std::ranges::copy(WalkCycle(schema, options, type),
+                        std::back_inserter(orders));
+    } else {
+      orders.push_back(options.OrderOf(schema, type));
+    }
+  }
+  return orders;
+}
+
+}  // namespace
 
 absl::StatusOr<Batch> Reader::Read(const Snapshot& snapshot, const Query& query,
                                    const ReadContext& context) {
@@ -55,24 +86,18 @@ absl::Status AwaitIndexes(const Snapshot& snapshot, const Query& query,
   if (sample == nullptr) return absl::OkStatus();
   const SamplingOptions& options = *sample->options;
   const Schema& schema = snapshot.schema();
-  const auto types = std::views::iota(size_t{0}, schema.edge_types.size());
   const auto is_stored = [&](uint32_t type) {
-    return !options.time && !options.weight_attribute &&
-           snapshot.HasIndex(type, options.direction);
+    return snapshot.HasIndex(type, options.direction);
   };
-  if (std::ranges::all_of(types, is_stored) || !options.Check(schema).ok()) {
-    return absl::OkStatus();
-  }
-  for (const uint32_t type : types) {
-    const auto draws = [&](size_t hop) {
-      return options.fanout(type, hop) != 0;
-    };
-    if (std::ranges::none_of(std::views::iota(size_t{0}, options.hops()),
-                             draws)) {
-      continue;
-    }
-    const auto edges =
-        OrderedEdges::Of(snapshot, options.OrderOf(schema, type), cancelled);
+  const bool is_plain =
+      !options.time && !options.weight_attribute &&
+      options.method != Method::kPinsage &&
+      !(options.links && options.links->pool == NegativePool::kHistorical) &&
+      std::ranges::all_of(std::views::iota(size_t{0}, schema.edge_types.size()),
+                          is_stored);
+  if (is_plain || !options.Check(schema).ok()) return absl::OkStatus();
+  for (const EdgeOrder& order : OrdersFor(*sample, schema)) {
+    const auto edges = OrderedEdges::Of(snapshot, order, cancelled);
     if (absl::IsCancelled(edges.status())) return edges.status();
   }
   return absl::OkStatus();

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/sampling/hgt_sampling.h"
 #include "engine/sampling/neighbor_sampling.h"
+#include "engine/sampling/pinsage_sampling.h"
 
 namespace aethergraph {
 namespace {
@@ -30,7 +32,14 @@ bool IsOutsized(const SampledSubgraph& subgraph) {
 absl::StatusOr<Batch> Sampler::Sample(const Snapshot& snapshot,
                                       const SampleQuery& query,
                                       const ReadContext& context) {
-  return Sample(snapshot, query, context, SampleNeighbors);
+  switch (query.options->method) {
+    case Method::kPinsage:
+      return Sample(snapshot, query, context, SampleByVisits);
+    case Method::kHgt:
+      return Sample(snapshot, query, context, SampleByBudgets);
+    default:
+      return Sample(snapshot, query, context, SampleNeighbors);
+  }
 }
 
 absl::StatusOr<Batch> Sampler::Sample(const Snapshot& snapshot,

@@ -22,7 +22,7 @@ using SamplingAlgorithm = absl::FunctionRef<absl::Status(SubgraphBuilder&)>;
 // nodes allocates nothing.
 class Sampler {
  public:
-  // Samples neighbors; see neighbor_sampling.h.
+  // Samples by the query's method.
   absl::StatusOr<Batch> Sample(const Snapshot& snapshot,
                                const SampleQuery& query,
                                const ReadContext& context);

@@ -1,6 +1,7 @@
 #include "engine/sampling/subgraph_builder.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/log/check.h"
@@ -77,18 +78,45 @@ absl::StatusOr<Buffer> SubgraphBuilder::AddField(TypeId type,
 
 absl::StatusOr<Batch> SubgraphBuilder::Finish() && {
   if (hop_has_begun_) EndHop();
-  Assembler assembler(snapshot_, query_, memory_.subgraph, batch_);
+  AG_RETURN_IF_ERROR(WriteEdges());
+  // The assembler counts the links by the seeds, which include fixed negatives.
+  SampleQuery query = query_;
+  if (const std::optional<LinkOptions>& links = options_.links) {
+    query.seeds =
+        query.seeds.first(query.seeds.size() / links->pairs_per_link());
+  }
+  Assembler assembler(snapshot_, query, memory_.subgraph, batch_);
+  for (uint32_t type = 0; type < schema_.node_types.size(); ++type) {
+    AG_RETURN_IF_ERROR(assembler.WriteNodes(type, memory_.trees));
+  }
+  if (options_.links) AG_RETURN_IF_ERROR(assembler.WriteLinks(link_ends_));
+  Batch batch = std::move(batch_).Finish();
+  if (!edges_are_stored_) {
+    const auto ids =
+        std::ranges::remove_if(batch.fields, [](const Field& field) {
+          return field.name == kEdgeIds && !field.is_attribute;
+        });
+    batch.fields.erase(ids.begin(), ids.end());
+  }
+  return batch;
+}
+
+absl::Status SubgraphBuilder::WriteEdges() {
+  SampleQuery query = query_;
+  SamplingOptions without_attributes;
+  if (!edges_are_stored_) {
+    without_attributes = options_;
+    without_attributes.attributes.emplace();
+    query.options = &without_attributes;
+  }
+  Assembler assembler(snapshot_, query, memory_.subgraph, batch_);
   for (uint32_t type = 0; type < schema_.edge_types.size(); ++type) {
     if (options_.subgraph == Subgraph::kInduced) {
       AG_RETURN_IF_ERROR(Induce(type));
     }
     AG_RETURN_IF_ERROR(assembler.WriteEdges(type, reply_size_));
   }
-  for (uint32_t type = 0; type < schema_.node_types.size(); ++type) {
-    AG_RETURN_IF_ERROR(assembler.WriteNodes(type, memory_.trees));
-  }
-  if (options_.links) AG_RETURN_IF_ERROR(assembler.WriteLinks(link_ends_));
-  return std::move(batch_).Finish();
+  return absl::OkStatus();
 }
 
 SampledSubgraph::Nodes& SubgraphBuilder::OwnersOf(uint32_t edge_type) const {

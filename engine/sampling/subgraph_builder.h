@@ -85,6 +85,11 @@ class SubgraphBuilder {
   absl::StatusOr<Buffer> AddField(TypeId type, std::string_view name,
                                   DType dtype, Shape shape);
 
+  // Declares that the chosen edges are the algorithm's own, and not the
+  // graph's. Their ids must be kNoEdgeId. The batch has no attributes
+  // for them.
+  void UseVirtualEdges() { edges_are_stored_ = false; }
+
   // Ends the current hop if one has begun, induces or reverses edges as the
   // options ask, and returns the batch with its attributes.
   absl::StatusOr<Batch> Finish() &&;
@@ -107,6 +112,9 @@ class SubgraphBuilder {
   // Replaces the type's edges with all eligible edges among the batch's nodes.
   absl::Status Induce(uint32_t edge_type);
 
+  // Adds the edges of every type to the batch.
+  absl::Status WriteEdges();
+
   const Snapshot& snapshot_;
   const Schema& schema_;
   const SampleQuery& query_;
@@ -118,6 +126,7 @@ class SubgraphBuilder {
   LinkEnds link_ends_;
   // Whether AddEdges or AddNodes has been called since the last hop ended.
   bool hop_has_begun_ = false;
+  bool edges_are_stored_ = true;  // See UseVirtualEdges.
 };
 
 }  // namespace aethergraph

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from aethergraph._arrays import ArrayLike
 from aethergraph._choices import DirectionName, parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.schema import Schema
+from aethergraph.schema import EdgeTypeName, Schema
 
 type Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
 
@@ -54,8 +54,14 @@ class SamplingConfig:
         time_window: Nothing older than the seed's time minus this is drawn.
         weight_attr: An attribute of edges, to draw in proportion to.
         weighted: Short for `weight_attr="edge_weight"`.
-        method: "uniform", or "labor" to draw as many edges from fewer nodes.
+        method: "uniform"; "labor" to draw as many edges from fewer nodes; "pinsage" to take the
+            nodes that walks visit most; or "hgt", which `HGTLoader` sets.
         blocks: Whether a loader's batches have `blocks`, a sparse matrix for each layer.
+        num_walks, walk_length, stop_probability: For "pinsage": the walks from each node, the most
+            visits that one makes, and the chance that it ends after each.
+        metapaths: For "pinsage": by edge type, the types that a walk follows in turn in its place.
+        num_samples: For "hgt": how many nodes of each type to draw at each hop; -1 takes all. It
+            may be a dict by node type.
         deterministic: Changes nothing; sampling always is.
     """
 
@@ -77,6 +83,11 @@ class SamplingConfig:
     deterministic: bool = True
     method: str = "uniform"
     blocks: bool = False
+    num_walks: int = 50
+    walk_length: int = 3
+    stop_probability: float = 0.5
+    metapaths: Mapping[EdgeTypeName, Sequence[EdgeTypeName]] | None = None
+    num_samples: Fanouts | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.attrs, str):
@@ -101,6 +112,8 @@ class SamplingConfig:
             weight_attribute=self._weight,
             links=links,
             method=parse_choice(protocol_enum("Method"), self.method, "method"),
+            walks=self._walks(schema),
+            node_counts=self._node_counts(schema),
             **more,
         )
 
@@ -151,6 +164,50 @@ class SamplingConfig:
                 raise InvalidArgumentError(f"{name} needs time_attr")
         return None
 
+    def _walks(self, schema: Schema) -> dict[str, Any] | None:
+        if self.method != "pinsage":
+            for name in _WALK_FIELDS:
+                if getattr(self, name) != getattr(SamplingConfig, name):
+                    raise InvalidArgumentError(f"{name} needs method='pinsage'")
+            return None
+        paths = {} if self.metapaths is None else self.metapaths
+        if not isinstance(paths, Mapping) or not all(
+            path and not isinstance(path, str) for path in paths.values()
+        ):
+            raise InvalidArgumentError("metapaths must be a dict of lists of edge types")
+        by_name = {schema.find(Kind.EDGE, name).name: path for name, path in paths.items()}
+        return {
+            # The engine's own limit is lower than what its fields can hold.
+            "count": min(_arrays.count(self.num_walks, "num_walks", 1), 1 << 31),
+            "length": min(_arrays.count(self.walk_length, "walk_length", 1), 1 << 31),
+            "stop_probability": self.stop_probability,
+            "metapaths": [
+                [schema.find(Kind.EDGE, step).index for step in by_name.get(name, [])]
+                for name in schema.of_kind(Kind.EDGE)
+            ],
+        }
+
+    def _node_counts(self, schema: Schema) -> list[list[int]]:
+        given = self.num_samples
+        if given is None:
+            return []
+        if isinstance(given, Mapping):
+            by_name = {schema.find(Kind.NODE, name).name: hops for name, hops in given.items()}
+        else:
+            by_name = dict.fromkeys(schema.node_types, given)
+        reached = {triple[0 if self.direction == "in" else 2] for triple in schema.edge_types}
+        if missing := sorted(reached - by_name.keys()):
+            raise InvalidArgumentError(f"num_samples has nothing for node type {missing[0]!r}")
+        return [
+            _arrays.integers(by_name.get(name, []), "num_samples").tolist()
+            for name in schema.of_kind(Kind.NODE)
+        ]
+
+    def _without_method(self) -> SamplingConfig:
+        """The same modes, for uniform draws."""
+        names = ("method", "num_samples", *_WALK_FIELDS)
+        return replace(self, **{name: getattr(SamplingConfig, name) for name in names})
+
     def _warn_if_stranded(self, schema: Schema, seed_type: str) -> None:
         end, verb = (2, "ends") if self.direction == "in" else (0, "starts")
         if not any(triple[end] == seed_type for triple in schema.edge_types):
@@ -170,15 +227,18 @@ def _edge_type(schema: Schema, name: Any) -> Any:
         ) from None
 
 
+_WALK_FIELDS = ("num_walks", "walk_length", "stop_probability", "metapaths")
 # `_options` translates these fields, or the engine has no use for them. Every other field goes to
 # the engine as it is, under its own name.
 _TRANSLATED = {
+    *_WALK_FIELDS,
     "attrs",
     "default_neighbors",
     "deterministic",
     "direction",
     "method",
     "num_neighbors",
+    "num_samples",
     "seed",
     "subgraph_type",
     "temporal_strategy",

@@ -3,6 +3,7 @@
 from aethergraph.pytorch.cluster import ClusterData, ClusterLoader
 from aethergraph.pytorch.distributed import shared_snapshot
 from aethergraph.pytorch.embedding import Embedding
+from aethergraph.pytorch.hgt_loader import HGTLoader
 from aethergraph.pytorch.inference import infer
 from aethergraph.pytorch.link_loader import LinkNeighborLoader
 from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader, NeighborLoader
@@ -18,6 +19,7 @@ __all__ = [
     "FeatureStore",
     "GraphSAINTRandomWalkSampler",
     "GraphStore",
+    "HGTLoader",
     "HeteroNeighborLoader",
     "LinkNeighborLoader",
     "NeighborLoader",

@@ -48,6 +48,14 @@ def options_for_rebuilding(loader: object, given: dict[str, Any]) -> dict[str, A
     return given
 
 
+def refuse_to_lose_visits(method: str, transform_sampler_output: object) -> None:
+    if method == "pinsage" and transform_sampler_output is not None:
+        raise InvalidArgumentError(
+            "a sampler's output has no visits, so method='pinsage' takes no "
+            "transform_sampler_output: use transform"
+        )
+
+
 def open_features(
     source: str | RdmaFeatureClient | None, sampler: BaseSampler | None
 ) -> RdmaFeatureClient | None:

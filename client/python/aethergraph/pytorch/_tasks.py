@@ -15,11 +15,13 @@ from torch_geometric.sampler import (
 )
 
 from aethergraph import _arrays, _native
+from aethergraph._arrays import Ids
 from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph.config import NO_IDS, node_inputs
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
+from aethergraph.pytorch._negatives import fixed_ids, is_fixed, layout_for
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.pytorch._target import Output, Sample, Target
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema
@@ -43,7 +45,7 @@ class NodeTask:
         return options, node_inputs(self.nodes, self.inputs.time)
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
-        sample = self._target.from_raw(raw)
+        sample = _sample_of(self._target, raw)
         positions = sample.own[self.node_type].pop("input_id")
         inputs = self.inputs
         sample.metadata = _input_ids(inputs, positions), _pick(inputs.time, positions)
@@ -62,6 +64,8 @@ class LinkTask:
     triplets (input_id, src_index, dst_pos_index, dst_neg_index, seed_time).
 
     Args:
+        layout: PyG's `neg_sampling`.
+        negatives: As for `LinkNeighborLoader`.
         options: Further members of `LinkOptions` in engine/sampling/query.h.
     """
 
@@ -69,57 +73,83 @@ class LinkTask:
         self,
         target: Target,
         inputs: EdgeSamplerInput,
-        negatives: NegativeSampling | None,
+        layout: NegativeSampling | None,
+        negatives: Any = None,
         **options: Any,
     ) -> None:
         self._target = target
         self.inputs = inputs
-        self._negatives = negatives
+        self._layout = layout = layout_for(negatives, layout)
         self._options = options
         self.triple = link_type(target.schema, inputs.input_type)
-        self._triplets = negatives is not None and negatives.is_triplet()
+        self._triplets = layout is not None and layout.is_triplet()
+        self._pool = "fixed" if is_fixed(negatives) else negatives or "default"
+        self._fixed: torch.Tensor | None = None
+        # The engine takes fixed negatives as pairs, which follow their link.
+        self.pairs_per_link = 1
+        if layout is not None and is_fixed(negatives):
+            self._fixed = fixed_ids(target.graph, self.triple[2], negatives, len(inputs.row))
+            amount = self._fixed.shape[1:].numel()
+            if layout.amount not in (1, amount):
+                raise InvalidArgumentError(
+                    f"neg_sampling has the amount {layout.amount}, but negatives has {amount} for "
+                    "each link"
+                )
+            self.pairs_per_link += amount
         self.node_type = self.triple[0]
         self.nodes = inputs.row
         if inputs.label is not None and self._triplets:
             raise InvalidArgumentError(
                 "triplets take no edge_label, so 'edge_label' needs to be undefined: use "
-                "src_index, dst_pos_index and dst_neg_index"
+                "src_index, dst_pos_index and dst_neg_index, or neg_sampling='binary'"
             )
         _check_one_each(inputs.row, input_id=inputs.input_id, edge_label=inputs.label)
 
     def to_native(self, **more: Any) -> tuple[_native.SamplingOptions, _native.Inputs]:
         config, schema = self._target.config, self._target.schema
-        inputs, negatives = self.inputs, self._negatives
-        mode, amount = (negatives.mode, negatives.amount) if negatives else ("none", 1)
+        layout = self._layout
+        mode, amount = (layout.mode, layout.amount) if layout else ("none", 1)
         known = schema.types.get(self.triple)
         ends = [schema.types[end].index for end in self.triple[::2]]
         links = {
             "negatives": parse_choice(protocol_enum("Negatives"), mode, "neg_sampling"),
-            "amount": float(amount),
+            "amount": float(amount if self._fixed is None else self.pairs_per_link - 1),
+            "pool": parse_choice(protocol_enum("NegativePool"), self._pool, "negatives"),
             **({"edge_type": known.index} if known else {"end_types": ends}),
             **self._options,
         }
-        times = inputs.time
         return config._options(schema, links=links, **more), _native.Inputs(
-            seeds=_arrays.integers(inputs.row, "edge_label_index"),
-            destinations=_arrays.integers(inputs.col, "edge_label_index"),
-            times=NO_IDS if times is None else _arrays.integers(times, "edge_label_time"),
-            source_weights=_weights(negatives.src_weight if negatives else None),
-            destination_weights=_weights(negatives.dst_weight if negatives else None),
+            *self._pairs(),
+            source_weights=_weights(layout.src_weight if layout else None),
+            destination_weights=_weights(layout.dst_weight if layout else None),
         )
 
+    def _pairs(self) -> tuple[Ids, Ids, Ids]:
+        """The sources, destinations and times of the links and of any fixed negatives."""
+        inputs, each = self.inputs, self.pairs_per_link
+        src, dst = (_arrays.integers(end, "edge_label_index") for end in (inputs.row, inputs.col))
+        times = NO_IDS if inputs.time is None else _arrays.integers(inputs.time, "edge_label_time")
+        if self._fixed is None:
+            return src, dst, times
+        _check_one_each(inputs.row, edge_label_index=inputs.col, edge_label_time=inputs.time)
+        return src.repeat(each), np.c_[dst, self._fixed.numpy()].ravel(), times.repeat(each)
+
     def from_raw(self, raw: _native.RawBatch) -> Sample:
-        sample = self._target.from_raw(raw)
+        sample = _sample_of(self._target, raw)
         own = sample.own.get(self.triple) or sample.own[self.node_type]
         positions, src, dst = (own.pop(key) for key in ("input_id", "link_src", "link_dst"))
+        if self._fixed is not None:
+            positions = positions[:: self.pairs_per_link] // self.pairs_per_link
         count, input_id = len(positions), _input_ids(self.inputs, positions)
         label, time = _pick(self.inputs.label, positions), _pick(self.inputs.time, positions)
         # Negative i belongs to link i modulo their number.
         if self._triplets:
             others = dst[count:].view(-1, max(count, 1)).T.contiguous().squeeze(-1)
+            if self._fixed is not None:
+                others = others.view(count, *self._fixed.shape[1:])
             sample.metadata = input_id, src, dst[:count], others, time
             return sample
-        if self._negatives is not None:
+        if self._layout is not None:
             label = torch.ones(count, device="cpu") if label is None else label
             label = torch.cat([label, label.new_zeros(len(src) - count, *label.shape[1:])])
             time = _pick(time, torch.arange(len(src), device="cpu") % max(count, 1))
@@ -127,7 +157,8 @@ class LinkTask:
         return sample
 
     def sample_with(self, sampler: BaseSampler, positions: torch.Tensor) -> Output:
-        return sampler.sample_from_edges(self.inputs[positions], neg_sampling=self._negatives)
+        more = {} if self._fixed is None else {"negatives": self._fixed[positions]}
+        return sampler.sample_from_edges(self.inputs[positions], neg_sampling=self._layout, **more)
 
     def place(self, metadata: Any, stores: Stores) -> None:
         src, _, dst = self.triple
@@ -146,6 +177,17 @@ class LinkTask:
 
 
 type Task = NodeTask | LinkTask
+
+
+def _sample_of(target: Target, raw: _native.RawBatch) -> Sample:
+    sample = target.from_raw(raw)
+    if target.config.method == "pinsage":
+        for triple in target.schema.edge_types:
+            # The edges are not the graph's, so no id may pick the user's attributes for them.
+            sample.own[triple].pop("e_id", None)
+            # As an attribute, it follows a reordering of the edges.
+            sample.attributes[triple]["visits"] = sample.own[triple].pop("visits")
+    return sample
 
 
 def link_type(schema: Schema, name: EdgeTypeName | None) -> EdgeType:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -12,10 +13,18 @@ from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampl
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.pytorch._arguments import options_for_rebuilding
+from aethergraph.pytorch._arguments import options_for_rebuilding, refuse_to_lose_visits
+from aethergraph.pytorch._negatives import is_fixed, layout_for, plan_of_pairs
+from aethergraph.pytorch._schedule import Plan
 from aethergraph.pytorch._self_leak import warn_if_links_see_themselves
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch._tasks import LinkTask, id_tensor, link_ends, link_type, split_edge_type
+from aethergraph.pytorch._tasks import (
+    LinkTask,
+    id_tensor,
+    link_ends,
+    link_type,
+    split_edge_type,
+)
 from aethergraph.pytorch.loader import Loader
 from aethergraph.pytorch.sampler import NeighborSampler
 
@@ -31,7 +40,13 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
             the destinations or both may be an `External`.
         strict_negatives: No negative is an edge of the graph, a link of its batch or a loop.
         exclude_targets: No hop takes a copy of one of the batch's links, or of its reverse.
+        negatives: The destinations to rank each link against, of the shape (links, K); or what to
+            draw negatives from: "historical" for the earlier destinations of the link's source,
+            "appeared" for the nodes that have an edge by the link's time, or "any". They are laid
+            out as `neg_sampling` says, and by default as triplets.
     """
+
+    negatives: Any = None  # Earlier releases did not pickle it.
 
     def __init__(
         self,
@@ -58,6 +73,7 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
         input_id: ArrayLike | None = None,
         strict_negatives: bool = False,
         exclude_targets: bool = False,
+        negatives: Any = None,
         **options: Any,
     ) -> None:
         del is_sorted, filter_per_worker
@@ -68,17 +84,22 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
             )
         if neg_sampling_ratio:
             neg_sampling = NegativeSampling("binary", neg_sampling_ratio)
+        neg_sampling = layout_for(negatives, neg_sampling)
         if strict_negatives and neg_sampling is None:
             raise InvalidArgumentError("strict_negatives needs neg_sampling")
-        if neighbor_sampler is not None and (strict_negatives or exclude_targets):
+        if neighbor_sampler is not None and (
+            strict_negatives or exclude_targets or negatives is not None
+        ):
             raise InvalidArgumentError(
-                "strict_negatives and exclude_targets have no effect on a custom neighbor_sampler"
+                "negatives, strict_negatives and exclude_targets have no effect on a custom "
+                "neighbor_sampler"
             )
         self.edge_label_index = edge_label_index
         self.edge_label = edge_label
         self.edge_label_time = edge_label_time
         self.input_id = input_id
-        self.neg_sampling = NegativeSampling.cast(neg_sampling)
+        self.neg_sampling = neg_sampling
+        self.negatives = negatives
         self.strict_negatives = strict_negatives
         self.exclude_targets = exclude_targets
         self._link_options = {"strict": strict_negatives, "exclude_targets": exclude_targets}
@@ -103,7 +124,9 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
             **options_for_rebuilding(self, options),
         )
         if neighbor_sampler is None and not exclude_targets and isinstance(self._task, LinkTask):
-            warn_if_links_see_themselves(self._target, self._task.triple, self.input_data)
+            uniform = copy.copy(self._target)
+            uniform.config = uniform.config._without_method()
+            warn_if_links_see_themselves(uniform, self._task.triple, self.input_data)
 
     @property
     def link_sampler(self) -> BaseSampler:
@@ -111,9 +134,19 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
 
     def _make_sampler(self) -> NeighborSampler:
         strict, exclude = self._link_options["strict"], self._link_options["exclude_targets"]
-        return NeighborSampler._like(self._target, strict_negatives=strict, exclude_targets=exclude)
+        pool = None if is_fixed(self.negatives) else self.negatives
+        return NeighborSampler._like(
+            self._target, strict_negatives=strict, exclude_targets=exclude, negatives=pool
+        )
+
+    def _batches(self, seed: int, epoch: int, plan: Plan) -> Iterator[Any]:
+        task = self._task
+        if isinstance(task, LinkTask) and task.pairs_per_link > 1 and not self._has_own_hooks:
+            plan = plan_of_pairs(plan, len(task.nodes), task.pairs_per_link)
+        return super()._batches(seed, epoch, plan)
 
     def _make_task(self, target: Target) -> LinkTask:
+        refuse_to_lose_visits(target.config.method, self.transform_sampler_output)
         triple, links = link_type(target.schema, self._edge_type), self._links
         if links is None:
             self._links_epoch = target.graph.schema.epoch
@@ -125,12 +158,12 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
             id_tensor(self.edge_label_time, "edge_label_time"),
             triple if target.heterogeneous else None,
         )
-        return LinkTask(target, inputs, self.neg_sampling, **self._link_options)
+        return LinkTask(target, inputs, self.neg_sampling, self.negatives, **self._link_options)
 
     def _inputs_have_changed(self) -> bool:
         """All edges are links, and nothing was given for each of them."""
         given = (self._links, self.edge_label, self.edge_label_time, self.input_id)
-        if any(values is not None for values in given):
+        if any(values is not None for values in given) or is_fixed(self.negatives):
             return False
         return self._target.graph.schema.epoch != self._links_epoch
 

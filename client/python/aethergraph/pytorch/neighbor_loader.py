@@ -14,7 +14,7 @@ from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
-from aethergraph.pytorch._arguments import options_for_rebuilding
+from aethergraph.pytorch._arguments import options_for_rebuilding, refuse_to_lose_visits
 from aethergraph.pytorch._stand_ins import takes_all_inputs
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import NodeTask, id_tensor, split_type
@@ -93,6 +93,7 @@ class NeighborLoader(Loader, torch_geometric.loader.NeighborLoader):  # type: ig
         return self._sampler()
 
     def _make_task(self, target: Target) -> NodeTask:
+        refuse_to_lose_visits(target.config.method, self.transform_sampler_output)
         name = target.schema.find(Kind.NODE, self._node_type).name
         graph = target.graph
         nodes, input_id = seeds_of(

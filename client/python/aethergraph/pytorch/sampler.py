@@ -18,6 +18,7 @@ from aethergraph import _native
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
+from aethergraph.pytorch._negatives import is_fixed
 from aethergraph.pytorch._target import Output, Target
 from aethergraph.pytorch._tasks import (
     LinkTask,
@@ -49,8 +50,11 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         data: As for `NeighborLoader`.
         seed: By default each call draws one from torch.
         strict_negatives, exclude_targets: As for `LinkNeighborLoader`.
+        negatives: "any", "appeared" or "historical", as for `LinkNeighborLoader`.
         modes: More fields of `SamplingConfig`, such as `time_window`.
     """
+
+    _negatives: str | None = None  # Earlier releases did not pickle it.
 
     def __init__(
         self,
@@ -70,12 +74,17 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         seed: int | None = None,
         strict_negatives: bool = False,
         exclude_targets: bool = False,
+        negatives: str | None = None,
         **modes: Any,
     ) -> None:
         del is_sorted, share_memory
         if sample_direction not in ("forward", "backward"):
             raise InvalidArgumentError(
                 f"sample_direction must be 'forward' or 'backward', not {sample_direction!r}"
+            )
+        if is_fixed(negatives):
+            raise InvalidArgumentError(
+                "give fixed negatives to sample_from_edges, with their links"
             )
         if sample_direction == "backward":
             modes["direction"] = "out"
@@ -89,11 +98,12 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self.weight_attr = weight_attr
         self._modes = modes
         self._seed = seed
+        self._negatives = negatives
         self._link_options = {"strict": strict_negatives, "exclude_targets": exclude_targets}
         self._start()
 
     @classmethod
-    def _like(cls, target: Target, **link_options: bool) -> NeighborSampler:
+    def _like(cls, target: Target, **link_options: Any) -> NeighborSampler:
         """A sampler that draws as a loader of this target does."""
         modes: dict[str, Any] = vars(target.config) | {"attrs": ()} | link_options
         return cls(target.graph, **modes)
@@ -142,15 +152,22 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self,
         index: EdgeSamplerInput | tuple[Any, Any],
         neg_sampling: NegativeSampling | None = None,
+        negatives: Any = None,
     ) -> Output:
-        """It also takes links as `edge_label_index` does, which may be `External` ids."""
+        """It also takes links as `edge_label_index` does, which may be `External` ids.
+
+        `negatives` is as for `LinkNeighborLoader`, and replaces the sampler's own.
+        """
         if not isinstance(index, EdgeSamplerInput):
             (name, links), target = split_edge_type(index), self._target(False)
             triple = link_type(target.schema, name)
             ends = link_ends(target, triple, links)
             index = EdgeSamplerInput(None, *ends, input_type=None if name is None else triple)
         target = self._target(index.input_type is not None)
-        return self._sample(target, LinkTask(target, index, neg_sampling, **self._link_options))
+        if negatives is None and neg_sampling is not None:
+            negatives = self._negatives
+        task = LinkTask(target, index, neg_sampling, negatives, **self._link_options)
+        return self._sample(target, task)
 
     def _target(self, typed: bool) -> Target:
         if typed not in self._targets:
@@ -167,7 +184,10 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         raw = _native.sample(
             target.graph._source, *task.to_native(), seed, stream, next(self._calls)
         )
-        return target.to_output(task.from_raw(raw))
+        sample = task.from_raw(raw)
+        for triple in target.schema.edge_types:
+            sample.own[triple].setdefault("e_id", None)  # PinSAGE's edges have none.
+        return target.to_output(sample)
 
 
 def make_config(num_neighbors: Any, directed: bool, **modes: Any) -> SamplingConfig:
