@@ -100,12 +100,20 @@ def hub(run: Run) -> None:
         title = f"A weighted draw from a hub after {count} inserts and deletes, against none"
         run.compare(title, ours, baseline, "<= 3", 100)
 
-    def first_draw(graph: ag.DynamicGraph) -> Work:
+    def first_draw(graph: ag.DynamicGraph, written: ag.DynamicGraph) -> Work:
         sample = ag.NeighborSampler(graph, config).sample_neighbors
-        return repeat(lambda: (graph.add_nodes(1), sample([0])))
 
-    title = "The same with a write before each draw"
-    run.compare(title, first_draw(live), first_draw(clean), "<= 3", 100)
+        def write_and_draw() -> None:
+            written.insert_edges([1], [0], time=[random.integers(2 * degree)], weight=[1.0])
+            written.delete_edges_by_id([random.integers(degree)])
+            sample([0])
+
+        return repeat(write_and_draw)
+
+    title = "The same with an insert and a delete before each draw"
+    run.compare(title, first_draw(live, live), first_draw(clean, star(degree)), "<= 3", 100)
+    live.update_features("weight", [1], [0.5], edge_type="to")
+    run.compare("A draw after one of its weights is overwritten too", ours, baseline, "<= 3", 100)
 
     def deleting(graph: ag.DynamicGraph) -> Work:
         ids = iter(random.permutation(graph.num_edges)[:10_000, None])

@@ -180,6 +180,7 @@ absl::StatusOr<DirectoryContents> ReadChanges(const Path& directory,
                    ": the contents do not match the manifest's checksum");
   }
   contents.logs.insert(contents.logs.begin(), {path, bytes});
+  contents.has_carried_changes = true;
   return contents;
 }
 

@@ -37,6 +37,8 @@ struct DirectoryContents {
   uint64_t next_log = 0;         // The number to give the next new log.
   // The epoch at which the logs must end, if that is known.
   std::optional<uint64_t> last_epoch = std::nullopt;
+  // Whether the first log has the changes that a checkpoint carried.
+  bool has_carried_changes = false;
 };
 
 Path LogPath(const Path& directory, uint64_t number);

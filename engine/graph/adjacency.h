@@ -49,6 +49,7 @@ class Adjacency {
 
   bool changed() const { return !delta_.empty(); }
   const Csr& base() const { return *base_; }
+  EntryKind kind() const { return kind_; }
   const Arena& arena() const { return *arena_; }  // Requires changed().
 
   // Sets rows[i] to the row of nodes[i].

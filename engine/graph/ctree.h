@@ -20,9 +20,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "engine/graph/branch_memo.h"
 #include "engine/memory/arena.h"
 
 namespace aethergraph {
@@ -103,11 +105,11 @@ class CTree {
     while (const Branch* branch = BranchAt(node)) {
       node = key < branch->separator ? branch->left : branch->right;
     }
-    const std::span<const Entry> entries = EntriesAt(node);
-    const size_t rank = std::ranges::count_if(
-        entries, [&](const Entry& entry) { return entry < key; });
-    return rank == entries.size() || key < entries[rank] ? nullptr
-                                                         : &entries[rank];
+    const Chunk& chunk = ChunkAt(node);
+    const uint32_t rank = RankInChunk(chunk, key);
+    // Both sides are evaluated, because the first cannot be predicted.
+    const Entry& next = chunk.entries[std::min(rank, kChunkEntries - 1)];
+    return int{rank < chunk.count} & int{!(key < next)} ? &next : nullptr;
   }
 
   // Returns the number of entries that are less than `key`.
@@ -118,8 +120,7 @@ class CTree {
       node = left ? branch->left : branch->right;
       rank += left ? 0 : branch->left_count;
     }
-    for (const Entry& entry : EntriesAt(node)) rank += entry < key ? 1 : 0;
-    return rank;
+    return rank + RankInChunk(ChunkAt(node), key);
   }
 
   // Returns the `rank`-th integer, counting from 0, that is not in a tree of
@@ -153,7 +154,18 @@ class CTree {
     Handle left;
     Handle right;
     Entry separator;
+    mutable BranchMemo memo = {};  // The only part that readers write.
   };
+
+  // Returns the number of the chunk's entries that are less than `key`. The
+  // loop has a fixed length, so that it is never mispredicted.
+  static uint32_t RankInChunk(const Chunk& chunk, const Entry& key) {
+    uint32_t rank = 0;
+    for (uint32_t i = 0; i < kChunkEntries; ++i) {
+      rank += uint32_t{i < chunk.count} & uint32_t{chunk.entries[i] < key};
+    }
+    return rank;
+  }
 
   // Returns null if `node` is a chunk.
   const Branch* BranchAt(Handle node) const {
@@ -181,6 +193,9 @@ class CTreeWriter : public CTree<Entry> {
   // Returns the root of the tree with `entries` added. They must be sorted, and
   // none may be in the tree already.
   Handle Insert(Handle root, Entries entries) {
+    if (entries.size() == 1 && TreeSize(arena_, root) < Base::kChunkEntries) {
+      return InsertInChunk(root, entries[0]);
+    }
     return Change(root, entries, [](Entries old, Entries added, auto out) {
       return std::merge(old.begin(), old.end(), added.begin(), added.end(),
                         out);
@@ -199,6 +214,22 @@ class CTreeWriter : public CTree<Entry> {
   using Base = CTree<Entry>;
   using Branch = Base::Branch;
   using Chunk = Base::Chunk;
+
+  // Adds one entry to a chunk that has room, without a branch. Most inserts
+  // into a large graph are of this kind.
+  Handle InsertInChunk(Handle node, const Entry& entry) {
+    const Chunk& old = this->ChunkAt(node);
+    const uint32_t rank = Base::RankInChunk(old, entry);
+    const Handle copy = arena_.Allocate();
+    auto& chunk = arena_.At<Chunk>(copy);
+    chunk.count = old.count + 1;
+    for (uint32_t i = 0; i + 1 < Base::kChunkEntries; ++i) {
+      chunk.entries[i + (i >= rank ? 1 : 0)] = old.entries[i];
+    }
+    chunk.entries[rank] = entry;
+    arena_.Retire(node);
+    return copy;
+  }
 
   // Applies the sorted `changes` to the subtree at `node`, and returns its new
   // root. `combine(old, changes, out)` writes one chunk's new entries to `out`,
@@ -263,8 +294,9 @@ class CTreeWriter : public CTree<Entry> {
   Handle Join(Handle left, const Entry& separator, Handle right) {
     const Handle node = arena_.Allocate();
     const uint32_t left_count = TreeSize(arena_, left);
-    arena_.At<Branch>(node) = {left_count + TreeSize(arena_, right), left_count,
-                               left, right, separator};
+    std::construct_at(&arena_.At<Branch>(node),
+                      left_count + TreeSize(arena_, right), left_count, left,
+                      right, separator);
     return node;
   }
 

@@ -6,7 +6,6 @@
 #include <numeric>
 #include <ranges>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include "engine/base/status.h"
@@ -115,18 +114,15 @@ std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
     changes[i] = {static_cast<NodeId>(rows[i]),
                   static_cast<NodeId>(neighbors[i]), i};
   }
-  const auto key = [](const EdgeChange& change) {
-    return std::tuple(change.row, change.neighbor, change.index);
-  };
   constexpr size_t kWorthARadixSort = 256;
   if (changes.size() < kWorthARadixSort) {
-    std::ranges::sort(changes, {}, key);
+    std::ranges::sort(changes);
     return changes;
   }
   SortByRow(changes);
   for (std::span<EdgeChange> rest = changes; !rest.empty();) {
     const size_t length = RunLength(rest);
-    if (length > 1) std::ranges::sort(rest.first(length), {}, key);
+    if (length > 1) std::ranges::sort(rest.first(length));
     rest = rest.subspan(length);
   }
   return changes;

@@ -23,6 +23,8 @@ namespace aethergraph {
 // An edge to insert or delete. For out-edges `row` is its source, and for
 // in-edges its destination.
 struct EdgeChange {
+  auto operator<=>(const EdgeChange&) const = default;
+
   NodeId row;
   NodeId neighbor;
   uint32_t index;  // The edge's index in the batch.

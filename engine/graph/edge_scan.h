@@ -46,10 +46,10 @@ absl::Status ForEachEdgeOfRow(const Adjacency& edges, const LiveRow& row,
   return status;
 }
 
-// Calls `visit(row, neighbor, edge id)` for each edge in the rows of `nodes`,
-// which is a sized range with random access.
-absl::Status ForEachEdge(const Adjacency& edges, const auto& nodes,
-                         const auto& visit) {
+// Opens the rows of `nodes`, which is a sized range with random access, and
+// calls `visit(node, row)` for each until that returns an error.
+absl::Status ForEachRow(const Adjacency& edges, const auto& nodes,
+                        const auto& visit) {
   std::array<NodeId, kLiveBlock> block;
   std::array<LiveRow, kLiveBlock> rows;
   const auto size = static_cast<uint64_t>(nodes.size());
@@ -58,13 +58,20 @@ absl::Status ForEachEdge(const Adjacency& edges, const auto& nodes,
     for (size_t i = 0; i < count; ++i) block[i] = nodes[first + i];
     AG_RETURN_IF_ERROR(edges.Open({block.data(), count}, rows.data()));
     for (size_t i = 0; i < count; ++i) {
-      AG_RETURN_IF_ERROR(
-          ForEachEdgeOfRow(edges, rows[i], [&](NodeId neighbor, uint64_t id) {
-            visit(block[i], neighbor, id);
-          }));
+      AG_RETURN_IF_ERROR(visit(block[i], rows[i]));
     }
   }
   return absl::OkStatus();
+}
+
+// Calls `visit(row, neighbor, edge id)` for each edge in those rows.
+absl::Status ForEachEdge(const Adjacency& edges, const auto& nodes,
+                         const auto& visit) {
+  return ForEachRow(edges, nodes, [&](NodeId node, const LiveRow& row) {
+    return ForEachEdgeOfRow(edges, row, [&](NodeId neighbor, uint64_t id) {
+      visit(node, neighbor, id);
+    });
+  });
 }
 
 // Returns the ids of `count` nodes, as ForEachEdge takes them.

@@ -33,6 +33,8 @@ class WeightScale {
   // those that the row's own scale would give.
   static bool Fits(uint64_t sum, uint64_t count);
 
+  int exponent() const { return exponent_; }
+
   // Returns the share of a weight, or kTooLarge if that is less.
   uint64_t Share(double weight) const;
 

@@ -22,8 +22,10 @@ void Arena::Grow() {
 }
 
 void Arena::Advance(uint64_t epoch, uint64_t oldest) {
-  if (!retiring_.empty()) {
-    retired_.push_back({epoch, std::exchange(retiring_, {})});
+  if (num_retiring_ > 0) {
+    const Handle* const first = retiring_.data();
+    retired_.push_back({epoch, {first, first + num_retiring_}});
+    num_retiring_ = 0;
   }
   for (; !retired_.empty() && retired_.front().epoch <= oldest;
        retired_.pop_front()) {

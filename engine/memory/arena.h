@@ -57,7 +57,12 @@ class Arena {
   // Declares that the epoch being written no longer refers to the slot. Advance
   // frees the slot once no reader of an earlier epoch is left.
   void Retire(Handle handle) {
-    if (handle != kNull) retiring_.push_back(handle);
+    if (num_retiring_ == retiring_.size()) [[unlikely]] {
+      retiring_.resize(2 * num_retiring_ + kCacheLine);
+    }
+    // kNull is left out without a branch, which could not be predicted.
+    retiring_[num_retiring_] = handle;
+    num_retiring_ += handle != kNull ? 1 : 0;
   }
 
   // Ends the writing of `epoch`, and frees the retired slots that no reader at
@@ -82,8 +87,10 @@ class Arena {
   const std::unique_ptr<std::byte*[]> page_table_;
   std::vector<Buffer> pages_;
   std::vector<Handle> free_;
-  std::vector<Handle> retiring_;  // The slots retired since the last Advance.
-  std::deque<Retired> retired_;   // The slots retired before, oldest first.
+  // It starts with the slots that were retired since the last Advance.
+  std::vector<Handle> retiring_;
+  size_t num_retiring_ = 0;
+  std::deque<Retired> retired_;  // The slots retired before, oldest first.
 };
 
 }  // namespace aethergraph

@@ -33,8 +33,8 @@ absl::Status Chooser::Choose(const Frontier& frontier, const DrawPlan& plan,
     if (index.covers != Covers::kEverything) {
       AG_RETURN_IF_ERROR(CheckCancelled(frontier.cancelled));
       AG_ASSIGN_OR_RETURN(
-          count, patcher_.Patch(frontier, index, block.first_row, rows_.span(),
-                                patched_));
+          count, patcher_.Patch(frontier, index, block.first_row, plan.fanout,
+                                rows_.span(), patched_));
     }
     const ByteCount max_edges =
         PrepareRows(frontier, plan, block.first_row, count);

@@ -25,22 +25,25 @@ absl::Status PatchedRows::Reset(size_t runs) {
 
 Row PatchedRows::EndRow(const Row& in_index, const uint64_t* index_sums) {
   const size_t begin = std::exchange(end_of_rows_, end_of_runs_);
-  return AddRow({runs_.span().subspan(begin, end_of_runs_ - begin), in_index,
-                 index_sums});
-}
-
-Row PatchedRows::AddRow(const PatchedRow& row) {
   const uint64_t first = kFirstPosition + (rows_.size() << kRankBits);
-  rows_.push_back(row);
-  return {first, row.size() - 1};
+  rows_.push_back({runs_.span().subspan(begin, end_of_runs_ - begin), in_index,
+                   index_sums});
+  return {first, rows_.back().size() - 1};
 }
 
 absl::Status PatchedRows::Resolve(const Adjacency& index,
                                   std::span<uint64_t> positions,
                                   NodeId* neighbors) {
   not_in_index_.clear();
+  hub_positions_.clear();
+  hub_indexes_.clear();
   for (size_t i = 0; i < positions.size(); ++i) {
     if (!IsPatched(positions[i])) continue;
+    if (HubRows::IsOfHub(positions[i])) {
+      hub_indexes_.push_back(i);
+      hub_positions_.push_back(std::exchange(positions[i], 0));
+      continue;
+    }
     const PatchedRow row = From(positions[i]);
     const Run& run = row.LastRunUpTo(&Run::rank, row.first);
     if (run.position == Run::kNotInIndex) {
@@ -50,12 +53,19 @@ absl::Status PatchedRows::Resolve(const Adjacency& index,
       positions[i] = run.position + row.first - run.rank;
     }
   }
-  if (not_in_index_.size() < positions.size()) {
+  if (not_in_index_.size() + hub_indexes_.size() < positions.size()) {
     AG_RETURN_IF_ERROR(index.Resolve(positions, neighbors, LiveRows()));
   }
   for (const auto& [i, run] : not_in_index_) {
     positions[i] = run->id;
     neighbors[i] = run->neighbor;
+  }
+  if (hub_indexes_.empty()) return absl::OkStatus();
+  hub_neighbors_.resize(hub_indexes_.size());
+  AG_RETURN_IF_ERROR(hubs_.Resolve(hub_positions_, hub_neighbors_.data()));
+  for (size_t i = 0; i < hub_indexes_.size(); ++i) {
+    positions[hub_indexes_[i]] = hub_positions_[i];
+    neighbors[hub_indexes_[i]] = hub_neighbors_[i];
   }
   return absl::OkStatus();
 }

@@ -20,6 +20,7 @@
 #include "absl/status/statusor.h"
 #include "engine/graph/adjacency.h"
 #include "engine/memory/scratch.h"
+#include "engine/sampling/hub_rows.h"
 
 namespace aethergraph {
 
@@ -72,7 +73,7 @@ struct PatchedRow {
 uint64_t FindWeighted(const PatchedRow& row, uint64_t point);
 
 // A block of patched rows. Their positions differ from all those of the index,
-// so one draw can take both kinds of row.
+// so one draw can take both kinds of row. So do those of its hubs.
 class PatchedRows {
  public:
   static bool IsPatched(uint64_t position) {
@@ -88,17 +89,18 @@ class PatchedRows {
   // positions.
   Row EndRow(const Row& in_index, const uint64_t* index_sums);
 
-  // Adds a row whose runs are stored elsewhere, and returns its positions.
-  Row AddRow(const PatchedRow& row);
+  // The rows that have no runs. Reset leaves them.
+  HubRows& hubs() { return hubs_; }
+  const HubRows& hubs() const { return hubs_; }
 
-  // Returns the rest of a row, from a patched position on.
+  // Returns the rest of a row that has runs, from one of its positions on.
   PatchedRow From(uint64_t position) const {
     PatchedRow row = rows_[(position - kFirstPosition) >> kRankBits];
     row.first = position % (uint64_t{1} << kRankBits);
     return row;
   }
 
-  // Does what `index.Resolve` does, for positions of both kinds.
+  // Does what `index.Resolve` does, for positions of all kinds.
   absl::Status Resolve(const Adjacency& index, std::span<uint64_t> positions,
                        NodeId* neighbors);
 
@@ -114,6 +116,12 @@ class PatchedRows {
   size_t end_of_runs_ = 0;
   // The positions being resolved that are not in the index, with their runs.
   std::vector<std::pair<size_t, const PatchedRow::Run*>> not_in_index_;
+  HubRows hubs_;
+  // The positions being resolved that are in hubs, with their indexes and then
+  // their neighbors.
+  std::vector<uint64_t> hub_positions_;
+  std::vector<size_t> hub_indexes_;
+  std::vector<NodeId> hub_neighbors_;
 };
 
 }  // namespace aethergraph

@@ -25,11 +25,6 @@ std::span<T> PartOf(const Scratch<T>& list, const Row& range) {
   return list.span().subspan(range.first, range.degree);
 }
 
-// A row that is narrowed by time depends on the seed, and so is not cached.
-bool IsCacheable(const Frontier& frontier, const OrderedEdges& index) {
-  return index.derived != nullptr && !frontier.order.time;
-}
-
 }  // namespace
 
 absl::Status RowPatcher::Edits::Resize(size_t size) {
@@ -39,9 +34,11 @@ absl::Status RowPatcher::Edits::Resize(size_t size) {
 
 absl::StatusOr<size_t> RowPatcher::Patch(const Frontier& frontier,
                                          const OrderedEdges& index,
-                                         size_t first, std::span<Row> rows,
+                                         size_t first, uint64_t fanout,
+                                         std::span<Row> rows,
                                          PatchedRows& out) {
-  AG_ASSIGN_OR_RETURN(const size_t count, ListChanges(frontier, index, first));
+  AG_ASSIGN_OR_RETURN(const size_t count,
+                      ListChanges(frontier, index, first, fanout, out.hubs()));
   if (const std::optional<ColumnId>& time = frontier.order.time) {
     AG_RETURN_IF_ERROR(SelectByTime(frontier, index, *time));
   }
@@ -52,7 +49,7 @@ absl::StatusOr<size_t> RowPatcher::Patch(const Frontier& frontier,
   AG_RETURN_IF_ERROR(shares_.Resize(added_.size()));
   if (const std::optional<ColumnId>& weight = frontier.order.weight) {
     AG_ASSIGN_OR_RETURN(const bool fit, FindShares(frontier, index, *weight));
-    if (!fit) return Patch(frontier, index, first, rows, out);
+    if (!fit) return Patch(frontier, index, first, fanout, rows, out);
   } else {
     std::ranges::fill(shares_.span(), 0);
   }
@@ -66,23 +63,17 @@ absl::StatusOr<size_t> RowPatcher::Patch(const Frontier& frontier,
   for (const Change& change : changes_) {
     Row& row = rows[change.node_index];
     row = Merge(change, change.base.degree == 0 ? Row() : row, index, out);
-    if (IsCacheable(frontier, index)) {
-      cache_.Offer(*index.derived, frontier.nodes[change.node_index],
-                   out.From(row.first));
-    }
   }
-  for (const auto& [node_index, row] : cached_) {
-    rows[node_index] = out.AddRow(*row);
-  }
+  AG_RETURN_IF_ERROR(out.hubs().Locate(frontier, index, rows));
   return count;
 }
 
 absl::StatusOr<size_t> RowPatcher::ListChanges(const Frontier& frontier,
                                                const OrderedEdges& index,
-                                               size_t first) {
+                                               size_t first, uint64_t fanout,
+                                               HubRows& hubs) {
   changes_.clear();
-  cached_.clear();
-  cache_.StartBlock(frontier.snapshot.epoch());
+  hubs.Reset();
   AG_RETURN_IF_ERROR(added_.Resize(0));
   AG_RETURN_IF_ERROR(removed_.Resize(0));
   AG_ASSIGN_OR_RETURN(
@@ -99,14 +90,17 @@ absl::StatusOr<size_t> RowPatcher::ListChanges(const Frontier& frontier,
         rows[i].base.degree > 0 &&
         (index.derived == nullptr || index.derived->stale->Contains(nodes[i]));
     if (!whole && !rows[i].changed()) continue;
-    if (const PatchedRow* const row =
-            IsCacheable(frontier, index) ? cache_.Find(*index.derived, nodes[i])
-                                         : nullptr) {
-      cached_.emplace_back(first + i, row);
-    } else {
-      AG_RETURN_IF_ERROR(whole ? ListWholeRow(live, rows[i], first + i)
-                               : ListEdits(live, rows[i], first + i));
+    const std::optional<ColumnId>& weight = frontier.order.weight;
+    const uint64_t edits =
+        whole ? live.Degree(rows[i])
+              : uint64_t{TreeSize(live.arena(), rows[i].inserted)} +
+                    TreeSize(live.arena(), rows[i].deleted);
+    if (weight && index.stored_order && HubRows::IsWorthIt(edits, fanout) &&
+        hubs.Add(frontier, index, *weight, live, rows[i], first + i)) {
+      continue;
     }
+    AG_RETURN_IF_ERROR(whole ? ListWholeRow(live, rows[i], first + i)
+                             : ListEdits(live, rows[i], first + i));
   }
   return i;
 }

@@ -2,9 +2,10 @@
 //
 // Patching a row takes time proportional to its changes, times the logarithm of
 // its degree. A row that the index does not cover is made whole from the live
-// graph, as if all its edges had been inserted. A row with many changes is
-// patched once for each epoch; see patch_cache.h. As elsewhere in the sampler,
-// each step is a pass over the whole block, so that cache misses overlap.
+// graph, as if all its edges had been inserted. For a weighted draw, a row with
+// many changes is not patched at all; see hub_rows.h. As elsewhere in the
+// sampler, each step is a pass over the whole block, so that cache misses
+// overlap.
 
 #ifndef AETHERGRAPH_ENGINE_SAMPLING_ROW_PATCHER_H_
 #define AETHERGRAPH_ENGINE_SAMPLING_ROW_PATCHER_H_
@@ -12,7 +13,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -20,7 +20,6 @@
 #include "engine/memory/scratch.h"
 #include "engine/sampling/edge_values.h"
 #include "engine/sampling/frontier.h"
-#include "engine/sampling/patch_cache.h"
 #include "engine/sampling/patched_rows.h"
 #include "engine/store/ordered_edges.h"
 
@@ -32,10 +31,12 @@ class RowPatcher {
   // Patches the rows of some nodes of the frontier, from the index `first` on,
   // and returns how many nodes that was: at least one, and few enough to bound
   // the memory. `rows` are the frontier's rows in `index`, narrowed by time.
-  // Those that have changed are replaced with rows of `out`.
+  // Those that have changed are replaced with rows of `out`, from each of which
+  // `fanout` edges will be drawn.
   absl::StatusOr<size_t> Patch(const Frontier& frontier,
                                const OrderedEdges& index, size_t first,
-                               std::span<Row> rows, PatchedRows& out);
+                               uint64_t fanout, std::span<Row> rows,
+                               PatchedRows& out);
 
  private:
   // Edges, each with its position in the index or, if the index lacks it, the
@@ -58,10 +59,11 @@ class RowPatcher {
     Row eligible = added;  // The added edges that lie in the range of time.
   };
 
-  // Fills changes_, added_, removed_ and cached_, and returns how many nodes it
+  // Fills changes_, added_, removed_ and `hubs`, and returns how many nodes it
   // took.
   absl::StatusOr<size_t> ListChanges(const Frontier& frontier,
-                                     const OrderedEdges& index, size_t first);
+                                     const OrderedEdges& index, size_t first,
+                                     uint64_t fanout, HubRows& hubs);
   // Appends a row to those lists.
   absl::Status ListEdits(const Adjacency& live, const LiveRow& row,
                          uint32_t node_index);
@@ -87,9 +89,6 @@ class RowPatcher {
   Edits removed_;
   Scratch<uint64_t> shares_;  // Of the added edges; zero without weights.
   EdgeValues values_;
-  PatchCache cache_;
-  // The rows of the block that the cache has, by their index in the frontier.
-  std::vector<std::pair<uint32_t, const PatchedRow*>> cached_;
   // The searches of FindPositions.
   Scratch<Row> ties_;
   Scratch<TimeRange> times_;

@@ -20,7 +20,7 @@ void InsertSorted(uint64_t value, uint64_t* sorted, uint64_t count) {
   sorted[count] = value;
 }
 
-// Draws from one row, whose `Sums` are a span or a PatchedRow.
+// Draws from one row, whose `Sums` are a span, a PatchedRow or a SummedRow.
 template <class Sums>
 class WeightedRow {
  public:
@@ -144,7 +144,7 @@ absl::StatusOr<uint64_t> DrawWeighted(std::span<const Row> rows,
   constexpr size_t kAhead = 4;
   uint64_t total = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kAhead < rows.size()) {
+    if (i + kAhead < rows.size() && !HubRows::IsOfHub(rows[i + kAhead].first)) {
       const Row& next = rows[i + kAhead];
       PrefetchSums(sums, PatchedRows::IsPatched(next.first)
                              ? patched.From(next.first).in_index
@@ -157,10 +157,13 @@ absl::StatusOr<uint64_t> DrawWeighted(std::span<const Row> rows,
       return WeightedRow(row, Substream(plan.random_seed, plan.first_row + i))
           .Draw(plan, offsets, memory);
     };
-    AG_ASSIGN_OR_RETURN(const uint64_t count,
-                        PatchedRows::IsPatched(first)
-                            ? draw(patched.From(first))
-                            : draw(std::span(sums + first, degree + 1)));
+    const auto draw_any_row = [&] {
+      if (HubRows::IsOfHub(first)) return draw(patched.hubs().SumsOf(rows[i]));
+      return PatchedRows::IsPatched(first)
+                 ? draw(patched.From(first))
+                 : draw(std::span(sums + first, degree + 1));
+    };
+    AG_ASSIGN_OR_RETURN(const uint64_t count, draw_any_row());
     for (uint64_t j = 0; j < count; ++j) {
       offsets[j] += first;
       out.owners[total + j] = out.first_owner + i;

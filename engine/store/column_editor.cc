@@ -1,6 +1,7 @@
 #include "engine/store/column_editor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "engine/base/status.h"
@@ -8,6 +9,14 @@
 #include "engine/store/flatten.h"
 
 namespace aethergraph {
+namespace {
+
+uint64_t NewVersion() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+}  // namespace
 
 using Subject = ChangeJournal::Subject;
 
@@ -30,7 +39,10 @@ absl::StatusOr<Snapshot::LiveColumn> ColumnEditor::NewColumn(
          IsResident(attribute.name)
              ? FeatureTable::Resident(rows, attribute.row_bytes())
              : FeatureTable::Create(rows, attribute.row_bytes())));
-  return LiveColumn{attribute.name, std::move(base), std::move(table)};
+  return LiveColumn{.name = attribute.name,
+                    .base = std::move(base),
+                    .table = std::move(table),
+                    .version = NewVersion()};
 }
 
 absl::Status ColumnEditor::SetColumn(size_t position, Array rows) {
@@ -77,6 +89,7 @@ absl::Status ColumnEditor::Update(const NamedArray& rows,
                                        : PublicEdgeIds();
   const size_t row_bytes = rows.values.row_bytes();
   const uint64_t base_rows = column.base != nullptr ? column.base->rows() : 0;
+  column.version = NewVersion();
   for (size_t i = 0; i < ids.size(); ++i) {
     const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
     if (!row) continue;  // The edge has been deleted.

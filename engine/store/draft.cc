@@ -234,6 +234,14 @@ void Draft::Publish(EpochClock<Snapshot>& clock) {
           clock.Oldest([](const Snapshot&) { return true; }));
 }
 
+void Draft::NoteCarried() {
+  if (state_.indexes_ == Indexes::kBoth) return;
+  for (Snapshot::LiveEdges& edges : state_.edges_) {
+    if (edges.reversed != nullptr) continue;
+    edges.reversed = std::make_shared<Lazy<ReversedDelta>>();
+  }
+}
+
 void Draft::Inherit(const Draft& earlier) {
   residents_ = earlier.residents_;
   state_.journal_ = earlier.state_.journal_;

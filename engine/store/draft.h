@@ -38,6 +38,11 @@ class Draft {
   // more.
   void Publish(EpochClock<Snapshot>& clock);
 
+  // Notes that a checkpoint has carried the changes instead of merging them.
+  // As after a merge, a direction that has no index can then be read, until the
+  // edges of its type change again.
+  void NoteCarried();
+
   // Reuses the memory of replaced versions, in a draft that has no readers yet.
   void Reclaim() { Reclaim(state_.epoch_, state_.epoch_); }
 

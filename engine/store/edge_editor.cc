@@ -27,12 +27,8 @@ EdgeEnds EndsOf(Direction direction, NodeId row, NodeId neighbor) {
 
 absl::Status EdgeEditor::Change(int sign, size_t edges, const auto& change,
                                 Edges* changed) {
-  std::span<const int64_t> base_times;
-  if (const std::optional<size_t> time = info_.Find(kTimeAttribute);
-      time && live_.kind == EntryKind::kTimed) {
-    const auto& base = state_.columns_.at({Kind::kEdge, type_})[*time].base;
-    if (base != nullptr) base_times = base->As<int64_t>();
-  }
+  const std::span<const int64_t> base_times = state_.BaseTimes(type_);
+  const uint64_t count_before = info_.count;
   const auto change_in = [&](Direction direction) {
     if (!state_.HasIndex(type_, direction)) return absl::OkStatus();
     const auto note = [&, counts = direction == primary()](
@@ -62,6 +58,7 @@ absl::Status EdgeEditor::Change(int sign, size_t edges, const auto& change,
                                        : change_in(Direction::kOut));
   state_.journal_.EndEntry(state_.epoch_, {Kind::kEdge, type_},
                            ChangeJournal::Subject::kEnds);
+  if (info_.count != count_before) live_.reversed = nullptr;
   if (info_.count == 0) info_.ids.partial = false;
   return absl::OkStatus();
 }

@@ -46,6 +46,9 @@ absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
           At(absl::StrCat(path.native(), ", the frame at offset ", offset),
              Replay(payload, state)));
     }
+    if (contents.has_carried_changes && path == contents.logs[0].path) {
+      state.draft.NoteCarried();
+    }
     reached = absl::StrCat(path.native(), ", at offset ", log.end, ",");
     // Each file costs recovery something, so that many small ones make a
     // checkpoint due too.

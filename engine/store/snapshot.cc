@@ -104,7 +104,9 @@ absl::StatusOr<const Csr*> Snapshot::BaseIndex(
 absl::StatusOr<Adjacency> Snapshot::Edges(
     uint32_t edge_type, Direction direction,
     std::optional<Cancelled> cancelled) const {
-  if (!Includes(indexes_, direction) && EdgesChanged(edge_type)) {
+  const LiveEdges& live = edges_[edge_type];
+  const bool kept = Includes(indexes_, direction) || !EdgesChanged(edge_type);
+  if (!kept && live.reversed == nullptr) {
     return absl::FailedPreconditionError(
         absl::StrCat("this live graph keeps no index of ",
                      direction == Direction::kIn ? "in" : "out",
@@ -112,8 +114,30 @@ absl::StatusOr<Adjacency> Snapshot::Edges(
   }
   AG_ASSIGN_OR_RETURN(const Csr* base,
                       BaseIndex(edge_type, direction, cancelled));
-  return Adjacency(*base, DeltaOf(edge_type, direction), edges_[edge_type].kind,
-                   ArenaOf(direction));
+  if (kept) {
+    return Adjacency(*base, DeltaOf(edge_type, direction), live.kind,
+                     ArenaOf(direction));
+  }
+  // The build reads memory that only this snapshot's pin keeps, so it runs on
+  // this thread. Carried changes are small.
+  const auto reverse = [&](Job&) -> absl::StatusOr<ReversedDelta> {
+    const Direction other = Opposite(direction);
+    AG_ASSIGN_OR_RETURN(const Adjacency changed, Edges(edge_type, other));
+    const uint32_t rows = schema_.edge_types[edge_type].row_type(other);
+    return ReversedDelta::Of(changed, schema_.node_types[rows].count, *base,
+                             BaseTimes(edge_type));
+  };
+  AG_ASSIGN_OR_RETURN(const ReversedDelta* reversed,
+                      live.reversed->Get(reverse));
+  return Adjacency(*base, reversed->delta, live.kind, reversed->arena.get());
+}
+
+std::span<const int64_t> Snapshot::BaseTimes(uint32_t edge_type) const {
+  const std::optional<size_t> time =
+      schema_.edge_types[edge_type].Find(kTimeAttribute);
+  if (!time || edges_[edge_type].kind != EntryKind::kTimed) return {};
+  const auto& base = columns_.at({Kind::kEdge, edge_type})[*time].base;
+  return base != nullptr ? base->As<int64_t>() : std::span<int64_t>();
 }
 
 template <class Id>

@@ -21,12 +21,14 @@
 #include "engine/graph/adjacency.h"
 #include "engine/graph/derived_index.h"
 #include "engine/graph/node_directory.h"
+#include "engine/graph/reversed_delta.h"
 #include "engine/graph/static_graph.h"
 #include "engine/memory/arena.h"
 #include "engine/memory/chunked_array.h"
 #include "engine/store/change_journal.h"
 #include "engine/store/overwritten_rows.h"
 #include "engine/threads/epoch_clock.h"
+#include "engine/threads/lazy.h"
 
 namespace aethergraph {
 
@@ -105,6 +107,13 @@ class Snapshot {
   const Array* BaseColumn(ColumnId column) const;
   OverwrittenRows Overwritten(ColumnId column) const;
 
+  // Returns a number, never zero, for the values of an edge attribute of a live
+  // graph. Snapshots of this process with the same number have the same base,
+  // and the same value for each edge that both have.
+  uint64_t Version(ColumnId column) const {
+    return columns_.at(column.type)[column.attribute].version;
+  }
+
   // Copies the attribute's rows for `ids`, which must exist, to `out`. Reads
   // from memory or the file's mapping, even if the column stays on disk.
   template <class Id>
@@ -147,6 +156,9 @@ class Snapshot {
     // For each direction, the `row_times` of DeltaWriter::DeleteBefore. It is
     // null until edges first expire. Only the writer may use it.
     std::shared_ptr<std::array<std::vector<int64_t>, 2>> row_times = nullptr;
+    // The changes in the direction that has no index. It is null unless a
+    // checkpoint has carried them all; see Draft::NoteCarried.
+    std::shared_ptr<Lazy<ReversedDelta>> reversed = nullptr;
   };
 
   // An attribute of a live graph.
@@ -159,6 +171,7 @@ class Snapshot {
     OverwrittenRows overwritten = {};
     // Whether a row of `base` has been zeroed, for a deleted node.
     bool erased = false;
+    uint64_t version = 0;  // See Version.
   };
 
   const Delta& DeltaOf(uint32_t edge_type, Direction direction) const {
@@ -169,6 +182,8 @@ class Snapshot {
   }
   // Whether edges of this type were inserted or deleted since the base.
   bool EdgesChanged(uint32_t edge_type) const;
+  // Returns the time of each edge of the base, by id, if the type is timed.
+  std::span<const int64_t> BaseTimes(uint32_t edge_type) const;
   // Returns the base's CSR, or an empty one if the type is newer than the base.
   absl::StatusOr<const Csr*> BaseIndex(
       uint32_t edge_type, Direction direction,

@@ -31,19 +31,6 @@ absl::Status ApplyUnseen(const std::vector<WriteBatch>& batches, Draft& draft) {
   return absl::OkStatus();
 }
 
-// Whether some edge type has changed and keeps only one index. Its other
-// direction cannot be read until the changes are merged.
-bool LacksADirection(const Snapshot& snapshot) {
-  for (uint32_t type = 0; type < snapshot.schema().edge_types.size(); ++type) {
-    const bool has_in = snapshot.HasIndex(type, Direction::kIn);
-    if (has_in && snapshot.HasIndex(type, Direction::kOut)) continue;
-    const absl::StatusOr<Adjacency> edges =
-        snapshot.Edges(type, has_in ? Direction::kIn : Direction::kOut);
-    if (!edges.ok() || edges->changed()) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 absl::Status Writer::Compact() {
@@ -117,8 +104,7 @@ absl::Status Writer::CarryOrMerge() try {
   MutexLock lock(commit_mutex_);
   const uint64_t max_bytes = base_bytes_ / 64;
   if (log_ == nullptr || !failure_.ok() || base_bytes_ < kSmallBase ||
-      IsMerged() || !StoresEveryIndex() ||
-      LacksADirection(state_.draft.state())) {
+      IsMerged() || !StoresEveryIndex()) {
     lock.unlock();
     return ReplaceBase(DropRows::kIfMany);
   }
@@ -128,7 +114,13 @@ absl::Status Writer::CarryOrMerge() try {
   AG_ASSIGN_OR_RETURN(
       const bool carried,
       CarryChanges(*options_.files, directory_, end_log, epoch, max_bytes));
-  return carried ? absl::OkStatus() : ReplaceBase(DropRows::kIfMany);
+  if (!carried) return ReplaceBase(DropRows::kIfMany);
+  lock.lock();
+  // After a failure, the draft may not match what readers have seen.
+  if (!failure_.ok()) return absl::OkStatus();
+  state_.draft.NoteCarried();
+  state_.draft.Publish(clock_);
+  return absl::OkStatus();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }

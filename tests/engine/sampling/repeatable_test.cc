@@ -3,11 +3,13 @@
 
 #include <cmath>
 #include <memory>
+#include <ranges>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <vector>
 
-#include "engine/sampling/patch_cache.h"
+#include "engine/sampling/hub_rows.h"
 #include "engine/sampling/sampler.h"
 #include "engine/store/store.h"
 #include "tests/support/graphs.h"
@@ -22,15 +24,22 @@ constexpr int64_t kTimes = 25;  // Few, so that many edges tie.
 class RepeatableTest
     : public testing::TestWithParam<std::tuple<EntryKind, uint64_t>> {
  protected:
-  void Create(size_t edges) {
-    const InsertEdges first = NewEdges(edges);
+  void Create(size_t edges) { Create(NewEdges(edges), Indexes::kBoth); }
+
+  void Create(const InsertEdges& first, Indexes stored) {
     StaticGraph graph = Must(StaticGraph::Homogeneous(
         Must(IndexEdges(nodes_, nodes_, first.src, first.dst))));
     for (const auto& [name, values] : first.attributes) {
       CHECK_OK(graph.SetAttribute(kEdges, name, values));
     }
     CHECK_OK(graph.SetAttribute(kNodes, "born", Times(nodes_)));
-    CHECK_OK(SaveGraph(temp_ / "graph", {graph}, Indexes::kBoth));
+    if (stored != Indexes::kBoth) {
+      // The base must be large, or a checkpoint merges every change.
+      constexpr uint64_t kBallast = uint64_t{1} << 18;
+      CHECK_OK(graph.AddNodeType("ballast", kBallast));
+      CHECK_OK(graph.SetAttribute({Kind::kNode, 1}, "born", Times(kBallast)));
+    }
+    CHECK_OK(SaveGraph(temp_ / "graph", {graph}, stored));
     never_merged_ = Must(Store::InMemory({graph}));
     always_merged_ = Must(Store::InMemory({graph}));
     Reopen();
@@ -234,30 +243,138 @@ TEST_P(RepeatableTest, WithDeepTrees) {
   ChangeAndCompare(4);
 }
 
-TEST_P(RepeatableTest, WhenAHubWithManyChangesIsDrawnFromAgain) {
-  nodes_ = 4 * PatchCache::kMinRuns;
-  Create(5000);
-  SamplingOptions options = {.fanouts = {{5}}};
-  if (kind_ != EntryKind::kBare) options.weight_attribute = "w";
-  const Ids seeds = {0, 1, 0};
-  for (int step = 0; step < 4; ++step) {
-    InsertEdges insert = NewEdges(nodes_);
-    insert.src = Int64s(RandomIds(nodes_, nodes_, random_));
-    insert.dst = Int64s(Ids(nodes_, 0));
-    Write(insert);
-    // From here on the two stores with changes have different bases.
-    if (step == 1) ASSERT_OK(durable_->Compact());
-    for (uint64_t seed = 0; seed < 3; ++seed) {
-      const auto sample = [&](const Store& store) {
-        return BytesOf(
-            Must(sampler_.Sample(*store.Pin(), {&options, seeds, seed},
-                                 {*pool_, 1 << 30, NeverCancelled})));
-      };
-      EXPECT_TRUE(sample(*never_merged_) == sample(*always_merged_));
-      EXPECT_TRUE(sample(*durable_) == sample(*always_merged_));
+TEST_P(RepeatableTest, InADirectionWithoutAnIndexAfterACheckpoint) {
+  Create(NewEdges(800), Below(2) == 0 ? Indexes::kIn : Indexes::kOut);
+  int carried = 0;
+  for (int step = 0; step < 25; ++step) {
+    Write(NextOperation());
+    ASSERT_OK(durable_->Checkpoint());
+    if (Below(3) == 0) Reopen();
+    carried += durable_->Pin()->changed() ? 1 : 0;
+    for (int i = 0; i < 6; ++i) {
+      ASSERT_NO_FATAL_FAILURE(ExpectTheSame({durable_}));
     }
   }
+  EXPECT_GT(carried, 10);
 }
+
+// Node 0 has so many changes that its weights are summed in its trees.
+class HubTest : public RepeatableTest {
+ protected:
+  static constexpr size_t kMany = 4 * HubRows::kMinEdits;
+
+  HubTest() { nodes_ = 8 * kMany; }
+
+  InsertEdges NewHubEdges(size_t count) {
+    InsertEdges insert = NewEdges(count);
+    insert.src = Int64s(RandomIds(count, nodes_, random_));
+    insert.dst = Int64s(Ids(count, 0));
+    return insert;
+  }
+
+  Array SomeEdges(size_t count) {
+    const uint64_t ids = durable_->Pin()->schema().PublicIdBound(kEdges);
+    return Int64s(RandomIds(count, ids, random_));
+  }
+
+  absl::StatusOr<Batch> Draw(const Snapshot& snapshot, uint64_t seed,
+                             Sampler& sampler) const {
+    SamplingOptions options = {.fanouts = {{7}}, .replace = seed % 2 == 0};
+    options.weight_attribute = "w";
+    const Ids seeds = {0, 1, 0};
+    Ids times;
+    if (kind_ == EntryKind::kTimed && seed % 3 > 0) {
+      options.time = {"time", seed % 5 == 0};
+      if (seed % 3 == 1) options.time->window = kTimes / 3;
+      times = {kTimes / 2, kTimes, static_cast<int64_t>(seed) % kTimes};
+    }
+    return sampler.Sample(snapshot, {&options, seeds, seed, {}, times},
+                          {*pool_, 1 << 30, NeverCancelled});
+  }
+
+  std::string Draws(const Snapshot& snapshot, Sampler& sampler) const {
+    std::string bytes;
+    for (uint64_t seed = 0; seed < 12; ++seed) {
+      bytes += BytesOf(Must(Draw(snapshot, seed, sampler)));
+    }
+    return bytes;
+  }
+
+  // Writes, and expects the stores with changes to draw as the one without.
+  void WriteAndCompare(const Operation& operation) {
+    Write(operation);
+    const std::string expected = Draws(*always_merged_->Pin(), sampler_);
+    EXPECT_TRUE(Draws(*never_merged_->Pin(), sampler_) == expected);
+    EXPECT_TRUE(Draws(*durable_->Pin(), sampler_) == expected);
+    history_.emplace_back(never_merged_->Pin(), expected);
+  }
+
+  // The epochs share their trees, and so take each other's sums away.
+  void ExpectEveryEpochStillDrawsTheSame() {
+    const auto draw_all = [&](Sampler& sampler) {
+      for (const auto& [snapshot, expected] : history_ | std::views::reverse) {
+        EXPECT_TRUE(Draws(*snapshot, sampler) == expected) << snapshot->epoch();
+      }
+    };
+    const std::jthread other([&] { draw_all(*std::make_unique<Sampler>()); });
+    draw_all(sampler_);
+  }
+
+  std::vector<std::pair<PinnedSnapshot, std::string>> history_;
+};
+
+TEST_P(HubTest, AfterInsertsDeletesAndOverwrites) {
+  Create(NewHubEdges(2 * kMany), Indexes::kBoth);
+  for (int step = 0; step < 4; ++step) {
+    WriteAndCompare(NewHubEdges(kMany));
+    WriteAndCompare(DeleteEdgesById{0, SomeEdges(kMany / 2)});
+    WriteAndCompare(NewHubEdges(1));
+    // From here on the two stores with changes have different bases.
+    if (step == 1) ASSERT_OK(durable_->Compact());
+    if (step == 0) continue;
+    WriteAndCompare(UpdateFeatures{kEdges, SomeEdges(40), {"w", Weights(40)}});
+  }
+  ExpectEveryEpochStillDrawsTheSame();
+}
+
+TEST_P(HubTest, AsItsScaleChanges) {
+  InsertEdges first = NewHubEdges(kMany);
+  std::ranges::fill(first.attributes[0].values.As<double>().first(4), 1e40);
+  Create(first, Indexes::kBoth);
+  WriteAndCompare(NewHubEdges(kMany));
+  WriteAndCompare(DeleteEdgesById{0, Int64s({0, 1, 2, 3})});
+  InsertEdges heavy = NewHubEdges(8);
+  std::ranges::fill(heavy.attributes[0].values.As<double>(), 1e20);
+  WriteAndCompare(heavy);
+  WriteAndCompare(DeleteEdges{0, heavy.src, heavy.dst});
+  ExpectEveryEpochStillDrawsTheSame();
+}
+
+TEST_P(HubTest, WithoutABase) {
+  Create(0);
+  for (int step = 0; step < 3; ++step) {
+    WriteAndCompare(NewHubEdges(kMany));
+    WriteAndCompare(DeleteEdgesById{0, SomeEdges(kMany / 4)});
+  }
+  ExpectEveryEpochStillDrawsTheSame();
+}
+
+TEST_P(HubTest, AnInvalidWeightIsReportedUntilItIsDeleted) {
+  Create(NewHubEdges(kMany), Indexes::kBoth);
+  WriteAndCompare(NewHubEdges(kMany));
+  InsertEdges bad = NewHubEdges(1);
+  Write(DeleteEdges{0, bad.src, bad.dst});
+  bad.attributes[0].values.As<double>()[0] = -1;
+  Write(bad);
+  EXPECT_THAT(Draw(*never_merged_->Pin(), 0, sampler_),
+              Fails(StatusCode::kInvalidArgument, "has the weight -1"));
+  WriteAndCompare(DeleteEdges{0, bad.src, bad.dst});
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, HubTest,
+                         testing::Combine(testing::Values(EntryKind::kNumbered,
+                                                          EntryKind::kTimed),
+                                          testing::Range<uint64_t>(0, 2)));
 
 TEST_P(RepeatableTest, AfterAnotherAttributeTakesTheColumnOfATime) {
   Create(800);

@@ -213,15 +213,40 @@ TEST_F(CarryTest, LargeOrWideChangesAndCompactionMerge) {
   }
 }
 
-TEST_F(CarryTest, AGraphWithOneIndexMergesItsEdgesButCarriesItsNodes) {
+TEST_F(CarryTest, AGraphWithOneIndexReadsTheOtherDirectionUntilItChanges) {
   ASSERT_OK(SaveGraph(path_, {graph_}, Indexes::kIn));
   store_ = Must(Store::Open(path_));
-  ASSERT_OK(store_->Write({{AddNodes{0, 1}}}));
+  const auto both =
+      Must(Store::InMemory({graph_}, {.indexes = Indexes::kBoth}));
+  const auto write = [&](const Operation& operation) {
+    for (const auto& store : {store_, both}) {
+      CHECK_OK(store->Write({{operation}}));
+    }
+  };
+  const auto expect_out_edges = [&](bool readable) {
+    for (const auto& store : {store_, Must(Store::Load(path_))}) {
+      if (readable) {
+        EXPECT_EQ(LiveModel::Show(*store->Pin()),
+                  LiveModel::Show(*both->Pin()));
+      } else {
+        EXPECT_THAT(store->Pin()->Edges(0, Direction::kOut),
+                    Fails(StatusCode::kFailedPrecondition, "no index"));
+      }
+    }
+  };
+  write(InsertEdges{0, Int64s({2}), Int64s({0})});
+  write(DeleteEdges{0, Int64s({0}), Int64s({1})});
+  expect_out_edges(false);
   ASSERT_OK(store_->Checkpoint());
   EXPECT_THAT(NewFiles(), ElementsAre("aeth-2-changes.log"));
-  WriteALittle();
+  expect_out_edges(true);
+  write(AddNodes{0, 1});
+  write(InsertEdges{0, Int64s({2}), Int64s({0})});  // It exists already.
+  expect_out_edges(true);
+  write(InsertEdges{0, Int64s({0}), Int64s({1})});
+  expect_out_edges(false);
   ASSERT_OK(store_->Checkpoint());
-  EXPECT_OK(Must(Store::Load(path_))->Pin()->Edges(0, Direction::kOut));
+  expect_out_edges(true);
 }
 
 TEST_F(CarryTest, ATagKeepsItsChangesUntilAPurgeMergesThem) {

@@ -1,0 +1,30 @@
+// Derives the changes to one direction of an edge type from those to the other.
+// A live graph that keeps only one direction uses it to read the other after a
+// checkpoint that did not merge the changes.
+
+#ifndef AETHERGRAPH_ENGINE_GRAPH_REVERSED_DELTA_H_
+#define AETHERGRAPH_ENGINE_GRAPH_REVERSED_DELTA_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "engine/graph/adjacency.h"
+
+namespace aethergraph {
+
+struct ReversedDelta {
+  // `kept` is the direction that has the changes, in `num_rows` rows, and
+  // `base` is the base of the other. DeltaWriter explains `base_times`.
+  static absl::StatusOr<ReversedDelta> Of(const Adjacency& kept,
+                                          uint64_t num_rows, const Csr& base,
+                                          std::span<const int64_t> base_times);
+
+  Delta delta;
+  std::unique_ptr<Arena> arena;
+};
+
+}  // namespace aethergraph
+
+#endif  // AETHERGRAPH_ENGINE_GRAPH_REVERSED_DELTA_H_
