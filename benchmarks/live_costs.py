@@ -100,18 +100,21 @@ def hub(run: Run) -> None:
         title = f"A weighted draw from a hub after {count} inserts and deletes, against none"
         run.compare(title, ours, baseline, "<= 3", 100)
 
-    def first_draw(graph: ag.DynamicGraph, written: ag.DynamicGraph) -> Work:
-        sample = ag.NeighborSampler(graph, config).sample_neighbors
-
-        def write_and_draw() -> None:
+    def first_draws(graph: ag.DynamicGraph, written: ag.DynamicGraph) -> float:
+        """The time of a draw from `graph`, just after an insert and a delete in `written`."""
+        draw = partial(ag.NeighborSampler(graph, config).sample_neighbors, [0])
+        times = []
+        for _ in range(100):
             written.insert_edges([1], [0], time=[random.integers(2 * degree)], weight=[1.0])
             written.delete_edges_by_id([random.integers(degree)])
-            sample([0])
+            times.append(seconds(draw))
+        return float(np.mean(times))
 
-        return repeat(write_and_draw)
-
-    title = "The same with an insert and a delete before each draw"
-    run.compare(title, first_draw(live, live), first_draw(clean, star(degree)), "<= 3", 100)
+    report_times(
+        "The same just after an insert and a delete",
+        [(first_draws(live, live), first_draws(clean, live)) for _ in range(run.rounds)],
+        "<= 3",
+    )
     live.update_features("weight", [1], [0.5], edge_type="to")
     run.compare("A draw after one of its weights is overwritten too", ours, baseline, "<= 3", 100)
 

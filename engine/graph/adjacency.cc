@@ -298,7 +298,7 @@ bool Adjacency::Contains(const LiveRow& row, NodeId neighbor,
       return true;
     }
   }
-  if (row.inserted == kNull) return false;
+  if (arena_ == nullptr) return false;
   return WithEntryType(kind_, [&]<class Entry>() {
     const CTree<Entry> tree(*arena_);
     if (kind_ != EntryKind::kTimed) {

@@ -30,7 +30,7 @@ struct LiveRow {
   Row base;
   Handle inserted = kNull;
   Handle deleted = kNull;
-  uint32_t num_inserted = 0;  // Only Locate sets this.
+  uint32_t num_inserted = 0;  // Open does not set this.
 };
 
 // The state that Locate writes and Resolve reads. It is unused if the delta is

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <numeric>
 #include <ranges>
 #include <set>
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/graph/place_finder.h"
 #include "engine/memory/memory.h"
 
 namespace aethergraph {
@@ -16,47 +15,19 @@ namespace {
 
 using Changes = std::span<const EdgeChange>;
 
-constexpr size_t kRowsAhead = 16;
-
-// Sorts by row with a stable LSD radix sort, over only the bits that the
-// largest row uses.
-void SortByRow(std::vector<EdgeChange>& changes) {
-  constexpr int kBits = 11;
-  constexpr NodeId kMask = (1 << kBits) - 1;
-  const int width =
-      std::bit_width(std::ranges::max(changes, {}, &EdgeChange::row).row);
-  std::vector<EdgeChange> sorted(changes.size());
-  for (int shift = 0; shift < width; shift += kBits) {
-    std::array<uint32_t, kMask + 1> starts = {};
-    for (const EdgeChange& change : changes) {
-      ++starts[change.row >> shift & kMask];
-    }
-    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
-    for (const EdgeChange& change : changes) {
-      sorted[starts[change.row >> shift & kMask]++] = change;
-    }
-    changes.swap(sorted);
-  }
-}
-
-// Returns how many of the leading changes belong to the same row.
-size_t RunLength(Changes changes) {
-  return std::ranges::find_if(changes,
-                              [&](const EdgeChange& change) {
-                                return change.row != changes[0].row;
-                              }) -
-         changes.begin();
-}
-
-// Prefetches what the first steps of a binary search of `row` will read, which
-// is all of a short row.
-void PrefetchSearch(std::span<const NodeId> row) {
+// Prefetches what the first steps of a binary search of each row will read,
+// which is all of a short row.
+void PrefetchSearches(const Adjacency& edges, std::span<const LiveRow> rows,
+                      std::span<const Changes> /*runs*/) {
   constexpr size_t kProbes = 8;
-  if (row.empty()) return;
-  const size_t step =
-      std::max(kCacheLine / sizeof(NodeId), row.size() / kProbes);
-  for (size_t i = 0; i < row.size(); i += step) Prefetch(&row[i]);
-  Prefetch(&row.back());
+  for (const LiveRow& live : rows) {
+    const std::span<const NodeId> row = edges.BaseNeighbors(live);
+    if (row.empty()) continue;
+    const size_t step =
+        std::max(kCacheLine / sizeof(NodeId), row.size() / kProbes);
+    for (size_t i = 0; i < row.size(); i += step) Prefetch(&row[i]);
+    Prefetch(&row.back());
+  }
 }
 
 // Collects the rows whose trees have new roots, to update a RowMap in one pass.
@@ -105,27 +76,6 @@ absl::Status CheckIdsInDelta(uint64_t count) {
   if (count <= kMaxIdsInDelta) return absl::OkStatus();
   return OverLimit("an edge type takes at most ", kMaxIdsInDelta,
                    " new edge ids between two checkpoints");
-}
-
-std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
-                                      std::span<const int64_t> neighbors) {
-  std::vector<EdgeChange> changes(rows.size());
-  for (uint32_t i = 0; i < rows.size(); ++i) {
-    changes[i] = {static_cast<NodeId>(rows[i]),
-                  static_cast<NodeId>(neighbors[i]), i};
-  }
-  constexpr size_t kWorthARadixSort = 256;
-  if (changes.size() < kWorthARadixSort) {
-    std::ranges::sort(changes);
-    return changes;
-  }
-  SortByRow(changes);
-  for (std::span<EdgeChange> rest = changes; !rest.empty();) {
-    const size_t length = RunLength(rest);
-    if (length > 1) std::ranges::sort(rest.first(length));
-    rest = rest.subspan(length);
-  }
-  return changes;
 }
 
 // Collects edges of one row, and then deletes them together. An edge goes by
@@ -253,6 +203,9 @@ absl::Status DeltaWriter::ChangeBlock(std::span<const NodeId> nodes,
   std::array<std::array<Handle, 2>, kLiveBlock> before;
   for (size_t i = 0; i < nodes.size(); ++i) {
     before[i] = {rows[i].inserted, rows[i].deleted};
+    // A processor may drop a prefetch, but not a load, and in so short a loop
+    // their cache misses overlap.
+    rows[i].num_inserted = TreeSize(arena_, rows[i].inserted);
   }
   change(edges, std::span(rows).first(nodes.size()));
   NewRoots inserted;
@@ -267,7 +220,7 @@ absl::Status DeltaWriter::ChangeBlock(std::span<const NodeId> nodes,
   return absl::OkStatus();
 }
 
-absl::Status DeltaWriter::ForEachRow(Changes changes, Reads reads,
+absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& prepare,
                                      const auto& change) {
   std::array<NodeId, kLiveBlock> nodes;
   std::array<Changes, kLiveBlock> runs;
@@ -281,19 +234,9 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, Reads reads,
     AG_RETURN_IF_ERROR(
         ChangeBlock({nodes.data(), count},
                     [&](const Adjacency& edges, std::span<LiveRow> rows) {
-                      if (reads == Reads::kLatestTime) {
-                        PrefetchLatestTimes(rows);
-                      }
-                      const auto prefetch = [&](size_t i) {
-                        if (i < count && reads == Reads::kNeighbors) {
-                          PrefetchSearch(edges.BaseNeighbors(rows[i]));
-                        }
-                      };
-                      for (size_t i = 0; i < kRowsAhead; ++i) prefetch(i);
-                      for (size_t i = 0; i < count; ++i) {
-                        prefetch(i + kRowsAhead);
+                      prepare(edges, rows, std::span(runs).first(count));
+                      for (size_t i = 0; i < count; ++i)
                         change(edges, rows[i], runs[i]);
-                      }
                     }));
   }
   return Finish();
@@ -339,15 +282,22 @@ absl::Status DeltaWriter::Insert(Changes changes, uint64_t first_id,
   return WithEntryType(kind_, [&]<class Entry>() {
     CTreeWriter<Entry> trees(arena_);
     std::vector<Entry> entries;
+    PlaceFinder places;
+    const auto prepare = [&](const Adjacency& edges,
+                             std::span<const LiveRow> rows,
+                             std::span<const Changes> runs) {
+      timed ? PrefetchLatestTimes(rows) : places.Find(edges, rows, runs);
+    };
     return ForEachRow(
-        changes, timed ? Reads::kLatestTime : Reads::kNeighbors,
+        changes, prepare,
         [&](const Adjacency& edges, LiveRow& row, Changes run) {
           entries.clear();
-          for (const auto& [node, neighbor, index] : run) {
+          for (const EdgeChange& change : run) {
+            const auto [node, neighbor, index] = change;
             const uint64_t id = has_ids ? first_id + index : kNoEdgeId;
             const int64_t time = timed ? times[index] : 0;
-            const uint32_t place = timed ? PlaceOfTime(row.base, time)
-                                         : edges.PlaceOf(row, neighbor);
+            const uint32_t place =
+                timed ? PlaceOfTime(row.base, time) : places.Of(change);
             if (!timed &&
                 ((!entries.empty() && entries.back().neighbor == neighbor) ||
                  edges.Contains(row, neighbor, place))) {
@@ -371,7 +321,7 @@ absl::Status DeltaWriter::Delete(Changes changes) {
     RowEraser<Entry> eraser(*this);
     const CTree<Entry> trees(arena_);
     return ForEachRow(
-        changes, Reads::kNeighbors,
+        changes, PrefetchSearches,
         [&](const Adjacency& edges, LiveRow& row, Changes run) {
           eraser.Start(row);
           FindInBase(edges.BaseNeighbors(row), base_.sorted, run, offsets);
@@ -406,7 +356,7 @@ absl::Status DeltaWriter::DeleteOne(Changes changes,
   return WithEntryType(kind_, [&]<class Entry>() {
     RowEraser<Entry> eraser(*this);
     return ForEachRow(
-        changes, Reads::kNeighbors,
+        changes, PrefetchSearches,
         [&](const Adjacency&, LiveRow& row, Changes run) {
           eraser.Start(row);
           for (const auto& [node, neighbor, index] : run) {

@@ -16,27 +16,13 @@
 #include "absl/status/statusor.h"
 #include "engine/graph/adjacency.h"
 #include "engine/graph/delta.h"
+#include "engine/graph/edge_change.h"
 #include "engine/memory/arena.h"
 
 namespace aethergraph {
 
-// An edge to insert or delete. For out-edges `row` is its source, and for
-// in-edges its destination.
-struct EdgeChange {
-  auto operator<=>(const EdgeChange&) const = default;
-
-  NodeId row;
-  NodeId neighbor;
-  uint32_t index;  // The edge's index in the batch.
-};
-
 // Fails if one delta cannot give ids to `count` edges.
 absl::Status CheckIdsInDelta(uint64_t count);
-
-// Returns the edges (rows[i], neighbors[i]), sorted by row, then neighbor, then
-// index, which is the order that DeltaWriter needs.
-std::vector<EdgeChange> SortedChanges(std::span<const int64_t> rows,
-                                      std::span<const int64_t> neighbors);
 
 // Changes a Delta. Only the arena's writer thread may use it. An error means
 // that the base is damaged, and leaves the delta unusable.
@@ -89,17 +75,15 @@ class DeltaWriter {
   template <class Entry>
   class RowEraser;
 
-  // What a change reads of a base row, and so what is worth prefetching.
-  enum class Reads : uint8_t { kNeighbors, kLatestTime };
-
   // Opens at most kLiveBlock rows, whose `nodes` ascend, and calls
   // `change(adjacency, rows)`. That may replace the roots of the rows' trees,
   // which are then stored in the delta.
   absl::Status ChangeBlock(std::span<const NodeId> nodes, const auto& change);
   // Calls `change(adjacency, row, changes of that row)` likewise, for each row
-  // that has changes.
-  absl::Status ForEachRow(std::span<const EdgeChange> changes, Reads reads,
-                          const auto& change);
+  // that has changes. Before the rows of a block, it calls `prepare(adjacency,
+  // rows, changes of each)`.
+  absl::Status ForEachRow(std::span<const EdgeChange> changes,
+                          const auto& prepare, const auto& change);
   void PrefetchLatestTimes(std::span<const LiveRow> rows) const;
   // Returns how many edges of a timed base row come before a new edge with
   // this time.

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
-#include <numeric>
+#include <utility>
 
 namespace aethergraph {
 namespace {
@@ -15,32 +14,45 @@ size_t Digit(NodeId node, int level) {
   return (node >> level * kBits) % Node().size();
 }
 
-// Stores a tree node in the arena, or returns kNull if it has no children.
-Handle NewNode(Arena& arena, const Node& children) {
-  if (std::reduce(children.begin(), children.end(), kNull, std::bit_or()) ==
-      kNull) {
-    return kNull;
-  }
-  const Handle handle = arena.Allocate();
-  arena.At<Node>(handle) = children;
-  return handle;
-}
+constexpr int kMostLevels = 8 * sizeof(NodeId) / kBits;
+// How many nodes Update takes at a time.
+constexpr size_t kBlock = 256;
 
-// Returns a copy of the subtree `old` in which nodes[i] has handles[i]. All of
-// `nodes` belong under `old`, which is `level` levels above the leaves.
-Handle Update(Arena& arena, Handle old, int level,
-              std::span<const NodeId> nodes, const Handle* handles) {
-  Node children = arena.At<Node>(old);
-  arena.Retire(old);
-  for (size_t begin = 0, end = 0; begin < nodes.size(); begin = end) {
-    const size_t digit = Digit(nodes[begin], level);
-    while (end < nodes.size() && Digit(nodes[end], level) == digit) ++end;
-    children[digit] =
-        level == 0 ? handles[begin]
-                   : Update(arena, children[digit], level - 1,
-                            nodes.subspan(begin, end - begin), handles + begin);
+// Replaces `root`, a tree of `levels` levels, with a copy in which nodes[i] has
+// handles[i]. It copies the paths to all the nodes a level at a time, in loops
+// without a branch that could be mispredicted.
+void Update(Arena& arena, Handle& root, int levels,
+            std::span<const NodeId> nodes, const Handle* handles) {
+  // For each node, the link that leads on towards it, in a copied tree node.
+  std::array<Handle*, kBlock> links;
+  std::fill_n(links.begin(), nodes.size(), &root);
+  // The links to the copies, parents first.
+  std::array<Handle*, kBlock * kMostLevels + 1> copied;
+  size_t count = 0;
+  for (int level = levels - 1; level >= 0; --level) {
+    const size_t first = count;
+    const Handle* previous = nullptr;
+    for (Handle* const link : std::span(links).first(nodes.size())) {
+      copied[count] = link;
+      count += link != std::exchange(previous, link) ? 1 : 0;
+    }
+    for (Handle* const link : std::span(copied).subspan(first, count - first)) {
+      const Handle old = std::exchange(*link, arena.Allocate());
+      arena.At<Node>(*link) = arena.At<Node>(old);
+      arena.Retire(old);
+    }
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      links[i] = &arena.At<Node>(*links[i])[Digit(nodes[i], level)];
+    }
   }
-  return NewNode(arena, children);
+  for (size_t i = 0; i < nodes.size(); ++i) *links[i] = handles[i];
+  if (!std::ranges::contains(std::span(handles, nodes.size()), kNull)) return;
+  // Drop the tree nodes that have no children left.
+  while (count-- > 0) {
+    if (arena.At<Node>(*copied[count]) == Node()) {
+      arena.Retire(std::exchange(*copied[count], kNull));
+    }
+  }
 }
 
 }  // namespace
@@ -81,9 +93,14 @@ RowMap RowMap::With(Arena& arena, std::span<const NodeId> nodes,
   RowMap map = *this;
   if (nodes.empty()) return map;
   for (; !map.Covers(nodes.back()); ++map.levels_) {
-    map.root_ = NewNode(arena, {map.root_});
+    if (map.empty()) continue;
+    const Handle child = std::exchange(map.root_, arena.Allocate());
+    arena.At<Node>(map.root_) = {child};
   }
-  map.root_ = Update(arena, map.root_, map.levels_ - 1, nodes, handles);
+  for (size_t i = 0; i < nodes.size(); i += kBlock) {
+    Update(arena, map.root_, map.levels_,
+           nodes.subspan(i, std::min(kBlock, nodes.size() - i)), handles + i);
+  }
   return map;
 }
 
