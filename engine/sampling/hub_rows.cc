@@ -24,8 +24,9 @@ bool HubRows::Add(const Frontier& frontier, const OrderedEdges& index,
   const Snapshot& snapshot = frontier.snapshot;
   const NodeId node = frontier.nodes[node_index];
   const auto add_if_fits = [&](WeightScale scale,
-                               std::span<const uint64_t> sums) {
-    const SummedRow summed({snapshot, weight, live, row, scale, sums, values_});
+                               std::span<const uint64_t> sums, bool overflow) {
+    const SummedRow summed(
+        {snapshot, weight, live, row, scale, sums, overflow, values_});
     if (!summed.Fits()) return false;
     summed_.push_back(summed);
     node_indexes_.push_back(node_index);
@@ -34,9 +35,9 @@ bool HubRows::Add(const Frontier& frontier, const OrderedEdges& index,
   };
   if (row.base.degree > 0 && index.derived != nullptr &&
       !index.derived->stale->Contains(node)) {
-    if (add_if_fits(
-            index.derived->ScaleOf(node),
-            {index.weight_sums() + row.base.first, row.base.degree + 1})) {
+    if (add_if_fits(index.derived->ScaleOf(node),
+                    {index.weight_sums() + row.base.first, row.base.degree + 1},
+                    /*overflow=*/false)) {
       return true;
     }
     index.derived->stale->Add(node);
@@ -44,10 +45,10 @@ bool HubRows::Add(const Frontier& frontier, const OrderedEdges& index,
   const RowKey key = {frontier.order.type, frontier.order.direction,
                       weight.attribute, node};
   if (const auto kept = base_sums_.find(key); kept != base_sums_.end()) {
-    const auto& [version, first_epoch, scale, sums] = kept->second;
+    const auto& [version, first_epoch, scale, sums, overflow] = kept->second;
     if (version == snapshot.Version(weight) &&
         first_epoch <= snapshot.epoch() &&
-        add_if_fits(scale, sums.As<uint64_t>())) {
+        add_if_fits(scale, sums.As<uint64_t>(), overflow)) {
       return true;
     }
     base_sums_bytes_ -= kept->second.bytes();
@@ -59,7 +60,7 @@ bool HubRows::Add(const Frontier& frontier, const OrderedEdges& index,
   const BaseSums& kept =
       base_sums_.emplace(key, *std::move(made)).first->second;
   base_sums_bytes_ += kept.bytes();
-  return add_if_fits(kept.scale, kept.sums.As<uint64_t>());
+  return add_if_fits(kept.scale, kept.sums.As<uint64_t>(), kept.overflow);
 }
 
 absl::StatusOr<HubRows::BaseSums> HubRows::SumBase(const Snapshot& snapshot,
@@ -87,9 +88,11 @@ absl::StatusOr<HubRows::BaseSums> HubRows::SumBase(const Snapshot& snapshot,
   AG_ASSIGN_OR_RETURN(const Buffer sums,
                       AllocateFor<uint64_t>(row.base.degree + 1));
   scale.Sum(of_base, sums.As<uint64_t>().data());
+  const bool overflow = std::ranges::max(sums.As<uint64_t>()) >> 63 != 0;
   // At an earlier epoch the row may have had weights too large for this scale,
   // whose sum wraps around.
-  return BaseSums{snapshot.Version(weight), snapshot.epoch(), scale, sums};
+  return BaseSums{snapshot.Version(weight), snapshot.epoch(), scale, sums,
+                  overflow};
 }
 
 absl::Status HubRows::Locate(const Frontier& frontier,

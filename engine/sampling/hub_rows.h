@@ -77,6 +77,7 @@ class HubRows {
     uint64_t first_epoch;
     WeightScale scale;
     Buffer sums;
+    bool overflow;  // See SummedRow::Parts.
   };
   // An edge type, a direction, the position of the weights, and a node.
   using RowKey = std::tuple<uint32_t, Direction, size_t, NodeId>;

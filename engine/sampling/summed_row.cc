@@ -104,36 +104,63 @@ template <class Entry>
 class SummedRow::Search {
  public:
   explicit Search(const SummedRow& owner)
-      : row_(owner.parts_.row),
+      : owner_(owner),
+        row_(owner.parts_.row),
         sums_(owner.parts_.base_sums),
         deleted_shares_{owner.key_, sums_},
         inserted_shares_{owner.key_, owner.parts_},
         deleted_(owner.parts_.edges.arena(), deleted_shares_),
         inserted_(owner.parts_.edges.arena(), inserted_shares_) {}
 
+  // Returns the totals of the deleted ones among the first `place` base edges.
+  Totals DeletedBefore(uint64_t place) const {
+    Totals deleted;
+    const auto is_passed = [&](uint32_t separator, const Totals&) {
+      return separator <= place;
+    };
+    for (const uint32_t offset :
+         deleted_.Seek(row_.deleted, deleted, is_passed)) {
+      if (offset >= place) break;
+      deleted = Plus(deleted, {1, deleted_shares_.Of(offset)});
+    }
+    return deleted;
+  }
+
   uint64_t Sum() const {
-    return inserted_shares_.Add(
-        std::min(KeptBefore(row_.base.degree).sum, WeightScale::kTooLarge),
-        inserted_.Sum(row_.inserted));
+    const uint64_t kept = Without(row_.base.degree, owner_.deleted_).sum;
+    return inserted_shares_.Add(std::min(kept, WeightScale::kTooLarge),
+                                inserted_.Sum(row_.inserted));
   }
 
   Found Find(uint64_t Totals::* member, uint64_t value) const {
-    // Returns the totals before an entry, given those of the entries before it.
-    const auto start = [&](const Entry& entry, const Totals& entries) {
-      return Plus(KeptBefore(entry.place), entries);
+    // The deleted edges before any entry that is still in question are at least
+    // `fewest` and at most `most`. That decides most steps without a search.
+    Totals fewest;
+    Totals most = owner_.deleted_;
+    // Returns whether the totals before `entry` are at most `value`, given
+    // those of the entries before it.
+    const auto passes = [&](const Entry& entry, const Totals& less) {
+      const uint64_t all = Plus(Without(entry.place, {}), less).*member;
+      if (!owner_.parts_.overflow) {
+        if (all <= value + fewest.*member) return true;
+        if (all > value + most.*member) return false;
+      }
+      const Totals deleted = DeletedBefore(entry.place);
+      const bool passed = all - deleted.*member <= value;
+      (passed ? fewest : most) = deleted;
+      return passed;
     };
     Totals passed;
-    const std::span<const Entry> entries = inserted_.Seek(
-        row_.inserted, passed, [&](const Entry& separator, const Totals& less) {
-          return start(separator, less).*member <= value;
-        });
+    const std::span<const Entry> entries =
+        inserted_.Seek(row_.inserted, passed, passes);
     const auto shares = inserted_shares_.Of(entries);
-    for (size_t i = 0; i < entries.size(); ++i) {
-      const Totals before = start(entries[i], passed);
-      if (value < before.*member) break;
-      const Totals own = {1, shares[i]};
-      if (value < before.*member + own.*member) return {before, own.sum};
-      passed = Plus(passed, own);
+    for (size_t i = 0; i < entries.size() && passes(entries[i], passed); ++i) {
+      const Totals next = Plus(passed, {1, shares[i]});
+      if (!passes(entries[i], next)) {
+        const uint32_t place = entries[i].place;
+        return {Plus(Without(place, DeletedBefore(place)), passed), shares[i]};
+      }
+      passed = next;
     }
     const Found kept = FindKept(member, value - passed.*member);
     return {Plus(kept.before, passed), kept.share};
@@ -147,20 +174,6 @@ class SummedRow::Search {
   // Returns the totals of the base row's first `place` edges, less `deleted`.
   Totals Without(uint64_t place, const Totals& deleted) const {
     return {place - deleted.rank, sums_[place] - sums_[0] - deleted.sum};
-  }
-
-  // Returns the totals of those of the first `place` edges that remain.
-  Totals KeptBefore(uint64_t place) const {
-    Totals deleted;
-    const auto is_passed = [&](uint32_t separator, const Totals&) {
-      return separator <= place;
-    };
-    for (const uint32_t offset :
-         deleted_.Seek(row_.deleted, deleted, is_passed)) {
-      if (offset >= place) break;
-      deleted = Plus(deleted, {1, deleted_shares_.Of(offset)});
-    }
-    return Without(place, deleted);
   }
 
   // Does what Find does, as if no edge had been inserted.
@@ -188,6 +201,7 @@ class SummedRow::Search {
     return {Without(offset, deleted), sums_[offset + 1] - sums_[offset]};
   }
 
+  const SummedRow& owner_;
   const LiveRow& row_;
   const std::span<const uint64_t> sums_;
   const DeletedShares deleted_shares_;
@@ -201,10 +215,11 @@ SummedRow::SummedRow(const Parts& parts)
       key_(parts.snapshot.Version(parts.weight) << 16 |
            static_cast<uint16_t>(parts.scale.exponent())),
       ranks_{0, parts.edges.Degree(parts.row)} {
-  whole_ = {ranks_.degree,
-            WithEntryType(parts.edges.kind(), [&]<class Entry>() {
-              return Search<Entry>(*this).Sum();
-            })};
+  WithEntryType(parts.edges.kind(), [&]<class Entry>() {
+    const Search<Entry> search(*this);
+    deleted_ = search.DeletedBefore(parts.row.base.degree);
+    whole_ = {ranks_.degree, search.Sum()};
+  });
 }
 
 bool SummedRow::Fits() const {

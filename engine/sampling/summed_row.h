@@ -32,6 +32,8 @@ class SummedRow {
     WeightScale scale;
     // The prefix sums of the base row at that scale, with its deleted edges.
     std::span<const uint64_t> base_sums;
+    // Whether those sums reach 2^63, as they can if a deleted edge was heavy.
+    bool overflow;
     EdgeValues& values;  // Reads the weights of inserted edges.
   };
 
@@ -73,6 +75,7 @@ class SummedRow {
 
   const Parts parts_;
   const uint64_t key_;  // The key of the sums in the branches.
+  Totals deleted_;
   Totals whole_;
   Row ranks_;
   uint64_t origin_ = 0;  // The sum before the view.
