@@ -142,26 +142,22 @@ absl::Status CheckModes(const SamplingOptions& options, const Schema& schema) {
                        : absl::OkStatus();
 }
 
-// Checks the links of a query whose negatives are fixed or historical.
-absl::Status CheckUndrawnNegatives(const SampleQuery& query,
-                                   const LinkOptions& links,
-                                   uint64_t destination_count) {
-  if (!query.source_candidates.empty() ||
-      !query.destination_candidates.empty()) {
-    return Invalid("fixed and historical negatives take no candidates");
-  }
-  const size_t pairs = links.pairs_per_link();
+// Checks the ids of each link and of its fixed negatives, so that an error
+// names the link and not a position among all the pairs.
+absl::Status CheckFixedNegatives(const SampleQuery& query, size_t pairs,
+                                 uint64_t src_count, uint64_t dst_count) {
   if (query.seeds.size() % pairs != 0) {
     return Invalid("there are ", query.seeds.size(),
                    " pairs, but each link has ", pairs,
                    " with its fixed negatives");
   }
-  for (size_t link = 0; pairs > 1 && link * pairs < query.seeds.size();
-       ++link) {
-    const absl::Status status =
-        CheckIds(query.destinations.subspan(link * pairs + 1, pairs - 1),
-                 destination_count, "negative");
-    if (!status.ok()) return At(absl::StrCat("link ", link), status);
+  for (size_t first = 0; first < query.seeds.size(); first += pairs) {
+    const auto ends = query.destinations.subspan(first, pairs);
+    absl::Status status =
+        CheckIds(query.seeds.subspan(first, pairs), src_count, "source");
+    status.Update(CheckIds(ends.first(1), dst_count, "destination"));
+    status.Update(CheckIds(ends.subspan(1), dst_count, "negative"));
+    if (!status.ok()) return At(absl::StrCat("link ", first / pairs), status);
   }
   return absl::OkStatus();
 }
@@ -265,9 +261,14 @@ absl::Status SampleQuery::Check(const Schema& schema) const {
   const auto [src, dst] = links->EndTypes(schema);
   const uint64_t src_count = schema.node_types[src].count;
   const uint64_t dst_count = schema.node_types[dst].count;
-  if (links->pool == NegativePool::kFixed ||
-      links->pool == NegativePool::kHistorical) {
-    AG_RETURN_IF_ERROR(CheckUndrawnNegatives(*this, *links, dst_count));
+  const bool fixed = links->pool == NegativePool::kFixed;
+  if ((fixed || links->pool == NegativePool::kHistorical) &&
+      !(source_candidates.empty() && destination_candidates.empty())) {
+    return Invalid("fixed and historical negatives take no candidates");
+  }
+  if (fixed) {
+    return CheckFixedNegatives(*this, links->pairs_per_link(), src_count,
+                               dst_count);
   }
   AG_RETURN_IF_ERROR(CheckIds(seeds, src_count, "source"));
   AG_RETURN_IF_ERROR(CheckIds(destinations, dst_count, "destination"));

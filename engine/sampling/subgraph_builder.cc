@@ -90,15 +90,7 @@ absl::StatusOr<Batch> SubgraphBuilder::Finish() && {
     AG_RETURN_IF_ERROR(assembler.WriteNodes(type, memory_.trees));
   }
   if (options_.links) AG_RETURN_IF_ERROR(assembler.WriteLinks(link_ends_));
-  Batch batch = std::move(batch_).Finish();
-  if (!edges_are_stored_) {
-    const auto ids =
-        std::ranges::remove_if(batch.fields, [](const Field& field) {
-          return field.name == kEdgeIds && !field.is_attribute;
-        });
-    batch.fields.erase(ids.begin(), ids.end());
-  }
-  return batch;
+  return std::move(batch_).Finish();
 }
 
 absl::Status SubgraphBuilder::WriteEdges() {

@@ -260,6 +260,7 @@ def test_the_same_bytes_everywhere_and_after_a_checkpoint(host, negatives, name)
         ({"negatives": [[1], [2, 0], [1]]}, "same number of ids"),
         ({"negatives": [0.5] * 3}, "must be integers"),
         ({"negatives": [[0, 1], [2, 0], [1, -1]]}, r"link 2: negative -1 \(at position 1\)"),
+        ({"negatives": [0, 0], "edge_label_index": [[0, 1], [1, 7]]}, "link 1: destination 7"),
         ({"negatives": [[0, 1]] * 3, "neg_sampling": ("triplet", 5)}, "amount 5"),
         ({"negatives": [0] * 3, "strict_negatives": True}, "cannot be strict"),
         ({"negatives": "historical", "strict_negatives": True}, "cannot be strict"),

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from support import as_bytes, chi_square_passes, graph_of, one_batch, random_graph
+from support import as_bytes, chi_square_passes, graph_of, one_batch, random_graph, ring
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.loader import NodeLoader
 from torch_geometric.utils import to_torch_csr_tensor
@@ -135,6 +135,9 @@ def test_edges_have_visits_in_place_of_ids_and_attributes(host):
     batch = one_batch(host(ag.Graph.from_pyg(data)), [3], [0], blocks=True, **NEVER_STOP)
     assert ("e_id" in batch, "edge_attr" in batch, batch.x.tolist()) == (False, False, [0, 1, 2])
     assert batch.blocks[0].to_dense().tolist() == [[0, 1, 1]]
+    config = ag.SamplingConfig([3], method="pinsage", stop_probability=0)
+    arrays = ag.NeighborSampler(host(ring(3)), config).sample_neighbors([0])
+    assert (arrays.extra["visits"].tolist(), arrays.e_id.tolist()) == ([50, 50], [-1, -1])
 
 
 def test_pygs_own_loader_gets_the_edges_and_none_of_the_graphs_attributes_for_them():

@@ -184,7 +184,7 @@ def _sample_of(target: Target, raw: _native.RawBatch) -> Sample:
     if target.config.method == "pinsage":
         for triple in target.schema.edge_types:
             # The edges are not the graph's, so no id may pick the user's attributes for them.
-            sample.own[triple].pop("e_id", None)
+            del sample.own[triple]["e_id"]
             # As an attribute, it follows a reordering of the edges.
             sample.attributes[triple]["visits"] = sample.own[triple].pop("visits")
     return sample
