@@ -7,7 +7,7 @@ import torch
 import aethergraph as ag
 
 from .caching import loader_of
-from .harness import Run, report_times, seconds
+from .harness import Run, duration, report_times, seconds
 from .setups import BATCHES, on_one_core, random, whole_pass
 
 WALKS, STEPS = 100_000, 20
@@ -61,21 +61,31 @@ def temporal_neighbors(run: Run) -> None:
         temporal_strategy="last",
         time_inclusive=False,
     )
-    sampler = ag.NeighborSampler(graph, config)
     times = random.integers(src.size // 2, src.size, (50, EVENTS))
     batches = list(zip(dst[order[times]].astype(np.int64), times, strict=True))
 
-    def at_once(nodes: np.ndarray, times: np.ndarray) -> int:
-        hops = graph.temporal_neighbors(nodes, times, EVENT_FANOUT)
-        return sum(int((hop.e_id >= 0).sum()) for hop in hops)
+    def compare(title: str, view: ag.GraphView, target: str) -> None:
+        sampler = ag.NeighborSampler(view, config)
 
-    run.compare(
-        "temporal_neighbors, against a call a hop",
-        lambda: [sum(at_once(*batch) for batch in batches)],
-        lambda: [sum(hop_by_hop(sampler, *batch) for batch in batches)],
-        ">= 5",
-        len(batches),
-    )
+        def at_once(nodes: np.ndarray, times: np.ndarray) -> int:
+            hops = view.temporal_neighbors(nodes, times, EVENT_FANOUT)
+            return sum(int((hop.e_id >= 0).sum()) for hop in hops)
+
+        run.compare(
+            f"{title}, against a call a hop",
+            lambda: [sum(at_once(*batch) for batch in batches)],
+            lambda: [sum(hop_by_hop(sampler, *batch) for batch in batches)],
+            target,
+            len(batches),
+        )
+
+    graph.temporal_neighbors([0], [0], [1], "uniform")  # This builds only the index of in-edges.
+    first = seconds(lambda: graph.temporal_neighbors([0], [0], [1]))
+    print(f"The first call copies the times in {duration(first)}")
+    compare("temporal_neighbors", graph, ">= 5")
+    live = ag.DynamicGraph.from_graph(graph, index="in")
+    live.insert_edges([0], [1], timestamps=[src.size])
+    compare("The same after a write", live, "")
 
 
 def blocks(run: Run) -> None:

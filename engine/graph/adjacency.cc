@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/base/isa.h"
+#include "engine/base/lane_mask.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 
@@ -62,7 +63,6 @@ template <class Entry>
     const typename CTree<Entry>::Chunk& chunk, uint32_t& rank) {
   constexpr size_t kWords = kCacheLine / sizeof(uint32_t);
   using Words = Vector<uint32_t, kWords>;
-  using Bits [[clang::ext_vector_type(kWords)]] = bool;
   // For each word that holds a place, the index of its entry. Any other word
   // has an index past the end.
   alignas(Words) static constexpr std::array<uint32_t, kWords> kIndexes = [] {
@@ -78,10 +78,8 @@ template <class Entry>
   const Words& indexes = *reinterpret_cast<const Words*>(kIndexes.data());
   const Words ranks = *reinterpret_cast<const Words*>(&chunk) + indexes;
   const auto used = indexes < chunk.count;
-  const int passed = std::popcount(std::bit_cast<uint16_t>(
-      __builtin_convertvector(used & (ranks < rank), Bits)));
-  const bool found = std::bit_cast<uint16_t>(__builtin_convertvector(
-                         used & (ranks == rank), Bits)) != 0;
+  const int passed = std::popcount(LaneMask(used & (ranks < rank)));
+  const bool found = LaneMask(used & (ranks == rank)) != 0;
   rank -= passed;
   return __builtin_unpredictable(found) ? &chunk.entries[passed] : nullptr;
 }

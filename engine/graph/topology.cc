@@ -81,6 +81,21 @@ absl::StatusOr<std::optional<uint64_t>> Topology::PositionOf(
   return entry == 0 ? std::nullopt : std::optional(entry - 1);
 }
 
+absl::StatusOr<const TimeTable*> Topology::Times(Direction direction,
+                                                 Cancelled cancelled) const {
+  Lazy<TimeTable>& lazy = time_tables_[Slot(direction)];
+  if (times_.empty() || lazy.IfBuilt() != nullptr) return lazy.IfBuilt();
+  const Csr& csr = *IndexIfBuilt(direction);
+  const uint64_t room = 2 * csr.num_edges() * sizeof(int64_t);
+  if (room > MemoryLeft()) return OutOfMemory();
+  AG_RETURN_IF_ERROR(CheckRoomToRead(room));
+  return lazy.Get(
+      [csr, times = times_](Job& job) {
+        return TimeTable::Build(csr, times.As<int64_t>(), job);
+      },
+      IfLarge(csr, cancelled));
+}
+
 const Csr& Topology::any() const {
   const Csr* out = IndexIfBuilt(Direction::kOut);
   return out != nullptr ? *out : *IndexIfBuilt(Direction::kIn);

@@ -11,6 +11,7 @@
 #include "engine/base/cancel.h"
 #include "engine/graph/csr.h"
 #include "engine/graph/public_edge_ids.h"
+#include "engine/graph/time_table.h"
 #include "engine/threads/lazy.h"
 
 namespace aethergraph {
@@ -72,6 +73,12 @@ class Topology {
       Direction direction, uint64_t id,
       std::optional<Cancelled> cancelled = {}) const;
 
+  // Returns the time table of the index of `direction`, which must exist, or
+  // null if its rows are not in time order. The first call builds the table.
+  // It is optional, so it is refused if it would take half of the memory left.
+  absl::StatusOr<const TimeTable*> Times(Direction direction,
+                                         Cancelled cancelled) const;
+
   bool symmetric() const { return symmetric_; }
   const PublicEdgeIds& public_ids() const { return public_ids_; }
   // Returns an index that exists already, preferring that of the out-edges.
@@ -90,6 +97,7 @@ class Topology {
   // For each index, a table of one more than the position of each id, or else
   // zero.
   mutable std::array<Lazy<Buffer>, 2> positions_;
+  mutable std::array<Lazy<TimeTable>, 2> time_tables_;
 };
 
 }  // namespace aethergraph

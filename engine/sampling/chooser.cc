@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "engine/base/status.h"
-#include "engine/memory/memory.h"
 #include "engine/sampling/labor_draw.h"
 #include "engine/sampling/weighted_draw.h"
 
@@ -29,7 +28,8 @@ absl::Status Chooser::Choose(const Frontier& frontier, const DrawPlan& plan,
   AG_RETURN_IF_ERROR(FindRows(frontier, index));
   ByteCount all_edges = 0;
   for (DrawPlan block = plan; block.first_row < rows_.size();) {
-    size_t count = rows_.size();
+    size_t count = rows_.size() - block.first_row;
+    if (plan.key_seed) count = std::min(count, kRowsByKeys);
     if (index.covers != Covers::kEverything) {
       AG_RETURN_IF_ERROR(CheckCancelled(frontier.cancelled));
       AG_ASSIGN_OR_RETURN(
@@ -115,19 +115,11 @@ absl::Status Chooser::Resolve(const OrderedEdges& index,
 absl::Status Chooser::DrawByKeys(std::span<const Row> rows,
                                  const DrawPlan& plan,
                                  const OrderedEdges& index, DrawOutput out) {
-  constexpr size_t kRowsAhead = 4;
-  constexpr size_t kLinesOfARow = 16;
-  const std::span<const NodeId> base =
-      index.edges.base().neighbors.As<NodeId>();
+  // The positions of a live graph do not say where its neighbors are stored.
+  const RowPrefetcher prefetcher(index.edges.base(),
+                                 index.edges.changed() ? rows.first(0) : rows);
   for (size_t i = 0; i < rows.size(); ++i) {
-    const Row& later = rows[std::min(i + kRowsAhead, rows.size() - 1)];
-    if (!index.edges.changed() && !PatchedRows::IsPatched(later.first)) {
-      constexpr size_t kStep = kCacheLine / sizeof(NodeId);
-      for (size_t j = 0; j < std::min(later.degree, kLinesOfARow * kStep);
-           j += kStep) {
-        Prefetch(&base[later.first + j]);
-      }
-    }
+    prefetcher.AheadOf(i);
     const Row& row = rows[i];
     const uint64_t count = plan.Take(row.degree);
     if (count == row.degree) {

@@ -8,6 +8,8 @@
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/sampling/edge_finder.h"
+#include "engine/sampling/uniform_walks.h"
+#include "engine/store/ordered_edges.h"
 
 namespace aethergraph {
 namespace {
@@ -20,7 +22,36 @@ double Fraction(Random& random) {
   return static_cast<double>(random.Next() >> 11) * 0x1p-53;
 }
 
-// Takes the steps of one block of walks after another.
+SamplingOptions OptionsOf(const RandomWalksQuery& query) {
+  return {.direction = Direction::kOut,
+          .weight_attribute = query.weight_attribute};
+}
+
+bool IsBiased(const RandomWalksQuery& query) {
+  return query.p != 1 || query.q != 1;
+}
+
+// Returns the edge types of the metapath that the walks are long enough for.
+std::span<const int64_t> FollowedTypes(const RandomWalksQuery& query) {
+  return query.edge_types.first(
+      std::min<size_t>(query.length, query.edge_types.size()));
+}
+
+absl::Status Check(const RandomWalksQuery& query, const Schema& schema) {
+  AG_RETURN_IF_ERROR(CheckMetapath(schema, query.edge_types, Direction::kOut,
+                                   query.length, query.starts));
+  AG_RETURN_IF_ERROR(OptionsOf(query).Check(schema));
+  for (const double parameter : {query.p, query.q}) {
+    if (parameter >= 1e-100 && parameter <= 1e100) continue;
+    return Invalid("p and q must be positive and finite, not ", parameter);
+  }
+  if (IsBiased(query) && query.edge_types.size() > 1) {
+    return Invalid("p and q need walks along one edge type");
+  }
+  return absl::OkStatus();
+}
+
+// Takes weighted or biased steps, for one block of walks after another.
 class Walks {
  public:
   Walks(const Snapshot& snapshot, const RandomWalksQuery& query,
@@ -29,27 +60,34 @@ class Walks {
         query_(query),
         context_(context),
         stepper_(stepper),
-        options_{.direction = Direction::kOut,
-                 .weight_attribute = query.weight_attribute},
+        options_(OptionsOf(query)),
         largest_bias_(std::max({1 / query.p, 1.0, 1 / query.q})) {}
 
-  absl::Status Check() {
-    const Schema& schema = snapshot_.schema();
-    AG_RETURN_IF_ERROR(CheckMetapath(schema, query_.edge_types, Direction::kOut,
-                                     query_.length, query_.starts));
-    AG_RETURN_IF_ERROR(options_.Check(schema));
-    for (const double parameter : {query_.p, query_.q}) {
-      if (parameter >= 1e-100 && parameter <= 1e100) continue;
-      return Invalid("p and q must be positive and finite, not ", parameter);
+  // Writes all the walks to `out`.
+  absl::Status WalkAll(std::span<int64_t> out) {
+    if (IsBiased(query_)) {
+      AG_ASSIGN_OR_RETURN(finder_,
+                          EdgeFinder::Of(snapshot_, query_.edge_types[0]));
     }
-    if (query_.p == 1 && query_.q == 1) return absl::OkStatus();
-    if (query_.edge_types.size() > 1) {
-      return Invalid("p and q need walks along one edge type");
+    const uint64_t width = uint64_t{query_.length} + 1;
+    const size_t count = query_.starts.size();
+    for (size_t first = 0; first < count; first += kWalksInBlock) {
+      const size_t size = std::min(kWalksInBlock, count - first);
+      AG_RETURN_IF_ERROR(Walk(query_.starts.subspan(first, size),
+                              Substream(query_.random_seed, first),
+                              out.subspan(first * width, size * width)));
     }
-    AG_ASSIGN_OR_RETURN(finder_,
-                        EdgeFinder::Of(snapshot_, query_.edge_types[0]));
     return absl::OkStatus();
   }
+
+ private:
+  struct Walker {
+    Walker To(NodeId next) const { return {index, node, next}; }
+
+    uint32_t index;  // In the block.
+    NodeId previous;
+    NodeId node;
+  };
 
   // Writes the walks from `starts` to `out`.
   absl::Status Walk(std::span<const int64_t> starts, uint64_t random_seed,
@@ -69,15 +107,6 @@ class Walks {
     }
     return absl::OkStatus();
   }
-
- private:
-  struct Walker {
-    Walker To(NodeId next) const { return {index, node, next}; }
-
-    uint32_t index;  // In the block.
-    NodeId previous;
-    NodeId node;
-  };
 
   // Moves each of moved_ one step on, and drops those at a dead end.
   absl::Status Step(uint64_t step, uint64_t random_seed) {
@@ -190,13 +219,29 @@ class Walks {
   std::vector<NodeId> nodes_;
 };
 
+absl::Status Walk(const Snapshot& snapshot, const RandomWalksQuery& query,
+                  const ReadContext& context, Stepper& stepper,
+                  std::span<int64_t> out) {
+  if (IsBiased(query) || query.weight_attribute) {
+    return Walks(snapshot, query, context, stepper).WalkAll(out);
+  }
+  std::vector<Adjacency> path;
+  for (const int64_t type : FollowedTypes(query)) {
+    AG_ASSIGN_OR_RETURN(
+        const Adjacency edges,
+        snapshot.Edges(type, Direction::kOut, context.cancelled));
+    path.push_back(edges);
+  }
+  return WalkUniformly(path, query.starts, query.length, query.random_seed,
+                       context.cancelled, out);
+}
+
 }  // namespace
 
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const RandomWalksQuery& query,
                              const ReadContext& context, Stepper& stepper) {
-  Walks walks(snapshot, query, context, stepper);
-  AG_RETURN_IF_ERROR(walks.Check());
+  AG_RETURN_IF_ERROR(Check(query, snapshot.schema()));
   const uint64_t width = uint64_t{query.length} + 1;
   const size_t count = query.starts.size();
   AG_RETURN_IF_ERROR(
@@ -206,13 +251,23 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
       const Buffer out,
       batch.Add({Kind::kEdge, static_cast<uint32_t>(query.edge_types[0])},
                 kResult, DType::kInt64, {count, width}));
-  for (size_t first = 0; first < count; first += kWalksInBlock) {
-    const size_t size = std::min(kWalksInBlock, count - first);
-    AG_RETURN_IF_ERROR(walks.Walk(
-        query.starts.subspan(first, size), Substream(query.random_seed, first),
-        out.As<int64_t>().subspan(first * width, size * width)));
-  }
+  AG_RETURN_IF_ERROR(
+      Walk(snapshot, query, context, stepper, out.As<int64_t>()));
   return std::move(batch).Finish();
+}
+
+absl::Status PrepareIndexes(const Snapshot& snapshot,
+                            const RandomWalksQuery& query,
+                            Cancelled cancelled) {
+  const Schema& schema = snapshot.schema();
+  AG_RETURN_IF_ERROR(Check(query, schema));
+  const SamplingOptions options = OptionsOf(query);
+  for (const int64_t type : FollowedTypes(query)) {
+    AG_RETURN_IF_ERROR(
+        OrderedEdges::Of(snapshot, options.OrderOf(schema, type), cancelled)
+            .status());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace aethergraph

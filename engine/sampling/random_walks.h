@@ -1,6 +1,7 @@
 // Random walks: uniform, weighted, along a metapath, or biased as in node2vec
 // (Grover and Leskovec, KDD 2016). A block of walks takes each step together,
-// so that their cache misses overlap.
+// so that their cache misses overlap. Walks without weights or a bias are in
+// uniform_walks.h.
 //
 // A node2vec step is proposed like any other, and accepted in proportion to its
 // bias, as in KnightKing (Yang et al., SOSP 2019). A walk whose proposals keep
@@ -20,6 +21,10 @@ namespace aethergraph {
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const RandomWalksQuery& query,
                              const ReadContext& context, Stepper& stepper);
+
+// Builds the indexes that LookUp will need, or waits until they are built.
+absl::Status PrepareIndexes(const Snapshot& snapshot,
+                            const RandomWalksQuery& query, Cancelled cancelled);
 
 }  // namespace aethergraph
 

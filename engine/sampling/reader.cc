@@ -83,7 +83,16 @@ absl::StatusOr<Batch> Reader::WithWorker(
 absl::Status AwaitIndexes(const Snapshot& snapshot, const Query& query,
                           Cancelled cancelled) {
   const auto* const sample = std::get_if<SampleQuery>(&query);
-  if (sample == nullptr) return absl::OkStatus();
+  if (sample == nullptr) {
+    const auto prepare = [&](const auto& typed) {
+      if constexpr (requires { PrepareIndexes(snapshot, typed, cancelled); }) {
+        return PrepareIndexes(snapshot, typed, cancelled);
+      }
+      return absl::OkStatus();
+    };
+    const absl::Status status = std::visit(prepare, query);
+    return absl::IsCancelled(status) ? status : absl::OkStatus();
+  }
   const SamplingOptions& options = *sample->options;
   const Schema& schema = snapshot.schema();
   const auto is_stored = [&](uint32_t type) {

@@ -16,6 +16,11 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const TemporalNeighborsQuery& query,
                              const ReadContext& context, Stepper& stepper);
 
+// Builds the indexes that LookUp will need, or waits until they are built.
+absl::Status PrepareIndexes(const Snapshot& snapshot,
+                            const TemporalNeighborsQuery& query,
+                            Cancelled cancelled);
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_SAMPLING_TEMPORAL_NEIGHBORS_H_

@@ -54,11 +54,11 @@ def test_a_node_takes_the_first_of_its_neighbors_in_one_common_order(host_edges)
 
 def test_as_many_edges_come_from_fewer_nodes():
     uniform, labor = (
-        one_batch(complete(200, 50), [4], list(range(50)), method=method)
+        one_batch(complete(200, 700), [4], list(range(700)), method=method)
         for method in ("uniform", "labor")
     )
-    assert uniform.num_edges == labor.num_edges == 200
-    assert (labor.num_nodes, uniform.num_nodes > 150) == (54, True)
+    assert uniform.num_edges == labor.num_edges == 2800
+    assert (labor.num_nodes, uniform.num_nodes > 890) == (704, True)
 
 
 @pytest.mark.parametrize("modes", [{}, {"time_attr": "y", "input_time": [1500] * 2000}])
@@ -100,3 +100,9 @@ def test_any_of_a_neighbors_parallel_edges_may_be_drawn():
     counts = np.bincount([edge for _ in range(900) for edge in sampler.sample_neighbors([0]).e_id])
     assert len(counts) == 9
     assert counts.min() > 140
+
+
+def test_parallel_edges_share_their_neighbors_key():
+    graph = ag.Graph.from_edges(3, [1] * 9 + [2], [0] * 10)
+    with_2 = sum(2 in nodes for nodes in draws(graph, 2, 1000))
+    assert chi_square_passes([with_2, 1000 - with_2], [1, 1])

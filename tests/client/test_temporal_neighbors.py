@@ -37,6 +37,37 @@ def test_each_hop_has_the_latest_edges_before_the_last(host_data, name):
         frontier = [edge[:2] for edge in expected]
 
 
+@pytest.mark.parametrize("strategy", ["last", "uniform"])
+def test_a_checkpoint_changes_no_table(strategy):
+    # The rows are of all lengths, and the second hop has many blocks of them.
+    rng = np.random.default_rng(0)
+    src, dst = (300 * rng.random((2, 8000)) ** 3).astype(int)
+    times = rng.integers(-500, 500, 8000)
+    live = ag.DynamicGraph.from_graph(
+        ag.Graph.from_edges(300, src[:6000], dst[:6000], timestamps=times[:6000])
+    )
+    at = [-(2**63), 2**63 - 1, *rng.integers(-500, 600, 298).tolist()]
+
+    def tables():
+        hops = live.temporal_neighbors(range(300), at, [12, 5], strategy, seed=1)
+        return np.concatenate([table.ravel() for hop in hops for table in hop])
+
+    first = tables()
+    live.insert_edges(src[6000:], dst[6000:], timestamps=times[6000:])
+    live.delete_edges_by_id(range(0, 8000, 7))
+    changed = tables()
+    assert not np.array_equal(changed, first)
+    live.compact()
+    assert np.array_equal(tables(), changed)
+
+
+def test_new_times_replace_the_old():
+    graph = ag.Graph.from_edges(3, [1, 2], [0, 0], timestamps=[1, 2])
+    assert graph.temporal_neighbors([0], [9], [1])[0].n_id.tolist() == [[2]]
+    graph.set_timestamps([4, 3])
+    assert graph.temporal_neighbors([0], [9], [1])[0].n_id.tolist() == [[1]]
+
+
 def test_a_uniform_draw_has_every_pair_alike_with_the_latest_first(host):
     graph = host(ag.Graph.from_edges(2, [1] * 6, [0] * 6, timestamps=range(6)))
     (hop,) = graph.temporal_neighbors([0] * 6000, [4] * 6000, [2], "uniform", seed=1)

@@ -1,6 +1,7 @@
 """Random walks, against the exact chances of every path."""
 
 import itertools
+import struct
 from collections import Counter
 
 import numpy as np
@@ -63,13 +64,38 @@ def test_a_dead_end_is_padded(host_edges):
     assert graph.random_walks([2], 0).tolist() == [[2]]
 
 
-def test_a_seed_fixes_the_walks_everywhere(host):
+@pytest.mark.parametrize("q", [1, 2])
+def test_a_seed_fixes_the_walks_everywhere(host, q):
     starts = np.arange(5000) % 2000
-    expected = random_graph().random_walks(starts, 5, q=2, seed=7)
+    expected = random_graph().random_walks(starts, 5, q=q, seed=7)
     graph = host(random_graph())
-    assert np.array_equal(graph.random_walks(starts, 5, q=2, seed=7), expected)
+    assert np.array_equal(graph.random_walks(starts, 5, q=q, seed=7), expected)
     assert not np.array_equal(expected[:2000], expected[2000:4000])
     assert not np.array_equal(graph.random_walks(starts, 5), graph.random_walks(starts, 5))
+
+
+@pytest.mark.parametrize("options", [{}, {"q": 2}])
+def test_a_checkpoint_changes_no_walk(options):
+    live, rng = ag.DynamicGraph.from_graph(random_graph(edges=5000)), np.random.default_rng(1)
+    live.insert_edges(*rng.integers(2000, size=(2, 1500)))
+    live.delete_edges(*live.edges()[:, ::40])
+    before = live.random_walks(range(2000), 8, seed=1, **options)
+    assert 0.1 < np.mean(before[:, -1] == -1) < 0.9
+    live.compact()
+    assert np.array_equal(live.random_walks(range(2000), 8, seed=1, **options), before)
+
+
+def test_a_node_that_is_newer_than_the_edges_is_a_dead_end():
+    live = ag.DynamicGraph.from_graph(ring(3))
+    live.add_nodes(1000)
+    assert live.random_walks([1002, 0], 1).tolist() == [[1002, -1], [0, 1]]
+
+
+def test_damage_is_an_error(tmp_path):
+    graph_of(3, "0>1 1>2").save(path := tmp_path / "graph.bin")
+    path.write_bytes(path.read_bytes()[:-4] + struct.pack("<I", 99))
+    with pytest.raises(ag.CorruptDataError, match="neighbor 99"):
+        ag.Graph.load(path, validation="header_only").random_walks([0], 3)
 
 
 def test_a_metapath_is_repeated(host_data):

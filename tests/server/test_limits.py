@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import numpy as np
 import psutil
 import pytest
 from support import eventually, one_batch, random_graph, ring, run
@@ -29,19 +30,35 @@ def test_seeds(serve):
         one_batch(graph, [1], [0, 1, 2, 3, 4])
 
 
-def test_calls_that_wait_for_an_index(serve):
+@pytest.fixture(scope="module")
+def slow_to_index(tmp_path_factory):
     graph = random_graph(1000, 10_000_000, dim=1)
-    address = serve(graph, "--threads=1", "--queue=0").address
+    graph.set_features("edge_seen", np.random.default_rng(0).permutation(graph.num_edges))
+    graph.save(path := tmp_path_factory.mktemp("large") / "graph", index="in")
+    return path
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda graph: one_batch(graph, [1], [0], time_attr="y").batch_size,
+        lambda graph: len(graph.random_walks([0], 1, weight_attr="edge_seen")),
+        lambda graph: len(graph.temporal_neighbors([0], [9], [1], time_attr="edge_seen")),
+    ],
+    ids=["sampling", "walks", "temporal_neighbors"],
+)
+def test_calls_that_wait_for_an_index(serve, slow_to_index, read):
+    address = serve(slow_to_index, "--threads=1", "--queue=0", "--read-only").address
     clients = [ag.connect(address) for _ in range(4)]
 
-    def by_time(client):
+    def call(client):
         try:
-            return one_batch(client, [1], [0], time_attr="y").batch_size
+            return read(client)
         except ag.LimitError as error:
             return str(error)
 
     with ThreadPoolExecutor(len(clients)) as pool:
-        results = list(pool.map(by_time, clients))
+        results = list(pool.map(call, clients))
     assert 1 in results
     assert any("wait for an index" in str(result) for result in results)
 
