@@ -23,7 +23,8 @@ std::vector<Variant> EachAlternative() {
 
 // A member or a query that graph.proto lacks ends this test with its name.
 TEST(WireTest, EveryQueryHasAMessageWithAllItsMembers) {
-  const SamplingOptions all = {.time = TimeOptions(), .links = LinkOptions()};
+  const SamplingOptions all = {
+      .time = TimeOptions(), .links = LinkOptions(), .walks = WalkOptions()};
   for (Query query : EachAlternative<Query>()) {
     if (auto* sample = std::get_if<SampleQuery>(&query)) sample->options = &all;
     v1::ReadRequest request = wire::Encode(query);
