@@ -15,7 +15,11 @@ constexpr size_t kMostItems = 4096;
 
 bool DrawsFewEdges(const SampleQuery& query) {
   const SamplingOptions& options = *query.options;
-  if (options.links || options.subgraph == Subgraph::kInduced) return false;
+  // The work of these is not bounded by their fanouts.
+  if (options.links || options.subgraph == Subgraph::kInduced ||
+      options.method == Method::kPinsage || options.method == Method::kHgt) {
+    return false;
+  }
   auto frontier = static_cast<double>(query.seeds.size());
   double edges = frontier;
   for (size_t hop = 0; edges <= kMostItems && hop < kMaxHops; ++hop) {

@@ -256,7 +256,7 @@ class Connection final : public RemoteSource,
     AG_RETURN_IF_ERROR(CheckNotForked());
     return Counted(query, [&] {
       const auto* const sample = std::get_if<SampleQuery>(&query);
-      return sample != nullptr && sample->options->narrow_edges
+      return sample != nullptr && sample->options->narrow_ids
                  ? SampleNarrow(*sample, lease, cancelled)
                  : Stream(wire::Encode(query), lease, cancelled);
     });
@@ -274,7 +274,7 @@ class Connection final : public RemoteSource,
       if (!absl::IsUnimplemented(batch.status())) return batch;
     }
     SamplingOptions wide = *query.options;
-    wide.narrow_edges = false;
+    wide.narrow_ids = false;
     query.options = &wide;
     AG_ASSIGN_OR_RETURN(Batch batch,
                         Stream(wire::Encode(Query(query)), lease, cancelled));

@@ -45,7 +45,7 @@ absl::Status Assembler::WriteEdges(uint32_t edge_type, ReplySize& reply_size) {
   std::span<const uint32_t> dst = chosen.owners.span();
   if (options_.direction == Direction::kOut) std::swap(src, dst);
   AG_RETURN_IF_ERROR(
-      batch_.AddIds(type, kEdgeIndex, {src, dst}, options_.narrow_edges));
+      batch_.AddIds(type, kEdgeIndex, {src, dst}, options_.narrow_ids));
   if (options_.blocks) {
     AG_RETURN_IF_ERROR(WriteBlockArrays(edge_type, reply_size));
   }
@@ -83,7 +83,7 @@ absl::Status Assembler::WriteEdgeIds(TypeId type,
                                      std::span<const uint64_t> ids) {
   const PublicEdgeIds& public_ids = snapshot_.public_ids(type.index);
   const uint64_t bound = schema_.PublicIdBound(type);
-  const bool narrow = options_.narrow_edges && bound <= INT32_MAX;
+  const bool narrow = options_.narrow_ids && bound <= INT32_MAX;
   if (public_ids.dropped == 0) {
     return batch_.AddIds(type, kEdgeIds, {ids}, narrow);
   }
@@ -125,7 +125,7 @@ absl::Status Assembler::WriteNodes(uint32_t node_type,
     }
     AG_RETURN_IF_ERROR(batch_.AddIds(type, kTrees, {trees}));
   }
-  const bool narrow = options_.narrow_edges && schema_[type].count <= INT32_MAX;
+  const bool narrow = options_.narrow_ids && schema_[type].count <= INT32_MAX;
   AG_RETURN_IF_ERROR(
       batch_.AddIds(type, kNodeIds, {nodes.ids.nodes()}, narrow));
   return WriteAttributes(type, nodes.ids.nodes());

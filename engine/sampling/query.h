@@ -133,7 +133,7 @@ struct SamplingOptions {
       "fanouts",          "direction", "replace",    "seed_type",
       "attributes",       "disjoint",  "subgraph",   "time",
       "weight_attribute", "links",     "method",     "blocks",
-      "narrow_edges",     "walks",     "node_counts"};
+      "narrow_ids",       "walks",     "node_counts"};
 
   // For each edge type, or once for all of them: the number of neighbors to
   // draw at each hop. A type whose list is empty or missing draws none.
@@ -156,8 +156,9 @@ struct SamplingOptions {
   Method method = Method::kUniform;
   // Whether each edge type also has the arrays kBlockOffsets and kBlockValues.
   bool blocks = false;
-  // Whether kEdgeIndex is int32, as is kEdgeIds if all the type's ids fit.
-  bool narrow_edges = false;
+  // Whether kEdgeIndex is int32, as are kNodeIds and kEdgeIds if all the type's
+  // ids fit. A daemon of the first release gives int64 all the same.
+  bool narrow_ids = false;
   std::optional<WalkOptions> walks = {};  // Unset: the defaults.
   // For each node type, the number of nodes that Method::kHgt draws at each
   // hop. A type whose list is empty or missing draws none.

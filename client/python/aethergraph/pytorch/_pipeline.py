@@ -57,7 +57,7 @@ class Pipeline:
         narrow = way.uploader is not None and not self.target.needs_wide_edges
         return _native.Loader.create(
             self._source(),
-            *task.to_native(narrow_edges=narrow),
+            *task.to_native(narrow_ids=narrow),
             threads,
             depth,
             stats._native,
