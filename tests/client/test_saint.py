@@ -6,6 +6,7 @@ import torch
 import torch_geometric.loader
 from support import as_bytes, chi_square_passes, global_edges, graph_of, ring
 from support.pyg import random_data
+from torch_geometric.data import Data
 
 import aethergraph as ag
 from aethergraph.pytorch import GraphSAINTRandomWalkSampler
@@ -61,6 +62,15 @@ def test_ranks_share_the_steps():
     assert parts == [whole[::2], whole[1::2]]
 
 
+def test_without_a_seed_the_walks_of_ranks_follow_torchs():
+    def walks(seed, rank):
+        torch.manual_seed(seed)
+        return as_bytes(GraphSAINTRandomWalkSampler(ring(99), 2, 1, 4, rank=rank, world_size=2))
+
+    assert walks(1, 0) == walks(1, 0)
+    assert walks(1, 0) not in (walks(2, 0), walks(1, 1))
+
+
 def test_the_weights_are_pygs_for_the_same_counts(monkeypatch):
     """It has loops, parallel edges, and nodes and edges that are never counted."""
     edges, counted = torch.randint(30, (2, 150), generator=torch.Generator().manual_seed(0)), []
@@ -89,6 +99,14 @@ def test_what_is_added_later_gets_the_mean_weight(live):
     batch = next(batch for batch in loader if batch.n_id.tolist() == [0, 5])
     # On the ring, a node was in two of five batches, and an edge in one.
     assert batch.node_norm[1] == pytest.approx(0.5)
+    assert batch.edge_norm.tolist() == [pytest.approx(2, rel=0.1)]
+
+
+def test_so_does_an_edge_that_is_added_to_a_data():
+    data = Data(edge_index=torch.tensor([range(5), [1, 2, 3, 4, 0]]), num_nodes=5)
+    loader = GraphSAINTRandomWalkSampler(data, 1, 1, 40, sample_coverage=200, seed=1, log=False)
+    data.edge_index = torch.cat([data.edge_index, torch.tensor([[0], [2]])], dim=1)
+    batch = next(batch for batch in loader if batch.n_id.tolist() == [0, 2])
     assert batch.edge_norm.tolist() == [pytest.approx(2, rel=0.1)]
 
 

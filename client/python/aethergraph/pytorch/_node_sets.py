@@ -94,7 +94,7 @@ class NodeSetLoader(NeighborLoader):
 
     def _draw_plan(self, seed: int, epoch: int) -> Plan:
         """The schedule draws batches of inputs, which are then replaced with their nodes."""
-        plan = self._schedule.draw(self._count_sets(), NO_IDS, seed, epoch)
+        plan = self._schedule.draw(self._count_sets(), NO_IDS, self._seed_of_order(seed), epoch)
         inputs = plan.order if plan.order.size else np.arange(self._count_sets())
         members = self._members(np.split(inputs, plan.ends)[:-1], seed, epoch)
         return plan_of(members, plan.first_index)

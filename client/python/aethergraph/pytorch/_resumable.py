@@ -114,9 +114,7 @@ class Resumable(DataLoader[Any], abc.ABC):
     def _start(self, progress: Progress, end: int | None = None) -> Pass:
         """The batches from where `progress` is, up to `end`."""
         seed, epoch = progress.seed, progress.epoch
-        # Ranks must shuffle alike, and each has drawn a seed of its own.
-        common = 0 if self._layout()["unseeded_ranks"] else seed
-        whole = progress.drawn or self._draw_plan(common, epoch)
+        whole = progress.drawn or self._draw_plan(seed, epoch)
         if self._schedule.is_custom:
             progress.drawn = whole
         plan = whole.part(progress.batches, end)
@@ -124,8 +122,13 @@ class Resumable(DataLoader[Any], abc.ABC):
         span = tracing.span(name, epoch=epoch, batches=len(plan.ends), rank=self.rank)
         return Pass(lambda: self._batches(seed, epoch, plan), len(plan.ends), progress, span)
 
+    def _seed_of_order(self, seed: int) -> int:
+        """Ranks must shuffle alike, even if each has drawn the seed of its pass itself."""
+        return 0 if self._layout()["unseeded_ranks"] else seed
+
     def _draw_plan(self, seed: int, epoch: int) -> Plan:
         partitions, selected = self._input_partitions, self._selected
+        seed = self._seed_of_order(seed)
         if selected is None:
             return self._schedule.draw(len(self.dataset), partitions, seed, epoch)
         if self._schedule.is_custom:

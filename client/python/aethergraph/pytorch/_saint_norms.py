@@ -35,7 +35,8 @@ class Norms:
     """
 
     def __init__(self, schema: Schema, num_nodes: int) -> None:
-        self._epoch, self._num_nodes, self._batches = schema.epoch, max(num_nodes, 1), 0
+        self._epoch: int | None = schema.epoch
+        self._num_nodes, self._batches = max(num_nodes, 1), 0
         self._counts: dict[Any, _Counts] = defaultdict(_Counts)
         self._means: dict[Any, float] = {}
 
@@ -45,6 +46,10 @@ class Norms:
             self._counts[name].add(ids)
         for triple, edge_index in edge_indexes.items():
             self._counts[triple].add(np.unique(_pairs(nodes, triple, edge_index)))
+
+    def note_change(self) -> None:
+        """For a change that epochs do not show, as when a `Data` has been copied anew."""
+        self._epoch = None
 
     def add_to(self, sample: Sample) -> None:
         nodes = {name: own["n_id"].numpy() for name, own in sample.own.items() if "n_id" in own}

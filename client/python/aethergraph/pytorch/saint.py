@@ -68,6 +68,11 @@ class GraphSAINTRandomWalkSampler(
 
     __call__ = collate_fn
 
+    def _refresh(self) -> None:
+        if self._norms is not None and not self._opened_for.matches(self.data):
+            self._norms.note_change()
+        super()._refresh()
+
     def _count_sets(self) -> int:
         return self.num_steps
 
