@@ -47,6 +47,20 @@ def test_inference_equals_a_pass_over_the_whole_graph():
     torch.testing.assert_close(outputs, model(data.x, data.edge_index))
 
 
+def test_inference_takes_a_graph_as_it_does_data(host_data):
+    data, model = random_data(0, False), GraphSAGE(3, 8, 2).eval()
+    outputs = model.inference(NeighborLoader(host_data(data), [-1], batch_size=16))
+    torch.testing.assert_close(outputs, model(data.x, data.edge_index))
+
+
+def test_inference_refuses_a_graph_whose_passes_skip_nodes(live):
+    assert not hasattr(live, "x")
+    live.replace_attribute("x", torch.ones(5, 3))
+    live.delete_nodes([1])
+    with pytest.raises(AttributeError, match="deleted nodes"):
+        GraphSAGE(3, 8, 1).eval().inference(NeighborLoader(live, [-1]))
+
+
 @pytest.mark.parametrize("filter_per_worker", [False, True])
 def test_zip_loader(host, filter_per_worker):
     data = random_data(0, False)

@@ -37,6 +37,20 @@ def test_reads_give_float32(host):
     assert np.array_equal(sample.attrs["x"], read[sample.n_id])
 
 
+def test_a_live_graph_sets_features_as_a_static_one_does(live):
+    live.add_attribute("edge_weight", "float32")  # Only edges with an attribute have ids.
+    live.insert_edges([0, 1], [1, 2], weights=[1, 1])
+    live.set_features("x", X[:5], store="q8")
+    live.set_features("cost", [7, 8], "edge")
+    assert live.schema.node_types["node"].attributes == {"x": ag.Attribute("q8", (37,))}
+    assert_within_half_a_step(live.get_features("x", range(5)), X[:5])
+    assert one_batch(live, [1], [2]).cost.tolist() == [8]
+    with pytest.raises(ag.InvalidArgumentError, match="is not a"):
+        live.set_features("x", X[:5], "edge", node_type="node")
+    with pytest.raises(ag.InvalidArgumentError, match="already"):
+        live.set_features("x", [7, 8], "edge")
+
+
 @pytest.mark.parametrize("rows", [0, 1, 2000])
 def test_torch_widens_to_the_same_bits(device, rows):
     packed, _ = quantized()._rows("x", range(rows), None, None)

@@ -164,18 +164,8 @@ class Graph(GraphView):
         Without `kind` or a type, a new attribute is an edge's if its name starts with "edge_".
         `store` is the type to keep the values in, such as "f16" or "q8"; by default their own.
         """
-        if kind not in (None, "node", "edge"):
-            raise InvalidArgumentError(f"kind must be 'node' or 'edge', not {kind!r}")
         schema = from_raw(self._store.schema())  # Unlike `self.schema`, this counts as no read.
-        if kind is None or node_type is not None or edge_type is not None:
-            owner = schema.owner(name, node_type, edge_type)
-        else:
-            owner = schema.find(Kind[kind.upper()], None)
-        if kind not in (None, owner.kind.name.lower()):
-            raise InvalidArgumentError(f"{owner.name!r} is not a {kind} type")
-        # A homogeneous batch has one namespace for both.
-        if not self._is_heterogeneous(schema) and schema.holders(name) not in ([], [owner]):
-            raise InvalidArgumentError(f"{name!r} is already an attribute of the other kind")
+        owner = self._owner_to_set(schema, name, kind, node_type, edge_type)
         rows = _arrays.stored_as(_arrays.typed(values), store)
         self._store.set_attribute(owner.kind, owner.index, name, rows)
         self._recipe.clear()

@@ -3,7 +3,7 @@
 import os
 import pathlib
 from collections.abc import Mapping
-from typing import Self, SupportsIndex
+from typing import Literal, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
@@ -46,6 +46,22 @@ class LiveGraph(GraphView, Writes):
 
     def insert_edge(self, src: Node, dst: Node, *, edge_type: EdgeTypeName | None = None) -> None:
         self.insert_edges(one_node(src, "src"), one_node(dst, "dst"), edge_type=edge_type)
+
+    def set_features(
+        self,
+        name: str,
+        values: ArrayLike,
+        kind: Literal["node", "edge"] | None = None,
+        *,
+        node_type: str | None = None,
+        edge_type: EdgeTypeName | None = None,
+        store: object = None,
+    ) -> None:
+        """`replace_attribute`, with the name and the arguments of `Graph.set_features`."""
+        owner = self._owner_to_set(self.schema, name, kind, node_type, edge_type)
+        self.replace_attribute(
+            name, values, store=store, **{f"{owner.kind.name.lower()}_type": owner.name}
+        )
 
     @property
     def current_epoch(self) -> int:

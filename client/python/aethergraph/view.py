@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External, Node, one_node
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
 from aethergraph.subgraph import look_up, read_rows
+
+if TYPE_CHECKING:
+    import torch
 
 
 def pool_bytes() -> int:
@@ -178,6 +181,19 @@ class GraphView:
         """
         return _arrays.to_numpy(self._rows(name, ids, node_type, edge_type))
 
+    @property
+    def x(self) -> torch.Tensor:
+        """As `Data.x`, for PyG's `model.inference(loader)`. Each use copies all the rows."""
+        schema = self.schema
+        if self._is_heterogeneous(schema) or "x" not in schema.find(Kind.NODE, None).attributes:
+            raise AttributeError("only a graph without types, whose nodes have 'x', has a .x")
+        if self.deleted_nodes().size:
+            # PyG takes a row's position in a pass for its node's id, and passes skip these nodes.
+            raise AttributeError("a graph with deleted nodes has no .x: use get_features or infer")
+        import torch
+
+        return torch.from_numpy(self.get_features("x", range(schema.total(Kind.NODE))))
+
     def node_ids(self, ids: ArrayLike, node_type: str | None = None, *, strict: bool = True) -> Ids:
         """The nodes that have these external ids, which are text or integers.
 
@@ -316,6 +332,28 @@ class GraphView:
 
     def _is_heterogeneous(self, schema: Schema) -> bool:
         return schema.heterogeneous
+
+    def _owner_to_set(
+        self,
+        schema: Schema,
+        name: str,
+        kind: str | None,
+        node_type: str | None,
+        edge_type: EdgeTypeName | None,
+    ) -> TypeInfo:
+        """The type that the arguments of `set_features` mean."""
+        if kind not in (None, "node", "edge"):
+            raise InvalidArgumentError(f"kind must be 'node' or 'edge', not {kind!r}")
+        if kind is None or node_type is not None or edge_type is not None:
+            owner = schema.owner(name, node_type, edge_type)
+        else:
+            owner = schema.find(Kind[kind.upper()], None)
+        if kind not in (None, owner.kind.name.lower()):
+            raise InvalidArgumentError(f"{owner.name!r} is not a {kind} type")
+        # A homogeneous batch has one namespace for both.
+        if not self._is_heterogeneous(schema) and schema.holders(name) not in ([], [owner]):
+            raise InvalidArgumentError(f"{name!r} is already an attribute of the other kind")
+        return owner
 
     def _neighbors(
         self, node: Node, edge_type: EdgeTypeName | None, direction: _native.Direction
