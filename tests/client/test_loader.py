@@ -262,3 +262,13 @@ def test_cpu_affinity_confines_only_the_loaders_threads(by_worker):
     threads = set(Path("/proc/self/task").iterdir()) - before
     assert [os.sched_getaffinity(int(thread.name)) for thread in threads] == [{min(cores)}] * 2
     assert (os.sched_getaffinity(0), len(list(batches))) == (cores, 99)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_name_that_nodes_and_edges_share_gets_a_warning(live):
+    live.add_attribute("x", "float32", 2)
+    live.add_attribute("x", "int64", edge_type="to")
+    NeighborLoader(live, [2], attrs=[])
+    assert NeighborLoader(live, [2], "node")([0])["node"].x.shape == (1, 2)
+    with pytest.warns(UserWarning, match="both have the attribute 'x'"):
+        NeighborLoader(live, [2])

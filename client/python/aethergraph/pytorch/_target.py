@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import functools
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -85,6 +86,8 @@ class Target:
             wanted = [a for a in config.attrs if a not in in_python or self.schema.holders(a)]
             config = dataclasses.replace(config, attrs=wanted)
         self.config = config
+        if not self.heterogeneous:
+            _warn_of_shared_names(self.schema, config.attrs)
         self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
         self._counted = _types_with_num_nodes(data, self.schema)
@@ -278,6 +281,18 @@ def _edges_as_given(
     elif extras.device is not None:
         own["edge_index"] = own["edge_index"].to(extras.device)
     return own, attributes
+
+
+def _warn_of_shared_names(schema: Schema, wanted: Sequence[str] | None) -> None:
+    """A `Data` has one namespace, but a live graph may give a name to nodes and to edges."""
+    for info in schema.node_types.values():
+        for name in info.attributes:
+            if (wanted is None or name in wanted) and len(schema.holders(name)) > 1:
+                warnings.warn(
+                    f"nodes and edges both have the attribute {name!r}, and a batch has only the "
+                    "edges': rename one, or use HeteroNeighborLoader",
+                    stacklevel=2,
+                )
 
 
 def _mark_in_own_pool(fields: list[Any], uploader: _native.PoolUploader) -> None:
