@@ -80,8 +80,9 @@ absl::StatusOr<OrderedEdges> OrderedEdges::Of(
   if (result.stored_order && !order.weight) return result;
 
   Lazy<DerivedIndex>& lazy = snapshot.derived().Use(order);
+  // It keeps the times, by which a hub's stored row is searched; see HubRows.
   const OrderedEdges nothing = {Adjacency(EmptyCsr()), Covers::kNothing,
-                                result.stored_order};
+                                result.stored_order, result.times};
   if ((order.time && times == nullptr) ||
       (order.weight && weights == nullptr) || stored.base().num_edges() == 0) {
     return nothing;

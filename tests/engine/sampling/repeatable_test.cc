@@ -33,7 +33,8 @@ class RepeatableTest
       CHECK_OK(graph.SetAttribute(kEdges, name, values));
     }
     CHECK_OK(graph.SetAttribute(kNodes, "born", Times(nodes_)));
-    if (stored != Indexes::kBoth) {
+    one_index_ = stored != Indexes::kBoth;
+    if (one_index_) {
       // The base must be large, or a checkpoint merges every change.
       constexpr uint64_t kBallast = uint64_t{1} << 18;
       CHECK_OK(graph.AddNodeType("ballast", kBallast));
@@ -150,6 +151,10 @@ class RepeatableTest
       options.links = {.negatives = static_cast<Negatives>(Below(3)),
                        .strict = Below(2) == 0,
                        .exclude_targets = Below(2) == 0};
+      // The default pool depends on which directions a live graph keeps.
+      if (one_index_ && options.links->negatives != Negatives::kNone) {
+        options.links->pool = NegativePool::kAny;
+      }
     }
     if (!options.has_trees()) {
       options.subgraph = static_cast<Subgraph>(Below(3));
@@ -206,6 +211,7 @@ class RepeatableTest
   Random random_{std::get<1>(GetParam())};
   const TempDir temp_;
   uint64_t nodes_ = 60;
+  bool one_index_ = false;  // Whether durable_ keeps only one direction.
   Ids deleted_;
   std::shared_ptr<Store> never_merged_;
   std::shared_ptr<Store> always_merged_;
@@ -348,6 +354,14 @@ TEST_P(HubTest, AsItsScaleChanges) {
   WriteAndCompare(heavy);
   WriteAndCompare(DeleteEdges{0, heavy.src, heavy.dst});
   ExpectEveryEpochStillDrawsTheSame();
+}
+
+TEST_P(HubTest, AfterMostWeightsAreOverwritten) {
+  Create(NewHubEdges(2 * kMany), Indexes::kBoth);
+  WriteAndCompare(
+      UpdateFeatures{kEdges, SomeEdges(kMany), {"w", Weights(kMany)}});
+  WriteAndCompare(NewHubEdges(kMany));
+  WriteAndCompare(DeleteEdgesById{0, SomeEdges(kMany / 2)});
 }
 
 TEST_P(HubTest, WithoutABase) {
