@@ -7,9 +7,9 @@
 namespace aethergraph {
 
 bool Population::ExistsAt(NodeId node, int64_t time) {
+  ++lookups_;  // A deleted node counts too, or ListingCanWait might stay true.
   if (directory_.IsDeleted(node)) return false;
   if (!times_.known()) return true;
-  ++lookups_;
   int64_t node_time = 0;
   times_.Read({&node, 1}, {&node_time, 1});
   return node_time <= time;

@@ -58,7 +58,7 @@ class Population {
   NodeTimes& times_;
   const std::span<const int64_t> candidates_;
 
-  uint64_t lookups_ = 0;   // The number of times that ExistsAt has read.
+  uint64_t lookups_ = 0;   // The number of calls of ExistsAt.
   bool searched_ = false;  // Whether FindEarliest has run.
   // If set, earliest_ is complete only for times before this one.
   std::optional<int64_t> cutoff_time_;

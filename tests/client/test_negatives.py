@@ -169,6 +169,13 @@ def test_when_nodes_that_have_not_appeared_are_drawn():
         drawn(0, negatives="appeared")
 
 
+def test_the_search_for_a_node_that_had_appeared_ends_if_all_are_deleted():
+    live = ag.DynamicGraph.from_graph(ag.Graph.from_edges(64, [0], [1], timestamps=[1]))
+    live.delete_nodes(np.arange(64))
+    with pytest.raises(ValueError, match="no negative is possible"):
+        timed_batch(live, [[0], [1]], [5], neg_sampling="triplet")
+
+
 def test_a_live_graph_with_one_direction_cannot_tell_what_had_appeared():
     base = ag.Graph.from_edges(3, [0], [1], timestamps=[1])
     live = ag.DynamicGraph.from_graph(base, index="in")
