@@ -23,6 +23,15 @@ TEST(QuickQueriesTest, APredictionIsQuickAndABatchForTrainingIsNot) {
   EXPECT_FALSE(IsQuickSample(5000, {}));
 }
 
+TEST(QuickQueriesTest, AMethodThatReadsMoreThanItsFanoutIsNotQuick) {
+  const std::vector<int64_t> ids(1);
+  for (const Method method : {Method::kPinsage, Method::kHgt}) {
+    SamplingOptions options = {.fanouts = {{2}}};
+    options.method = method;
+    EXPECT_FALSE(IsQuick(SampleQuery{&options, ids}));
+  }
+}
+
 TEST(QuickQueriesTest, ALookupIsQuickIfItIsShort) {
   const std::vector<int64_t> ids(5000);
   EXPECT_TRUE(IsQuick(DegreesQuery{.nodes = std::span(ids).first(1)}));
