@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -334,8 +335,17 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kBetweenPolls{1};
   Clock::time_point next_poll = Clock::now() + kBetweenPolls;
+  const bool quick = IsQuick(query);
+  if (quick) last_quick_query_ = Clock::now();
   const auto cancelled = [&] {
     const Clock::time_point now = Clock::now();
+    // A quick query passes through several threads, each of which could wait
+    // for the rest of a busy thread's time slice. So while such queries come,
+    // the others offer their cores at every poll.
+    constexpr std::chrono::milliseconds kLately{100};
+    if (!quick && now < last_quick_query_.load() + kLately) {
+      std::this_thread::yield();
+    }
     if (now < next_poll) return false;
     if (context.IsCancelled()) return true;
     next_poll = now + kBetweenPolls;
@@ -347,7 +357,7 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
     AG_RETURN_IF_ERROR(
         AwaitIndexesIfRoom(**early, query, parts_.index_waits, cancelled));
   }
-  WorkSlots& slots = IsQuick(query) ? parts_.quick_slots : parts_.slots;
+  WorkSlots& slots = quick ? parts_.quick_slots : parts_.slots;
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
                       slots.Acquire(client, cancelled));
   AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, SnapshotFor(lease));

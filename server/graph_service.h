@@ -1,6 +1,8 @@
 #ifndef AETHERGRAPH_SERVER_GRAPH_SERVICE_H_
 #define AETHERGRAPH_SERVER_GRAPH_SERVICE_H_
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -157,6 +159,8 @@ class GraphService final : public v1::GraphService::Service {
   const Gate gate_;
   Quota unsent_;  // The bytes of replies that each client has yet to read.
   Reader reader_;
+  // When a quick query last arrived.
+  std::atomic<std::chrono::steady_clock::time_point> last_quick_query_;
 };
 
 }  // namespace aethergraph

@@ -28,10 +28,11 @@ absl::Status Chooser::Choose(const Frontier& frontier, const DrawPlan& plan,
   AG_RETURN_IF_ERROR(FindRows(frontier, index));
   ByteCount all_edges = 0;
   for (DrawPlan block = plan; block.first_row < rows_.size();) {
-    size_t count = rows_.size() - block.first_row;
-    if (plan.key_seed) count = std::min(count, kRowsByKeys);
+    constexpr size_t kRowsBetweenPolls = 4096;
+    size_t count = std::min(rows_.size() - block.first_row,
+                            plan.key_seed ? kRowsByKeys : kRowsBetweenPolls);
+    AG_RETURN_IF_ERROR(CheckCancelled(frontier.cancelled));
     if (index.covers != Covers::kEverything) {
-      AG_RETURN_IF_ERROR(CheckCancelled(frontier.cancelled));
       AG_ASSIGN_OR_RETURN(
           count, patcher_.Patch(frontier, index, block.first_row, plan.fanout,
                                 rows_.span(), patched_));
