@@ -16,8 +16,10 @@ namespace {
 Latency gather_latency("features_gather_seconds",
                        "Time to gather one attribute of a batch");
 
-// The number of bytes gathered between two checks for cancellation.
-constexpr size_t kSliceBytes = size_t{1} << 20;
+// The number of bytes gathered between two checks for cancellation, at which
+// the daemon also lets small queries pass. Smaller slices would not be
+// streamed.
+constexpr size_t kSliceBytes = kStreamingThreshold;
 
 // Appends `ids` to `writer` as integers of the type `Out`.
 template <class Out, size_t kWidth, class Id>
@@ -85,7 +87,7 @@ absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
   const size_t row_bytes = info.row_bytes();
   // Slices are larger for a graph on disk, where rows that lie close together
   // can share a read only within a slice. Each slice starts on a cache line.
-  const size_t bytes = kSliceBytes * (snapshot_.base().on_disk() ? 512 : 1);
+  const size_t bytes = kSliceBytes * (snapshot_.base().on_disk() ? 256 : 1);
   const size_t slice = RoundUp(bytes / row_bytes + 1, kCacheLine);
   for (size_t begin = 0; begin < ids.size(); begin += slice) {
     AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
