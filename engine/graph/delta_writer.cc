@@ -235,8 +235,9 @@ absl::Status DeltaWriter::ForEachRow(Changes changes, const auto& prepare,
         ChangeBlock({nodes.data(), count},
                     [&](const Adjacency& edges, std::span<LiveRow> rows) {
                       prepare(edges, rows, std::span(runs).first(count));
-                      for (size_t i = 0; i < count; ++i)
+                      for (size_t i = 0; i < count; ++i) {
                         change(edges, rows[i], runs[i]);
+                      }
                     }));
   }
   return Finish();

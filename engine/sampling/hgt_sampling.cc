@@ -69,8 +69,9 @@ class Budgets {
         ++end;
       }
       const double share = 1 / static_cast<double>(end - begin);
-      for (size_t i = begin; i < end; ++i)
+      for (size_t i = begin; i < end; ++i) {
         budgets_[edges.neighbors[i]] += share;
+      }
     }
     return absl::OkStatus();
   }

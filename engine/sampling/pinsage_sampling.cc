@@ -140,8 +140,9 @@ class VisitSampler {
     for (size_t i = 0; i < drawn_.size(); ++i) {
       const uint32_t start = earlier_starts_[drawn_.owners[i]];
       const NodeId node = drawn_.neighbors[i];
-      if (is_visit)
+      if (is_visit) {
         visited_[start * max_visits_ + num_visited_[start]++] = node;
+      }
       starts_[kept] = start;
       nodes_[kept] = node;
       kept += random.Next() >> 11 < stop_below ? 0 : 1;
@@ -226,8 +227,9 @@ std::vector<EdgeOrder> WalkCycle(const Schema& schema,
   }
   std::vector<EdgeOrder> cycle;
   cycle.reserve(2 * path.size());
-  for (const int64_t type : path)
+  for (const int64_t type : path) {
     cycle.push_back(options.OrderOf(schema, type));
+  }
   const EdgeTypeInfo& info = schema.edge_types[edge_type];
   if (info.src == info.dst) return cycle;
   const SamplingOptions back = {.direction = Opposite(options.direction),
