@@ -5,6 +5,7 @@ channels:
 dependencies:
   - python=3.12
   - numpy=2
+  - etcd
   - fio
   - grpcio
   - grpcurl

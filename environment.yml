@@ -27,12 +27,15 @@ dependencies:
   - gtest=1
   - libopentelemetry-cpp=1
   - librdkafka=2
+  - libsqlite=3
   - liburing=2
+  - libzip=1
   - nanobind=2
   - nlohmann_json=3
   - openssl=3
   - prometheus-cpp=1
   - rdma-core=65
+  - simdjson=4
   - spdlog=1
   - xxhash=0.8
   - zlib=1

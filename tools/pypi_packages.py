@@ -7,10 +7,15 @@ import subprocess
 import sys
 
 PACKAGES = [
+    "deltalake==1.*",
+    "duckdb==2.*",
     "opentelemetry-exporter-otlp-proto-grpc==1.*",
     "opentelemetry-sdk==1.*",
+    "polars==1.*",
+    "pytorch-frame==0.3.*",
     "pytorch-lightning==2.*",
     "ray[data,train]==2.*",
+    "relbench==3.*",
 ]
 
 if __name__ == "__main__":

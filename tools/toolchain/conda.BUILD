@@ -147,6 +147,11 @@ cc_library(
 )
 
 cc_library(
+    name = "simdjson",
+    linkopts = ["-lsimdjson"],
+)
+
+cc_library(
     name = "spdlog",
     defines = [
         "SPDLOG_COMPILED_LIB",
@@ -160,8 +165,18 @@ cc_library(
 )
 
 cc_library(
+    name = "sqlite",
+    linkopts = ["-lsqlite3"],
+)
+
+cc_library(
     name = "xxhash",
     linkopts = ["-lxxhash"],
+)
+
+cc_library(
+    name = "zip",
+    linkopts = ["-lzip"],
 )
 
 cc_library(
