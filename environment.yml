@@ -21,6 +21,7 @@ dependencies:
   # Other C++ libraries.
   - benchmark=1
   - cli11=2
+  - cpp-httplib=0
   - cuda-nvrtc-dev=13
   - dlpack=1
   - gmock=1

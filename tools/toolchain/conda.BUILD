@@ -56,6 +56,8 @@ cc_library(
     ],
 )
 
+cc_library(name = "httplib")
+
 cc_library(name = "json")
 
 cc_library(
