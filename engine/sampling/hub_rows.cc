@@ -6,6 +6,7 @@
 #include "engine/base/status.h"
 #include "engine/graph/edge_scan.h"
 #include "engine/graph/time_search.h"
+#include "engine/memory/process_budget.h"
 
 namespace aethergraph {
 
@@ -85,6 +86,7 @@ absl::StatusOr<HubRows::BaseSums> HubRows::SumBase(const Snapshot& snapshot,
   const WeightScale scale = WeightScale::Of(current);
   AG_ASSIGN_OR_RETURN(const std::span<const double> of_base,
                       weights_of({row.base}));
+  AG_RETURN_IF_ERROR(CheckRoomToRead(row.base.degree * sizeof(uint64_t)));
   AG_ASSIGN_OR_RETURN(const Buffer sums,
                       AllocateFor<uint64_t>(row.base.degree + 1));
   scale.Sum(of_base, sums.As<uint64_t>().data());

@@ -121,12 +121,7 @@ class NegativeSampler {
     if (!GoesByEdges(options_, end.preferred.has_candidates())) {
       return absl::OkStatus();
     }
-    absl::Status status = end.times.UseEdges(*query_.options);
-    if (absl::IsFailedPrecondition(status) &&
-        options_.pool != NegativePool::kAppeared) {
-      return absl::OkStatus();
-    }
-    return status;
+    return end.times.UseEdges(*query_.options);
   }
 
   // Appends a negative for a link of `source`. Returns false if there is none.

@@ -35,19 +35,18 @@ absl::Status NodeTimes::UseEdges(const SamplingOptions& options) {
        OrdersAt(snapshot_.schema(), options, node_type_)) {
     AG_ASSIGN_OR_RETURN(
         const Adjacency stored,
-        snapshot_.Edges(order.type, order.direction, cancelled_));
-    // A live graph can read a direction that it does not keep only while the
-    // type is unchanged, and draws must not depend on when checkpoints ran.
+        snapshot_.EdgesEvenIfDerived(order.type, order.direction, cancelled_));
+    const ColumnId time = order.time.value_or(ColumnId());
     if (!snapshot_.HasIndex(order.type, order.direction)) {
-      return absl::FailedPreconditionError(
-          "finding when nodes appeared takes both directions of a live graph's "
-          "edges: open it with index=\"both\"");
+      const TypeInfo& info = snapshot_.schema()[time.type];
+      sides.push_back(
+          {stored, time, info.Find(kTimeAttribute) == time.attribute});
+      continue;
     }
     AG_ASSIGN_OR_RETURN(const OrderedEdges by_time,
                         OrderedEdges::Of(snapshot_, order, cancelled_));
     const bool sorted = by_time.covers == OrderedEdges::Covers::kEverything;
-    sides.push_back({sorted ? by_time.edges : stored,
-                     order.time.value_or(ColumnId()), sorted});
+    sides.push_back({sorted ? by_time.edges : stored, time, sorted});
   }
   sides_ = std::move(sides);
   return absl::OkStatus();

@@ -35,9 +35,7 @@ class NodeTimes {
 
   // Uses the nodes' own time attribute, if the options name one.
   void UseAttribute(const SamplingOptions& options);
-  // Uses the edges' time attribute, if the options name one. It changes
-  // nothing, and is FAILED_PRECONDITION, if a live graph lacks one of the
-  // directions.
+  // Uses the edges' time attribute, if the options name one.
   absl::Status UseEdges(const SamplingOptions& options);
 
   bool known() const { return column_ || from_edges(); }

@@ -106,8 +106,15 @@ absl::Status AwaitIndexes(const Snapshot& snapshot, const Query& query,
                           is_stored);
   if (is_plain || !options.Check(schema).ok()) return absl::OkStatus();
   for (const EdgeOrder& order : OrdersFor(*sample, schema)) {
-    const auto edges = OrderedEdges::Of(snapshot, order, cancelled);
-    if (absl::IsCancelled(edges.status())) return edges.status();
+    absl::Status status = OrderedEdges::Of(snapshot, order, cancelled).status();
+    // Negatives read even a direction that is not kept; see NodeTimes.
+    if (absl::IsFailedPrecondition(status) && options.links && order.time &&
+        order.direction != options.direction) {
+      status =
+          snapshot.EdgesEvenIfDerived(order.type, order.direction, cancelled)
+              .status();
+    }
+    if (absl::IsCancelled(status)) return status;
   }
   return absl::OkStatus();
 }

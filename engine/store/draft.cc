@@ -235,11 +235,7 @@ void Draft::Publish(EpochClock<Snapshot>& clock) {
 }
 
 void Draft::NoteCarried() {
-  if (state_.indexes_ == Indexes::kBoth) return;
-  for (Snapshot::LiveEdges& edges : state_.edges_) {
-    if (edges.reversed != nullptr) continue;
-    edges.reversed = std::make_shared<Lazy<ReversedDelta>>();
-  }
+  for (Snapshot::LiveEdges& edges : state_.edges_) edges.carried = true;
 }
 
 void Draft::Inherit(const Draft& earlier) {

@@ -58,7 +58,10 @@ absl::Status EdgeEditor::Change(int sign, size_t edges, const auto& change,
                                        : change_in(Direction::kOut));
   state_.journal_.EndEntry(state_.epoch_, {Kind::kEdge, type_},
                            ChangeJournal::Subject::kEnds);
-  if (info_.count != count_before) live_.reversed = nullptr;
+  if (info_.count != count_before && state_.indexes_ != Indexes::kBoth) {
+    live_.reversed = std::make_shared<Lazy<ReversedDelta>>();
+    live_.carried = false;
+  }
   if (info_.count == 0) info_.ids.partial = false;
   return absl::OkStatus();
 }

@@ -104,31 +104,39 @@ absl::StatusOr<const Csr*> Snapshot::BaseIndex(
 absl::StatusOr<Adjacency> Snapshot::Edges(
     uint32_t edge_type, Direction direction,
     std::optional<Cancelled> cancelled) const {
-  const LiveEdges& live = edges_[edge_type];
-  const bool kept = Includes(indexes_, direction) || !EdgesChanged(edge_type);
-  if (!kept && live.reversed == nullptr) {
+  if (!Includes(indexes_, direction) && EdgesChanged(edge_type) &&
+      !edges_[edge_type].carried) {
     return absl::FailedPreconditionError(
         absl::StrCat("this live graph keeps no index of ",
                      direction == Direction::kIn ? "in" : "out",
                      "-edges: open it with index=\"both\""));
   }
+  return EdgesEvenIfDerived(edge_type, direction, cancelled);
+}
+
+absl::StatusOr<Adjacency> Snapshot::EdgesEvenIfDerived(
+    uint32_t edge_type, Direction direction,
+    std::optional<Cancelled> cancelled) const {
+  const LiveEdges& live = edges_[edge_type];
   AG_ASSIGN_OR_RETURN(const Csr* base,
                       BaseIndex(edge_type, direction, cancelled));
-  if (kept) {
+  if (Includes(indexes_, direction) || live.reversed == nullptr) {
     return Adjacency(*base, DeltaOf(edge_type, direction), live.kind,
                      ArenaOf(direction));
   }
   // The build reads memory that only this snapshot's pin keeps, so it runs on
-  // this thread. Carried changes are small.
-  const auto reverse = [&](Job&) -> absl::StatusOr<ReversedDelta> {
+  // this thread.
+  const auto reverse = [&](Job& job) -> absl::StatusOr<ReversedDelta> {
     const Direction other = Opposite(direction);
     AG_ASSIGN_OR_RETURN(const Adjacency changed, Edges(edge_type, other));
     const uint32_t rows = schema_.edge_types[edge_type].row_type(other);
     return ReversedDelta::Of(changed, schema_.node_types[rows].count, *base,
-                             BaseTimes(edge_type));
+                             BaseTimes(edge_type), job);
   };
   AG_ASSIGN_OR_RETURN(const ReversedDelta* reversed,
-                      live.reversed->Get(reverse));
+                      live.reversed->GetOnThisThread(reverse, [&] {
+                        return cancelled && (*cancelled)();
+                      }));
   return Adjacency(*base, reversed->delta, live.kind, reversed->arena.get());
 }
 

@@ -98,6 +98,12 @@ class Snapshot {
       uint32_t edge_type, Direction direction,
       std::optional<Cancelled> cancelled = {}) const;
 
+  // Like Edges, but a live graph that does not keep the direction always
+  // derives it, from a pass over the nodes and the changes of this epoch.
+  absl::StatusOr<Adjacency> EdgesEvenIfDerived(
+      uint32_t edge_type, Direction direction,
+      std::optional<Cancelled> cancelled) const;
+
   // The indexes in other orders; see ordered_edges.h.
   DerivedIndexes& derived() const { return *derived_; }
 
@@ -156,9 +162,11 @@ class Snapshot {
     // For each direction, the `row_times` of DeltaWriter::DeleteBefore. It is
     // null until edges first expire. Only the writer may use it.
     std::shared_ptr<std::array<std::vector<int64_t>, 2>> row_times = nullptr;
-    // The changes in the direction that has no index. It is null unless a
-    // checkpoint has carried them all; see Draft::NoteCarried.
+    // The changes in the direction that has no index. It is null if there are
+    // none, or if both directions are kept.
     std::shared_ptr<Lazy<ReversedDelta>> reversed = nullptr;
+    // Whether a checkpoint has carried all the changes; see Draft::NoteCarried.
+    bool carried = false;
   };
 
   // An attribute of a live graph.

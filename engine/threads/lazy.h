@@ -60,21 +60,27 @@ class Lazy {
   absl::StatusOr<const T*> Get(const Build& build,
                                std::optional<Cancelled> cancelled = {}) {
     if (const T* value = IfBuilt()) return value;
-    MutexLock lock(ForkSafeMutex<Job>());
-    const bool first = attempt_ == nullptr || attempt_->IsOver();
-    if (first) {
-      DropAttempt();
-      attempt_ = std::make_shared<Attempt>();
-    }
-    const std::shared_ptr<Attempt> attempt = attempt_;
-    lock.unlock();
+    const auto [attempt, first] = Join();
     if (first && !(cancelled && StartInBackground(build, *attempt))) {
-      attempt->promise.set_value(Run(build));
+      attempt->promise.set_value(Run(build, NeverCancelled));
     }
-    while (!attempt->EndsWithin(kCancelPollInterval)) {
-      if (cancelled) AG_RETURN_IF_ERROR(CheckCancelled(*cancelled));
-    }
+    AG_RETURN_IF_ERROR(
+        Await(*attempt, [&] { return cancelled && (*cancelled)(); }));
     AG_RETURN_IF_ERROR(attempt->result.get());
+    return IfBuilt();
+  }
+
+  // Like Get, for a build that borrows what it reads, and so must end with the
+  // call. If its caller cancels it, the next one who waits starts again.
+  absl::StatusOr<const T*> GetOnThisThread(const Build& build,
+                                           Cancelled cancelled) {
+    while (IfBuilt() == nullptr) {
+      const auto [attempt, first] = Join();
+      if (first) attempt->promise.set_value(Run(build, cancelled));
+      AG_RETURN_IF_ERROR(Await(*attempt, cancelled));
+      const absl::Status& status = attempt->result.get();
+      if (first || !absl::IsCancelled(status)) AG_RETURN_IF_ERROR(status);
+    }
     return IfBuilt();
   }
 
@@ -86,7 +92,8 @@ class Lazy {
     // Whether another attempt should take this one's place.
     bool IsOver() const {
       return home.forked() ||
-             (EndsWithin({}) && absl::IsResourceExhausted(result.get()));
+             (EndsWithin({}) && (absl::IsResourceExhausted(result.get()) ||
+                                 absl::IsCancelled(result.get())));
     }
 
     HomeProcess home;
@@ -94,6 +101,24 @@ class Lazy {
     std::shared_future<absl::Status> result = promise.get_future();
     std::vector<std::jthread> thread;
   };
+
+  // Returns the attempt to wait for, and whether the caller must carry it out.
+  std::pair<std::shared_ptr<Attempt>, bool> Join() {
+    const MutexLock lock(ForkSafeMutex<Job>());
+    const bool first = attempt_ == nullptr || attempt_->IsOver();
+    if (first) {
+      DropAttempt();
+      attempt_ = std::make_shared<Attempt>();
+    }
+    return {attempt_, first};
+  }
+
+  static absl::Status Await(const Attempt& attempt, Cancelled cancelled) {
+    while (!attempt.EndsWithin(kCancelPollInterval)) {
+      AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
+    }
+    return absl::OkStatus();
+  }
 
   void DropAttempt() {
     // A forked child has no thread to join.
@@ -106,16 +131,16 @@ class Lazy {
   // Returns false if the system has no thread to give.
   bool StartInBackground(const Build& build, Attempt& attempt) try {
     const auto work = [this, build, &attempt] {
-      attempt.promise.set_value(Run(build));
+      attempt.promise.set_value(Run(build, NeverCancelled));
     };
     return StartThreads(1, work, attempt.thread).ok();
   } catch (const std::bad_alloc&) {
     return false;
   }
 
-  absl::Status Run(const Build& build) try {
-    Job job(1, [this](std::string_view, double) {
-      return CheckCancelled([this] { return stopping_.load(); });
+  absl::Status Run(const Build& build, Cancelled cancelled) try {
+    Job job(1, [&](std::string_view, double) {
+      return CheckCancelled([&] { return stopping_.load() || cancelled(); });
     });
     AG_ASSIGN_OR_RETURN(T value, build(job));
     // The lock keeps a forked child from seeing half of the value.

@@ -176,15 +176,21 @@ def test_the_search_for_a_node_that_had_appeared_ends_if_all_are_deleted():
         timed_batch(live, [[0], [1]], [5], neg_sampling="triplet")
 
 
-def test_a_live_graph_with_one_direction_cannot_tell_what_had_appeared():
-    base = ag.Graph.from_edges(3, [0], [1], timestamps=[1])
-    live = ag.DynamicGraph.from_graph(base, index="in")
-    for change in (lambda: None, lambda: live.insert_edges([1], [0], timestamps=[2]), live.compact):
-        change()
-        batch = timed_batch(live, [[0], [1]], [5], neg_sampling=("triplet", 100))
-        assert batch.n_id.unique().tolist() == [0, 1, 2]
-        with pytest.raises(ag.StateError, match='index="both"'):
-            timed_batch(live, [[0], [1]], [5], negatives="appeared")
+@pytest.mark.parametrize("index", ["in", "both"])
+@pytest.mark.parametrize("negatives", [None, "appeared"])
+def test_what_had_appeared_depends_on_neither_indexes_nor_checkpoints(tmp_path, index, negatives):
+    ag.Graph.from_edges(5, [0], [1], timestamps=[1]).save(tmp_path / "graph", index=index)
+    live = ag.DynamicGraph.open(tmp_path / "graph")
+    live.insert_edges([2, 3], [0, 0], timestamps=[2, 9])
+    live.tag("before")
+    graphs = [live.snapshot(), ag.Graph.load(tmp_path / "graph")]
+    live.compact()
+    live.tag("after")
+    graphs += [live, live.snapshot("before"), ag.Graph.load(tmp_path / "graph", tag="after")]
+    options = {"neg_sampling": ("triplet", 100), "negatives": negatives, "seed": 1}
+    batches = [timed_batch(graph, [[0], [1]], [5], **options) for graph in graphs]
+    assert batches[0].n_id.unique().tolist() == [0, 1, 2]
+    assert all(torch.equal(batch.n_id, batches[0].n_id) for batch in batches)
 
 
 @pytest.mark.parametrize("name", ["time", "t"])

@@ -33,8 +33,7 @@ class RepeatableTest
       CHECK_OK(graph.SetAttribute(kEdges, name, values));
     }
     CHECK_OK(graph.SetAttribute(kNodes, "born", Times(nodes_)));
-    one_index_ = stored != Indexes::kBoth;
-    if (one_index_) {
+    if (stored != Indexes::kBoth) {
       // The base must be large, or a checkpoint merges every change.
       constexpr uint64_t kBallast = uint64_t{1} << 18;
       CHECK_OK(graph.AddNodeType("ballast", kBallast));
@@ -151,10 +150,6 @@ class RepeatableTest
       options.links = {.negatives = static_cast<Negatives>(Below(3)),
                        .strict = Below(2) == 0,
                        .exclude_targets = Below(2) == 0};
-      // The default pool depends on which directions a live graph keeps.
-      if (one_index_ && options.links->negatives != Negatives::kNone) {
-        options.links->pool = NegativePool::kAny;
-      }
     }
     if (!options.has_trees()) {
       options.subgraph = static_cast<Subgraph>(Below(3));
@@ -211,7 +206,6 @@ class RepeatableTest
   Random random_{std::get<1>(GetParam())};
   const TempDir temp_;
   uint64_t nodes_ = 60;
-  bool one_index_ = false;  // Whether durable_ keeps only one direction.
   Ids deleted_;
   std::shared_ptr<Store> never_merged_;
   std::shared_ptr<Store> always_merged_;

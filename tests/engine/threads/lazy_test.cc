@@ -61,6 +61,16 @@ TEST(LazyTest, TheBuildOutlivesACancelledWaitAndHoldsUpNoOther) {
   EXPECT_EQ(slow.started, 1);
 }
 
+TEST(LazyTest, ABuildOnTheCallersThreadEndsWithItsCallAndStartsAgain) {
+  SlowBuild slow;
+  Lazy<int> lazy;
+  EXPECT_THAT(lazy.GetOnThisThread(slow.build(), Always),
+              Fails(StatusCode::kCancelled));
+  slow.may_finish = true;
+  EXPECT_EQ(*Must(lazy.GetOnThisThread(slow.build(), NeverCancelled)), 7);
+  EXPECT_EQ(slow.started, 2);
+}
+
 TEST(LazyTest, TheDestructorStopsTheBuild) {
   SlowBuild slow;
   EXPECT_THAT(Lazy<int>().Get(slow.build(), Always),
