@@ -248,6 +248,12 @@ absl::Status ReplaceGeneration(FileSystem& files, const Path& directory,
                                const StoredGraph& stored, Indexes indexes,
                                std::optional<uint64_t> first_log) {
   AG_RETURN_IF_ERROR(CheckSafeToReplace(directory));
+  if (std::error_code error;
+      !first_log &&
+      std::filesystem::exists(directory / kReplicationFolder, error)) {
+    AG_RETURN_IF_ERROR(files.Remove(directory / kReplicationFolder));
+    AG_RETURN_IF_ERROR(files.SyncDirectory(directory));
+  }
   return UpdateManifest(files, directory, [&](Manifest& manifest) {
     AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> logs, ListLogs(directory));
     // A checkpoint that failed after its rename may have deleted some files of

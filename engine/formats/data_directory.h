@@ -24,6 +24,8 @@
 namespace aethergraph {
 
 inline constexpr char kManifestFile[] = "MANIFEST";
+// The folder of what only a primary or a follower needs. It is not backed up.
+inline constexpr char kReplicationFolder[] = "replication";
 
 struct MappedFile {
   Path path;

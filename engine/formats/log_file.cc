@@ -1,5 +1,6 @@
 #include "engine/formats/log_file.h"
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <string_view>
@@ -141,6 +142,20 @@ absl::StatusOr<LogContents> ReadLog(const Buffer& file) {
                    " is damaged, and later ones follow it");
   }
   return log;
+}
+
+absl::StatusOr<uint64_t> FirstEpochOfLog(const Buffer& file) {
+  constexpr size_t kHeaderBytes = 24;
+  AG_ASSIGN_OR_RETURN(
+      const LogContents log,
+      ReadLog(file.Slice(0, std::min(file.size(), kHeaderBytes))));
+  return log.first_epoch;
+}
+
+absl::Status RevokeLastFrame(FileSystem& files, const Path& log,
+                             uint64_t offset) {
+  const FrameHeader zeros = {};
+  return files.Resync(log, offset, std::as_bytes(std::span(&zeros, 1)));
 }
 
 }  // namespace aethergraph

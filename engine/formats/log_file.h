@@ -46,6 +46,9 @@ class LogWriter {
   // frame, so the caller must not commit again.
   absl::Status Commit(Pieces payload);
 
+  // The offset at which the next frame will start.
+  uint64_t size() const { return size_; }
+
  private:
   LogWriter(std::unique_ptr<WritableFile> file, uint64_t size)
       : file_(std::move(file)), size_(size) {}
@@ -71,6 +74,14 @@ struct LogContents {
 // Parses a log. A torn last frame is dropped. Damage before the last frame is
 // an error that names the offset.
 absl::StatusOr<LogContents> ReadLog(const Buffer& file);
+
+// Parses only the header of a log.
+absl::StatusOr<uint64_t> FirstEpochOfLog(const Buffer& file);
+
+// Durably takes back the last frame of a log, which starts at `offset`. It then
+// reads as torn. The file keeps its size, since readers may have mapped it.
+absl::Status RevokeLastFrame(FileSystem& files, const Path& log,
+                             uint64_t offset);
 
 }  // namespace aethergraph
 

@@ -88,6 +88,11 @@ absl::Status FileSystem::Remove(const Path& path) {
   return absl::ErrnoToStatus(error.value(), "cannot remove " + path.native());
 }
 
+absl::Status FileSystem::Link(const Path& file, const Path& name) {
+  if (link(file.c_str(), name.c_str()) == 0) return absl::OkStatus();
+  return SystemError("cannot link ", name.native(), " to ", file.native());
+}
+
 absl::Status FileSystem::Resync(const Path& path, uint64_t offset,
                                 std::span<const std::byte> bytes) {
   Descriptor opened(open(path.c_str(), O_WRONLY | O_CLOEXEC));

@@ -44,12 +44,15 @@ class FileSystem {
       const Path& path);
   virtual absl::Status CreateDirectory(const Path& path);
   virtual absl::Status Rename(const Path& from, const Path& to);
+  // Gives a file a second name, as a hard link.
+  virtual absl::Status Link(const Path& file, const Path& name);
   // Removes a file, or a directory with its contents. A missing path is not an
   // error.
   virtual absl::Status Remove(const Path& path);
-  // Rewrites `bytes`, which the file already holds at `offset`, and syncs the
-  // file. After a failed sync, Linux marks the unwritten pages clean: reads
-  // still return them, but a second sync alone would not store them.
+  // Overwrites the file with `bytes` at `offset`, and syncs it. That also
+  // serves to store again what the file holds already. After a failed sync,
+  // Linux marks the unwritten pages clean: reads still return them, but a
+  // second sync alone would not store them.
   virtual absl::Status Resync(const Path& path, uint64_t offset,
                               std::span<const std::byte> bytes);
   // Makes creations, renames and removals in the directory durable.

@@ -249,6 +249,14 @@ void Draft::Inherit(const Draft& earlier) {
   }
 }
 
+void Draft::Retire() {
+  for (const auto& [type, columns] : state_.columns_) {
+    for (const auto& column : columns) {
+      if (column.table->resident()) column.table->Retire();
+    }
+  }
+}
+
 void Draft::Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft) {
   state_.arena_->Advance(state_.epoch_, oldest);
   state_.out_arena_->Advance(state_.epoch_, oldest);

@@ -34,6 +34,9 @@ class Draft {
   // what it has published is unharmed.
   absl::StatusOr<WriteResult> Apply(const WriteBatch& batch);
 
+  // Moves a cursor without making an epoch.
+  void MoveCursor(const CursorMove& cursor);
+
   // Shows the draft to readers, and reuses the memory that none can see any
   // more.
   void Publish(EpochClock<Snapshot>& clock);
@@ -49,6 +52,9 @@ class Draft {
   // Takes over the journal and the resident tables of the draft that this one
   // replaces, which is at the same epoch, so that their slots never move.
   void Inherit(const Draft& earlier);
+  // Stops RDMA readers from using the resident tables of a draft that is
+  // replaced without an heir.
+  void Retire();
 
  private:
   explicit Draft(Snapshot state) : state_(std::move(state)) {}
@@ -78,7 +84,6 @@ class Draft {
   // Lets an edge type adapt to the attribute that it has just gained, if that
   // is its first or its times.
   absl::Status AdaptEdges(TypeId type, bool had_attributes);
-  void MoveCursor(const CursorMove& cursor);
   // Reuses memory that no reader from the epoch `oldest` on can see. Readers of
   // earlier drafts share the resident tables, so those go by the second epoch.
   void Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft);

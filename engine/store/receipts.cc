@@ -49,6 +49,12 @@ void Receipts::Add(const std::string& key, const WriteResult& result) {
   keys.pop_front();
 }
 
+void Receipts::Swap(Receipts& other) {
+  const MutexLock lock(ForkSafeMutex<Receipts>());
+  results_.swap(other.results_);
+  keys_.swap(other.keys_);
+}
+
 std::optional<WriteResult> Receipts::Find(const std::string& key,
                                           uint64_t epoch) const {
   if (key.empty()) return std::nullopt;

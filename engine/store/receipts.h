@@ -31,6 +31,9 @@ class Receipts {
   // Does nothing if the key is empty or known.
   void Add(const std::string& key, const WriteResult& result);
 
+  // Exchanges all receipts with those of `other`.
+  void Swap(Receipts& other);
+
   // These two ignore writes after `epoch`, which may never be published.
   std::optional<WriteResult> Find(const std::string& key, uint64_t epoch) const;
   std::vector<Receipt> ToStored(uint64_t epoch) const;

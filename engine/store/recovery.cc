@@ -10,9 +10,15 @@
 namespace aethergraph {
 namespace {
 
-absl::Status Replay(const Buffer& frame, Recovered& state) {
+// `committed` is the last epoch that is sure to be committed.
+absl::Status Replay(const Buffer& frame, uint64_t committed, Recovered& state) {
   AG_ASSIGN_OR_RETURN(const std::vector<WriteBatch> batches,
                       DecodeFrame(frame));
+  if (state.lineage.epoch >= committed) {
+    state.in_doubt = batches;
+    if (state.Logged().InCluster()) return absl::OkStatus();
+    state.in_doubt.clear();
+  }
   for (const WriteBatch& batch : batches) {
     AG_RETURN_IF_ERROR(state.Apply(batch).status());
     state.draft.Reclaim();
@@ -24,11 +30,14 @@ absl::Status Replay(const Buffer& frame, Recovered& state) {
 
 absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
                                   std::optional<Indexes> indexes,
-                                  const Residents& residents) {
+                                  const Residents& residents,
+                                  std::optional<uint64_t> committed) {
   AG_ASSIGN_OR_RETURN(Draft draft,
                       Draft::Over(contents.stored, indexes, residents));
   Recovered state = {
-      {std::move(draft), std::make_shared<Receipts>(contents.stored.receipts)}};
+      {std::move(draft), std::make_shared<Receipts>(contents.stored.receipts),
+       Lineage::Of(contents.stored.cursors, contents.stored.epoch)},
+      {.next_file = contents.next_log}};
   std::string reached = "the checkpoint";
   for (const auto& [path, bytes] : contents.logs) {
     AG_ASSIGN_OR_RETURN(const LogContents log,
@@ -41,21 +50,26 @@ absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
                      ", but ", reached, " ends at epoch ", epoch,
                      ": a log is damaged or missing");
     }
+    const bool carried =
+        contents.has_carried_changes && path == contents.logs[0].path;
     for (const auto& [offset, payload] : log.frames) {
-      AG_RETURN_IF_ERROR(
-          At(absl::StrCat(path.native(), ", the frame at offset ", offset),
-             Replay(payload, state)));
+      // A later frame, log or checkpoint is begun only after a commit.
+      const bool last = !carried && path == contents.logs.back().path &&
+                        offset == log.frames.back().offset;
+      AG_RETURN_IF_ERROR(At(
+          absl::StrCat(path.native(), ", the frame at offset ", offset),
+          Replay(payload, last && committed ? *committed : UINT64_MAX, state)));
     }
-    if (contents.has_carried_changes && path == contents.logs[0].path) {
-      state.draft.NoteCarried();
-    }
+    if (carried) state.draft.NoteCarried();
     reached = absl::StrCat(path.native(), ", at offset ", log.end, ",");
     // Each file costs recovery something, so that many small ones make a
     // checkpoint due too.
     constexpr uint64_t kCostOfAFile = uint64_t{64} << 10;
-    state.log_bytes += log.end + kCostOfAFile;
-    state.last_frame = {log.frames.empty() ? log.end : log.frames.back().offset,
-                        log.end};
+    state.tail.bytes += log.end + kCostOfAFile;
+    state.tail.last_file = path.filename();
+    state.tail.last_frame =
+        log.frames.empty() ? log.end : log.frames.back().offset;
+    state.last_frame_end = log.end;
   }
   return state;
 }

@@ -9,6 +9,7 @@
 #include "engine/graph/edge_input.h"
 #include "engine/memory/memory.h"
 #include "engine/store/flatten.h"
+#include "engine/store/incoming_copy.h"
 #include "engine/store/recovery.h"
 
 namespace aethergraph {
@@ -27,7 +28,8 @@ absl::Status CreateEmpty(const Path& directory, const LiveOptions& options) {
 // died or failed between writing that frame and syncing it.
 absl::Status SyncLogTail(const MappedFile& log, const Recovered& state,
                          const LiveOptions& options) {
-  const auto [begin, end] = state.last_frame;
+  const uint64_t begin = state.tail.last_frame;
+  const uint64_t end = state.last_frame_end;
   if (end < log.bytes.size()) {
     options.warn(absl::StrCat(log.path.native(), ": dropped ",
                               log.bytes.size() - end, " bytes from offset ",
@@ -47,6 +49,7 @@ Store::Store(StoredGraph stored)
 }
 
 std::shared_ptr<Store> Store::Unfinished(StoredGraph stored) {
+  ForgetLineage(stored.cursors);
   auto store = std::make_shared<Store>(std::move(stored));
   store->unfinished_ = true;
   return store;
@@ -101,6 +104,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::InMemory(
     const StoredGraph& base, const LiveOptions& options) {
   const Indexes indexes = options.indexes.value_or(Indexes::kBoth);
   DirectoryContents contents = {.stored = base};
+  ForgetLineage(contents.stored.cursors);
   AG_RETURN_IF_ERROR(contents.stored.graph.SortByNeighbor(indexes));
   AG_ASSIGN_OR_RETURN(Recovered state,
                       Recover(contents, indexes, options.residents));
@@ -122,6 +126,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
     AG_RETURN_IF_ERROR(options.files->CreateDirectory(directory));
   }
   AG_ASSIGN_OR_RETURN(DirectoryLock lock, DirectoryLock::Acquire(directory));
+  AG_RETURN_IF_ERROR(FinishInstalling(*options.files, directory));
   if (!IsDataDirectory(directory)) {
     AG_RETURN_IF_ERROR(options.files->SyncDirectory(directory.parent_path()));
     AG_RETURN_IF_ERROR(CreateEmpty(directory, options));
@@ -133,14 +138,20 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
   }
   AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
                       ReadDataDirectory(directory, options.read));
-  AG_ASSIGN_OR_RETURN(Recovered state,
-                      Recover(contents, options.indexes, options.residents));
+  AG_ASSIGN_OR_RETURN(
+      Recovered state,
+      Recover(contents, options.indexes, options.residents,
+              options.may_follow ? std::optional<uint64_t>(0) : std::nullopt));
+  if (Lineage& lineage = state.lineage; lineage.runs.empty()) {
+    AG_ASSIGN_OR_RETURN(lineage.runs[lineage.epoch],
+                        Fingerprint(directory, contents));
+  }
   if (!contents.logs.empty()) {
     AG_RETURN_IF_ERROR(SyncLogTail(contents.logs.back(), state, options));
   }
   auto log =
       std::make_unique<WriteLog>(*options.files, directory, std::move(lock),
-                                 contents.next_log, state.log_bytes);
+                                 state.tail, options.keep_log_bytes);
   return Live(std::move(state), std::move(log), std::move(options),
               contents.stored.files);
 }
@@ -188,12 +199,6 @@ absl::StatusOr<WriteResult> Store::WriteInTurn(MakeBatch make) {
   return open->WriteInTurn(make);
 }
 
-absl::Status Store::ApplyFrame(uint64_t first_epoch,
-                               std::span<const std::byte> frame) {
-  AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
-  return open->ApplyFrame(first_epoch, frame);
-}
-
 absl::Status Store::Checkpoint() {
   AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> open, writer());
   return open->Checkpoint();
@@ -239,6 +244,7 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
   const MutexLock lock(mutex_);
   const uint64_t epoch = clock_.Pin()->epoch() + (unfinished_ ? 0 : 1);
   Cursors cursors = clock_.Pin()->cursors();
+  ForgetLineage(cursors);
   AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*clock_.Pin()));
   AG_RETURN_IF_ERROR(
       CheckNewName(AddAttribute{type, {.name = name}}, graph.schema()));

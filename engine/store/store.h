@@ -73,13 +73,14 @@ class Store {
   // These need a live graph. Writer describes them.
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
   absl::StatusOr<WriteResult> WriteInTurn(MakeBatch make);
-  absl::Status ApplyFrame(uint64_t first_epoch,
-                          std::span<const std::byte> frame);
   absl::Status Checkpoint();
   absl::Status Compact();
   absl::Status Purge();
   absl::StatusOr<uint64_t> AddTag(const std::string& name);
   absl::Status DropTag(const std::string& name);
+
+  // Returns the writer, for what only copies need, or why there is none.
+  absl::StatusOr<std::shared_ptr<Writer>> writer();
 
   // Allocates room for the rows of a write. A durable graph puts them in a
   // temporary file of its directory if they would take much of the memory.
@@ -120,8 +121,6 @@ class Store {
   void Finish() const;
   absl::StatusOr<StoredGraph> Flatten(const Snapshot& snapshot,
                                       DropRows drop) const;
-  // Returns the writer, or why there is none.
-  absl::StatusOr<std::shared_ptr<Writer>> writer();
 
   const HomeProcess home_;
   EpochClock<Snapshot> clock_;

@@ -17,26 +17,31 @@ Latency syncing("log_sync_seconds", "Time to write and sync a frame");
 }  // namespace
 
 WriteLog::WriteLog(FileSystem& files, Path directory, DirectoryLock lock,
-                   uint64_t next_file, uint64_t bytes)
+                   Tail tail, uint64_t keep_bytes)
     : files_(files),
       directory_(std::move(directory)),
       lock_(std::move(lock)),
-      next_file_(next_file),
-      bytes_(bytes) {}
+      kept_(directory_),
+      keep_bytes_(keep_bytes),
+      keeping_(kept_.enabled()),
+      tail_(std::move(tail)) {}
 
 absl::Status WriteLog::Append(uint64_t first_epoch, uint32_t version,
                               Pieces frame) try {
   if (file_ == nullptr || version > version_) {
-    AG_ASSIGN_OR_RETURN(
-        LogWriter file,
-        LogWriter::Create(files_, LogPath(directory_, next_file_++),
-                          first_epoch, version));
+    const Path path = LogPath(directory_, tail_.next_file++);
+    AG_ASSIGN_OR_RETURN(LogWriter file,
+                        LogWriter::Create(files_, path, first_epoch, version));
     version_ = version;
     file_ = std::make_unique<LogWriter>(std::move(file));
+    tail_.last_file = path.filename();
+    // If this fails, a follower that needs the log copies the graph instead.
+    if (keeping_) kept_.Add(path, first_epoch, keep_bytes_).IgnoreError();
   }
+  tail_.last_frame = file_->size();
   uint64_t size = 0;
   for (const std::span<const std::byte> piece : frame) size += piece.size();
-  bytes_ += size;
+  tail_.bytes += size;
   const Latency::Timer timer(syncing);
   AG_RETURN_IF_ERROR(file_->Commit(frame));
   syncs.Add();
@@ -46,9 +51,27 @@ absl::Status WriteLog::Append(uint64_t first_epoch, uint32_t version,
   return OutOfMemory();
 }
 
+absl::Status WriteLog::RevokeLast() {
+  EndFile();
+  return RevokeLastFrame(files_, directory_ / tail_.last_file,
+                         tail_.last_frame);
+}
+
+absl::Status WriteLog::Keep() {
+  if (!keeping_) AG_RETURN_IF_ERROR(kept_.Enable(files_));
+  keeping_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status WriteLog::Restart(Tail tail) {
+  EndFile();
+  tail_ = std::move(tail);
+  return kept_.Enable(files_);
+}
+
 uint64_t WriteLog::EndFile() {
   file_.reset();
-  return next_file_;
+  return tail_.next_file;
 }
 
 }  // namespace aethergraph

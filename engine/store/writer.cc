@@ -1,5 +1,5 @@
-// The half of Writer that commits batches. The other half is in
-// writer_checkpoints.cc.
+// The part of Writer that commits batches. The others are in
+// writer_checkpoints.cc and writer_copies.cc.
 
 #include "engine/store/writer.h"
 
@@ -56,6 +56,7 @@ Writer::Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
       base_bytes_(state_.draft.state().bytes()),
       change_bytes_(options_.change_bytes.value_or(MemoryForChanges())) {
   state_.draft.Publish(clock_);
+  purge_due_ = OwesPurge();
   if (log_ != nullptr && options_.auto_checkpoint) {
     checkpointer_ = std::jthread(
         [this](const std::stop_token& stop) { CheckpointWhenDue(stop); });
@@ -94,35 +95,21 @@ absl::StatusOr<WriteResult> Writer::Submit(const std::string& key,
   return OutOfMemory();
 }
 
-absl::Status Writer::ApplyFrame(uint64_t first_epoch,
-                                std::span<const std::byte> frame) try {
-  // The batches refer to this copy, since a checkpoint may keep them.
-  AG_ASSIGN_OR_RETURN(const Buffer owned, CopyOf(frame));
-  AG_ASSIGN_OR_RETURN(const std::vector<WriteBatch> decoded,
-                      DecodeFrame(owned));
-  MutexLock lock(commit_mutex_);
-  while (IsOutOfRoom()) checkpoint_ended_.wait(lock);
-  AG_RETURN_IF_ERROR(CheckWritable());
-  const Snapshot& newest = state_.draft.state();
-  if (first_epoch != newest.epoch() + 1) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the frame starts at epoch ", first_epoch,
-                     ", but the graph is at epoch ", newest.epoch()));
-  }
-  Schema schema = newest.schema();
-  std::vector<const WriteBatch*> batches;
-  for (const WriteBatch& batch : decoded) {
-    AG_RETURN_IF_ERROR(Admit(batch, schema));
-    batches.push_back(&batch);
-  }
-  return batches.empty() ? absl::OkStatus()
-                         : Commit({&frame, 1}, batches).status();
-} catch (const std::bad_alloc&) {
-  return OutOfMemory();
+absl::Status Writer::CheckNotFailed() const {
+  return At("writes have stopped until the graph is reopened", failure_);
 }
 
 absl::Status Writer::CheckWritable() const {
-  return At("writes have stopped until the graph is reopened", failure_);
+  if (!failure_.ok() || state_.in_doubt.empty()) return CheckNotFailed();
+  return absl::UnavailableError(
+      "this daemon is waiting to learn whether its last write was committed");
+}
+
+absl::Status Writer::CheckLeading() const {
+  if (failure_.ok() && options_.followers != nullptr) {
+    AG_RETURN_IF_ERROR(options_.followers->CheckLeading());
+  }
+  return CheckWritable();
 }
 
 bool Writer::IsOutOfRoom() const {
@@ -143,9 +130,10 @@ void Writer::CommitGroup(const std::vector<Request*>& group) {
   std::vector<const WriteBatch*> batches;
   std::unordered_set<std::string_view> keys;
   Admission admission(state_.draft.state());
+  absl::Status refusal = CheckLeading();
   for (Request* request : group) {
     const std::string& key = request->key;
-    if (!failure_.ok() || earlier_result(request) || keys.contains(key)) {
+    if (!refusal.ok() || earlier_result(request) || keys.contains(key)) {
       continue;
     }
     absl::StatusOr<std::optional<WriteBatch>> made = request->make(admission);
@@ -161,10 +149,16 @@ void Writer::CommitGroup(const std::vector<Request*>& group) {
   }
 
   if (!accepted.empty()) {
+    if (log_ != nullptr && !in_run_) {
+      admitted.front().cursors.append_range(state_.lineage.StartRun(
+          options_.followers != nullptr && options_.followers->InCluster()));
+    }
     // The frame is encoded before anything changes, so that running out of
     // memory here fails only this group.
     const EncodedFrame frame(log_ != nullptr ? Batches(batches) : Batches());
     auto results = Commit(frame.pieces(), batches);
+    in_run_ = results.ok();
+    refusal = results.status();
     for (size_t i = 0; results.ok() && i < accepted.size(); ++i) {
       accepted[i]->result = std::move((*results)[i]);
     }
@@ -173,39 +167,52 @@ void Writer::CommitGroup(const std::vector<Request*>& group) {
   for (Request* request : group) {
     if (request->result) continue;
     const std::optional<WriteResult> earlier = earlier_result(request);
-    request->result =
-        earlier ? absl::StatusOr<WriteResult>(*earlier) : CheckWritable();
+    request->result = earlier ? absl::StatusOr<WriteResult>(*earlier) : refusal;
   }
 }
 
 absl::StatusOr<std::vector<WriteResult>> Writer::Commit(Pieces frame,
-                                                        Batches batches) {
-  absl::Status status;
+                                                        Batches batches) try {
+  Followers* const followers = sharing_ ? options_.followers.get() : nullptr;
+  // The followers sync the frame while this store does.
+  if (followers != nullptr) followers->Offer(batches, frame);
+  AG_RETURN_IF_ERROR(Log(frame, batches));
+  if (followers != nullptr) {
+    AG_RETURN_IF_ERROR(DoubtUnless(followers->AwaitCopies(), batches));
+  }
+  return ApplyAndPublish(batches);
+} catch (const std::bad_alloc&) {
+  return Stop(OutOfMemory());
+}
+
+absl::Status Writer::Log(Pieces frame, Batches batches) {
   if (log_ != nullptr) {
-    status = log_->Append(state_.draft.state().epoch() + 1,
-                          LogVersionFor(batches), frame);
+    const absl::Status status = log_->Append(state_.draft.state().epoch() + 1,
+                                             LogVersionFor(batches), frame);
+    if (!status.ok()) return Stop(status);
   }
-  if (status.ok()) {
-    for (const std::span<const std::byte> piece : frame) {
-      kept_bytes_ += piece.size();
-    }
-    absl::StatusOr<std::vector<WriteResult>> results = ApplyAndPublish(batches);
-    if (IsCheckpointDue()) checkpoint_due_.notify_one();
-    if (results.ok()) return results;
-    status = results.status();
+  for (const std::span<const std::byte> piece : frame) {
+    kept_bytes_ += piece.size();
   }
-  failure_ = status;
+  return absl::OkStatus();
+}
+
+absl::Status Writer::Stop(const absl::Status& cause) {
+  if (!failure_.ok()) return CheckNotFailed();
+  failure_ = cause;
   failures.Add();
-  if (options_.on_writes_stopped) options_.on_writes_stopped(status);
-  options_.warn(CheckWritable().message());
-  return CheckWritable();
+  if (options_.on_writes_stopped) options_.on_writes_stopped(cause);
+  options_.warn(CheckNotFailed().message());
+  return CheckNotFailed();
 }
 
 absl::StatusOr<std::vector<WriteResult>> Writer::ApplyAndPublish(
     Batches batches) try {
   std::vector<WriteResult> results(batches.size());
   for (size_t i = 0; i < batches.size(); ++i) {
-    AG_ASSIGN_OR_RETURN(results[i], state_.Apply(*batches[i]));
+    absl::StatusOr<WriteResult> result = state_.Apply(*batches[i]);
+    if (!result.ok()) return Stop(result.status());
+    results[i] = *std::move(result);
     if (!since_checkpoint_) continue;
     since_checkpoint_->push_back(*batches[i]);
     // An operation's arrays are blocks of the heap, which add about as much.
@@ -213,9 +220,11 @@ absl::StatusOr<std::vector<WriteResult>> Writer::ApplyAndPublish(
   }
   state_.draft.Publish(clock_);
   writes.Add(batches.size());
+  if (options_.followers != nullptr) options_.followers->Published(clock_);
+  if (IsCheckpointDue()) checkpoint_due_.notify_one();
   return results;
 } catch (const std::bad_alloc&) {
-  return OutOfMemory();
+  return Stop(OutOfMemory());
 }
 
 }  // namespace aethergraph

@@ -11,6 +11,10 @@
 //    new base in place after catching up with the batches committed meanwhile.
 // 4. A checkpoint never waits for a writer that waits for it: the wait lets go
 //    of `commit_mutex_`.
+// 5. In a cluster, a frame is applied only once every member in sync has logged
+//    it. If that cannot be learned, the frame is left in doubt, and nothing
+//    else is logged or checkpointed until it is settled. So only the last frame
+//    of a log can ever be taken back, and no reader has seen it.
 
 #ifndef AETHERGRAPH_ENGINE_STORE_WRITER_H_
 #define AETHERGRAPH_ENGINE_STORE_WRITER_H_
@@ -23,6 +27,7 @@
 #include <span>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -30,10 +35,12 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/mutex.h"
+#include "engine/formats/backup.h"
 #include "engine/formats/read_options.h"
 #include "engine/os/file_system.h"
 #include "engine/store/admission.h"
 #include "engine/store/flatten.h"
+#include "engine/store/followers.h"
 #include "engine/store/live_state.h"
 #include "engine/store/tags.h"
 #include "engine/store/write_log.h"
@@ -69,6 +76,12 @@ struct LiveOptions {
   };
 
   FileSystem* files = &FileSystem::Real();
+
+  // The remaining options are for a durable graph that has copies.
+  std::shared_ptr<Followers> followers = nullptr;
+  uint64_t keep_log_bytes = uint64_t{1} << 30;  // See KeptLogs.
+  // Whether to leave the last frame of a cluster's log in doubt; see Recover.
+  bool may_follow = false;
 };
 
 // Puts a batch together in the writer's turn, by adding operations to the
@@ -93,13 +106,6 @@ class Writer {
     return Submit("", make);
   }
 
-  // Commits a frame of another store's log, whose first batch made the epoch
-  // `first_epoch` there. That must be the next epoch here. A store that starts
-  // as a copy and takes every frame has the same epochs, ids, idempotency keys
-  // and cursors as the original. A frame that is refused changes nothing.
-  absl::Status ApplyFrame(uint64_t first_epoch,
-                          std::span<const std::byte> frame);
-
   // Merges the changes into a new base, while reads and writes go on. If it
   // fails, nothing is lost and the graph works as before. With nothing to
   // merge, it does nothing.
@@ -119,6 +125,45 @@ class Writer {
   absl::StatusOr<uint64_t> AddTag(const std::string& name);
   absl::Status DropTag(const std::string& name);
 
+  // The remaining methods are for a durable graph that has copies. These three
+  // are for a primary.
+
+  // Starts to keep logs, and gives the graph `identity` if it has none.
+  absl::Status KeepLog(uint64_t identity);
+  // Tells the options' followers the present state, and from then on, the marks
+  // whenever they change.
+  absl::Status Share();
+  // Waits for copies of the frame that is in doubt, if any, and applies it.
+  absl::Status CommitDoubtful();
+
+  // Returns the lineage without and with the frame that is in doubt.
+  std::pair<Lineage, Lineage> Lineages();
+
+  // Logs frames of another store, with one sync, and applies them. Their first
+  // batch made `first_epoch` there; those that this store has are passed over.
+  // A store that starts as a copy and takes every frame has the same epochs,
+  // ids, idempotency keys and cursors as the original. Frames that are refused
+  // change nothing.
+  //
+  // Between the two steps it calls `await_commit`, under the writer's lock. If
+  // that fails, the frames are left in doubt, as one.
+  absl::Status ApplyFrames(uint64_t first_epoch, std::span<const Buffer> frames,
+                           absl::FunctionRef<absl::Status()> await_commit);
+
+  // Applies the frame that is in doubt, or takes it back.
+  absl::Status Settle(bool committed);
+
+  // Repeats another store's marks, up to the present epoch. A purge runs in the
+  // background, also after a restart. It returns false if this store has passed
+  // the epoch of a tag that it lacks.
+  absl::StatusOr<bool> CopyMarks(const Marks& marks);
+
+  // Replaces the graph with the files that `read` passes to its sink, while
+  // reads go on. They must be of a later state of this graph, unless this one
+  // is `disposable`.
+  absl::Status ReplaceWithCopy(absl::FunctionRef<absl::Status(FileSink)> read,
+                               bool disposable);
+
  private:
   struct Request {
     const std::string& key;
@@ -128,18 +173,52 @@ class Writer {
   };
   using Batches = std::span<const WriteBatch* const>;
 
+  // The cursors that hold Marks::purged_below: as the primary has it, and as it
+  // is true of this store's files.
+  static constexpr char kPurgeAskedCursor[] = "purge/asked";
+  static constexpr char kPurgeDoneCursor[] = "purge/done";
+
   // Queues a request, and returns once it has been committed or refused.
   absl::StatusOr<WriteResult> Submit(const std::string& key, MakeBatch make);
+  absl::Status CheckNotFailed() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
+  // These also fail while a frame is in doubt, and the second on a follower.
   absl::Status CheckWritable() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
+  absl::Status CheckLeading() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
   // Gives every request of the group its result.
   void CommitGroup(const std::vector<Request*>& group)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
-  // Logs `frame`, which encodes the admitted `batches`, and then applies and
-  // publishes them. A failure stops all further writes.
+  // Logs `frame`, which encodes the admitted `batches`, waits for its copies,
+  // and then applies and publishes them.
   absl::StatusOr<std::vector<WriteResult>> Commit(Pieces frame, Batches batches)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // A failure of one of these two steps stops all further writes.
+  absl::Status Log(Pieces frame, Batches batches)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   absl::StatusOr<std::vector<WriteResult>> ApplyAndPublish(Batches batches)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // Returns `outcome`, and if that is an error, leaves the batches in doubt.
+  absl::Status DoubtUnless(const absl::Status& outcome, Batches batches)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  absl::Status SettleLocked(bool committed)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // Stops all further writes, and returns the error that they get.
+  absl::Status Stop(const absl::Status& cause)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+
+  // Stores cursors in the manifest, without making an epoch.
+  absl::Status SetCursors(const std::vector<CursorMove>& cursors)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_, commit_mutex_);
+  absl::StatusOr<Marks> CurrentMarks() const;
+  // Offers the marks to the followers, and waits for their copies.
+  absl::Status ShareMarks() ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // Purges, but does not look for tags that hold what was deleted. Unless
+  // it is `repeated` from a primary, followers must repeat it.
+  absl::Status PurgeFiles(bool repeated)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_);
+  // Whether a purge that a primary made has yet to be repeated here.
+  bool OwesPurge() const;
+  // Makes that purge. After a failure, it waits and makes it due again.
+  absl::Status RepeatPurge(const std::stop_token& stop);
 
   // Whether writers must wait for the running checkpoint to free memory.
   bool IsOutOfRoom() const ABSL_SHARED_LOCKS_REQUIRED(commit_mutex_);
@@ -181,6 +260,10 @@ class Writer {
   // Why writes have stopped. It is kept without added words, because there may
   // be no memory for them when it is set.
   absl::Status failure_ ABSL_GUARDED_BY(commit_mutex_);
+  // Whether this writer made the last frame, so that its run goes on.
+  bool in_run_ ABSL_GUARDED_BY(commit_mutex_) = false;
+  bool sharing_ ABSL_GUARDED_BY(commit_mutex_) = false;  // See Share.
+  bool purge_due_ ABSL_GUARDED_BY(commit_mutex_) = false;
   // The batches committed since the running checkpoint began; unset if none
   // runs.
   std::optional<std::vector<WriteBatch>> since_checkpoint_

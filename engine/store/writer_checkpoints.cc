@@ -1,4 +1,4 @@
-// The half of Writer that replaces the manifest: checkpoints, purges and tags.
+// The part of Writer that replaces the manifest: checkpoints, purges and tags.
 
 #include <algorithm>
 #include <new>
@@ -48,15 +48,31 @@ absl::Status Writer::Checkpoint() {
 }
 
 absl::Status Writer::Purge() try {
-  const MutexLock lock(checkpoint_mutex_);
+  const MutexLock no_checkpoint(checkpoint_mutex_);
+  MutexLock lock(commit_mutex_);
+  AG_RETURN_IF_ERROR(CheckLeading());
+  lock.unlock();
+  AG_RETURN_IF_ERROR(PurgeFiles(/*repeated=*/false));
+  lock.lock();
+  AG_RETURN_IF_ERROR(ShareMarks());
+  lock.unlock();
+  return CheckNoTagHoldsDeleted(tags_, *clock_.Pin());
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
+}
+
+absl::Status Writer::PurgeFiles(bool repeated) {
+  const uint64_t below = clock_.Pin()->epoch() + 1;
   AG_RETURN_IF_ERROR(
       RunCheckpoint([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_) {
         return ReplaceBase(DropRows::kAlways);
       }));
   AG_RETURN_IF_ERROR(tags_.Purge());
-  return CheckNoTagHoldsDeleted(tags_, *clock_.Pin());
-} catch (const std::bad_alloc&) {
-  return OutOfMemory();
+  if (directory_.empty()) return absl::OkStatus();
+  AG_RETURN_IF_ERROR(KeptLogs(directory_).DropBelow(*options_.files, below));
+  const MutexLock lock(commit_mutex_);
+  if (repeated) return SetCursors({{kPurgeDoneCursor, below}});
+  return SetCursors({{kPurgeAskedCursor, below}, {kPurgeDoneCursor, below}});
 }
 
 absl::StatusOr<uint64_t> Writer::AddTag(const std::string& name) try {
@@ -64,7 +80,7 @@ absl::StatusOr<uint64_t> Writer::AddTag(const std::string& name) try {
   const MutexLock no_checkpoint(checkpoint_mutex_);
   AG_ASSIGN_OR_RETURN(const TagEpochs epochs, tags_.List());
   MutexLock lock(commit_mutex_);
-  AG_RETURN_IF_ERROR(CheckWritable());
+  AG_RETURN_IF_ERROR(CheckLeading());
   const PinnedSnapshot snapshot = clock_.Pin();
   if (const auto taken = epochs.find(name); taken != epochs.end()) {
     if (taken->second == snapshot->epoch()) return taken->second;
@@ -75,8 +91,15 @@ absl::StatusOr<uint64_t> Writer::AddTag(const std::string& name) try {
     return OverLimit("a graph has at most ", kMaxTags, " tags");
   }
   const uint64_t end_log = log_ != nullptr ? log_->EndFile() : 0;
-  lock.unlock();
-  AG_RETURN_IF_ERROR(tags_.Add(name, snapshot, end_log));
+  // Followers must hear of the tag before they get the next frame.
+  if (sharing_) {
+    AG_RETURN_IF_ERROR(tags_.Add(name, snapshot, end_log));
+  } else {
+    lock.unlock();
+    AG_RETURN_IF_ERROR(tags_.Add(name, snapshot, end_log));
+    lock.lock();
+  }
+  AG_RETURN_IF_ERROR(ShareMarks());
   return snapshot->epoch();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
@@ -84,7 +107,12 @@ absl::StatusOr<uint64_t> Writer::AddTag(const std::string& name) try {
 
 absl::Status Writer::DropTag(const std::string& name) try {
   const MutexLock no_checkpoint(checkpoint_mutex_);
-  return tags_.Drop(name);
+  if (options_.followers != nullptr) {
+    AG_RETURN_IF_ERROR(options_.followers->CheckLeading());
+  }
+  AG_RETURN_IF_ERROR(tags_.Drop(name));
+  const MutexLock lock(commit_mutex_);
+  return ShareMarks();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }
@@ -103,7 +131,7 @@ absl::Status Writer::CarryOrMerge() try {
   constexpr uint64_t kSmallBase = uint64_t{1} << 20;
   MutexLock lock(commit_mutex_);
   const uint64_t max_bytes = base_bytes_ / 64;
-  if (log_ == nullptr || !failure_.ok() || base_bytes_ < kSmallBase ||
+  if (log_ == nullptr || !CheckWritable().ok() || base_bytes_ < kSmallBase ||
       IsMerged() || !StoresEveryIndex()) {
     lock.unlock();
     return ReplaceBase(DropRows::kIfMany);
@@ -166,7 +194,7 @@ absl::Status Writer::ReplaceBase(DropRows drop) try {
   }
   lock.lock();
   // After a failure, `since` may not match what readers have seen.
-  AG_RETURN_IF_ERROR(CheckWritable());
+  AG_RETURN_IF_ERROR(CheckNotFailed());
   AG_RETURN_IF_ERROR(ApplyUnseen(since, draft));
   draft.Inherit(state_.draft);
   state_.draft = std::move(draft);
@@ -223,7 +251,11 @@ absl::StatusOr<StoredGraph> Writer::NewBase(const Snapshot& snapshot,
 }
 
 bool Writer::IsCheckpointDue() const {
-  if (log_ == nullptr || !failure_.ok() || log_->bytes() == 0) return false;
+  if (log_ == nullptr || !failure_.ok() || !state_.in_doubt.empty()) {
+    return false;
+  }
+  if (purge_due_) return true;
+  if (log_->bytes() == 0) return false;
   return log_->bytes() > std::max(options_.checkpoint_bytes, base_bytes_ / 8) ||
          state_.draft.memory() > memory_at_checkpoint_ + change_bytes_ / 4;
 }
@@ -237,13 +269,14 @@ void Writer::CheckpointWhenDue(const std::stop_token& stop) {
     if (!checkpoint_due_.wait(lock, stop, is_due) || stop.stop_requested()) {
       return;
     }
+    const bool purge = std::exchange(purge_due_, false);
     lock.unlock();
     try {
-      if (const absl::Status status = Compact(); !status.ok()) {
-        options_.warn(
-            At("a checkpoint failed, so the log goes on growing", status)
-                .message());
-      }
+      const absl::Status status =
+          purge ? RepeatPurge(stop)
+                : At("a checkpoint failed, so the log goes on growing",
+                     Compact());
+      if (!status.ok()) options_.warn(status.message());
     } catch (const std::bad_alloc&) {
       continue;  // There is no memory even to say so, but it has been counted.
     }

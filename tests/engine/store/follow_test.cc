@@ -24,6 +24,13 @@ class FollowTest : public testing::Test {
     follower_ = Must(Store::Open(temp_ / "follower"));
   }
 
+  absl::Status Apply(uint64_t epoch, const Buffer& frame,
+                     absl::Status commit = absl::OkStatus()) {
+    return Must(follower_->writer())->ApplyFrames(epoch, {&frame, 1}, [&] {
+      return commit;
+    });
+  }
+
   // Gives the follower each frame of the primary's log that it lacks.
   void CatchUp() {
     for (const MappedFile& file :
@@ -31,7 +38,7 @@ class FollowTest : public testing::Test {
       const LogContents log = Must(ReadLog(file.bytes));
       for (uint64_t epoch = log.first_epoch; const auto& frame : log.frames) {
         if (epoch > follower_->Pin()->epoch()) {
-          ASSERT_OK(follower_->ApplyFrame(epoch, frame.payload.bytes()));
+          ASSERT_OK(Apply(epoch, frame.payload));
         }
         epoch += Must(DecodeFrame(frame.payload)).size();
       }
@@ -70,17 +77,14 @@ TEST_F(FollowTest, AFrameThatDoesNotFitChangesNothing) {
   const WriteBatch good = {{AddNodes{0, 1}}};
   const WriteBatch bad = {{AddNodes{9, 1}}};
   const Buffer one = FrameOf({&good});
-  for (const uint64_t epoch : {0, 2}) {
-    EXPECT_THAT(follower_->ApplyFrame(epoch, one.bytes()),
-                Fails(StatusCode::kFailedPrecondition, "is at epoch 0"));
-  }
-  EXPECT_THAT(follower_->ApplyFrame(1, FrameOf({&good, &bad}).bytes()),
+  EXPECT_THAT(Apply(2, one),
+              Fails(StatusCode::kFailedPrecondition, "is at epoch 0"));
+  EXPECT_THAT(Apply(1, FrameOf({&good, &bad})),
               Fails(StatusCode::kInvalidArgument, "no node type 9"));
-  EXPECT_THAT(
-      follower_->ApplyFrame(1, one.bytes().first(one.bytes().size() - 1)),
-      Fails(StatusCode::kDataLoss, "count"));
+  EXPECT_THAT(Apply(1, one.Slice(0, one.size() - 1)),
+              Fails(StatusCode::kDataLoss, "count"));
   EXPECT_EQ(LiveModel::Show(*follower_->Pin()), model_.Show());
-  EXPECT_OK(follower_->ApplyFrame(1, one.bytes()));
+  EXPECT_OK(Apply(1, one));
 }
 
 }  // namespace
