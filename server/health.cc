@@ -1,4 +1,4 @@
-#include "server/write_health.h"
+#include "server/health.h"
 
 #include <new>
 

@@ -1,5 +1,5 @@
-#ifndef AETHERGRAPH_SERVER_WRITE_HEALTH_H_
-#define AETHERGRAPH_SERVER_WRITE_HEALTH_H_
+#ifndef AETHERGRAPH_SERVER_HEALTH_H_
+#define AETHERGRAPH_SERVER_HEALTH_H_
 
 #include <functional>
 #include <optional>
@@ -39,4 +39,4 @@ class WriteHealth final : public prometheus::Collectable {
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_SERVER_WRITE_HEALTH_H_
+#endif  // AETHERGRAPH_SERVER_HEALTH_H_

@@ -11,8 +11,8 @@
 #include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "server/health.h"
 #include "server/work_slots.h"
-#include "server/write_health.h"
 
 namespace aethergraph {
 

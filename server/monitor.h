@@ -9,7 +9,7 @@
 #include "prometheus/collectable.h"
 #include "prometheus/exposer.h"
 #include "prometheus/registry.h"
-#include "server/write_health.h"
+#include "server/health.h"
 
 namespace aethergraph {
 

@@ -13,10 +13,10 @@
 #include "prometheus/collectable.h"
 #include "rdma/device.h"
 #include "server/access.h"
+#include "server/health.h"
 #include "server/ingest/ingest.h"
 #include "server/limits.h"
 #include "server/retention.h"
-#include "server/write_health.h"
 
 namespace aethergraph {
 
