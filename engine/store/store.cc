@@ -238,6 +238,21 @@ void Store::Close() {
 
 absl::Status Store::SetAttribute(TypeId type, const std::string& name,
                                  const Array& values) {
+  return ChangeStatic([&](StaticGraph& graph) {
+    AG_RETURN_IF_ERROR(
+        CheckNewName(AddAttribute{type, {.name = name}}, graph.schema()));
+    return graph.SetAttribute(type, name, values);
+  });
+}
+
+absl::Status Store::AddNodeType(const std::string& name, uint64_t count) {
+  AG_RETURN_IF_ERROR(CheckName(name));
+  return ChangeStatic(
+      [&](StaticGraph& graph) { return graph.AddNodeType(name, count); });
+}
+
+absl::Status Store::ChangeStatic(
+    absl::FunctionRef<absl::Status(StaticGraph&)> change) {
   if (live_) {
     return absl::FailedPreconditionError("a live graph changes only by writes");
   }
@@ -246,9 +261,7 @@ absl::Status Store::SetAttribute(TypeId type, const std::string& name,
   Cursors cursors = clock_.Pin()->cursors();
   ForgetLineage(cursors);
   AG_ASSIGN_OR_RETURN(StaticGraph graph, aethergraph::Flatten(*clock_.Pin()));
-  AG_RETURN_IF_ERROR(
-      CheckNewName(AddAttribute{type, {.name = name}}, graph.schema()));
-  AG_RETURN_IF_ERROR(graph.SetAttribute(type, name, values));
+  AG_RETURN_IF_ERROR(change(graph));
   clock_.Publish(epoch, std::make_unique<const Snapshot>(
                             std::move(graph), epoch, std::move(cursors)));
   return absl::OkStatus();

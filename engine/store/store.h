@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/mutex.h"
@@ -93,6 +94,8 @@ class Store {
   // pins are unchanged. See StaticGraph::SetAttribute.
   absl::Status SetAttribute(TypeId type, const std::string& name,
                             const Array& values);
+  // Adds a node type to a static graph, in the same way.
+  absl::Status AddNodeType(const std::string& name, uint64_t count);
 
   // Returns the newest snapshot with its changes merged in, and the idempotency
   // keys and cursors that go with it.
@@ -109,6 +112,10 @@ class Store {
                       FileSink sink) const;
 
  private:
+  // Publishes a static graph's next epoch, unless `change` fails.
+  absl::Status ChangeStatic(
+      absl::FunctionRef<absl::Status(StaticGraph&)> change);
+
   struct Unpublished {};
   explicit Store(Unpublished) {}
   static std::shared_ptr<Store> Live(LiveState state,
