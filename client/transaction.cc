@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 #include "engine/store/operation_arrays.h"
 #include "engine/store/resolve.h"
 
@@ -108,7 +109,10 @@ void Transaction::Track(const Operation& operation) {
     if (replace->rows.values.shape.empty()) return;  // The writer refuses it.
     // External ids may add nodes, so only the writer can check the row count.
     const auto& [name, values] = replace->rows;
-    const Array no_rows = {values.dtype, WithRows(0, values.row_shape()), {}};
+    Array no_rows = {values.dtype, WithRows(0, values.row_shape()), {}};
+    if (IsRagged(values.dtype)) {
+      no_rows = AllocateRagged(values.dtype, 0, 0).value_or(no_rows);
+    }
     doubt_.Update(
         Admit(ReplaceAttribute{replace->type, {name, no_rows}}, schema_));
   } else if (ArraysOf(operation).empty() &&

@@ -11,7 +11,7 @@ namespace {
 // The engine's enums and those of graph.proto are numbered alike.
 static_assert(std::to_underlying(Direction::kOut) == v1::DIRECTION_OUT &&
               std::to_underlying(Kind::kEdge) == v1::KIND_EDGE &&
-              std::to_underlying(DType::kQ8) == v1::DType_MAX &&
+              std::to_underlying(DType::kBoolList) == v1::DType_MAX &&
               std::to_underlying(Subgraph::kInduced) == v1::Subgraph_MAX &&
               std::to_underlying(Method::kHgt) == v1::Method_MAX &&
               std::to_underlying(NegativePool::kFixed) ==
@@ -24,8 +24,11 @@ void Put(const TypeInfo& info, v1::Type& type) {
   type.set_count(info.count);
   type.set_external_ids(static_cast<v1::ExternalIds>(info.external_ids));
   type.set_deleted(info.deleted);
-  for (const AttributeInfo& attribute : info.attributes) {
-    *type.add_attributes() = wire::Encode(attribute);
+  for (uint32_t i = 0; i < info.attributes.size(); ++i) {
+    const AttributeInfo& attribute = info.attributes[i];
+    (IsRagged(attribute.dtype) ? (*type.mutable_ragged_attributes())[i]
+                               : *type.add_attributes()) =
+        wire::Encode(attribute);
   }
 }
 
@@ -38,9 +41,16 @@ absl::StatusOr<TypeInfo> Decode(const v1::Type& type) {
       .count = type.count(),
       .external_ids = static_cast<ExternalIds>(type.external_ids()),
       .deleted = type.deleted()};
-  for (const v1::Attribute& attribute : type.attributes()) {
-    AG_ASSIGN_OR_RETURN(info.attributes.emplace_back(),
-                        wire::Decode(attribute));
+  const auto& ragged = type.ragged_attributes();
+  auto dense = type.attributes().begin();
+  for (uint32_t i = 0; i < type.attributes().size() + ragged.size(); ++i) {
+    const auto found = ragged.find(i);
+    if (found == ragged.end() && dense == type.attributes().end()) {
+      return Invalid("the schema has no attribute at position ", i);
+    }
+    AG_ASSIGN_OR_RETURN(
+        info.attributes.emplace_back(),
+        wire::Decode(found != ragged.end() ? found->second : *dense++));
   }
   return info;
 }

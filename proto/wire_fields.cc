@@ -6,6 +6,7 @@
 #include "absl/log/check.h"
 #include "absl/log/log.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 #include "proto/graph.pb.h"
 #include "proto/wire.h"
 
@@ -30,6 +31,17 @@ absl::Status Read(const Message& message, const Reflection& reflection,
   value = item < 0 ? (reflection.*get)(message, field)
                    : (reflection.*get_item)(message, field, item);
   return absl::OkStatus();
+}
+
+absl::StatusOr<Array> PackTexts(const v1::Rows& message) {
+  return PackRows(DType::kText, message.texts().size(),
+                  [&](uint64_t first, std::span<RowSpan> rows) {
+                    for (RowSpan& row : rows) {
+                      row = std::as_bytes(
+                          std::span(message.texts(static_cast<int>(first++))));
+                    }
+                    return absl::OkStatus();
+                  });
 }
 
 }  // namespace
@@ -216,6 +228,14 @@ absl::Status FieldReader::Get(Array& ids) const {
 absl::Status FieldReader::Get(NamedArray& rows) const {
   const auto& message = google::protobuf::DownCastMessage<v1::Rows>(Inner());
   rows.name = message.name();
+  if (!message.texts().empty()) {
+    if (!message.shape().empty() || !message.data().empty()) {
+      return Invalid("attribute ", Quote(rows.name),
+                     " has both texts and data");
+    }
+    AG_ASSIGN_OR_RETURN(rows.values, PackTexts(message));
+    return absl::OkStatus();
+  }
   rows.values.shape.assign(message.shape().begin(), message.shape().end());
   AG_ASSIGN_OR_RETURN(rows.values.dtype, DecodeDType(message.dtype()));
   AG_ASSIGN_OR_RETURN(rows.values.data,

@@ -100,10 +100,17 @@ absl::Status GetList(Decoder& in, uint8_t form, uint64_t count, size_t id_bytes,
   return absl::OkStatus();
 }
 
+absl::Status CheckIsDense(std::string_view attribute, DType dtype) {
+  if (!IsRagged(dtype)) return absl::OkStatus();
+  return Invalid("attribute ", Quote(attribute), ": a datagram cannot carry ",
+                 NameOf(dtype), "; write it through a connection or Kafka");
+}
+
 absl::StatusOr<NamedArray> GetRows(Decoder& in, uint64_t count) {
   NamedArray rows = {.name = GetName(in, "an attribute's name")};
   Array& values = rows.values;
   AG_ASSIGN_OR_RETURN(values.dtype, DTypeFromNumber(in.U8("an element type")));
+  AG_RETURN_IF_ERROR(CheckIsDense(rows.name, values.dtype));
   values.shape = {count, in.U32("the length of a row")};
   const Buffer sent =
       in.Section(count, values.shape[1] * SizeOf(values.dtype), "rows");
@@ -145,6 +152,7 @@ absl::Status CheckRun(const Events& run) {
   const uint64_t ids = CountOf(run.ids, run.external_ids);
   for (const auto& [name, values] : run.attributes) {
     AG_RETURN_IF_ERROR(CheckStoredName(name));
+    AG_RETURN_IF_ERROR(CheckIsDense(name, values.dtype));
     if (!TakesIds(run.action) || values.shape.empty() || values.rows() != ids) {
       return Invalid("attribute ", Quote(name), " needs ", ids,
                      " rows, one for each id");

@@ -73,7 +73,7 @@ class CachedSource final : public Source {
     for (const TypeId type : schema.types()) {
       for (size_t i = 0; i < schema[type].attributes.size(); ++i) {
         const std::string& name = schema[type].attributes[i].name;
-        if (!asked.Gathers(name)) continue;
+        if (!asked.Gathers(schema[type].attributes[i])) continue;
         if (cacheable.contains(name)) {
           cached.push_back({type, i});
         } else {

@@ -21,7 +21,10 @@ def report_node(
 ) -> Report:
     """`graph` must not change meanwhile. A limit of None leaves nothing out."""
     schema = graph.schema
-    rows = {name: graph.get_features(name, [node], info.name)[0] for name in info.attributes}
+    rows = {
+        name: _row(graph.get_features(name, [node], info.name, raw=True), 0)
+        for name in info.attributes
+    }
     return {
         **_identities(graph, info, np.array([node]))[0],
         "epoch": schema.epoch,
@@ -68,7 +71,7 @@ def _edges(
         {
             "neighbor": identities[i],
             "edge_id": None if ids[i] < 0 else int(ids[i]),
-            **_attributes({name: column[i] for name, column in columns.items()}, max_values),
+            **_attributes({name: _row(column, i) for name, column in columns.items()}, max_values),
         }
         for i in order[:count]
     ]
@@ -97,6 +100,7 @@ def _sample(
         default_neighbors=[0],
         direction=direction,
         attrs=list(info.attributes),
+        raw=True,
         time_attr="time" if latest else None,
         temporal_strategy="last" if latest else "uniform",
     )
@@ -116,10 +120,24 @@ def _identities(graph: ag.GraphView, info: ag.TypeInfo, nodes: NDArray[np.int64]
     ]
 
 
+def _row(column: Any, position: int) -> Any:
+    """Returns text as a `str`, and any other row as NumPy has it."""
+    if not isinstance(column, ag.Ragged):
+        return column[position]
+    one = column.take([position])
+    if one.dtype == "text":
+        return one.tolist()[0]
+    return np.array(one.tolist()[0], object) if one.dtype == "list[text]" else one.values
+
+
 def _attributes(rows: Mapping[str, Any], max_values: int | None) -> Report:
-    """A row that is too long is flattened and cut. A single number is never left out."""
-    shown, left_out = {}, {}
+    """A row that is too long is flattened and cut. A single number or text is never left out."""
+    shown: Report = {}
+    left_out = {}
     for name, row in rows.items():
+        if isinstance(row, str):
+            shown[name] = row
+            continue
         if row.ndim > 0 and max_values is not None and row.size > max_values:
             left_out[name] = row.size - max_values
         values = np.asarray(row.reshape(-1)[:max_values] if name in left_out else row)

@@ -146,6 +146,6 @@ def _attributes(owner: Report) -> list[tuple[str, str]]:
         for name, count in owner["values_left_out"].items()
     }
     return [
-        (printable(name), f"{values}{notes.get(name, '')}")
+        (printable(name), f"{values!r}{notes.get(name, '')}")
         for name, values in owner["attributes"].items()
     ]

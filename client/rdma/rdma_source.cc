@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -13,13 +14,16 @@
 namespace aethergraph {
 namespace {
 
-// For each attribute's name, whether it comes by RDMA. A sample takes a name
-// from every type that has it or from none, so all of those must agree.
+// For the name of each attribute that is asked for, whether it comes by RDMA. A
+// sample takes a name from every type that has it or from none, so all of those
+// must agree.
 std::map<std::string, bool> Routes(const Schema& schema,
-                                   const RdmaFeatureClient& features) {
+                                   const RdmaFeatureClient& features,
+                                   const SamplingOptions& asked) {
   std::map<std::string, bool> by_rdma;
   for (const TypeId type : schema.types()) {
     for (const AttributeInfo& attribute : schema[type].attributes) {
+      if (!asked.Gathers(attribute)) continue;
       by_rdma.try_emplace(attribute.name, true).first->second &=
           type.kind == Kind::kNode && !attribute.row_shape.empty() &&
           features.Exports(schema[type].name, attribute.name);
@@ -98,8 +102,9 @@ class RdmaSource final : public Source {
     SamplingOptions lean = asked;
     std::vector<std::string> sampled;
     std::vector<std::string> gathered;
-    for (const auto& [name, by_rdma] : Routes(graph.schema, *features_)) {
-      if (asked.Gathers(name)) (by_rdma ? gathered : sampled).push_back(name);
+    for (const auto& [name, by_rdma] :
+         Routes(graph.schema, *features_, asked)) {
+      (by_rdma ? gathered : sampled).push_back(name);
     }
     lean.attributes = std::move(sampled);
     query.options = &lean;
@@ -111,7 +116,11 @@ class RdmaSource final : public Source {
       const TypeInfo& info = graph.schema[type];
       for (const std::string& name : gathered) {
         const Array* const ids = batch.Find(type, kNodeIds);
-        if (ids == nullptr || !info.Find(name)) continue;
+        const std::optional<size_t> position = info.Find(name);
+        if (ids == nullptr || !position ||
+            !asked.Gathers(info.attributes[*position])) {
+          continue;
+        }
         if (leave_rows_) {
           Field to_gather = {type, absl::StrCat(kRowsToGather, name), false,
                              *ids};
@@ -138,7 +147,7 @@ class RdmaSource final : public Source {
 absl::Status CheckExportsSome(const RdmaFeatureClient& features, Source& graph,
                               Cancelled cancelled) {
   AG_ASSIGN_OR_RETURN(const Description described, graph.Describe(cancelled));
-  if (std::ranges::any_of(Routes(described.schema, features),
+  if (std::ranges::any_of(Routes(described.schema, features, {}),
                           [](const auto& route) { return route.second; })) {
     return absl::OkStatus();
   }

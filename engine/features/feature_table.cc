@@ -11,6 +11,7 @@
 #include "engine/base/status.h"
 #include "engine/features/gather.h"
 #include "engine/features/row_checksum.h"
+#include "engine/features/row_heap.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/stream_copy.h"
 
@@ -66,6 +67,15 @@ absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Resident(
   }
   return table;
 }
+
+absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Ragged(Array base) {
+  AG_ASSIGN_OR_RETURN(std::unique_ptr<FeatureTable> table,
+                      Create(std::move(base), sizeof(RowSpan)));
+  table->heap_ = std::make_unique<RowHeap>();
+  return table;
+}
+
+FeatureTable::~FeatureTable() = default;
 
 FeatureTable::FeatureTable(Array base, size_t row_bytes, int segment_bits,
                            Buffer segment_table)
@@ -141,6 +151,28 @@ template void FeatureTable::Gather(std::span<const uint32_t>, uint64_t,
 template void FeatureTable::Gather(std::span<const uint64_t>, uint64_t,
                                    std::span<std::byte>) const;
 
+template <class Id>
+absl::Status FeatureTable::Find(std::span<const Id> ids, uint64_t epoch,
+                                std::span<RowSpan> rows) const {
+  AG_RETURN_IF_ERROR(FindRows(base_, ids, rows));
+  // See CanGatherFromBase for why this load may be relaxed.
+  if (!any_written_.load(std::memory_order_relaxed)) return absl::OkStatus();
+  for (const Id id : ids) Prefetch(Slot(id).data());
+  static_assert(std::is_trivially_copyable_v<RowSpan>);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    RowSpan written;
+    if (ReadWritten(ids[i], epoch, reinterpret_cast<std::byte*>(&written))) {
+      rows[i] = written;
+    }
+  }
+  return absl::OkStatus();
+}
+
+template absl::Status FeatureTable::Find(std::span<const uint32_t>, uint64_t,
+                                         std::span<RowSpan>) const;
+template absl::Status FeatureTable::Find(std::span<const uint64_t>, uint64_t,
+                                         std::span<RowSpan>) const;
+
 bool FeatureTable::ReadUnlessBase(uint64_t id, uint64_t epoch,
                                   std::byte* out) const {
   if (ReadWritten(id, epoch, out)) return true;
@@ -174,6 +206,12 @@ bool FeatureTable::ReadWritten(uint64_t id, uint64_t epoch,
 
 absl::Status FeatureTable::Write(uint64_t id, std::span<const std::byte> row,
                                  uint64_t epoch) {
+  if (heap_ == nullptr) return WriteSlot(id, row, epoch);
+  const RowSpan copy = heap_->Put(id, row, epoch);
+  return WriteSlot(id, std::as_bytes(std::span(&copy, 1)), epoch);
+}
+
+absl::Status FeatureTable::WriteSlot(uint64_t id, RowSpan row, uint64_t epoch) {
   Segment* segment = Load(SegmentOf(id));
   if (segment == nullptr) {
     AG_ASSIGN_OR_RETURN(segment, AddSegment(id));
@@ -251,6 +289,7 @@ void FeatureTable::Reclaim(uint64_t oldest) {
   while (!undo_.empty() && undo_.front().replaced_at <= oldest) {
     undo_.pop_front();
   }
+  if (heap_ != nullptr) heap_->Reclaim(oldest);
 }
 
 const FeatureTable::Segment* FeatureTable::WrittenSegment(uint64_t id) const {
@@ -281,15 +320,17 @@ std::span<uint64_t> FeatureTable::SegmentSlots(uint64_t index) const {
 
 uint64_t FeatureTable::bytes() const {
   return rows_written_ * (row_words_ + 3) * kWord +
-         undo_.size() * (sizeof(Undo) + row_words_ * kWord);
+         undo_.size() * (sizeof(Undo) + row_words_ * kWord) +
+         (heap_ != nullptr ? heap_->bytes() : 0);
 }
 
 uint64_t FeatureTable::memory() const {
   if (resident_ || segments_.empty()) return 0;
   constexpr uint64_t kPageBytes = 4096;
   const uint64_t all_pages = segments_.size() * segments_.front().memory.size();
-  return std::max(bytes(),
-                  std::min(bytes() + scattered_rows_ * kPageBytes, all_pages));
+  const uint64_t heap = heap_ != nullptr ? heap_->bytes() : 0;
+  return std::max(bytes(), std::min(bytes() + scattered_rows_ * kPageBytes,
+                                    all_pages + heap));
 }
 
 }  // namespace aethergraph

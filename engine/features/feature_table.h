@@ -9,6 +9,7 @@
 //   head: version | the row, padded with zeros | tail: RowChecksum
 //
 // A version is twice the epoch that wrote the row, plus one during the write.
+// In a ragged table, a slot holds the place of the row's bytes in a RowHeap.
 //
 // There is one writer, and any number of readers, which take no lock and never
 // retry. Invariants:
@@ -35,8 +36,11 @@
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
 #include "engine/memory/array.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
+
+class RowHeap;
 
 class FeatureTable {
  public:
@@ -52,6 +56,12 @@ class FeatureTable {
   static absl::StatusOr<std::unique_ptr<FeatureTable>> Resident(
       const Array& rows, size_t row_bytes);
 
+  // Creates a table over `base`, which is empty or ragged. It is read only by
+  // Find, and its rows past the base's end are empty until they are written.
+  static absl::StatusOr<std::unique_ptr<FeatureTable>> Ragged(Array base);
+
+  ~FeatureTable();
+
   const Array& base() const { return base_; }
   bool resident() const { return resident_; }
 
@@ -60,6 +70,12 @@ class FeatureTable {
   template <class Id>
   void Gather(std::span<const Id> ids, uint64_t epoch,
               std::span<std::byte> out) const;
+
+  // Sets rows[i] to the bytes of the row ids[i] of a ragged table, as of
+  // `epoch`. They are valid for as long as the caller has that epoch pinned.
+  template <class Id>
+  absl::Status Find(std::span<const Id> ids, uint64_t epoch,
+                    std::span<RowSpan> rows) const;
 
   // Copies one row, as of a pinned `epoch`, to `out` and returns true. If the
   // row at that epoch is the base's, it returns false instead, and the caller
@@ -145,6 +161,7 @@ class FeatureTable {
   const Segment* WrittenSegment(uint64_t id) const;
   // Copies the row to `out` and returns true, if it was written by `epoch`.
   bool ReadWritten(uint64_t id, uint64_t epoch, std::byte* out) const;
+  absl::Status WriteSlot(uint64_t id, RowSpan row, uint64_t epoch);
   absl::StatusOr<Segment*> AddSegment(uint64_t id);
   void MarkWritten(Segment& segment, size_t index);
 
@@ -164,6 +181,7 @@ class FeatureTable {
   uint64_t scattered_rows_ = 0;
   std::deque<Undo> undo_;  // In ascending order of `replaced_at`.
   std::vector<uint64_t> padded_row_;
+  std::unique_ptr<RowHeap> heap_;  // Null unless the table is ragged.
 };
 
 }  // namespace aethergraph

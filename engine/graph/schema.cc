@@ -1,7 +1,6 @@
 #include "engine/graph/schema.h"
 
 #include <algorithm>
-#include <locale>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -30,6 +29,12 @@ absl::Status CheckNewType(std::string_view name, Kind kind, size_t types,
 }  // namespace
 
 uint64_t AttributeInfo::row_bytes() const { return RowBytes(dtype, row_shape); }
+
+std::string AttributeInfo::RowLabel() const {
+  if (IsRagged(dtype)) return std::string(NameOf(dtype));
+  return absl::StrCat(NameOf(dtype), " of shape (",
+                      absl::StrJoin(row_shape, ", "), ")");
+}
 
 std::optional<size_t> TypeInfo::Find(std::string_view attribute) const {
   const auto found =
@@ -137,6 +142,11 @@ absl::Status Schema::AddEdgeType(uint32_t src, std::string relation,
 absl::Status Schema::AddAttribute(TypeId type, AttributeInfo attribute) {
   AG_RETURN_IF_ERROR(Check(type));
   AG_RETURN_IF_ERROR(CheckStoredName(attribute.name));
+  if (IsRagged(attribute.dtype) && attribute.row_shape != Shape{0}) {
+    return Invalid("the rows of ", Quote(attribute.name), " are ",
+                   NameOf(attribute.dtype),
+                   " and vary in length, so their shape must be (0)");
+  }
   AG_RETURN_IF_ERROR(
       At(Quote(attribute.name),
          ByteSize(attribute.dtype, WithRows(1, attribute.row_shape)).status()));
@@ -170,16 +180,6 @@ absl::Status Schema::SetMirror(uint32_t edge_type,
   }
   info.mirror = mirror;
   return absl::OkStatus();
-}
-
-bool IsUtf8(std::string_view text) {
-  if (std::ranges::all_of(text, absl::ascii_isascii)) return true;
-  std::mbstate_t state = {};
-  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
-  return std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(
-             std::locale::classic())
-             .length(state, begin, begin + text.size(), text.size()) ==
-         std::ssize(text);
 }
 
 absl::Status CheckName(std::string_view name) {

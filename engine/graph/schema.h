@@ -15,6 +15,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/base/utf8.h"
 #include "engine/memory/array.h"
 
 namespace aethergraph {
@@ -70,9 +71,12 @@ struct AttributeInfo {
 
   std::string name;
   DType dtype = DType::kFloat32;
-  Shape row_shape;  // Empty if each row is a single number.
+  // Empty if each row is a single number, and {0} if the type is ragged.
+  Shape row_shape;
 
   uint64_t row_bytes() const;
+  // Describes a row in messages, such as: float32 of shape (8), or: text.
+  std::string RowLabel() const;
   bool operator==(const AttributeInfo&) const = default;
 };
 
@@ -179,8 +183,6 @@ struct Schema {
   bool operator==(const Schema&) const = default;
 };
 
-bool IsUtf8(std::string_view text);
-
 // Checks a new name for a type or an attribute.
 absl::Status CheckName(std::string_view name);
 
@@ -197,6 +199,10 @@ absl::Status CheckIds(std::span<const int64_t> ids, uint64_t count,
 // The types of a homogeneous graph.
 inline constexpr char kDefaultNodeType[] = "node";
 inline constexpr char kDefaultRelation[] = "to";
+
+// A node type that users do not see. The attributes of its one node hold notes
+// about the graph, such as the names of a frame's columns.
+inline constexpr char kNotesType[] = "aethergraph.notes";
 
 }  // namespace aethergraph
 

@@ -8,18 +8,29 @@
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
 namespace {
 
-// Returns `column` with zeros in the rows that `bitmap` marks. It is copied
-// only if one of those is not zero yet.
+bool IsMarked(const Buffer& bitmap, uint64_t row) {
+  return row / 8 < bitmap.size() &&
+         (bitmap.As<uint8_t>()[row / 8] >> row % 8 & 1) != 0;
+}
+
+// Returns `column` with zeros, or empty rows, where `bitmap` marks them. A
+// dense column is copied only if one of those is not zero yet.
 absl::StatusOr<Array> WithZerosFor(const Buffer& bitmap, const Array& column) {
+  if (IsRagged(column.dtype)) {
+    return TakeRows(column, column.rows(), [&](uint64_t row) {
+      return IsMarked(bitmap, row) ? column.rows() : row;
+    });
+  }
   const size_t row_bytes = column.row_bytes();
   Buffer copy;
   for (uint64_t row = 0; row < std::min(column.rows(), 8 * bitmap.size());
        ++row) {
-    if ((bitmap.As<uint8_t>()[row / 8] >> row % 8 & 1) == 0) continue;
+    if (!IsMarked(bitmap, row)) continue;
     const auto bytes =
         column.data.Slice(row * row_bytes, row_bytes).As<uint8_t>();
     if (std::ranges::count(bytes, 0) == std::ssize(bytes)) continue;
@@ -80,6 +91,9 @@ absl::Status StaticGraph::AddEdgeType(uint32_t src, std::string relation,
 
 absl::Status StaticGraph::SetAttribute(TypeId type, const std::string& name,
                                        const Array& values) {
+  if (IsRagged(values.dtype)) {
+    AG_RETURN_IF_ERROR(At("attribute " + Quote(name), CheckRagged(values)));
+  }
   StaticGraph changed = *this;
   const bool reorders = type.kind == Kind::kEdge && name == kTimeAttribute;
   AG_ASSIGN_OR_RETURN(const Array rows,

@@ -15,21 +15,35 @@ struct DTypeInfo {
 };
 
 constexpr auto kDTypes = std::to_array<DTypeInfo>({
-    {"float32", 4},
-    {"float16", 2},
-    {"bfloat16", 2},
-    {"float64", 8},
-    {"int8", 1},
-    {"int16", 2},
-    {"int32", 4},
-    {"int64", 8},
-    {"uint8", 1},
-    {"uint16", 2},
-    {"uint32", 4},
-    {"uint64", 8},
-    {"bool", 1},
-    {"q8", 1},
+    {"float32", 4},        {"float16", 2},
+    {"bfloat16", 2},       {"float64", 8},
+    {"int8", 1},           {"int16", 2},
+    {"int32", 4},          {"int64", 8},
+    {"uint8", 1},          {"uint16", 2},
+    {"uint32", 4},         {"uint64", 8},
+    {"bool", 1},           {"q8", 1},
+    {"text", 1},           {"list[text]", 1},
+    {"list[float32]", 4},  {"list[float16]", 2},
+    {"list[bfloat16]", 2}, {"list[float64]", 8},
+    {"list[int8]", 1},     {"list[int16]", 2},
+    {"list[int32]", 4},    {"list[int64]", 8},
+    {"list[uint8]", 1},    {"list[uint16]", 2},
+    {"list[uint32]", 4},   {"list[uint64]", 8},
+    {"list[bool]", 1},
 });
+static_assert(kDTypes.size() == std::to_underlying(DType::kBoolList) + 1 &&
+              ListOf(DType::kBool) == DType::kBoolList);
+
+absl::StatusOr<uint64_t> RaggedByteSize(DType dtype, const Shape& shape) {
+  if (shape.size() != 2) {
+    return Invalid(NameOf(dtype), " needs the shape (rows, values), not (",
+                   absl::StrJoin(shape, ", "), ")");
+  }
+  AG_ASSIGN_OR_RETURN(const uint64_t ends, ByteSize(DType::kInt64, {shape[0]}));
+  AG_ASSIGN_OR_RETURN(const uint64_t values,
+                      ByteSize(ElementOf(dtype), {shape[1]}));
+  return sizeof(int64_t) + ends + values;
+}
 
 }  // namespace
 
@@ -44,7 +58,8 @@ absl::StatusOr<DType> DTypeFromName(std::string_view name) {
     if (kDTypes[i].name == name) return static_cast<DType>(i);
   }
   return Invalid("element type ", Quote(name),
-                 " is not supported: use a float, an integer or bool");
+                 " is not supported: use a float, an integer, bool, text, "
+                 "or a list such as list[int64] or list[text]");
 }
 
 absl::StatusOr<DType> DTypeFromNumber(uint64_t number) {
@@ -53,6 +68,7 @@ absl::StatusOr<DType> DTypeFromNumber(uint64_t number) {
 }
 
 absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape) {
+  if (IsRagged(dtype)) return RaggedByteSize(dtype, shape);
   if (shape.empty() || shape.size() > kMaxRank) {
     return Invalid("an array needs 1 to ", kMaxRank, " dimensions, not ",
                    shape.size());
@@ -88,6 +104,12 @@ Shape WithRows(uint64_t rows, const Shape& row_shape) {
   Shape shape = {rows};
   shape.insert(shape.end(), row_shape.begin(), row_shape.end());
   return shape;
+}
+
+absl::Status CheckDataSize(const Array& array) {
+  AG_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(array.dtype, array.shape));
+  if (array.data.size() == size) return absl::OkStatus();
+  return Invalid("the rows need ", size, " bytes, not ", array.data.size());
 }
 
 }  // namespace aethergraph

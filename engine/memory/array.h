@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
@@ -37,12 +38,38 @@ enum class DType : uint8_t {
   // Floats in one byte each; see q8.h. Only a matrix can have this type. Its
   // shape counts the values, and each row takes kQ8TrailerBytes more.
   kQ8 = 13,
+  // From here on, rows vary in length; see ragged.h.
+  kText = 14,
+  kTextList = 15,
+  // Lists of numbers follow in the order of their element types; see ListOf.
+  kFloat32List = 16,
+  kBoolList = 28,
 };
+
+constexpr bool IsRagged(DType dtype) { return dtype >= DType::kText; }
+constexpr bool HoldsText(DType dtype) {
+  return dtype == DType::kText || dtype == DType::kTextList;
+}
+
+// Returns the type of lists of `element`, which is a number or kBool.
+constexpr DType ListOf(DType element) {
+  return static_cast<DType>(std::to_underlying(DType::kFloat32List) +
+                            std::to_underlying(element));
+}
+
+// Returns the type of a ragged array's values. Those of text are bytes.
+constexpr DType ElementOf(DType ragged) {
+  if (HoldsText(ragged)) return DType::kUInt8;
+  return static_cast<DType>(std::to_underlying(ragged) -
+                            std::to_underlying(DType::kFloat32List));
+}
 
 inline constexpr size_t kQ8TrailerBytes = 8;
 
 size_t SizeOf(DType dtype);
-std::string_view NameOf(DType dtype);  // As in NumPy and torch, or "q8".
+// Numbers are named as in NumPy and torch. The other names are "q8", "text",
+// and such as "list[text]" and "list[int64]".
+std::string_view NameOf(DType dtype);
 absl::StatusOr<DType> DTypeFromName(std::string_view name);
 absl::StatusOr<DType> DTypeFromNumber(uint64_t number);
 
@@ -53,7 +80,8 @@ using Shape = absl::InlinedVector<uint64_t, 4>;
 // shape has no dimensions, has more than kMaxRank, or is too large.
 absl::StatusOr<uint64_t> ByteSize(DType dtype, const Shape& shape);
 
-// Returns the bytes in one row of an array whose size ByteSize accepts.
+// Returns the bytes in one row of an array whose size ByteSize accepts. It is
+// 0 for a ragged array, whose rows have no one size.
 uint64_t RowBytes(DType dtype, const Shape& row_shape);
 
 // Returns the shape of an array of `rows` rows, each of `row_shape`.
@@ -74,7 +102,7 @@ class RowReader {
   virtual absl::Status Read(std::span<Request> requests) const = 0;
 };
 
-// A dense, row-major array with at least one dimension.
+// A dense, row-major array with at least one dimension, or a ragged one.
 struct Array {
   DType dtype = DType::kUInt8;
   Shape shape = {0};
@@ -84,14 +112,23 @@ struct Array {
   std::shared_ptr<const RowReader> reader = nullptr;
 
   uint64_t rows() const { return shape[0]; }
-  Shape row_shape() const { return {shape.begin() + 1, shape.end()}; }
-  size_t row_bytes() const { return rows() == 0 ? 0 : data.size() / rows(); }
+  // For a ragged array, these two describe an empty row.
+  Shape row_shape() const {
+    return IsRagged(dtype) ? Shape{0} : Shape(shape.begin() + 1, shape.end());
+  }
+  size_t row_bytes() const {
+    return rows() == 0 || IsRagged(dtype) ? 0 : data.size() / rows();
+  }
 
   template <class T>
   std::span<T> As() const {
     return data.As<T>();
   }
 };
+
+// Checks that the data has the size that the shape implies, which a message may
+// state wrongly.
+absl::Status CheckDataSize(const Array& array);
 
 }  // namespace aethergraph
 

@@ -14,6 +14,7 @@
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/q8.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
 namespace {
@@ -50,7 +51,7 @@ auto WithElementType(DType dtype, const auto& use) {
     case DType::kUInt16: return use(uint16_t{});
     case DType::kUInt32: return use(uint32_t{});
     case DType::kUInt64: return use(uint64_t{});
-    case DType::kQ8: break;  // Its values can only be read by the row.
+    default: break;  // The values of the others can only be read by the row.
       // clang-format on
   }
   // NOLINTEND(bugprone-branch-clone)
@@ -156,12 +157,35 @@ bool Add(T addend, DType dtype, T& sum) {
   return true;
 }
 
-// Rows of q8 are found by the shape, which a message may state wrongly.
-absl::Status CheckSize(const Array& values) {
-  AG_ASSIGN_OR_RETURN(const uint64_t size,
-                      ByteSize(values.dtype, values.shape));
-  if (values.data.size() == size) return absl::OkStatus();
-  return Invalid("the rows need ", size, " bytes, not ", values.data.size());
+// ConvertNumbers, where at least one of the two types is ragged.
+absl::StatusOr<Array> ConvertLists(const Array& lists, DType dtype) {
+  AG_RETURN_IF_ERROR(CheckDataSize(lists));
+  const bool dense = !IsRagged(lists.dtype);
+  const bool from_lists =
+      lists.shape.size() == 2 && lists.dtype != DType::kText;
+  const bool to_lists = IsRagged(dtype) && dtype != DType::kText;
+  // Where there are no values, their type does not matter.
+  if (IsRagged(dtype) &&
+      (lists.rows() == 0 || (from_lists && to_lists && lists.shape[1] == 0))) {
+    return AllocateRagged(dtype, lists.rows(), 0);
+  }
+  if (!from_lists || !to_lists || HoldsText(lists.dtype) || HoldsText(dtype)) {
+    return Invalid(
+        NameOf(lists.dtype),
+        dense && !from_lists && to_lists ? " without a list for each row" : "",
+        " cannot be stored as ", NameOf(dtype));
+  }
+  AG_ASSIGN_OR_RETURN(
+      const Array values,
+      ConvertNumbers(dense ? lists : ValuesOf(lists), ElementOf(dtype)));
+  if (!dense) return MakeRagged(dtype, OffsetsOf(lists), values.data.bytes());
+  return PackRows(dtype, values.rows(),
+                  [&](uint64_t first, std::span<RowSpan> rows) {
+                    for (RowSpan& row : rows) {
+                      AG_ASSIGN_OR_RETURN(row, RowAt(values, first++));
+                    }
+                    return absl::OkStatus();
+                  });
 }
 
 absl::Status AddQ8Row(std::span<const std::byte> addend,
@@ -205,8 +229,11 @@ void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
 
 absl::StatusOr<Array> ConvertNumbers(const Array& values, DType dtype) {
   if (values.dtype == dtype) return values;
+  if (IsRagged(values.dtype) || IsRagged(dtype)) {
+    return ConvertLists(values, dtype);
+  }
   if (values.dtype == DType::kQ8 || dtype == DType::kQ8) {
-    AG_RETURN_IF_ERROR(CheckSize(values));
+    AG_RETURN_IF_ERROR(CheckDataSize(values));
     AG_ASSIGN_OR_RETURN(const Array floats,
                         dtype == DType::kQ8
                             ? ConvertNumbers(values, DType::kFloat32)

@@ -24,7 +24,7 @@ void ReadNumbers(const Array& values, std::span<const uint64_t> indexes,
 // Returns the values as `dtype`, in the same shape. A float type takes the
 // nearest value, but refuses a finite one that would become infinite. An
 // integer type or bool refuses any value that it cannot hold exactly. For kQ8,
-// see q8.h.
+// see q8.h. Lists of numbers can be made of other lists, or of a matrix.
 absl::StatusOr<Array> ConvertNumbers(const Array& values, DType dtype);
 
 // Adds each number of `addend` to the one at the same place in `sum`. Both hold

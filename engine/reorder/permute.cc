@@ -7,6 +7,7 @@
 #include "engine/features/gather.h"
 #include "engine/graph/csr_builder.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
 namespace {
@@ -36,6 +37,10 @@ absl::StatusOr<std::vector<NodeId>> Invert(std::span<const int64_t> order,
 
 absl::StatusOr<Array> PermuteRows(const Array& column,
                                   std::span<const int64_t> order) {
+  if (IsRagged(column.dtype)) {
+    return TakeRows(column, order.size(),
+                    [&](uint64_t row) -> uint64_t { return order[row]; });
+  }
   Array moved = {column.dtype, column.shape, {}};
   AG_ASSIGN_OR_RETURN(moved.data, Allocate(column.data.size()));
   GatherRows(

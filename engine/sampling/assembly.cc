@@ -14,7 +14,7 @@ namespace aethergraph {
 template <class Id>
 absl::Status Assembler::WriteAttributes(TypeId type, std::span<const Id> ids) {
   for (size_t i = 0; i < schema_[type].attributes.size(); ++i) {
-    if (!options_.Gathers(schema_[type].attributes[i].name)) continue;
+    if (!options_.Gathers(schema_[type].attributes[i])) continue;
     AG_RETURN_IF_ERROR(batch_.AddAttribute(type, i, ids));
   }
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include "engine/base/isa.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 #include "engine/memory/stream_copy.h"
 
 namespace aethergraph {
@@ -49,6 +50,8 @@ absl::Status ReadContext::CheckReplySize(ByteCount bytes) const {
 absl::StatusOr<Buffer> BatchBuilder::Add(TypeId type, std::string_view name,
                                          DType dtype, Shape shape) {
   AG_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(dtype, shape));
+  bytes_ += size;
+  if (checks_size_) AG_RETURN_IF_ERROR(context_.CheckReplySize(bytes_));
   AG_ASSIGN_OR_RETURN(Buffer block, context_.pool.Allocate(size));
   batch_.fields.push_back(
       {type, std::string(name), false, {dtype, std::move(shape), block}});
@@ -75,9 +78,31 @@ absl::Status BatchBuilder::AddIds(
 }
 
 template <class Id>
+absl::Status BatchBuilder::AddRaggedAttribute(ColumnId column,
+                                              std::span<const Id> ids) {
+  const AttributeInfo& info =
+      snapshot_.schema()[column.type].attributes[column.attribute];
+  const Latency::Timer timer(gather_latency);
+  checks_size_ = true;
+  const auto find = [&](uint64_t first, std::span<RowSpan> rows) {
+    AG_RETURN_IF_ERROR(CheckCancelled(context_.cancelled));
+    return At(
+        Quote(info.name),
+        snapshot_.FindRagged(column, ids.subspan(first, rows.size()), rows));
+  };
+  const auto allocate = [&](const Shape& shape) {
+    return Add(column.type, info.name, info.dtype, shape);
+  };
+  AG_RETURN_IF_ERROR(PackRows(info.dtype, ids.size(), find, allocate).status());
+  batch_.fields.back().is_attribute = true;
+  return absl::OkStatus();
+}
+
+template <class Id>
 absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
                                         std::span<const Id> ids) {
   const AttributeInfo& info = snapshot_.schema()[type].attributes[attribute];
+  if (IsRagged(info.dtype)) return AddRaggedAttribute({type, attribute}, ids);
   AG_ASSIGN_OR_RETURN(
       const Buffer out,
       Add(type, info.name, info.dtype, WithRows(ids.size(), info.row_shape)));

@@ -58,9 +58,16 @@ class BatchBuilder {
   Batch Finish() && { return std::move(batch_); }
 
  private:
+  template <class Id>
+  absl::Status AddRaggedAttribute(ColumnId column, std::span<const Id> ids);
+
   const Snapshot& snapshot_;
   const ReadContext& context_;
   Batch batch_;
+  ByteCount bytes_ = 0;  // The size of the batch's arrays.
+  // Callers check the reply's size beforehand, but cannot know that of ragged
+  // rows. So from the first of those on, each array is checked as it is added.
+  bool checks_size_ = false;
 };
 
 }  // namespace aethergraph

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "engine/base/status.h"
 #include "engine/sampling/method_checks.h"
 
@@ -67,8 +66,7 @@ absl::StatusOr<Kind> KindOfScalar(const Schema& schema, std::string_view role,
       return Invalid("the ", role, " attribute ", Quote(name), " of ",
                      schema.Label(type), " must be one ",
                      dtype ? NameOf(*dtype) : "number", " a row, not ",
-                     NameOf(info.dtype), " of shape (",
-                     absl::StrJoin(info.row_shape, ", "), ")");
+                     info.RowLabel());
     }
     if (kind.value_or(type.kind) != type.kind) {
       return Invalid("both nodes and edges have the ", role, " attribute ",
@@ -274,6 +272,10 @@ absl::Status SampleQuery::Check(const Schema& schema) const {
   AG_RETURN_IF_ERROR(CheckIds(destinations, dst_count, "destination"));
   AG_RETURN_IF_ERROR(CheckIds(source_candidates, src_count, "candidate"));
   return CheckIds(destination_candidates, dst_count, "candidate");
+}
+
+bool SamplingOptions::Gathers(const AttributeInfo& attribute) const {
+  return attributes ? Gathers(attribute.name) : !IsRagged(attribute.dtype);
 }
 
 bool SamplingOptions::Gathers(std::string_view attribute) const {

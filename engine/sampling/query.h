@@ -141,7 +141,8 @@ struct SamplingOptions {
   Direction direction = Direction::kIn;
   bool replace = false;
   uint32_t seed_type = 0;
-  // The attributes to gather, from every type that has them. Unset: all.
+  // The attributes to gather, from every type that has them. Unset: all but the
+  // ragged ones, which few models take, and which are slow to unpack.
   std::optional<std::vector<std::string>> attributes = {};
   // Whether each seed grows a tree that shares no node with the others. With
   // times, it always does.
@@ -169,6 +170,8 @@ struct SamplingOptions {
   // The methods below need a successful Check.
   size_t hops() const;
   int64_t fanout(uint32_t edge_type, size_t hop) const;
+  bool Gathers(const AttributeInfo& attribute) const;
+  // As the above, for an attribute that is not ragged.
   bool Gathers(std::string_view attribute) const;
   bool has_trees() const { return disjoint || time.has_value(); }
   TypeId input_type() const {

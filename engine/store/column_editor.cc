@@ -6,6 +6,7 @@
 
 #include "engine/base/status.h"
 #include "engine/base/text.h"
+#include "engine/memory/ragged.h"
 #include "engine/store/flatten.h"
 
 namespace aethergraph {
@@ -14,6 +15,14 @@ namespace {
 uint64_t NewVersion() {
   static std::atomic<uint64_t> last = 0;
   return ++last;
+}
+
+// RDMA reads rows of one size, so a ragged table is never resident.
+absl::StatusOr<std::unique_ptr<FeatureTable>> NewTable(
+    const AttributeInfo& attribute, const Array& rows, bool resident) {
+  if (IsRagged(attribute.dtype)) return FeatureTable::Ragged(rows);
+  return resident ? FeatureTable::Resident(rows, attribute.row_bytes())
+                  : FeatureTable::Create(rows, attribute.row_bytes());
 }
 
 }  // namespace
@@ -36,9 +45,7 @@ absl::StatusOr<Snapshot::LiveColumn> ColumnEditor::NewColumn(
   AG_ASSIGN_OR_RETURN(
       std::shared_ptr<FeatureTable> table,
       At("attribute " + Quote(attribute.name),
-         IsResident(attribute.name)
-             ? FeatureTable::Resident(rows, attribute.row_bytes())
-             : FeatureTable::Create(rows, attribute.row_bytes())));
+         NewTable(attribute, rows, IsResident(attribute.name))));
   return LiveColumn{.name = attribute.name,
                     .base = std::move(base),
                     .table = std::move(table),
@@ -72,11 +79,9 @@ absl::Status ColumnEditor::AddMissing() {
 
 absl::Status ColumnEditor::Append(const NamedArray& rows, uint64_t first) {
   FeatureTable& table = *columns_[PositionOf(rows.name)].table;
-  const size_t row_bytes = rows.values.row_bytes();
   for (size_t i = 0; i < rows.values.rows(); ++i) {
-    AG_RETURN_IF_ERROR(table.Write(
-        first + i, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
-        state_.epoch_));
+    AG_ASSIGN_OR_RETURN(const RowSpan bytes, RowAt(rows.values, i));
+    AG_RETURN_IF_ERROR(table.Write(first + i, bytes, state_.epoch_));
   }
   return absl::OkStatus();
 }
@@ -87,16 +92,14 @@ absl::Status ColumnEditor::Update(const NamedArray& rows,
   const PublicEdgeIds public_ids = type_.kind == Kind::kEdge
                                        ? state_.public_ids(type_.index)
                                        : PublicEdgeIds();
-  const size_t row_bytes = rows.values.row_bytes();
   const uint64_t base_rows = column.base != nullptr ? column.base->rows() : 0;
   column.version = NewVersion();
   for (size_t i = 0; i < ids.size(); ++i) {
     const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
     if (!row) continue;  // The edge has been deleted.
     if (*row < base_rows) column.overwritten.Add(*row, *column.base);
-    AG_RETURN_IF_ERROR(column.table->Write(
-        *row, rows.values.data.bytes().subspan(i * row_bytes, row_bytes),
-        state_.epoch_));
+    AG_ASSIGN_OR_RETURN(const RowSpan bytes, RowAt(rows.values, i));
+    AG_RETURN_IF_ERROR(column.table->Write(*row, bytes, state_.epoch_));
     state_.journal_.Add(ids[i]);
   }
   state_.journal_.EndEntry(state_.epoch_, type_, Subject::kIds,
@@ -157,7 +160,10 @@ absl::Status ColumnEditor::Rename(const std::string& name,
   columns_[position].name = new_name;
   NoteAllChanged(name);
   NoteAllChanged(new_name);
-  if (!IsResident(name) && !IsResident(new_name)) return absl::OkStatus();
+  if (IsRagged(info().attributes[position].dtype) ||
+      (!IsResident(name) && !IsResident(new_name))) {
+    return absl::OkStatus();
+  }
   // Remote readers know a resident table by its name, so it cannot be kept.
   AG_ASSIGN_OR_RETURN(Array rows, CurrentRows(state_, {type_, position}));
   ForgetIndexesOf(position, position);

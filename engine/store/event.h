@@ -102,7 +102,8 @@ struct Events {
                                          "floats_from_text",
                                          "external_ids",
                                          "external_dst",
-                                         "time"};
+                                         "time",
+                                         "as_text"};
 
   uint64_t size() const {
     return TakesIds(action) ? CountOf(ids, external_ids) : 1;
@@ -124,6 +125,9 @@ struct Events {
   External external_ids = {};
   External external_dst = {};
   int64_t time = 0;  // Edges before this time are deleted.
+  // JSON may write numbers as text, so "12" is 12 in `attributes`. Such rows
+  // are here too, as they were written, for an attribute that holds text.
+  std::vector<NamedArray> as_text = {};
 };
 
 }  // namespace aethergraph

@@ -11,6 +11,7 @@
 #include "engine/graph/edge_scan.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/process_budget.h"
+#include "engine/memory/ragged.h"
 #include "engine/memory/scratch.h"
 
 namespace aethergraph {
@@ -29,10 +30,24 @@ struct KeptRows {
   Scratch<uint64_t> new_rows = Scratch<uint64_t>(Access::kRandom);
 };
 
+absl::StatusOr<Array> GatherRaggedColumn(const Snapshot& snapshot, ColumnId id,
+                                         DType dtype, const KeptRows& kept) {
+  std::vector<uint64_t> ids;
+  return PackRows(dtype, kept.count,
+                  [&](uint64_t first, std::span<RowSpan> rows) {
+                    ids.resize(rows.size());
+                    for (uint64_t& old : ids) old = kept.Old(first++);
+                    return snapshot.FindRagged<uint64_t>(id, ids, rows);
+                  });
+}
+
 absl::StatusOr<Array> GatherColumn(const Snapshot& snapshot, ColumnId id,
                                    const KeptRows& kept) {
   const AttributeInfo& info =
       snapshot.schema()[id.type].attributes[id.attribute];
+  if (IsRagged(info.dtype)) {
+    return GatherRaggedColumn(snapshot, id, info.dtype, kept);
+  }
   Array column = {info.dtype, WithRows(kept.count, info.row_shape), {}};
   AG_ASSIGN_OR_RETURN(const uint64_t size,
                       ByteSize(column.dtype, column.shape));

@@ -1,6 +1,7 @@
 #include "engine/store/resolve.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <format>
 #include <string>
@@ -12,6 +13,7 @@
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/numbers.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
 namespace {
@@ -39,7 +41,29 @@ absl::Status Reshape(Array& values, uint64_t rows,
   return absl::OkStatus();
 }
 
+// The list of a single id need not be inside a list of rows.
+absl::Status WrapLoneList(Array& values, DType dtype) {
+  if (!IsRagged(values.dtype)) {
+    if (values.shape.size() == 1) values.shape = {1, values.rows()};
+  } else if (values.dtype == DType::kText && dtype == DType::kTextList) {
+    AG_RETURN_IF_ERROR(CheckRagged(values));
+    std::string items;
+    for (uint64_t i = 0; i < values.rows(); ++i) {
+      AG_ASSIGN_OR_RETURN(const RowSpan item, RowAt(values, i));
+      items.append(AsText(item)).push_back(kItemEnd);
+    }
+    const std::array<int64_t, 2> offsets = {0, std::ssize(items)};
+    AG_ASSIGN_OR_RETURN(
+        values, MakeRagged(dtype, offsets, std::as_bytes(std::span(items))));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckNoDigitsLost(const Array& values, DType target) {
+  if (IsRagged(target) && !HoldsText(target)) {
+    return CheckNoDigitsLost(IsRagged(values.dtype) ? ValuesOf(values) : values,
+                             ElementOf(target));
+  }
   if (values.dtype != DType::kFloat64 || IsFloat(target) ||
       target == DType::kQ8) {
     return absl::OkStatus();
@@ -54,9 +78,10 @@ absl::Status CheckNoDigitsLost(const Array& values, DType target) {
 // Resolves the operations of one write.
 class Resolver {
  public:
-  Resolver(const Schema& schema, bool floats_from_text,
+  // `events` is null unless the write came as events.
+  Resolver(const Schema& schema, const Events* events,
            std::vector<Operation>& out)
-      : schema_(schema), floats_from_text_(floats_from_text), out_(out) {}
+      : schema_(schema), events_(events), out_(out) {}
 
   absl::Status Add(Operation operation) {
     AG_RETURN_IF_ERROR(
@@ -107,11 +132,20 @@ class Resolver {
 
   absl::Status Convert(const AttributeInfo& attribute, Array& values,
                        uint64_t count) const {
-    AG_RETURN_IF_ERROR(Reshape(values, count, attribute));
+    if (events_ != nullptr && HoldsText(attribute.dtype)) {
+      const auto text = std::ranges::find(events_->as_text, attribute.name,
+                                          &NamedArray::name);
+      if (text != events_->as_text.end()) values = text->values;
+    }
+    if (IsRagged(attribute.dtype)) {
+      if (count == 1) AG_RETURN_IF_ERROR(WrapLoneList(values, attribute.dtype));
+    } else if (!IsRagged(values.dtype)) {
+      AG_RETURN_IF_ERROR(Reshape(values, count, attribute));
+    }
     if (values.dtype == attribute.dtype) return absl::OkStatus();
     absl::StatusOr<Array> converted = ConvertNumbers(values, attribute.dtype);
     absl::Status status = converted.status();
-    if (floats_from_text_) {
+    if (events_ != nullptr && events_->floats_from_text) {
       status.Update(CheckNoDigitsLost(values, attribute.dtype));
     }
     if (!status.ok()) return At("attribute " + Quote(attribute.name), status);
@@ -120,7 +154,7 @@ class Resolver {
   }
 
   const Schema& schema_;
-  const bool floats_from_text_;
+  const Events* const events_;
   std::vector<Operation>& out_;
 };
 
@@ -193,13 +227,12 @@ absl::StatusOr<TypeId> FindUpdatedType(const Schema& schema,
 
 absl::Status Resolve(Operation operation, const Schema& schema,
                      std::vector<Operation>& out) {
-  return Resolver(schema, /*floats_from_text=*/false, out)
-      .Add(std::move(operation));
+  return Resolver(schema, /*events=*/nullptr, out).Add(std::move(operation));
 }
 
 absl::Status Resolve(const Events& events, const Schema& schema,
                      std::vector<Operation>& out) {
-  Resolver resolver(schema, events.floats_from_text, out);
+  Resolver resolver(schema, &events, out);
   const TypeName name = NameOfType(events);
   const std::optional<Kind> kind = InfoOf(events.action).kind;
   if (!kind) return AddUpdates(events, schema, name, resolver);

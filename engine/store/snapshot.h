@@ -131,6 +131,17 @@ class Snapshot {
     columns_.at(type)[attribute].table->Gather(ids, epoch_, out);
   }
 
+  // Takes the place of Gather for a ragged attribute, and sets rows[i] to the
+  // bytes of the row ids[i]. They are valid as long as the snapshot.
+  template <class Id>
+  absl::Status FindRagged(ColumnId column, std::span<const Id> ids,
+                          std::span<RowSpan> rows) const {
+    const auto [type, attribute] = column;
+    return arena_ == nullptr
+               ? FindRows(base_->column(type, attribute), ids, rows)
+               : columns_.at(type)[attribute].table->Find(ids, epoch_, rows);
+  }
+
   // Copies rows as Gather does, but reads a column that stays on disk through
   // its RowReader, which can fail. Use this to answer queries.
   template <class Id>

@@ -9,6 +9,7 @@
 #include "engine/features/feature_table.h"
 #include "engine/graph/weights.h"
 #include "engine/memory/numbers.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
 namespace {
@@ -21,10 +22,23 @@ absl::Status CheckEdges(uint32_t edge_type, const Array& src, const Array& dst,
                     schema.node_types[info.dst].count);
 }
 
+absl::Status CheckRaggedRows(const NamedArray& rows, uint64_t count,
+                             DType dtype) {
+  const std::string place = "attribute " + Quote(rows.name);
+  if (rows.values.dtype != dtype) {
+    return Invalid(place, " needs ", NameOf(dtype), ", not ",
+                   NameOf(rows.values.dtype));
+  }
+  AG_RETURN_IF_ERROR(At(place, CheckRagged(rows.values)));
+  if (rows.values.rows() == count) return absl::OkStatus();
+  return Invalid(place, " needs ", count, " rows, not ", rows.values.rows());
+}
+
 absl::Status CheckRows(const NamedArray& rows, uint64_t count,
                        const TypeInfo& type) {
   AG_ASSIGN_OR_RETURN(const size_t index, type.Require(rows.name));
   const AttributeInfo& info = type.attributes[index];
+  if (IsRagged(info.dtype)) return CheckRaggedRows(rows, count, info.dtype);
   const Shape shape = WithRows(count, info.row_shape);
   const Array& values = rows.values;
   if (values.dtype != info.dtype || values.shape != shape) {
@@ -122,6 +136,11 @@ absl::Status Check(const UpdateFeatures& update, Schema& schema) {
   AG_RETURN_IF_ERROR(schema.Check(type));
   AG_RETURN_IF_ERROR(CheckIdArray(update.ids, schema.PublicIdBound(type),
                                   NameOf(type.kind), type.kind));
+  if (update.add && IsRagged(update.rows.values.dtype)) {
+    return Invalid("nothing can be added to attribute ",
+                   Quote(update.rows.name), ": rows of ",
+                   NameOf(update.rows.values.dtype), " can only be set");
+  }
   if (type.kind == Kind::kNode) {
     return CheckRows(update.rows, update.ids.rows(), schema[type]);
   }
@@ -153,6 +172,10 @@ absl::Status Check(const AddAttribute& add, Schema& schema) {
   }
   if (const auto other = schema[add.type].Find(add.attribute.name)) {
     const AttributeInfo& info = schema[add.type].attributes[*other];
+    if (IsRagged(info.dtype)) {
+      return Invalid("attribute ", Quote(info.name), " exists already, as ",
+                     NameOf(info.dtype));
+    }
     return Invalid("attribute ", Quote(info.name), " exists already, as ",
                    NameOf(info.dtype), " with rows of shape (",
                    absl::StrJoin(info.row_shape, ", "), ")");

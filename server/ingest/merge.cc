@@ -10,6 +10,7 @@
 #include "absl/functional/overload.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 #include "engine/store/operation_arrays.h"
 
 namespace aethergraph {
@@ -40,11 +41,31 @@ bool AreAlike(const Operation& first, const Operation& second,
 
 using Arrays = absl::InlinedVector<Array*, 4>;
 
+// Returns the rows of the ragged array at `position` in each of the parts.
+absl::StatusOr<Array> JoinRagged(std::span<const Arrays> parts,
+                                 size_t position) {
+  std::vector<RowSpan> all;
+  for (const Arrays& part : parts) {
+    for (uint64_t row = 0; row < part[position]->rows(); ++row) {
+      AG_ASSIGN_OR_RETURN(all.emplace_back(), RowAt(*part[position], row));
+    }
+  }
+  return PackRows(parts.front()[position]->dtype, all.size(),
+                  [&](uint64_t first, std::span<RowSpan> rows) {
+                    std::copy_n(&all[first], rows.size(), rows.begin());
+                    return absl::OkStatus();
+                  });
+}
+
 // Appends the arrays of the others to those of the first.
 absl::Status Join(std::span<Operation> run) {
   std::vector<Arrays> parts(run.size());
   std::ranges::transform(run, parts.begin(), ArraysOf<Operation>);
   for (size_t i = 0; i < parts.front().size(); ++i) {
+    if (IsRagged(parts.front()[i]->dtype)) {
+      AG_ASSIGN_OR_RETURN(*parts.front()[i], JoinRagged(parts, i));
+      continue;
+    }
     uint64_t rows = 0;
     size_t bytes = 0;
     for (const Arrays& part : parts) {

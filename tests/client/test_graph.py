@@ -74,7 +74,7 @@ def test_errors_name_their_cause(tmp_path):
     with pytest.raises(ValueError, match="storage"):
         ag.Graph.load(tmp_path, storage="tape")
     with pytest.raises(ValueError, match="numbers"):
-        ring(2, x=["a", "b"])
+        ring(2, x=[b"a", b"b"])
     with pytest.raises(ValueError, match="dimensions"):
         ring(1, x=np.float32(1))
     with pytest.raises(ValueError, match="other kind"):

@@ -51,6 +51,9 @@ def make_fixture(path):
             batch.add_edge_type(LIKES)
             batch.add_attribute("x", "float32", 3, node_type="user")
             batch.add_attribute("y", "int8", node_type="item")
+            batch.replace_attribute("bio", ["é", "", "abc"], node_type="user")
+            batch.add_attribute("tags", "list[text]", node_type="user")
+            batch.add_attribute("seen", "list[int16]", node_type="user")
             batch.insert_edges([0, 1, 1], [1, 2, 0], edge_type=LIKES)
             batch.delete_edges([2], [0], edge_type=BUYS)
         graph.checkpoint()
@@ -125,6 +128,13 @@ def events():
         {"type": list(BUYS), "src": [0, 1], "dst": [1, "0"], "time": [5, 6.0], "weight": [1, 0.5]},
         {"op": "delete", "type": "likes", "src": 0, "dst": 1, "note": None},
         {"type": "user", "id": 1, "x": [0.5, 2, 3]},
+        {
+            "type": "user",
+            "id": [0, 2],
+            "bio": ["7", "é"],
+            "tags": [["a"], []],
+            "seen": [[1, 2], []],
+        },
         {"op": "add_nodes", "type": "item", "count": 3},
         {"op": "ensure_nodes", "type": "user", "count": 9},
         {"type": "buys", "ids": "external", "src": "di", "dst": 70, "time": 1, "weight": 1},
@@ -141,11 +151,14 @@ def requests():
         return {"name": name, "dtype": dtype, "shape": values.shape, "data": values.tobytes()}
 
     timed = [rows("time", 7, np.array([3])), rows("edge_weight", 0, np.ones(1, "f4"))]
+    one_tag = {"shape": [1, 2], "data": struct.pack("<2q", 0, 2) + b"a\xff"}
     write = write_request(
         {"insert_edges": {"src": [0], "dst": [1], "attributes": timed}},
         {"delete_edges": {"edge_type": 1, "src": [0], "dst": [1]}},
         {"add_nodes": {"count": 2, "expected_first": 3}},
         {"update_features": {"ids": [1], "rows": rows("x", 0, np.ones((1, 3), "f4"))}},
+        {"update_features": {"ids": [0], "rows": {"name": "bio", "texts": ["é"]}}},
+        {"update_features": {"ids": [0], "rows": {"name": "tags", "dtype": 15} | one_tag}},
         {"add_node_type": {"name": "tag"}},
         {"add_edge_type": {"src": 1, "relation": "has", "dst": 2}},
         {"add_attribute": {"attribute": {"name": "z", "row_shape": [2]}}},
@@ -170,7 +183,7 @@ def requests():
     ]
     links = {"destinations": [1, 0], "negatives": 1, "strict": True, "exclude_targets": True}
     modes = [
-        {"replace": True, "direction": 1, "attributes": {"names": ["x"]}},
+        {"replace": True, "direction": 1, "attributes": {"names": ["x", "bio"]}},
         {"subgraph": 2, "seed_type": 1},
         {
             "time": {"attribute": "time", "latest": True, "window": 3},
@@ -195,6 +208,7 @@ def requests():
 def replies():
     arrays = [{"name": "n_id", "dtype": 7, "shape": [2]}, {"name": "x", "shape": [2, 2]}]
     nodes = [{"name": "a", "count": 2, "attributes": [{"name": "x", "row_shape": [2]}]}]
+    nodes[0]["ragged_attributes"] = {0: {"name": "bio", "dtype": 14, "row_shape": [0]}}
     return [
         encode("Reply", header={"arrays": arrays, "epoch": 1}, chunk=bytes(32)),
         encode(

@@ -28,6 +28,7 @@ from aethergraph.graph import Graph, HeteroGraph
 from aethergraph.importing import ImportOptions, ImportSummary, convert, read_graph, write_shards
 from aethergraph.live import DynamicGraph, LiveGraph, Snapshot
 from aethergraph.partitions import partition_aligned_batches
+from aethergraph.ragged import Ragged
 from aethergraph.rdma import RdmaFeatureClient, RdmaPath, RdmaStats, Rows
 from aethergraph.sampling import HeteroNeighborSampler, NeighborSampler, ParallelBatchSampler
 from aethergraph.schema import Attribute, Schema, TypeInfo
@@ -66,6 +67,7 @@ __all__ = [
     "NotFoundError",
     "OutOfRangeError",
     "ParallelBatchSampler",
+    "Ragged",
     "RdmaFeatureClient",
     "RdmaPath",
     "RdmaStats",

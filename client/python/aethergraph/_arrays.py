@@ -6,6 +6,7 @@ import functools
 import operator
 import secrets
 import sys
+import typing
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -48,14 +49,23 @@ def _name_of(dtype: np.dtype[Any]) -> str:
 def to_numpy(array: TypedArray) -> NDArray[Any]:
     """The array as NumPy can hold it: bfloat16 and q8 are widened to float32."""
     values, dtype = cast(array, "float32") if array[1] == "q8" else array
+    if isinstance(values, tuple):
+        raise InvalidArgumentError(f"expected an attribute with rows of one size, not {dtype}")
     return (values.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else values
 
 
 def dtype_name(dtype: object) -> str:
-    """NumPy's name for a type given as such as "f32", `np.float32` or `torch.float32`."""
+    """NumPy's name for a type given as such as "f32", `np.float32` or `torch.float32`.
+
+    `str` is "text", and a list such as `list[int]` or "list[f32]" is named by its items.
+    """
+    if typing.get_origin(dtype) is list:
+        return f"list[{dtype_name(typing.get_args(dtype)[0])}]"
+    if isinstance(dtype, str) and dtype.startswith("list[") and dtype.endswith("]"):
+        return f"list[{dtype_name(dtype[5:-1])}]"
     name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
     short = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
-    return (short | {"float": "float64", "int": "int64"}).get(name, name)
+    return (short | {"float": "float64", "int": "int64", "str": "text"}).get(name, name)
 
 
 def cast(array: TypedArray, dtype: str) -> TypedArray:

@@ -49,7 +49,7 @@ def _along(
     requests = np.cumsum(all_degrees(source, info.index, way, owners.count) + 1) // _AT_A_TIME
     for seeds in np.split(np.arange(owners.count), np.flatnonzero(np.diff(requests)) + 1):
         raw = _native.sample(source, options, node_inputs(seeds), 0, 0, 0)
-        batch = HeteroSampledSubgraph._of(split(raw), raw[0], owners.name)
+        batch = HeteroSampledSubgraph._of(split(raw), raw[0], False, owners.name)
         rows, columns = batch.edge_index[triple]
         edges.append(np.stack([batch.n_id[src][rows], batch.n_id[dst][columns]]))
         ids.append(batch.e_id[triple])

@@ -14,6 +14,7 @@ import torch
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Data, HeteroData, TemporalData
 
+from aethergraph import ragged
 from aethergraph._adjacency import Adjacency
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.schema import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, EdgeType
@@ -81,6 +82,15 @@ def _fits_a_column(value: Any, dim: int, detach: bool) -> bool:
         return value.dtype.kind in "biuf"
     plain = value.layout == torch.strided and value.is_cpu and not value.requires_grad
     return (plain or detach) and not value.is_complex()
+
+
+def _as_ragged(value: Any) -> ragged.Ragged | None:
+    """None unless every row is text, or every row a list of numbers or of text."""
+    try:
+        rows = ragged.as_ragged(value, even_if_equal=True)
+    except InvalidArgumentError:
+        return None
+    return None if rows is None else ragged.from_native(rows, raw=True)
 
 
 def _check_length(name: str, value: Any, parts: Parts, types: tuple[Any, Any]) -> None:
@@ -175,7 +185,7 @@ def take_apart(
     """Tensors that are sparse, on a GPU or being learned stay in Python.
 
     Args:
-        detach: They become plain columns instead.
+        detach: They become plain columns instead, as do text and lists.
         needed: These do both.
     """
     if of_events := isinstance(data, TemporalData):
@@ -198,6 +208,9 @@ def take_apart(
             on_nodes = node_type and not of_event and store.is_node_attr(name)
             if not (on_nodes or of_event) and not (edge_type and store.is_edge_attr(name)):
                 extras.setdefault(store._key, Extras()).whole[name] = value
+                continue
+            if detach and (lists := _as_ragged(value)) is not None:
+                parts.columns.append((node_type if on_nodes else edge_type, name, lists))
                 continue
             dim = data.__cat_dim__(name, value, store)
             if _fits_a_column(value, dim, detach or name in needed):

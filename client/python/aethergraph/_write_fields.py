@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aethergraph import _arrays
+from aethergraph import _arrays, ragged
 from aethergraph._arrays import ArrayLike
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
@@ -15,9 +15,9 @@ def nodes_field(field: str, ids: ArrayLike, create: bool = True, role: str = "")
     return {field: _arrays.ids(ids, role or field)}
 
 
-def rows_field(name: str, values: ArrayLike) -> dict[str, Any]:
+def rows_field(name: str, values: ArrayLike, store: object = None) -> dict[str, Any]:
     try:
-        return {"name": name, "values": _arrays.typed(values)}
+        return {"name": name, "values": ragged.to_native(values, store)}
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"attribute {name!r}: {error}") from None
 

@@ -45,7 +45,8 @@ class SamplingConfig:
         seed: The same seed gives the same sequence of batches. By default a random one.
         default_neighbors: For the edge types that a dict leaves out.
         direction: "in" follows edges backwards, as PyG does, and "out" forwards.
-        attrs: The attributes to gather: by default none, and all for None.
+        attrs: The attributes to gather: by default none, and for None all but text and lists.
+        raw: Whether text and lists come as a `Ragged`, which takes no time, and not as lists.
         disjoint: Whether each seed grows a tree of its own. With times, it always does.
         subgraph_type: "directional", "bidirectional" or "induced".
         time_attr: An attribute of edges or of nodes. Nothing later than a tree's seed is drawn.
@@ -88,6 +89,7 @@ class SamplingConfig:
     stop_probability: float = 0.5
     metapaths: Mapping[EdgeTypeName, Sequence[EdgeTypeName]] | None = None
     num_samples: Fanouts | None = None
+    raw: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.attrs, str):
@@ -239,6 +241,7 @@ _TRANSLATED = {
     "method",
     "num_neighbors",
     "num_samples",
+    "raw",
     "seed",
     "subgraph_type",
     "temporal_strategy",

@@ -10,6 +10,7 @@ from aethergraph._arrays import ArrayLike
 from aethergraph._write_fields import adds, edge_keywords, nodes_field, rows_field
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External
+from aethergraph.ragged import is_ragged
 from aethergraph.schema import EdgeTypeName
 
 
@@ -146,7 +147,8 @@ class EventSender:
     ) -> None:
         for rows in attributes:
             values, dtype = rows["values"]
-            rows["values"] = values.reshape(values.shape or 1), dtype  # A lone number is one row.
+            if not is_ragged(dtype):  # The engine refuses those.
+                rows["values"] = values.reshape(values.shape or 1), dtype  # A number is one row.
         joined = name or "" if isinstance(name, str | None) else "__".join(name)
         self._open.send(action, type=joined, attributes=attributes, **fields)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from aethergraph import _arrays, _native
+from aethergraph import _arrays, _native, ragged
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph._storage import Size, reading
@@ -83,7 +83,7 @@ class Graph(GraphView):
 
     @staticmethod
     def from_pyg(data: Data | HeteroData | TemporalData) -> Graph:
-        """The edges, and the node and edge attributes that are numeric arrays.
+        """The edges, and the node and edge attributes that are numeric arrays, text or lists.
 
         A `HeteroData` gives a `HeteroGraph`. Each event of a `TemporalData` is an edge.
         """
@@ -92,7 +92,9 @@ class Graph(GraphView):
         parts = take_apart(data, detach=True)
         graph = Graph._of_pyg_parts(parts)
         if left := sorted({name for store in parts.extras.values() for name in store.sliced}):
-            warnings.warn(f"left out, not being rows of numbers: {', '.join(left)}", stacklevel=2)
+            warnings.warn(
+                f"left out, not being rows of numbers or text: {', '.join(left)}", stacklevel=2
+            )
         return graph
 
     @staticmethod
@@ -163,10 +165,12 @@ class Graph(GraphView):
         If edges have been deleted, it needs a row for each id below the type's `id_bound`.
         Without `kind` or a type, a new attribute is an edge's if its name starts with "edge_".
         `store` is the type to keep the values in, such as "f16" or "q8"; by default their own.
+        The rows may also be text, lists of text, lists of numbers that differ in length, or a
+        `Ragged`. A `store` such as "list[int32]" keeps lists of equal length from being a matrix.
         """
         schema = from_raw(self._store.schema())  # Unlike `self.schema`, this counts as no read.
         owner = self._owner_to_set(schema, name, kind, node_type, edge_type)
-        rows = _arrays.stored_as(_arrays.typed(values), store)
+        rows = ragged.to_native(values, store)
         self._store.set_attribute(owner.kind, owner.index, name, rows)
         self._recipe.clear()
 

@@ -45,11 +45,11 @@ class _Sampler:
 
     def _sample(
         self, seed_type: str, seeds: ArrayLike, times: ArrayLike | None = None, **changes: Any
-    ) -> tuple[dict[Any, Part], int]:
+    ) -> tuple[dict[Any, Part], int, bool]:
         inputs = node_inputs(self.graph._own(seeds, seed_type), times)
         options = self._options_for(seed_type, **changes)
         raw = _native.sample(self.graph._source, options, inputs, self._seed, 0, self._claim(1))
-        return self._split(raw), raw[0]
+        return self._split(raw), raw[0], self.config.raw
 
     @property
     def _time_attr(self) -> str:
@@ -119,4 +119,4 @@ class ParallelBatchSampler(NeighborSampler):
         results = _native.sample_each(
             self.graph._source, options, inputs, self._seed, first, self._threads
         )
-        return [SampledSubgraph._of(self._split(raw), raw[0]) for raw in results]
+        return [SampledSubgraph._of(self._split(raw), raw[0], self.config.raw) for raw in results]

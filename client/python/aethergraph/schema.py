@@ -10,6 +10,7 @@ from typing import Any
 from aethergraph import _native
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.ragged import is_ragged
 
 type EdgeType = tuple[str, str, str]
 # A triple or, as in PyG, what picks out one: its relation, its two ends, or "src__relation__dst".
@@ -26,7 +27,12 @@ _CACHED = ("_by_index", "_names")
 class Attribute:
     dtype: str
     shape: tuple[int, ...]
-    """Of one row: empty for a number a node or edge."""
+    """Of one row: empty for a number a node or edge, and if `ragged`."""
+
+    @property
+    def ragged(self) -> bool:
+        """Whether the rows are text or lists, and so vary in length."""
+        return is_ragged(self.dtype)
 
 
 @dataclass
@@ -184,7 +190,10 @@ def _type_info(name: str | EdgeType, index: int, raw: _native.RawType) -> TypeIn
         name,
         index,
         count,
-        {key: Attribute(dtype, tuple(shape)) for key, dtype, shape in attributes},
+        {
+            key: Attribute(dtype, () if is_ragged(dtype) else tuple(shape))
+            for key, dtype, shape in attributes
+        },
         id_bound,
         external_ids or None,
         deleted,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aethergraph import _arrays, _native
+from aethergraph import _arrays, _native, ragged
 from aethergraph._arrays import Ids
 from aethergraph._native import Kind
 from aethergraph.errors import CorruptDataError
@@ -77,7 +77,7 @@ class SampledSubgraph:
         edge_index: Sources and destinations, as positions in `n_id`.
         e_id: The id of each edge.
         num_sampled_edges: By hop; None if the subgraph type has replaced the edges.
-        attrs: The gathered attributes, by name.
+        attrs: The gathered attributes, by name, as `get_features` gives them.
         batch: In a disjoint batch, the position of the seed that each node belongs to.
         extra: Any further arrays that the sampler gave, by name.
     """
@@ -86,19 +86,19 @@ class SampledSubgraph:
     edge_index: Ids
     e_id: Ids
     num_sampled_nodes: list[int]
-    attrs: dict[str, NDArray[Any]]
+    attrs: dict[str, Any]
     graph_epoch: int
     num_sampled_edges: list[int] | None = None
     batch: Ids | None = None
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
-    def _of(cls, parts: dict[Any, Part], epoch: int) -> SampledSubgraph:
+    def _of(cls, parts: dict[Any, Part], epoch: int, raw: bool) -> SampledSubgraph:
         nodes, edges = parts.values()
         own = nodes.own | edges.own
         return cls(
             **{key: own[key] for key in _KNOWN if key in own},
-            attrs=_numpy(nodes) | _numpy(edges),
+            attrs=_numpy(nodes, raw) | _numpy(edges, raw),
             graph_epoch=epoch,
             extra=extra_fields(own),
         )
@@ -127,15 +127,17 @@ class HeteroSampledSubgraph:
     num_sampled_nodes: dict[str, list[int]]
     num_sampled_edges: dict[EdgeType, list[int]]
     batch: dict[str, Ids]
-    attrs: dict[str | EdgeType, dict[str, NDArray[Any]]]
+    attrs: dict[str | EdgeType, dict[str, Any]]
     graph_epoch: int
     extra: dict[str | EdgeType, dict[str, NDArray[Any]]] = field(default_factory=dict)
 
     @classmethod
-    def _of(cls, parts: dict[Any, Part], epoch: int, seed_type: str) -> HeteroSampledSubgraph:
+    def _of(
+        cls, parts: dict[Any, Part], epoch: int, raw: bool, seed_type: str
+    ) -> HeteroSampledSubgraph:
         return cls(
             seed_type=seed_type,
-            attrs={name: _numpy(part) for name, part in parts.items()},
+            attrs={name: _numpy(part, raw) for name, part in parts.items()},
             graph_epoch=epoch,
             extra={name: extra_fields(part.own) for name, part in parts.items()},
             **{key: by_type(parts, key) for key in _KNOWN},
@@ -157,5 +159,5 @@ def extra_fields(own: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in own.items() if key not in _NOT_EXTRA}
 
 
-def _numpy(part: Part) -> dict[str, NDArray[Any]]:
-    return {name: _arrays.to_numpy(array) for name, array in part.attributes.items()}
+def _numpy(part: Part, raw: bool) -> dict[str, Any]:
+    return {name: ragged.from_native(array, raw) for name, array in part.attributes.items()}

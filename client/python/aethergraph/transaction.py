@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Self, SupportsIndex
 
-from aethergraph import _arrays, _native
+from aethergraph import _arrays, _native, ragged
 from aethergraph._arrays import ArrayLike
 from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph._write_fields import adds, edge_keywords, nodes_field, rows_field
-from aethergraph.errors import StateError
+from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External
 from aethergraph.schema import EdgeType, EdgeTypeName, either_type, name_parts
 from aethergraph.view import GraphView
@@ -164,14 +164,19 @@ class Writes:
     ) -> None:
         """Adds a column of zeros, with `shape` for each row.
 
+        A `dtype` of "text", "list[text]" or such as "list[int64]" has no shape, and empty rows.
         Unless a type is named, it is an edge's if its name starts with "edge_".
         """
         extents = [_arrays.count(extent, "shape") for extent in _arrays.integers(shape, "shape")]
+        if ragged.is_ragged(dtype := _arrays.dtype_name(dtype)):
+            if extents:
+                raise InvalidArgumentError(f"rows of {dtype} vary in length, and have no shape")
+            extents = [0]
         with self._writing() as writes:
             writes._batch.add(
                 "add_attribute",
                 type=writes._batch.find_owner(name, *either_type(node_type, edge_type)),
-                attribute={"name": name, "dtype": _arrays.dtype_name(dtype), "row_shape": extents},
+                attribute={"name": name, "dtype": dtype, "row_shape": extents},
             )
 
     def drop_attribute(
@@ -212,10 +217,10 @@ class Writes:
             store: The type to keep the values in, such as "f16" or "q8"; by default their own.
         """
         if isinstance(values, str | os.PathLike):
-            rows: dict[str, Any] = {"name": name, "values": _native.map_array(values)}
+            mapped = _arrays.stored_as(_native.map_array(values), store)
+            rows: dict[str, Any] = {"name": name, "values": mapped}
         else:
-            rows = rows_field(name, values)
-        rows["values"] = _arrays.stored_as(rows["values"], store)
+            rows = rows_field(name, values, store)
         with self._writing() as writes:
             owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
             writes._batch.add("replace_attribute", type=owner, rows=rows, pad=pad)

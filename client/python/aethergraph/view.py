@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from aethergraph import _arrays, _id_map, _native, _paths
+from aethergraph import _arrays, _id_map, _native, _paths, ragged
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._choices import DirectionName, parse_choice
 from aethergraph._edges import all_degrees, all_edges
@@ -173,13 +173,16 @@ class GraphView:
         ids: ArrayLike,
         node_type: str | None = None,
         edge_type: EdgeTypeName | None = None,
-    ) -> NDArray[Any]:
+        *,
+        raw: bool = False,
+    ) -> Any:
         """The rows of a node attribute for node ids, or of an edge attribute for edge ids.
 
-        They come in the stored type, except that bfloat16 and q8 are widened to float32. A
-        deleted node or edge is an error.
+        They come as a NumPy array of the stored type, except that bfloat16 and q8 are widened to
+        float32. Text comes as a list of `str` and lists as a list of lists, or with `raw` as a
+        `Ragged`. A deleted node or edge is an error.
         """
-        return _arrays.to_numpy(self._rows(name, ids, node_type, edge_type))
+        return ragged.from_native(self._rows(name, ids, node_type, edge_type), raw)
 
     @property
     def x(self) -> torch.Tensor:
@@ -192,7 +195,8 @@ class GraphView:
             raise AttributeError("a graph with deleted nodes has no .x: use get_features or infer")
         import torch
 
-        return torch.from_numpy(self.get_features("x", range(schema.total(Kind.NODE))))
+        rows = self._rows("x", range(schema.total(Kind.NODE)), None, None)
+        return torch.from_numpy(_arrays.to_numpy(rows))
 
     def node_ids(self, ids: ArrayLike, node_type: str | None = None, *, strict: bool = True) -> Ids:
         """The nodes that have these external ids, which are text or integers.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/python/native/ragged.h"
 
 namespace aethergraph::python {
 
@@ -63,6 +64,10 @@ void FieldFiller::Get(nb::handle value, std::span<const int64_t>& member) {
 }
 
 void FieldFiller::Get(nb::handle value, Array& member) {
+  if (std::optional<Array> ragged = CopyIfRagged(value)) {
+    member = *std::move(ragged);
+    return;
+  }
   member = Borrow(arrays_.emplace_front(Cast<TypedArray>(value)));
 }
 

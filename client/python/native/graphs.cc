@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "client/python/native/ragged.h"
 #include "client/python/native/support.h"
 #include "client/transport/local_source.h"
 #include "engine/base/status.h"
@@ -144,8 +145,10 @@ StorePtr FromFeatureFile(const Path& path, const std::string& name,
 }
 
 void SetAttribute(Store& store, Kind kind, uint32_t type,
-                  const std::string& name, const TypedArray& values) {
-  Run([&, column = Own(values)](Cancelled) {
+                  const std::string& name, nb::handle values) {
+  const std::optional<Array> ragged = CopyIfRagged(values);
+  const Array column = ragged ? *ragged : Own(nb::cast<TypedArray>(values));
+  Run([&](Cancelled) {
     return store.SetAttribute({kind, type}, name, column);
   });
 }

@@ -1,5 +1,6 @@
 // The aethergraph._native module. Keep _native.pyi in step with it.
 
+#include "client/python/native/ragged.h"
 #include "client/python/native/support.h"
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's signature.
@@ -13,6 +14,7 @@ NB_MODULE(_native, module) {
   aethergraph::python::BindGraphs(module);
   aethergraph::python::BindImports(module);
   aethergraph::python::BindWrites(module);
+  aethergraph::python::BindRagged(module);
   aethergraph::python::BindEvents(module);
   aethergraph::python::BindRdma(module);
   aethergraph::python::BindLoaders(module);

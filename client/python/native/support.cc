@@ -6,6 +6,7 @@
 
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph::python {
 namespace {
@@ -89,6 +90,16 @@ nb::dlpack::dtype NumpyType(DType dtype) {
 }
 
 nb::tuple ToPython(const Array& array) {
+  if (IsRagged(array.dtype)) {
+    const std::span<int64_t> bounds = OffsetsOf(array);
+    const Array offsets = {DType::kInt64,
+                           {bounds.size()},
+                           array.data.Slice(0, bounds.size_bytes())};
+    const nb::object values_alone = ToPython(ValuesOf(array))[0];
+    const nb::object offsets_alone = ToPython(offsets)[0];
+    return nb::make_tuple(nb::make_tuple(values_alone, offsets_alone),
+                          NameOf(array.dtype));
+  }
   auto share = std::make_unique<Buffer>(array.data);
   const nb::capsule owner(
       share.get(), [](void* p) noexcept { delete static_cast<Buffer*>(p); });

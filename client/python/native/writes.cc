@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/python/native/fields.h"
+#include "client/python/native/ragged.h"
 #include "client/python/native/support.h"
 #include "client/transaction.h"
 #include "engine/memory/numbers.h"
@@ -58,9 +59,11 @@ nb::tuple Commit(Transaction& transaction) {
   return nb::make_tuple(result.epoch, result.first_nodes);
 }
 
-nb::tuple Convert(const TypedArray& values, std::string_view dtype) {
+nb::tuple Convert(nb::handle values, std::string_view dtype) {
   const DType target = Unwrap(DTypeFromName(dtype));
-  const Array borrowed = Borrow(values);
+  const std::optional<Array> ragged = CopyIfRagged(values);
+  const auto dense = ragged ? TypedArray() : nb::cast<TypedArray>(values);
+  const Array borrowed = ragged ? *ragged : Borrow(dense);
   // The result would refer to the input without keeping it alive.
   if (borrowed.dtype == target) Raise(Invalid("there is nothing to convert"));
   return ToPython(

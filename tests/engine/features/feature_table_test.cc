@@ -72,5 +72,32 @@ TEST_F(FeatureTableTest, TheTailVouchesForTheRowItsVersionAndItsId) {
   EXPECT_NE(RowChecksum(0, 0, &kWords[0], 2), RowChecksum(0, 0, &kWords[1], 2));
 }
 
+TEST(RaggedTableTest, AReplacedRowLastsUntilNoReaderCanSeeIt) {
+  const auto bytes = [](std::string_view text) {
+    return std::as_bytes(std::span(text));
+  };
+  const auto table = Must(FeatureTable::Ragged(Must(
+      MakeRagged(DType::kText, std::vector<int64_t>{0, 1, 3}, bytes("abc")))));
+  const auto rows_at = [&](uint64_t epoch) {
+    const std::vector<uint32_t> ids = {0, 1, 4'000'000};
+    std::vector<RowSpan> rows(ids.size());
+    CHECK_OK(table->Find<uint32_t>(ids, epoch, rows));
+    return std::vector{AsText(rows[0]), AsText(rows[1]), AsText(rows[2])};
+  };
+  const std::string long_row(1 << 20, 'x');
+  ASSERT_OK(table->Write(1, bytes("overwritten"), 3));
+  ASSERT_OK(table->Write(1, bytes(long_row), 3));
+  const std::string_view held = rows_at(3)[1];
+  ASSERT_OK(table->Write(1, bytes(""), 5));
+  ASSERT_OK(table->Write(4'000'000, bytes("far"), 5));
+  EXPECT_THAT(rows_at(2), ElementsAre("a", "bc", ""));
+  table->Reclaim(4);
+  EXPECT_TRUE(held == long_row && rows_at(4)[1] == long_row);
+  EXPECT_GT(table->bytes(), long_row.size());
+  table->Reclaim(5);
+  EXPECT_LT(table->bytes(), 1000);
+  EXPECT_THAT(rows_at(5), ElementsAre("a", "", "far"));
+}
+
 }  // namespace
 }  // namespace aethergraph

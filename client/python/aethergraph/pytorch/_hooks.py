@@ -71,7 +71,8 @@ class PygHooks(DataLoader[Any], abc.ABC):
         if self._own_sampler is None or self._own_sampler._config == self._as_made:
             return False
         self._as_made = copy.deepcopy(self._own_sampler._config)
-        self._config = dataclasses.replace(self._as_made, attrs=self._config.attrs)
+        attrs, raw = self._config.attrs, self._config.raw
+        self._config = dataclasses.replace(self._as_made, attrs=attrs, raw=raw)
         return True
 
     def _sampler(self) -> BaseSampler:

@@ -29,7 +29,7 @@ _WITHOUT_MEANING = {
     "partitions",
     *inspect.signature(NeighborLoader.__init__).parameters,
     *(field.name for field in dataclasses.fields(SamplingConfig)),
-} - {"attrs", "filter_per_worker", "is_sorted", "seed", "transform"}
+} - {"attrs", "filter_per_worker", "is_sorted", "raw", "seed", "transform"}
 
 # A plan lists nodes as one integer each: the position of the node's type, above this many bits of
 # its id. With one node type, that is just the id.

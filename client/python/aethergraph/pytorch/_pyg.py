@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch_geometric.data import Data, HeteroData, TemporalData
 
-from aethergraph import _arrays, _native
+from aethergraph import _arrays, _native, ragged
 from aethergraph._pyg_parts import Extras, take_apart
 from aethergraph.graph import Graph
 
@@ -41,6 +41,24 @@ def tensor(array: _native.TypedArray) -> torch.Tensor:
     values, dtype = _arrays.cast(array, "float32") if array[1] == "q8" else array
     result = torch.from_numpy(values)
     return result.view(torch.bfloat16) if dtype == "bfloat16" else result
+
+
+def rows(array: ragged.Rows, raw: bool = False) -> Any:
+    """An attribute's rows: a tensor, or for text and lists a list or a `Ragged` of tensors."""
+    held, dtype = array
+    if not ragged.is_ragged(dtype):
+        return tensor(array)
+    if not raw:
+        return ragged.to_lists(array)
+    values = tensor((held[0], ragged.element_of(dtype)))
+    return ragged.Ragged(values, torch.from_numpy(held[1]), dtype)
+
+
+def reordered(values: Any, order: torch.Tensor) -> Any:
+    """What `rows` gave, in another order."""
+    if isinstance(values, ragged.Ragged):
+        return values.take(order)
+    return [values[i] for i in order.tolist()] if isinstance(values, list) else values[order]
 
 
 def assemble(stores: Stores, heterogeneous: bool, template: object) -> Data | HeteroData:

@@ -25,8 +25,8 @@ class Packed(Deferred):
         return widen(self.rows.make() if deferred else upload(self.rows, self.device))
 
 
-def tensor_for(device: torch.device | None, array: _native.TypedArray) -> torch.Tensor | Packed:
+def tensor_for(device: torch.device | None, array: _native.TypedArray, raw: bool = False) -> Any:
     """An attribute's rows. Those of q8 stay small if they are going to a device."""
     if device is not None and array[1] == "q8":
         return Packed(torch.from_numpy(array[0]), device)
-    return _pyg.tensor(array)
+    return _pyg.rows(array, raw)

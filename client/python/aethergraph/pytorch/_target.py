@@ -127,7 +127,8 @@ class Target:
                 for key, value in part.own.items()
             }
             sample.attributes[name] = {
-                key: _q8.tensor_for(way.widens_on, rows) for key, rows in part.attributes.items()
+                key: _q8.tensor_for(way.widens_on, rows, self.config.raw)
+                for key, rows in part.attributes.items()
             }
             own, attributes = sample.own[name], sample.attributes[name]
             if way.uploader is not None:
@@ -234,19 +235,19 @@ class Target:
 
     def _gather(
         self, source: _native.Source, info: TypeInfo, ids: torch.Tensor | None
-    ) -> dict[str, torch.Tensor]:
+    ) -> dict[str, Any]:
         wanted, owner = self.config.attrs, (info.kind, info.index)
 
         def rows(key: str) -> Any:
             numbers = _arrays.integers(ids, "ids")
-            if self.cached is not None:
+            if self.cached is not None and not info.attributes[key].ragged:
                 return self.cached.rows(source, owner, key, numbers)
-            return _pyg.tensor(read_rows(source, owner, key, numbers, True))
+            return _pyg.rows(read_rows(source, owner, key, numbers, True), self.config.raw)
 
         return {
             key: rows(key)
-            for key in info.attributes
-            if ids is not None and (wanted is None or key in wanted)
+            for key, held in info.attributes.items()
+            if ids is not None and (not held.ragged if wanted is None else key in wanted)
         }
 
     def edges(self, triple: Any) -> torch.Tensor:
@@ -272,7 +273,7 @@ def _edges_as_given(
         order = adjacency.order_of(own["edge_index"])
         own["edge_index"] = own["edge_index"][:, order]
         own["e_id"] = None if own.get("e_id") is None else own["e_id"][order]
-        attributes = {name: rows[order] for name, rows in attributes.items()}
+        attributes = {name: _pyg.reordered(rows, order) for name, rows in attributes.items()}
         sources, destinations = (len(sample.own[end]["n_id"]) for end in triple[::2])
         size = sources, destinations
         own[adjacency.name] = adjacency.for_batch(own["edge_index"], own["e_id"], size)

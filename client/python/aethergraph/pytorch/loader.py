@@ -60,7 +60,8 @@ class Loader(Resumable, PygHooks):
         seed: With the epoch number, it fixes every byte of a pass, but for the draws of a custom
             `neighbor_sampler`. By default each pass draws one from `generator`, or from torch's.
         num_threads: By default one for each core, up to eight.
-        attrs: The names of the attributes to fetch: all for None, and none for [].
+        attrs: The names of the attributes to fetch: all but text and lists for None, none for [].
+        raw: Whether text and lists come as a `Ragged` of tensors, and not as Python lists.
         partitions: Makes each batch from one partition after another. It is an array by node id, a
             dict of them by type, the name of a node attribute, or True for `rabbit_partitions`.
         feature_source: "rdma://HOST:PORT", or an `RdmaFeatureClient`, to gather node features by.
@@ -100,6 +101,7 @@ class Loader(Resumable, PygHooks):
         seed: int | None = None,
         num_threads: int | None = None,
         attrs: Sequence[str] | None = None,
+        raw: bool = False,
         partitions: ArrayLike | Mapping[str, ArrayLike] | str | bool | None = None,
         feature_source: str | RdmaFeatureClient | None = None,
         feature_cache: Size | FeatureCache | None = None,
@@ -116,11 +118,11 @@ class Loader(Resumable, PygHooks):
         ours = {name: others.pop(name) for name in _CONFIG_FIELDS & others.keys()}
         refuse_unknown(self, others)
         if neighbor_sampler is None:
-            self._config = make_config(**modes, **ours, attrs=attrs)
+            self._config = make_config(**modes, **ours, attrs=attrs, raw=raw)
         elif ignored := [*ours, *modes_unlike(neighbor_sampler, modes)]:
             raise InvalidArgumentError(f"{ignored[0]} has no effect on a custom neighbor_sampler")
         else:
-            self._config = SamplingConfig([], attrs=attrs)
+            self._config = SamplingConfig([], attrs=attrs, raw=raw)
 
         self.data = data
         vars(self).update(modes)  # Lightning reads a loader's arguments from its attributes.

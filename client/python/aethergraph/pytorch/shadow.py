@@ -15,6 +15,7 @@ from aethergraph import _arrays
 from aethergraph._arrays import ArrayLike
 from aethergraph.pytorch._arguments import options_for_rebuilding
 from aethergraph.pytorch._device import Deferred
+from aethergraph.pytorch._pyg import reordered
 from aethergraph.pytorch._target import Sample, Target
 from aethergraph.pytorch._tasks import NodeTask, Task
 from aethergraph.pytorch.neighbor_loader import NeighborLoader
@@ -107,7 +108,8 @@ def _sort(sample: Sample, name: Any, first: torch.Tensor, second: torch.Tensor) 
         if own.get(key) is not None:
             own[key] = own[key][order]
     for key, rows in attributes.items():
-        attributes[key] = _Reordered(rows, order) if isinstance(rows, Deferred) else rows[order]
+        reorder = _Reordered if isinstance(rows, Deferred) else reordered
+        attributes[key] = reorder(rows, order)
     return order
 
 

@@ -41,18 +41,19 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
         return [
             TensorAttr(_shown(self.graph, schema, group), name)
             for group, info in schema.node_types.items()
-            for name in info.attributes
+            for name, held in info.attributes.items()
+            if not held.ragged
         ]
 
     def update_tensor(self, tensor: Any, *arguments: Any, **options: Any) -> bool:
         return bool(self.put_tensor(tensor, *arguments, **options))
 
-    def _get_tensor(self, attr: TensorAttr) -> torch.Tensor:
+    def _get_tensor(self, attr: TensorAttr) -> Any:
         info = self._owner(attr)
         if attr.attr_name not in info.attributes:
             raise KeyError(f"{info.name!r} has no attribute {attr.attr_name!r}")
         ids = self._ids(attr.index, info)
-        rows = _pyg.tensor(self.graph._rows(attr.attr_name, ids, *_named(info.name), zeros=True))
+        rows = _pyg.rows(self.graph._rows(attr.attr_name, ids, *_named(info.name), zeros=True))
         return rows[0] if isinstance(attr.index, int) else rows
 
     def _get_tensor_size(self, attr: TensorAttr) -> tuple[int, ...] | None:

@@ -58,7 +58,14 @@ class LeftOut:
         attrs = loader._config.attrs
         if attrs is None:
             types = loader.data.schema.types.values()
-            attrs = sorted({name for info in types for name in info.attributes})
+            attrs = sorted(
+                {
+                    name
+                    for info in types
+                    for name, held in info.attributes.items()
+                    if not held.ragged
+                }
+            )
         kept = [name for name in attrs if name not in self.names]
         loader._config = dataclasses.replace(loader._config, attrs=kept)
         loader._open()
