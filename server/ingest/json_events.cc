@@ -10,39 +10,24 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "engine/base/status.h"
-#include "nlohmann/json.hpp"
 #include "server/ingest/json_values.h"
 
 namespace aethergraph {
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr int kMaxDepth = 64;
-
-// This runs before the parser, which would take memory for every level.
-bool NestsTooDeep(std::string_view text) {
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
-    const char c = text[i];
-    if (c == '\\') ++i;
-    if (c == '"') quoted = !quoted;
-    if (!quoted && (c == '[' || c == '{')) ++depth;
-    if (!quoted && (c == ']' || c == '}')) --depth;
-  }
-  return depth > kMaxDepth;
+// Returns the value in lower case if it is text, and otherwise nothing.
+std::string WordIn(JsonValue value) {
+  return value.is_string() ? absl::AsciiStrToLower(value.get_string().value())
+                           : "";
 }
 
-absl::StatusOr<Action> ActionOf(const Json& event) {
-  const auto op = event.find("op");
-  if (op == event.end()) {
-    return event.contains("id") && !event.contains("src")
-               ? Action::kUpdateFeatures
-               : Action::kInsertEdges;
+absl::StatusOr<Action> ActionOf(const JsonFields& event) {
+  const std::optional<JsonValue> op = event.Find("op");
+  if (!op) {
+    return event.Find("id") && !event.Find("src") ? Action::kUpdateFeatures
+                                                  : Action::kInsertEdges;
   }
-  const std::optional<Action> action = ActionNamed(
-      op->is_string() ? absl::AsciiStrToLower(op->get<std::string>()) : "");
+  const std::optional<Action> action = ActionNamed(WordIn(*op));
   if (action) return *action;
   return Invalid("\"op\" must be one of ",
                  absl::StrJoin(kActions, ", ",
@@ -51,12 +36,17 @@ absl::StatusOr<Action> ActionOf(const Json& event) {
                                }));
 }
 
-absl::StatusOr<std::string> TypeOf(const Json& event) {
-  const auto type = event.find("type");
-  if (type == event.end()) return "";
-  if (type->is_string()) return type->get<std::string>();
-  if (type->is_array() && std::ranges::all_of(*type, &Json::is_string)) {
-    return absl::StrJoin(type->get<std::vector<std::string>>(), "__");
+absl::StatusOr<std::string> TypeOf(const JsonFields& event) {
+  const std::optional<JsonValue> type = event.Find("type");
+  if (!type) return "";
+  if (type->is_string()) return std::string(type->get_string().value());
+  if (type->is_array()) {
+    const JsonArray items(*type);
+    std::vector<std::string_view> names;
+    for (const JsonValue item : items) {
+      if (item.is_string()) names.push_back(item.get_string().value());
+    }
+    if (names.size() == items.size()) return absl::StrJoin(names, "__");
   }
   return Invalid("\"type\" must be a name, or three for an edge type");
 }
@@ -70,34 +60,35 @@ struct Naming {
 // Reads "ids" and "create", and removes them from the event. Attributes may
 // have those names too, so "ids" counts only as a word, and "create" only as
 // true or false beside external ids.
-absl::StatusOr<Naming> TakeNaming(Json& event, EventIds by_default) {
+absl::StatusOr<Naming> TakeNaming(JsonFields& event, EventIds by_default) {
   Naming naming = {by_default};
-  if (const auto ids = event.find("ids");
-      ids != event.end() && ids->is_string() && !NumbersIn(event, "ids").ok()) {
-    const std::string word = absl::AsciiStrToLower(ids->get<std::string>());
+  if (const std::optional<JsonValue> ids = event.Find("ids");
+      ids && ids->is_string() && !NumbersIn(event, "ids").ok()) {
+    const std::string word = WordIn(*ids);
     if (word != "own" && word != "external") {
       return Invalid(R"("ids" must be "own" or "external", not )", Quote(word));
     }
     naming.ids = word == "own" ? EventIds::kOwn : EventIds::kExternal;
-    event.erase(ids);
+    event.Remove("ids");
   }
   if (naming.ids == EventIds::kOwn) return naming;
-  if (const auto create = event.find("create");
-      create != event.end() && create->is_boolean()) {
-    naming.create = create->get<bool>();
-    event.erase(create);
+  if (const std::optional<JsonValue> create = event.Find("create");
+      create && create->is_bool()) {
+    naming.create = static_cast<bool>(*create);
+    event.Remove("create");
   }
   return naming;
 }
 
-absl::Status ReadIds(const Json& event, const std::string& name, Naming naming,
-                     Array& own, External& external) {
+absl::Status ReadIds(const JsonFields& event, std::string_view name,
+                     Naming naming, Array& own, External& external) {
   if (naming.ids == EventIds::kExternal) {
     AG_ASSIGN_OR_RETURN(external, ExternalIdsIn(event, name, naming.create));
     return absl::OkStatus();
   }
   absl::StatusOr<Array> ids = IntegersIn(event, name);
-  if (!ids.ok() && event.contains(name) && event[name].is_string()) {
+  if (const std::optional<JsonValue> given = event.Find(name);
+      !ids.ok() && given && given->is_string()) {
     return Invalid(
         ids.status().message(),
         R"(; for external ids, add "ids": "external", or pass --event-ids)");
@@ -107,9 +98,8 @@ absl::Status ReadIds(const Json& event, const std::string& name, Naming naming,
 }
 
 // Reads the fields that the action needs, and returns their names.
-absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(const Json& event,
-                                                            Naming naming,
-                                                            Events& run) {
+absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(
+    const JsonFields& event, Naming naming, Events& run) {
   using Names = std::array<std::string_view, 2>;
   switch (TargetOf(run.action)) {
     case ActionTarget::kPairs:
@@ -144,12 +134,11 @@ absl::StatusOr<std::array<std::string_view, 2>> ReadTargets(const Json& event,
   std::unreachable();
 }
 
-absl::StatusOr<Events> ReadEvent(Json& event, EventIds by_default) {
-  if (!event.is_object()) {
-    return Invalid("an event is an object, not ", event.type_name());
+absl::StatusOr<Events> ReadEvent(JsonValue json, EventIds by_default) {
+  if (!json.is_object()) {
+    return Invalid("an event is an object, not ", TypeNameOf(json));
   }
-  std::erase_if(event.get_ref<Json::object_t&>(),
-                [](const auto& field) { return field.second.is_null(); });
+  JsonFields event(json.get_object().value());
   Events run = {.floats_from_text = true};
   AG_ASSIGN_OR_RETURN(run.action, ActionOf(event));
   AG_ASSIGN_OR_RETURN(run.type, TypeOf(event));
@@ -157,7 +146,7 @@ absl::StatusOr<Events> ReadEvent(Json& event, EventIds by_default) {
   AG_ASSIGN_OR_RETURN(const auto targets, ReadTargets(event, naming, run));
   // A feed of changes repeats the whole edge or node that it deletes.
   if (InfoOf(run.action).deletes && TakesIds(run.action)) return run;
-  for (const auto& [name, value] : event.get_ref<const Json::object_t&>()) {
+  for (const auto& [name, value] : event) {
     if (name == "op" || name == "type" ||
         std::ranges::contains(targets, name)) {
       continue;
@@ -165,12 +154,12 @@ absl::StatusOr<Events> ReadEvent(Json& event, EventIds by_default) {
     if (!TakesIds(run.action) || run.action == Action::kEnsureIds) {
       return Invalid("unknown field ", Quote(name));
     }
-    if (run.size() > 1 && value.size() != run.size()) {
-      return Invalid(Quote(name), " needs ", run.size(), " rows, not ",
-                     value.size());
+    const size_t rows = value.is_array() ? JsonArray(value).size() : 1;
+    if (run.size() > 1 && rows != run.size()) {
+      return Invalid(Quote(name), " needs ", run.size(), " rows, not ", rows);
     }
     AG_ASSIGN_OR_RETURN(Array values, NumbersIn(event, name));
-    run.attributes.push_back({name, std::move(values)});
+    run.attributes.push_back({std::string(name), std::move(values)});
   }
   return run;
 }
@@ -182,26 +171,14 @@ bool LooksLikeJson(std::string_view text) {
   return text.starts_with('{') || text.starts_with('[');
 }
 
-absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text,
-                                                    EventIds by_default) {
-  if (NestsTooDeep(text)) {
-    return Corrupt("JSON may nest at most ", kMaxDepth, " deep");
-  }
-  Json json;
-  try {
-    json = Json::parse(text);
-  } catch (const Json::exception& error) {
-    // The message starts with a code in brackets, and may repeat the input.
-    const std::string_view what = error.what();
-    return Corrupt("bad JSON: ",
-                   Quote(what.substr(what.find("] ") + 2), /*shown=*/160));
-  }
+absl::StatusOr<std::vector<Events>> ReadJsonEvents(JsonValue json,
+                                                   EventIds by_default) {
   std::vector<Events> runs;
   if (!json.is_array()) {
     AG_ASSIGN_OR_RETURN(runs.emplace_back(), ReadEvent(json, by_default));
     return runs;
   }
-  for (Json& event : json) {
+  for (const JsonValue event : JsonArray(json)) {
     absl::StatusOr<Events> run = ReadEvent(event, by_default);
     if (!run.ok()) {
       return At(absl::StrCat("part ", runs.size() + 1), run.status());
@@ -209,6 +186,13 @@ absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text,
     runs.push_back(*std::move(run));
   }
   return runs;
+}
+
+absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text,
+                                                    EventIds by_default) {
+  JsonParser parser;
+  AG_ASSIGN_OR_RETURN(const JsonValue json, parser.Parse(text));
+  return ReadJsonEvents(json, by_default);
 }
 
 }  // namespace aethergraph

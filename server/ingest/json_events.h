@@ -6,14 +6,19 @@
 
 #include "absl/status/statusor.h"
 #include "engine/store/event.h"
+#include "server/ingest/json_parser.h"
 
 namespace aethergraph {
 
 // Whether the text starts as a JSON object or array does.
 bool LooksLikeJson(std::string_view text);
 
-// Parses an object such as {"src": 1, "dst": 2, "time": 5}, or an array of
-// them. See docs/ingest.md. Text that is no JSON at all is DATA_LOSS.
+// Reads an object such as {"src": 1, "dst": 2, "time": 5}, or an array of them.
+// See docs/ingest.md. The result does not refer to `json`.
+absl::StatusOr<std::vector<Events>> ReadJsonEvents(JsonValue json,
+                                                   EventIds by_default);
+
+// Parses the text, and does the same. Text that is no JSON at all is DATA_LOSS.
 absl::StatusOr<std::vector<Events>> ParseJsonEvents(
     std::string_view text, EventIds by_default = EventIds::kOwn);
 

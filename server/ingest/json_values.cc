@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +15,6 @@
 
 namespace aethergraph {
 namespace {
-
-using Json = nlohmann::json;
 
 // JavaScript and Protobuf write 64-bit integers as text, and databases
 // decimals.
@@ -28,10 +28,10 @@ absl::StatusOr<Cell> NumberIn(std::string_view text) {
   return number;
 }
 
-absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
+absl::Status Flatten(JsonValue value, std::vector<Cell>& cells) {
   if (value.is_array()) {
     std::optional<size_t> length;
-    for (const Json& item : value) {
+    for (const JsonValue item : JsonArray(value)) {
       const size_t before = cells.size();
       AG_RETURN_IF_ERROR(Flatten(item, cells));
       if (length && *length != cells.size() - before) {
@@ -39,19 +39,24 @@ absl::Status Flatten(const Json& value, std::vector<Cell>& cells) {
       }
       length = cells.size() - before;
     }
-  } else if (value.is_number_unsigned()) {
-    cells.emplace_back(value.get<uint64_t>());
-  } else if (value.is_number_integer()) {
-    cells.emplace_back(value.get<int64_t>());
-  } else if (value.is_number_float()) {
-    cells.emplace_back(value.get<double>());
-  } else if (value.is_boolean()) {
-    cells.emplace_back(int64_t{value.get<bool>()});
+  } else if (value.is_int64()) {
+    cells.emplace_back(static_cast<int64_t>(value));
+  } else if (value.is_uint64()) {
+    cells.emplace_back(static_cast<uint64_t>(value));
+  } else if (value.is_double()) {
+    cells.emplace_back(static_cast<double>(value));
+  } else if (value.is_bigint()) {
+    AG_ASSIGN_OR_RETURN(const double number,
+                        ToDouble(value.get_bigint().value()));
+    if (std::isinf(number)) return Invalid("number overflow");
+    cells.emplace_back(number);
+  } else if (value.is_bool()) {
+    cells.emplace_back(int64_t{static_cast<bool>(value)});
   } else if (value.is_string()) {
     AG_ASSIGN_OR_RETURN(cells.emplace_back(),
-                        NumberIn(value.get_ref<const std::string&>()));
+                        NumberIn(value.get_string().value()));
   } else {
-    return Invalid("expected a number, not ", value.type_name());
+    return Invalid("expected a number, not ", TypeNameOf(value));
   }
   return absl::OkStatus();
 }
@@ -89,50 +94,50 @@ absl::StatusOr<Array> ToArray(Cells cells, DType dtype) {
 
 // Returns `read(value of the field)`, with the field's name in any error.
 template <class Read>
-std::invoke_result_t<Read, Json> ReadField(const Json& event,
-                                           const std::string& name,
-                                           const Read& read) {
-  const auto field = event.find(name);
-  if (field == event.end()) return Invalid(Quote(name), " is missing");
+std::invoke_result_t<Read, JsonValue> ReadField(const JsonFields& event,
+                                                std::string_view name,
+                                                const Read& read) {
+  const std::optional<JsonValue> field = event.Find(name);
+  if (!field) return Invalid(Quote(name), " is missing");
   auto result = read(*field);
   if (result.ok()) return result;
   return At(Quote(name), result.status());
 }
 
 // Returns the value if it is a number that int64 holds exactly.
-std::optional<int64_t> ExactInteger(const Json& value) {
-  if (value.is_number_float()) {
-    const auto number = value.get<double>();
-    if (std::abs(number) >= 0x1p53 || number != std::trunc(number)) {
-      return std::nullopt;
-    }
-  } else if (!value.is_number() || (value.is_number_unsigned() &&
-                                    value.get<uint64_t>() > INT64_MAX)) {
+std::optional<int64_t> ExactInteger(JsonValue value) {
+  if (value.is_int64()) return static_cast<int64_t>(value);
+  double number = 0;
+  if (value.get(number) != simdjson::SUCCESS || std::abs(number) >= 0x1p53 ||
+      number != std::trunc(number)) {
     return std::nullopt;
   }
-  return value.get<int64_t>();
+  return static_cast<int64_t>(number);
 }
 
-absl::StatusOr<std::string> IdAsText(const Json& value) {
-  if (value.is_string()) return value.get<std::string>();
-  if (value.is_number_unsigned()) return absl::StrCat(value.get<uint64_t>());
+absl::StatusOr<std::string> IdAsText(JsonValue value) {
+  if (value.is_string()) return std::string(value.get_string().value());
+  if (value.is_uint64()) return absl::StrCat(static_cast<uint64_t>(value));
   if (const std::optional<int64_t> number = ExactInteger(value)) {
     return absl::StrCat(*number);
   }
-  return Invalid("an external id is text or an exact integer, not ",
-                 value.is_number() ? value.dump() : value.type_name());
+  std::string shown(TypeNameOf(value));
+  if (value.is_double()) shown = std::format("{}", static_cast<double>(value));
+  if (value.is_bigint()) shown = "one beyond 64 bits";
+  return Invalid("an external id is text or an exact integer, not ", shown);
 }
 
-absl::StatusOr<External> ToExternal(std::span<const Json> values, bool create) {
+absl::StatusOr<External> ToExternal(std::span<const JsonValue> values,
+                                    bool create) {
   std::vector<int64_t> numbers;
-  for (const Json& value : values) {
+  for (const JsonValue value : values) {
     if (const auto number = ExactInteger(value)) numbers.push_back(*number);
   }
   if (numbers.size() == values.size()) {
     return External::Numbers(numbers, create);
   }
   std::vector<std::string> texts;
-  for (const Json& value : values) {
+  for (const JsonValue value : values) {
     AG_ASSIGN_OR_RETURN(texts.emplace_back(), IdAsText(value));
   }
   return External::Texts(
@@ -141,28 +146,31 @@ absl::StatusOr<External> ToExternal(std::span<const Json> values, bool create) {
 
 }  // namespace
 
-absl::StatusOr<Array> IntegersIn(const Json& event, const std::string& name) {
-  return ReadField(event, name, [](const Json& value) -> absl::StatusOr<Array> {
+absl::StatusOr<Array> IntegersIn(const JsonFields& event,
+                                 std::string_view name) {
+  return ReadField(event, name, [](JsonValue value) -> absl::StatusOr<Array> {
     std::vector<Cell> cells;
     AG_RETURN_IF_ERROR(Flatten(value, cells));
     return ToArray(cells, DType::kInt64);
   });
 }
 
-absl::StatusOr<Array> NumbersIn(const Json& event, const std::string& name) {
-  return ReadField(event, name, [](const Json& value) -> absl::StatusOr<Array> {
+absl::StatusOr<Array> NumbersIn(const JsonFields& event,
+                                std::string_view name) {
+  return ReadField(event, name, [](JsonValue value) -> absl::StatusOr<Array> {
     std::vector<Cell> cells;
     AG_RETURN_IF_ERROR(Flatten(value, cells));
     return ToArray(cells, TypeFor(cells));
   });
 }
 
-absl::StatusOr<External> ExternalIdsIn(const Json& event,
-                                       const std::string& name, bool create) {
-  return ReadField(event, name, [&](const Json& value) {
-    return value.is_array()
-               ? ToExternal(value.get_ref<const Json::array_t&>(), create)
-               : ToExternal({&value, 1}, create);
+absl::StatusOr<External> ExternalIdsIn(const JsonFields& event,
+                                       std::string_view name, bool create) {
+  return ReadField(event, name, [&](JsonValue value) {
+    if (!value.is_array()) return ToExternal({&value, 1}, create);
+    std::vector<JsonValue> items;
+    for (const JsonValue item : JsonArray(value)) items.push_back(item);
+    return ToExternal(items, create);
   });
 }
 

@@ -3,12 +3,12 @@
 #ifndef AETHERGRAPH_SERVER_INGEST_JSON_VALUES_H_
 #define AETHERGRAPH_SERVER_INGEST_JSON_VALUES_H_
 
-#include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "engine/graph/external.h"
 #include "engine/memory/array.h"
-#include "nlohmann/json.hpp"
+#include "server/ingest/json_parser.h"
 
 namespace aethergraph {
 
@@ -16,16 +16,15 @@ namespace aethergraph {
 // them.
 
 // Returns a flat array of int64.
-absl::StatusOr<Array> IntegersIn(const nlohmann::json& event,
-                                 const std::string& name);
+absl::StatusOr<Array> IntegersIn(const JsonFields& event,
+                                 std::string_view name);
 
 // Returns a flat array of int64, uint64 or float64, whichever loses nothing.
-absl::StatusOr<Array> NumbersIn(const nlohmann::json& event,
-                                const std::string& name);
+absl::StatusOr<Array> NumbersIn(const JsonFields& event, std::string_view name);
 
 // Returns numbers if all the values fit int64, and otherwise texts.
-absl::StatusOr<External> ExternalIdsIn(const nlohmann::json& event,
-                                       const std::string& name, bool create);
+absl::StatusOr<External> ExternalIdsIn(const JsonFields& event,
+                                       std::string_view name, bool create);
 
 }  // namespace aethergraph
 

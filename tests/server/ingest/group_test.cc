@@ -79,6 +79,8 @@ TEST_F(JsonTest, ReadsAnEventAsProgramsSpellIt) {
            R"({"src": 1, "dst": 2, "time": 5})",
            "\ufeff\r\n{\"time\":5,\"dst\":2,\"src\":1}\r\n",
            R"({"src": 1.0, "dst": "2", "time": 5e0, "weight": null})",
+           R"({"src": 0, "dst": 2, "src": 1, "time": 5, "y": 1, "y": null})",
+           R"({"\u0073rc": 1, "dst": 2, "time": 5})",
            R"([{"op": "INSERT", "src": [1], "dst": [2], "time": [5]}])",
            R"({"src": 1, "dst": 2, "time": 5, "type": ["node", "to", "node"]})",
        }) {
@@ -88,6 +90,23 @@ TEST_F(JsonTest, ReadsAnEventAsProgramsSpellIt) {
         Show(),
         "epoch 2, 1 edges\n0 in 1>2 #0=5\n0 out 1>2 #0=5\ncolumn x: 0 0 0");
   }
+}
+
+TEST_F(JsonTest, TakesTheEndOfACStringAndIntegersBeyond64Bits) {
+  EXPECT_OK(Write(std::string(R"({"id": 1, "x": 2})") + '\0'));
+  const std::vector<Events> events = Must(ParseJsonEvents(
+      R"({"id": 1, "x": [100000000000000000000, -10000000000000000000]})"));
+  EXPECT_THAT(events.at(0).attributes.at(0).values.As<double>(),
+              ElementsAre(1e20, -1e19));
+}
+
+TEST_F(JsonTest, NestsUpToTheLimit) {
+  const auto nested = [](size_t arrays) {
+    return absl::StrCat(R"({"id": 1, "x": )", std::string(arrays, '['), "2",
+                        std::string(arrays, ']'), "}");
+  };
+  EXPECT_OK(Write(nested(63)));
+  EXPECT_THAT(Write(nested(64)).message(), HasSubstr("at most 64 deep"));
 }
 
 TEST_F(JsonTest, HasEveryAction) {
@@ -111,6 +130,11 @@ TEST_F(JsonTest, NamesTheCauseAndChangesNothing) {
        std::vector<std::pair<std::string, std::string>>{
            {R"({"src": 1, "dst": 2,})", "line 1, column 21"},
            {R"({"src": 1, "dst": 1e999})", "number overflow"},
+           {R"({"src": 1, "dst": 2} {})", "column 22"},
+           {"{\"src\": 1,\n\"type\": \"\xff\"}", "line 2, column 10"},
+           {R"({"src": 1, "dst": 2, "type": [1]})", "must be a name"},
+           {R"({"ids": "external", "src": 1.5, "dst": 2})", "integer, not 1.5"},
+           {R"({"id": 1, "x": 1)" + std::string(400, '0') + "}", "overflow"},
            {std::string(100'000, '['), "at most 64 deep"},
            {R"([{"src": 1, "dst": 2}, 5])", "part 2: an event is an object"},
            {R"({"source": 1, "dst": 2})", R"("src" is missing)"},
