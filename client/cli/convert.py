@@ -29,6 +29,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "skips one; or by a header's names, as in src=buyer,dst=product",
     )
     add("--header", choices=choices(_native.Header), default="auto", help="whether there is one")
+    add("--separator", metavar="TEXT", help="between fields, such as '|', '::' or tab")
+    add("--comments", choices=["yes", "no"], help="whether # and %% start comments")
+    add("--first-id", metavar="N", type=int, help="the id of node 0, such as 1")
     add(
         "--ids",
         choices=choices(_native.Ids),
@@ -36,7 +39,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="keep integers as node ids, map them to 0, 1, 2..., or read them as strings",
     )
     add("--num-nodes", metavar="N", type=int, help="by default, the highest id plus one")
-    add("--time-unit", choices=TIME_UNITS, help="for dates; by default the coarsest that is exact")
+    add("--time-unit", choices=TIME_UNITS, help="for dates, and seconds with fractions")
     add("--undirected", action="store_true", help="add the reverse of each edge")
     add("--dedupe", action="store_true", help="keep the first of equal edges")
     for flag, name in (("--features", "x"), ("--labels", "y")):
@@ -47,6 +50,12 @@ def declare(parser: argparse.ArgumentParser) -> None:
             default=[],
             help=f"the node attribute {name}, from .npy, CSV, Parquet or AETHFEAT",
         )
+    add(
+        "--id-column",
+        metavar="NAME",
+        help="the node ids in tables of features and labels: a name, a number from 1, or none",
+    )
+    add("--label-column", metavar="NAME", help="the labels in their table: a name or a number")
     add("--dtype", metavar="{f32,f16,bf16,q8}", help="how to store the features")
     add("--memory", metavar="SIZE", help="such as 512M; the rest goes to temporary files")
     add("--index", choices=["in", "out", "both"], default="both", help="the directions to store")
@@ -75,6 +84,11 @@ def run(arguments: argparse.Namespace) -> None:
             labels=_by_type("--labels", arguments.labels),
             dtype=arguments.dtype,
             index=arguments.index,
+            separator=arguments.separator,
+            comments={"yes": True, "no": False}.get(arguments.comments),
+            first_id=arguments.first_id,
+            id_column=arguments.id_column,
+            label_column=arguments.label_column,
         )
     for note in summary.notes:
         print(f"note: {note}", file=sys.stderr)

@@ -14,6 +14,8 @@
 #include "engine/import/formats/matrix_market.h"
 #include "engine/import/formats/ogb.h"
 #include "engine/import/formats/shards.h"
+#include "engine/import/leftovers.h"
+#include "engine/import/text/other_formats.h"
 #include "engine/memory/memory.h"
 #include "engine/os/process.h"
 
@@ -30,7 +32,7 @@ Format FormatByPath(const Path& path) {
     return Format::kSharded;
   }
   if (IsParquet(path)) return Format::kParquet;
-  if (std::filesystem::is_directory(path, error)) return Format::kOgb;
+  if (IsOgb(path)) return Format::kOgb;
   for (const Path& name : {path, path.stem()}) {
     if (name.extension() == ".adj" || name.extension() == ".adjlist") {
       return Format::kAdjacency;
@@ -43,11 +45,12 @@ Format FormatByPath(const Path& path) {
 // adjacency lists. `format` names the actual format in the message.
 absl::Status RefuseListOptions(const ImportOptions& options,
                                std::string_view format) {
-  const char* option = options.columns                   ? "--columns"
-                       : options.header != Header::kAuto ? "--header"
-                       : options.ids != IdMode::kAuto    ? "--ids"
-                       : options.num_nodes               ? "--num-nodes"
-                                                         : nullptr;
+  const char* option = options.columns                          ? "--columns"
+                       : options.header != Header::kAuto        ? "--header"
+                       : options.ids != IdMode::kAuto           ? "--ids"
+                       : options.num_nodes                      ? "--num-nodes"
+                       : options.first_id && format != "shards" ? "--first-id"
+                                                                : nullptr;
   return option == nullptr ? absl::OkStatus()
                            : Invalid(option, " does not apply to ", format);
 }
@@ -56,8 +59,22 @@ absl::Status RefuseListOptions(const ImportOptions& options,
 // which it was.
 absl::StatusOr<Format> ReadText(const Path& path, Format format,
                                 GraphBuilder& builder) {
-  AG_ASSIGN_OR_RETURN(TextBlocks blocks, TextBlocks::Open(path));
+  const LineFormat lines = format == Format::kAdjacency
+                               ? LineFormat::kAdjacency
+                               : builder.options().lines;
+  const Format list =
+      lines == LineFormat::kEdges ? Format::kEdges : Format::kAdjacency;
+  if (std::error_code error;
+      format != Format::kMtx && std::filesystem::is_directory(path, error)) {
+    AG_RETURN_IF_ERROR(ReadTextParts(path, lines, builder));
+    return list;
+  }
+  AG_ASSIGN_OR_RETURN(TextBlocks blocks,
+                      TextBlocks::Open(path, builder.options().separator));
   AG_ASSIGN_OR_RETURN(TextBlock first, blocks.Next());
+  if (format == Format::kAuto) {
+    AG_RETURN_IF_ERROR(RefuseOtherFormats(path, first.text));
+  }
   const bool is_matrix = IsMatrixMarket(first.text);
   blocks.PutBack(std::move(first));
   // Send an .mtx file to the Matrix Market reader even if it lacks the banner.
@@ -72,11 +89,8 @@ absl::StatusOr<Format> ReadText(const Path& path, Format format,
     return Invalid(path.native(),
                    " is a Matrix Market file; pass --format mtx");
   }
-  const LineFormat lines = format == Format::kAdjacency
-                               ? LineFormat::kAdjacency
-                               : builder.options().lines;
   AG_RETURN_IF_ERROR(ReadTextList(std::move(blocks), lines, builder));
-  return lines == LineFormat::kEdges ? Format::kEdges : Format::kAdjacency;
+  return list;
 }
 
 // Reads an input of any format into `builder`, and returns the format.
@@ -137,6 +151,16 @@ absl::Status CheckOptions(const ImportOptions& options) {
       digits < 0 || digits > 9 || digits % 3 != 0) {
     return Invalid("time_digits must be 0, 3, 6 or 9");
   }
+  if (options.first_id &&
+      (options.ids == IdMode::kMap || options.ids == IdMode::kText)) {
+    return Invalid("--first-id is for ids that are kept, not mapped");
+  }
+  if (options.label_column && options.labels.empty()) {
+    return Invalid("--label-column needs --labels");
+  }
+  if (options.id_column && options.labels.empty() && options.features.empty()) {
+    return Invalid("--id-column needs --features or --labels");
+  }
   for (const auto* files : {&options.features, &options.labels}) {
     for (const NodeFile& file : *files) {
       if (access(file.path.c_str(), R_OK) != 0) {
@@ -151,10 +175,16 @@ absl::Status CheckOptions(const ImportOptions& options) {
 // progress and can be cancelled.
 class ProgressFileSystem final : public FileSystem {
  public:
-  explicit ProgressFileSystem(Job& job) : job_(job) {}
+  // Creates `marker` before any other file, unless it is empty.
+  ProgressFileSystem(Job& job, Path marker)
+      : job_(job), marker_(std::move(marker)) {}
 
   absl::StatusOr<std::unique_ptr<WritableFile>> Create(
       const Path& path) override {
+    if (const Path marker = std::exchange(marker_, {}); !marker.empty()) {
+      AG_RETURN_IF_ERROR(FileSystem::Create(marker).status());
+      AG_RETURN_IF_ERROR(SyncDirectory(marker.parent_path()));
+    }
     AG_ASSIGN_OR_RETURN(auto file, FileSystem::Create(path));
     return std::make_unique<File>(std::move(file), job_);
   }
@@ -182,6 +212,7 @@ class ProgressFileSystem final : public FileSystem {
   };
 
   Job& job_;
+  Path marker_;
 };
 
 }  // namespace
@@ -206,6 +237,7 @@ absl::StatusOr<ImportSummary> Convert(const Path& input, const Path& output,
       std::filesystem::equivalent(input, output, error)) {
     return Invalid("the input and the output are the same file");
   }
+  AG_RETURN_IF_ERROR(ClearLeftovers(output));
   AG_ASSIGN_OR_RETURN(const Path directory, CheckCanSave(output));
   if (IsBareFile(output)) options.indexes = Indexes::kOut;
   const uint64_t bytes = memory.value_or(MemoryLimit() / 4 * 3);
@@ -217,7 +249,7 @@ absl::StatusOr<ImportSummary> Convert(const Path& input, const Path& output,
           std::move(watcher));
   AG_ASSIGN_OR_RETURN(Imported imported, Import(input, options, job));
   job.Begin("writing", imported.graph.bytes());
-  ProgressFileSystem files(job);
+  ProgressFileSystem files(job, UnfinishedMarker(output));
   AG_RETURN_IF_ERROR(
       SaveGraph(output, {std::move(imported.graph)}, options.indexes, files));
   return std::move(imported.summary);

@@ -30,6 +30,10 @@ absl::Status WriteAtomically(
     FileSystem& files, const Path& path,
     absl::FunctionRef<absl::Status(const Path&)> build);
 
+// Deletes the `*.tmp` that crashed writes to `path` left, but not those of
+// writes that are still running. It lists the parent directory.
+absl::Status ClearAbandonedWrites(FileSystem& files, const Path& path);
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_OS_STAGED_WRITE_H_

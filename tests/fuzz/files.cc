@@ -36,6 +36,10 @@ ImportOptions ChooseImportOptions(unsigned choice) {
   options.undirected = options.dedupe = (choice & 2) != 0;
   if (choice & 4) options.columns = "src:a,dst:b,weight,time,relation";
   if (choice & 8) options.header = Header::kYes;
+  if (choice & 16) options.separator = "::";
+  if (choice & 32) options.time_digits = 3;
+  if (choice & 64) options.comments = false;
+  if (choice & 128) options.first_id = 1;
   return options;
 }
 
@@ -83,7 +87,8 @@ void FuzzLog(std::string_view bytes) {
 }
 
 // Files, each as its name, a line feed, its contents and "\f\f". The first is
-// the input, or else lies in it; those named x and y are features and labels.
+// the input, or else lies in it; those named x and y are features and labels,
+// and xy is both.
 void FuzzImport(std::string_view bytes) {
   ImportOptions options = ChooseImportOptions(TakeChoice(bytes));
   const TempDir temp;
@@ -102,6 +107,7 @@ void FuzzImport(std::string_view bytes) {
     if (input.empty()) input = temp / name.substr(0, name.find('/'));
     if (name == "x") options.features = {{temp / name}};
     if (name == "y") options.labels = {{temp / name}};
+    if (name == "xy") options.features = options.labels = {{temp / name}};
   }
   Job job;
   absl::StatusOr<Imported> imported = Import(input, options, job);

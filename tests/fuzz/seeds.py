@@ -88,6 +88,11 @@ def npy(array):
     return buffer.getvalue()
 
 
+def npz(**arrays):
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
 def texts():
     edges = {"e.txt": TEXTS["e.txt"]}
     return [
@@ -96,6 +101,9 @@ def texts():
         bundle(0, {"e.zst": pyarrow.compress(b"0,1\n1,0\n", "zstd", asbytes=True)}),
         bundle(0, edges | {"x": "id,a,b\n0,1,2\n1,3,4\n2,5,6\n", "y": "cat\ndog\ncat\n"}),
         bundle(0, edges | {"x": npy(np.eye(3, dtype="f2")), "y": "0 1\n1 0\n2 1\n"}),
+        bundle(0, edges | {"xy": "2 0 1 cat\n0 1 0 dog\n", "x": "nid,a,b\n0,x,2\n1,7,4\n"}),
+        bundle(0, {"e.csv": ":START_ID(A),:END_ID(B),weight:float,:TYPE\n#a,b,1,r\n"}),
+        bundle(4 + 16 + 32 + 64 + 128, {"e.dat": '1::"2"::0.5::1.25e3::#r\n2::1::1::-7::s\n'}),
     ]
 
 
@@ -106,7 +114,12 @@ def shards():
         "num-edge-list": "2\n",
         "node-feat": "1\n2\n3\n",
     }
+    binary = npz(
+        edge_index=[[0], [1]], num_nodes_list=[2], num_edges_list=[1], node_label=[[0.0], [1.0]]
+    )
     return [
+        bundle(0, {"g/raw/data.npz": binary, "g/split/time/train.csv": "1\n"}),
+        bundle(0, {"g/part-0.csv": "a,b\n0,1\n", "g/k=1/part-1.csv": "a,b\n", "g/_SUCCESS": ""}),
         bundle(0, {"g.metadata": "3 3 2\n", "g.0": "0 1\n0 2\n", "g.1": "2 1\n"}),
         bundle(1, {"g.md": "3 3 2\n1\n2\n", "0/0": "0 1 2\n", "0/1": "2 1\n"}),
         bundle(0, {f"g/raw/{name}.csv": text for name, text in ogb.items()}),

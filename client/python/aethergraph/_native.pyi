@@ -59,6 +59,11 @@ class Ids(enum.Enum):
     STRING = 3
 
 class ImportOptions:
+    separator: str
+    comments: bool | None
+    first_id: int | None
+    id_column: str | None
+    label_column: str | None
     def __init__(
         self,
         format: Format,

@@ -22,6 +22,8 @@ def open_stream(path: Path) -> tuple[object, int]:
         table = _dataset(str(path.absolute()))
         rows = table.count_rows()
         return _reader(table, rows).__arrow_c_stream__(), rows
+    except InvalidArgumentError:
+        raise
     except FileNotFoundError as error:
         raise NotFoundError(f"{path}: there is no such file") from error
     except (pyarrow.ArrowException, OSError, ValueError) as error:
@@ -34,10 +36,50 @@ def _dataset(path: str) -> Any:
     found = pyarrow.dataset.dataset(path, format="parquet")
     if not Path(path).is_dir():
         return found
+    _refuse_table_formats(Path(path), found.files)
     files = sorted(found.files, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
-    return pyarrow.dataset.dataset(
+    parts = pyarrow.dataset.dataset(
         files, format="parquet", partitioning="hive", partition_base_dir=path
     )
+    return parts.replace_schema(_common_schema(parts))
+
+
+def _refuse_table_formats(folder: Path, files: list[str]) -> None:
+    """Such a table keeps the files of its old versions, and only its log says which are current."""
+    folders = {folder, *folder.parents, *(above for name in files for above in Path(name).parents)}
+    for above in sorted(folders):
+        if (above / "_delta_log").is_dir():
+            kind = "a Delta"
+        elif (above / ".hoodie").is_dir():
+            kind = "a Hudi"
+        elif any((above / "metadata").glob("*.metadata.json")):
+            kind = "an Iceberg"
+        else:
+            continue
+        raise InvalidArgumentError(
+            f"{above} is {kind} table, whose files include deleted rows; read it with its own "
+            "library, and pass that Arrow stream or save it as plain Parquet"
+        )
+
+
+def _common_schema(parts: Any) -> Any:
+    """Arrow takes the first part's schema, and so drops columns that only later parts have."""
+    schemas = {
+        part.path: part.physical_schema for part in parts.get_fragments() if part.count_rows()
+    }
+    if not schemas:
+        return parts.schema
+    first, model = next(iter(schemas.items()))
+    for path, schema in schemas.items():
+        # pandas stores its index only in the parts where that is not a range.
+        odd = {name for name in {*model.names} ^ {*schema.names} if "__index_level_" not in name}
+        if odd:
+            raise InvalidArgumentError(
+                f"the parts differ: only one of {first} and {path} has {', '.join(sorted(odd))}"
+            )
+    stored = {name for part in parts.get_fragments() for name in part.physical_schema.names}
+    partitions = pyarrow.schema([field for field in parts.schema if field.name not in stored])
+    return pyarrow.unify_schemas([*schemas.values(), partitions], promote_options="permissive")
 
 
 def _reader(table: Any, rows: int) -> Any:

@@ -22,6 +22,8 @@ type Lines = Literal["edges", "adjacency"]
 type Progress = Callable[[str, float], object]
 
 TIME_UNITS = ("s", "ms", "us", "ns")
+# Separators that are hard to type in a shell.
+_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
 class ImportOptions(TypedDict, total=False):
@@ -40,6 +42,11 @@ class ImportOptions(TypedDict, total=False):
     labels: Path | Mapping[str, Path] | None
     dtype: object
     index: Index
+    separator: str | None
+    comments: bool | None
+    first_id: int | None
+    id_column: str | int | None
+    label_column: str | int | None
 
 
 @dataclass(frozen=True)
@@ -155,12 +162,21 @@ def _to_native(
     labels: Path | Mapping[str, Path] | None = None,
     dtype: object = None,
     index: str = "both",
+    separator: str | None = None,
+    comments: bool | None = None,
+    first_id: int | None = None,
+    id_column: str | int | None = None,
+    label_column: str | int | None = None,
 ) -> _native.ImportOptions:
     if time_unit is not None and time_unit not in TIME_UNITS:
         raise InvalidArgumentError(f"time_unit must be s, ms, us or ns, not {time_unit!r}")
     if header not in (None, True, False):
         raise InvalidArgumentError(f"header must be True, False or None, not {header!r}")
-    return _native.ImportOptions(
+    if comments not in (None, True, False):
+        raise InvalidArgumentError(f"comments must be True, False or None, not {comments!r}")
+    if separator is not None and not (isinstance(separator, str) and separator):
+        raise InvalidArgumentError(f"separator must be some text, not {separator!r}")
+    native = _native.ImportOptions(
         parse_choice(_native.Format, format, "format"),
         parse_choice(_native.Lines, lines, "lines"),
         columns if columns is None or isinstance(columns, str) else ",".join(columns),
@@ -175,6 +191,12 @@ def _to_native(
         _by_type(labels),
         None if dtype is None else _arrays.dtype_name(dtype),
     )
+    native.separator = _SEPARATOR_NAMES.get(separator or "", separator or "")
+    native.comments = None if comments is None else bool(comments)
+    native.first_id = None if first_id is None else _arrays.count(first_id, "first_id")
+    native.id_column = None if id_column is None else str(id_column)
+    native.label_column = None if label_column is None else str(label_column)
+    return native
 
 
 def _by_type(files: Path | Mapping[str, Path] | None) -> list[tuple[str, Path]]:

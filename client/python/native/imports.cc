@@ -186,7 +186,16 @@ void BindImports(nb::module_& module) {
           },
           "format"_a, "lines"_a, "columns"_a.none(), "header"_a, "ids"_a,
           "num_nodes"_a.none(), "time_digits"_a.none(), "undirected"_a,
-          "dedupe"_a, "index"_a, "features"_a, "labels"_a, "dtype"_a.none());
+          "dedupe"_a, "index"_a, "features"_a, "labels"_a, "dtype"_a.none())
+      .def_rw("separator", &ImportOptions::separator)
+      .def_rw("comments", &ImportOptions::comments,
+              nb::for_setter(nb::arg().none()))
+      .def_rw("first_id", &ImportOptions::first_id,
+              nb::for_setter(nb::arg().none()))
+      .def_rw("id_column", &ImportOptions::id_column,
+              nb::for_setter(nb::arg().none()))
+      .def_rw("label_column", &ImportOptions::label_column,
+              nb::for_setter(nb::arg().none()));
   module.def("read_graph", ReadGraph, "input"_a, "options"_a,
              "progress"_a.none());
   module.def("convert", ConvertGraph, "input"_a, "output"_a, "options"_a,

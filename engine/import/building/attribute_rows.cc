@@ -40,7 +40,7 @@ absl::Status Scatter(AttributeRows& rows, const Array& array) {
       if (const uint64_t earlier =
               std::exchange(seen.As<uint64_t>()[node], number)) {
         return Invalid(rows.table.Place(number), ": this node is on ",
-                       rows.table.unit, " ", earlier, " too");
+                       rows.table.Row(earlier), " too");
       }
       std::copy_n(piece.values.data() + i * bytes, bytes,
                   array.data.data() + node * bytes);
@@ -75,7 +75,11 @@ void AttributeRows::DropFirstRow() {
 absl::StatusOr<Array> AttributeRows::ToArray(uint64_t count, Kind kind) {
   if (!has_ids && (count < min_rows() || count > rows())) {
     return Invalid(table.name, " has ", rows(), " rows, but there are ", count,
-                   " ", NameOf(kind), "s, counted from 0");
+                   " ", NameOf(kind), "s, counted from 0",
+                   doubts == Doubts::kIgnore
+                       ? ""
+                       : "; if ids count from 1, pass --first-id 1, and if a "
+                         "column has them, name it with --id-column");
   }
   Array array = {info.dtype, WithRows(count, info.row_shape), {}};
   AG_ASSIGN_OR_RETURN(const uint64_t size,

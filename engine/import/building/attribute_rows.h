@@ -49,6 +49,9 @@ struct AttributeRows {
   // so if it is 0, 1, 2..., which pandas writes above unnamed columns, or if it
   // is a class name that no other row has.
   bool may_have_header = false;
+  // What CheckAgainstEdges does about rows that seem not to fit the edges.
+  enum class Doubts : uint8_t { kIgnore, kNote, kRefuse };
+  Doubts doubts = Doubts::kIgnore;
 };
 
 }  // namespace aethergraph

@@ -125,7 +125,10 @@ class BlockEdges {
     if (cells.size() < width_) {
       return Invalid("expected ", width_, " fields, but there are ",
                      cells.size(), ", ending with ",
-                     Quote(ToText(cells.back())));
+                     Quote(ToText(cells.back())),
+                     cells.size() == 1 && IsWord(cells[0])
+                         ? "; if it holds several, pass --separator"
+                         : "");
     }
     if (cells.size() > layout_.max_fields) {
       return Invalid("there are ", cells.size(),
@@ -235,7 +238,17 @@ absl::Status UnifyTimes(std::span<EdgeList> lists, const TimeUnits& units,
                                     piece.time_digits, finest)));
     }
   }
-  if (finest != TimeColumn::kIntegers && !builder.options().time_digits) {
+  if (finest >= TimeColumn::kFractions) {
+    builder.Note(absl::StrCat(
+        "times have fractions, so all were read as seconds, and are stored as ",
+        UnitName(finest)));
+  } else if (finest == TimeColumn::kIntegers &&
+             builder.options().time_digits > 0) {
+    builder.Note(
+        "times are whole numbers, and are stored as they are; --time-unit "
+        "applies to dates and to seconds with fractions");
+  } else if (finest != TimeColumn::kIntegers &&
+             !builder.options().time_digits) {
     builder.Note(
         absl::StrCat("times are stored as ", UnitName(finest),
                      " since 1970 in UTC; --time-unit chooses another unit"));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/import/building/row_checks.h"
 #include "engine/memory/numbers.h"
 
 namespace aethergraph {
@@ -134,8 +135,12 @@ absl::Status GraphBuilder::FinishNodes(NodeType& nodes) {
       return Invalid(rows.table.name,
                      ": the graph has string or sparse ids, so each row must "
                      "name its node; give "
-                     "a CSV or Parquet file with a column called id");
+                     "a CSV or Parquet file with a column called id, or name "
+                     "its column of ids with --id-column");
     }
+    AG_RETURN_IF_ERROR(
+        CheckAgainstEdges(rows, {type.index, count, numbered.map, lists_},
+                          nodes.numbering.declared() || options_.first_id));
     AG_RETURN_IF_ERROR(
         ResolvePossibleHeader(rows, count, count_is_fixed || known_nodes > 0));
     AG_ASSIGN_OR_RETURN(Array values, rows.ToArray(count, Kind::kNode));

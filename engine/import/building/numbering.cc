@@ -221,7 +221,7 @@ void Numbering::IdStats::Add(const IdStats& other) {
 
 Numbering::Numbering(IdMode mode, std::optional<DeclaredNodes> declared)
     : mode_(mode),
-      declared_(declared),
+      declared_(declared && declared->is_limit ? std::nullopt : declared),
       range_(!declared && mode == IdMode::kKeep ? DeclaredNodes{kMaxNodes}
                                                 : declared) {}
 

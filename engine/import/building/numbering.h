@@ -41,6 +41,7 @@ enum class IdMode : uint8_t {
 struct DeclaredNodes {
   uint64_t count = 0;
   uint64_t first = 0;
+  bool is_limit = false;  // If set, the nodes end with the highest id instead.
 };
 
 // The result of numbering the nodes of one type.

@@ -70,6 +70,15 @@ struct ImportOptions {
   std::optional<DType> feature_dtype = {};
 
   OpenParquet open_parquet = nullptr;
+
+  // How text is written; see DialectHints.
+  std::string separator = {};
+  std::optional<bool> comments = {};
+  // The id that the input gives node 0. If it is set, ids are never mapped.
+  std::optional<uint64_t> first_id = {};
+  // Columns in the tables of features and labels; see RowLayout::Choices.
+  std::optional<std::string> id_column = {};
+  std::optional<std::string> label_column = {};
 };
 
 }  // namespace aethergraph

@@ -30,6 +30,11 @@ struct AttributeFile {
 absl::StatusOr<AttributeRows> ReadAttribute(const AttributeFile& file,
                                             GraphBuilder& builder);
 
+// Does the same for an array that has been read from the file.
+absl::StatusOr<AttributeRows> ToAttributeRows(const AttributeFile& file,
+                                              Array array,
+                                              GraphBuilder& builder);
+
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_ENGINE_IMPORT_FORMATS_ATTRIBUTE_READER_H_

@@ -43,6 +43,30 @@ absl::Status ChooseColumns(TableInfo& table, const ImportOptions& options,
   return absl::OkStatus();
 }
 
+// Adds a note to `table` if its header suggests two node types, as
+// "userId,movieId" does, and the columns give no types.
+void NoteTwoKinds(TableInfo& table, const Columns& columns) {
+  if (!columns.src_type.empty() || !columns.dst_type.empty() ||
+      std::max(columns.src, columns.dst) >= table.names.size()) {
+    return;
+  }
+  const std::string& src = table.names[columns.src];
+  const std::string& dst = table.names[columns.dst];
+  if (!NameDifferentKinds(src, dst)) return;
+  table.notes.push_back(absl::StrCat(
+      Quote(src), " and ", Quote(dst),
+      " were taken as one node type, so equal ids are one node; for two "
+      "types, pass --columns ",
+      Quote(absl::StrCat("src=", src, ":TYPE1,dst=", dst, ":TYPE2"))));
+}
+
+// Returns what --num-nodes and --first-id say about the ids.
+std::optional<DeclaredNodes> DeclaredBy(const ImportOptions& options) {
+  if (!options.num_nodes && !options.first_id) return std::nullopt;
+  return DeclaredNodes{options.num_nodes.value_or(kMaxNodes),
+                       options.first_id.value_or(0), !options.num_nodes};
+}
+
 // Whether the first row, which was read as data, could be a header. Where ids
 // are strings, a header with unfamiliar names looks like any other line.
 bool MayBeHeader(const TableInfo& table) {
@@ -74,11 +98,10 @@ absl::Status ReadList(const std::shared_ptr<Table>& table, LineFormat lines,
   if (options.num_nodes && columns.src_type != columns.dst_type) {
     return Invalid("--num-nodes is for a graph with one node type");
   }
+  if (lines == LineFormat::kEdges) NoteTwoKinds(info, columns);
   const auto add_type = [&](const std::string& name) {
     return builder.AddNodeType(name.empty() ? kDefaultNodeType : name,
-                               options.num_nodes.transform([](uint64_t count) {
-                                 return DeclaredNodes{count};
-                               }));
+                               DeclaredBy(options));
   };
   AG_ASSIGN_OR_RETURN(layout.src_type, add_type(columns.src_type));
   AG_ASSIGN_OR_RETURN(layout.dst_type, add_type(columns.dst_type));
@@ -102,18 +125,32 @@ absl::Status ReadList(const std::shared_ptr<Table>& table, LineFormat lines,
   return absl::OkStatus();
 }
 
+DialectHints HintsFor(LineFormat lines, const ImportOptions& options) {
+  const std::string columns = options.columns.value_or("");
+  const bool by_name = options.header == Header::kAuto && columns.contains('=');
+  return {.header = by_name ? Header::kYes : options.header,
+          .is_header = Columns::IsHeader,
+          .exact_tabs = columns.contains('-'),
+          .separator = options.separator,
+          .comments = options.comments,
+          .ragged = lines == LineFormat::kAdjacency};
+}
+
 }  // namespace
 
 absl::Status ReadTextList(TextBlocks blocks, LineFormat lines,
                           GraphBuilder& builder) {
-  const ImportOptions& options = builder.options();
-  const bool by_name = options.header == Header::kAuto &&
-                       options.columns.value_or("").contains('=');
   AG_ASSIGN_OR_RETURN(
       const auto table,
-      OpenTextTable(std::move(blocks),
-                    {by_name ? Header::kYes : options.header, Columns::IsHeader,
-                     options.columns.value_or("").contains('-')}));
+      OpenTextTable(std::move(blocks), HintsFor(lines, builder.options())));
+  return ReadList(table, lines, builder);
+}
+
+absl::Status ReadTextParts(const Path& folder, LineFormat lines,
+                           GraphBuilder& builder) {
+  AG_ASSIGN_OR_RETURN(
+      const auto table,
+      OpenTextTable(folder, HintsFor(lines, builder.options())));
   return ReadList(table, lines, builder);
 }
 

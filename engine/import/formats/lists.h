@@ -12,6 +12,9 @@ namespace aethergraph {
 
 absl::Status ReadTextList(TextBlocks blocks, LineFormat lines,
                           GraphBuilder& builder);
+// Reads a folder of parts, such as Spark writes.
+absl::Status ReadTextParts(const Path& folder, LineFormat lines,
+                           GraphBuilder& builder);
 absl::Status ReadParquetList(const Path& path, GraphBuilder& builder);
 
 }  // namespace aethergraph

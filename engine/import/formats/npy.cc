@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "engine/memory/memory.h"
@@ -13,14 +16,15 @@
 namespace aethergraph {
 namespace {
 
-// Returns the text between `key` and the next `end` in `header`, which is a
-// Python dict literal. The result is empty if the key is absent.
-std::string_view HeaderValue(std::string_view header, std::string_view key,
-                             char end) {
+// Returns the text between `key` and the next of the characters `ends` in
+// `header`, or nullopt if the key is absent.
+std::optional<std::string_view> HeaderValue(std::string_view header,
+                                            std::string_view key,
+                                            std::string_view ends) {
   const size_t start = header.find(key);
-  if (start == std::string_view::npos) return {};
+  if (start == std::string_view::npos) return std::nullopt;
   header.remove_prefix(start + key.size());
-  return header.substr(0, header.find(end));
+  return header.substr(0, header.find_first_of(ends));
 }
 
 // Returns the type that a NumPy description such as "<f4" names.
@@ -64,8 +68,8 @@ absl::StatusOr<Array> ToNativeLayout(Array array, bool fortran,
 
 }  // namespace
 
-absl::StatusOr<Array> ReadNpy(const Buffer& file) {
-  Decoder in(file);
+absl::StatusOr<NpyHeader> ReadNpyHeader(const Buffer& start) {
+  Decoder in(start);
   in.Magic(kNpyMagic, "a .npy file");
   const uint8_t version = in.U8("the version");
   in.U8("the version");
@@ -75,15 +79,25 @@ absl::StatusOr<Array> ReadNpy(const Buffer& file) {
   }
   const Buffer text = in.Section(length, 1, "the header");
   AG_RETURN_IF_ERROR(in.status());
-  const std::string_view header(text.As<char>());
+  // The header is a Python dict, which writers space and quote as they like.
+  std::string dict(std::string_view(text.As<char>()));
+  std::erase_if(dict, absl::ascii_isspace);
+  std::ranges::replace(dict, '"', '\'');
 
-  const std::string_view description = HeaderValue(header, "'descr': '", '\'');
+  const std::string_view description =
+      HeaderValue(dict, "'descr':'", "'").value_or("");
   AG_ASSIGN_OR_RETURN(const DType dtype, ElementType(description));
+  const auto order = HeaderValue(dict, "'fortran_order':", ",}");
+  if (order != "True" && order != "False") {
+    return Corrupt("its fortran_order is neither True nor False");
+  }
   Shape shape;
   for (const std::string_view size :
-       absl::StrSplit(HeaderValue(header, "'shape': (", ')'), ',',
-                      absl::SkipWhitespace())) {
-    if (!absl::SimpleAtoi(size, &shape.emplace_back())) {
+       absl::StrSplit(HeaderValue(dict, "'shape':(", ")").value_or(""), ',',
+                      absl::SkipEmpty())) {
+    // Python 2 wrote some sizes as 3L.
+    if (!absl::SimpleAtoi(absl::StripSuffix(size, "L"),
+                          &shape.emplace_back())) {
       return Corrupt("its shape is damaged");
     }
   }
@@ -91,12 +105,21 @@ absl::StatusOr<Array> ReadNpy(const Buffer& file) {
   if (in.offset() % SizeOf(dtype) != 0) {
     return Corrupt("its header is not padded");
   }
-  const Array array = {dtype, shape, in.Section(bytes, 1, "the data")};
+  return NpyHeader{dtype,           shape,
+                   order == "True", description.starts_with('>'),
+                   in.offset(),     bytes};
+}
+
+absl::StatusOr<Array> ReadNpy(const Buffer& file) {
+  AG_ASSIGN_OR_RETURN(const NpyHeader header, ReadNpyHeader(file));
+  Decoder in(file);
+  in.Section(header.offset, 1, "the header");
+  const Array array = {header.dtype, header.shape,
+                       in.Section(header.bytes, 1, "the data")};
   AG_RETURN_IF_ERROR(in.status());
-  const bool fortran = HeaderValue(header, "'fortran_order': ", ',') == "True";
-  const bool big_endian = description.starts_with('>');
-  return fortran || big_endian ? ToNativeLayout(array, fortran, big_endian)
-                               : array;
+  return header.fortran || header.big_endian
+             ? ToNativeLayout(array, header.fortran, header.big_endian)
+             : array;
 }
 
 }  // namespace aethergraph

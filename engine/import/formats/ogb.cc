@@ -1,5 +1,6 @@
 #include "engine/import/formats/ogb.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <system_error>
@@ -10,7 +11,9 @@
 #include "engine/base/status.h"
 #include "engine/import/building/edge_reader.h"
 #include "engine/import/formats/attribute_reader.h"
+#include "engine/import/formats/ogb_binary.h"
 #include "engine/import/text/text_table.h"
+#include "engine/memory/memory.h"
 #include "engine/os/file_system.h"
 
 namespace aethergraph {
@@ -49,8 +52,26 @@ class CsvFiles {
         files.push_back({path, kind == Kind::kNode ? "y" : "edge_label", true});
       }
       if (name.starts_with(prefix + "_")) files.push_back({path, name, true});
+      // ogbn-proteins comes with this name, which OGB's loader changes.
+      if (name == "species" && kind == Kind::kNode && !Has("node_species")) {
+        files.push_back({path, "node_species", true});
+      }
     }
     return files;
+  }
+
+  // Adds a note for each file that is neither an attribute nor part of the
+  // layout.
+  void NoteOthers(GraphBuilder& builder) const {
+    std::vector<AttributeFile> read = Attributes(Kind::kNode);
+    read.append_range(Attributes(Kind::kEdge));
+    for (const auto& [name, path] : paths_) {
+      if (name != "edge" && !name.starts_with("num-") &&
+          name != "triplet-type-list" && name != "nodetype-has-label" &&
+          !std::ranges::contains(read, path, &AttributeFile::path)) {
+        builder.Note(path.native() + " was left out");
+      }
+    }
   }
 
  private:
@@ -144,22 +165,11 @@ absl::Status ReadHeterogeneous(const Path& raw, const CsvFiles& csv_files,
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status ReadOgb(const Path& path, GraphBuilder& builder) {
-  std::error_code error;
-  const Path raw =
-      std::filesystem::is_directory(path / "raw", error) ? path / "raw" : path;
+absl::Status ReadCsvLayout(const Path& raw, GraphBuilder& builder) {
   const CsvFiles csv_files(raw);
+  csv_files.NoteOthers(builder);
   if (csv_files.Has("triplet-type-list")) {
     return ReadHeterogeneous(raw, csv_files, builder);
-  }
-  if (!csv_files.Has("num-node-list")) {
-    return Invalid(
-        path.native(),
-        " is not a directory of Parquet files, nor in OGB's CSV layout, which "
-        "has "
-        "raw/num-node-list.csv.gz; for shards, name their metadata file");
   }
   AG_ASSIGN_OR_RETURN(const auto counts,
                       ReadCounts(csv_files["num-node-list"], 1));
@@ -169,6 +179,127 @@ absl::Status ReadOgb(const Path& path, GraphBuilder& builder) {
                       builder.AddNodeType(kDefaultNodeType, {{count}}));
   AG_RETURN_IF_ERROR(ReadNodeAttributes(csv_files, type, builder));
   return ReadRelation(csv_files, {}, kDefaultRelation, builder);
+}
+
+// Reads a file of node ids as a mask of `count` nodes.
+absl::StatusOr<Array> ReadMask(const Path& path, uint64_t count, Job& job) {
+  AG_ASSIGN_OR_RETURN(const Buffer mask,
+                      AllocateFor<bool>(count, Access::kRandom));
+  AG_ASSIGN_OR_RETURN(const auto table,
+                      OpenTextTable(path, {.header = Header::kNo}));
+  const auto mark = [&](Cells cells, uint64_t) -> absl::Status {
+    if (cells.size() != 1) return Invalid("expected one node id");
+    AG_ASSIGN_OR_RETURN(const Integer id, ToInteger(cells[0]));
+    if (id < 0 || id >= count) {
+      return OutOfRange("id ", ToText(cells[0]), " is out of range: there are ",
+                        count, " nodes");
+    }
+    mask.As<bool>()[id] = true;
+    return absl::OkStatus();
+  };
+  job.Begin("reading split", table->info.size);
+  while (true) {
+    AG_ASSIGN_OR_RETURN(const auto block, table->Next());
+    if (block == nullptr) return Array{DType::kBool, {count}, mask};
+    AG_RETURN_IF_ERROR(block->ForEachRow(mark));
+    AG_RETURN_IF_ERROR(job.Advance(block->size));
+  }
+}
+
+// Reads the files of a split in `folder` as the masks of the node type
+// `type_name`, under PyG's names. Returns whether there were any.
+absl::StatusOr<bool> ReadMasks(const Path& folder, std::string_view type_name,
+                               GraphBuilder& builder) {
+  const CsvFiles files(folder);
+  bool found = false;
+  for (const auto& [name, attribute] : {std::pair("train", "train_mask"),
+                                        {"valid", "val_mask"},
+                                        {"test", "test_mask"}}) {
+    if (!files.Has(name)) continue;
+    found = true;
+    AG_ASSIGN_OR_RETURN(const uint32_t type,
+                        At(folder.native(), builder.FindNodeType(type_name)));
+    const uint64_t count =
+        builder.numbering(type).declared().value_or(DeclaredNodes()).count;
+    AG_ASSIGN_OR_RETURN(const Array mask,
+                        ReadMask(files[name], count, builder.job()));
+    AG_ASSIGN_OR_RETURN(
+        AttributeRows rows,
+        ToAttributeRows({files[name], attribute, true}, mask, builder));
+    builder.AddAttribute(type, std::move(rows));
+  }
+  return found;
+}
+
+std::vector<std::string> FoldersIn(const Path& directory) {
+  std::vector<std::string> names =
+      ListDirectory(directory).value_or(std::vector<std::string>());
+  std::erase_if(names, [&](const std::string& name) {
+    std::error_code error;
+    return name.starts_with('.') ||
+           !std::filesystem::is_directory(directory / name, error);
+  });
+  std::ranges::sort(names);
+  return names;
+}
+
+// The folder "split" has a folder for each way to split the dataset, such as
+// "time". That has the files, or a folder of them for each node type.
+absl::Status ReadSplit(const Path& splits, GraphBuilder& builder) {
+  if (!ListDirectory(splits).ok()) return absl::OkStatus();
+  const std::vector<std::string> names = FoldersIn(splits);
+  if (names.size() > 1) {
+    builder.Note(absl::StrCat(
+        splits.native(),
+        " was left out, since it has several splits: ", QuoteSome(names)));
+    return absl::OkStatus();
+  }
+  const Path split = names.empty() ? splits : splits / names[0];
+  AG_ASSIGN_OR_RETURN(bool found, ReadMasks(split, "", builder));
+  for (const std::string& type : FoldersIn(split)) {
+    AG_ASSIGN_OR_RETURN(const bool more,
+                        ReadMasks(split / type, type, builder));
+    found |= more;
+  }
+  if (!found) {
+    builder.Note(split.native() +
+                 " was left out: only a split of nodes in CSV files is read, "
+                 "and not PyTorch's .pt files");
+  }
+  return absl::OkStatus();
+}
+
+Path RawFolder(const Path& path) {
+  std::error_code error;
+  return std::filesystem::is_directory(path / "raw", error) ? path / "raw"
+                                                            : path;
+}
+
+bool IsCsvOgb(const Path& raw) {
+  const CsvFiles files(raw);
+  return files.Has("triplet-type-list") || files.Has("num-node-list");
+}
+
+}  // namespace
+
+bool IsOgb(const Path& path) {
+  const Path raw = RawFolder(path);
+  return IsCsvOgb(raw) || IsBinaryOgb(raw);
+}
+
+absl::Status ReadOgb(const Path& path, GraphBuilder& builder) {
+  if (!IsOgb(path)) {
+    return Invalid(path.native(),
+                   " is not in OGB's layout, which has "
+                   "raw/num-node-list.csv.gz or raw/data.npz");
+  }
+  const Path raw = RawFolder(path);
+  AG_RETURN_IF_ERROR(IsCsvOgb(raw) ? ReadCsvLayout(raw, builder)
+                                   : ReadBinaryOgb(raw, builder));
+  std::error_code error;
+  const bool is_raw = raw == path && std::filesystem::equivalent(
+                                         raw, raw / ".." / "raw", error);
+  return ReadSplit((is_raw ? path / ".." : path) / "split", builder);
 }
 
 }  // namespace aethergraph

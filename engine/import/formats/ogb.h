@@ -1,5 +1,6 @@
-// Reads an Open Graph Benchmark dataset in its raw CSV layout. Only datasets
-// that consist of a single graph are supported.
+// Reads an Open Graph Benchmark dataset in its raw layout, of CSV or .npz
+// files, with its split. Only datasets that consist of a single graph are
+// supported.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_OGB_H_
 #define AETHERGRAPH_ENGINE_IMPORT_FORMATS_OGB_H_
@@ -10,6 +11,7 @@
 namespace aethergraph {
 
 // `path` is the dataset's directory, or its subdirectory "raw".
+bool IsOgb(const Path& path);
 absl::Status ReadOgb(const Path& path, GraphBuilder& builder);
 
 }  // namespace aethergraph

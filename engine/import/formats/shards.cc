@@ -79,13 +79,15 @@ absl::Status ReadShards(const ShardLayout& layout, GraphBuilder& builder) {
     }
     bytes += StoredSize(shard);
   }
-  AG_RETURN_IF_ERROR(
-      builder.AddNodeType(kDefaultNodeType, {{layout.vertices}}).status());
+  const ImportOptions& options = builder.options();
+  const DeclaredNodes nodes = {layout.vertices, options.first_id.value_or(0)};
+  AG_RETURN_IF_ERROR(builder.AddNodeType(kDefaultNodeType, nodes).status());
   builder.job().Begin("reading", bytes);
   const auto open = [&](size_t i) {
-    return OpenTextTable(layout.Shard(i), {.header = Header::kNo});
+    return OpenTextTable(layout.Shard(i), {.header = Header::kNo,
+                                           .separator = options.separator});
   };
-  const LineFormat lines = builder.options().lines;
+  const LineFormat lines = options.lines;
   AG_ASSIGN_OR_RETURN(EdgesRead read, ReadEdges(layout.shards, open,
                                                 {.lines = lines}, builder));
 

@@ -43,6 +43,7 @@ absl::StatusOr<Integer> DoubleToInteger(double value, const Cell& cell) {
 
 absl::StatusOr<Integer> ParseInteger(std::string_view text) {
   if (const std::optional<Integer> exact = ExactInteger(text)) return *exact;
+  text = absl::StripAsciiWhitespace(text);
   const size_t point = text.find('.');
   if (point <= 3 && text.substr(point) == ".000" && text[0] != '0') {
     return Invalid(Quote(text),
@@ -63,6 +64,7 @@ absl::StatusOr<Integer> ParseInteger(std::string_view text) {
 absl::StatusOr<double> ParseDouble(std::string_view text) {
   double value = 0;
   if (absl::SimpleAtod(text, &value)) return value;
+  text = absl::StripAsciiWhitespace(text);
   if (IsMissing(text) || text == "NA") return NAN;
   if (absl::EqualsIgnoreCase(text, "true")) return 1;
   if (absl::EqualsIgnoreCase(text, "false")) return 0;
@@ -163,11 +165,11 @@ std::optional<absl::Time> ToInstant(const Cell& cell) {
       "%E4Y-%m-%dT%H:%M",      "%E4Y-%m-%dT%H:%M%Ez",      "%E4Y%m%dT%H%M%E*S",
       "%E4Y%m%dT%H%M%E*S%Ez"};
   if (const auto* time = std::get_if<absl::Time>(&cell)) return *time;
-  const auto* text = std::get_if<std::string_view>(&cell);
-  if (text == nullptr || !(StartsWithDate(*text) || text->find('T') == 8)) {
-    return std::nullopt;
-  }
-  std::string plain(absl::StripSuffix(*text, " UTC"));
+  const auto* padded = std::get_if<std::string_view>(&cell);
+  if (padded == nullptr) return std::nullopt;
+  const std::string_view text = absl::StripAsciiWhitespace(*padded);
+  if (!StartsWithDate(text) && text.find('T') != 8) return std::nullopt;
+  std::string plain(absl::StripSuffix(text, " UTC"));
   if (plain.size() > 10 && plain[10] == ' ') plain[10] = 'T';
   std::erase(plain, ' ');
   std::ranges::replace(plain, ',', '.');

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -31,7 +32,13 @@ constexpr std::array<std::string_view, kNumRoles> kNamesByRole = {
 using RolePositions = std::array<std::optional<size_t>, kNumRoles>;
 
 // Returns the role that a column's name identifies, or kNumRoles if none.
-Role RoleOf(std::string_view name) {
+Role RoleOf(std::string_view text) {
+  const TypedName typed(text);
+  if (typed.type == "startid") return kSrc;
+  if (typed.type == "endid") return kDst;
+  if (typed.type == "type" || text == "~label") return kRelation;
+  if (typed.type == "ignore") return kNumRoles;
+  const std::string_view name = typed.name;
   const auto found = std::ranges::find_if(
       kNamesByRole,
       [&](std::string_view names) { return IsNamed(name, names); });
@@ -55,7 +62,50 @@ std::pair<std::string_view, std::string_view> SplitAtFirst(
           absl::StripAsciiWhitespace(parts.second)};
 }
 
+// Returns the kind of node that a column's name gives, without the words that
+// only say which end it is. "fromUserId" and "user_2" give "user", and "source"
+// and "follower" give nothing.
+std::string KindOf(std::string_view name) {
+  std::string spaced;
+  for (char last = ' '; const char c : name) {
+    if (absl::ascii_isupper(c) && absl::ascii_islower(last)) spaced += ' ';
+    spaced += absl::ascii_ispunct(c) || absl::ascii_isdigit(c) ? ' ' : c;
+    last = c;
+  }
+  std::string kind;
+  for (const std::string_view word : absl::StrSplit(spaced, ' ')) {
+    if (word.size() > 1 && RoleOf(word) > kDst &&
+        !IsNamed(word,
+                 "id idx node vertex start end left right parent child citing "
+                 "cited follower followee followed friend sender receiver "
+                 "recipient")) {
+      kind += absl::AsciiStrToLower(word);
+    }
+  }
+  return kind;
+}
+
 }  // namespace
+
+TypedName::TypedName(std::string_view text) : name(text) {
+  const auto [before, after] = SplitAtFirst(text, ':');
+  const auto [word, space] = SplitAtFirst(after, '(');
+  if (!IsNamed(word,
+               "id startid endid type label ignore byte short int long float "
+               "double boolean string date datetime localdatetime")) {
+    return;
+  }
+  name = before;
+  type = NormalizeName(word);
+  id_space = space.substr(0, space.find(')'));
+}
+
+bool NameDifferentKinds(std::string_view src, std::string_view dst) {
+  if (RoleOf(src) == kSrc && RoleOf(dst) == kDst) return false;
+  const std::string src_kind = KindOf(src);
+  const std::string dst_kind = KindOf(dst);
+  return !src_kind.empty() && !dst_kind.empty() && src_kind != dst_kind;
+}
 
 std::string NormalizeName(std::string_view name) {
   std::string plain = absl::AsciiStrToLower(name);
@@ -90,8 +140,16 @@ absl::StatusOr<Columns> Columns::FromList(std::string_view list,
   size_t next = 0;
   for (const std::string_view entry : absl::StrSplit(list, ',')) {
     size_t position = next++;
-    const auto [rest, type] = SplitAtFirst(entry, ':');
-    const auto [word, name] = SplitAtFirst(rest, '=');
+    auto [word, name] = SplitAtFirst(entry, '=');
+    std::string_view type;
+    // A header's name may itself have a colon, as ":START_ID" has.
+    if (!entry.contains('=')) {
+      std::tie(word, type) = SplitAtFirst(entry, ':');
+    } else if (const size_t colon = name.rfind(':');
+               colon != name.npos && !std::ranges::contains(names, name)) {
+      type = absl::StripAsciiWhitespace(name.substr(colon + 1));
+      name = absl::StripAsciiWhitespace(name.substr(0, colon));
+    }
     if (word == "-") continue;
     const Role role = RoleOf(word);
     if (role == kNumRoles || (!type.empty() && role > kDst)) {
@@ -153,9 +211,13 @@ absl::StatusOr<Columns> Columns::FromHeader(
     positions[kSrc] = candidates[reversed ? 1 : 0];
     positions[kDst] = candidates[reversed ? 0 : 1];
   }
-  return ToColumns(
-      positions,
-      "the header names no source and destination; choose them with --columns");
+  AG_ASSIGN_OR_RETURN(Columns columns,
+                      ToColumns(positions,
+                                "the header names no source and destination; "
+                                "choose them with --columns"));
+  columns.src_type = TypedName(names[columns.src]).id_space;
+  columns.dst_type = TypedName(names[columns.dst]).id_space;
+  return columns;
 }
 
 bool Columns::IsHeader(const Fields& names) {

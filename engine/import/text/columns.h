@@ -28,6 +28,20 @@ bool IsNodeColumnName(std::string_view name);
 // numbers: "", "index" or "Unnamed: 0".
 bool IsRowNumberColumnName(std::string_view name);
 
+// A column's name in the typed headers of Neo4j and Neptune, such as
+// "weight:float" or ":START_ID(Person)". Any other name has only `name`.
+struct TypedName {
+  explicit TypedName(std::string_view text);
+
+  std::string_view name;
+  std::string type;           // Normalized, as in "startid".
+  std::string_view id_space;  // The node type that the ids belong to.
+};
+
+// Whether the names of an edge's two ends suggest two kinds of node, as
+// "userId" and "movieId" do, and "user_a" and "user_b" do not.
+bool NameDifferentKinds(std::string_view src, std::string_view dst);
+
 // The positions, counted from 0, of the fields in a row of an edge list.
 struct Columns {
   // Parses the --columns option. It either lists the fields in order, as in

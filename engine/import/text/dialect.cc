@@ -26,18 +26,33 @@ struct Line {
 };
 using Lines = std::span<const Line>;
 
-// Splits a line. A line that cannot be split counts as one field here; the
-// error is reported later, when its row is read.
-Fields FieldsOf(std::string_view text, char separator) {
-  Fields fields;
-  return Split(text, separator, fields).ok() ? fields : Fields{text};
-}
+// Splits the first lines, as far as the hints say how.
+struct Splitter {
+  char SeparatorOf(std::string_view text) const {
+    return given ? *given : DetectSeparator(text, comments);
+  }
 
-// Splits a possible header by its own separator, which may differ from the
-// data's.
-Fields NamesIn(std::string_view text) {
-  return FieldsOf(text, DetectSeparator(text));
-}
+  // Returns a line's fields without padding, even inside quotes. A line that
+  // cannot be split counts as one field here; the error is reported later, when
+  // its row is read.
+  Fields FieldsOf(std::string_view text, char separator) const {
+    Fields fields;
+    if (!Split(text, separator, fields, comments).ok()) return {text};
+    for (std::string_view& field : fields) {
+      field = absl::StripAsciiWhitespace(field);
+    }
+    return fields;
+  }
+
+  // Splits a possible header by its own separator, which may differ from the
+  // data's.
+  Fields NamesIn(std::string_view text) const {
+    return FieldsOf(text, SeparatorOf(text));
+  }
+
+  std::optional<char> given = {};
+  bool comments = true;
+};
 
 // Whether a field is a number or a date, and so not a column name. A trailing
 // colon is ignored, since an adjacency list may have one after the source.
@@ -48,14 +63,16 @@ bool IsValue(std::string_view field) {
 // The first lines of a table, without comments and blank lines.
 struct Sample {
   std::vector<Line> lines;
-  std::string_view comment;  // The last comment before the first of `lines`.
+  // The comments before the first of `lines`, without their fields.
+  std::vector<Line> comments;
   char separator = kWhitespace;
 };
 
 // Collects up to kSampleLines lines, and picks the separator that most lines
 // use. Lines with a single field do not count towards that.
-Sample TakeSample(const TextBlock& block) {
-  Sample sample;
+Sample TakeSample(const TextBlock& block, const Splitter& splitter) {
+  Sample sample = {.separator = splitter.given.value_or(kWhitespace)};
+  const std::string blanks = std::string(",; \t") + sample.separator;
   std::map<char, size_t> votes;
   uint64_t next = block.first_line;
   for (const std::string_view raw : absl::StrSplit(block.text, '\n')) {
@@ -63,10 +80,11 @@ Sample TakeSample(const TextBlock& block) {
     next += 1 + std::ranges::count(raw, kQuotedBreak);
     const std::string_view text = absl::StripTrailingAsciiWhitespace(raw);
     const std::string_view bare = absl::StripLeadingAsciiWhitespace(text);
-    if (StartsComment(bare) && sample.lines.empty()) {
-      sample.comment = bare.substr(1);
+    if (splitter.comments && StartsComment(bare)) {
+      if (sample.lines.empty()) sample.comments.push_back({bare, number, {}});
+      continue;
     }
-    if (StartsComment(bare) || text.find_first_not_of(",; \t") == text.npos ||
+    if (text.find_first_not_of(blanks) == text.npos ||
         (number == 1 &&
          absl::StartsWithIgnoreCase(absl::StripPrefix(text, "\""), "sep="))) {
       continue;
@@ -74,15 +92,15 @@ Sample TakeSample(const TextBlock& block) {
     if (sample.lines.size() < kSampleLines) {
       sample.lines.push_back({text, number, {}});
     }
-    const char separator = DetectSeparator(text);
-    if (FieldsOf(text, separator).size() > 1 &&
+    const char separator = splitter.SeparatorOf(text);
+    if (splitter.FieldsOf(text, separator).size() > 1 &&
         ++votes[separator] >= votes[sample.separator]) {
       sample.separator = separator;
     }
     if (sample.lines.size() == kSampleLines && !votes.empty()) break;
   }
   for (Line& line : sample.lines) {
-    line.fields = FieldsOf(line.text, sample.separator);
+    line.fields = splitter.FieldsOf(line.text, sample.separator);
   }
   return sample;
 }
@@ -99,9 +117,10 @@ bool AppearsElsewhere(std::string_view field, Lines lines, const Line& except) {
 // Returns the index of the line that `hints.is_header` recognizes by its names.
 // Only titles may come before it: lines that do not start with a value and have
 // a different number of fields.
-std::optional<size_t> FindNamedHeader(Lines lines, const DialectHints& hints) {
+std::optional<size_t> FindNamedHeader(Lines lines, const DialectHints& hints,
+                                      const Splitter& splitter) {
   for (size_t i = 0; i < std::min(lines.size(), kMaxPreambleLines); ++i) {
-    const Fields names = NamesIn(lines[i].text);
+    const Fields names = splitter.NamesIn(lines[i].text);
     const auto has_same_width = [&](const Line& line) {
       return line.fields.size() == names.size();
     };
@@ -182,10 +201,10 @@ bool HasNumberedHeader(Lines lines) {
 // Whether the tabs only align columns of numbers, and so may come several at a
 // time or mixed with spaces.
 bool TabsArePadding(Lines lines) {
-  const Fields first = FieldsOf(lines[0].text, kWhitespace);
+  const Fields first = Splitter().FieldsOf(lines[0].text, kWhitespace);
   bool differs = false;
   for (const Line& line : lines) {
-    const Fields fields = FieldsOf(line.text, kWhitespace);
+    const Fields fields = Splitter().FieldsOf(line.text, kWhitespace);
     if (fields.size() != first.size()) return false;
     differs |= fields != line.fields;
   }
@@ -218,9 +237,10 @@ struct Preamble {
   std::optional<size_t> header;  // The index of the header among them.
 };
 
-Preamble FindPreamble(Lines lines, const DialectHints& hints) {
+Preamble FindPreamble(Lines lines, const DialectHints& hints,
+                      const Splitter& splitter) {
   if (hints.header == Header::kNo) return {};
-  std::optional<size_t> header = FindNamedHeader(lines, hints);
+  std::optional<size_t> header = FindNamedHeader(lines, hints, splitter);
   if (!header && (HasUnnamedFirstColumn(lines) || HasNumberedHeader(lines))) {
     header = 0;
   }
@@ -244,21 +264,86 @@ Preamble FindPreamble(Lines lines, const DialectHints& hints) {
   return {count, std::nullopt};
 }
 
-}  // namespace
+// Returns "|" or "::" if each line has it equally often, and splitting at
+// whitespace gives no table of whole ids. So "1|2" and "ann lee|bob ray" have a
+// rival, and "gi|1 gi|2" has none.
+std::string_view FindRivalSeparator(Lines lines) {
+  for (const std::string_view mark : {"|", "::"}) {
+    const auto width = [&](const Line& line) {
+      return Fields(absl::StrSplit(line.text, mark)).size();
+    };
+    const auto fits_mark = [&](const Line& line) {
+      return width(line) > 1 && width(line) == width(lines[0]);
+    };
+    const auto fits_whitespace = [&](const Line& line) {
+      const Fields& fields = line.fields;
+      return fields.size() > 1 && fields.size() == lines[0].fields.size() &&
+             !std::ranges::contains(fields, mark) &&
+             (fields.size() == 2 || fields[0].contains(mark) ||
+              !fields[1].contains(mark));
+    };
+    if (std::ranges::all_of(lines, fits_mark) &&
+        !std::ranges::all_of(lines, fits_whitespace)) {
+      return mark;
+    }
+  }
+  return {};
+}
 
-Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
-  const auto [lines, comment, separator] = TakeSample(block);
-  Dialect dialect = {.separator = separator, .empty_rows = hints.empty_rows};
+// Handles a comment above the data that could be a row. If one of its ids
+// recurs below, the data starts there, which makes it an error as it would be
+// further down. Otherwise it gets a note.
+void CheckLeadingComments(Lines comments, Lines lines, Dialect& dialect) {
+  const Splitter splitter = {.comments = false};
+  for (const Line& comment : comments) {
+    if (!dialect.MayBeRow(comment.text)) continue;
+    const Fields fields = splitter.FieldsOf(comment.text, dialect.separator);
+    if (std::ranges::any_of(fields, [&](std::string_view field) {
+          return AppearsElsewhere(field, lines, comment);
+        })) {
+      dialect.first_line = comment.number;
+      return;
+    }
+    if (fields.size() == dialect.first_row.size() && dialect.notes.empty()) {
+      dialect.notes.push_back(absl::StrCat(
+          "line ", comment.number, " was left out, as a comment: ",
+          Quote(comment.text), "; if it is data, pass --comments no"));
+    }
+  }
+}
+
+// Whether the block is written without `separator`: no line has it, or the
+// first line has a usual separator instead.
+bool LacksSeparator(const TextBlock& block, std::string_view separator) {
+  const std::vector<Line> lines = TakeSample(block, {}).lines;
+  const auto has_it = [&](const Line& line) {
+    return line.text.contains(separator);
+  };
+  return std::ranges::none_of(lines, has_it) ||
+         (!has_it(lines[0]) && DetectSeparator(lines[0].text) != kWhitespace);
+}
+
+Dialect Detect(const TextBlock& block, const DialectHints& hints,
+               const Splitter& splitter) {
+  const auto [lines, comments, separator] = TakeSample(block, splitter);
+  Dialect dialect = {.separator = separator,
+                     .comments = hints.comments,
+                     .ragged = hints.ragged,
+                     .empty_rows = hints.empty_rows};
   if (lines.empty()) return dialect;
+  if (!splitter.given && separator == kWhitespace) {
+    dialect.rival_separator = FindRivalSeparator(lines);
+  }
   // NumPy writes its header as a comment.
-  Fields names = NamesIn(absl::StripLeadingAsciiWhitespace(comment));
+  Fields names = splitter.NamesIn(absl::StripLeadingAsciiWhitespace(
+      comments.empty() ? "" : comments.back().text.substr(1)));
   if (hints.header == Header::kNo || names.size() != lines[0].fields.size() ||
       !hints.is_header(names)) {
     names.clear();
   }
   DialectHints rest = hints;
   if (!names.empty()) rest.header = Header::kAuto;
-  const auto [skipped, header] = FindPreamble(lines, rest);
+  const auto [skipped, header] = FindPreamble(lines, rest, splitter);
   for (size_t i = 0; i < skipped; ++i) {
     if (i == header) continue;
     dialect.notes.push_back(
@@ -269,11 +354,14 @@ Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
   dialect.first_line =
       skipped == 0 ? first.number : lines[skipped - 1].number + 1;
   dialect.first_row.assign(first.fields.begin(), first.fields.end());
+  for (const Line& line : Lines(lines).subspan(skipped)) {
+    dialect.sample.emplace_back(line.fields.begin(), line.fields.end());
+  }
 
   if (header) {
     dialect.header_line = lines[*header].text;
     names = lines[*header].fields;
-    if (names.size() == 1) names = NamesIn(dialect.header_line);
+    if (names.size() == 1) names = splitter.NamesIn(dialect.header_line);
     // The table has a single column, so do not split its values at spaces.
     if (names.size() == 1 && separator == kWhitespace) dialect.separator = ',';
     // R's write.table gives no name to its quoted row numbers.
@@ -284,11 +372,41 @@ Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
   }
   dialect.names.assign(names.begin(), names.end());
 
-  if (separator == '\t' && !header && !hints.exact_tabs &&
+  if (separator == '\t' && !header && !hints.exact_tabs && !splitter.given &&
       TabsArePadding(Lines(lines).subspan(skipped))) {
     dialect.separator = kWhitespace;
   }
   FindDecimalMarks(lines, dialect);
+  if (skipped == 0 && names.empty()) {
+    CheckLeadingComments(comments, lines, dialect);
+  }
+  return dialect;
+}
+
+}  // namespace
+
+bool Dialect::MayBeRow(std::string_view comment) const {
+  if (comments || first_row.empty() || !IsWord(first_row[0]) ||
+      comment.size() < 2 || absl::ascii_isspace(comment[1]) ||
+      (absl::ascii_ispunct(comment[1]) && comment[1] != '_')) {
+    return false;
+  }
+  Fields fields;
+  return Split(comment.substr(1), separator, fields).ok() &&
+         (ragged || fields.size() == first_row.size());
+}
+
+Dialect DetectDialect(const TextBlock& block, const DialectHints& hints) {
+  Splitter splitter = {.comments = hints.comments.value_or(true)};
+  if (!hints.separator.empty() &&
+      !(hints.may_lack_separator && LacksSeparator(block, hints.separator))) {
+    splitter.given = SplitCharacter(hints.separator);
+  }
+  if (splitter.given != kStandIn) return Detect(block, hints, splitter);
+  Dialect dialect =
+      Detect({Shorten(block.text, hints.separator), block.first_line}, hints,
+             splitter);
+  dialect.long_separator = hints.separator;
   return dialect;
 }
 

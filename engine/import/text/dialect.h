@@ -6,7 +6,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/import/text/fields.h"
@@ -21,18 +24,41 @@ enum class Header : uint8_t { kAuto, kYes, kNo };
 struct DialectHints {
   Header header = Header::kAuto;
   // Returns whether a line's fields are names that only a header would have.
-  bool (*is_header)(const Fields&) = [](const Fields&) { return false; };
+  std::function<bool(const Fields&)> is_header = [](const Fields&) {
+    return false;
+  };
   // If set, two tabs in a row always enclose an empty field. Otherwise, tabs
   // that merely align columns of numbers count as one separator.
   bool exact_tabs = false;
   // If set, a line of only separators is a row with no cells, instead of being
   // skipped.
   bool empty_rows = false;
+  // What separates the fields, such as "|" or "::". If empty, it is detected.
+  std::string separator = {};
+  // If set, `separator` may be meant for other files, and gives way to
+  // detection if this file's first lines lack it.
+  bool may_lack_separator = false;
+  // Whether # and % start comments. If unset they do, but a comment that could
+  // also be a row is an error.
+  std::optional<bool> comments = {};
+  // Whether rows differ in their number of fields, as in an adjacency list.
+  bool ragged = false;
 };
 
 // How a text table is written.
 struct Dialect {
+  // Whether `comment`, a whole line, could also be a row whose first id starts
+  // with # or %, such as "#python,#java".
+  bool MayBeRow(std::string_view comment) const;
+
   char separator = kWhitespace;
+  // If `separator` is kStandIn, the text that Shorten must replace with it.
+  std::string long_separator;
+  // A mark such as "|" that may be the real separator. If there is one, the
+  // user must say which is.
+  std::string_view rival_separator;
+  std::optional<bool> comments;  // Copied from DialectHints.
+  bool ragged = false;           // Copied from DialectHints.
   // The column names. Empty if there is no header.
   std::vector<std::string> names;
   // Whether the first lines show that the comma in "1,250", or the point in
@@ -45,6 +71,8 @@ struct Dialect {
   // comments and blank lines.
   uint64_t first_line = 0;
   std::vector<std::string> first_row;  // The fields of the first data line.
+  // The fields of the first few data lines.
+  std::vector<std::vector<std::string>> sample;
   std::vector<std::string> notes;  // Messages for the user about skipped lines.
 };
 

@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "engine/import/text/fields.h"
 #include "engine/import/text/table.h"
 
@@ -24,9 +26,24 @@ struct RowLayout {
     kLabelsOfBoth
   };
 
-  // Chooses a layout from the table's header and first row. Adds what it
+  // The columns that the user chose, each by its name or its number from 1.
+  struct Choices {
+    std::optional<std::string> id = {};  // "none" says that there are no ids.
+    std::optional<std::string> label = {};
+    // If set, a name that this table lacks may be meant for another.
+    bool has_other_tables = false;
+  };
+
+  // A column that is left out of the features because it holds text.
+  struct TextColumn {
+    size_t position;
+    std::string example;  // Its first cell that is not a number.
+  };
+
+  // Chooses a layout from the table's header and first rows. Adds what it
   // assumed or left out to `table.notes`.
-  static RowLayout Choose(TableInfo& table, Use use);
+  static absl::StatusOr<RowLayout> Choose(TableInfo& table, Use use,
+                                          const Choices& choices);
   // Returns the layout in which every column is a value.
   static RowLayout Plain(const TableInfo& table);
   // Whether a line with these fields is recognizably such a table's header.
@@ -36,10 +53,21 @@ struct RowLayout {
   std::optional<size_t> id = {};  // The column of node ids, if there is one.
   // The columns to read as features or labels.
   std::vector<size_t> values = {};
-  // The columns that are left out of the features because their first cell is
-  // not a number.
-  std::vector<size_t> words = {};
+  std::vector<TextColumn> texts = {};
+  // Whether the first column was taken for ids only because the table has the
+  // form of Cora's: no header, and a class in the last column.
+  bool id_is_unsure = false;
+  // The columns that may hold ids under a name that is not known. See
+  // IdSuspects.
+  std::vector<size_t> suspects = {};
 };
+
+// Whether the cell is text, and neither a number nor a stand-in for a missing
+// one, such as "n/a" or "?".
+bool IsText(const Cell& cell);
+
+// Names a column for a message: by its name in quotes, or else by its number.
+std::string ColumnLabel(const TableInfo& table, size_t column);
 
 }  // namespace aethergraph
 

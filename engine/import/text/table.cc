@@ -101,6 +101,19 @@ class Scanner {
 
 }  // namespace
 
+std::string TableInfo::Place(uint64_t row) const {
+  if (parts.empty()) return absl::StrCat(name, ", ", Row(row));
+  return absl::StrCat(name, name.ends_with('/') ? "" : "/",
+                      parts[row / kRowsPerPart], ", ", unit, " ",
+                      row % kRowsPerPart);
+}
+
+std::string TableInfo::Row(uint64_t row) const {
+  if (parts.empty()) return absl::StrCat(unit, " ", row);
+  return absl::StrCat(unit, " ", row % kRowsPerPart, " of ",
+                      parts[row / kRowsPerPart]);
+}
+
 std::string QuoteSome(std::span<const std::string> texts) {
   const size_t shown = std::min<size_t>(texts.size(), 12);
   return absl::StrCat(

@@ -25,10 +25,15 @@ namespace aethergraph {
 
 // What is known about a table once it has been opened.
 struct TableInfo {
+  // In a table of several files, row r of parts[i] has the number
+  // i * kRowsPerPart + r.
+  static constexpr uint64_t kRowsPerPart = uint64_t{1} << 40;
+
   // Names a row for a message, as in "edges.csv, line 7".
-  std::string Place(uint64_t row) const {
-    return absl::StrCat(name, ", ", unit, " ", row);
-  }
+  std::string Place(uint64_t row) const;
+  // Names a row of a table that the message has named: "line 7", or "line 7 of
+  // part-1.csv".
+  std::string Row(uint64_t row) const;
 
   std::string name;                // The path, for messages.
   std::string_view unit = "line";  // What messages call a row.
@@ -37,6 +42,10 @@ struct TableInfo {
   std::vector<std::string> first_row;  // The cells of the first data row.
   // Messages for the user about what was assumed or left out.
   std::vector<std::string> notes;
+  // Some rows from the start, if the format gives them at no cost.
+  std::vector<std::vector<std::string>> sample = {};
+  // If the table is a folder, the paths of its files, relative to it.
+  std::vector<std::string> parts = {};
 };
 
 // Consecutive rows of a table, which one thread parses.

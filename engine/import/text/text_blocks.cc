@@ -38,19 +38,20 @@ void ReplaceLoneReturns(std::string& text) {
   }
 }
 
-bool BordersField(char c) {
-  return c == ',' || c == ';' || absl::ascii_isspace(c);
-}
-
 // Replaces the line breaks inside quoted fields with kQuotedBreak. Returns the
 // length of the prefix of `text` that is final. That stops short of a line
 // whose open quote may be closed by text that has not been read yet.
-size_t HideQuotedBreaks(std::string& text, bool at_end) {
+size_t HideQuotedBreaks(std::string& text, std::string_view separator,
+                        bool at_end) {
+  const auto borders_field = [&](char c) {
+    return c == ',' || c == ';' || absl::ascii_isspace(c) ||
+           separator.contains(c);
+  };
   const std::string_view all = text;
   for (size_t open = all.find('"'), next = 0; open != kNone;
        open = all.find('"', next)) {
     next = open + 1;
-    if (open > 0 && !BordersField(all[open - 1])) continue;
+    if (open > 0 && !borders_field(all[open - 1])) continue;
     const size_t length = QuotedLength(all.substr(open));
     const std::string_view field = all.substr(open, length);
     next = open + std::min(field.size(), field.find('\n'));
@@ -65,7 +66,7 @@ size_t HideQuotedBreaks(std::string& text, bool at_end) {
     if (length == kNone) {
       if (!at_end && field.size() < TextBlocks::kBlockBytes) return line;
     } else if (open + length == all.size() ||
-               BordersField(all[open + length])) {
+               borders_field(all[open + length])) {
       std::ranges::replace(std::span(text).subspan(open, length), '\n',
                            kQuotedBreak);
       next = open + length;
@@ -76,9 +77,12 @@ size_t HideQuotedBreaks(std::string& text, bool at_end) {
 
 }  // namespace
 
-absl::StatusOr<TextBlocks> TextBlocks::Open(const Path& path) {
+absl::StatusOr<TextBlocks> TextBlocks::Open(const Path& path,
+                                            std::string_view separator) {
+  AG_RETURN_IF_ERROR(CheckSeparator(separator));
   AG_ASSIGN_OR_RETURN(InputFile file, At(path.native(), InputFile::Open(path)));
   TextBlocks blocks(path, std::move(file));
+  blocks.separator_ = separator;
   AG_RETURN_IF_ERROR(At(path.native(), blocks.Extend(blocks.rest_)));
   if (blocks.rest_.starts_with(kByteOrderMark)) {
     blocks.rest_.erase(0, kByteOrderMark.size());
@@ -115,13 +119,18 @@ absl::StatusOr<TextBlock> TextBlocks::Read() {
     }
     if (!at_end_) AG_RETURN_IF_ERROR(Extend(text));
     if (const size_t zero = text.find('\0'); zero != kNone) {
+      if (line_ == 1 && text.starts_with("PK\3\4")) {
+        return Invalid(
+            "this is a zip archive, as .xlsx, .npz and .pt files are; unpack "
+            "it, or save the table as CSV");
+      }
       line_ += CountChar({text.data(), zero}, '\n');
       return Invalid(
           "this is not UTF-8 text: it may be UTF-16, an array, or compressed "
           "by other than gzip or zstd");
     }
     ReplaceLoneReturns(text);
-    const size_t final_length = HideQuotedBreaks(text, at_end_);
+    const size_t final_length = HideQuotedBreaks(text, separator_, at_end_);
     end = std::string_view(text.data(), final_length).rfind('\n') + 1;
   } while (end == 0 && !at_end_);
 

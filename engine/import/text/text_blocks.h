@@ -36,7 +36,10 @@ class TextBlocks {
   static constexpr size_t kBlockBytes = size_t{1} << 20;
   static constexpr size_t kMaxLineBytes = size_t{64} << 20;
 
-  static absl::StatusOr<TextBlocks> Open(const Path& path);
+  // A quoted field may span lines if it lies between the usual separators, or
+  // between those of `separator`.
+  static absl::StatusOr<TextBlocks> Open(const Path& path,
+                                         std::string_view separator = {});
 
   absl::StatusOr<TextBlock> Next();
   // Makes the next call of Next return `block`.
@@ -54,6 +57,7 @@ class TextBlocks {
 
   Path path_;
   InputFile file_;
+  std::string separator_;
   std::optional<TextBlock> put_back_;  // The block that was given to PutBack.
   std::string rest_;  // Text that was read past the end of the last block.
   bool at_end_ = false;

@@ -1,241 +1,193 @@
 #include "engine/import/text/text_table.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cstring>
-#include <deque>
+#include <optional>
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
 #include "engine/base/status.h"
+#include "engine/import/text/line_block.h"
+#include "engine/import/text/parts.h"
 
 namespace aethergraph {
 namespace {
 
-// Parses up to 18 leading digits of `text` into `value`, and returns the end of
-// them. The first eight are converted together in one 64-bit word, so eight
-// bytes at `text` must be readable even if the number is shorter.
-const char* ReadDigits(const char* text, int64_t& value) {
-  uint64_t bytes = 0;
-  std::memcpy(&bytes, text, sizeof(bytes));
-  bytes ^= 0x3030303030303030;
-  const uint64_t others =
-      (bytes | (bytes + 0x0606060606060606)) & 0xf0f0f0f0f0f0f0f0;
-  const int digits = std::countr_zero(others) / 8;
-  if (digits == 0) return text;
-  // Combine adjacent digits into numbers of two digits, then four, then eight.
-  bytes <<= 64 - 8 * digits;
-  bytes = (bytes * 10 + (bytes >> 8)) & 0x00ff00ff00ff00ff;
-  bytes = (bytes * 100 + (bytes >> 16)) & 0x0000ffff0000ffff;
-  value = static_cast<uint32_t>(bytes * 10000 + (bytes >> 32));
-  const char* end = text + digits;
-  for (; end < text + 18 && *end >= '0' && *end <= '9'; ++end) {
-    value = value * 10 + (*end - '0');
-  }
-  return end;
-}
-
-// A block of text lines, each of which is a row.
-class LineBlock final : public Block {
- public:
-  LineBlock(TextBlock block, const TableInfo& table, const Dialect& dialect)
-      : text_(std::move(block.text)), table_(table), dialect_(dialect) {
-    first_row = block.first_line;
-    size = block.stored_bytes;
-    plain_.fill(true);
-    for (const char c :
-         {'\n', '\r', '\t', ' ', '"', '#', '%', dialect.separator}) {
-      plain_[static_cast<uint8_t>(c)] = false;
-    }
-    plain_[':'] = dialect.separator != kWhitespace;
-  }
-
-  absl::Status ForEachRow(Visitor visit) override {
-    const size_t length = text_.size();
-    // Pad the text, because ReadDigits reads eight bytes at a time.
-    text_.append(sizeof(uint64_t), '\n');
-    const char* const end = text_.data() + length;
-    uint64_t next_number = first_row;
-    for (const char* line = text_.data(); line < end;) {
-      const uint64_t number = next_number++;
-      // In files that were concatenated, the byte-order mark and the header can
-      // appear again on any line.
-      if (std::memcmp(line, kByteOrderMark.data(), kByteOrderMark.size()) ==
-          0) {
-        line += kByteOrderMark.size();
-      }
-      const char* next = SplitPlain(line);
-      absl::Status status;
-      if (next == nullptr) {
-        next = std::find(line, end, '\n') + 1;
-        next_number += std::count(line, next, kQuotedBreak);
-        status = SplitAny({line, next});
-      }
-      if (number >= dialect_.first_line) {
-        if (status.ok() && cells_.empty()) {
-          status = VisitEmpty({line, next}, number, visit);
-        } else if (status.ok() && !IsHeader({line, next})) {
-          if (dialect_.decimal_comma || dialect_.decimal_point) {
-            DisambiguateDecimals();
-          }
-          status = visit(cells_, number);
-        }
-        if (!status.ok()) return At(table_.Place(number), status);
-      }
-      line = next;
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  // Whether `line`, which has been split into `cells_`, repeats the header.
-  bool IsHeader(std::string_view line) const {
-    return !std::holds_alternative<int64_t>(cells_[0]) &&
-           !dialect_.header_line.empty() &&
-           absl::StripTrailingAsciiWhitespace(line) == dialect_.header_line;
-  }
-
-  // Handles a line without cells: a comment, a blank line or only separators.
-  absl::Status VisitEmpty(std::string_view line, uint64_t number,
-                          Visitor visit) const {
-    const std::string_view text = absl::StripAsciiWhitespace(line);
-    if (!StartsComment(text)) {
-      const bool is_row =
-          !text.empty() || (dialect_.separator == '\t' && line.contains('\t'));
-      return dialect_.empty_rows && is_row ? visit({}, number)
-                                           : absl::OkStatus();
-    }
-    // Where ids are strings, a line such as "#python,#java" could be a row of
-    // hashtags. Refuse to guess if it has as many fields as a row.
-    if (Fields fields; text.size() > 1 && absl::ascii_isalnum(text[1]) &&
-                       dialect_.separator != kWhitespace &&
-                       !dialect_.first_row.empty() &&
-                       IsWord(dialect_.first_row[0]) &&
-                       Split(text.substr(1), dialect_.separator, fields).ok() &&
-                       fields.size() == dialect_.first_row.size()) {
-      return Invalid(Quote(text),
-                     " may be a comment or data; quote its first field, or put "
-                     "a space after the ",
-                     text.substr(0, 1));
-    }
-    return absl::OkStatus();
-  }
-
-  // Rewrites "1.000" as "1.0" and "1,250" as "1.250" where the dialect shows
-  // the mark to be decimal. ToInteger and ToDouble would refuse them as
-  // ambiguous.
-  void DisambiguateDecimals() {
-    for (Cell& cell : cells_) {
-      auto* text = std::get_if<std::string_view>(&cell);
-      if (text == nullptr || text->size() < 5) continue;
-      const size_t mark = text->size() - 4;
-      if (dialect_.decimal_point && text->ends_with(".000") &&
-          IsNumber(*text)) {
-        text->remove_suffix(2);
-      } else if (dialect_.decimal_comma && (*text)[mark] == ',' &&
-                 IsNumber(text->substr(0, mark)) &&
-                 IsNumber(text->substr(mark + 1))) {
-        text_[text->data() - text_.data() + mark] = '.';
-      }
-    }
-  }
-
-  bool IsPlain(char c) const { return plain_[static_cast<uint8_t>(c)]; }
-
-  // The fast path: splits a line with no quotes, padding, comment or empty
-  // field into `cells_`, and returns the start of the next line. Returns null
-  // for any other line.
-  const char* SplitPlain(const char* field) {
-    const char separator = dialect_.separator;
-    cells_.clear();
+// A file whose dialect has been detected.
+struct TextFile {
+  static absl::StatusOr<TextFile> Open(TextBlocks blocks,
+                                       const DialectHints& hints) {
     while (true) {
-      int64_t value = 0;
-      const char* end = ReadDigits(field, value);
-      if (!IsPlain(*end) && end != field &&
-          (*field != '0' || end == field + 1)) {
-        cells_.emplace_back(value);
-      } else {
-        while (IsPlain(*end)) ++end;
-        if (end == field) return nullptr;
-        cells_.emplace_back(std::string_view(field, end));
+      AG_ASSIGN_OR_RETURN(TextBlock block, blocks.Next());
+      Dialect dialect = DetectDialect(block, hints);
+      if (dialect.first_line == 0 && !block.text.empty()) continue;
+      if (const std::string_view rival = dialect.rival_separator;
+          !rival.empty()) {
+        return Invalid(blocks.path().native(), ": if ", Quote(rival),
+                       " separates the fields, pass --separator '", rival,
+                       "'; if it is a part of them, --separator ' '");
       }
-      if (*end == '\n') return end + 1;
-      if (*end == '\r') return end + 2;
-      if (*end != separator && (*end != '\t' || separator != kWhitespace)) {
-        return nullptr;
-      }
-      field = end + 1;
+      blocks.PutBack(std::move(block));
+      return TextFile{std::move(blocks),
+                      std::make_shared<Dialect>(std::move(dialect))};
     }
   }
 
-  // The slow path: splits any line into `cells_`.
-  absl::Status SplitAny(std::string_view line) {
-    cells_.clear();
-    unescaped_.clear();
-    AG_RETURN_IF_ERROR(Split(line, dialect_.separator, fields_));
-    for (std::string_view field : fields_) {
-      if (field.contains("\"\"")) {
-        field = unescaped_.emplace_back(
-            absl::StrReplaceAll(field, {{"\"\"", "\""}}));
-      }
-      cells_.emplace_back(field);
-    }
-    return absl::OkStatus();
+  static absl::StatusOr<TextFile> Open(const Path& path,
+                                       const DialectHints& hints) {
+    AG_ASSIGN_OR_RETURN(TextBlocks blocks,
+                        TextBlocks::Open(path, hints.separator));
+    return Open(std::move(blocks), hints);
   }
 
-  std::string text_;
-  const TableInfo& table_;
-  const Dialect& dialect_;
-  // Whether SplitPlain accepts each byte inside a field.
-  std::array<bool, 256> plain_;
-  std::vector<Cell> cells_;
-  Fields fields_;
-  // Owns the text of the current row's cells that had escaped quotes.
-  std::deque<std::string> unescaped_;
+  bool is_empty() const { return dialect->first_line == 0; }
+
+  TableInfo Info() const {
+    return {.name = blocks.path(),
+            .size = StoredSize(blocks.path()),
+            .names = dialect->names,
+            .first_row = dialect->first_row,
+            .notes = dialect->notes,
+            .sample = dialect->sample};
+  }
+
+  absl::StatusOr<std::unique_ptr<Block>> Next(const TableInfo& table,
+                                              uint64_t row_offset) {
+    AG_ASSIGN_OR_RETURN(TextBlock block, blocks.Next());
+    if (block.text.empty()) return nullptr;
+    return MakeLineBlock(std::move(block), table, dialect, row_offset);
+  }
+
+  TextBlocks blocks;
+  std::shared_ptr<Dialect> dialect;
 };
 
-class TextTable final : public Table {
+class FileTable final : public Table {
  public:
-  TextTable(TextBlocks blocks, Dialect dialect)
-      : blocks_(std::move(blocks)), dialect_(std::move(dialect)) {
-    info = {.name = blocks_.path(),
-            .size = StoredSize(blocks_.path()),
-            .names = dialect_.names,
-            .first_row = dialect_.first_row,
-            .notes = dialect_.notes};
+  explicit FileTable(TextFile file) : file_(std::move(file)) {
+    info = file_.Info();
   }
 
   absl::StatusOr<std::unique_ptr<Block>> Next() override {
-    AG_ASSIGN_OR_RETURN(TextBlock block, blocks_.Next());
-    if (block.text.empty()) return nullptr;
-    return std::make_unique<LineBlock>(std::move(block), info, dialect_);
+    return file_.Next(info, 0);
   }
 
  private:
-  TextBlocks blocks_;
-  const Dialect dialect_;
+  TextFile file_;
+};
+
+// The parts of a folder, one after another. Only one is open at a time.
+class FolderTable final : public Table {
+ public:
+  static absl::StatusOr<std::shared_ptr<Table>> Open(
+      const Path& folder, const DialectHints& hints) {
+    AG_ASSIGN_OR_RETURN(Parts parts, ListParts(folder));
+    std::vector<std::pair<uint64_t, Path>> by_size;
+    uint64_t size = 0;
+    for (const std::string& name : parts.files) {
+      size +=
+          by_size.emplace_back(StoredSize(folder / name), folder / name).first;
+    }
+    std::ranges::stable_sort(by_size, std::greater(),
+                             [](const auto& part) { return part.first; });
+    // A small part may have too few lines to show whether one is a header.
+    std::optional<TextFile> model;
+    for (size_t i = 0; !model || (model->is_empty() && i < by_size.size());
+         ++i) {
+      AG_ASSIGN_OR_RETURN(model, TextFile::Open(by_size[i].second, hints));
+    }
+    const auto table = std::make_shared<FolderTable>(*model, hints);
+    table->info.name = folder;
+    table->info.size = size;
+    table->info.parts = std::move(parts.files);
+    if (!parts.partition_columns.empty()) {
+      table->info.notes.push_back(
+          "left out, as columns that only the names of folders give: " +
+          QuoteSome(parts.partition_columns));
+    }
+    return table;
+  }
+
+  FolderTable(const TextFile& model, DialectHints hints)
+      : model_path_(model.blocks.path()),
+        model_(*model.dialect),
+        hints_(std::move(hints)) {
+    info = model.Info();
+    if (!model_.names.empty()) hints_.header = Header::kYes;
+    hints_.may_lack_separator = false;
+    hints_.separator = model_.long_separator.empty()
+                           ? std::string(1, model_.separator)
+                           : model_.long_separator;
+  }
+
+  absl::StatusOr<std::unique_ptr<Block>> Next() override {
+    while (true) {
+      if (part_) {
+        AG_ASSIGN_OR_RETURN(
+            std::unique_ptr<Block> block,
+            part_->Next(info, (opened_ - 1) * TableInfo::kRowsPerPart));
+        if (block != nullptr) return block;
+      }
+      if (opened_ == info.parts.size()) return nullptr;
+      AG_ASSIGN_OR_RETURN(
+          part_,
+          TextFile::Open(Path(info.name) / info.parts[opened_++], hints_));
+      AG_RETURN_IF_ERROR(Conform(*part_));
+    }
+  }
+
+ private:
+  // Gives `part` the model's dialect. Fails if their headers differ.
+  absl::Status Conform(TextFile& part) const {
+    if (part.is_empty() || part.blocks.path() == model_path_) {
+      *part.dialect = model_;
+      return absl::OkStatus();
+    }
+    const std::string& path = part.blocks.path().native();
+    Dialect& own = *part.dialect;
+    if (own.names != model_.names) {
+      const auto describe = [](const Dialect& dialect) {
+        return dialect.names.empty() ? "no header" : QuoteSome(dialect.names);
+      };
+      return Invalid(path, " starts with ", describe(own), ", but ",
+                     model_path_.native(), " with ", describe(model_),
+                     "; all parts need the same header, or none");
+    }
+    const std::vector<std::string>& row = own.first_row;
+    if (hints_.header == Header::kAuto && row == model_.first_row &&
+        (std::ranges::none_of(row, IsNumber) ||
+         (row.size() > 1 && row[0] == "0" && row[1] == "1"))) {
+      return Invalid(path, " and ", model_path_.native(), " both start with ",
+                     QuoteSome(row),
+                     "; say whether that is a header with --header");
+    }
+    const uint64_t first_line = own.names.empty() ? 1 : own.first_line;
+    own = model_;
+    own.first_line = first_line;
+    return absl::OkStatus();
+  }
+
+  const Path model_path_;  // The part that the dialect was detected from.
+  const Dialect model_;
+  DialectHints hints_;
+  std::optional<TextFile> part_;
+  size_t opened_ = 0;  // How many parts have been opened.
 };
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Table>> OpenTextTable(
     TextBlocks blocks, const DialectHints& hints) {
-  while (true) {
-    AG_ASSIGN_OR_RETURN(TextBlock block, blocks.Next());
-    Dialect dialect = DetectDialect(block, hints);
-    if (dialect.first_line == 0 && !block.text.empty()) continue;
-    blocks.PutBack(std::move(block));
-    return std::make_shared<TextTable>(std::move(blocks), std::move(dialect));
-  }
+  AG_ASSIGN_OR_RETURN(TextFile file, TextFile::Open(std::move(blocks), hints));
+  return std::make_shared<FileTable>(std::move(file));
 }
 
 absl::StatusOr<std::shared_ptr<Table>> OpenTextTable(
     const Path& path, const DialectHints& hints) {
-  AG_ASSIGN_OR_RETURN(TextBlocks blocks, TextBlocks::Open(path));
-  return OpenTextTable(std::move(blocks), hints);
+  if (std::error_code error; std::filesystem::is_directory(path, error)) {
+    return FolderTable::Open(path, hints);
+  }
+  AG_ASSIGN_OR_RETURN(TextFile file, TextFile::Open(path, hints));
+  return std::make_shared<FileTable>(std::move(file));
 }
 
 absl::StatusOr<uint64_t> TextRow::Count(size_t i, std::string_view what,

@@ -1,4 +1,4 @@
-// Reads a text file, such as CSV or TSV, as a Table.
+// Reads a text file, such as CSV or TSV, or a folder of them, as a Table.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_TEXT_TEXT_TABLE_H_
 #define AETHERGRAPH_ENGINE_IMPORT_TEXT_TEXT_TABLE_H_
@@ -18,6 +18,9 @@ namespace aethergraph {
 
 // Detects the dialect, and returns a table of the remaining lines of `blocks`
 // or of the file at `path`. Comments, titles and headers are skipped.
+//
+// `path` may also be a folder of parts; see parts.h. They are read as one
+// table, in the dialect of the largest, and have a header each or none at all.
 absl::StatusOr<std::shared_ptr<Table>> OpenTextTable(TextBlocks blocks,
                                                      const DialectHints& hints);
 absl::StatusOr<std::shared_ptr<Table>> OpenTextTable(const Path& path,
