@@ -1,53 +1,36 @@
 """librdkafka's mock cluster, which speaks Kafka's protocol on loopback, and kcat to produce to it.
 
-It keeps only the last 5 MiB of each partition.
+It keeps only the last 5 MiB of each partition. kafka_broker.py has a real broker.
 """
 
-import ctypes
 import socket
 import struct
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char_p, c_size_t
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-_PRODUCER = 0
+from .kafka_client import Client, call, check, new
+
+# The numbers of some requests in Kafka's protocol.
+FETCH, LIST_OFFSETS, METADATA = 1, 2, 3
 
 
 def _sized(data: bytes, size: str = ">i") -> bytes:
     return struct.pack(size, len(data)) + data
 
 
-class MockCluster:
-    """One broker, in threads of this process."""
+class Cluster:
+    """What can be done with any cluster."""
 
-    def __init__(self) -> None:
-        self._library = ctypes.CDLL(Path(sys.prefix, "lib/librdkafka.so.1"))
-        conf = self._call("conf_new", c_void_p)
-        self._call("conf_set", c_int, c_void_p(conf), b"log_level", b"3", None, c_size_t(0))
-        self._client = c_void_p(
-            self._call("new", c_void_p, _PRODUCER, c_void_p(conf), None, c_size_t(0))
-        )
-        self._cluster = c_void_p(self._call("mock_cluster_new", c_void_p, self._client, 1))
-        self.address: str = self._call("mock_cluster_bootstraps", c_char_p, self._cluster).decode()
+    address: str
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._call("mock_cluster_destroy", None, self._cluster)
-        self._call("destroy", None, self._client)
-
-    def create(self, topic: str, partitions: int = 1) -> str:
-        """Returns what `--kafka` takes."""
-        self._command("topic_create", topic.encode(), partitions, 1)
-        return f"{self.address}/{topic}"
-
-    def set_up(self, up: bool) -> None:
-        self._command("broker_set_up" if up else "broker_set_down", 1)
+    def client(self, **settings: str) -> Client:
+        """A setting is such as `group_id="graph"`."""
+        dotted = {key.replace("_", "."): value for key, value in settings.items()}
+        return Client({"bootstrap.servers": self.address} | dotted)
 
     def produce_command(self, topic: str, partition: int = 0) -> list[str]:
         """Makes a message of each line of its input, or of each file that is added to it."""
@@ -68,6 +51,44 @@ class MockCluster:
             command = [*self.produce_command(topic, partition), *map(str, files)]
             subprocess.run(command, check=True, timeout=120)
 
+
+class MockCluster(Cluster):
+    """One broker, in threads of this process."""
+
+    def __init__(self) -> None:
+        self._client = Client({})
+        self._cluster = new("mock_cluster_new", self._client.handle, 1)
+        self.address = call("mock_cluster_bootstraps", c_char_p, self._cluster).decode()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        call("mock_cluster_destroy", None, self._cluster)
+        self._client.__exit__()
+
+    def create(self, topic: str, partitions: int = 1) -> str:
+        """Returns what `--kafka` takes."""
+        check("mock_topic_create", self._cluster, topic, partitions, 1)
+        return f"{self.address}/{topic}"
+
+    def set_up(self, up: bool) -> None:
+        check(f"mock_broker_set_{'up' if up else 'down'}", self._cluster, 1)
+
+    def set_leaderless(self, topic: str, partition: int, leaderless: bool) -> None:
+        check("mock_partition_set_leader", self._cluster, topic, partition, -1 if leaderless else 1)
+
+    def fail(self, request: int, *errors: int) -> None:
+        """The next requests of that number get these error codes, one each."""
+        call("mock_clear_request_errors", None, self._cluster, request)
+        count = c_size_t(len(errors))
+        call("mock_push_request_errors", None, self._cluster, request, count, *errors)
+
+    def hide_topic_ids(self) -> None:
+        """As a broker before Kafka 2.8 does."""
+        check("mock_set_apiversion", self._cluster, METADATA, 0, 9)
+        check("mock_set_apiversion", self._cluster, FETCH, 0, 11)
+
     def produce_unchecked(
         self, topic: str, value: bytes, attributes: int = 0, key: bytes = b""
     ) -> None:
@@ -84,12 +105,3 @@ class MockCluster:
         with socket.create_connection((host, int(port)), timeout=20) as broker:
             broker.sendall(_sized(produce_v3 + partition_0 + _sized(batch)))
             broker.recv(1024)
-
-    def _command(self, name: str, *arguments: object) -> None:
-        if error := self._call(f"mock_{name}", c_int, self._cluster, *arguments):
-            raise RuntimeError(f"{name}: {self._call('err2str', c_char_p, error).decode()}")
-
-    def _call(self, name: str, result: Any, *arguments: object) -> Any:
-        function = self._library[f"rd_kafka_{name}"]
-        function.restype = result
-        return function(*arguments)

@@ -80,9 +80,16 @@ groups:
         annotations:
           summary: Over 10,000 messages wait, and the daemon is not catching up.
 
-      # A repeat that is dropped loses nothing.
+      # While the brokers are away the lag is not known, so the rule above cannot tell.
+      - alert: AetherGraphIngestStalled
+        expr: aethergraph_ingest_stalled_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A Kafka topic, or one of its partitions, has not been read for 5 minutes.
+
+      # A repeat or a tombstone that is dropped loses no event.
       - alert: AetherGraphIngestDropping
-        expr: rate(aethergraph_ingest_dropped_total{cause!="repeat"}[5m]) > 0
+        expr: rate(aethergraph_ingest_dropped_total{cause!~"repeat|tombstone"}[5m]) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <new>
+#include <string_view>
 #include <type_traits>
 
 #include "engine/base/status.h"
@@ -22,6 +23,21 @@ absl::Status CheckMessageSize(size_t operations) {
   if (operations <= kMaxMessageOperations) return absl::OkStatus();
   return OverLimit("a message has at most ", kMaxMessageOperations,
                    " operations");
+}
+
+// Returns the first source, the first destination, the second source, and so
+// on. The two lists must have the same form.
+External Interleave(const External& src, const External& dst) {
+  std::vector<int64_t> numbers;
+  std::vector<std::string_view> texts;
+  for (size_t i = 0; i < src.size(); ++i) {
+    if (src.is_text()) {
+      texts.insert(texts.end(), {src[i], dst[i]});
+    } else {
+      numbers.insert(numbers.end(), {src.numbers()[i], dst.numbers()[i]});
+    }
+  }
+  return src.is_text() ? External::Texts(texts) : External::Numbers(numbers);
 }
 
 }  // namespace
@@ -134,6 +150,31 @@ absl::StatusOr<std::span<const Operation>> Group::Add(
   const std::span<const Operation> added = admission_.From(first);
   for (const Operation& operation : added) NoteUnknownChanges(operation);
   return added;
+}
+
+absl::StatusOr<std::span<const Operation>> Group::AddJoined(
+    const Events& inserts) {
+  const Schema& schema = admission_.schema();
+  AG_ASSIGN_OR_RETURN(const TypeId type,
+                      FindType(schema, Kind::kEdge, NameOfType(inserts)));
+  const EdgeTypeInfo& info = schema.edge_types[type.index];
+  if (info.mirror == type.index) {
+    return absl::AbortedError("joining would change the edges' ids");
+  }
+  std::vector<Events> parts;
+  const External& src = inserts.external_ids;
+  const External& dst = inserts.external_dst;
+  // One insert would number all its new sources before its new destinations.
+  if (src && src.create() && info.src == info.dst) {
+    if (src.is_text() != dst.is_text()) {
+      return absl::AbortedError("the ends are named in different forms");
+    }
+    parts.push_back({.action = Action::kEnsureIds,
+                     .type = schema.node_types[info.src].name,
+                     .external_ids = Interleave(src, dst)});
+  }
+  parts.push_back(inserts);
+  return Add(std::move(parts));
 }
 
 }  // namespace aethergraph

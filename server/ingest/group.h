@@ -51,6 +51,10 @@ class Group {
   absl::StatusOr<std::span<const Operation>> Add(
       const Message& message, const Admission::RowFilter& filter = nullptr);
 
+  // Adds the inserts of several messages, one edge each, with the effect of
+  // adding them in turn. After an error, they must be added in turn.
+  absl::StatusOr<std::span<const Operation>> AddJoined(const Events& inserts);
+
   bool empty() const { return admission_.size() == 0; }
   // Whether a message that Add has refused must be offered again to the next
   // group. Until it is committed, a group does not know how many edges its

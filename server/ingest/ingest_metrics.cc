@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "telemetry/metric_family.h"
 
 namespace aethergraph {
@@ -12,11 +13,12 @@ namespace {
 using prometheus::BuildCounter;
 using prometheus::BuildGauge;
 
-constexpr std::array kCauseNames = {
-    "truncated", "oversized", "wrong_key", "malformed", "out_of_range",
-    "invalid",   "repeat",    "too_late",  "overload",  "store_failed"};
+constexpr std::array kCauseNames = {"truncated",    "oversized",    "wrong_key",
+                                    "malformed",    "out_of_range", "invalid",
+                                    "repeat",       "too_late",     "overload",
+                                    "store_failed", "tombstone"};
 static_assert(kCauseNames.size() ==
-              std::to_underlying(DropCause::kStoreFailed) + 1);
+              std::to_underlying(DropCause::kTombstone) + 1);
 
 // Returns bounds from 100 microseconds to 70 seconds.
 prometheus::Histogram::BucketBoundaries Buckets() {
@@ -27,6 +29,16 @@ prometheus::Histogram::BucketBoundaries Buckets() {
     }
   }
   return buckets;
+}
+
+// Observes the same value `count` times.
+void Observe(prometheus::Histogram& histogram, double value, uint64_t count) {
+  if (count == 1) return histogram.Observe(value);
+  static const absl::NoDestructor bounds(Buckets());
+  std::vector<double> counts(bounds->size() + 1);
+  counts[std::ranges::lower_bound(*bounds, value) - bounds->begin()] =
+      static_cast<double>(count);
+  histogram.ObserveMultiple(counts, value * static_cast<double>(count));
 }
 
 }  // namespace
@@ -46,6 +58,10 @@ IngestMetrics::IngestMetrics(prometheus::Registry& registry,
       lag_(Register(BuildGauge(), registry, "ingest_lag_messages",
                     "Messages that wait to be applied")
                .Add({{"source", source}})),
+      stalled_(Register(BuildGauge(), registry, "ingest_stalled_seconds",
+                        "Time since the brokers last answered, or since a "
+                        "partition with waiting messages last moved on")
+                   .Add({{"source", source}})),
       lost_(Register(BuildGauge(), registry, "ingest_lost_datagrams",
                      "Datagrams that later ones have passed, and that have not "
                      "come since")
@@ -64,6 +80,11 @@ IngestMetrics::IngestMetrics(prometheus::Registry& registry,
   }
 }
 
+IngestMetrics::~IngestMetrics() {
+  lag_.Set(0);
+  stalled_.Set(0);
+}
+
 prometheus::Counter& IngestMetrics::ReceivedCounter(const std::string& queue) {
   return received_.Add({{"source", source_}, {"queue", queue}});
 }
@@ -72,11 +93,13 @@ void IngestMetrics::CountDropped(DropCause cause, uint64_t count) {
   dropped_[std::to_underlying(cause)]->Increment(static_cast<double>(count));
 }
 
-void IngestMetrics::CountApplied(const MessageOutcome& outcome,
-                                 absl::Time now) {
-  events_.Increment(static_cast<double>(outcome.events));
-  if (outcome.time <= absl::UnixEpoch()) return;  // The sender gave no time.
-  visible_.Observe(std::max(0.0, absl::ToDoubleSeconds(now - outcome.time)));
+void IngestMetrics::CountApplied(const MessageOutcome& outcome, absl::Time now,
+                                 uint64_t count) {
+  const double seconds =
+      std::max(0.0, absl::ToDoubleSeconds(now - outcome.time));
+  // A time of zero or less means that the sender gave none.
+  if (outcome.time > absl::UnixEpoch()) Observe(visible_, seconds, count);
+  events_.Increment(static_cast<double>(outcome.events * count));
 }
 
 }  // namespace aethergraph

@@ -28,6 +28,7 @@ enum class DropCause : uint8_t {
   kTooLate,      // It is too far behind its sender's newest datagram.
   kOverload,     // The receive buffer was full.
   kStoreFailed,  // The store could not commit it.
+  kTombstone,    // It is a Kafka message without a value.
 };
 
 // Returns the cause for a message that a Group refused with `status`.
@@ -48,6 +49,10 @@ struct MessageOutcome {
 class IngestMetrics {
  public:
   IngestMetrics(prometheus::Registry& registry, const std::string& source);
+  IngestMetrics(const IngestMetrics&) = delete;
+  // The series outlive this, so it clears the gauges that would keep an alert
+  // on.
+  ~IngestMetrics();
 
   const std::string& source() const { return source_; }
 
@@ -57,11 +62,14 @@ class IngestMetrics {
   // Counts messages that changed nothing.
   void CountDropped(DropCause cause, uint64_t count = 1);
 
-  // Counts a message that became visible to readers at `now`.
-  void CountApplied(const MessageOutcome& outcome, absl::Time now);
+  // Counts messages that each had this outcome, and became visible at `now`.
+  void CountApplied(const MessageOutcome& outcome, absl::Time now,
+                    uint64_t count = 1);
 
   // The messages that wait to be applied.
   prometheus::Gauge& lag() { return lag_; }
+  // For how many seconds a topic could not be read.
+  prometheus::Gauge& stalled() { return stalled_; }
   // The datagrams that are missing from their senders' sequences.
   prometheus::Gauge& lost() { return lost_; }
   // The datagrams that arrived after a later one of the same sender.
@@ -76,6 +84,7 @@ class IngestMetrics {
   prometheus::Counter& events_;
   prometheus::Histogram& visible_;
   prometheus::Gauge& lag_;
+  prometheus::Gauge& stalled_;
   prometheus::Gauge& lost_;
   prometheus::Counter& reordered_;
   prometheus::Counter& late_rows_;

@@ -1,91 +1,75 @@
-// Reads a Kafka topic through librdkafka, from offsets that the caller stores.
-// A consumer reads every partition and joins no consumer group, so each daemon
-// gets all the messages.
+// Reads a Kafka topic through librdkafka, from offsets that the caller gives. A
+// consumer joins no consumer group, so each daemon gets all the messages.
 
 #ifndef AETHERGRAPH_SERVER_INGEST_KAFKA_CONSUMER_H_
 #define AETHERGRAPH_SERVER_INGEST_KAFKA_CONSUMER_H_
 
-#include <atomic>
+#include <array>
 #include <chrono>
 #include <cstdint>
-#include <filesystem>
-#include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "librdkafka/rdkafka.h"
+#include "server/ingest/kafka_client.h"
 
 namespace aethergraph {
 
-// The topic to read, and librdkafka's configuration.
-struct KafkaSettings {
-  // Returns the default settings for an address of the form BROKERS/TOPIC.
-  static absl::StatusOr<KafkaSettings> Parse(std::string_view address);
-
-  // Applies one KEY=VALUE, where KEY is one of librdkafka's properties.
-  absl::Status Set(std::string_view setting);
-
-  // Applies each line of a file as Set does.
-  absl::Status Read(const std::filesystem::path& path);
-
-  std::string topic;
-  std::map<std::string, std::string> values;
-};
-
-// One thread may call AssignNewPartitions while another calls Poll. Any thread
-// may call the const functions.
-class KafkaConsumer {
+// A message as it was fetched. It must not outlive its consumer.
+class KafkaRecord {
  public:
-  // For each partition, the offset of the next message to read.
-  using Offsets = std::map<int32_t, int64_t>;
+  explicit KafkaRecord(rd_kafka_message_t* message = nullptr)
+      : message_(message, rd_kafka_message_destroy) {}
 
-  // The durable home of the offsets. An implementation must be thread-safe.
-  class OffsetStore {
-   public:
-    virtual ~OffsetStore() = default;
-    virtual Offsets StoredOffsets() const = 0;
-    virtual absl::Status StoreOffsets(const Offsets& offsets) = 0;
-  };
-  using Record =
-      std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)>;
+  explicit operator bool() const { return message_ != nullptr; }
 
-  // Connects in the background, and keeps retrying. `offset_store` must outlive
-  // the consumer.
-  static absl::StatusOr<std::unique_ptr<KafkaConsumer>> Create(
-      const KafkaSettings& settings, OffsetStore& offset_store);
-
-  // Asks the brokers for the topic's partitions, and starts to read any new
-  // ones.
-  absl::Status AssignNewPartitions();
-
-  // Returns the next message, or null if none came in time. A temporary problem
-  // is only logged; an error means that reading cannot go on.
-  absl::StatusOr<Record> Poll(std::chrono::milliseconds timeout);
-
-  // Returns the offsets after the messages that have been polled, and after any
-  // transaction markers that follow those.
-  Offsets Positions() const;
-
-  // Returns how many messages have not been polled yet, going by the brokers'
-  // last reports.
-  int64_t Lag() const;
+  int32_t partition() const { return message_->partition; }
+  int64_t offset() const { return message_->offset; }
+  // Milliseconds since 1970, or -1 if the message has no time.
+  int64_t timestamp() const {
+    return rd_kafka_message_timestamp(message_.get(), nullptr);
+  }
+  std::string_view value() const {
+    return {static_cast<const char*>(message_->payload), message_->len};
+  }
+  // A tombstone has no value. It tells Kafka to forget the message's key.
+  bool is_tombstone() const { return message_->payload == nullptr; }
 
  private:
-  using Handle = std::unique_ptr<rd_kafka_t, void (*)(rd_kafka_t*)>;
+  KafkaOwner<rd_kafka_message_t> message_;
+};
 
-  KafkaConsumer(Handle handle, std::string topic, bool start_at_end,
-                OffsetStore& offset_store);
+// For one thread at a time.
+class KafkaConsumer {
+ public:
+  // Starts to fetch each of the given partitions, from its offset.
+  static absl::StatusOr<std::unique_ptr<KafkaConsumer>> Create(
+      const KafkaSettings& settings, const KafkaOffsets& first);
+  ~KafkaConsumer();
 
-  absl::StatusOr<Offsets> StartingOffsets(int32_t partitions);
+  // Returns the next message, or none if none came in time. A problem that
+  // librdkafka overcomes by itself is only logged. After an error this consumer
+  // cannot go on, and after DATA_LOSS no other can either.
+  absl::StatusOr<KafkaRecord> Poll(std::chrono::milliseconds timeout);
 
-  const Handle handle_;
+  // Returns where Poll last found each partition to end. That may be beyond its
+  // last message, since transactions and compaction leave offsets unused.
+  const KafkaOffsets& ends_reached() const { return ends_reached_; }
+
+ private:
+  KafkaConsumer(KafkaOwner<rd_kafka_t> client, std::string topic);
+
+  absl::Status Handle(const rd_kafka_message_t& event);
+
+  const KafkaOwner<rd_kafka_t> client_;
+  const KafkaOwner<rd_kafka_queue_t> queue_;
   const std::string topic_;
-  const bool start_at_end_;
-  OffsetStore& offset_store_;
-  std::atomic<int32_t> partitions_ = 0;  // How many are being read.
+  // Messages are taken from the queue many at once, which saves its locks.
+  std::array<rd_kafka_message_t*, 256> taken_ = {};
+  std::span<rd_kafka_message_t*> waiting_;  // Those not yet returned.
+  KafkaOffsets ends_reached_;
 };
 
 }  // namespace aethergraph

@@ -31,6 +31,9 @@ tests:
       - {series: 'aethergraph_log_sync_seconds_bucket{instance="good", le="+Inf"}', values: 0+1000x30}
       - {series: 'aethergraph_ingest_lag_messages{instance="bad"}', values: 20000+10x30}
       - {series: 'aethergraph_ingest_lag_messages{instance="good"}', values: 90000-1000x30}
+      - {series: 'aethergraph_ingest_stalled_seconds{instance="bad"}', values: 0+60x30}
+      - {series: 'aethergraph_ingest_stalled_seconds{instance="good"}', values: 0+60x26 0 60 120 180}
+      - {series: 'aethergraph_ingest_dropped_total{instance="good", cause="tombstone"}', values: 0+60x30}
       - {series: 'aethergraph_ingest_dropped_total{instance="bad", cause="overload"}', values: 0+1x30}
       - {series: 'aethergraph_ingest_dropped_total{instance="good", cause="repeat"}', values: 0+1x30}
       - {series: 'aethergraph_retention_failures_total{instance="bad"}', values: 0+60x30}
@@ -48,6 +51,7 @@ tests:
           - {labels: '{alertname="AetherGraphCallsUnauthorized", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphSlowSyncs", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestBehind", instance="bad"}', value: 1}
+          - {labels: '{alertname="AetherGraphIngestStalled", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestDropping", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphRetentionFailing", instance="bad"}', value: 1}
   # A pod that is deleted or cannot be scheduled is no target, so it has no `up` to be 0.

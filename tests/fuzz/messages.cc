@@ -12,7 +12,7 @@
 #include "proto/wire_writes.h"
 #include "rdma/remote_table.h"
 #include "server/ingest/group.h"
-#include "server/ingest/kafka_ingest.h"
+#include "server/ingest/kafka_message.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/support/testing.h"
 #include "xdp/datagram.h"

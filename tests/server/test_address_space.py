@@ -3,6 +3,7 @@
 import sys
 
 import grpc
+import psutil
 import pytest
 from support import eventually, ring, run
 from support.programs import output, serving
@@ -73,13 +74,20 @@ def test_a_request_too_large_to_parse_is_refused_and_the_daemon_goes_on(capped):
             assert graph.neighbors(0).tolist() == [1, 2]
 
 
-def test_a_kafka_message_too_large_to_parse_stops_only_the_stream(capped, tmp_path):
+def test_a_kafka_message_that_memory_is_short_for_is_tried_again(capped, tmp_path):
     (message := tmp_path / "message").write_bytes(
         write_request(*[{"insert_edges": {}}] * 1000) * 4000
     )
     with MockCluster() as kafka, (log := tmp_path / "log").open("w") as stderr:
         topic = kafka.create("edges")
         output(*kafka.produce_command("edges"), "-zgzip", "-Xmessage.max.bytes=20000000", message)
-        with serving(*capped(GIB, f"--kafka={topic}"), stderr=stderr) as addresses:
+        kafka.produce_lines("edges", ['{"op": "add_nodes", "count": 5}'])
+        with serving(*capped(f"{GIB}:unlimited", f"--kafka={topic}"), stderr=stderr) as addresses:
             eventually(lambda: "reading has stopped: out of memory" in log.read_text(), seconds=60)
-            assert ag.connect(addresses["grpc"]).add_nodes(1) == 3
+            graph = ag.connect(addresses["grpc"])
+            assert graph.add_nodes(1) == 3
+            (daemon,) = (
+                p for p in psutil.Process().children() if f"--kafka={topic}" in p.cmdline()
+            )
+            daemon.rlimit(psutil.RLIMIT_AS, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+            eventually(lambda: graph.num_nodes == 9, seconds=60)

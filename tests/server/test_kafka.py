@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from support import eventually, one_batch, run
+from support import eventually, one_batch
 from support.events import (
     UCSOCIAL_EVENTS,
     assert_same_graph,
@@ -15,6 +15,7 @@ from support.events import (
     timed_edges,
     ucsocial,
 )
+from support.kafka import LATEST, exit_message, lines, note_the_offsets
 
 import aethergraph as ag
 from rigs.kafka import MockCluster
@@ -43,19 +44,9 @@ def path(tmp_path):
     return nodes_only(tmp_path / "graph", 1900)
 
 
-def lines(events):
-    return [json.dumps({"src": s, "dst": d, "time": t}) for s, d, t in np.asarray(events).tolist()]
-
-
 def batch(src, dst, times):
     rows = {"name": "time", "dtype": 7, "shape": [len(times)], "data": np.array(times).tobytes()}
     return write_request({"insert_edges": {"src": src, "dst": dst, "attributes": [rows]}})
-
-
-def exit_message(path, *flags):
-    result = run("aethergraphd", path, "--listen=127.0.0.1:0", *flags, timeout=60)
-    assert result.returncode == 1
-    return result.stderr
 
 
 def test_replicas_each_get_the_imported_graph_from_json(kafka, serve, tmp_path, public_data):
@@ -127,6 +118,36 @@ def test_a_bad_message_is_logged_with_its_offset_and_skipped_for_good(kafka, ser
     assert timed_edges(ag.connect(daemon.address)) == [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
 
 
+def test_other_framing_is_read_or_named(kafka, serve, path, capfd):
+    flag = f"--kafka={kafka.create(TOPIC)}"
+    events = [line.encode() for line in lines([[1, 2, time] for time in range(3)])]
+    prefix = b"\0\0\0\1\1"  # For schema 257.
+    change = b'{"before": null, "after": %b, "source": {}, "op": "c"}' % events[0]
+    wrapped = b'{"schema": {"type": "struct"}, "payload": %b}'
+    readable = [
+        prefix + events[0],
+        wrapped % events[1],
+        prefix + wrapped % events[2],
+        prefix + b"\0" + batch([1], [2], [3]),  # The first message of its schema.
+        prefix + b"\2\x86\1" + batch([1], [2], [4]),  # The 68th.
+    ]
+    kafka.produce(TOPIC, [prefix + b"\2\4", change, wrapped % change])
+    kafka.produce_lines(TOPIC, ["ann:", "bob:"], "-K:", "-Z")
+    kafka.produce(TOPIC, readable)
+    await_events(daemon := serve(path, flag), 5)
+    assert timed_edges(ag.connect(daemon.address)) == [[1, 2, time] for time in range(5)]
+    assert dropped(daemon) == {"malformed": 3, "tombstone": 2}
+    log = capfd.readouterr().err
+    assert "a schema registry's prefix, for schema 257" in log
+    assert (log.count("a Debezium change envelope"), log.count("a tombstone")) == (2, 1)
+
+
+def test_a_tombstone_is_no_reason_to_stop(kafka, serve, path):
+    flag = f"--kafka={kafka.create(TOPIC)}"
+    kafka.produce_lines(TOPIC, ["ann:", f"bob:{lines([[1, 2, 3]])[0]}"], "-K:", "-Z")
+    await_events(serve(path, flag, "--kafka-on-error=stop"), 1)
+
+
 def test_a_bad_message_can_stop_the_daemon_just_before_it(kafka, serve, path):
     flag = f"--kafka={kafka.create(TOPIC)}"
     kafka.produce_lines(TOPIC, lines([[1, 2, 3], [1900, 0, 4], [5, 6, 7]]))
@@ -147,12 +168,9 @@ def test_a_message_means_the_same_however_it_is_grouped(kafka, serve, path):
 
 
 def test_starting_at_the_end_skips_only_once(kafka, serve, path):
-    flags = f"--kafka={kafka.create(TOPIC, 2)}", "--kafka-option=auto.offset.reset=latest"
+    flags = f"--kafka={kafka.create(TOPIC, 2)}", LATEST
     kafka.produce_lines(TOPIC, lines([[1, 2, 3]]))
-    epoch = ag.Graph.load(path).schema.epoch
-    daemon = serve(path, *flags)
-    eventually(lambda: ag.connect(daemon.address).schema.epoch > epoch)
-    daemon.stop()
+    note_the_offsets(serve, path, *flags)
     for partition in range(2):
         kafka.produce_lines(TOPIC, lines([[4, 5, partition]]), partition=partition)
     await_events(daemon := serve(path, *flags), 2)

@@ -67,6 +67,10 @@ class KafkaThreadsTest : public testing::Test {
 
   uint64_t edges() const { return store_->Pin()->schema().edge_types[0].count; }
 
+  KafkaOffsets offsets() const {
+    return TopicProgress::Load(store_->Pin()->cursors(), kTopic).NextOffsets();
+  }
+
   static void WaitUntil(const auto& condition) {
     while (!condition()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -103,22 +107,38 @@ TEST_F(KafkaThreadsTest, EachMessageAppliesOnceAmidRestartsWritesAndScrapes) {
     WaitUntil([&] { return edges() >= goal; });
   }
   EXPECT_EQ(edges(), kMessages);
-  EXPECT_THAT(store_->Pin()->cursors(),
-              ElementsAre(testing::Pair("kafka/edges/0", 50),
-                          testing::Pair("kafka/edges/1", 50),
-                          testing::Pair("kafka/edges/2", 50)));
+  EXPECT_EQ(offsets(), (KafkaOffsets{{0, 50}, {1, 50}, {2, 50}}));
 }
 
-// Here the thread that discovers partitions writes to the store too.
 TEST_F(KafkaThreadsTest, StartingAtTheEndStoresTheOffsetsFirst) {
   ProduceEdge(0);
   auto ingest =
       Start(/*stop_at_bad_message=*/false, "auto.offset.reset=latest");
-  WaitUntil([&] { return store_->Pin()->cursors().size() == kPartitions; });
+  WaitUntil([&] { return offsets().size() == kPartitions; });
   ProduceEdge(0);
   WaitUntil([&] { return store_->Pin()->cursors().at("kafka/edges/0") == 2; });
   ingest.reset();
   EXPECT_EQ(edges(), 1);
+}
+
+TEST_F(KafkaThreadsTest, GoesOnFromOffsetsThatAnEarlierReleaseStored) {
+  for (int i = 0; i < 3; ++i) ProduceEdge(1);
+  ASSERT_OK(store_->Write({.cursors = {{"kafka/edges/1", 2}}}));
+  const auto ingest = Start(/*stop_at_bad_message=*/false);
+  WaitUntil([&] { return offsets()[1] == 3; });
+  EXPECT_EQ(edges(), 1);
+}
+
+// In a cluster, a commit that failed may be applied later, and move the
+// offsets.
+TEST_F(KafkaThreadsTest, GoesByTheStoredOffsetsIfTheyMoveUnderIt) {
+  const auto ingest = Start(/*stop_at_bad_message=*/false);
+  ProduceEdge(0);
+  WaitUntil([&] { return edges() == 1; });
+  ASSERT_OK(store_->Write({.cursors = {{"kafka/edges/0", 2}}}));
+  for (int i = 0; i < 2; ++i) ProduceEdge(0);
+  WaitUntil([&] { return offsets()[0] == 3; });
+  EXPECT_EQ(edges(), 2);
 }
 
 TEST_F(KafkaThreadsTest, ABadMessageIsReportedFromTheCommitter) {
