@@ -110,6 +110,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "disk-epoch": disk.epoch_on_disk,
     "udp": ingest.datagrams,
     "kafka": ingest.kafka,
+    "kafka-broker": ingest.kafka_json,
     "visible": ingest.visible,
     "xdp": ingest.xdp,
     "rdma": rdma.on_soft_roce,

@@ -1,8 +1,8 @@
 """Streams of events: how fast they are applied, and how soon they are seen."""
 
 import contextlib
-import json
 import os
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,13 +12,13 @@ import numpy as np
 import psutil
 
 import aethergraph as ag
-from rigs import veth
+from rigs import kafka_broker, veth
 from rigs.kafka import MockCluster
 from rigs.metrics import dropped, metric, series
 from rigs.stubs import write_request
 
 from .harness import Run, Work, report, report_times, seconds
-from .setups import on_one_core, random_edges, served_copy
+from .setups import on_one_core, random_edges, scratch, served_copy
 
 BATCH = 10_000
 _UDP = "--udp=127.0.0.1:0"
@@ -98,37 +98,67 @@ def datagrams(run: Run) -> None:
         )
 
 
+def protobuf_batches(edges: np.ndarray) -> list[bytes]:
+    parts = np.split(edges, edges.shape[1] // BATCH, axis=1)
+    return [write_request({"insert_edges": {"src": src, "dst": dst}}) for src, dst in parts]
+
+
 def kafka(run: Run) -> None:
-    """The producer and the broker share the core, and are timed too."""
+    """The producer and the mock broker share the core, and are timed too."""
     on_one_core(run)
+    count = 500_000  # A round must fit in what the mock keeps.
 
-    def batches(edges: np.ndarray) -> list[bytes]:
-        parts = np.split(edges, edges.shape[1] // BATCH, axis=1)
-        return [write_request({"insert_edges": {"src": src, "dst": dst}}) for src, dst in parts]
+    def apply(messages: list[bytes]) -> None:
+        before = int(metric(daemon, "ingest_events_total"))
+        cluster.produce("edges", messages)
+        await_events(daemon, before + count)
 
-    def lines(edges: np.ndarray) -> list[str]:
-        return [json.dumps({"src": src, "dst": dst}) for src, dst in edges.T.tolist()]
-
-    def compare[T](
-        topic: str,
-        target: str,
-        count: int,
-        prepare: Callable[[np.ndarray], T],
-        produce: Callable[[str, T], None],
-    ) -> None:
-        def apply(messages: T) -> None:
-            before = int(metric(daemon, "ingest_events_total"))
-            produce(topic, messages)
-            await_events(daemon, before + count)
-
+    with MockCluster() as cluster:
         # The mock waits this out, where a broker answers as soon as there is a message.
-        flags = f"--kafka={cluster.create(topic)}", "--kafka-option=fetch.wait.max.ms=10"
+        flags = f"--kafka={cluster.create('edges')}", "--kafka-option=fetch.wait.max.ms=10"
         with served_copy(run, *flags, _NO_CHECKPOINTS) as (daemon, _):
-            against_grpc(run, f"Kafka, {topic}", target, daemon, count, prepare, apply)
+            against_grpc(run, "Kafka, Protobuf", ">= 0.5", daemon, count, protobuf_batches, apply)
 
-    with MockCluster() as cluster:  # A round must fit in what it keeps.
-        compare("Protobuf", ">= 0.5", 500_000, batches, cluster.produce)
-        compare("JSON", "", 100_000, lines, cluster.produce_lines)
+
+def kafka_json(run: Run) -> None:
+    """The daemon is paused while a backlog is produced. The broker shares its core."""
+    if reason := kafka_broker.unavailable():
+        print(f"JSON from Kafka is skipped: {reason}")
+        return
+    on_one_core(run)
+    count = 1_000_000
+
+    def catch_up(produce: Callable[[], None]) -> tuple[float, float]:
+        """The seconds that the daemon takes, without and with those of the producer."""
+        goal = int(metric(daemon, "ingest_events_total")) + count
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            producing = seconds(produce)
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        applying = seconds(lambda: await_events(daemon, goal))
+        return applying, applying + producing
+
+    def one_round() -> list[tuple[float, float]]:
+        edges = random_edges(graph, count).T.tolist()
+        lines = [f'{{"src": {src}, "dst": {dst}}}' for src, dst in edges]
+        batches = protobuf_batches(random_edges(graph, count))
+        return [
+            catch_up(lambda: broker.produce_lines("edges", lines)),
+            catch_up(lambda: broker.produce("edges", batches)),
+        ]
+
+    with (
+        scratch(run) as directory,
+        kafka_broker.Broker(directory) as broker,
+        served_copy(run, f"--kafka={broker.create('edges')}", _NO_CHECKPOINTS) as (daemon, _),
+    ):
+        graph = ag.connect(daemon.address)
+        one_round()  # The warm-up.
+        times = np.array([one_round() for _ in range(run.rounds)]) / (count // BATCH)
+    title = f"JSON from a real broker, one event a message, against Protobuf; {BATCH} edges"
+    report_times(title, times[:, :, 0], ">= 0.25")
+    report_times("The same with the producer's time", times[:, :, 1], "")
 
 
 def sync_p99(directory: Path) -> float:
