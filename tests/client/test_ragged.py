@@ -12,9 +12,10 @@ import pytest
 import torch
 from support import ROOT, one_batch, random_graph, ring, run
 from torch_geometric.data import Data
+from torch_geometric.nn import SAGEConv
 
 import aethergraph as ag
-from aethergraph.pytorch import FeatureStore, NeighborLoader, ShaDowKHopSampler
+from aethergraph.pytorch import FeatureStore, NeighborLoader, ShaDowKHopSampler, infer
 from rigs.stubs import encode, write_request
 
 COLUMNS = {
@@ -79,7 +80,7 @@ def test_lookups_give_text_and_lists(host):
         ([[1], [2]], "list[int8]", "list[int8]", [[1], [2]]),
         (np.eye(2), list[int], "list[int64]", [[1, 0], [0, 1]]),
         ([[], []], list[str], "list[text]", [[], []]),
-        ([torch.ones(2), torch.ones(0)], None, "list[float32]", [[1, 1], []]),
+        ([torch.ones(2, requires_grad=True), torch.ones(0)], None, "list[float32]", [[1, 1], []]),
         (
             ag.Ragged(torch.tensor([7, 8]), torch.tensor([0, 0, 2])),
             None,
@@ -209,6 +210,7 @@ def test_what_needs_numbers_refuses_them(tmp_path):
         (lambda: one_batch(graph, [1], [0], time_attr="tokens"), r"not list\[int64\]"),
         (lambda: graph.random_walks([0], 1, weight_attr="edge_note"), "not text"),
         (lambda: one_batch(graph, [1], [0], partitions="tokens"), "rows of one size"),
+        (lambda: infer(graph, [SAGEConv(2, 2)], attribute="tokens"), "a layer takes numbers"),
         (lambda: graph.update_features("tokens", [0], [[1]], op="add"), "can only be set"),
         (lambda: graph.update_features("y", [0], ["1"]), "text cannot be stored as int64"),
         (lambda: graph.update_features("title", [0], [1]), "int64 cannot be stored as text"),

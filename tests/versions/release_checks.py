@@ -76,6 +76,29 @@ def test_the_first_release_refuses_what_a_business_needs_and_changes_nothing(dae
         assert "num_edges: 2" in output("aethergraph", "info", addresses["grpc"])
 
 
+def test_the_first_release_passes_text_by_or_refuses_it(daemon_of, tmp_path):
+    with daemon_of("old") as addresses, pytest.raises(ag.Error, match="unknown element type 14"):
+        ag.connect(addresses["grpc"]).add_attribute("title", "text")
+    with daemon_of("new") as addresses:
+        graph = ag.connect(addresses["grpc"])
+        graph.set_features("title", ["a", "b", "c"])
+        graph.set_features("y", [7, 8, 9])
+        graph.backup(tmp_path / "copy")
+        script = f"""
+import aethergraph as ag
+sampler = ag.NeighborSampler(ag.connect({addresses["grpc"]!r}), ag.SamplingConfig([1], attrs=None))
+print(list(sampler.sample_neighbors([1]).attrs))
+try:
+    ag.Graph.load({str(tmp_path / "copy")!r})
+except ag.CorruptDataError as error:
+    print(error)
+"""
+        env = os.environ | {"PYTHONPATH": str(first_release())}
+        names, refusal = output(sys.executable, "-c", script, env=env).splitlines()
+    assert names == "['y']"
+    assert "unknown element type 14" in refusal or "version 2 is not supported" in refusal
+
+
 def test_batches_for_a_device_come_from_the_first_release_with_wide_ids(daemon_of, cpu_as_device):
     with daemon_of("old") as addresses:
         (batch,) = NeighborLoader(ag.connect(addresses["grpc"]), [1], [1], device="cpu")

@@ -87,7 +87,7 @@ class FeatureStore:
     def get_batch(self, ids: ArrayLike) -> NDArray[Any]:
         """As `Graph.get_features`."""
         start = time.perf_counter()
-        rows = self._view.get_features("x", ids)
+        rows = _arrays.to_numpy(self._view._rows("x", ids, None, None))
         seconds = time.perf_counter() - start
         with self._lock:
             if (old := self._telemetry) is not None:

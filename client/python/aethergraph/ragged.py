@@ -77,7 +77,9 @@ def as_ragged(values: ArrayLike, even_if_equal: bool = False) -> Rows | None:
     if isinstance(values, Ragged):
         return _from_raw(values)
     if not isinstance(values, list | tuple):
-        if not hasattr(values, "__array__") or hasattr(values, "detach"):  # Tensors are numbers.
+        # An array of numbers is not read here, since that may be slow. Tensors hold only numbers.
+        numeric = getattr(getattr(values, "dtype", None), "kind", "O") in "biuf"
+        if numeric or _is_tensor(values) or not hasattr(values, "__array__"):
             return None
         array = np.asarray(values)
         if array.dtype.kind not in "OUT" or array.ndim == 0:
@@ -114,6 +116,10 @@ def element_of(dtype: str) -> str:
     return "uint8" if dtype in _TEXTS else dtype.removeprefix("list[").removesuffix("]")
 
 
+def _is_tensor(values: object) -> bool:
+    return hasattr(values, "detach")
+
+
 def _is_list(row: object) -> bool:
     return isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0
 
@@ -146,6 +152,8 @@ def _from_lists(rows: Sequence[Any], even_if_equal: bool) -> Rows | None:
         return _native.pack_texts(list(rows), True)
     if not even_if_equal and min(lengths) == max(lengths):
         return None
+    if filled and _is_tensor(filled[0]):
+        filled = [_arrays.to_numpy(_arrays.typed(row)) for row in filled]
     try:
         if filled and not isinstance(filled[0], list | tuple):
             joined = np.concatenate(filled)

@@ -108,8 +108,13 @@ class _Sweeps:
         self._attribute, self._edge_attribute = attribute, edge_attribute
         schema = snapshot.schema
         for name, kind in (attribute, Kind.NODE), (edge_attribute, Kind.EDGE):
-            if name is not None and all(info.kind != kind for info in schema.holders(name)):
+            if name is None:
+                continue
+            held = [info.attributes[name] for info in schema.holders(name) if info.kind == kind]
+            if not held:
                 raise InvalidArgumentError(f"no {kind.name.lower()} has the attribute {name!r}")
+            if any(rows.ragged for rows in held):
+                raise InvalidArgumentError(f"a layer takes numbers, but {name!r} has text or lists")
         self._counts = {name: info.count for name, info in schema.node_types.items()}
         self._batches: dict[str, list[Ids]] = {}
         self._tried: dict[str, Ids] = {}
