@@ -158,8 +158,7 @@ absl::StatusOr<Events> ReadEvent(JsonValue json, EventIds by_default) {
     if (run.size() > 1 && rows != run.size()) {
       return Invalid(Quote(name), " needs ", run.size(), " rows, not ", rows);
     }
-    AG_ASSIGN_OR_RETURN(Array values, NumbersIn(event, name));
-    run.attributes.push_back({std::string(name), std::move(values)});
+    AG_RETURN_IF_ERROR(AddAttributeOf(event, name, run));
   }
   return run;
 }

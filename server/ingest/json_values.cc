@@ -7,11 +7,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/base/status.h"
 #include "engine/import/text/cell.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
 namespace {
@@ -92,6 +94,82 @@ absl::StatusOr<Array> ToArray(Cells cells, DType dtype) {
   return Array{dtype, {cells.size()}, data};
 }
 
+bool IsArrayOfArrays(JsonValue value) {
+  return value.is_array() && JsonArray(value).size() > 0 &&
+         (*JsonArray(value).begin()).is_array();
+}
+
+// Whether the first value at any depth is text. It is nullopt if there is none.
+std::optional<bool> StartsWithText(JsonValue value) {
+  if (!value.is_array()) return value.is_string();
+  for (const JsonValue item : JsonArray(value)) {
+    if (const std::optional<bool> text = StartsWithText(item)) return text;
+  }
+  return std::nullopt;
+}
+
+// Reads an array of arrays of numbers, which may differ in length.
+absl::StatusOr<Array> ToNumberLists(JsonValue rows) {
+  std::vector<Cell> cells;
+  std::vector<int64_t> offsets = {0};
+  for (const JsonValue row : JsonArray(rows)) {
+    if (!row.is_array())
+      return Invalid("expected a list, not ", TypeNameOf(row));
+    AG_RETURN_IF_ERROR(Flatten(row, cells));
+    offsets.push_back(std::ssize(cells));
+  }
+  AG_ASSIGN_OR_RETURN(const Array values, ToArray(cells, TypeFor(cells)));
+  return MakeRagged(ListOf(values.dtype), offsets, values.data.bytes());
+}
+
+// Reads one text, an array of them, or an array of such arrays.
+absl::StatusOr<Array> ToTexts(JsonValue rows) {
+  const bool lists = IsArrayOfArrays(rows);
+  std::string bytes;
+  std::vector<int64_t> offsets = {0};
+  const auto add_text = [&](JsonValue text) {
+    if (!text.is_string())
+      return Invalid("expected text, not ", TypeNameOf(text));
+    bytes.append(text.get_string().value());
+    if (lists) {
+      bytes.push_back(kItemEnd);
+    } else {
+      offsets.push_back(std::ssize(bytes));
+    }
+    return absl::OkStatus();
+  };
+  const auto add_list = [&](JsonValue list) {
+    if (!list.is_array())
+      return Invalid("expected a list, not ", TypeNameOf(list));
+    for (const JsonValue text : JsonArray(list)) {
+      AG_RETURN_IF_ERROR(add_text(text));
+    }
+    offsets.push_back(std::ssize(bytes));
+    return absl::OkStatus();
+  };
+  if (rows.is_array()) {
+    for (const JsonValue row : JsonArray(rows)) {
+      AG_RETURN_IF_ERROR(lists ? add_list(row) : add_text(row));
+    }
+  } else {
+    AG_RETURN_IF_ERROR(add_text(rows));
+  }
+  return MakeRagged(lists ? DType::kTextList : DType::kText, offsets,
+                    std::as_bytes(std::span(bytes)));
+}
+
+// Reads the rows for `count` ids as numbers, or else as lists of numbers.
+absl::StatusOr<Array> ToNumberRows(JsonValue rows, uint64_t count) {
+  std::vector<Cell> cells;
+  const bool nested = count > 1 && IsArrayOfArrays(rows);
+  if (absl::Status status = Flatten(rows, cells); !status.ok()) {
+    return nested ? ToNumberLists(rows) : status;
+  }
+  AG_ASSIGN_OR_RETURN(Array numbers, ToArray(cells, TypeFor(cells)));
+  if (nested) numbers.shape = {count, cells.size() / count};
+  return numbers;
+}
+
 // Returns `read(value of the field)`, with the field's name in any error.
 template <class Read>
 std::invoke_result_t<Read, JsonValue> ReadField(const JsonFields& event,
@@ -162,6 +240,22 @@ absl::StatusOr<Array> NumbersIn(const JsonFields& event,
     AG_RETURN_IF_ERROR(Flatten(value, cells));
     return ToArray(cells, TypeFor(cells));
   });
+}
+
+absl::Status AddAttributeOf(const JsonFields& event, std::string_view name,
+                            Events& run) {
+  AG_ASSIGN_OR_RETURN(
+      Array values, ReadField(event, name, [&](JsonValue rows) {
+        absl::StatusOr<Array> numbers = ToNumberRows(rows, run.size());
+        if (!StartsWithText(rows).value_or(false)) return numbers;
+        absl::StatusOr<Array> texts = ToTexts(rows);
+        if (!numbers.ok()) return texts;
+        if (texts.ok())
+          run.as_text.push_back({std::string(name), *std::move(texts)});
+        return numbers;
+      }));
+  run.attributes.push_back({std::string(name), std::move(values)});
+  return absl::OkStatus();
 }
 
 absl::StatusOr<External> ExternalIdsIn(const JsonFields& event,

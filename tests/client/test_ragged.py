@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import ROOT, one_batch, random_graph, ring, run
+from support import ROOT, eventually, one_batch, random_graph, ring, run
 from torch_geometric.data import Data
 from torch_geometric.nn import SAGEConv
 
 import aethergraph as ag
 from aethergraph.pytorch import FeatureStore, NeighborLoader, ShaDowKHopSampler, infer
+from rigs.kafka import MockCluster
 from rigs.stubs import encode, write_request
 
 COLUMNS = {
@@ -234,6 +235,44 @@ def test_datagrams_refuse_them(serve):
         pytest.raises(ag.InvalidArgumentError, match="a datagram cannot carry text"),
     ):
         sender.update_features("title", [0], ["new"])
+
+
+def test_events_from_kafka_write_them(serve, capfd):
+    refused = {
+        "int64 cannot be stored as text": {"id": 0, "title": 5},
+        "text cannot be stored as int64": {"id": 0, "y": "five"},
+        "expected text, not null": {"id": 0, "genres": ["a", None]},
+        "needs 1 rows, not 2": {"id": 0, "title": ["a", "b"]},
+        "without a list for each row": {"id": [0, 1], "tokens": [1, 2]},
+        "too large to read exactly": {"id": [0, 1], "tokens": [[1e17], []]},
+        "can only be set": {"op": "add", "id": 0, "tokens": [1]},
+    }
+    events = [
+        {"id": 0, "title": "007", "genres": ["1", "2"], "tokens": ["3", 4], "y": "007"},
+        {"id": [1, 2], "title": ["é\n", ""], "genres": [[], ["a", "b"]], "tokens": [[5], []]},
+        {"id": [3, 4], "genres": [["8"], ["9"]], "tokens": [[6, 7], [8, 9]]},
+        [{"id": 3, "title": "three"}, {"id": 4, "title": "four"}, {"id": 4, "genres": []}],
+        *refused.values(),
+        [{"src": 0, "dst": 2, "edge_note": "a"}, {"src": 0, "dst": 3, "edge_note": "bc"}],
+    ]
+    note = {"name": "edge_note", "texts": ["last"]}
+    last = write_request({"insert_edges": {"src": [0], "dst": [4], "attributes": [note]}})
+    with MockCluster() as kafka:
+        source = kafka.create("events")
+        kafka.produce("events", [*(json.dumps(event).encode() for event in events), last])
+        daemon = serve(movies(), f"--kafka={source}")
+        graph = ag.connect(daemon.address)
+        eventually(lambda: graph.num_edges == 8)
+        assert read(graph) == {
+            "title": ["007", "é\n", "", "three", "four"],
+            "genres": [["1", "2"], [], ["a", "b"], ["8"], []],
+            "tokens": [[3, 4], [5], [], [6, 7], [8, 9]],
+        }
+        assert graph.get_features("y", [0]).tolist() == [7]
+        assert graph.get_features("edge_note", [5, 6, 7]) == ["a", "bc", "last"]
+        daemon.stop()
+    log = capfd.readouterr().err
+    assert [error for error in refused if error not in log] == []
 
 
 def declare(graph):
