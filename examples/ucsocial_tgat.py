@@ -98,12 +98,12 @@ def accuracy(events: Tensor, num_nodes: int, find: Finder, seed: int) -> float:
     events = torch.cat([events, torch.randint(num_nodes, (len(events), 1))], dim=1)
     model, cut = TGAT(num_nodes, find), len(events) * 85 // 100
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
-    for batch in events[:cut].tensor_split(cut // BATCH_SIZE):
+    for batch in events[:cut].tensor_split(max(cut // BATCH_SIZE, 1)):
         optimizer.zero_grad()
         torch.autograd.backward(nn.functional.softplus(-model(batch)).mean())
         optimizer.step()
     with torch.no_grad():
-        margins = torch.cat([model(batch) for batch in events[cut:].tensor_split(50)])
+        margins = torch.cat([model(batch) for batch in torch.split(events[cut:], BATCH_SIZE)])
     return float((margins > 0).float().mean())
 
 
@@ -115,6 +115,8 @@ def main() -> None:
     parser.add_argument("--events", type=int, help="use only the first so many")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    if arguments.events is not None and arguments.events < 2:
+        parser.error("--events must be at least 2: one to train on, and one to test")
     table = np.loadtxt(arguments.file, np.int64, comments="%", usecols=(0, 1, 3))
     events = torch.from_numpy(table[table[:, 2].argsort(kind="stable")][: arguments.events])
     # A message is in the history of both its ends.
