@@ -91,6 +91,25 @@ def test_bad_arguments_name_their_cause(argument, cause):
         NeighborLoader(ring(3), [1], **argument)
 
 
+@pytest.mark.parametrize(
+    "argument",
+    [
+        {"attrs": [1]},
+        {"batch_size": 2.5},
+        {"generator": 1},
+        {"neighbor_sampler": "uniform"},
+        {"num_workers": None},
+        {"sampler": 3},
+        {"seed": [1]},
+        {"time_attr": ["time"]},
+        {"transform": [print]},
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(argument):
+    with pytest.raises(ag.ArgumentTypeError, match=f"{next(iter(argument))} must be"):
+        NeighborLoader(ring(3), [1], **argument)
+
+
 def test_attributes_that_a_graph_cannot_hold_still_follow_their_nodes():
     data = random_data(0)
     data.name, data.title = "mine", [f"paper {i}" for i in range(60)]
@@ -239,7 +258,7 @@ def test_pygs_idioms():
 def test_from_pyg_keeps_every_numeric_attribute_and_names_the_rest():
     data = random_data(0)
     data.x.requires_grad_()
-    data.node_index, data.title = torch.arange(60), ["a"] * 60
+    data.node_index, data.title = torch.arange(60), [object()] * 60
     with pytest.warns(UserWarning, match="title"):
         graph = ag.Graph.from_pyg(data)
     assert set(graph.schema.node_types["node"].attributes) == {"x", "y", "node_index"}

@@ -10,6 +10,7 @@ from aethergraph.connection import Connection, connect
 from aethergraph.daemon import Daemon
 from aethergraph.errors import (
     AccessError,
+    ArgumentTypeError,
     CorruptDataError,
     DeadlineError,
     Error,
@@ -39,6 +40,7 @@ from aethergraph.view import GraphView
 
 __all__ = [
     "AccessError",
+    "ArgumentTypeError",
     "Attribute",
     "Connection",
     "CorruptDataError",

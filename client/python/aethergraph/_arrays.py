@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aethergraph import _native
-from aethergraph.errors import InvalidArgumentError, OutOfRangeError
+from aethergraph.errors import ArgumentTypeError, InvalidArgumentError, OutOfRangeError
 
 if TYPE_CHECKING:
     from aethergraph._native import TypedArray
@@ -118,7 +118,10 @@ def node_ids(values: ArrayLike, name: str) -> TypedArray:
 
 
 def integer(value: SupportsIndex, name: str) -> int:
-    number = operator.index(value)
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ArgumentTypeError(f"{name} must be an integer, not {value!r:.80}") from None
     if not _INT64.min <= number <= _INT64.max:
         raise OutOfRangeError(f"{name}: {number} is out of range")
     return number

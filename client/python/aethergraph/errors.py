@@ -9,6 +9,10 @@ class InvalidArgumentError(Error, ValueError):
     """An argument or an input file makes no sense."""
 
 
+class ArgumentTypeError(InvalidArgumentError, TypeError):
+    """An argument is the wrong kind of object, such as text in the place of a number."""
+
+
 class OutOfRangeError(InvalidArgumentError, IndexError):
     """An id names no node or edge."""
 

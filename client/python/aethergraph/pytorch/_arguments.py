@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, SupportsFloat, SupportsInt
 
 import torch
 from torch.utils.data import DataLoader
 from torch_geometric.sampler import BaseSampler
 
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import ArgumentTypeError, InvalidArgumentError
 from aethergraph.rdma import RdmaFeatureClient
 
 # These only tune PyG's own sorting and worker processes, or PyG itself drops them.
@@ -25,11 +26,49 @@ _WITHOUT_EFFECT = {
 }
 
 
+def _can_iterate(value: object) -> bool:
+    return isinstance(value, Iterable) or hasattr(value, "__getitem__")
+
+
+def _can_sample(value: object) -> bool:
+    return hasattr(value, "sample_from_nodes") or hasattr(value, "sample_from_edges")
+
+
+def _are_names(value: object) -> bool:
+    return isinstance(value, Iterable) and all(isinstance(name, str) for name in value)
+
+
+# For each argument that may also be None: what it must be, and a test of that.
+_KINDS: dict[str, tuple[str, Callable[[object], bool]]] = {
+    "attrs": ("a list of names", _are_names),
+    "batch_sampler": ("iterable", _can_iterate),
+    "custom_cls": ("callable", callable),
+    "edge_label_index": ("links, an edge type or both", _can_iterate),
+    "generator": ("a torch.Generator", lambda value: isinstance(value, torch.Generator)),
+    "neg_sampling_ratio": ("a number", lambda value: isinstance(value, SupportsFloat)),
+    "neighbor_sampler": ("one of PyG's samplers", _can_sample),
+    "sampler": ("iterable", _can_iterate),
+    "seed": ("an integer", lambda value: isinstance(value, SupportsInt)),
+    "time_attr": ("an attribute's name", lambda value: isinstance(value, str)),
+    "transform": ("callable", callable),
+    "transform_sampler_output": ("callable", callable),
+    "weight_attr": ("an attribute's name", lambda value: isinstance(value, str)),
+}
+
+
+def check_kinds(**arguments: object) -> None:
+    """Refuses an argument that is the wrong kind of object, before some library trips over it."""
+    for name, value in arguments.items():
+        wanted, fits = _KINDS[name]
+        if value is not None and not fits(value):
+            raise ArgumentTypeError(f"{name} must be {wanted}, not {value!r:.80}")
+
+
 def refuse_unknown(loader: object, arguments: dict[str, Any]) -> None:
     parameters = inspect.signature(DataLoader.__init__).parameters
     for name in arguments.keys() - _WITHOUT_EFFECT:
         if name not in parameters:
-            raise TypeError(f"{type(loader).__name__} got an unexpected argument {name!r}")
+            raise ArgumentTypeError(f"{type(loader).__name__} got an unexpected argument {name!r}")
         if arguments[name] != parameters[name].default:
             raise NotImplementedError(
                 f"{type(loader).__name__} has no worker processes, so it cannot honour {name}"

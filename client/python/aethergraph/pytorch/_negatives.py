@@ -9,7 +9,7 @@ import torch
 from torch_geometric.sampler import NegativeSampling
 
 from aethergraph import _arrays
-from aethergraph.errors import InvalidArgumentError, OutOfRangeError
+from aethergraph.errors import ArgumentTypeError, InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
 from aethergraph.pytorch._schedule import Plan
 from aethergraph.view import GraphView
@@ -23,7 +23,11 @@ def is_fixed(negatives: Any) -> bool:
 
 def layout_for(negatives: Any, neg_sampling: Any) -> NegativeSampling | None:
     """`neg_sampling` as PyG's class. With `negatives`, it is one triplet a link by default."""
-    layout = NegativeSampling.cast(neg_sampling)
+    try:
+        layout = NegativeSampling.cast(neg_sampling)
+    except (TypeError, ValueError) as error:
+        kind = ArgumentTypeError if isinstance(error, TypeError) else InvalidArgumentError
+        raise kind(f"neg_sampling: {error}") from None
     if negatives is None:
         return layout
     if isinstance(negatives, str) and negatives not in POOLS:

@@ -13,7 +13,11 @@ from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampl
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.pytorch._arguments import options_for_rebuilding, refuse_to_lose_visits
+from aethergraph.pytorch._arguments import (
+    check_kinds,
+    options_for_rebuilding,
+    refuse_to_lose_visits,
+)
 from aethergraph.pytorch._negatives import is_fixed, layout_for, plan_of_pairs
 from aethergraph.pytorch._schedule import Plan
 from aethergraph.pytorch._self_leak import warn_if_links_see_themselves
@@ -77,6 +81,7 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
         **options: Any,
     ) -> None:
         del is_sorted, filter_per_worker
+        check_kinds(edge_label_index=edge_label_index, neg_sampling_ratio=neg_sampling_ratio)
         if (edge_label_time is None) != (time_attr is None):
             missing = "time_attr" if time_attr is None else "edge_label_time"
             raise InvalidArgumentError(

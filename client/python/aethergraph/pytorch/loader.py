@@ -27,7 +27,7 @@ from aethergraph.external import External
 from aethergraph.feature_cache import FeatureCache
 from aethergraph.partitions import partitions_of
 from aethergraph.pytorch import _pyg, _stand_ins
-from aethergraph.pytorch._arguments import can_pin, open_features, refuse_unknown
+from aethergraph.pytorch._arguments import can_pin, check_kinds, open_features, refuse_unknown
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import parse_device
 from aethergraph.pytorch._hooks import PygHooks
@@ -110,6 +110,19 @@ class Loader(Resumable, PygHooks):
         world_size: Rank = None,
         **others: Any,
     ) -> None:
+        check_kinds(
+            attrs=attrs,
+            batch_sampler=batch_sampler,
+            custom_cls=custom_cls,
+            generator=generator,
+            neighbor_sampler=neighbor_sampler,
+            sampler=sampler,
+            seed=seed,
+            time_attr=modes.get("time_attr"),
+            transform=transform,
+            transform_sampler_output=transform_sampler_output,
+            weight_attr=modes.get("weight_attr"),
+        )
         self._take_torchs_defaults()
         if (stand_in := _stand_ins.stand_in_of(batch_sampler)) is not None:
             partitions = None  # The stand-in decides the order, and perhaps this rank's share.
