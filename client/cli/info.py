@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 
 from aethergraph import GraphView, Schema, StateError, TypeInfo
+from aethergraph._frame_layout import frames_of
 
 from .target import declare, open_graph
 from .text import printable
@@ -60,5 +61,7 @@ def _print_type(title: str, info: TypeInfo) -> None:
         print(f"  reverse: ({printable(', '.join(info.reverse))})")
     if info.external_ids:
         print(f"  id map: {info.external_ids}")
+    frames = frames_of(info)
     for name, attribute in info.attributes.items():
-        print(f"  {printable(name)}: {attribute.dtype} {[info.count, *attribute.shape]}")
+        rows = f"{attribute.dtype} {[info.count, *attribute.shape]}"
+        print(f"  {printable(name)}: {'TensorFrame' if name in frames else rows}")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import aethergraph as ag
 from aethergraph._choices import DirectionName
+from aethergraph._frame_layout import frames_of
 
 type Report = dict[str, Any]
 
@@ -23,7 +24,7 @@ def report_node(
     schema = graph.schema
     rows = {
         name: _row(graph.get_features(name, [node], info.name, raw=True), 0)
-        for name in info.attributes
+        for name in _with_values(info)
     }
     return {
         **_identities(graph, info, np.array([node]))[0],
@@ -36,6 +37,12 @@ def report_node(
             if triple[end] == info.name
         ],
     }
+
+
+def _with_values(info: ag.TypeInfo) -> list[str]:
+    """A frame is shown by its parts, which are attributes of their own."""
+    frames = frames_of(info)
+    return [name for name in info.attributes if name not in frames]
 
 
 def _edges(
@@ -99,7 +106,7 @@ def _sample(
         seed=0,
         default_neighbors=[0],
         direction=direction,
-        attrs=list(info.attributes),
+        attrs=_with_values(info),
         raw=True,
         time_attr="time" if latest else None,
         temporal_strategy="last" if latest else "uniform",

@@ -26,6 +26,7 @@ std::map<std::string, bool> Routes(const Schema& schema,
       if (!asked.Gathers(attribute)) continue;
       by_rdma.try_emplace(attribute.name, true).first->second &=
           type.kind == Kind::kNode && !attribute.row_shape.empty() &&
+          attribute.row_bytes() > 0 &&
           features.Exports(schema[type].name, attribute.name);
     }
   }

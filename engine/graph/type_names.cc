@@ -30,6 +30,13 @@ Types TypesWhere(const Schema& schema, std::optional<Kind> only,
   return types;
 }
 
+bool HasType(const Schema& schema, Kind kind, const auto& fits) {
+  for (uint32_t index = 0; index < CountOf(schema, kind); ++index) {
+    if (fits(TypeId{kind, index})) return true;
+  }
+  return false;
+}
+
 TypeName FullName(const Schema& schema, TypeId type) {
   if (type.kind == Kind::kNode) return {schema[type].name};
   const EdgeTypeInfo& info = schema.edge_types[type.index];
@@ -106,9 +113,16 @@ bool FirstIsMeant(const Schema& schema, const Types& types) {
          (!types.empty() && IsDefaultType(schema, types.front()));
 }
 
+bool HoldsNotes(const Schema& schema, TypeId type) {
+  return type.kind == Kind::kNode && schema[type].name == kNotesType;
+}
+
 bool IsUnusedDefault(const Schema& schema, TypeId type) {
+  const auto is_other = [&](TypeId other) {
+    return other != type && !HoldsNotes(schema, other);
+  };
   return schema[type].count == 0 && schema[type].attributes.empty() &&
-         CountOf(schema, type.kind) > 1 && IsDefaultType(schema, type);
+         IsDefaultType(schema, type) && HasType(schema, type.kind, is_other);
 }
 
 absl::Status NoSingleType(const Schema& schema, std::optional<Kind> kind,
@@ -128,7 +142,7 @@ bool IsDefaultType(const Schema& schema, TypeId type) {
 }
 
 bool IsShown(const Schema& schema, TypeId type) {
-  if (!IsDefaultType(schema, type)) return true;
+  if (!IsDefaultType(schema, type)) return !HoldsNotes(schema, type);
   if (type.kind == Kind::kEdge) {
     const TypeId nodes = {Kind::kNode, schema.edge_types[type.index].src};
     return !IsUnusedDefault(schema, type) && !IsUnusedDefault(schema, nodes);
@@ -139,7 +153,7 @@ bool IsShown(const Schema& schema, TypeId type) {
            !IsDefaultType(schema, edges);
   };
   return !IsUnusedDefault(schema, type) ||
-         !TypesWhere(schema, Kind::kEdge, is_joined_by).empty();
+         HasType(schema, Kind::kEdge, is_joined_by);
 }
 
 absl::StatusOr<TypeId> FindType(const Schema& schema, Kind kind,

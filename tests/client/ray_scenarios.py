@@ -12,6 +12,7 @@ import ray
 import torch
 from support import as_bytes, eventually, random_graph, ring
 from support.pyg import random_data
+from support.tensor_frames import assert_frames_follow_ids, random_shop
 from torch_geometric.transforms import ToSparseTensor
 
 import aethergraph as ag
@@ -276,3 +277,11 @@ def test_workers_join_the_drivers_trace(serve):
             assert {(one.trace, one.parent) for one in children} == {
                 (one.trace, one.id) for one in parents
             }
+
+
+@pytest.mark.parametrize("cache", [None, "all"])
+def test_frames_travel_whole(tmp_path, cache):
+    ag.Graph.from_pyg(data := random_shop()).save(tmp_path)
+    graph = ag.Graph.load(tmp_path)
+    dataset = create_sampling_dataset(graph, [3, 2], "user", batch_size=7, feature_cache=cache)
+    assert_frames_follow_ids(in_order(dataset.iter_rows()), data)

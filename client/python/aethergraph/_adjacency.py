@@ -38,6 +38,11 @@ class Adjacency:
         ends = (columns, rows) if name == "adj_t" else (rows, columns)
         return cls(name, matrix, torch.stack(ends), values)
 
+    @property
+    def has_weights(self) -> bool:
+        """Whether the values say more than that the edges exist."""
+        return self.values is not None and bool((self.values != 1).any())
+
     def order_of(self, edge_index: torch.Tensor) -> torch.Tensor:
         """The permutation that puts a batch's edges in the order of such a matrix's entries."""
         by_columns = getattr(self.matrix, "layout", None) == torch.sparse_csc

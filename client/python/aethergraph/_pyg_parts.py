@@ -16,12 +16,16 @@ from torch_geometric.data import Data, HeteroData, TemporalData
 
 from aethergraph import ragged
 from aethergraph._adjacency import Adjacency
+from aethergraph._frame_writes import is_frame
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.schema import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, EdgeType
 
 # PyG passes an attribute of the wrong length through whole. For these, that is a mistake.
 _NODE_NAMES = {"x", "y", "pos", "train_mask", "val_mask", "test_mask"}
 _EDGE_NAMES = {"edge_attr", "edge_weight", "edge_type", "edge_time"}
+# The key of the note with the private attributes in which `to_homogeneous` keeps the types' names.
+TYPE_NAMES = "type-names"
+_MOST_NODE_TYPES = 255
 
 
 @dataclass
@@ -60,6 +64,8 @@ class Parts:
     edges: dict[EdgeType, torch.Tensor]
     # Each is the name of a type, the name of an attribute, and its rows.
     columns: list[tuple[Any, str, Any]] = field(default_factory=list)
+    # Likewise, but the rows are a `TensorFrame`.
+    frames: list[tuple[Any, str, Any]] = field(default_factory=list)
     # By type, and under None for the whole graph.
     extras: dict[Any, Extras] = field(default_factory=dict)
 
@@ -91,6 +97,17 @@ def _as_ragged(value: Any) -> ragged.Ragged | None:
     except InvalidArgumentError:
         return None
     return None if rows is None else ragged.from_native(rows, raw=True)
+
+
+def _can_store_frame(frame: Any, parts: Parts, detach: bool) -> bool:
+    from torch_frame import TensorFrame
+
+    from aethergraph._tensor_frames import has_plain_names, tensors_in
+
+    # The names of the columns need a node type of their own.
+    fits = len(parts.node_counts) < _MOST_NODE_TYPES and has_plain_names(frame)
+    plain = all(_fits_a_column(tensor, 0, detach) for tensor in tensors_in(frame))
+    return fits and plain and (detach or type(frame) is TensorFrame)
 
 
 def _check_length(name: str, value: Any, parts: Parts, types: tuple[Any, Any]) -> None:
@@ -209,6 +226,9 @@ def take_apart(
             if not (on_nodes or of_event) and not (edge_type and store.is_edge_attr(name)):
                 extras.setdefault(store._key, Extras()).whole[name] = value
                 continue
+            if is_frame(value) and _can_store_frame(value, parts, detach):
+                parts.frames.append((node_type if on_nodes else edge_type, name, value))
+                continue
             if detach and (lists := _as_ragged(value)) is not None:
                 parts.columns.append((node_type if on_nodes else edge_type, name, lists))
                 continue
@@ -219,3 +239,36 @@ def take_apart(
                 own = extras.setdefault(node_type if on_nodes else edge_type, Extras())
                 own.sliced[name] = (value, dim)
     return parts
+
+
+def type_names_of(data: object) -> dict[str, Any]:
+    """The names that `to_homogeneous` has left for `to_heterogeneous`, by their attributes."""
+    if not isinstance(data, Data) or "node_type" not in data:
+        return {}
+    names = {key: getattr(data, key, None) for key in ("_node_type_names", "_edge_type_names")}
+    return {key: list(value) for key, value in names.items() if value is not None}
+
+
+def with_type_names(note: dict[str, Any]) -> Data:
+    """An empty `Data` with the names that `type_names_of` gave, after their trip through JSON."""
+    data = Data()
+    if "_node_type_names" in note:
+        data._node_type_names = note["_node_type_names"]
+    if "_edge_type_names" in note:
+        data._edge_type_names = [tuple(triple) for triple in note["_edge_type_names"]]
+    return data
+
+
+def left_out(data: Data | HeteroData | TemporalData, parts: Parts) -> list[str]:
+    """Names each attribute that is not among the columns and frames, with its type."""
+    places = [
+        (owner, name) for owner, held in parts.extras.items() for name in sorted(held.names())
+    ]
+    for store in [] if isinstance(data, TemporalData) else data.edge_stores:
+        if "edge_index" in store:
+            places += [(store._key, "adj_t")] if "adj_t" in store else []
+        elif (matrix := Adjacency.of(store)) is not None and matrix.has_weights:
+            places.append((store._key, f"the values of {matrix.name}"))
+    return [
+        f"{name} of {owner!r}" if parts.heterogeneous and owner else name for owner, name in places
+    ]

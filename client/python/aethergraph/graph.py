@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from aethergraph import _arrays, _native, ragged
 from aethergraph._arrays import ArrayLike
+from aethergraph._frame_layout import frames_of
+from aethergraph._frame_writes import Owner, StaticFrameWriter, is_frame
 from aethergraph._native import Kind
 from aethergraph._storage import Size, reading
 from aethergraph.errors import InvalidArgumentError, StateError
@@ -82,23 +84,36 @@ class Graph(GraphView):
         )
 
     @staticmethod
-    def from_pyg(data: Data | HeteroData | TemporalData) -> Graph:
-        """The edges, and the node and edge attributes that are numeric arrays, text or lists.
+    def from_pyg(
+        data: Data | HeteroData | TemporalData,
+        col_stats_dict: Mapping[Any, Mapping[Any, Any]] | None = None,
+    ) -> Graph:
+        """The edges, and the attributes of nodes and edges. A warning names all that is left out.
 
         A `HeteroData` gives a `HeteroGraph`. Each event of a `TemporalData` is an edge.
+
+        Args:
+            col_stats_dict: By type, the statistics of the columns of its `TensorFrame`s, as
+                RelBench makes them. The node type of a `Data` is "node".
         """
-        from aethergraph._pyg_parts import take_apart
+        from aethergraph._pyg_parts import TYPE_NAMES, left_out, take_apart, type_names_of
 
         parts = take_apart(data, detach=True)
-        graph = Graph._of_pyg_parts(parts)
-        if left := sorted({name for store in parts.extras.values() for name in store.sliced}):
+        graph = Graph._of_pyg_parts(parts, col_stats_dict or {})
+        if type_names := type_names_of(data):
+            StaticFrameWriter(graph).put_note(TYPE_NAMES, type_names)
+        if left := left_out(data, parts):
             warnings.warn(
-                f"left out, not being rows of numbers or text: {', '.join(left)}", stacklevel=2
+                f"left out, since a graph cannot hold them: {', '.join(left)}", stacklevel=2
             )
         return graph
 
     @staticmethod
-    def _of_pyg_parts(parts: Parts) -> Graph:
+    def _of_pyg_parts(parts: Parts, col_stats_dict: Mapping[Any, Any]) -> Graph:
+        if unknown := col_stats_dict.keys() - {owner for owner, _, _ in parts.frames}:
+            raise InvalidArgumentError(
+                f"col_stats_dict has {unknown.pop()!r}, which is not a type with a TensorFrame"
+            )
         if parts.heterogeneous:
             graph: Graph = HeteroGraph.from_edge_arrays(parts.node_counts, parts.edges)
         else:
@@ -109,6 +124,11 @@ class Graph(GraphView):
                 graph.set_features(name, rows, node_type=owner)
             else:
                 graph.set_features(name, rows, edge_type=owner)
+        frames = StaticFrameWriter(graph)
+        for owner, name, frame in parts.frames:
+            frames.put(place := frames.owner_named(owner), name, frame)
+            if owner in col_stats_dict:
+                frames.put_stats(place, name, col_stats_dict[owner])
         return graph
 
     @classmethod
@@ -167,12 +187,33 @@ class Graph(GraphView):
         `store` is the type to keep the values in, such as "f16" or "q8"; by default their own.
         The rows may also be text, lists of text, lists of numbers that differ in length, or a
         `Ragged`. A `store` such as "list[int32]" keeps lists of equal length from being a matrix.
+        `values` may be a `TensorFrame`, of which `store` applies to the embeddings.
         """
         schema = from_raw(self._store.schema())  # Unlike `self.schema`, this counts as no read.
         owner = self._owner_to_set(schema, name, kind, node_type, edge_type)
+        if is_frame(values):
+            StaticFrameWriter(self).put(Owner.of(owner), name, values, store)
+            return
+        if name in frames_of(owner):
+            StaticFrameWriter(self).drop_parts(Owner.of(owner), name)
+        self._set_column(owner.kind, owner.index, name, values, store)
+
+    def _set_column(self, kind: Kind, index: int, name: str, values: Any, store: object) -> None:
         rows = ragged.to_native(values, store)
-        self._store.set_attribute(owner.kind, owner.index, name, rows)
+        self._store.set_attribute(kind, index, name, rows)
         self._recipe.clear()
+
+    def set_col_stats(
+        self,
+        col_stats: Mapping[Any, Any],
+        name: str = "tf",
+        *,
+        node_type: str | None = None,
+        edge_type: EdgeTypeName | None = None,
+    ) -> None:
+        """Stores PyTorch Frame's statistics of a frame's columns, for `col_stats_dict`."""
+        owner = from_raw(self._store.schema()).owner(name, node_type, edge_type)
+        StaticFrameWriter(self).put_stats(Owner.of(owner), name, col_stats)
 
     def set_timestamps(self, timestamps: ArrayLike, edge_type: EdgeTypeName | None = None) -> None:
         """Sets the edge attribute `time`, and puts each node's edges in that order."""

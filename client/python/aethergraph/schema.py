@@ -19,6 +19,7 @@ type EdgeTypeName = str | Sequence[str]
 DEFAULT_NODE_TYPE = "node"
 DEFAULT_EDGE_TYPE = ("node", "to", "node")
 ORIGINAL_ID = "original_id"
+NOTES_TYPE = "aethergraph.notes"  # It never shows; see _notes.py.
 _DEFAULTS = (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE)
 _CACHED = ("_by_index", "_names")
 
@@ -104,7 +105,7 @@ class Schema:
 
     def total(self, kind: Kind) -> int:
         """The nodes or the edges of all types."""
-        return sum(info.count for info in self.of_kind(kind).values())
+        return sum(info.count for name, info in self.of_kind(kind).items() if name != NOTES_TYPE)
 
     def find(self, kind: Kind, name: EdgeTypeName | None) -> TypeInfo:
         """Without a name, the default type, or else the only one."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import abc
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Self, SupportsIndex
 
 from aethergraph import _arrays, _native, ragged
 from aethergraph._arrays import ArrayLike
 from aethergraph._choices import parse_choice, protocol_enum
+from aethergraph._frame_writes import LiveFrameWriter, Owner, is_frame
 from aethergraph._native import Kind
 from aethergraph._write_fields import adds, edge_keywords, nodes_field, rows_field
 from aethergraph.errors import InvalidArgumentError, StateError
@@ -43,8 +45,11 @@ class Writes:
         attributes, which `add_attribute` declares, are given by name and default to zero. With
         `create=False`, an `External` id that the graph lacks is an error.
         """
-        create, given = edge_keywords(src, dst, timestamps, weights, attributes)
         with self._writing() as writes:
+            for name in [name for name, rows in attributes.items() if is_frame(rows)]:
+                owner = Owner(Kind.EDGE, writes._index(Kind.EDGE, edge_type))
+                attributes |= writes._frames.parts_of(owner, name, attributes.pop(name))
+            create, given = edge_keywords(src, dst, timestamps, weights, attributes)
             writes._batch.add(
                 "insert_edges",
                 **writes._pairs(src, dst, edge_type, create),
@@ -118,19 +123,21 @@ class Writes:
         """Sets rows of a node attribute by node id, or of an edge attribute by edge id.
 
         Args:
+            rows: For a frame, a `TensorFrame` with the same columns.
             op: "add" adds the rows to the present ones, inside the writer, so that no concurrent
                 addition is lost. Rows for a repeated id all count.
             create: Whether an `External` id that the graph lacks gets a node, or is an error.
         """
         with self._writing() as writes:
             owner = writes._batch.find_updated_type(name, *either_type(node_type, edge_type))
-            writes._batch.add(
-                "update_features",
-                type=owner,
-                **nodes_field("ids", ids, create),
-                rows=rows_field(name, rows),
-                add=adds(op),
-            )
+            parts = {name: rows}
+            if is_frame(rows):
+                if adds(op):
+                    raise InvalidArgumentError("a TensorFrame's rows can be set, but not added to")
+                parts = writes._frames.parts_of(Owner.from_field(owner), name, rows)
+            nodes = nodes_field("ids", ids, create)
+            for field in [rows_field(part, values) for part, values in parts.items()]:
+                writes._batch.add("update_features", type=owner, **nodes, rows=field, add=adds(op))
 
     def add_node_type(
         self, name: str, ids: Literal["text", "int64", "uint64"] | None = None
@@ -184,6 +191,7 @@ class Writes:
     ) -> None:
         with self._writing() as writes:
             owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            writes._frames.drop_parts(Owner.from_field(owner), name)
             writes._batch.add("drop_attribute", type=owner, name=name)
 
     def rename_attribute(
@@ -196,6 +204,7 @@ class Writes:
     ) -> None:
         with self._writing() as writes:
             owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            writes._frames.rename_parts(Owner.from_field(owner), name, new_name)
             writes._batch.add("rename_attribute", type=owner, name=name, new_name=new_name)
 
     def replace_attribute(
@@ -212,10 +221,16 @@ class Writes:
 
         Args:
             values: A row for each id, those of deleted nodes and edges included. It may be the
-                path, on this host, of a `.npy` file or of one from `save_features`.
+                path, on this host, of a `.npy` file or of one from `save_features`, or a
+                `TensorFrame`, of which `store` applies to the embeddings.
             pad: Allows fewer rows, as when nodes were added meanwhile. The others become zero.
             store: The type to keep the values in, such as "f16" or "q8"; by default their own.
         """
+        if is_frame(values):
+            with self._writing() as writes:
+                owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+                writes._frames.put(Owner.from_field(owner), name, values, store, pad)
+            return
         if isinstance(values, str | os.PathLike):
             mapped = _arrays.stored_as(_native.map_array(values), store)
             rows: dict[str, Any] = {"name": name, "values": mapped}
@@ -223,7 +238,21 @@ class Writes:
             rows = rows_field(name, values, store)
         with self._writing() as writes:
             owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            writes._frames.drop_parts(Owner.from_field(owner), name)
             writes._batch.add("replace_attribute", type=owner, rows=rows, pad=pad)
+
+    def set_col_stats(
+        self,
+        col_stats: Mapping[Any, Any],
+        name: str = "tf",
+        *,
+        node_type: str | None = None,
+        edge_type: EdgeTypeName | None = None,
+    ) -> None:
+        """Stores PyTorch Frame's statistics of a frame's columns, for `col_stats_dict`."""
+        with self._writing() as writes:
+            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            writes._frames.put_stats(Owner.from_field(owner), name, col_stats)
 
 
 class Transaction(Writes):
@@ -248,6 +277,7 @@ class Transaction(Writes):
         if error is None and self.epoch is None:
             self.commit()
         self._open = None
+        vars(self).pop("_frames", None)
 
     def commit(self) -> None:
         """Does what the end of the `with` block does."""
@@ -267,6 +297,10 @@ class Transaction(Writes):
         if self._open is None:
             raise StateError("this transaction has ended")
         return self._open
+
+    @functools.cached_property
+    def _frames(self) -> LiveFrameWriter:
+        return LiveFrameWriter(self._graph, self._batch)
 
     def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
         if self._batch.has_schema():

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from aethergraph import _arrays, _id_map, _native, _paths, ragged
+from aethergraph import _arrays, _frame_reads, _id_map, _native, _paths, ragged
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._choices import DirectionName, parse_choice
 from aethergraph._edges import all_degrees, all_edges
+from aethergraph._frame_layout import is_marker
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External, Node, one_node
@@ -180,9 +181,20 @@ class GraphView:
 
         They come as a NumPy array of the stored type, except that bfloat16 and q8 are widened to
         float32. Text comes as a list of `str` and lists as a list of lists, or with `raw` as a
-        `Ragged`. A deleted node or edge is an error.
+        `Ragged`. A frame comes as a `TensorFrame`. A deleted node or edge is an error.
         """
-        return ragged.from_native(self._rows(name, ids, node_type, edge_type), raw)
+        rows = self._rows(name, ids, node_type, edge_type)
+        if is_marker(rows):
+            return _frame_reads.read_frame(self, name, ids, node_type, edge_type)
+        return ragged.from_native(rows, raw)
+
+    def col_names_dict(self, name: str = "tf") -> dict[Any, dict[Any, list[Any]]]:
+        """For each type that has a `TensorFrame` of this name, its column names by stype."""
+        return _frame_reads.col_names_dict(self, name)
+
+    def col_stats_dict(self, name: str = "tf") -> dict[Any, dict[Any, dict[Any, Any]]]:
+        """For each such type, the statistics of its columns, as they were stored."""
+        return _frame_reads.col_stats_dict(self, name)
 
     @property
     def x(self) -> torch.Tensor:

@@ -221,6 +221,10 @@ void BindGraphs(nb::module_& module) {
       .def("live_copy", LiveCopy)
       .def("permuted", Permuted)
       .def("close", &Store::Close, nb::call_guard<WithoutGil>())
+      .def("add_node_type",
+           [](Store& store, const std::string& name, uint64_t count) {
+             Run([&](Cancelled) { return store.AddNodeType(name, count); });
+           })
       .def("set_attribute", SetAttribute)
       .def("load_attribute",
            [](Store& store, uint32_t type, const std::string& name,

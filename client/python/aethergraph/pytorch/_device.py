@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.data._utils.pin_memory import pin_memory as pinned
 
 from aethergraph import _native
+from aethergraph._frame_writes import is_frame
 from aethergraph.errors import InvalidArgumentError
 
 # A smaller tensor is copied in less time than it takes to wait for the GPU.
@@ -226,13 +227,23 @@ def _make_if_deferred(value: Any) -> Any:
     return value.make() if isinstance(value, Deferred) else value
 
 
+def made_on(device: torch.device, values: Any) -> Any:
+    """The same values, with each tensor of the host copied and each deferred one made."""
+    return map_tensors(values, lambda tensor: upload(tensor, device), _make_if_deferred)
+
+
 def needs_gradients(batch: Any) -> bool:
-    return any(
-        value.requires_grad
-        if isinstance(value, torch.Tensor)
-        else any(needs_gradients(list(store.values())) for store in getattr(value, "stores", ()))
-        for value in tree_leaves(batch)
-    )
+    return any(map(_needs_gradients, tree_leaves(batch)))
+
+
+def _needs_gradients(value: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return value.requires_grad
+    if is_frame(value):
+        from aethergraph._tensor_frames import tensors_in
+
+        return needs_gradients(tensors_in(value))
+    return any(needs_gradients(list(store.values())) for store in getattr(value, "stores", ()))
 
 
 def map_tensors(
@@ -245,6 +256,10 @@ def map_tensors(
     def visit(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             return change(value)
+        if is_frame(value):
+            from aethergraph._tensor_frames import map_frame
+
+            return map_frame(value, change)
         if not hasattr(value, "stores"):
             return change_other(value)
         for store in value.stores:

@@ -124,7 +124,7 @@ class PygHooks(DataLoader[Any], abc.ABC):
     def _assemble(self, target: Target, task: Task, sample: Sample) -> Any:
         stores = target.to_stores(sample)
         task.place(sample.metadata, stores)
-        template = self.data if self.custom_cls is None else self.custom_cls()
+        template = target.template if self.custom_cls is None else self.custom_cls()
         batch = _pyg.assemble(stores, target.heterogeneous, template)
         # A batch that is widened on the device is not whole before, so `transform` must wait.
         return batch if target.way.widens_on is not None else self._transformed_batch(batch)

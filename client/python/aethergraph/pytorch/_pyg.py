@@ -10,6 +10,7 @@ import torch
 from torch_geometric.data import Data, HeteroData, TemporalData
 
 from aethergraph import _arrays, _native, ragged
+from aethergraph._frame_writes import is_frame
 from aethergraph._pyg_parts import Extras, take_apart
 from aethergraph.graph import Graph
 
@@ -24,6 +25,11 @@ class Fingerprint:
         stores = data.stores if isinstance(data, Data | HeteroData | TemporalData) else []
         self._names = [(store._key, list(store)) for store in stores]
         self._values = [data, *(value for store in stores for value in store.values())]
+        for frame in [value for value in self._values if is_frame(value)]:
+            from aethergraph._tensor_frames import tensors_in
+
+            self._names += [(kind, list(names)) for kind, names in frame.col_names_dict.items()]
+            self._values += tensors_in(frame)
         # The values are held, so their ids are not reused. A learned tensor is never copied.
         self._states = [(id(value), _writes(value)) for value in self._values]
 
@@ -82,4 +88,4 @@ def to_graph(
 ) -> tuple[Graph, dict[Any, Extras]]:
     """A graph of the data, and what stays in Python. See `take_apart`."""
     parts = take_apart(data, needed=needed)
-    return Graph._of_pyg_parts(parts), parts.extras
+    return Graph._of_pyg_parts(parts, {}), parts.extras

@@ -13,8 +13,8 @@ import torch
 from torch_geometric.data import Data, HeteroData, TemporalData
 from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
 
-from aethergraph import _arrays, _native
-from aethergraph._pyg_parts import Extras, edge_index_of
+from aethergraph import _arrays, _native, _notes
+from aethergraph._pyg_parts import TYPE_NAMES, Extras, edge_index_of, with_type_names
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.live import LiveGraph
@@ -22,6 +22,7 @@ from aethergraph.pytorch import _pyg, _q8, stores
 from aethergraph.pytorch._blocks import add_blocks
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._device import NarrowIds, in_own_pool, needs_gradients
+from aethergraph.pytorch._frames import Frames
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.pytorch._rdma_rows import defer_gathers
 from aethergraph.rdma import RdmaFeatureClient
@@ -85,7 +86,12 @@ class Target:
             in_python = {name for held in self._extras.values() for name in held.names()}
             wanted = [a for a in config.attrs if a not in in_python or self.schema.holders(a)]
             config = dataclasses.replace(config, attrs=wanted)
-        self.config = config
+        self._frames = Frames(self.graph._source, self.schema, config.attrs)
+        self.config = config = dataclasses.replace(config, attrs=self._frames.attrs)
+        # Batches take their class and their private attributes from it.
+        self.template = data
+        if note := _notes.read(self.graph._source, self.schema, TYPE_NAMES):
+            self.template = with_type_names(note)
         if not self.heterogeneous:
             _warn_of_shared_names(self.schema, config.attrs)
         self._directional = config._subgraph.name == "DIRECTIONAL"
@@ -127,7 +133,7 @@ class Target:
                 for key, value in part.own.items()
             }
             sample.attributes[name] = {
-                key: _q8.tensor_for(way.widens_on, rows, self.config.raw)
+                key: _q8.tensor_for(way.widens_on, rows, self._keeps_raw(key))
                 for key, rows in part.attributes.items()
             }
             own, attributes = sample.own[name], sample.attributes[name]
@@ -137,10 +143,14 @@ class Target:
                 self.cached.complete(own, attributes)
             if way.gpu_direct is not None and way.widens_on is not None:
                 attributes |= defer_gathers(way.gpu_direct, way.widens_on, name, own)
+            self._frames.join(attributes, way.widens_on)
         if self.config.blocks:
             unseen = way.uploader is not None and not self.needs_wide_edges
             add_blocks(sample.own, self.config.direction, way.widens_on if unseen else None)
         return sample
+
+    def _keeps_raw(self, attribute: str) -> bool:
+        return self.config.raw or attribute in self._frames.lists
 
     def _drop_hop_counts(self, name: Any, own: dict[str, Any]) -> None:
         own.pop("num_sampled_nodes", None)
@@ -242,13 +252,15 @@ class Target:
             numbers = _arrays.integers(ids, "ids")
             if self.cached is not None and not info.attributes[key].ragged:
                 return self.cached.rows(source, owner, key, numbers)
-            return _pyg.rows(read_rows(source, owner, key, numbers, True), self.config.raw)
+            return _pyg.rows(read_rows(source, owner, key, numbers, True), self._keeps_raw(key))
 
-        return {
+        attributes = {
             key: rows(key)
             for key, held in info.attributes.items()
             if ids is not None and (not held.ragged if wanted is None else key in wanted)
         }
+        self._frames.join(attributes, self.way.widens_on)
+        return attributes
 
     def edges(self, triple: Any) -> torch.Tensor:
         if isinstance(self.data, TemporalData):

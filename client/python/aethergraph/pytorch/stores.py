@@ -13,6 +13,8 @@ import torch_geometric.data as pyg
 from torch_geometric.data import EdgeAttr, EdgeLayout, TensorAttr
 
 from aethergraph import _arrays
+from aethergraph._frame_layout import frames_of, parts_in
+from aethergraph._frame_reads import read_frame
 from aethergraph._native import Kind
 from aethergraph._pyg_parts import Extras
 from aethergraph.errors import InvalidArgumentError, StateError
@@ -41,8 +43,7 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
         return [
             TensorAttr(_shown(self.graph, schema, group), name)
             for group, info in schema.node_types.items()
-            for name, held in info.attributes.items()
-            if not held.ragged
+            for name in _whole_tensors(info)
         ]
 
     def update_tensor(self, tensor: Any, *arguments: Any, **options: Any) -> bool:
@@ -53,13 +54,18 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
         if attr.attr_name not in info.attributes:
             raise KeyError(f"{info.name!r} has no attribute {attr.attr_name!r}")
         ids = self._ids(attr.index, info)
+        if attr.attr_name in frames_of(info):
+            return read_frame(self.graph, attr.attr_name, ids, *_named(info.name), zeros=True)
         rows = _pyg.rows(self.graph._rows(attr.attr_name, ids, *_named(info.name), zeros=True))
         return rows[0] if isinstance(attr.index, int) else rows
 
     def _get_tensor_size(self, attr: TensorAttr) -> tuple[int, ...] | None:
         info = self._owner(attr)
         held = info.attributes.get(attr.attr_name)
-        return None if held is None else (len(self._ids(attr.index, info)), *held.shape)
+        if held is None:
+            return None
+        shape = () if attr.attr_name in frames_of(info) else held.shape
+        return (len(self._ids(attr.index, info)), *shape)
 
     def _put_tensor(self, tensor: Any, attr: TensorAttr) -> bool:
         """Rows of a live graph, or a whole attribute of a static one."""
@@ -203,6 +209,12 @@ class _Rows:
         attr = copy.copy(self.attr)
         attr.index = ids
         return self.store.get_tensor(attr)
+
+
+def _whole_tensors(info: TypeInfo) -> list[str]:
+    """The attributes that are tensors or frames."""
+    parts = parts_in(info)
+    return [name for name, held in info.attributes.items() if not held.ragged and name not in parts]
 
 
 def _shown(graph: GraphView, schema: Schema, name: Any) -> Any:

@@ -10,6 +10,7 @@ import weakref
 import torch
 
 from aethergraph import _arrays, _native
+from aethergraph._frame_layout import parts_in
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.feature_cache import FeatureCache, _known
 from aethergraph.live import LiveGraph
@@ -47,7 +48,9 @@ class LeftOut:
                 "a dataset's feature_cache finds rows by n_id, which the graph's attribute of that "
                 "name would replace: leave it out of attrs"
             )
-        names = _native.cached_attributes(graph._source)
+        # A frame travels whole, so its parts are never left out.
+        in_frames = {name for info in graph.schema.types.values() for name in parts_in(info)}
+        names = _native.cached_attributes(graph._source) - in_frames
         wanted = frozenset(names if attrs is None else names & attrs)
         return cls(pickle.dumps(graph), pickle.dumps(cache), cache._identity, wanted)
 
