@@ -145,6 +145,12 @@ def importing(run: Run, stack: ExitStack) -> Round:
     return lambda: ag.read_graph(text, columns="src,dst,weight")
 
 
+def converting(run: Run, stack: ExitStack) -> Round:
+    """From the reference graph's edge list to a saved graph."""
+    text, output = run.workload.text(shuffled=True), stack.enter_context(scratch(run)) / "graph"
+    return lambda: ag.convert(text, output)
+
+
 def delta(run: Run, stack: ExitStack) -> Round:
     """Sampling after five million inserts."""
     graph = reference(run, stack, "live")
@@ -192,6 +198,7 @@ JOBS: dict[str, Callable[[Run, ExitStack], Round]] = {
     "kafka-single": partial(kafka, encoding="protobuf", size=1, count=60_000),
     "kafka-json": partial(kafka, encoding="json", size=1, count=60_000),
     "import": importing,
+    "convert": converting,
     "delta": delta,
     "reorder": reordering,
     "disk": from_disk,

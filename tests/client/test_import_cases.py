@@ -194,6 +194,32 @@ def test_a_column_of_numbers_with_a_word_is_refused(read, cells):
         read(CHAIN, x="id;a;b / " + " / ".join(f"{i};1;{c}" for i, c in enumerate(cells.split())))
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "A report, / , / 1,2 / 3,4 / 5,6",
+        "id,a,b / -,(kg),- / 0,1,2 / 1,3,4 / 2,5,6",
+        ",2023,2024 / 2,5,6 / 0,1,2 / 1,3,4",
+    ],
+)
+def test_what_spreadsheets_put_above_the_rows(read, table):
+    assert read(CHAIN, x=table)["x"] == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_a_missing_first_value_makes_no_header(read):
+    for table in [",2 / 3,4 / 5,6", ",0.5,1 / 1,4,4 / 0,6,6"]:
+        x = read(CHAIN, x=table)["x"]
+        assert (np.isnan(x).sum(), len(x)) == (1, 3)
+
+
+def test_more_forms_of_spreadsheets(read):
+    assert read("0 1", x="NID,A / 1,4 / 0,3", id_column="nid")["x"] == [[3], [4]]
+    with refused("column 3"):
+        read(CHAIN, x="id;a;b / 0;1;1\u00a0250,5 / 1;1;2,5 / 2;1;3\u00a0000")
+    with refused('only text.*"Up"'):
+        read(CHAIN, x="id,name / 0,Up")
+
+
 def test_a_totals_row_is_named(read):
     assert '"Total"' in read("ann bob", x="id,a / ann,1 / bob,2 / Total,3").notes
     lone = " / ".join(f"lone{i},0" for i in range(30))

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
@@ -271,7 +272,10 @@ DialectHints HintsFor(const AttributeFile& file, const ImportOptions& options) {
   hints.header = Header::kAuto;
   hints.is_header = [&options](const Fields& names) {
     const auto has = [&](const std::optional<std::string>& name) {
-      return name && !IsNumber(*name) && std::ranges::contains(names, *name);
+      return name && !IsNumber(*name) &&
+             std::ranges::any_of(names, [&](std::string_view field) {
+               return absl::EqualsIgnoreCase(field, *name);
+             });
     };
     return RowLayout::IsHeader(names) || has(options.label_column) ||
            (options.id_column != "none" && has(options.id_column));
@@ -323,6 +327,12 @@ absl::StatusOr<AttributeRows> ReadAttribute(const AttributeFile& file,
                           ? OpenParquetWithSample(file.path, options)
                           : OpenTextTable(file.path, HintsFor(file, options)));
   AG_ASSIGN_OR_RETURN(RowLayout layout, LayoutOf(table->info, file, options));
+  if (layout.values.empty() && !layout.texts.empty()) {
+    const auto& [column, example] = layout.texts.back();
+    return Invalid(table->info.name,
+                   ": there are no values, only text; column ",
+                   ColumnLabel(table->info, column), " has ", Quote(example));
+  }
   if (layout.values.empty()) return NoValues(table->info);
   return TableReader(file, std::move(layout), builder).Read(table);
 }

@@ -181,11 +181,24 @@ size_t CountPreamble(Lines lines) {
 }
 
 // Whether the first line is a header whose first name is empty, which is how
-// pandas and R head their column of row numbers.
+// pandas and R head their column of row numbers. A row of numbers whose first
+// is missing looks alike, so names that are numbers must ascend, as years do.
 bool HasUnnamedFirstColumn(Lines lines) {
-  return lines.size() > 1 && lines[0].fields.size() > 1 &&
-         lines[0].fields[0].empty() && !lines[1].fields.empty() &&
-         std::ranges::all_of(lines[1].fields[0], absl::ascii_isalnum);
+  if (lines.size() < 2 || lines[0].fields.size() < 2 ||
+      !lines[0].fields[0].empty() || lines[1].fields.empty()) {
+    return false;
+  }
+  const std::string_view index = lines[1].fields[0];
+  if (!std::ranges::all_of(index, absl::ascii_isalnum)) return false;
+  const auto names = std::span(lines[0].fields).subspan(1);
+  if (!std::ranges::all_of(names, IsNumber) || !IsNumber(index)) return true;
+  Integer last = -1;
+  for (const std::string_view name : names) {
+    const Integer number = ToInteger(name).value_or(-1);
+    if (number <= last) return false;
+    last = number;
+  }
+  return names.size() > 1 || last == 0 || index == "0" || index == "1";
 }
 
 // Whether the first line is the header 0, 1, ... that pandas writes for unnamed
@@ -221,13 +234,15 @@ void FindDecimalMarks(Lines lines, Dialect& dialect) {
 }
 
 // Whether the line gives only units, such as "(kg)" or "[s]", as a line under a
-// header may.
+// header may. A column without one may have "-".
 bool IsUnits(const Line& line) {
-  return !line.fields.empty() &&
-         std::ranges::all_of(line.fields, [](std::string_view field) {
-           return field.empty() ||
-                  (field.starts_with('(') && field.ends_with(')')) ||
-                  (field.starts_with('[') && field.ends_with(']'));
+  const auto is_unit = [](std::string_view field) {
+    return (field.starts_with('(') && field.ends_with(')')) ||
+           (field.starts_with('[') && field.ends_with(']'));
+  };
+  return std::ranges::any_of(line.fields, is_unit) &&
+         std::ranges::all_of(line.fields, [&](std::string_view field) {
+           return field.empty() || field == "-" || is_unit(field);
          });
 }
 
@@ -351,8 +366,8 @@ Dialect Detect(const TextBlock& block, const DialectHints& hints,
                      " was left out, as a title: ", Quote(lines[i].text)));
   }
   const Line& first = lines[std::min(skipped, lines.size() - 1)];
-  dialect.first_line =
-      skipped == 0 ? first.number : lines[skipped - 1].number + 1;
+  // An empty row is data below a header, and only spacing below a title.
+  dialect.first_line = header ? lines[skipped - 1].number + 1 : first.number;
   dialect.first_row.assign(first.fields.begin(), first.fields.end());
   for (const Line& line : Lines(lines).subspan(skipped)) {
     dialect.sample.emplace_back(line.fields.begin(), line.fields.end());

@@ -6,8 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "engine/base/status.h"
 #include "engine/import/text/columns.h"
 
@@ -83,6 +85,12 @@ absl::StatusOr<size_t> FindColumn(const TableInfo& table, size_t width,
                                   const std::string& choice) {
   const auto named = std::ranges::find(table.names, choice);
   if (named != table.names.end()) return named - table.names.begin();
+  const auto is_alike = [&](const std::string& name) {
+    return absl::EqualsIgnoreCase(name, choice);
+  };
+  if (std::ranges::count_if(table.names, is_alike) == 1) {
+    return std::ranges::find_if(table.names, is_alike) - table.names.begin();
+  }
   if (size_t number = 0;
       absl::SimpleAtoi(choice, &number) && number >= 1 && number <= width) {
     return number - 1;
@@ -149,7 +157,7 @@ absl::StatusOr<std::vector<size_t>> FindLabels(
       return std::vector{*chosen};
     }
     // A number means nothing in another file, but a name does.
-    if (chosen.ok() && std::ranges::contains(table.names, *choices.label)) {
+    if (chosen.ok() && !IsNumber(*choices.label)) {
       return std::vector{*chosen};
     }
   }
@@ -173,7 +181,9 @@ absl::StatusOr<std::vector<size_t>> FindLabels(
 
 bool IsText(const Cell& cell) {
   if (ToDouble(cell).ok()) return false;
-  const std::string plain = NormalizeName(ToText(cell));
+  // Spreadsheets group thousands with these two no-break spaces.
+  const std::string plain = NormalizeName(
+      absl::StrReplaceAll(ToText(cell), {{"\u00a0", ""}, {"\u202f", ""}}));
   return !plain.empty() && !IsNumber(plain) &&
          !IsNamed(plain, "na null none nil missing unknown");
 }

@@ -63,7 +63,8 @@ struct RowLayout {
 };
 
 // Whether the cell is text, and neither a number nor a stand-in for a missing
-// one, such as "n/a" or "?".
+// one, such as "n/a" or "?". A number that cannot be read, such as "1,250.5",
+// is no text either.
 bool IsText(const Cell& cell);
 
 // Names a column for a message: by its name in quotes, or else by its number.
