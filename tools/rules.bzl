@@ -12,6 +12,7 @@ _LAYERS = [
     ["engine/import/text"],
     ["engine/import/building"],
     ["engine/import/formats"],
+    ["engine/import/tables"],
     ["engine/reorder", "engine/import"],
     ["engine/sampling"],
     ["cuda", "proto", "telemetry", "xdp"],

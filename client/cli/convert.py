@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 import aethergraph as ag
 from aethergraph import _native
 from aethergraph._choices import choices
-from aethergraph.importing import TIME_UNITS, Progress
+from aethergraph.importing import TIME_UNITS, ImportOptions, Progress, guess_tables
 
 from .info import print_types
 
@@ -19,8 +20,10 @@ _BAR_WIDTH = 30
 
 def declare(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("input", metavar="INPUT", type=Path, help="a file, a directory, or the shards' metadata")
-    add("output", metavar="OUTPUT", type=Path, help="a data directory, or a file ending in .bin")
+    add("input", metavar="INPUT", type=Path, help="a file, a directory, TOML or SQLite")
+    output = add("output", metavar="OUTPUT", type=Path, help="a data directory, or a .bin file")
+    output.required = False
+    add("--print-tables", action="store_true", help="only print the same import as a TOML file")
     add("--format", choices=choices(_native.Format), default="auto")
     add("--lines", choices=choices(_native.Lines), default="edges", help="what shards hold")
     add(
@@ -63,6 +66,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.print_tables:
+        sys.stdout.buffer.write(os.fsencode(guess_tables(arguments.input, **_options(arguments))))
+        return
+    if arguments.output is None:
+        raise ag.InvalidArgumentError("convert needs an OUTPUT, or --print-tables")
     start = time.monotonic()
     with _progress_bar() as progress:
         summary = ag.convert(
@@ -71,24 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             memory=arguments.memory,
             progress=progress,
             overwrite=arguments.overwrite,
-            format=arguments.format,
-            lines=arguments.lines,
-            columns=arguments.columns,
-            header={"yes": True, "no": False}.get(arguments.header),
-            ids=arguments.ids,
-            num_nodes=arguments.num_nodes,
-            time_unit=arguments.time_unit,
-            undirected=arguments.undirected,
-            dedupe=arguments.dedupe,
-            features=_by_type("--features", arguments.features),
-            labels=_by_type("--labels", arguments.labels),
-            dtype=arguments.dtype,
-            index=arguments.index,
-            separator=arguments.separator,
-            comments={"yes": True, "no": False}.get(arguments.comments),
-            first_id=arguments.first_id,
-            id_column=arguments.id_column,
-            label_column=arguments.label_column,
+            **_options(arguments),
         )
     for note in summary.notes:
         print(f"note: {note}", file=sys.stderr)
@@ -101,6 +92,29 @@ def run(arguments: argparse.Namespace) -> None:
     print_types(summary.schema)
     counts = f"{summary.num_nodes} nodes, {summary.num_edges} edges"
     print(f"wrote {arguments.output}: {counts} in {time.monotonic() - start:.1f} s")
+
+
+def _options(arguments: argparse.Namespace) -> ImportOptions:
+    return ImportOptions(
+        format=arguments.format,
+        lines=arguments.lines,
+        columns=arguments.columns,
+        header={"yes": True, "no": False}.get(arguments.header),
+        ids=arguments.ids,
+        num_nodes=arguments.num_nodes,
+        time_unit=arguments.time_unit,
+        undirected=arguments.undirected,
+        dedupe=arguments.dedupe,
+        features=_by_type("--features", arguments.features),
+        labels=_by_type("--labels", arguments.labels),
+        dtype=arguments.dtype,
+        index=arguments.index,
+        separator=arguments.separator,
+        comments={"yes": True, "no": False}.get(arguments.comments),
+        first_id=arguments.first_id,
+        id_column=arguments.id_column,
+        label_column=arguments.label_column,
+    )
 
 
 def _by_type(flag: str, entries: list[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@
 #include "engine/import/formats/ogb.h"
 #include "engine/import/formats/shards.h"
 #include "engine/import/leftovers.h"
+#include "engine/import/tables/tables.h"
 #include "engine/import/text/other_formats.h"
 #include "engine/memory/memory.h"
 #include "engine/os/process.h"
@@ -220,6 +221,7 @@ class ProgressFileSystem final : public FileSystem {
 absl::StatusOr<Imported> Import(const Path& input, const ImportOptions& options,
                                 Job& job) {
   AG_RETURN_IF_ERROR(CheckOptions(options));
+  if (IsTables(input, options)) return ImportTables(input, options, job);
   GraphBuilder builder(options, job);
   AG_ASSIGN_OR_RETURN(const Format format, ReadInput(input, builder));
   AG_RETURN_IF_ERROR(ReadNodeFiles(options.features, false, builder));

@@ -42,6 +42,8 @@ class Format(enum.Enum):
     NESTED = 5
     OGB = 6
     PARQUET = 7
+    TABLES = 8
+    SQLITE = 9
 
 class Lines(enum.Enum):
     EDGES = 0
@@ -381,6 +383,8 @@ def read_graph(
 def convert(
     input: _Path, output: _Path, options: ImportOptions, memory: int | None, progress: _Progress
 ) -> RawSummary: ...
+def set_tables(options: ImportOptions, description: object, file: _Path | None, /) -> None: ...
+def guess_tables(input: _Path, options: ImportOptions, /) -> bytes: ...
 def write_shards(
     store: Store, path: _Path, shards: int, levels: Sequence[int], lines: Lines, /
 ) -> Path: ...

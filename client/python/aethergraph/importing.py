@@ -6,9 +6,9 @@ import pathlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
-from aethergraph import _arrays, _native
+from aethergraph import _arrays, _native, _tables
 from aethergraph._choices import parse_choice
 from aethergraph._native import Kind
 from aethergraph._storage import Size, parse_size
@@ -18,6 +18,8 @@ from aethergraph.schema import Schema, from_raw
 from aethergraph.view import GraphView
 
 type Lines = Literal["edges", "adjacency"]
+# A file, or a description of several tables; see docs/tables.md.
+type Input = Path | Mapping[str, Any]
 # Hears the name of a stage, and how much of it is done, from 0 to 1.
 type Progress = Callable[[str, float], object]
 
@@ -29,7 +31,18 @@ _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 class ImportOptions(TypedDict, total=False):
     """The flags of `aethergraph convert`. With several node types, files are given by type."""
 
-    format: Literal["auto", "edges", "adjacency", "mtx", "sharded", "nested", "ogb", "parquet"]
+    format: Literal[
+        "auto",
+        "edges",
+        "adjacency",
+        "mtx",
+        "sharded",
+        "nested",
+        "ogb",
+        "parquet",
+        "tables",
+        "sqlite",
+    ]
     lines: Lines
     columns: str | Sequence[str] | None
     header: bool | None
@@ -69,7 +82,7 @@ class ImportSummary:
 
 
 def convert(
-    input: Path,
+    input: Input,
     output: Path,
     *,
     memory: Size | None = None,
@@ -87,7 +100,15 @@ def convert(
     budget, native_options = parse_size(memory, "memory"), _to_native(**options)
     if not overwrite:
         check_no_writes(output)
-    return _summary(_native.convert(input, output, native_options, budget, progress))
+    path = _tables.attach(native_options, input, options.get("format", "auto"))
+    return _summary(_native.convert(path, output, native_options, budget, progress))
+
+
+def guess_tables(input: Path, **options: Unpack[ImportOptions]) -> str:
+    """Returns a TOML file that gives the same graph as importing `input` with these options."""
+    native_options = _to_native(**options)
+    path = _tables.attach(native_options, input, options.get("format", "auto"))
+    return os.fsdecode(_native.guess_tables(path, native_options))
 
 
 def check_no_writes(path: Path) -> None:
@@ -111,10 +132,12 @@ def check_no_writes(path: Path) -> None:
 
 
 def read_graph(
-    input: Path, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
+    input: Input, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
 ) -> Graph:
     """Imports a graph into memory. The notes come as warnings."""
-    store, summary = _native.read_graph(input, _to_native(**options), progress)
+    native_options = _to_native(**options)
+    path = _tables.attach(native_options, input, options.get("format", "auto"))
+    store, summary = _native.read_graph(path, native_options, progress)
     for note in _summary(summary).notes:
         warnings.warn(note, stacklevel=2)
     return Graph._of(store)

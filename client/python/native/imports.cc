@@ -4,10 +4,12 @@
 #include <tuple>
 
 #include "client/python/native/support.h"
+#include "client/python/native/tables.h"
 #include "engine/base/status.h"
 #include "engine/import/formats/arrow_table.h"
 #include "engine/import/formats/shard_writer.h"
 #include "engine/import/import.h"
+#include "engine/import/tables/guesses.h"
 #include "engine/os/process.h"
 #include "engine/store/store.h"
 #include "nanobind/stl/tuple.h"
@@ -123,6 +125,15 @@ nb::tuple ConvertGraph(const Path& input, const Path& output,
   }));
 }
 
+nb::bytes GuessTablesOf(const Path& input, const ImportOptions& options) {
+  Callbacks callbacks(nb::none());
+  const std::string toml = callbacks.Watch([&](Job::Watcher watcher) {
+    Job job(1, std::move(watcher));
+    return GuessTables(input, With(options, callbacks), job);
+  });
+  return nb::bytes(toml.data(), toml.size());
+}
+
 Path WriteShardsOf(const Store& store, const Path& path, uint64_t shards,
                    const std::vector<uint64_t>& levels, LineFormat lines) {
   return Callbacks(nb::none())
@@ -145,7 +156,9 @@ void BindImports(nb::module_& module) {
       .value("SHARDED", Format::kSharded)
       .value("NESTED", Format::kNested)
       .value("OGB", Format::kOgb)
-      .value("PARQUET", Format::kParquet);
+      .value("PARQUET", Format::kParquet)
+      .value("TABLES", Format::kTables)
+      .value("SQLITE", Format::kSqlite);
   nb::enum_<LineFormat>(module, "Lines")
       .value("EDGES", LineFormat::kEdges)
       .value("ADJACENCY", LineFormat::kAdjacency);
@@ -201,6 +214,8 @@ void BindImports(nb::module_& module) {
   module.def("convert", ConvertGraph, "input"_a, "output"_a, "options"_a,
              "memory"_a.none(), "progress"_a.none());
   module.def("write_shards", WriteShardsOf);
+  module.def("guess_tables", GuessTablesOf);
+  BindTables(module);
 }
 
 }  // namespace aethergraph::python

@@ -1,6 +1,7 @@
 #include "engine/import/building/dictionary.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/hash/hash.h"
@@ -10,9 +11,13 @@
 namespace aethergraph {
 namespace {
 
+constexpr size_t kFewestSlots = 1024;
+
 uint64_t* NextSlot(uint64_t* slot, std::span<uint64_t> slots) {
   return slot == &slots.back() ? slots.data() : slot + 1;
 }
+
+uint32_t HashOf(std::string_view text) { return Scramble(absl::HashOf(text)); }
 
 }  // namespace
 
@@ -36,8 +41,7 @@ void Dictionary::PrefetchFor(std::span<const uint32_t> hashes, size_t i) const {
   }
 }
 
-absl::Status Dictionary::Grow() {
-  const size_t count = std::max<size_t>(1024, 2 * slots_.As<uint64_t>().size());
+absl::Status Dictionary::Grow(size_t count) {
   AG_ASSIGN_OR_RETURN(Buffer old,
                       AllocateFor<uint64_t>(count, Access::kRandom));
   std::swap(old, slots_);
@@ -67,7 +71,7 @@ absl::StatusOr<uint32_t> Dictionary::FindOrAdd(std::string_view text,
   AG_RETURN_IF_ERROR(ends_.Append(bytes_.size()));
   *slot = uint64_t{hash} << 32 | ends_.size();
   if (ends_.size() > slots_.As<uint64_t>().size() / 2) {
-    AG_RETURN_IF_ERROR(Grow());
+    AG_RETURN_IF_ERROR(Grow(2 * slots_.As<uint64_t>().size()));
   }
   return number;
 }
@@ -78,15 +82,77 @@ absl::StatusOr<std::vector<uint32_t>> Dictionary::Intern(const Texts& texts) {
   std::vector<uint32_t> values(texts.ends.size());
   if (values.empty()) return values;
   for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = Scramble(absl::HashOf(texts[i]));
+    values[i] = HashOf(texts[i]);
   }
   const MutexLock lock(mutex_);
-  if (slots_.empty()) AG_RETURN_IF_ERROR(Grow());
+  if (slots_.empty()) AG_RETURN_IF_ERROR(Grow(kFewestSlots));
   for (size_t i = 0; i < values.size(); ++i) {
     PrefetchFor(values, i);
     AG_ASSIGN_OR_RETURN(values[i], FindOrAdd(texts[i], values[i]));
   }
   return values;
+}
+
+std::vector<uint32_t> Dictionary::Find(const Texts& texts) const {
+  const auto [entries, slots] = [&] {
+    const MutexLock lock(mutex_);
+    return std::pair(EntriesLocked(), slots_.As<uint64_t>());
+  }();
+  std::vector<uint32_t> found(texts.ends.size(), kAbsent);
+  if (slots.empty()) return found;
+  // Returns the first slot from `slot` that is empty or has this hash.
+  const auto probe = [&](uint64_t* slot, uint32_t hash) {
+    while (*slot != 0 && *slot >> 32 != hash) slot = NextSlot(slot, slots);
+    return slot;
+  };
+  // Each pass over a group of texts prefetches for the next, so that the three
+  // cache misses of a lookup overlap with those of the others.
+  constexpr size_t kGroup = 128;
+  std::array<uint32_t, kGroup> hashes = {};
+  std::array<uint64_t*, kGroup> at = {};
+  for (size_t first = 0; first < found.size(); first += kGroup) {
+    const size_t count = std::min(kGroup, found.size() - first);
+    for (size_t i = 0; i < count; ++i) {
+      hashes[i] = HashOf(texts[first + i]);
+      at[i] = &slots[hashes[i] * slots.size() >> 32];
+      Prefetch(at[i]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      at[i] = probe(at[i], hashes[i]);
+      if (const uint32_t entry = *at[i]) Prefetch(&entries.ends[entry - 1]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      if (const uint32_t entry = *at[i]) {
+        const std::string_view text = entries[entry - 1];
+        Prefetch(text.data());
+        Prefetch(text.data() + text.size() - 1);
+      }
+    }
+    for (size_t i = 0; i < count; ++i) {
+      uint64_t* slot = at[i];
+      while (*slot != 0 && entries[*slot - 1] != texts[first + i]) {
+        slot = probe(NextSlot(slot, slots), hashes[i]);
+      }
+      found[first + i] = *slot - 1;  // An empty slot gives kAbsent.
+    }
+  }
+  return found;
+}
+
+absl::Status Dictionary::Reserve(size_t count, size_t bytes) {
+  const MutexLock lock(mutex_);
+  const size_t used = bytes_.size();
+  AG_RETURN_IF_ERROR(bytes_.Resize(std::max(used, bytes)));
+  bytes_.Truncate(used);
+  return 2 * count > slots_.As<uint64_t>().size() ? Grow(2 * count)
+                                                  : absl::OkStatus();
+}
+
+void Dictionary::Clear() {
+  const MutexLock lock(mutex_);
+  bytes_ = Scratch<char>(Access::kRandom);
+  ends_ = Scratch<uint64_t>(Access::kRandom);
+  slots_ = Buffer();
 }
 
 }  // namespace aethergraph

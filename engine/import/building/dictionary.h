@@ -32,6 +32,7 @@ struct Texts {
 class Dictionary {
  public:
   static constexpr uint32_t kMaxSize = uint32_t{1} << 31;
+  static constexpr uint32_t kAbsent = UINT32_MAX;
 
   // A view of the strings by entry number, which is read without the lock.
   struct Entries {
@@ -49,6 +50,15 @@ class Dictionary {
   // several threads add texts, the numbers depend on timing.
   absl::StatusOr<std::vector<uint32_t>> Intern(const Texts& texts);
 
+  // Returns the entry number of each text, or kAbsent. Threads do not wait for
+  // each other here, but none may be adding texts.
+  std::vector<uint32_t> Find(const Texts& texts) const;
+
+  // Makes room for `count` entries that have `bytes` of text in all.
+  absl::Status Reserve(size_t count, size_t bytes);
+  // Removes all entries, and frees their memory.
+  void Clear();
+
   // Returns a view that is valid until the next call of Intern.
   Entries entries() const {
     const MutexLock lock(mutex_);
@@ -65,7 +75,7 @@ class Dictionary {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<uint32_t> FindOrAdd(std::string_view text, uint32_t hash)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status Grow() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Grow(size_t count) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable Mutex mutex_;
   Scratch<char> bytes_ ABSL_GUARDED_BY(mutex_){Access::kRandom};

@@ -7,6 +7,7 @@
 #include "absl/container/btree_set.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
+#include "engine/memory/ragged.h"
 
 namespace aethergraph {
 namespace {
@@ -41,27 +42,49 @@ void Filter(EdgePiece& piece, const auto& keeps) {
   std::ranges::for_each(piece.columns, filter);
 }
 
+absl::StatusOr<Array> ConcatenateRagged(const EdgeList& list, size_t column) {
+  const std::vector<uint64_t> first_ids = FirstIds(list);
+  return PackRows(
+      list.attributes[column].dtype, first_ids.back(),
+      [&](uint64_t id, std::span<RowSpan> rows) {
+        size_t i =
+            std::ranges::upper_bound(first_ids, id) - first_ids.begin() - 1;
+        for (RowSpan& row : rows) {
+          while (id == first_ids[i + 1]) ++i;
+          row =
+              list.pieces[i].columns[column].As<RowSpan>()[id++ - first_ids[i]];
+        }
+        return absl::OkStatus();
+      });
+}
+
 // Concatenates one attribute's values from all the pieces.
-absl::StatusOr<Array> ConcatenateColumn(const EdgeList& list, size_t column) {
+absl::StatusOr<Array> ConcatenateColumn(const EdgeList& list, size_t column,
+                                        Job& job) {
   const AttributeInfo& info = list.attributes[column];
+  if (IsRagged(info.dtype)) return ConcatenateRagged(list, column);
   Array array = {info.dtype, WithRows(list.size(), info.row_shape), {}};
   AG_ASSIGN_OR_RETURN(array.data, Allocate(list.size() * info.row_bytes()));
-  std::byte* next = array.data.data();
-  for (const EdgePiece& piece : list.pieces) {
-    next = std::ranges::copy(piece.columns[column].bytes(), next).out;
-  }
+  const std::vector<uint64_t> first_ids = FirstIds(list);
+  AG_RETURN_IF_ERROR(job.ForEach(list.pieces.size(), [&](size_t i) {
+    std::ranges::copy(list.pieces[i].columns[column].bytes(),
+                      array.data.data() + first_ids[i] * info.row_bytes());
+    return absl::OkStatus();
+  }));
   return array;
 }
 
 std::optional<size_t> TimeColumnOf(const EdgeList& list) {
-  return TypeInfo{.attributes = list.attributes}.Find(kTimeAttribute);
+  EdgeTypeInfo info;
+  info.attributes = list.attributes;
+  return info.timed() ? info.Find(kTimeAttribute) : std::nullopt;
 }
 
-// Builds the CSR of one direction. Its rows are sorted by `times` if there are
-// any, and otherwise by neighbor.
-absl::StatusOr<Csr> BuildIndex(const EdgeList& list, const StaticGraph& graph,
-                               Direction direction, const TimeKeys& times,
-                               Job& job) {
+// Sorts the edges into the CSR of one direction. `emit(visit, row, neighbor,
+// id)` passes an edge on to BuildCsr.
+absl::StatusOr<Csr> SortEdges(const EdgeList& list, const StaticGraph& graph,
+                              Direction direction, const TimeKeys& times,
+                              const auto& emit, Job& job) {
   const bool out = direction == Direction::kOut;
   const auto& types = graph.schema().node_types;
   const std::vector<uint64_t> first_ids = FirstIds(list);
@@ -83,11 +106,41 @@ absl::StatusOr<Csr> BuildIndex(const EdgeList& list, const StaticGraph& graph,
               (out ? piece.dst : piece.src).As<NodeId>().data();
           uint64_t id = first_ids[i];
           for (const NodeId row : (out ? piece.src : piece.dst).As<NodeId>()) {
-            visit(row, *neighbor++, id++);
+            emit(visit, row, *neighbor++, id++);
           }
         }
       },
       job);
+}
+
+// Builds the CSR of one direction. Its rows are sorted by `times` if there are
+// any, and otherwise by neighbor.
+absl::StatusOr<Csr> BuildIndex(const EdgeList& list, const StaticGraph& graph,
+                               Direction direction, const TimeKeys& times,
+                               Job& job) {
+  // A log of events is in time order already, so its rows need only be sorted
+  // by id, which moves half the bytes. BuildCsr does that if each id is passed
+  // as the neighbor, and each neighbor as the id.
+  if (!times.values.empty() && times.values.size() <= UINT32_MAX &&
+      std::ranges::is_sorted(times.values)) {
+    const auto swapped = [](auto& visit, NodeId row, NodeId neighbor,
+                            uint64_t id) {
+      visit(row, static_cast<NodeId>(id), neighbor);
+    };
+    AG_ASSIGN_OR_RETURN(Csr csr,
+                        SortEdges(list, graph, direction, {}, swapped, job));
+    std::swap(csr.neighbors, csr.edge_ids);
+    csr.sorted = false;
+    // Ids that equal their positions are not stored. BuildCsr applied that rule
+    // to the neighbors, so in the rare case that they are gone, sort again.
+    if (std::ranges::is_sorted(csr.edge_ids.As<uint32_t>()))
+      csr.edge_ids = Buffer();
+    if (!csr.neighbors.empty()) return csr;
+  }
+  const auto plain = [](auto& visit, NodeId row, NodeId neighbor, uint64_t id) {
+    visit(row, neighbor, id);
+  };
+  return SortEdges(list, graph, direction, times, plain, job);
 }
 
 // Returns a bitmap by edge id, in which a bit is set if an earlier edge has the
@@ -100,7 +153,7 @@ absl::StatusOr<Buffer> FindRepeats(const EdgeList& list,
                       BuildIndex(list, graph, Direction::kOut, {}, job));
   Array times;
   if (const std::optional<size_t> column = TimeColumnOf(list)) {
-    AG_ASSIGN_OR_RETURN(times, ConcatenateColumn(list, *column));
+    AG_ASSIGN_OR_RETURN(times, ConcatenateColumn(list, *column, job));
   }
   AG_ASSIGN_OR_RETURN(Buffer repeats,
                       Allocate(list.size() / 8 + 1, Access::kRandom));
@@ -135,7 +188,8 @@ void EdgeList::AddColumn(std::string name, const Array& values) {
 }
 
 absl::StatusOr<EdgeList> EdgeList::Reversed(Slabs& slabs, Job& job) const {
-  EdgeList reversed = {dst_type, relation, src_type, attributes, pieces};
+  EdgeList reversed = {dst_type,   relation, src_type,
+                       attributes, pieces,   ragged_bytes};
   AG_RETURN_IF_ERROR(job.ForEach(pieces.size(), [&](size_t i) {
     EdgePiece& piece = reversed.pieces[i];
     AG_ASSIGN_OR_RETURN(piece.src, slabs.Store(pieces[i].dst.bytes()));
@@ -167,8 +221,9 @@ absl::Status EdgeList::Dedupe(const StaticGraph& graph, Job& job) {
 absl::Status EdgeList::AddTo(StaticGraph& graph, Indexes indexes, Job& job) && {
   std::vector<Array> columns(attributes.size());
   for (size_t i = 0; i < columns.size(); ++i) {
-    AG_ASSIGN_OR_RETURN(columns[i], ConcatenateColumn(*this, i));
+    AG_ASSIGN_OR_RETURN(columns[i], ConcatenateColumn(*this, i, job));
   }
+  ragged_bytes.clear();
   Topology::Parts parts;
   if (const std::optional<size_t> column = TimeColumnOf(*this)) {
     parts.times = columns[*column].data;
@@ -189,15 +244,25 @@ absl::Status EdgeList::AddTo(StaticGraph& graph, Indexes indexes, Job& job) && {
                         BuildIndex(*this, graph, Direction::kIn, times, job));
   }
   pieces.clear();
-  const TypeId type = {Kind::kEdge,
-                       static_cast<uint32_t>(graph.schema().edge_types.size())};
-  AG_RETURN_IF_ERROR(
-      graph.AddEdgeType(src_type, relation, dst_type, std::move(parts)));
-  for (size_t i = 0; i < columns.size(); ++i) {
-    AG_RETURN_IF_ERROR(
-        graph.RestoreAttribute(type, attributes[i].name, columns[i]));
-  }
-  return absl::OkStatus();
+  const uint32_t first = graph.schema().edge_types.size();
+  const auto add_type = [&](uint32_t src, const std::string& name,
+                            uint32_t dst) {
+    const TypeId type = {
+        Kind::kEdge, static_cast<uint32_t>(graph.schema().edge_types.size())};
+    AG_RETURN_IF_ERROR(graph.AddEdgeType(src, name, dst, parts));
+    for (size_t i = 0; i < columns.size(); ++i) {
+      AG_RETURN_IF_ERROR(
+          graph.RestoreAttribute(type, attributes[i].name, columns[i]));
+    }
+    return absl::OkStatus();
+  };
+  AG_RETURN_IF_ERROR(add_type(src_type, relation, dst_type));
+  if (mirror.empty()) return absl::OkStatus();
+  std::swap(parts.in, parts.out);
+  AG_RETURN_IF_ERROR(add_type(dst_type, mirror, src_type));
+  Schema mirrored = graph.schema();
+  AG_RETURN_IF_ERROR(mirrored.SetMirror(first, first + 1));
+  return graph.CopyMirrors(mirrored);
 }
 
 }  // namespace aethergraph

@@ -22,7 +22,9 @@ struct EdgePiece {
   // A NodeId for each edge. These are tokens until Numbering::Finish has run.
   Buffer src;
   Buffer dst;
-  std::vector<Buffer> columns = {};  // One for each of EdgeList::attributes.
+  // One for each of EdgeList::attributes. For an attribute of varying length it
+  // holds a RowSpan for each edge.
+  std::vector<Buffer> columns = {};
   // The unit in which the times were read; see TimeColumn.
   int time_digits = 0;
 };
@@ -51,6 +53,11 @@ struct EdgeList {
   uint32_t dst_type = 0;
   std::vector<AttributeInfo> attributes = {};
   std::vector<EdgePiece> pieces = {};
+  std::vector<Buffer> ragged_bytes = {};  // What the pieces' RowSpans lie in.
+  // If this is set, AddTo also adds the edges turned around, with the same ids
+  // and attributes, as a type of this relation that live writes keep in step.
+  // That needs both indexes.
+  std::string mirror = {};
 };
 
 }  // namespace aethergraph

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -55,8 +56,10 @@ class GraphBuilder {
   Slabs& slabs() { return slabs_; }
 
   // Returns the index of the node type called `name`, adding it if it is new.
+  // Its ids are read in `mode`, or else as the options say.
   absl::StatusOr<uint32_t> AddNodeType(std::string_view name,
-                                       std::optional<DeclaredNodes> declared);
+                                       std::optional<DeclaredNodes> declared,
+                                       std::optional<IdMode> mode = {});
   // Returns the index of the node type called `name`. The name may be empty if
   // there is only one type.
   absl::StatusOr<uint32_t> FindNodeType(std::string_view name) const;
@@ -67,9 +70,15 @@ class GraphBuilder {
   absl::StatusOr<Buffer> StoreTokens(uint32_t type,
                                      std::span<const NodeId> tokens);
 
+  // Numbers the nodes of `type` and replaces its tokens, if that has not been
+  // done yet. The type then takes no more tokens, and no more AttributeRows.
+  absl::StatusOr<const NumberedNodes*> NumberNodes(uint32_t type);
+
   void AddEdges(EdgeList list, Reverses reverses = Reverses::kNone);
   // Adds an attribute to a node type. It replaces an earlier one of that name.
   void AddAttribute(uint32_t type, AttributeRows rows);
+  // Adds an attribute that has a row for each node already, in their order.
+  void AddColumn(uint32_t type, std::string name, Array values);
 
   // Adds a message to the summary's notes.
   void Note(std::string note) {
@@ -88,12 +97,14 @@ class GraphBuilder {
 
     std::string name;
     Numbering numbering;
+    std::optional<NumberedNodes> numbered;  // Set by NumberNodes.
     std::vector<AttributeRows> attributes;
+    std::vector<std::pair<std::string, Array>> columns;  // From AddColumn.
     Mutex mutex;
     std::vector<Buffer> tokens ABSL_GUARDED_BY(mutex);  // From StoreTokens.
   };
 
-  absl::Status FinishNodes(NodeType& nodes);
+  absl::Status FinishNodes(uint32_t index);
   absl::Status AddReverses();
   absl::Status FinishEdges();
 

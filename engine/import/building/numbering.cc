@@ -1,5 +1,6 @@
 #include "engine/import/building/numbering.h"
 
+#include <atomic>
 #include <bit>
 #include <utility>
 
@@ -13,30 +14,10 @@ namespace {
 // dictionary.
 constexpr NodeId kFirstEntry = Dictionary::kMaxSize;
 
-constexpr std::array kRoleNames = {"source", "destination", "node"};
-
-// Checks that `text` is acceptable as a string id.
-absl::Status CheckText(std::string_view text) {
-  if (text.size() > Numbering::kMaxIdBytes) {
-    return OverLimit("an id has at most ", Numbering::kMaxIdBytes, " bytes");
-  }
-  if (text.starts_with("{\"") || text.starts_with("{'") || text == "{}") {
-    return Invalid(Quote(text),
-                   " is no id, but JSON or a dictionary, which is not read");
-  }
-  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
-    return absl::OkStatus();
-  }
-  if (!IsUtf8(text)) {
-    return Invalid(Quote(text), " is not UTF-8; save the file as UTF-8");
-  }
-  if (std::ranges::none_of(text, absl::ascii_iscntrl)) return absl::OkStatus();
-  return Invalid(Quote(text),
-                 " has a tab, a line break or another control character");
-}
+constexpr std::array kRoleNames = {"source", "destination", "node", "id"};
 
 // An entry of the dictionary with its sort key. Keys order integers completely,
-// and strings by their first eight bytes.
+// and strings by the eight bytes after those that all of them start with.
 struct KeyedEntry {
   uint64_t key;
   uint32_t entry;
@@ -54,20 +35,47 @@ uint64_t KeyOf(std::string_view text, ExternalIds kind) {
   return kind == ExternalIds::kInt64 ? key ^ kSignBit : key;
 }
 
+// Returns how many bytes all entries start with, as "customer-" may be.
+size_t CommonPrefix(Dictionary::Entries dictionary) {
+  std::string_view common = dictionary.size() > 0 ? dictionary[0] : "";
+  for (uint32_t i = 1; i < dictionary.size() && !common.empty(); ++i) {
+    common = {common.begin(), std::ranges::mismatch(common, dictionary[i]).in1};
+  }
+  return common.size();
+}
+
 // Returns a KeyedEntry for each entry, in ascending order of id.
 absl::StatusOr<Buffer> SortEntries(Dictionary::Entries dictionary,
-                                   ExternalIds kind) {
+                                   ExternalIds kind, Job& job) {
   AG_ASSIGN_OR_RETURN(Buffer buffer, AllocateFor<KeyedEntry>(dictionary.size(),
                                                              Access::kRandom));
+  const size_t skipped =
+      kind == ExternalIds::kText ? CommonPrefix(dictionary) : 0;
   for (uint32_t entry = 0; KeyedEntry& keyed : buffer.As<KeyedEntry>()) {
-    keyed = {KeyOf(dictionary[entry], kind), entry};
+    keyed = {KeyOf(dictionary[entry].substr(skipped), kind), entry};
     ++entry;
   }
-  std::ranges::sort(
-      buffer.As<KeyedEntry>(), [&](const KeyedEntry& a, const KeyedEntry& b) {
-        return a.key != b.key ? a.key < b.key
-                              : dictionary[a.entry] < dictionary[b.entry];
-      });
+  const auto less = [&](const KeyedEntry& a, const KeyedEntry& b) {
+    return a.key != b.key ? a.key < b.key
+                          : dictionary[a.entry] < dictionary[b.entry];
+  };
+  // Split at medians until each thread has a part to sort.
+  std::vector<std::span<KeyedEntry>> parts = {buffer.As<KeyedEntry>()};
+  while (parts.size() < job.threads() && parts[0].size() > 1 << 16) {
+    const size_t count = parts.size();
+    parts.resize(2 * count);
+    AG_RETURN_IF_ERROR(job.ForEach(count, [&](size_t i) {
+      const size_t half = parts[i].size() / 2;
+      parts[count + i] = parts[i].subspan(half);
+      std::ranges::nth_element(parts[i], parts[count + i].begin(), less);
+      parts[i] = parts[i].first(half);
+      return absl::OkStatus();
+    }));
+  }
+  AG_RETURN_IF_ERROR(job.ForEach(parts.size(), [&](size_t i) {
+    std::ranges::sort(parts[i], less);
+    return absl::OkStatus();
+  }));
   return buffer;
 }
 
@@ -119,17 +127,38 @@ absl::Status ReplaceEntryTokens(std::span<const std::span<NodeId>> tokens,
   });
 }
 
-bool HasLeadingZeros(Dictionary::Entries dictionary) {
-  for (uint32_t entry = 0; entry < dictionary.size(); ++entry) {
-    const std::string_view text = dictionary[entry];
-    if (text.size() > 1 && text[0] == '0' && absl::ascii_isdigit(text[1])) {
-      return true;
-    }
-  }
-  return false;
+bool HasLeadingZero(const Cell& cell) {
+  const auto* text = std::get_if<std::string_view>(&cell);
+  return text != nullptr && text->size() > 1 && (*text)[0] == '0' &&
+         absl::ascii_isdigit((*text)[1]);
 }
 
 }  // namespace
+
+absl::Status Numbering::CheckText(std::string_view text) {
+  if (text.size() > kMaxIdBytes) {
+    return OverLimit("an id has at most ", kMaxIdBytes, " bytes");
+  }
+  if (text.starts_with("{\"") || text.starts_with("{'") || text == "{}") {
+    return Invalid(Quote(text),
+                   " is no id, but JSON or a dictionary, which is not read");
+  }
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+    return absl::OkStatus();
+  }
+  if (!IsUtf8(text)) {
+    return Invalid(Quote(text), " is not UTF-8; save the file as UTF-8");
+  }
+  if (std::ranges::none_of(text, absl::ascii_iscntrl)) return absl::OkStatus();
+  return Invalid(Quote(text),
+                 " has a tab, a line break or another control character");
+}
+
+std::string Numbering::Advice(std::string_view mode) const {
+  return type_.empty() ? absl::StrCat("pass --ids ", mode)
+                       : absl::StrCat("set ids = \"", mode, "\" under [nodes.",
+                                      type_, "]");
+}
 
 Numbering::Tokens::Tokens(Numbering& numbering, Role role,
                           const ScannedBlock& scanned)
@@ -185,13 +214,18 @@ void Numbering::Tokens::UpdateStats(const Cell& cell, uint64_t row) {
   if (!id.ok()) {
     if (stats_.not_integer.value) return;
     return note(stats_.not_integer, id.status().message(),
-                "; if the ids are strings, pass --ids string");
+                "; if the ids are strings, ", numbering_.Advice("string"));
   }
   stats_.lowest = std::min(stats_.lowest, *id);
   stats_.highest = std::max(stats_.highest, *id);
   if (*id < 0 && !stats_.negative.value) {
     note(stats_.negative, "node id ", ToText(cell),
-         " is negative; if that is meant, pass --ids map");
+         " is negative; if that is meant, ", numbering_.Advice("map"));
+  }
+  if (!stats_.leading_zero.value && HasLeadingZero(cell)) {
+    note(stats_.leading_zero, Quote(ToText(cell)),
+         " may be a number or a code; ", numbering_.Advice("string"),
+         " to keep its zeros, or \"map\" to drop them");
   }
 }
 
@@ -217,6 +251,7 @@ void Numbering::IdStats::Add(const IdStats& other) {
   highest = std::max(highest, other.highest);
   not_integer.Offer(other.not_integer);
   negative.Offer(other.negative);
+  leading_zero.Offer(other.leading_zero);
 }
 
 Numbering::Numbering(IdMode mode, std::optional<DeclaredNodes> declared)
@@ -228,22 +263,36 @@ Numbering::Numbering(IdMode mode, std::optional<DeclaredNodes> declared)
 absl::StatusOr<NumberedNodes> Numbering::Finish(
     std::span<const std::span<NodeId>> tokens, uint64_t known_nodes, Job& job) {
   if (declared_) return NumberedNodes{declared_->count};
-  const auto [sources, destinations, nodes] = stats_by_role();
-  IdStats all = sources;
+  const auto [sources, destinations, nodes, keys] = stats_by_role();
+  IdStats all = keys;
+  all.Add(sources);
   all.Add(destinations);
   if (!all.not_integer.value) all.not_integer = nodes.not_integer;
   all.Add({.ids = nodes.ids,
            .lowest = nodes.lowest,
            .highest = nodes.highest,
-           .negative = nodes.negative});
+           .negative = nodes.negative,
+           .leading_zero = nodes.leading_zero});
   job.Begin("numbering", all.ids);
 
-  // The ids are strings if most sources or most destinations are words. A few
-  // words among numbers are more likely a mistake, and are reported below.
-  if (mode_ == IdMode::kText || 2 * sources.words > sources.ids ||
-      2 * destinations.words > destinations.ids) {
-    return MapIds(tokens, ExternalIds::kText, job);
+  // The ids are strings if most sources, destinations or keys are words. A few
+  // words among numbers are more likely a mistake, which Number reports.
+  for (const IdStats* stats : {&sources, &destinations, &keys}) {
+    if (2 * stats->words > stats->ids) mode_ = IdMode::kText;
   }
+  AG_ASSIGN_OR_RETURN(NumberedNodes numbered,
+                      Number(tokens, all, known_nodes, job));
+  if (numbered.map.ends.rows() == 0) {
+    numbered.leading_zero = all.leading_zero.value.value_or(absl::OkStatus());
+  }
+  dictionary_.Clear();
+  return numbered;
+}
+
+absl::StatusOr<NumberedNodes> Numbering::Number(
+    std::span<const std::span<NodeId>> tokens, const IdStats& all,
+    uint64_t known_nodes, Job& job) {
+  if (mode_ == IdMode::kText) return MapIds(tokens, ExternalIds::kText, job);
   if (all.not_integer.value) return *all.not_integer.value;
   // Keep the ids only if they are dense enough: every id up to the highest
   // costs 8 bytes in each index, whether or not it is used.
@@ -253,6 +302,9 @@ absl::StatusOr<NumberedNodes> Numbering::Finish(
                  all.lowest > -small_limit)) {
     if (all.negative.value) return *all.negative.value;
     return KeepIds(tokens, all.highest + 1, job);
+  }
+  if (dictionary_.entries().size() == 0 && all.highest < Integer{4} * all.ids) {
+    return MapSmallIds(tokens, all.highest + 1, job);
   }
   return MapIds(tokens,
                 all.highest <= INT64_MAX ? ExternalIds::kInt64
@@ -270,7 +322,36 @@ absl::StatusOr<NumberedNodes> Numbering::KeepIds(
     node = KeyOf(entries[entry++], ExternalIds::kUInt64);
   }
   AG_RETURN_IF_ERROR(ReplaceEntryTokens(tokens, nodes.As<NodeId>(), job));
-  return NumberedNodes{count, {}, HasLeadingZeros(entries)};
+  return NumberedNodes{count};
+}
+
+absl::StatusOr<NumberedNodes> Numbering::MapSmallIds(
+    std::span<const std::span<NodeId>> tokens, uint64_t bound, Job& job) {
+  // An element is first 1 if its id occurs, and then that id's node.
+  AG_ASSIGN_OR_RETURN(const Buffer table,
+                      AllocateFor<NodeId>(bound, Access::kRandom));
+  const std::span<NodeId> nodes = table.As<NodeId>();
+  AG_RETURN_IF_ERROR(job.ForEach(tokens.size(), [&](size_t i) {
+    for (const NodeId id : tokens[i]) {
+      const std::atomic_ref<NodeId> occurs(nodes[id]);
+      // Testing first keeps the line shared among the threads' caches.
+      if (occurs.load(std::memory_order_relaxed) == 0) {
+        occurs.store(1, std::memory_order_relaxed);
+      }
+    }
+    return absl::OkStatus();
+  }));
+  const uint64_t count = std::ranges::count(nodes, 1);
+  IdMap map = {{DType::kInt64, {count}, {}}};
+  AG_ASSIGN_OR_RETURN(map.ids.data, AllocateFor<int64_t>(count));
+  for (NodeId id = 0, node = 0; id < bound; ++id) {
+    if (std::exchange(nodes[id], node) != 0) map.ids.As<int64_t>()[node++] = id;
+  }
+  AG_RETURN_IF_ERROR(job.ForEach(tokens.size(), [&](size_t i) {
+    for (NodeId& token : tokens[i]) token = nodes[token];
+    return job.Advance(tokens[i].size());
+  }));
+  return NumberedNodes{count, map};
 }
 
 absl::Status Numbering::InternSmall(std::span<NodeId> tokens) {
@@ -291,7 +372,7 @@ absl::StatusOr<NumberedNodes> Numbering::MapIds(
   AG_RETURN_IF_ERROR(job.ForEach(
       tokens.size(), [&](size_t i) { return InternSmall(tokens[i]); }));
   const Dictionary::Entries entries = dictionary_.entries();
-  AG_ASSIGN_OR_RETURN(const Buffer sorted, SortEntries(entries, kind));
+  AG_ASSIGN_OR_RETURN(const Buffer sorted, SortEntries(entries, kind, job));
   AG_ASSIGN_OR_RETURN(const Buffer nodes,
                       AllocateFor<NodeId>(entries.size(), Access::kRandom));
   const bool text = kind == ExternalIds::kText;
@@ -300,7 +381,7 @@ absl::StatusOr<NumberedNodes> Numbering::MapIds(
       text ? MapTexts(entries, sorted.As<KeyedEntry>(), nodes.As<NodeId>())
            : MapIntegers(kind, sorted.As<KeyedEntry>(), nodes.As<NodeId>()));
   AG_RETURN_IF_ERROR(ReplaceEntryTokens(tokens, nodes.As<NodeId>(), job));
-  return NumberedNodes{map.size(), map, !text && HasLeadingZeros(entries)};
+  return NumberedNodes{map.size(), map};
 }
 
 }  // namespace aethergraph

@@ -47,8 +47,10 @@ struct DeclaredNodes {
 // The result of numbering the nodes of one type.
 struct NumberedNodes {
   uint64_t count = 0;
-  IdMap map = {};              // Empty if the input's ids were kept.
-  bool dropped_zeros = false;  // Whether an id such as "007" was read as 7.
+  IdMap map = {};  // Empty if the input's ids were kept.
+  // If an id such as "007" was read as 7, this is the error for the first, for
+  // callers that do not accept that.
+  absl::Status leading_zero = {};
 };
 
 // Numbers the nodes of one type. Several threads may use Tokens at once, and
@@ -56,14 +58,29 @@ struct NumberedNodes {
 class Numbering {
  public:
   static constexpr size_t kMaxIdBytes = 1 << 16;
-  // Where an id appears: at either end of an edge, or on its own, as in a file
-  // of features.
-  enum class Role : uint8_t { kSource, kDestination, kNode };
+  // Where an id appears: at either end of an edge; on its own, as in a file of
+  // features; or as the key of a node table.
+  enum class Role : uint8_t { kSource, kDestination, kNode, kKey };
   class Tokens;
 
   Numbering(IdMode mode, std::optional<DeclaredNodes> declared);
 
   const std::optional<DeclaredNodes>& declared() const { return declared_; }
+
+  // Checks that `text` is acceptable as a string id.
+  static absl::Status CheckText(std::string_view text);
+
+  // Says that some ids come from a column that is known to hold text, so that
+  // "007" is not 7. No Tokens may be in use.
+  void ExpectText() {
+    if (!range_) mode_ = IdMode::kText;
+  }
+
+  // Makes messages name the key `ids` of this node type, and not the flag
+  // --ids.
+  void AdviseKeyOf(std::string_view type) { type_ = type; }
+  // Tells the user how to choose a mode, such as "pass --ids string".
+  std::string Advice(std::string_view mode) const;
 
   // Decides whether to keep or map the ids, and replaces each of `tokens` with
   // its node id. The type is known to have at least `known_nodes` nodes, so
@@ -84,34 +101,43 @@ class Numbering {
     Earliest<absl::Status> not_integer;
     // The first negative id, as the error to report if the ids are kept.
     Earliest<absl::Status> negative;
+    Earliest<absl::Status> leading_zero;
 
     void Add(const IdStats& other);
   };
 
   // Returns a copy of the statistics, indexed by Role.
-  std::array<IdStats, 3> stats_by_role() const {
+  std::array<IdStats, 4> stats_by_role() const {
     const MutexLock lock(mutex_);
     return stats_by_role_;
   }
 
+  // Chooses one of the next three, by the statistics of `all` the ids.
+  absl::StatusOr<NumberedNodes> Number(
+      std::span<const std::span<NodeId>> tokens, const IdStats& all,
+      uint64_t known_nodes, Job& job);
   // Finishes the numbering with each id as its own node id.
   absl::StatusOr<NumberedNodes> KeepIds(
       std::span<const std::span<NodeId>> tokens, uint64_t count, Job& job);
   // Finishes the numbering with node ids in ascending order of the input's ids.
   absl::StatusOr<NumberedNodes> MapIds(
       std::span<const std::span<NodeId>> tokens, ExternalIds kind, Job& job);
+  // Does the same, if every id is its own token and is below `bound`.
+  absl::StatusOr<NumberedNodes> MapSmallIds(
+      std::span<const std::span<NodeId>> tokens, uint64_t bound, Job& job);
   // Moves the ids that are their own tokens into the dictionary, so that they
   // can be mapped with the rest.
   absl::Status InternSmall(std::span<NodeId> tokens);
 
-  const IdMode mode_;
+  IdMode mode_;
+  std::string type_;  // Set by AdviseKeyOf.
   const std::optional<DeclaredNodes> declared_;
   // If set, every id must be an integer in this range. Its token is then its
   // offset in the range, and the dictionary is not used.
   const std::optional<DeclaredNodes> range_;
   Dictionary dictionary_;
   mutable Mutex mutex_;
-  std::array<IdStats, 3> stats_by_role_ ABSL_GUARDED_BY(mutex_);
+  std::array<IdStats, 4> stats_by_role_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Turns the ids in one column of one block into tokens, on one thread.

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ struct ArrowArrayStream;
 
 namespace aethergraph {
 
+struct GraphSpec;  // See tables/spec.h.
+
 enum class Format : uint8_t {
   kAuto,
   kEdges,
@@ -27,7 +30,9 @@ enum class Format : uint8_t {
   kSharded,
   kNested,
   kOgb,
-  kParquet
+  kParquet,
+  kTables,
+  kSqlite
 };
 
 // Whether a line holds one edge, or a node and all its neighbors.
@@ -79,6 +84,9 @@ struct ImportOptions {
   // Columns in the tables of features and labels; see RowLayout::Choices.
   std::optional<std::string> id_column = {};
   std::optional<std::string> label_column = {};
+
+  // If this is set, its tables are read, and the input's path is not.
+  std::shared_ptr<const GraphSpec> tables = nullptr;
 };
 
 }  // namespace aethergraph

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstring>
 #include <fstream>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "engine/base/status.h"
+#include "engine/import/formats/arrow_cells.h"
 
 namespace aethergraph {
 namespace {
@@ -26,163 +23,20 @@ struct Owned : T {
   }
 };
 
-// Returns element `i` of the array's second buffer, which holds its values or
-// offsets.
-template <class T>
-T Element(const ArrowArray& array, int64_t i) {
-  T value;
-  std::memcpy(&value,
-              static_cast<const char*>(array.buffers[1]) + i * sizeof(T),
-              sizeof(T));
-  return value;
-}
+// What becomes of columns of lists and structs.
+enum class Nested : uint8_t {
+  kMissing,  // Each is one missing cell.
+  kSpread,   // Each is as many columns as it has values.
+  kTyped,    // Lists follow the row's cells, as TypedTable says.
+};
 
-bool Bit(const void* bits, int64_t i) {
-  return (static_cast<const uint8_t*>(bits)[i / 8] >> i % 8 & 1) != 0;
-}
-
-// Returns an int64 cell if the value fits, or else a uint64, or else a double.
-Cell IntegerCell(Integer value) {
-  if (value < INT64_MIN || value > UINT64_MAX) {
-    return static_cast<double>(value);
-  }
-  if (value > INT64_MAX) return static_cast<uint64_t>(value);
-  return static_cast<int64_t>(value);
-}
-
-template <class Offset>
-Cell TextCell(const ArrowArray& array, int64_t i) {
-  const char* bytes = static_cast<const char*>(array.buffers[2]);
-  return std::string_view(bytes + Element<Offset>(array, i),
-                          bytes + Element<Offset>(array, i + 1));
-}
-
-// Reads Arrow's string view layout: a length, followed by the text itself if it
-// is short, or else by the buffer and offset where the text is.
-Cell TextViewCell(const ArrowArray& array, int64_t i) {
-  constexpr int32_t kInline = 12;
-  const auto [length, prefix, buffer, offset] =
-      Element<std::array<int32_t, 4>>(array, i);
-  return std::string_view(
-      length <= kInline
-          ? static_cast<const char*>(array.buffers[1]) + 16 * i + 4
-          : static_cast<const char*>(array.buffers[2 + buffer]) + offset,
-      length);
-}
-
-// Reads a date or timestamp. Other temporal types give a missing cell.
-Cell TimeCell(std::string_view format, const ArrowArray& array, int64_t i) {
-  if (format == "tdD") {
-    return absl::UnixEpoch() + absl::Hours(24) * Element<int32_t>(array, i);
-  }
-  if (format != "tdm" && !format.starts_with("ts")) return {};
-  const auto count = Element<int64_t>(array, i);
-  return format[2] == 's'   ? absl::FromUnixSeconds(count)
-         : format[2] == 'm' ? absl::FromUnixMillis(count)
-         : format[2] == 'u' ? absl::FromUnixMicros(count)
-                            : absl::FromUnixNanos(count);
-}
-
-// Reads a 128-bit decimal, whose format string is "d:precision,scale".
-Cell DecimalCell(std::string_view format, const ArrowArray& array, int64_t i) {
-  int scale = 0;
-  if (!absl::SimpleAtoi(format.substr(format.find(',') + 1), &scale)) return {};
-  const auto value = Element<Integer>(array, i);
-  return scale == 0 ? IntegerCell(value)
-                    : static_cast<double>(value) / std::pow(10.0, scale);
-}
-
-// Reads a value of the type that Arrow's `format` string names. The index `i`
-// already includes the array's offset.
-Cell ScalarCell(const char* format, const ArrowArray& array, int64_t i) {
-  switch (format[0]) {
-    case 'b':
-      return int64_t{Bit(array.buffers[1], i)};
-    case 'c':
-      return IntegerCell(Element<int8_t>(array, i));
-    case 'C':
-      return IntegerCell(Element<uint8_t>(array, i));
-    case 's':
-      return IntegerCell(Element<int16_t>(array, i));
-    case 'S':
-      return IntegerCell(Element<uint16_t>(array, i));
-    case 'i':
-      return IntegerCell(Element<int32_t>(array, i));
-    case 'I':
-      return IntegerCell(Element<uint32_t>(array, i));
-    case 'l':
-      return Element<int64_t>(array, i);
-    case 'L':
-      return IntegerCell(Element<uint64_t>(array, i));
-    case 'e':
-      return static_cast<double>(Element<_Float16>(array, i));
-    case 'f':
-      return double{Element<float>(array, i)};
-    case 'g':
-      return Element<double>(array, i);
-    case 'd':
-      return DecimalCell(format, array, i);
-    case 'u':
-    case 'z':
-      return TextCell<int32_t>(array, i);
-    case 'U':
-    case 'Z':
-      return TextCell<int64_t>(array, i);
-    case 'v':
-      return TextViewCell(array, i);
-    case 't':
-      return TimeCell(format, array, i);
-    default:
-      return {};
-  }
-}
-
-bool IsNull(const ArrowArray& array, int64_t i) {
-  return array.n_buffers == 0 ||
-         (array.null_count != 0 && array.buffers[0] != nullptr &&
-          !Bit(array.buffers[0], i));
-}
-
-// Returns the cell in `row`, looking it up if the array is dictionary-encoded.
-// Nulls and nested types give a missing cell.
-Cell CellOf(const ArrowSchema& type, const ArrowArray& array, int64_t row) {
-  const int64_t i = array.offset + row;
-  if (type.format[0] == '+' || IsNull(array, i)) return {};
-  const Cell cell = ScalarCell(type.format, array, i);
-  const auto* index = std::get_if<int64_t>(&cell);
-  if (type.dictionary == nullptr || index == nullptr) return cell;
-  const bool exists = *index >= 0 && *index < array.dictionary->length;
-  return exists ? CellOf(*type.dictionary, *array.dictionary, *index) : Cell();
-}
-
-// Returns the range [begin, end) of child rows that make up the list in `row`,
-// or nullopt if the type is not a list.
-std::optional<std::pair<int64_t, int64_t>> ListAt(const ArrowSchema& type,
-                                                  const ArrowArray& array,
-                                                  int64_t row) {
-  if (type.format[0] != '+') return std::nullopt;
-  const std::string_view format = type.format;
-  const int64_t i = array.offset + row;
-  if (format == "+l") {
-    return {{Element<int32_t>(array, i), Element<int32_t>(array, i + 1)}};
-  }
-  if (format == "+L") {
-    return {{Element<int64_t>(array, i), Element<int64_t>(array, i + 1)}};
-  }
-  if (int64_t size = 0;
-      format.starts_with("+w:") && absl::SimpleAtoi(format.substr(3), &size)) {
-    return {{i * size, (i + 1) * size}};
-  }
-  return std::nullopt;
-}
-
-class ArrowTable final : public Table {
+class ArrowTable final : public TypedTable {
  public:
-  explicit ArrowTable(bool spread_lists) : spread_lists_(spread_lists) {}
+  explicit ArrowTable(Nested nested) : nested_(nested) {}
 
-  absl::Status Open(const Path& path, const OpenParquet& open) {
-    info = {.name = path, .unit = "row"};
-    AG_ASSIGN_OR_RETURN(info.size, At(info.name, open(path, &stream_)));
+  absl::Status Open(const std::string& table_name, const OpenStream& open) {
+    info = {.name = table_name, .unit = "row"};
+    AG_ASSIGN_OR_RETURN(info.size, At(info.name, open(&stream_)));
     AG_RETURN_IF_ERROR(ToStatus(stream_.get_schema(&stream_, &schema_)));
     if (std::string_view(schema_.format) != "+s") {
       return Invalid(info.name, " is not a table");
@@ -190,35 +44,43 @@ class ArrowTable final : public Table {
     AG_RETURN_IF_ERROR(NextBatch());
     for (int64_t i = 0; i < schema_.n_children; ++i) {
       const ArrowSchema& type = *schema_.children[i];
-      const auto list = spread_lists_ && batch_->release != nullptr
-                            ? ListAt(type, *batch_->children[i], batch_->offset)
-                            : std::nullopt;
-      widths_.push_back(list ? list->second - list->first : 1);
+      const std::string_view name = type.name != nullptr ? type.name : "";
+      types.push_back(TypeOf(type));
+      if (nested_ == Nested::kSpread && !CanFlatten(type)) {
+        return Invalid(info.name, ": column ", Quote(name), " has the type ",
+                       types.back().name,
+                       ", which cannot be read; cast it first");
+      }
+      std::vector<Cell> values(1);
+      if (nested_ == Nested::kSpread && batch_->release != nullptr) {
+        values.clear();
+        Flatten(type, *batch_->children[i], batch_->offset, values);
+      }
+      widths_.push_back(values.size());
       // pandas stores an unnamed index as "__index_level_0__". Give it the
       // empty name that it would have in a CSV file.
-      const std::string_view name = type.name != nullptr ? type.name : "";
       info.names.insert(
           info.names.end(), widths_.back(),
           std::string(name.starts_with("__index_level_") ? "" : name));
     }
+    uses.assign(types.size(), ColumnUse::kValue);
     std::vector<Cell> cells;
     if (batch_->release != nullptr) {
-      AG_RETURN_IF_ERROR(ReadRow(*batch_, 0, cells));
+      AG_RETURN_IF_ERROR(At(info.Place(1), ReadRow(*batch_, 0, cells)));
     }
     for (const Cell& cell : cells) info.first_row.push_back(ToText(cell));
+    if (nested_ == Nested::kTyped) uses.clear();
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<Block>> Next() override {
-    constexpr int64_t kCellsPerBlock = 1 << 18;
     if (batch_->release != nullptr && used_ == batch_->length) {
       AG_RETURN_IF_ERROR(NextBatch());
     }
     if (batch_->release == nullptr) return nullptr;
     auto block = std::make_unique<ArrowBlock>(*this, batch_, used_);
     block->first_row = rows_ + 1;
-    block->size = std::min(batch_->length - used_,
-                           kCellsPerBlock / (std::ssize(info.names) + 1) + 1);
+    block->size = std::min(batch_->length - used_, RowsPerBlock());
     used_ += static_cast<int64_t>(block->size);
     rows_ += block->size;
     return block;
@@ -271,37 +133,69 @@ class ArrowTable final : public Table {
     return absl::OkStatus();
   }
 
+  // Returns how many of the next rows have a few MiB of cells and text, judged
+  // by a sample.
+  int64_t RowsPerBlock() const {
+    constexpr int64_t kBlockBytes = 2 << 20;
+    constexpr int64_t kSample = 16;
+    std::vector<Cell> cells;
+    int64_t bytes = 1;
+    for (int64_t i = 0; i < kSample; ++i) {
+      ReadRow(*batch_, used_ + (batch_->length - used_) * i / kSample, cells)
+          .IgnoreError();
+      for (const Cell& cell : cells) {
+        const auto* text = std::get_if<std::string_view>(&cell);
+        bytes +=
+            int64_t{sizeof(Cell)} + (text != nullptr ? std::ssize(*text) : 0);
+      }
+    }
+    return kBlockBytes * kSample / bytes + 1;
+  }
+
   absl::Status ReadRow(const ArrowArray& batch, int64_t row,
                        std::vector<Cell>& cells) const {
-    cells.clear();
     row += batch.offset;
-    for (int64_t i = 0; i < batch.n_children; ++i) {
+    if (nested_ == Nested::kSpread) return SpreadRow(batch, row, cells);
+    cells.resize(types.size());
+    for (size_t i = 0; i < types.size(); ++i) {
+      if (uses[i] == ColumnUse::kNone) continue;
       const ArrowSchema& type = *schema_.children[i];
-      const ArrowArray& array = *batch.children[i];
-      const auto list = spread_lists_ ? ListAt(type, array, row) : std::nullopt;
-      if (!list) {
-        cells.push_back(CellOf(type, array, row));
+      cells[i] = CellOf(type, *batch.children[i], row);
+      if (types[i].nesting == ColumnType::Nesting::kNone ||
+          types[i].kind == ColumnType::Kind::kUnreadable ||
+          nested_ == Nested::kMissing) {
         continue;
       }
-      const auto [begin, end] = *list;
-      if (end - begin != widths_[i] || IsNull(array, array.offset + row)) {
+      const int64_t at = std::ssize(cells);
+      cells.emplace_back();
+      Flatten(type, *batch.children[i], row, cells);
+      cells[i] = at;
+      cells[at] = int64_t{std::ssize(cells) - at - 1};
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SpreadRow(const ArrowArray& batch, int64_t row,
+                         std::vector<Cell>& cells) const {
+    cells.clear();
+    for (size_t i = 0; i < types.size(); ++i) {
+      const size_t before = cells.size();
+      if (!Flatten(*schema_.children[i], *batch.children[i], row, cells) ||
+          cells.size() - before != widths_[i]) {
         return Invalid(
             "the list in column ", i + 1,
             " is missing, or is not as long as the first, which has ",
             widths_[i], " values");
       }
-      for (int64_t j = begin; j < end; ++j) {
-        cells.push_back(CellOf(*type.children[0], *array.children[0], j));
-      }
     }
     return absl::OkStatus();
   }
 
-  const bool spread_lists_;
+  const Nested nested_;
   Owned<ArrowArrayStream> stream_;
   Owned<ArrowSchema> schema_;
   // The number of cells that each Arrow column gives.
-  std::vector<int64_t> widths_;
+  std::vector<size_t> widths_;
   Batch batch_;
   int64_t used_ = 0;   // The rows of `batch_` that have been handed out.
   uint64_t rows_ = 0;  // The rows of all batches that have been handed out.
@@ -327,15 +221,26 @@ bool IsParquet(const Path& path) {
          });
 }
 
+OpenStream ParquetStream(const Path& path, const OpenParquet& open) {
+  return [=](ArrowArrayStream* stream) -> absl::StatusOr<uint64_t> {
+    if (!open) return Invalid("Parquet needs ImportOptions::open_parquet");
+    return open(path, stream);
+  };
+}
+
 absl::StatusOr<std::shared_ptr<Table>> OpenArrowTable(const Path& path,
                                                       const OpenParquet& open,
                                                       bool spread_lists) {
-  if (!open) {
-    return Invalid(path.native(),
-                   ": Parquet needs ImportOptions::open_parquet");
-  }
-  auto table = std::make_shared<ArrowTable>(spread_lists);
-  AG_RETURN_IF_ERROR(table->Open(path, open));
+  auto table = std::make_shared<ArrowTable>(spread_lists ? Nested::kSpread
+                                                         : Nested::kMissing);
+  AG_RETURN_IF_ERROR(table->Open(path, ParquetStream(path, open)));
+  return table;
+}
+
+absl::StatusOr<std::shared_ptr<TypedTable>> OpenTypedTable(
+    const std::string& name, const OpenStream& open) {
+  auto table = std::make_shared<ArrowTable>(Nested::kTyped);
+  AG_RETURN_IF_ERROR(table->Open(name, open));
   return table;
 }
 

@@ -1,0 +1,114 @@
+"""Carries a description of tables, from TOML or a dict, to the engine, which checks it."""
+
+import functools
+import numbers
+import os
+import pathlib
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from aethergraph import _arrays, _native
+from aethergraph.errors import InvalidArgumentError, NotFoundError
+from aethergraph.graph import Path
+
+# The keys and positions that lead to a value, such as ("edges", 0, "src").
+type _Route = tuple[str | int, ...]
+
+
+def attach(options: _native.ImportOptions, input: Path | Mapping[str, Any], format: str) -> Path:
+    """Gives `options` the tables that `input` describes, if it does. Returns the input's path."""
+    if isinstance(input, Mapping):
+        _native.set_tables(options, _Converter({}).setting((), input), None)
+        return ""
+    path = pathlib.Path(os.fsdecode(input))
+    if format == "tables" or (format == "auto" and path.suffix.lower() == ".toml"):
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            description = tomllib.loads(text)
+        except FileNotFoundError as error:
+            raise NotFoundError(f"{path}: there is no such file") from error
+        except UnicodeDecodeError as error:
+            raise InvalidArgumentError(f"{path} is not UTF-8, as TOML must be") from error
+        except tomllib.TOMLDecodeError as error:
+            raise InvalidArgumentError(f"{path} is not valid TOML: {error}") from error
+        _native.set_tables(options, _Converter(_lines_of(text)).setting((), description), path)
+    return input
+
+
+def _lines_of(text: str) -> dict[_Route, int]:
+    """The line where each key first appears, which tomllib does not tell.
+
+    A heading, or a key with its value, is valid TOML alone, so each is parsed again by itself.
+    """
+    lines: dict[_Route, int] = {}
+    headings = Counter[_Route]()
+    heading: _Route = ()
+    pending: list[str] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        pending.append(line)
+        try:
+            # A value of several lines can end only at a bracket or a quote.
+            if len(pending) > 1 and not set(line) & set("]}'\""):
+                continue
+            value: Any = tomllib.loads("\n".join(pending))
+        except tomllib.TOMLDecodeError:
+            continue
+        is_heading = pending[0].lstrip().startswith("[")
+        route = () if is_heading else heading
+        while isinstance(value, dict) and len(value) == 1:
+            ((key, value),) = value.items()
+            route = (*route, key)
+            lines.setdefault(route, number - len(pending) + 1)
+            if is_heading and (isinstance(value, list) or route in headings):
+                headings[route] += isinstance(value, list)
+                route = (*route, headings[route] - 1)
+                lines.setdefault(route, number)
+        heading, pending = route if is_heading else heading, []
+    return lines
+
+
+class _Converter:
+    """Makes (key, line, value). A map's value is a tuple of those, and a list's is a list."""
+
+    def __init__(self, lines: Mapping[_Route, int]) -> None:
+        self._lines = lines
+        self._streams: dict[int, Callable[[], tuple[object, int]]] = {}
+
+    def setting(self, route: _Route, value: object, line: int = 0) -> tuple[bytes, int, object]:
+        key = route[-1] if route and isinstance(route[-1], str) else ""
+        line = self._lines.get(route, line)
+        return key.encode(errors="surrogateescape"), line, self._value(route, value, line)
+
+    def _value(self, route: _Route, value: Any, line: int) -> object:
+        if hasattr(value, "__arrow_c_stream__"):
+            return self._streams.setdefault(id(value), functools.partial(_open_stream, value))
+        match value:
+            case Mapping():
+                given = {str(key): child for key, child in value.items() if child is not None}
+                return tuple(self.setting((*route, key), given[key], line) for key in given)
+            case list() | tuple():
+                return [self.setting((*route, i), child, line) for i, child in enumerate(value)]
+            case str():
+                return value.encode(errors="surrogateescape")
+            case os.PathLike() | bytes():
+                return os.fsencode(value)
+            case bool():
+                return value
+            case numbers.Integral() if -(2**63) <= int(value) < 2**63:
+                return int(value)
+            case numbers.Real():
+                return float(value)
+        if route[-1] == "dtype":
+            name = _arrays.dtype_name(value)
+            return b"text" if name == "str" else name.encode()
+        place = f"line {line}, " * (line > 0) + ".".join(map(str, route))
+        advice = "; a table needs __arrow_c_stream__" if "file" in route else ""
+        raise InvalidArgumentError(f"{place} cannot be a {type(value).__name__}{advice}")
+
+
+def _open_stream(table: Any) -> tuple[object, int]:
+    """The capsule, and the rows for the progress bar, if counting them runs no query."""
+    is_frame = type(table).__name__ in ("DataFrame", "Table", "RecordBatch")
+    return table.__arrow_c_stream__(), len(table) if is_frame and hasattr(table, "__len__") else 0

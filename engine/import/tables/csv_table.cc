@@ -1,0 +1,285 @@
+#include "engine/import/tables/csv_table.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "engine/base/status.h"
+#include "engine/import/tables/csv_fields.h"
+#include "engine/import/text/columns.h"
+#include "engine/import/text/text_table.h"
+
+namespace aethergraph {
+namespace {
+
+// The first line that matters: the header, or else the first row.
+struct FirstLine {
+  std::string text;  // With its line end.
+  uint64_t number = 0;
+  size_t offset = 0;  // Where it starts in the first block.
+  std::string separator;
+  std::vector<std::string> fields = {};
+  // Whether a space follows each separator, and so is no part of a field.
+  bool padded = false;
+  size_t matches = 0;  // How many of the wanted names it has.
+};
+
+void SplitFirstLine(const ColumnNames& wanted, FirstLine& line) {
+  CsvFields fields(line.text, line.separator);
+  line.padded = true;
+  for (CsvFields::Field field; !field.last && fields.Next(field);) {
+    line.fields.emplace_back(absl::StripAsciiWhitespace(field.text));
+    line.padded &=
+        field.last ? line.fields.size() > 1 : fields.rest().starts_with(' ');
+  }
+  line.matches = std::ranges::count_if(wanted, [&](const ColumnName& column) {
+    return column.position == 0 &&
+           std::ranges::contains(line.fields, column.name);
+  });
+}
+
+// Returns the first line that has the most of the wanted names, with the
+// separator that shows them. If none has any, it is the first that is not
+// blank.
+FirstLine FindFirstLine(const TextBlock& block, const TableSpec& spec,
+                        const ColumnNames& wanted) {
+  constexpr uint64_t kLinesToSearch = 40;
+  FirstLine best;
+  uint64_t next = block.first_line;
+  for (const std::string_view text : absl::StrSplit(block.text, '\n')) {
+    const uint64_t number = next;
+    next += 1 + std::ranges::count(text, kQuotedBreak);
+    if (number > kLinesToSearch && best.number != 0) break;
+    if (absl::StripAsciiWhitespace(text).empty()) continue;
+    std::vector<std::string> separators = {spec.separator};
+    if (spec.separator.empty()) {
+      // The first is taken unless another shows more of the names.
+      const char likely = DetectSeparator(text, /*comments=*/false);
+      const bool any = likely != kWhitespace || text.contains(' ');
+      separators = {
+          any ? std::string(1, likely) : ",", ",", ";", "\t", "|", " "};
+    }
+    for (const std::string& separator : separators) {
+      FirstLine line = {absl::StrCat(text, "\n"), number,
+                        static_cast<size_t>(text.data() - block.text.data()),
+                        separator};
+      SplitFirstLine(wanted, line);
+      if (best.number == 0 || line.matches > best.matches) best = line;
+    }
+  }
+  return best;
+}
+
+// Returns an integer cell if that is spelled as `text` again, and else the
+// text.
+Cell CellOf(std::string_view text) {
+  if (!text.empty() && absl::ascii_isdigit(text[0]) &&
+      (text[0] != '0' || text.size() == 1)) {
+    int64_t value = 0;
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, value);
+    if (stop == end && error == std::errc()) return value;
+  }
+  return text;
+}
+
+class CsvTable final : public TypedTable {
+ public:
+  CsvTable(TextBlocks blocks, FirstLine first, bool has_header)
+      : blocks_(std::move(blocks)),
+        first_(std::move(first)),
+        has_header_(has_header) {
+    info = {.name = blocks_.path(), .size = StoredSize(blocks_.path())};
+    (has_header ? info.names : info.first_row) = first_.fields;
+    types.resize(first_.fields.size());
+  }
+
+  absl::StatusOr<std::unique_ptr<Block>> Next() override {
+    AG_ASSIGN_OR_RETURN(TextBlock block, blocks_.Next());
+    if (block.text.empty()) return nullptr;
+    return std::make_unique<CsvBlock>(*this, std::move(block));
+  }
+
+ private:
+  class CsvBlock final : public Block {
+   public:
+    CsvBlock(const CsvTable& table, TextBlock block)
+        : table_(table),
+          fields_(std::move(block.text), table.first_.separator),
+          cells_(table.types.size()) {
+      first_row = block.first_line;
+      size = block.stored_bytes;
+    }
+
+    absl::Status ForEachRow(Visitor visit) override {
+      for (uint64_t number = first_row; !fields_.done();
+           number += 1 + fields_.TakeQuotedBreaks()) {
+        const absl::Status status = ReadLine(number, visit);
+        if (!status.ok()) return At(table_.info.Place(number), status);
+      }
+      return absl::OkStatus();
+    }
+
+   private:
+    // Whether the next line is the header, which files that were concatenated
+    // have again and again, perhaps after a byte-order mark.
+    bool AtHeader() const {
+      std::string_view rest = fields_.rest();
+      if (rest.starts_with(kByteOrderMark)) {
+        rest.remove_prefix(kByteOrderMark.size());
+      }
+      const std::string& header = table_.first_.text;
+      return table_.has_header_ && rest[0] == header[0] &&
+             rest.starts_with(header);
+    }
+
+    absl::Status ReadLine(uint64_t number, Visitor visit) {
+      const bool is_header = AtHeader();
+      const char first_byte = fields_.rest()[0];
+      const size_t width = cells_.size();
+      size_t count = 0;
+      size_t filled = 0;  // One more than the last field that is not empty.
+      CsvFields::Field field;
+      do {
+        if (!fields_.Next(field)) return CsvFields::BadQuotes();
+        const size_t i = count++;
+        if (!field.text.empty()) filled = count;
+        if (i >= width) continue;
+        if (!field.quoted && !field.text.empty() &&
+            (field.text.front() <= ' ' || field.text.back() <= ' ') &&
+            (table_.first_.padded || table_.uses[i] == ColumnUse::kKey)) {
+          field.text = absl::StripAsciiWhitespace(field.text);
+        }
+        cells_[i] = table_.uses[i] == ColumnUse::kNone ? Cell(field.text)
+                                                       : CellOf(field.text);
+      } while (!field.last);
+      if (is_header || (count == 1 && !field.quoted &&
+                        absl::StripAsciiWhitespace(field.text).empty())) {
+        return absl::OkStatus();
+      }
+      if (count >= width && filled <= width) return visit(cells_, number);
+      if (filled == 0) return absl::OkStatus();
+      return Invalid("there are ", count, " fields, but line ",
+                     table_.first_.number, " has ", width,
+                     first_byte == '#' || first_byte == '%'
+                         ? "; to skip comments, set format = \"edges\""
+                         : "");
+    }
+
+    const CsvTable& table_;
+    CsvFields fields_;
+    std::vector<Cell> cells_;
+  };
+
+  TextBlocks blocks_;
+  const FirstLine first_;
+  const bool has_header_;
+};
+
+// Gives the rows of an edge list, which may be short, a cell for each column.
+class EdgeListTable final : public TypedTable {
+ public:
+  EdgeListTable(std::shared_ptr<Table> table, size_t width)
+      : table_(std::move(table)) {
+    info = table_->info;
+    types.resize(std::max(width, info.names.size()));
+  }
+
+  absl::StatusOr<std::unique_ptr<Block>> Next() override {
+    AG_ASSIGN_OR_RETURN(std::unique_ptr<Block> block, table_->Next());
+    if (block == nullptr) return nullptr;
+    return std::make_unique<PaddedBlock>(std::move(block), types.size());
+  }
+
+ private:
+  class PaddedBlock final : public Block {
+   public:
+    PaddedBlock(std::unique_ptr<Block> block, size_t width)
+        : block_(std::move(block)), width_(width) {
+      first_row = block_->first_row;
+      size = block_->size;
+    }
+
+    absl::Status ForEachRow(Visitor visit) override {
+      std::vector<Cell> padded;
+      return block_->ForEachRow([&](Cells cells, uint64_t row) {
+        if (cells.size() >= width_) return visit(cells, row);
+        padded.assign_range(cells);
+        padded.resize(width_);
+        return visit(padded, row);
+      });
+    }
+
+   private:
+    const std::unique_ptr<Block> block_;
+    const size_t width_;
+  };
+
+  const std::shared_ptr<Table> table_;
+};
+
+// `blocks` is given if the file has been opened, which a pipe can be only once.
+absl::StatusOr<std::shared_ptr<TypedTable>> OpenAsEdgeList(
+    const Path& path, std::optional<TextBlocks> blocks, const TableSpec& spec,
+    std::optional<bool> header, const ColumnNames& wanted) {
+  constexpr size_t kMostColumns = 1 << 16;
+  size_t width = 0;
+  for (const ColumnName& column : wanted) {
+    width = std::max(width, std::min(column.position, kMostColumns));
+  }
+  const DialectHints hints = {.header = !header   ? Header::kAuto
+                                        : *header ? Header::kYes
+                                                  : Header::kNo,
+                              .is_header = Columns::IsHeader,
+                              .exact_tabs = width > wanted.size(),
+                              .separator = spec.separator,
+                              .comments = spec.comments};
+  AG_ASSIGN_OR_RETURN(auto table, blocks
+                                      ? OpenTextTable(*std::move(blocks), hints)
+                                      : OpenTextTable(path, hints));
+  return std::make_shared<EdgeListTable>(std::move(table), width);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<TypedTable>> OpenCsvTable(
+    const Path& path, const TableSpec& spec, const ColumnNames& wanted) {
+  if (spec.as_edge_list) {
+    return OpenAsEdgeList(path, std::nullopt, spec, spec.header, wanted);
+  }
+  const bool by_name =
+      std::ranges::contains(wanted, size_t{0}, &ColumnName::position);
+  if (!by_name && !spec.header) {
+    return Invalid(spec.place, ": the first line of ", path.native(),
+                   " may be a header or a row; set header = true or false");
+  }
+  const bool has_header = spec.header.value_or(true);
+  // TextBlocks knows all the separators that may be found but the bar.
+  AG_ASSIGN_OR_RETURN(
+      TextBlocks blocks,
+      TextBlocks::Open(path, spec.separator.empty() ? "|" : spec.separator));
+  AG_ASSIGN_OR_RETURN(TextBlock block, blocks.Next());
+  FirstLine first =
+      FindFirstLine(block, spec, has_header ? wanted : ColumnNames());
+  if (first.separator == " ") {
+    blocks.PutBack(std::move(block));
+    return OpenAsEdgeList(path, std::move(blocks), spec, has_header, wanted);
+  }
+  const std::string above(absl::StripAsciiWhitespace(
+      std::string_view(block.text).substr(0, first.offset)));
+  block.text.erase(0, first.number == 0 ? std::string::npos : first.offset);
+  block.first_line = first.number;
+  blocks.PutBack(std::move(block));
+  auto table = std::make_shared<CsvTable>(std::move(blocks), std::move(first),
+                                          has_header);
+  if (!above.empty()) {
+    table->info.notes.push_back("what stands above the header was left out: " +
+                                Quote(above));
+  }
+  return table;
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,399 @@
+"""Graphs from several tables, which a TOML file or a dict describes."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import run
+from support.tables import by_id, contents, edges_of, read
+
+import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
+
+MOVIELENS = """
+[nodes.movie]
+file = "movies.csv"
+id = "movieId"
+attributes = { title = "title", genres = { column = "genres", split = "|" } }
+
+[[edges]]
+file = "ratings.csv"
+type = ["user", "rates", "movie"]
+src = "userId"
+dst = "movieId"
+time = "timestamp"
+attributes = { rating = "rating" }
+reverse = true
+
+[[edges]]
+file = "tags.csv"
+type = ["user", "tags", "movie"]
+src = "userId"
+dst = "movieId"
+time = "timestamp"
+attributes = ["tag"]
+"""
+RATES = ("user", "rates", "item")
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def file(text, name="t.csv"):
+    """A slash ends a line."""
+    Path(name).write_text(text.replace(" / ", "\n") + "\n", newline="")
+    return name
+
+
+def items(text, attributes=("a",), **keys):
+    return {"nodes": {"item": {"file": file(text), "id": "id", "attributes": attributes} | keys}}
+
+
+def rates(text, name="e.csv", **keys):
+    return {"file": file(text, name), "type": RATES, "src": "u", "dst": "i"} | keys
+
+
+def test_movielens_is_what_pandas_finds(public_data, tmp_path, host):
+    (folder := tmp_path / "elsewhere").mkdir()
+    frames = {}
+    for name in ("movies", "ratings", "tags"):
+        (folder / f"{name}.csv").symlink_to(public_data / f"movielens-small/{name}.csv")
+        frames[name] = pd.read_csv(folder / f"{name}.csv", keep_default_na=False)
+    (folder / "graph.toml").write_text(MOVIELENS)
+    result = run("aethergraph", "convert", "elsewhere/graph.toml", "out")
+    assert (result.returncode, result.stderr) == (0, "")
+    graph = host(tmp_path / "out")
+    counts = {name: info.count for name, info in graph.schema.types.items()}
+    assert counts == {
+        "movie": 9742,
+        "user": 610,
+        ("user", "rates", "movie"): 100_836,
+        ("movie", "rev_rates", "user"): 100_836,
+        ("user", "tags", "movie"): 3683,
+    }
+    movies = frames["movies"].set_index("movieId")
+    assert by_id(graph, "movie", "title") == movies.title.to_dict()
+    assert by_id(graph, "movie", "genres") == movies.genres.str.split("|").to_dict()
+    for relation, name, columns in [
+        ("rates", "ratings", ["userId", "movieId", "timestamp", "rating"]),
+        ("rev_rates", "ratings", ["movieId", "userId", "timestamp", "rating"]),
+        ("tags", "tags", ["userId", "movieId", "timestamp", "tag"]),
+    ]:
+        rows = list(frames[name][columns].itertuples(index=False, name=None))
+        assert edges_of(graph, relation, "time", columns[-1]) == rows
+    user = graph.node_ids([1], "user")
+    (batch,) = NeighborLoader(graph, [-1], input_nodes=("user", user))
+    expected = frames["ratings"].query("userId == 1").rating
+    assert sorted(batch["rev_rates"].rating.tolist()) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "spec", "dtype", "values"),
+    [
+        ("3 / -4 / +5", {}, "int64", [3, -4, 5]),
+        ("3 / -4.5 / 1e2", {}, "float32", [3, -4.5, 100]),
+        ("3 /  / NA", {}, "float64", [3, np.nan, np.nan]),
+        ("3 /  / 5", {"missing": -1}, "int64", [3, -1, 5]),
+        ("TRUE / false / True", {}, "bool", [True, False, True]),
+        ("1970-01-02 / 1970-01-01T01:00:01+01:00 / ", {}, "int64", [86400, 1, -(2**63)]),
+        ("Heat / 1984 / Up", {}, "text", ["Heat", "1984", "Up"]),
+        ('#1 fan / "a ""b"",\nc" / % of # it ', {}, "text", ["#1 fan", 'a "b",\nc', "% of # it "]),
+        ("007 / 1.50 / \\N", {"dtype": "text"}, "text", ["007", "1.50", ""]),
+        ("007 / 2.0 / 3", {"dtype": np.int8}, "int8", [7, 2, 3]),
+        (f"{2**64 - 1} / 2 / 3", {"dtype": "uint64"}, "uint64", [2**64 - 1, 2, 3]),
+        ('"0,5" / "-12,25" / 3', {}, "float32", [0.5, -12.25, 3]),
+        ("a|b /  / 7", {"split": "|"}, "list[text]", [["a", "b"], [], ["7"]]),
+        ("1::2 /  / 7", {"split": "::", "dtype": "int32"}, "list[int32]", [[1, 2], [], [7]]),
+        (
+            "1  .5 /  / 3 4",
+            {"split": " ", "vector": True},
+            "float32",
+            [[1, 0.5], [np.nan] * 2, [3, 4]],
+        ),
+    ],
+)
+def test_what_a_column_of_text_becomes(cells, spec, dtype, values):
+    rows = " / ".join(f"{i},{cell}" for i, cell in enumerate(cells.split(" / ")))
+    graph, _ = read(items(f"id,a / {rows}", {"a": spec}))
+    assert graph.schema.types["item"].attributes["a"].dtype == dtype
+    np.testing.assert_equal(list(by_id(graph, "item", "a").values()), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "spec", "message"),
+    [
+        ("1,3 / 2,n/a / 3,4", {}, 't.csv, line 3: "a": "n/a" .* "3" at t.csv, line 2; set dtype'),
+        ("1,3 / 2,007", {}, 't.csv, line 3: "a": "007" may be a number or a code; set dtype'),
+        ('1,"1,250"', {}, "line 2.*two ways; set decimal"),
+        ("1,2024-01-01 / 2,5 / 3,2024-01-02", {}, 'line 3: "a": "5"'),
+        ("1,3 / 2,", {"dtype": "int64"}, "line 3.*missing, which int64 cannot show; set missing"),
+        (f"1,{2**60} / 2,", {}, "line 3.*float64 cannot hold"),
+        ("1,3 / 2,300", {"dtype": "int8"}, "line 3.*300 cannot be stored as int8"),
+        ("1,3 / 2,2.5", {"dtype": "int64"}, "line 3.*2.5 cannot be stored"),
+        ("1,x", {"dtype": "float32"}, 'line 2.*"x" is not a number'),
+        ("1,01/02/2024", {"dtype": "date"}, "line 2.*ISO 8601"),
+        ("1,1 2 / 2,1", {"split": " ", "vector": True}, "line 3.*1 values.*line 2 has 2"),
+        ("1,a / 2,b / 1,c", {}, "line 4: the id 1 is also at t.csv, line 2"),
+        ("x,a / y,b / x,c", {}, 'line 4: the id "x" is also at t.csv, line 2'),
+        ("1,a / ,b", {}, "line 3: the id is missing"),
+        ("1,a / 2,b / Total,c", {}, r'line 4: id: "Total".*ids = "string" under \[nodes.item\]'),
+        ("1,a / 002,b", {}, 'line 3: id: "002" may be a number or a code'),
+        ("1,a / 2", {}, "line 3: there are 1 fields, but line 1 has 2"),
+        ('1,"a\nb" / 2,b,c', {}, "line 4: there are 3 fields"),
+        ('1,"a \\"b\\" c"', {}, "line 2: a quote"),
+        ("1,a", {"column": "A"}, 'attributes.a: t.csv has no column "A"; it has "id", "a"'),
+    ],
+)
+def test_a_node_table_that_reads_two_ways_or_none(text, spec, message):
+    with pytest.raises(ag.InvalidArgumentError, match=message):
+        ag.read_graph(items(f"id,a / {text}", {"a": spec}))
+
+
+def test_a_row_without_an_id_is_not_taken_for_an_empty_row():
+    with pytest.raises(ValueError, match="line 3: the id is missing"):
+        ag.read_graph(items("id,unread / 1,a / ,b", None))
+
+
+def test_the_keys_that_settle_it():
+    text = "id;a;b / 007;1.250,5;NULL / 7;2,000;4"
+    graph, _ = read(items(text, ["a", "b"], ids="string", decimal=",", null="NULL"))
+    assert by_id(graph, "item", "a") == {"007": 1250.5, "7": 2}
+    np.testing.assert_equal(by_id(graph, "item", "b"), {"007": np.nan, "7": 4})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffid,a\r\nx,b c\r\ny,d\r",
+        "Our items / Exported today, by Ann /  / a;id / b c;x / ; / d;y /  / ;",
+        'id, a / x , b c / "y", "d"',
+        "id\ta / x\tb c / id\ta / y\td",
+        "id|a / x|b c / y|d",
+        'id a / x "b c" / y d',
+    ],
+)
+def test_the_names_show_the_header_and_the_separator(text):
+    assert by_id(read(items(text))[0], "item", "a") == {"x": "b c", "y": "d"}
+
+
+def test_a_file_without_a_header_and_a_long_separator():
+    tables = items("5::A: B::1::2 / 9::C::3::4", {"a": 2, "x": [3, 4]}, id=1, separator="::")
+    with pytest.raises(ValueError, match="set header = true or false"):
+        ag.read_graph(tables)
+    tables["nodes"]["item"]["header"] = False
+    graph = ag.read_graph(tables)
+    assert by_id(graph, "item", "a") == {5: "A: B", 9: "C"}
+    assert by_id(graph, "item", "x") == {5: [1, 2], 9: [3, 4]}
+
+
+def test_the_type_of_a_column_does_not_depend_on_where_its_blocks_end(tmp_path):
+    count = 150_000
+    frame = pd.DataFrame({"id": [f"item-{i * 7919 % count}" for i in range(count)], "a": "1"})
+    frame = frame.assign(b="", c="word", d="1970-01-01T00:00:01")
+    frame.loc[count - 1, ["a", "b", "c", "d"]] = ["0.5", "late", "1984", "1970-01-01T00:00:01.5"]
+    frame[:-1].to_csv("most.csv", index=False)
+    frame[-1:].to_csv("last.csv", index=False)
+    table = {"file": ["most.csv", "last.csv"], "id": "id", "attributes": list("abcd")}
+    edges = {"file": "most.csv", "type": ["item", "is", "item"], "src": "id", "dst": "id"}
+    tables, stages = {"nodes": {"item": table}, "edges": [edges | {"attributes": ["c"]}]}, set()
+    ag.convert(tables, "free", progress=lambda stage, done: stages.add(stage))
+    ag.convert(tables, "bound", memory="1M")
+    assert contents(tmp_path / "free") == contents(tmp_path / "bound")
+    assert {"reading nodes", "reading edges", "sorting", "writing"} <= stages
+    graph = ag.Graph.load("free")
+    assert graph.external_ids(np.arange(count), "item").tolist() == sorted(frame.id)
+    nodes = graph.node_ids(frame.id.tolist(), "item")
+    assert graph.edges().tolist() == [nodes[:-1].tolist()] * 2
+    found = [list(graph.get_features(name, nodes[-2:], node_type="item")) for name in "abcd"]
+    assert found == [[1, 0.5], ["", "late"], ["word", "1984"], [1000, 1500]]
+
+
+@pytest.mark.parametrize("ids", [[1, 2, 3], [1, 5, 9], [-7, 5, 2**50], list("abc")], ids=str)
+def test_edges_to_ids_that_the_node_table_lacks(ids):
+    a, b, c = ids
+    lacking = "d" if a == "a" else 4
+    tables = items(f"id,a / {c},3.5 / {a},1.5 / {b},2.5")
+    text = f"u,i,r / ann,{b},x / bob,,y / cy,{lacking},z / ann,{a},w / cy,{lacking},v"
+    tables["edges"] = [rates(text, attributes=["r"])]
+    place = f'e.csv, line 4: dst "{lacking}" is not in the table of "item"'
+    with pytest.raises(ValueError, match=f"{place}.*unknown_ids"):
+        ag.read_graph(tables)
+
+    tables["nodes"]["item"]["unknown_ids"] = "drop"
+    graph, notes = read(tables)
+    assert edges_of(graph, "rates", "r") == [("ann", b, "x"), ("ann", a, "w")]
+    assert 'e.csv, line 3: dst is missing; such rows (1 in all) give no edge of "rates"' in notes
+    assert f"{place}; such rows (2 in all)" in notes
+
+    tables["nodes"]["item"]["unknown_ids"] = "add"
+    graph, notes = read(tables)
+    assert [dst for _, dst in edges_of(graph, "rates")] == [b, lacking, a, lacking]
+    np.testing.assert_equal(by_id(graph, "item", "a"), {a: 1.5, b: 2.5, c: 3.5, lacking: np.nan})
+    assert '1 of the 4 nodes of "item" have no row' in notes
+
+
+def test_rows_without_ids_are_the_nodes_in_order():
+    np.save("x.npy", x := np.eye(3, dtype=np.float32))
+    tables = items("a,b / 7,z / , / 9,y", {"a": {"missing": 0}}, id=None, features="x.npy")
+    tables["edges"] = [rates("u,i / 50,2 / 60,0")]
+    graph = ag.read_graph(tables)
+    assert graph.get_features("a", [0, 1, 2], node_type="item").tolist() == [7, 0, 9]
+    assert np.array_equal(graph.get_features("x", [0, 1, 2], node_type="item"), x)
+    assert graph.edges().tolist() == [[0, 1], [2, 0]]
+    tables["edges"] = [rates("u,i / 50,3")]
+    with pytest.raises(ValueError, match='line 2: dst "3" is not the number of a row'):
+        ag.read_graph(tables)
+
+
+def test_several_tables_of_one_edge_type():
+    pd.DataFrame({"who": [2], "what": [8], "stars": np.int8(-3)}).to_parquet("old.parquet")
+    old = {"file": "old.parquet", "type": RATES, "src": "who", "dst": "what"}
+    new = rates("i,u,r / 9,1,4", attributes=["r"])
+    graph = ag.read_graph({"edges": [old | {"attributes": {"r": "stars"}}, new]})
+    assert edges_of(graph, "rates", "r") == [(2, 8, -3), (1, 9, 4)]
+    with pytest.raises(ValueError, match=r"edges\[1\]: .* the same attributes"):
+        ag.read_graph({"edges": [old, new]})
+
+
+@pytest.mark.parametrize("format", ["csv", "edges"])
+def test_a_folder_of_parts(tmp_path, format):
+    (tmp_path / "log").mkdir()
+    for name in "_SUCCESS", "part-1.csv":
+        (tmp_path / "log" / name).touch()
+    file("u,i / 5,6", "log/part-10.csv")
+    edges = rates("u,i / 1,2 / 3,4", "log/part-2.csv", format=format) | {"file": "log"}
+    assert edges_of(ag.read_graph({"edges": [edges]}), "rates") == [(1, 2), (3, 4), (5, 6)]
+
+
+@pytest.mark.parametrize("dst", [[0, 1, 2, 3], [3, 0, 3, 1]])
+@pytest.mark.parametrize("src", [[0, 0, 1, 3], [2, 0, 2, 0]])
+def test_times_that_are_in_order_already_give_the_same_indexes(tmp_path, src, dst):
+    frame = pd.DataFrame({"u": src, "i": dst, "t": [1, 1, 2, 5]})
+    edges = {"file": frame, "type": ["node", "to", "node"], "src": "u", "dst": "i", "time": "t"}
+    ag.convert({"nodes": {"node": {"count": 4}}, "edges": [edges]}, "read")
+    ag.Graph.from_edges(4, src, dst, timestamps=frame.t.to_numpy()).save("built")
+    assert contents(tmp_path / "read") == contents(tmp_path / "built")
+
+
+def test_all_dates_have_one_unit():
+    tables = items("id,t / 1,1970-01-01T00:00:02", None, time="t")
+    tables["edges"] = [rates("u,i,t / 1,1,1970-01-01T00:00:00.25", time="t")]
+    graph, notes = read(tables)
+    assert (by_id(graph, "item", "time"), edges_of(graph, "rates", "time")) == (
+        {1: 2000},
+        [(1, 1, 250)],
+    )
+    assert "milliseconds" in notes
+    tables["edges"] = [rates("u,i,t / 1,1,77", time="t")]
+    with pytest.raises(ValueError, match=r"has integers, but nodes.item.time has dates.*time_unit"):
+        ag.read_graph(tables)
+    graph = ag.read_graph(tables | {"time_unit": "us"})
+    assert by_id(graph, "item", "time") == {1: 2_000_000}
+    assert edges_of(graph, "rates", "time") == [(1, 1, 77)]
+
+
+def test_a_weight_is_not_negative():
+    assert edges_of(
+        ag.read_graph({"edges": [rates("u,i,w / 1,2,3", weight="w")]}), "rates", "edge_weight"
+    ) == [(1, 2, 3)]
+    with pytest.raises(ValueError, match=r'e.csv, line 3: .*"-1" is negative'):
+        ag.read_graph({"edges": [rates("u,i,w / 1,2,3 / 1,2,-1", weight="w")]})
+
+
+@pytest.mark.parametrize("index", ["in", "out", "both"])
+@pytest.mark.parametrize("served", [False, True])
+def test_the_reverse_follows_live_writes(tmp_path, serve, index, served):
+    text = "u,i,t,r / ann,bob,5,-1.5 / cy,cy,3,2"
+    follows = rates(text, type=["user", "follows", "user"], time="t", attributes=["r"])
+    summary = ag.convert({"edges": [follows | {"reverse": "followed_by"}]}, "out", index=index)
+    assert (summary.format, summary.edges_read, summary.reverses_added) == ("tables", 2, 2)
+    path = tmp_path / "out"
+    with ag.connect(serve(path).address) if served else ag.DynamicGraph.open(path) as live:
+        ann, bob, cy = (ag.External([name]) for name in ("ann", "bob", "cy"))
+        live.insert_edges(bob, cy, timestamps=[9], r=[4.0], edge_type="follows")
+        live.delete_edges(cy, cy, edge_type="follows")
+        assert edges_of(live, "followed_by", "time", "r") == [
+            ("bob", "ann", 5, -1.5),
+            ("cy", "bob", 9, 4),
+        ]
+        assert live.has_edges(bob, ann, "followed_by").all()
+
+
+def test_text_follows_its_edge_through_undirected_and_dedupe():
+    edges = rates("u,i,r / 1,2,a / 1,2,bb / 3,3,c", type=["n", "to", "n"], attributes=["r"])
+    graph = ag.read_graph({"edges": [edges], "undirected": True}, dedupe=True)
+    assert edges_of(graph, "to", "r") == [(1, 2, "a"), (3, 3, "c"), (2, 1, "a")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "reverse =",
+            "revers =",
+            r'line 14, edges\[0\].revers: the key "revers" is unknown.*reverse',
+        ),
+        ('["tag"]', '[\n"tag",\n]\nwieght = 1', r"line 25, edges\[1\].wieght: "),
+        ("split =", "spilt =", "line 5, nodes.movie.attributes.genres.spilt: "),
+        ("[nodes.movie]", "[node.movie]", 'line 2, node: the key "node" is unknown'),
+        ('file = "tags.csv"', "", r'line 16, edges\[1\]: the key "file" is missing'),
+        ("reverse = true", "reverse = 1", "line 14.*must be true or false"),
+        ('["user", "tags", "movie"]', '"tags"', r"line 18, edges\[1\].type: this must be such as"),
+        ('id = "movieId"', "id = 2024-01-01", "line 4.*cannot be a date"),
+        ('id = "movieId"', "id = movieId", "not valid TOML.*line 4"),
+    ],
+)
+def test_a_mistake_in_the_description(tmp_path, old, new, message):
+    text = "\ufeff" + MOVIELENS.replace(old, new).replace("\n", "\r\n")
+    (tmp_path / "graph.toml").write_bytes(text.encode())
+    with pytest.raises(ag.InvalidArgumentError, match=message):
+        ag.convert("graph.toml", "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_file_that_is_absent():
+    with pytest.raises(ag.NotFoundError, match=r"none\.toml"):
+        ag.read_graph("none.toml")
+    with pytest.raises(ag.NotFoundError, match=r"none\.csv"):
+        ag.read_graph({"nodes": {"a": {"file": "none.csv", "id": "id"}}})
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("# votes / 5\t3 / 3\t9 # late", ["--undirected", "--num-nodes=12"]),
+        ('Title / ,"so ""me"",one",to,weight / 0,ann,bob,2 / 1,bob,cy,.5', ["--header=yes"]),
+        ("a likes b / b sees c / a likes b", ["--columns=src:x y,relation,dst:z", "--dedupe"]),
+        ("src,dst,time / 70,9,2024-01-01 / 9,9,2023-01-01", ["--time-unit=ms", "--ids=map"]),
+        ("0 1 / 1 2", ["--features=x.csv", "--labels=x.csv", "--dtype=f16"]),
+        (
+            "1::2::5.25 / 3::1::7",
+            ["--separator=::", "--first-id=1", "--columns=src,dst,time", "--time-unit=ms"],
+        ),
+        ("ann bob / #cats bob", ["--comments=no"]),
+        (None, ["--columns=src=b:user,dst=a:item"]),
+    ],
+)
+def test_the_printed_tables_give_the_same_graph(tmp_path, text, flags):
+    file("id,age,label / 2,50,b / 0,10,a / 1,30,b", "x.csv")
+    pd.DataFrame({"a": [1, 2**40], "b": ["x", "y"]}).to_parquet("e.parquet")
+    source = file(text) if text else "e.parquet"
+    printed = run("aethergraph", "convert", source, "--print-tables", *flags)
+    assert printed.stderr == ""
+    assert len(tomllib.loads(printed.stdout)["edges"]) == 1
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/graph.toml").write_text(printed.stdout)
+    assert run("aethergraph", "convert", source, "guessed", *flags).returncode == 0
+    ag.convert("other/graph.toml", "said")
+    assert contents(tmp_path / "said") == contents(tmp_path / "guessed")
+
+
+def test_what_is_no_table_is_not_printed_as_one():
+    file("%%MatrixMarket matrix coordinate pattern general / 2 2 1 / 1 2", "m.txt")
+    result = run("aethergraph", "convert", "m.txt", "--print-tables")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "--print-tables is for" in result.stderr
