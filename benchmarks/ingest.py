@@ -126,7 +126,7 @@ def kafka_json(run: Run) -> None:
         print(f"JSON from Kafka is skipped: {reason}")
         return
     on_one_core(run)
-    count = 1_000_000
+    count = 500_000
 
     def catch_up(produce: Callable[[], None]) -> tuple[float, float]:
         """The seconds that the daemon takes, without and with those of the producer."""
