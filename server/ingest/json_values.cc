@@ -113,8 +113,9 @@ absl::StatusOr<Array> ToNumberLists(JsonValue rows) {
   std::vector<Cell> cells;
   std::vector<int64_t> offsets = {0};
   for (const JsonValue row : JsonArray(rows)) {
-    if (!row.is_array())
+    if (!row.is_array()) {
       return Invalid("expected a list, not ", TypeNameOf(row));
+    }
     AG_RETURN_IF_ERROR(Flatten(row, cells));
     offsets.push_back(std::ssize(cells));
   }
@@ -128,8 +129,9 @@ absl::StatusOr<Array> ToTexts(JsonValue rows) {
   std::string bytes;
   std::vector<int64_t> offsets = {0};
   const auto add_text = [&](JsonValue text) {
-    if (!text.is_string())
+    if (!text.is_string()) {
       return Invalid("expected text, not ", TypeNameOf(text));
+    }
     bytes.append(text.get_string().value());
     if (lists) {
       bytes.push_back(kItemEnd);
@@ -139,8 +141,9 @@ absl::StatusOr<Array> ToTexts(JsonValue rows) {
     return absl::OkStatus();
   };
   const auto add_list = [&](JsonValue list) {
-    if (!list.is_array())
+    if (!list.is_array()) {
       return Invalid("expected a list, not ", TypeNameOf(list));
+    }
     for (const JsonValue text : JsonArray(list)) {
       AG_RETURN_IF_ERROR(add_text(text));
     }
@@ -250,8 +253,9 @@ absl::Status AddAttributeOf(const JsonFields& event, std::string_view name,
         if (!StartsWithText(rows).value_or(false)) return numbers;
         absl::StatusOr<Array> texts = ToTexts(rows);
         if (!numbers.ok()) return texts;
-        if (texts.ok())
+        if (texts.ok()) {
           run.as_text.push_back({std::string(name), *std::move(texts)});
+        }
         return numbers;
       }));
   run.attributes.push_back({std::string(name), std::move(values)});

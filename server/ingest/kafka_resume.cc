@@ -47,8 +47,8 @@ class Planner {
           const PartitionProgress progress,
           ProgressOf(partition, recreated, rewritten.contains(number)));
       plan_.progress.partitions[number] = progress;
-      plan_.first[number] =
-          progress.last >= start ? *progress.last : progress.next;
+      const int64_t last = progress.last.value_or(-1);
+      plan_.first[number] = last >= start ? last : progress.next;
     }
     return std::move(plan_);
   }
