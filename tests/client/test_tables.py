@@ -158,6 +158,20 @@ def test_a_row_without_an_id_is_not_taken_for_an_empty_row():
         ag.read_graph(items("id,unread / 1,a / ,b", None))
 
 
+@pytest.mark.parametrize("cell", ["$12.50", "22/11/1995", "22 Nov 1995"])
+def test_text_that_may_be_meant_as_a_number_or_a_date_is_noted(cell):
+    assert f'line 2: "a" is stored as text, since "{cell}"' in read(items(f"id,a / 1,{cell}"))[1]
+    assert read(items(f"id,a / 1,{cell}", {"a": {"dtype": "text"}}))[1] == ""
+
+
+def test_decimals_are_rounded_as_python_rounds_them():
+    random = np.random.default_rng(0)
+    cells = [f"{random.normal() * 10.0 ** (i % 9):.{i % 13 + 1}f}" for i in range(500)]
+    rows = " / ".join(f"{i},{cell}" for i, cell in enumerate(cells))
+    graph = ag.read_graph(items(f"id,a / {rows}", {"a": {"dtype": "float64"}}))
+    assert list(by_id(graph, "item", "a").values()) == list(map(float, cells))
+
+
 def test_the_keys_that_settle_it():
     text = "id;a;b / 007;1.250,5;NULL / 7;2,000;4"
     graph, _ = read(items(text, ["a", "b"], ids="string", decimal=",", null="NULL"))
@@ -240,7 +254,8 @@ def test_rows_without_ids_are_the_nodes_in_order():
     np.save("x.npy", x := np.eye(3, dtype=np.float32))
     tables = items("a,b / 7,z / , / 9,y", {"a": {"missing": 0}}, id=None, features="x.npy")
     tables["edges"] = [rates("u,i / 50,2 / 60,0")]
-    graph = ag.read_graph(tables)
+    graph, notes = read(tables)
+    assert "nodes.item has no id, so edges name its rows by number" in notes
     assert graph.get_features("a", [0, 1, 2], node_type="item").tolist() == [7, 0, 9]
     assert np.array_equal(graph.get_features("x", [0, 1, 2], node_type="item"), x)
     assert graph.edges().tolist() == [[0, 1], [2, 0]]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "absl/hash/hash.h"
@@ -15,6 +16,17 @@ constexpr size_t kFewestSlots = 1024;
 
 uint64_t* NextSlot(uint64_t* slot, std::span<uint64_t> slots) {
   return slot == &slots.back() ? slots.data() : slot + 1;
+}
+
+// Compares ids of the usual lengths in two overlapping words, without a call.
+bool Equal(std::string_view a, std::string_view b) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (a.size() != b.size() || a.size() < kWord || a.size() > 2 * kWord) {
+    return a == b;
+  }
+  const size_t last = a.size() - kWord;
+  return std::memcmp(a.data(), b.data(), kWord) == 0 &&
+         std::memcmp(a.data() + last, b.data() + last, kWord) == 0;
 }
 
 uint32_t HashOf(std::string_view text) { return Scramble(absl::HashOf(text)); }
@@ -107,7 +119,7 @@ std::vector<uint32_t> Dictionary::Find(const Texts& texts) const {
   };
   // Each pass over a group of texts prefetches for the next, so that the three
   // cache misses of a lookup overlap with those of the others.
-  constexpr size_t kGroup = 128;
+  constexpr size_t kGroup = 256;
   std::array<uint32_t, kGroup> hashes = {};
   std::array<uint64_t*, kGroup> at = {};
   for (size_t first = 0; first < found.size(); first += kGroup) {
@@ -130,7 +142,7 @@ std::vector<uint32_t> Dictionary::Find(const Texts& texts) const {
     }
     for (size_t i = 0; i < count; ++i) {
       uint64_t* slot = at[i];
-      while (*slot != 0 && entries[*slot - 1] != texts[first + i]) {
+      while (*slot != 0 && !Equal(entries[*slot - 1], texts[first + i])) {
         slot = probe(NextSlot(slot, slots), hashes[i]);
       }
       found[first + i] = *slot - 1;  // An empty slot gives kAbsent.

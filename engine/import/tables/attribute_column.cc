@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "engine/base/status.h"
 #include "engine/import/text/time_column.h"
 #include "engine/memory/numbers.h"
@@ -26,6 +27,12 @@ std::string PlaceOf(const Earliest<Example>& at) {
 }
 std::string TextOf(const Earliest<Example>& at) {
   return at.value ? Quote(at.value->text) : "";
+}
+
+// Whether the text is such as "$12.50", "22/11/1995" or "22 Nov 1995".
+bool LooksLikeNumberOrDate(std::string_view text) {
+  return std::ranges::any_of(text, absl::ascii_isdigit) &&
+         std::ranges::count_if(text, absl::ascii_isalpha) <= 3;
 }
 
 Earliest<Example> FirstOf(const Tally& tally,
@@ -104,8 +111,8 @@ absl::Status AttributeColumn::DecideKind() {
                            [](const auto& group) { return group.first; });
   if (groups[1].first > 0) {
     const auto& [usual, odd] = std::pair(groups[0].second, groups[1].second);
-    return Fail(*odd, TextOf(*odd), " is not of a kind with ", TextOf(*usual),
-                " at ", PlaceOf(*usual),
+    return Fail(*odd, TextOf(*odd), " is another kind of value than ",
+                TextOf(*usual), " at ", PlaceOf(*usual),
                 "; set dtype = \"text\", or if it stands for no value, list it "
                 "in null");
   }
@@ -275,6 +282,14 @@ absl::StatusOr<FinishedColumn> AttributeColumn::Finish(
     int time_digits, GraphBuilder& builder) && {
   FinishedColumn column = {{spec_.name, dtype_, {}}};
   if (kind_ == AttributeKind::kText) {
+    if (const auto& word = facts_.tally.first(ValueKind::kWord);
+        word.value && LooksLikeNumberOrDate(word.value->text)) {
+      builder.Note(
+          absl::StrCat(PlaceOf(word), ": ", Quote(spec_.name),
+                       " is stored as text, since ", TextOf(word),
+                       " is neither a plain number nor an ISO 8601 date; if "
+                       "that is meant, set dtype = \"text\""));
+    }
     column.info = {spec_.name,
                    rows_ == Rows::kList ? DType::kTextList : DType::kText,
                    {0}};

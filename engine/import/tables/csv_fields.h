@@ -35,7 +35,7 @@ class CsvFields {
   uint64_t TakeQuotedBreaks() { return std::exchange(quoted_breaks_, 0); }
 
   // Reads the next field, or returns false if its quotes are wrong.
-  bool Next(Field& field) {
+  [[gnu::always_inline]] bool Next(Field& field) {
     char* begin = next_;
     if (*begin == '"' || *begin == ' ') [[unlikely]] {
       char* quote = begin + std::strspn(begin, " ");

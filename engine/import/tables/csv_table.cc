@@ -1,7 +1,6 @@
 #include "engine/import/tables/csv_table.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <utility>
 
@@ -73,17 +72,24 @@ FirstLine FindFirstLine(const TextBlock& block, const TableSpec& spec,
   return best;
 }
 
-// Returns an integer cell if that is spelled as `text` again, and else the
-// text.
-Cell CellOf(std::string_view text) {
-  if (!text.empty() && absl::ascii_isdigit(text[0]) &&
-      (text[0] != '0' || text.size() == 1)) {
-    int64_t value = 0;
-    const char* const end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (stop == end && error == std::errc()) return value;
+// Sets `cell` to an integer if that is spelled as `text` again, and else to the
+// text. Assigning in place is faster than copying a cell that was just made.
+void SetCell(std::string_view text, Cell& cell) {
+  constexpr size_t kMostDigits = 18;  // An int64 holds any number of these.
+  int64_t value = 0;
+  size_t digits = 0;
+  if (text.size() <= kMostDigits &&
+      (text.size() == 1 || !text.starts_with('0'))) {
+    for (; digits < text.size() && text[digits] >= '0' && text[digits] <= '9';
+         ++digits) {
+      value = value * 10 + (text[digits] - '0');
+    }
   }
-  return text;
+  if (digits > 0 && digits == text.size()) {
+    cell.emplace<int64_t>(value);
+  } else {
+    cell.emplace<std::string_view>(text);
+  }
 }
 
 class CsvTable final : public TypedTable {
@@ -153,8 +159,7 @@ class CsvTable final : public TypedTable {
             (table_.first_.padded || table_.uses[i] == ColumnUse::kKey)) {
           field.text = absl::StripAsciiWhitespace(field.text);
         }
-        cells_[i] = table_.uses[i] == ColumnUse::kNone ? Cell(field.text)
-                                                       : CellOf(field.text);
+        SetCell(field.text, cells_[i]);
       } while (!field.last);
       if (is_header || (count == 1 && !field.quoted &&
                         absl::StripAsciiWhitespace(field.text).empty())) {

@@ -124,6 +124,11 @@ class TablesReader {
       type = node_types_.end() - 1;
     }
     if (type->numbered != nullptr && type->index == nullptr) {
+      if (type->spec.id.empty() && !builder_.options().first_id) {
+        builder_.Note(absl::StrCat(
+            type->spec.place,
+            " has no id, so edges name its rows by number, from 0"));
+      }
       AG_ASSIGN_OR_RETURN(
           type->index,
           NodeIndex::Create(*type->numbered, type->first_id, builder_.job()));

@@ -25,8 +25,34 @@ std::optional<T> ParseAll(std::string_view text) {
   return value;
 }
 
+// Parses such as "-12.75". With at most 15 digits, both those and the power of
+// ten are exact doubles, so their quotient is rounded correctly.
+std::optional<double> ParseShortDecimal(std::string_view text) {
+  const bool negative = absl::ConsumePrefix(&text, "-");
+  if (text.size() < 2 || text.size() > 16) return std::nullopt;
+  int64_t digits = 0;
+  int64_t divisor = 0;  // This is zero until the point has been passed.
+  for (const char c : text) {
+    if (c == '.' && divisor == 0) {
+      divisor = 1;
+    } else if (c >= '0' && c <= '9') {
+      digits = digits * 10 + (c - '0');
+      divisor *= 10;
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (divisor == 0) return std::nullopt;
+  const double size =
+      static_cast<double>(digits) / static_cast<double>(divisor);
+  return negative ? -size : size;
+}
+
 // Parses a number as programs write it, with a decimal point and no grouping.
 std::optional<Value> ParsePlainNumber(std::string_view text) {
+  if (const std::optional<double> real = ParseShortDecimal(text)) {
+    return Value{ValueKind::kReal, *real};
+  }
   const std::optional<double> real = ParseAll<double>(text);
   if (!real) return std::nullopt;
   if (std::isnan(*real)) return Value();
