@@ -77,9 +77,18 @@ def assemble(stores: Stores, heterogeneous: bool, template: object) -> Data | He
         for store in batch.stores:
             store.clear()
     for name, fields in stores.items():
-        store = batch[name] if heterogeneous and name is not None else batch.stores[0]
+        if not heterogeneous or name is None:
+            store = batch.stores[0]
+        else:
+            is_node = isinstance(name, str)
+            store = batch.get_node_store(name) if is_node else batch.get_edge_store(*name)
+        # A store's own assignment looks for a cache that a new one lacks, by way of two exceptions.
+        held = store._mapping
         for key, value in fields.items():
-            store[key] = value
+            if value is None:
+                held.pop(key, None)
+            else:
+                held[key] = value
     return batch
 
 
