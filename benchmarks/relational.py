@@ -14,7 +14,7 @@ from aethergraph.pytorch import NeighborLoader
 from .harness import Run, Work
 from .setups import on_one_core, scratch, served
 
-BATCH_SIZE, FANOUT, BATCHES = 512, [128, 64], 8
+BATCH_SIZE, FANOUT, BATCHES = 512, [128, 64], 32
 LATEST = 10**9
 
 
