@@ -48,7 +48,7 @@ class Frames:
                 for name, held in info.attributes.items()
                 if not held.ragged and info.name != NOTES_TYPE
             ]
-        self.attrs = None if wanted is None else list(dict.fromkeys([*wanted, *parts]))
+        self.attrs = list(dict.fromkeys([*wanted, *parts])) if wanted and parts else wanted
 
     def join(self, attributes: dict[str, Any], device: torch.device | None) -> None:
         """Replaces the marker and the parts of each frame among one type's attributes."""
