@@ -44,6 +44,13 @@ class Source {
   // A read-only source that stays at the newest epoch for as long as it lives.
   virtual absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) = 0;
 
+  // Like Pin, for a caller that can start again if the pin is lost. Copies of a
+  // graph then need not stand in for each other.
+  virtual absl::StatusOr<std::shared_ptr<Source>> PinBriefly(
+      Cancelled cancelled) {
+    return Pin(cancelled);
+  }
+
   // Writer describes these three, which only a live graph can do.
   virtual absl::Status Purge(Cancelled) { return ReadOnly(); }
   virtual absl::StatusOr<uint64_t> AddTag(const std::string& /*name*/,

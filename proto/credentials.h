@@ -18,6 +18,7 @@ namespace aethergraph {
 // The metadata of a call.
 inline constexpr char kAuthorization[] = "authorization";
 inline constexpr char kBearer[] = "Bearer ";
+inline constexpr char kSeenEpoch[] = "aethergraph-seen";
 
 // In rising order: who may write may read.
 enum class Right : uint8_t { kRead, kWrite };

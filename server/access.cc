@@ -2,6 +2,7 @@
 
 #include <openssl/sha.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -29,10 +30,11 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> LoadTlsCredentials(
 
 absl::StatusOr<AccessPolicy> AccessPolicy::Load(const AccessOptions& options) {
   AccessPolicy access;
-  access.insecure_ = options.insecure;
+  access.options_ = options;
   if (!options.token_file.empty()) {
     AG_ASSIGN_OR_RETURN(const std::vector<Token> tokens,
                         At("--token-file", ReadTokens(options.token_file)));
+    access.own_token_ = std::ranges::max(tokens, {}, &Token::right).secret;
     for (const auto& [right, secret] : tokens) {
       if (access.tokens_.emplace(DigestOf(secret), right).first->second !=
           right) {
@@ -49,10 +51,20 @@ absl::StatusOr<AccessPolicy> AccessPolicy::Load(const AccessOptions& options) {
   return access;
 }
 
+void AccessPolicy::FillIn(Credentials& peers) const {
+  if (peers.token_file.empty()) peers.token = own_token_;
+  peers.tls |= tls_ != nullptr;
+  if (peers.tls_ca.empty()) peers.tls_ca = options_.tls_client_ca;
+  if (peers.tls_cert.empty() && !options_.tls_client_ca.empty()) {
+    peers.tls_cert = options_.tls_cert;
+    peers.tls_key = options_.tls_key;
+  }
+}
+
 absl::StatusOr<Endpoint> AccessPolicy::ResolveListenAddress(
     std::string_view flag, const std::string& address) const {
   AG_ASSIGN_OR_RETURN(Endpoint endpoint, At(flag, Endpoint::Resolve(address)));
-  if (endpoint.loopback || secured_ || insecure_) return endpoint;
+  if (endpoint.loopback || secured_ || insecure()) return endpoint;
   return Invalid(flag, " ", address,
                  " is beyond loopback, which needs --tls-cert and --tls-key, "
                  "with --token-file or --tls-client-ca; pass --insecure to do "

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/transport/connect_options.h"
 #include "engine/os/endpoint.h"
 #include "grpcpp/security/server_credentials.h"
 #include "proto/credentials.h"
@@ -43,7 +44,11 @@ class AccessPolicy {
   // the call's kAuthorization header.
   absl::Status Check(std::string_view header, Right needed) const;
 
-  bool insecure() const { return insecure_; }
+  // Completes the credentials with which this daemon calls its peers, on the
+  // assumption that they are secured as it is.
+  void FillIn(Credentials& peers) const;
+
+  bool insecure() const { return options_.insecure; }
   std::shared_ptr<grpc::ServerCredentials> credentials() const {
     return tls_ != nullptr ? tls_ : grpc::InsecureServerCredentials();
   }
@@ -56,8 +61,9 @@ class AccessPolicy {
   // Null without TLS, because making any credentials starts gRPC's threads.
   std::shared_ptr<grpc::ServerCredentials> tls_;
   std::map<Digest, Right> tokens_;  // Empty if calls need no token.
-  bool secured_ = false;  // Whether there is both TLS and authentication.
-  bool insecure_ = false;
+  AccessOptions options_;
+  std::string own_token_;  // The first one with the most rights.
+  bool secured_ = false;   // Whether there is both TLS and authentication.
 };
 
 }  // namespace aethergraph

@@ -180,6 +180,62 @@ void DeclareRetention(CLI::App& app, RetentionOptions& retention) {
       ->needs(unit);
 }
 
+// `party` is whom the daemon calls, and starts the name of each flag.
+void DeclareTls(CLI::App& group, const std::string& party, Credentials& tls,
+                const std::string& default_authorities) {
+  group.add_option("--" + party + "-tls-ca", tls.tls_ca,
+                   "The authorities that its certificate must come from" +
+                       default_authorities);
+  group.add_option("--" + party + "-tls-cert", tls.tls_cert,
+                   "The certificate to show to it");
+  group.add_option("--" + party + "-tls-key", tls.tls_key, "Its private key");
+  group.add_option("--" + party + "-server-name", tls.server_name,
+                   "The name in its certificate, if not that of its address");
+}
+
+void DeclareReplication(CLI::App& app, Flags& flags) {
+  ReplicationOptions& options = flags.server.replication;
+  CLI::App& group = *app.add_option_group("Followers and clusters");
+  const auto given = [](const std::string& value) {
+    return std::string(value.empty() ? "needs an address" : "");
+  };
+  CLI::Option* const follow =
+      group
+          .add_option("--follow", options.follow,
+                      "HOST:PORT of the primary to copy, or a list with commas")
+          ->check(given);
+  group
+      .add_option("--cluster", options.cluster,
+                  "ETCD_HOST:PORT/NAME: elect a primary with the other members")
+      ->check(given)
+      ->excludes(follow);
+  group.add_option(
+      "--advertise", options.advertise,
+      "HOST:PORT at which other daemons reach this one [--listen]");
+  const auto seconds = [&](const char* name, std::chrono::seconds& time,
+                           const char* help, int least) {
+    group
+        .add_option_function<int>(
+            name, [&time](int count) { time = std::chrono::seconds(count); },
+            help)
+        ->check(CLI::Range(least, 86400));
+  };
+  seconds("--cluster-lease", options.lease,
+          "Seconds after which a silent primary is replaced [3]", 2);
+  seconds("--max-lag", options.max_lag,
+          "Seconds that a follower may be behind and still be ready [30]", 1);
+  group
+      .add_option("--keep-log", flags.live.keep_log_bytes,
+                  "Old log to keep for followers that are behind")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+      ->default_str("1G");
+  CLI::App& peers = *app.add_option_group("Calling another daemon");
+  peers.add_option("--peer-token-file", options.peers.token_file,
+                   "Holds the token to send [one of --token-file]");
+  DeclareTls(peers, "peer", options.peers, " [--tls-client-ca]");
+  DeclareTls(*app.add_option_group("Calling etcd"), "etcd", options.etcd, "");
+}
+
 void DeclareRdma(CLI::App& app, Flags& flags) {
   CLI::App& group = *app.add_option_group("RDMA");
   CLI::Option* const rdma = group.add_option(
@@ -288,6 +344,7 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   DeclareObserving(app, flags);
   DeclareIngest(app, server.ingest);
   DeclareRetention(app, server.retention);
+  DeclareReplication(app, flags);
   DeclareRdma(app, flags);
 }
 

@@ -4,9 +4,11 @@
 #include <new>
 #include <string_view>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "engine/base/status.h"
 #include "proto/parsing.h"
+#include "proto/versions.h"
 #include "proto/wire.h"
 #include "spdlog/spdlog.h"
 #include "telemetry/trace_parent.h"
@@ -38,9 +40,9 @@ grpc::Status Gate::Pass(const grpc::ServerContext& context, const char* method,
                         Right needed,
                         absl::FunctionRef<absl::Status()> work) const {
   const auto start = std::chrono::steady_clock::now();
-  absl::Status status = access_.Check(Header(context, kAuthorization), needed);
+  absl::Status status = Check(context, needed);
   if (status.ok()) {
-    Span span(absl::StrCat("aethergraph.v1.GraphService/", method),
+    Span span(absl::StrCat(service_, "/", method),
               Header(context, kTraceParent), /*is_call=*/true);
     span.Set("rpc.system", "grpc");
     span.Record(status = RunCatchingOutOfMemory(work));
@@ -53,6 +55,25 @@ grpc::Status Gate::Pass(const grpc::ServerContext& context, const char* method,
         "{} from {}: {}", method, context.peer(), status.message());
   }
   return wire::Encode(status);
+}
+
+grpc::Status Gate::Pass(const grpc::ServerContext& context, const char* method,
+                        Right needed, const google::protobuf::Message& request,
+                        absl::FunctionRef<absl::Status()> work) const {
+  return Pass(context, method, needed, [&] {
+    AG_RETURN_IF_ERROR(wire::CheckFieldsAreKnown(request));
+    return work();
+  });
+}
+
+absl::Status Gate::Check(const grpc::ServerContext& context,
+                         Right needed) const {
+  return access_.Check(Header(context, kAuthorization), needed);
+}
+
+uint64_t EpochSeenBy(const grpc::ServerContext& context) {
+  uint64_t epoch = 0;
+  return absl::SimpleAtoi(Header(context, kSeenEpoch), &epoch) ? epoch : 0;
 }
 
 }  // namespace aethergraph

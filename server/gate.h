@@ -3,6 +3,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "google/protobuf/message.h"
 #include "grpcpp/server_context.h"
 #include "server/access.h"
 #include "server/metrics.h"
@@ -13,19 +14,30 @@ namespace aethergraph {
 class Gate {
  public:
   // `access` and `metrics` must outlive the gate.
-  Gate(const AccessPolicy& access, Metrics& metrics)
-      : access_(access), metrics_(metrics) {}
+  Gate(const AccessPolicy& access, Metrics& metrics,
+       const char* service = "aethergraph.v1.GraphService")
+      : access_(access), metrics_(metrics), service_(service) {}
 
   // Runs `work` if the caller has the `needed` right, and returns the call's
   // status. If memory runs out in `work`, or while it reads a message from the
   // call's stream, the status is RESOURCE_EXHAUSTED.
   grpc::Status Pass(const grpc::ServerContext& context, const char* method,
                     Right needed, absl::FunctionRef<absl::Status()> work) const;
+  // The same, but it also refuses a request with a field that is not known.
+  grpc::Status Pass(const grpc::ServerContext& context, const char* method,
+                    Right needed, const google::protobuf::Message& request,
+                    absl::FunctionRef<absl::Status()> work) const;
+
+  absl::Status Check(const grpc::ServerContext& context, Right needed) const;
 
  private:
   const AccessPolicy& access_;
   Metrics& metrics_;
+  const char* const service_;
 };
+
+// Returns the newest epoch that the caller says it has seen, or zero.
+uint64_t EpochSeenBy(const grpc::ServerContext& context);
 
 }  // namespace aethergraph
 

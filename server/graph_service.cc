@@ -43,7 +43,7 @@ absl::Status AwaitIndexesIfRoom(const Snapshot& snapshot, const Query& query,
 grpc::Status GraphService::GetVersion(Context* context,
                                       const v1::GetVersionRequest* request,
                                       v1::GetVersionResponse* response) {
-  return Serve("GetVersion", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "GetVersion", Right::kRead, *request, [&] {
     response->set_protocol(wire::kProtocolVersion);
     return absl::OkStatus();
   });
@@ -52,9 +52,9 @@ grpc::Status GraphService::GetVersion(Context* context,
 grpc::Status GraphService::GetSchema(Context* context,
                                      const v1::GetSchemaRequest* request,
                                      v1::GetSchemaResponse* response) {
-  return Serve("GetSchema", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "GetSchema", Right::kRead, *request, [&] {
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
-                        SnapshotFor(request->lease()));
+                        SnapshotFor(*context, request->lease()));
     *response = wire::Encode(Describe(*snapshot));
     return absl::OkStatus();
   });
@@ -63,7 +63,7 @@ grpc::Status GraphService::GetSchema(Context* context,
 grpc::Status GraphService::GetSharedMemory(
     Context* context, const v1::GetSharedMemoryRequest* request,
     v1::GetSharedMemoryResponse* response) {
-  return Serve("GetSharedMemory", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "GetSharedMemory", Right::kRead, *request, [&] {
     response->set_socket(parts_.hub.socket_id());
     response->set_key(parts_.hub.key());
     return absl::OkStatus();
@@ -78,7 +78,7 @@ absl::Status GraphService::CheckRdma() const {
 grpc::Status GraphService::GetRdmaTables(
     Context* context, const v1::GetRdmaTablesRequest* request,
     v1::RdmaTables* tables) {
-  return Serve("GetRdmaTables", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "GetRdmaTables", Right::kRead, *request, [&] {
     AG_RETURN_IF_ERROR(CheckRdma());
     *tables = parts_.rdma->Tables();
     return absl::OkStatus();
@@ -88,7 +88,7 @@ grpc::Status GraphService::GetRdmaTables(
 grpc::Status GraphService::ConnectRdma(
     Context* context, const v1::RdmaEndpoint* client,
     grpc::ServerWriter<v1::RdmaConnection>* writer) {
-  return Serve("ConnectRdma", *context, Right::kRead, *client, [&] {
+  return gate_.Pass(*context, "ConnectRdma", Right::kRead, *client, [&] {
     AG_RETURN_IF_ERROR(CheckRdma());
     return parts_.rdma->Serve(
         *client, [&](const v1::RdmaConnection& ours) { writer->Write(ours); },
@@ -99,7 +99,7 @@ grpc::Status GraphService::ConnectRdma(
 grpc::Status GraphService::Read(Context* context,
                                 const v1::ReadRequest* request,
                                 Writer* writer) {
-  return Serve("Read", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "Read", Right::kRead, *request, [&] {
     AG_ASSIGN_OR_RETURN(const Message* query, wire::QueryIn(*request));
     return AnswerAndSend(*context, *query, *writer);
   });
@@ -146,7 +146,7 @@ grpc::Status GraphService::WriteInPieces(
 grpc::Status GraphService::AddTag(Context* context,
                                   const v1::AddTagRequest* request,
                                   v1::AddTagResponse* response) {
-  return Serve("AddTag", *context, Right::kWrite, *request, [&] {
+  return gate_.Pass(*context, "AddTag", Right::kWrite, *request, [&] {
     AG_ASSIGN_OR_RETURN(const uint64_t epoch,
                         parts_.store.AddTag(request->name()));
     response->set_epoch(epoch);
@@ -157,14 +157,15 @@ grpc::Status GraphService::AddTag(Context* context,
 grpc::Status GraphService::DropTag(Context* context,
                                    const v1::DropTagRequest* request,
                                    v1::DropTagResponse*) {
-  return Serve("DropTag", *context, Right::kWrite, *request,
-               [&] { return parts_.store.DropTag(request->name()); });
+  return gate_.Pass(*context, "DropTag", Right::kWrite, *request,
+                    [&] { return parts_.store.DropTag(request->name()); });
 }
 
 grpc::Status GraphService::GetTags(Context* context,
                                    const v1::GetTagsRequest* request,
                                    v1::GetTagsResponse* response) {
-  return Serve("GetTags", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "GetTags", Right::kRead, *request, [&] {
+    AG_RETURN_IF_ERROR(CheckReadable(*context));
     AG_ASSIGN_OR_RETURN(const TagEpochs epochs, parts_.store.ListTags());
     response->mutable_epochs()->insert(epochs.begin(), epochs.end());
     return absl::OkStatus();
@@ -174,7 +175,7 @@ grpc::Status GraphService::GetTags(Context* context,
 grpc::Status GraphService::Checkpoint(Context* context,
                                       const v1::CheckpointRequest* request,
                                       v1::CheckpointResponse*) {
-  return Serve("Checkpoint", *context, Right::kWrite, *request, [&] {
+  return gate_.Pass(*context, "Checkpoint", Right::kWrite, *request, [&] {
     if (request->purge()) return parts_.store.Purge();
     return request->merge() ? parts_.store.Compact()
                             : parts_.store.Checkpoint();
@@ -183,13 +184,15 @@ grpc::Status GraphService::Checkpoint(Context* context,
 
 grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
                                v1::Lease* lease) {
-  return Serve("Pin", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "Pin", Right::kRead, *request, [&] {
     if (request->has_tag() && request->lease() != 0) {
       return Invalid("give a lease or a tag, not both");
     }
+    if (request->has_tag()) AG_RETURN_IF_ERROR(CheckReadable(*context));
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
-                        request->has_tag() ? parts_.store.PinTag(request->tag())
-                                           : SnapshotFor(request->lease()));
+                        request->has_tag()
+                            ? parts_.store.PinTag(request->tag())
+                            : SnapshotFor(*context, request->lease()));
     AG_ASSIGN_OR_RETURN(const uint64_t id,
                         parts_.leases.Grant(context->peer(), snapshot));
     lease->set_id(id);
@@ -202,14 +205,14 @@ grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
 grpc::Status GraphService::Renew(Context* context, const v1::Lease* lease,
                                  v1::Lease* renewed) {
   *renewed = *lease;
-  return Serve("Renew", *context, Right::kRead, *lease,
-               [&] { return parts_.leases.Use(lease->id()).status(); });
+  return gate_.Pass(*context, "Renew", Right::kRead, *lease,
+                    [&] { return parts_.leases.Use(lease->id()).status(); });
 }
 
 grpc::Status GraphService::RenewAll(Context* context,
                                     const v1::RenewAllRequest* request,
                                     v1::RenewAllResponse*) {
-  return Serve("RenewAll", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "RenewAll", Right::kRead, *request, [&] {
     if (std::cmp_greater(request->leases_size(), Leases::kMaxLeases)) {
       return OverLimit("there are at most ", Leases::kMaxLeases, " leases");
     }
@@ -222,7 +225,7 @@ grpc::Status GraphService::RenewAll(Context* context,
 
 grpc::Status GraphService::Release(Context* context, const v1::Lease* lease,
                                    v1::ReleaseResponse*) {
-  return Serve("Release", *context, Right::kRead, *lease, [&] {
+  return gate_.Pass(*context, "Release", Right::kRead, *lease, [&] {
     parts_.leases.Release(lease->id());
     return absl::OkStatus();
   });
@@ -231,7 +234,7 @@ grpc::Status GraphService::Release(Context* context, const v1::Lease* lease,
 grpc::Status GraphService::GetMetrics(Context* context,
                                       const v1::GetMetricsRequest* request,
                                       v1::GetMetricsResponse* response) {
-  return Serve("GetMetrics", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "GetMetrics", Right::kRead, *request, [&] {
     response->set_text(ToText(parts_.metrics.Collect()));
     return absl::OkStatus();
   });
@@ -240,7 +243,7 @@ grpc::Status GraphService::GetMetrics(Context* context,
 grpc::Status GraphService::Backup(Context* context,
                                   const v1::BackupRequest* request,
                                   grpc::ServerWriter<v1::FilePiece>* writer) {
-  return Serve("Backup", *context, Right::kRead, *request, [&] {
+  return gate_.Pass(*context, "Backup", Right::kRead, *request, [&] {
     v1::FilePiece piece;
     const auto send = [&](std::string_view name,
                           std::span<const std::byte> bytes) {
@@ -254,14 +257,20 @@ grpc::Status GraphService::Backup(Context* context,
       return ReadBackup(parts_.path, v1::LIMIT_CHUNK_BYTES, send);
     }
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
-                        SnapshotFor(request->lease()));
+                        SnapshotFor(*context, request->lease()));
     return parts_.store.BackUp(*snapshot, v1::LIMIT_CHUNK_BYTES, send);
   });
 }
 
-absl::StatusOr<PinnedSnapshot> GraphService::SnapshotFor(uint64_t lease) {
-  if (lease == 0) return parts_.store.Pin();
-  return parts_.leases.Use(lease);
+absl::StatusOr<PinnedSnapshot> GraphService::SnapshotFor(const Context& context,
+                                                         uint64_t lease) {
+  if (lease != 0) return parts_.leases.Use(lease);
+  AG_RETURN_IF_ERROR(CheckReadable(context));
+  return parts_.store.Pin();
+}
+
+absl::Status GraphService::CheckReadable(const Context& context) {
+  return parts_.role.CheckReadable(EpochSeenBy(context));
 }
 
 absl::Status GraphService::Commit(const Context& context,
@@ -285,20 +294,11 @@ absl::Status GraphService::Commit(
   return absl::OkStatus();
 }
 
-grpc::Status GraphService::Serve(const char* method, const Context& context,
-                                 Right needed, const Message& request,
-                                 absl::FunctionRef<absl::Status()> work) {
-  return gate_.Pass(context, method, needed, [&] {
-    AG_RETURN_IF_ERROR(wire::CheckFieldsAreKnown(request));
-    return work();
-  });
-}
-
 grpc::Status GraphService::ServeQuery(const char* method,
                                       const Context& context,
                                       const Message& query, Writer& writer) {
-  return Serve(method, context, Right::kRead, query,
-               [&] { return AnswerAndSend(context, query, writer); });
+  return gate_.Pass(context, method, Right::kRead, query,
+                    [&] { return AnswerAndSend(context, query, writer); });
 }
 
 absl::Status GraphService::AnswerAndSend(const Context& context,
@@ -353,14 +353,17 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
   };
   // The slot is held only while the call computes, so that neither an index
   // that is being built nor a client that reads slowly delays anyone else.
-  if (const auto early = SnapshotFor(lease); early.ok()) {
+  {
+    AG_ASSIGN_OR_RETURN(const PinnedSnapshot early,
+                        SnapshotFor(context, lease));
     AG_RETURN_IF_ERROR(
-        AwaitIndexesIfRoom(**early, query, parts_.index_waits, cancelled));
+        AwaitIndexesIfRoom(*early, query, parts_.index_waits, cancelled));
   }
   WorkSlots& slots = quick ? parts_.quick_slots : parts_.slots;
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
                       slots.Acquire(client, cancelled));
-  AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, SnapshotFor(lease));
+  AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
+                      SnapshotFor(context, lease));
   return reader_.Read(*snapshot, query, {pool, limits.reply_bytes, cancelled});
 }
 

@@ -19,6 +19,7 @@
 #include "server/metrics.h"
 #include "server/quota.h"
 #include "server/rdma_host.h"
+#include "server/replication/role.h"
 #include "server/shared_memory_hub.h"
 #include "server/work_slots.h"
 
@@ -42,6 +43,7 @@ class GraphService final : public v1::GraphService::Service {
     const Limits& limits;
     const Path& path;  // The store's files, for backups.
     RdmaHost* rdma;    // Null without --rdma.
+    Role& role;
   };
 
   explicit GraphService(const Parts& parts)
@@ -131,10 +133,6 @@ class GraphService final : public v1::GraphService::Service {
   grpc::Status Backup(Context*, const v1::BackupRequest*,
                       grpc::ServerWriter<v1::FilePiece>*) override;
 
-  // Runs `work` if the gate admits the call and all its fields are known.
-  grpc::Status Serve(const char* method, const Context& context, Right needed,
-                     const Message& request,
-                     absl::FunctionRef<absl::Status()> work);
   grpc::Status ServeQuery(const char* method, const Context& context,
                           const Message& query, Writer& writer);
   absl::Status AnswerAndSend(const Context& context, const Message& query,
@@ -152,7 +150,9 @@ class GraphService final : public v1::GraphService::Service {
                       absl::FunctionRef<absl::StatusOr<WriteBatch>()> decode,
                       v1::WriteResponse& response);
   // Returns the leased snapshot, or the newest if `lease` is zero.
-  absl::StatusOr<PinnedSnapshot> SnapshotFor(uint64_t lease);
+  absl::StatusOr<PinnedSnapshot> SnapshotFor(const Context& context,
+                                             uint64_t lease);
+  absl::Status CheckReadable(const Context& context);
   absl::Status CheckRdma() const;
 
   const Parts parts_;

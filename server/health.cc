@@ -1,6 +1,7 @@
 #include "server/health.h"
 
 #include <new>
+#include <utility>
 
 #include "prometheus/gauge.h"
 #include "prometheus/registry.h"
@@ -8,18 +9,31 @@
 
 namespace aethergraph {
 
-void WriteHealth::OnStopped(Subscription& subscription,
-                            std::function<void()> callback) const {
-  subscription.emplace(stopped_.get_token(), [callback = std::move(callback)] {
-    try {
-      callback();
-    } catch (const std::bad_alloc&) {
-      return;  // Lack of memory may be why writes stopped. Reads must go on.
-    }
-  });
+void Health::MarkStopped() {
+  stopped_ = true;
+  Notify();
 }
 
-std::vector<prometheus::MetricFamily> WriteHealth::Collect() const {
+void Health::SetRole(bool leading, bool ready) {
+  const bool was_leading = leading_.exchange(leading);
+  if (ready_.exchange(ready) != ready || was_leading != leading) Notify();
+}
+
+void Health::Listen(std::function<void()> listener) {
+  MutexLock lock(mutex_);
+  listener_ = std::move(listener);
+  lock.unlock();
+  Notify();
+}
+
+void Health::Notify() try {
+  const MutexLock lock(mutex_);
+  if (listener_) listener_();
+} catch (const std::bad_alloc&) {
+  return;  // Lack of memory may be why writes stopped. Reads must go on.
+}
+
+std::vector<prometheus::MetricFamily> Health::Collect() const {
   prometheus::Registry registry;
   Register(prometheus::BuildGauge(), registry, "store_writable",
            "1 while the daemon takes writes, and otherwise 0")

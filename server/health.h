@@ -1,40 +1,46 @@
 #ifndef AETHERGRAPH_SERVER_HEALTH_H_
 #define AETHERGRAPH_SERVER_HEALTH_H_
 
+#include <atomic>
 #include <functional>
-#include <optional>
-#include <stop_token>
-#include <utility>
 #include <vector>
 
+#include "engine/base/mutex.h"
 #include "prometheus/collectable.h"
 #include "prometheus/metric_family.h"
 
 namespace aethergraph {
 
-// Records whether the daemon takes writes, for its probes and metrics. Reads go
-// on when writes have stopped, so this is separate from being ready. Once
-// stopped, writes stay stopped until the daemon restarts. Thread-safe.
-class WriteHealth final : public prometheus::Collectable {
+// Records whether the daemon serves reads and whether it takes writes, for its
+// probes and metrics. Thread-safe.
+class Health final : public prometheus::Collectable {
  public:
-  // A callback that stays registered until this is destroyed.
-  using Subscription = std::optional<std::stop_callback<std::function<void()>>>;
+  bool ready() const { return ready_; }
+  bool writable() const { return leading_ && !stopped_; }
+  bool stopped() const { return stopped_; }
 
-  bool writable() const { return !stopped_.stop_requested(); }
+  // Records that the graph is read-only, or that its writer has failed. That
+  // lasts until the daemon restarts. Reads go on.
+  void MarkStopped();
 
-  // Records that the graph is read-only, or that its writer has failed.
-  void MarkStopped() { stopped_.request_stop(); }
+  // Records whether the daemon is a primary, and whether its graph is current.
+  void SetRole(bool leading, bool ready);
 
-  // Has `callback` called once when writes stop, or now if they have stopped.
-  // It may run under the writer's lock, so it must not call the store.
-  void OnStopped(Subscription& subscription,
-                 std::function<void()> callback) const;
+  // Has `listener` called now and after each change, until another takes its
+  // place. It may run under the writer's lock, so it must not call the store.
+  void Listen(std::function<void()> listener);
 
   // Returns the gauge store_writable.
   std::vector<prometheus::MetricFamily> Collect() const override;
 
  private:
-  std::stop_source stopped_;
+  void Notify();
+
+  std::atomic<bool> stopped_ = false;
+  std::atomic<bool> leading_ = true;
+  std::atomic<bool> ready_ = true;
+  Mutex mutex_;
+  std::function<void()> listener_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace aethergraph

@@ -46,12 +46,16 @@ absl::StatusOr<std::unique_ptr<Monitor>> StartMonitor(const Flags& flags) {
   return Monitor::Start(endpoint);
 }
 
+bool IsReadOnly(const Flags& flags) {
+  return flags.read_only || IsBareFile(flags.path);
+}
+
 absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
   LiveOptions options = flags.live;
   if (!flags.index.empty()) {
     AG_ASSIGN_OR_RETURN(options.indexes, ParseIndexes(flags.index));
   }
-  if (flags.read_only || IsBareFile(flags.path)) {
+  if (IsReadOnly(flags)) {
     return Store::Load(flags.path, options.read, options.indexes,
                        options.residents);
   }
@@ -62,11 +66,14 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
     if (status.ok()) spdlog::info("checkpoint: done");
   };
   options.warn = [](std::string_view message) { spdlog::error("{}", message); };
-  options.on_writes_stopped =
-      [health = flags.server.write_health](const absl::Status&) {
-        health->MarkStopped();
-      };
-  const bool is_new = !IsDataDirectory(flags.path);
+  options.on_writes_stopped = [health =
+                                   flags.server.health](const absl::Status&) {
+    health->MarkStopped();
+  };
+  const ReplicationOptions& replication = flags.server.replication;
+  options.followers = replication.feed;
+  options.may_follow = replication.may_follow();
+  const bool is_new = !IsDataDirectory(flags.path) && !options.may_follow;
   absl::StatusOr<std::shared_ptr<Store>> store =
       Store::Open(flags.path, options);
   if (store.ok() && is_new) {
@@ -107,7 +114,7 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStoreTraced(const Flags& flags) {
 void PrintReadyLine(const Server& server, const Monitor* monitor) {
   std::cout << "ready grpc=" << server.address();
   if (monitor != nullptr) std::cout << " metrics=" << monitor->address();
-  for (const auto& [name, address] : server.ingest().addresses()) {
+  for (const auto& [name, address] : server.ingest_addresses()) {
     std::cout << ' ' << name << '=' << address;
   }
   std::cout << '\n' << std::flush;
@@ -127,6 +134,8 @@ absl::Status Run(Flags flags) try {
       flags.live.read,
       ReadOptions::Parse(flags.storage, flags.validation, flags.disk));
   AG_ASSIGN_OR_RETURN(options.access, AccessPolicy::Load(flags.access));
+  options.access.FillIn(options.replication.peers);
+  if (!IsReadOnly(flags)) options.replication.feed = std::make_shared<Feed>();
   // A bad address is reported now, rather than after a long recovery.
   AG_RETURN_IF_ERROR(
       options.access.ResolveListenAddress("--listen", options.listen).status());
@@ -144,7 +153,7 @@ absl::Status Run(Flags flags) try {
   spdlog::info("serving {} on {} with {} threads", Quote(flags.path),
                server->address(), server->threads());
   if (monitor != nullptr) {
-    monitor->Ready(server->metrics(), options.write_health);
+    monitor->Ready(server->metrics(), options.health);
   }
   lifecycle.Ready();
   PrintReadyLine(*server, monitor.get());

@@ -11,11 +11,11 @@ using prometheus::BuildCounter;
 using prometheus::BuildGauge;
 
 Metrics::Metrics(const Store& store, const WorkSlots& slots,
-                 const WorkSlots& quick_slots, const WriteHealth& write_health)
+                 const WorkSlots& quick_slots, const Health& health)
     : store_(store),
       slots_(slots),
       quick_slots_(quick_slots),
-      write_health_(write_health),
+      health_(health),
       calls_(Register(BuildCounter(), registry_, "rpc_calls_total",
                       "Finished calls")),
       call_seconds_(Register(prometheus::BuildHistogram(), registry_,
@@ -53,7 +53,7 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   set("rpc_queued_calls", "Reads that wait for their turn",
       slots_.queued() + quick_slots_.queued());
   std::vector<prometheus::MetricFamily> all = registry_.Collect();
-  all.append_range(write_health_.Collect());
+  all.append_range(health_.Collect());
   all.append_range(ProcessMetrics());
   return all;
 }

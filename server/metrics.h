@@ -22,7 +22,7 @@ class Metrics final : public prometheus::Collectable {
  public:
   // The arguments must outlive this object.
   Metrics(const Store& store, const WorkSlots& slots,
-          const WorkSlots& quick_slots, const WriteHealth& write_health);
+          const WorkSlots& quick_slots, const Health& health);
 
   std::vector<prometheus::MetricFamily> Collect() const override;
 
@@ -42,7 +42,7 @@ class Metrics final : public prometheus::Collectable {
   const Store& store_;
   const WorkSlots& slots_;
   const WorkSlots& quick_slots_;
-  const WriteHealth& write_health_;
+  const Health& health_;
   mutable prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& calls_;
   prometheus::Family<prometheus::Histogram>& call_seconds_;

@@ -1,46 +1,128 @@
 #include "server/monitor.h"
 
+#include <atomic>
 #include <exception>
+#include <functional>
+#include <thread>
 #include <utility>
-#include <vector>
 
-#include "absl/memory/memory.h"
-#include "absl/strings/str_cat.h"
+#include "engine/base/status.h"
+#include "httplib.h"
+#include "telemetry/process_metrics.h"
 
 namespace aethergraph {
+namespace {
+
+// Runs requests on up to 16 threads, so that a few silent connections do not
+// fail a probe. Without memory or threads, a request fails but the daemon
+// lives.
+class Workers final : public httplib::TaskQueue {
+ public:
+  bool enqueue(std::function<void()> request) override try {
+    return pool_.enqueue([request = std::move(request)] {
+      try {
+        request();
+      } catch (const std::exception&) {
+        return;
+      }
+    });
+  } catch (const std::exception&) {
+    return true;  // The pool queues a request before it adds a thread.
+  }
+  void shutdown() override { pool_.shutdown(); }
+
+ private:
+  httplib::ThreadPool pool_{/*n=*/1, /*max_n=*/16, /*mqr=*/256};
+};
+
+class HttpMonitor final : public Monitor {
+ public:
+  explicit HttpMonitor(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+
+  ~HttpMonitor() override { server_.stop(); }
+
+  absl::Status Start() {
+    // The default is SO_REUSEPORT, with which two daemons would share a port.
+    server_.set_socket_options([](socket_t socket) {
+      const int yes = 1;
+      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
+    });
+    constexpr int kPatienceSeconds = 2;
+    server_.set_keep_alive_max_count(1)
+        .set_keep_alive_timeout(kPatienceSeconds)
+        .set_read_timeout(kPatienceSeconds)
+        .set_write_timeout(kPatienceSeconds)
+        .set_payload_max_length(0);
+    server_.set_pre_routing_handler(
+        [this](const httplib::Request& request, httplib::Response& response) {
+          Answer(request.path, response);
+          return httplib::Server::HandlerResponse::Handled;
+        });
+    server_.new_task_queue = [] { return new Workers; };
+    const int port =
+        endpoint_.port == 0 ? server_.bind_to_any_port(endpoint_.host)
+        : server_.bind_to_port(endpoint_.host, endpoint_.port) ? endpoint_.port
+                                                               : -1;
+    if (port < 0) return CannotListen("--metrics", endpoint_);
+    endpoint_.port = port;
+    listener_ = std::jthread([this] {
+      try {
+        server_.listen_after_bind();
+      } catch (const std::exception&) {
+        server_.decommission();
+      }
+    });
+    server_.wait_until_ready();
+    return server_.is_running() ? absl::OkStatus() : OutOfMemory();
+  }
+
+  void Ready(std::shared_ptr<prometheus::Collectable> metrics,
+             std::shared_ptr<Health> health) override {
+    metrics_ = std::move(metrics);
+    health_ = std::move(health);
+    serving_ = true;
+  }
+
+  std::string address() const override { return endpoint_.ToString(); }
+
+ private:
+  void Answer(const std::string& path, httplib::Response& response) const {
+    const bool serving = serving_;
+    std::string page;
+    if (path == "/livez" || path == "/metrics") {
+      response.status = httplib::OK_200;
+      if (serving && path == "/metrics") page = ToText(metrics_->Collect());
+    } else if (serving && path == "/readyz") {
+      response.status =
+          health_->ready() ? httplib::OK_200 : httplib::ServiceUnavailable_503;
+      page = ToText(health_->Collect());
+    } else if (serving && path == "/writez") {
+      // The first release answered 401, and probes may depend on that.
+      response.status =
+          health_->writable() ? httplib::OK_200 : httplib::Unauthorized_401;
+      page = ToText(health_->Collect());
+    } else {
+      response.status = httplib::NotFound_404;
+    }
+    response.set_content(page, "text/plain; charset=utf-8");
+  }
+
+  Endpoint endpoint_;
+  // These two are set once, before `serving_`.
+  std::shared_ptr<prometheus::Collectable> metrics_;
+  std::shared_ptr<Health> health_;
+  std::atomic<bool> serving_ = false;
+  httplib::Server server_;
+  std::jthread listener_;
+};
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(
     const Endpoint& endpoint) {
-  try {
-    return absl::WrapUnique(new Monitor(endpoint));
-  } catch (const std::exception&) {
-    return CannotListen("--metrics", endpoint);
-  }
-}
-
-Monitor::Monitor(Endpoint endpoint)
-    : endpoint_(std::move(endpoint)),
-      // With this many threads, a few silent connections do not fail a probe.
-      exposer_(std::vector<std::string>{"listening_ports", endpoint_.ToString(),
-                                        "num_threads", "16",
-                                        "request_timeout_ms", "2000"}) {
-  endpoint_.port = exposer_.GetListeningPorts().front();
-  exposer_.RegisterCollectable(empty_page_, "/livez");
-  exposer_.RegisterCollectable(empty_page_, "/metrics");
-}
-
-void Monitor::Ready(const std::shared_ptr<prometheus::Collectable>& metrics,
-                    const std::shared_ptr<WriteHealth>& write_health) {
-  exposer_.RegisterCollectable(metrics, "/metrics");
-  // An Exposer can neither withdraw a path nor choose a status code. Its only
-  // way to fail a probe is to refuse every password, which answers 401.
-  write_health->OnStopped(on_writes_stopped_, [this] {
-    exposer_.RegisterAuth(
-        [](const std::string&, const std::string&) { return false; },
-        "this daemon takes no writes", "/writez");
-  });
-  exposer_.RegisterCollectable(write_health, "/writez");
-  exposer_.RegisterCollectable(write_health, "/readyz");
+  auto monitor = std::make_unique<HttpMonitor>(endpoint);
+  AG_RETURN_IF_ERROR(monitor->Start());
+  return monitor;
 }
 
 }  // namespace aethergraph

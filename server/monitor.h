@@ -7,8 +7,6 @@
 #include "absl/status/statusor.h"
 #include "engine/os/endpoint.h"
 #include "prometheus/collectable.h"
-#include "prometheus/exposer.h"
-#include "prometheus/registry.h"
 #include "server/health.h"
 
 namespace aethergraph {
@@ -20,24 +18,15 @@ class Monitor {
   // Starts to answer /livez, and /metrics with an empty page.
   static absl::StatusOr<std::unique_ptr<Monitor>> Start(
       const Endpoint& endpoint);
+  virtual ~Monitor() = default;
 
-  // Starts to serve `metrics`, to answer /readyz, and to answer /writez for as
-  // long as the daemon takes writes. What the metrics read must outlive the
-  // monitor.
-  void Ready(const std::shared_ptr<prometheus::Collectable>& metrics,
-             const std::shared_ptr<WriteHealth>& write_health);
+  // Starts to serve `metrics`, and to answer /readyz and /writez. What the
+  // metrics read must outlive the monitor.
+  virtual void Ready(std::shared_ptr<prometheus::Collectable> metrics,
+                     std::shared_ptr<Health> health) = 0;
 
   // The HOST:PORT that is bound.
-  std::string address() const { return endpoint_.ToString(); }
-
- private:
-  explicit Monitor(Endpoint endpoint);
-
-  const std::shared_ptr<prometheus::Registry> empty_page_ =
-      std::make_shared<prometheus::Registry>();
-  Endpoint endpoint_;
-  prometheus::Exposer exposer_;
-  WriteHealth::Subscription on_writes_stopped_;
+  virtual std::string address() const = 0;
 };
 
 }  // namespace aethergraph

@@ -46,6 +46,13 @@ absl::StatusOr<Retention::Rule> Retention::Parse(const std::string& text) {
       " is not RELATION=AGE, with an age such as 90d, 12h, 30m or 45s");
 }
 
+absl::Status Retention::Check(const RetentionOptions& options) {
+  for (const std::string& text : options.rules) {
+    AG_RETURN_IF_ERROR(Parse(text).status());
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<Retention>> Retention::Start(
     Store& store, const RetentionOptions& options) {
   if (options.rules.empty()) return nullptr;

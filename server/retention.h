@@ -30,6 +30,9 @@ class Retention {
   static absl::StatusOr<std::unique_ptr<Retention>> Start(
       Store& store, const RetentionOptions& options);
 
+  // Only parses the rules.
+  static absl::Status Check(const RetentionOptions& options);
+
  private:
   struct Rule {
     std::string relation;

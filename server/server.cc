@@ -16,6 +16,7 @@
 #include "server/address_space.h"
 #include "server/graph_service.h"
 #include "server/reflection_limit.h"
+#include "server/replication_service.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {
@@ -64,14 +65,17 @@ class RunningServer final : public Server {
                      /*queue_length=*/0),
         write_slots_(kWritesAtOnce, options.queue_length),
         metrics_(std::make_shared<Metrics>(*store_, slots_, quick_slots_,
-                                           *options.write_health)),
+                                           *options.health)),
         leases_(options.lease_term, options.limits.client_pins,
                 metrics_->leases()) {}
 
   ~RunningServer() override {
-    ingest_.reset();
-    retention_.reset();
+    // The streams' last writes may need the cluster to pass over a dead member.
+    if (role_ != nullptr) role_->Stop();
+    cluster_.reset();
+    if (options_.replication.feed) options_.replication.feed->StepDown();
     if (grpc_ == nullptr) return;
+    options_.health->Listen(nullptr);
     grpc_->GetHealthCheckService()->Shutdown();
     if (rdma_ != nullptr) rdma_->Stop();
     grpc_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
@@ -92,18 +96,30 @@ class RunningServer final : public Server {
                           At("--rdma", RdmaHost::Start(options_.rdma, *store_,
                                                        metrics_->registry())));
     }
+    AG_ASSIGN_OR_RETURN(
+        role_, Role::Open({*store_, options_.path, options_.replication,
+                           *options_.health, metrics_->registry(),
+                           [this] { return StartStreams(); },
+                           options_.ingest.on_fatal}));
+    replication_ = std::make_unique<ReplicationService>(
+        *role_, leases_, options_.access, *metrics_);
     service_ = std::make_unique<GraphService>(GraphService::Parts{
         *store_, *pool_, *hub_, slots_, quick_slots_, index_waits_,
         write_slots_, leases_, *metrics_, options_.access, options_.limits,
-        options_.path, rdma_.get()});
+        options_.path, rdma_.get(), *role_});
     AG_RETURN_IF_ERROR(ServeGrpc());
-    AG_ASSIGN_OR_RETURN(
-        retention_,
-        At("--retain", Retention::Start(*store_, options_.retention)));
-    AG_ASSIGN_OR_RETURN(
-        ingest_, Ingest::Start(*store_, metrics_->registry(), options_.ingest,
-                               options_.access.insecure()));
-    return absl::OkStatus();
+    // A follower starts these when it takes over, which is too late for a typo.
+    if (!role_->standing().facts().leading) {
+      AG_RETURN_IF_ERROR(At("--retain", Retention::Check(options_.retention)));
+      AG_RETURN_IF_ERROR(
+          Ingest::Check(options_.ingest, options_.access.insecure()));
+    }
+    AG_RETURN_IF_ERROR(role_->Start(address()));
+    if (!options_.replication.cluster.empty()) {
+      AG_ASSIGN_OR_RETURN(cluster_, At("--cluster", Cluster::Join(*role_)));
+      replication_->set_cluster(cluster_);
+    }
+    return role_->AwaitFirstContact();
   }
 
   size_t threads() const override { return options_.threads; }
@@ -111,9 +127,35 @@ class RunningServer final : public Server {
   std::shared_ptr<prometheus::Collectable> metrics() const override {
     return metrics_;
   }
-  const Ingest& ingest() const override { return *ingest_; }
+  std::map<std::string, std::string> ingest_addresses() const override {
+    const MutexLock lock(mutex_);
+    return ingest_addresses_;
+  }
 
  private:
+  // Starts the writers that only a primary runs.
+  absl::StatusOr<std::shared_ptr<void>> StartStreams() {
+    struct Streams {
+      std::unique_ptr<Retention> retention;
+      std::unique_ptr<Ingest> ingest;
+    };
+    auto streams = std::make_shared<Streams>();
+    AG_ASSIGN_OR_RETURN(
+        streams->retention,
+        At("--retain", Retention::Start(*store_, options_.retention)));
+    IngestOptions ingest = options_.ingest;
+    // A primary that is deposed fails the streams' writes, and goes on.
+    ingest.on_fatal = [this](const absl::Status& status) {
+      if (role_->standing().facts().leading) options_.ingest.on_fatal(status);
+    };
+    AG_ASSIGN_OR_RETURN(streams->ingest,
+                        Ingest::Start(*store_, metrics_->registry(), ingest,
+                                      options_.access.insecure()));
+    const MutexLock lock(mutex_);
+    ingest_addresses_ = streams->ingest->addresses();
+    return streams;
+  }
+
   absl::Status ServeGrpc() {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -141,11 +183,13 @@ class RunningServer final : public Server {
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
         static_cast<int>(3 * options_.threads + kWritesAtOnce +
                          4 * options_.queue_length + kSendingThreads +
+                         Feed::kMaxFollowers +
                          (rdma_ ? RdmaHost::kMaxConnections : 0))));
     std::vector<decltype(LimitReflection())> interceptors;
     interceptors.push_back(LimitReflection());
     builder.experimental().SetInterceptorCreators(std::move(interceptors));
     builder.RegisterService(service_.get());
+    builder.RegisterService(replication_.get());
     int port = 0;
     builder.AddListeningPort(endpoint_.ToString(),
                              options_.access.credentials(), &port);
@@ -156,12 +200,12 @@ class RunningServer final : public Server {
     return absl::OkStatus();
   }
 
-  void ReportHealth(grpc::HealthCheckServiceInterface& health) {
-    health.SetServingStatus(v1::GraphService::service_full_name(), true);
-    health.SetServingStatus(kWritesHealthName,
-                            options_.write_health->writable());
-    options_.write_health->OnStopped(on_writes_stopped_, [&health] {
-      health.SetServingStatus(kWritesHealthName, false);
+  void ReportHealth(grpc::HealthCheckServiceInterface& service) const {
+    options_.health->Listen([&service, &health = *options_.health] {
+      service.SetServingStatus("", health.ready());
+      service.SetServingStatus(v1::GraphService::service_full_name(),
+                               health.ready());
+      service.SetServingStatus(kWritesHealthName, health.writable());
     });
   }
 
@@ -178,11 +222,13 @@ class RunningServer final : public Server {
   std::unique_ptr<BlockPool> pool_;
   std::unique_ptr<SharedMemoryHub> hub_;
   std::unique_ptr<RdmaHost> rdma_;
+  mutable Mutex mutex_;
+  std::map<std::string, std::string> ingest_addresses_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<Role> role_;
+  std::shared_ptr<Cluster> cluster_;
+  std::unique_ptr<ReplicationService> replication_;
   std::unique_ptr<GraphService> service_;
   std::unique_ptr<grpc::Server> grpc_;
-  WriteHealth::Subscription on_writes_stopped_;
-  std::unique_ptr<Retention> retention_;
-  std::unique_ptr<Ingest> ingest_;
 };
 
 }  // namespace
@@ -195,7 +241,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     if (store->Pin()->base().on_disk()) resolved.threads *= 2;
   }
   if (resolved.pool_bytes == 0) resolved.pool_bytes = DefaultPoolBytes();
-  if (!store->live()) resolved.write_health->MarkStopped();
+  if (!store->live()) resolved.health->MarkStopped();
   auto server = std::make_unique<RunningServer>(std::move(store), resolved);
   AG_RETURN_IF_ERROR(server->Start());
   return server;

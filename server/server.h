@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -16,6 +17,7 @@
 #include "server/health.h"
 #include "server/ingest/ingest.h"
 #include "server/limits.h"
+#include "server/replication/options.h"
 #include "server/retention.h"
 
 namespace aethergraph {
@@ -35,11 +37,12 @@ struct ServerOptions {
   Limits limits = {};
   IngestOptions ingest = {};
   RetentionOptions retention = {};
+  ReplicationOptions replication = {};
   // The RDMA device that exports the store's resident tables, or null for none.
   std::shared_ptr<const Device> rdma = nullptr;
   // The server marks this as stopped if the store is read-only. Whoever opens a
   // live store does so from LiveOptions::on_writes_stopped.
-  std::shared_ptr<WriteHealth> write_health = std::make_shared<WriteHealth>();
+  std::shared_ptr<Health> health = std::make_shared<Health>();
 };
 
 // Serves a store until it is destroyed. Calls in progress then have a few
@@ -58,7 +61,8 @@ class Server {
 
   // The result must not be collected once destruction of the server begins.
   virtual std::shared_ptr<prometheus::Collectable> metrics() const = 0;
-  virtual const Ingest& ingest() const = 0;
+  // See Ingest::addresses. A follower has bound none.
+  virtual std::map<std::string, std::string> ingest_addresses() const = 0;
 };
 
 }  // namespace aethergraph

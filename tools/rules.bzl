@@ -17,9 +17,9 @@ _LAYERS = [
     ["engine/sampling"],
     ["cuda", "proto", "telemetry", "xdp"],
     ["rdma"],
-    ["server"],
     ["client"],
     ["client/transport"],
+    ["server"],  # A follower is a client of its primary.
     ["client/cache", "client/loader", "client/rdma"],
     ["client/python", "client/sdk"],
     ["tests", "benchmarks", "examples"],

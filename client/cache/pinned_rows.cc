@@ -52,7 +52,7 @@ absl::StatusOr<T> PinnedRows::Noting(absl::StatusOr<T> result) {
 }
 
 absl::Status PinnedRows::Pin(Source& source) {
-  AG_ASSIGN_OR_RETURN(snapshot_, Noting(source.Pin(cancelled_)));
+  AG_ASSIGN_OR_RETURN(snapshot_, Noting(source.PinBriefly(cancelled_)));
   AG_ASSIGN_OR_RETURN(graph_, Noting(snapshot_->Describe(cancelled_)));
   return CheckHasHistory(graph_);
 }

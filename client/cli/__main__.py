@@ -6,12 +6,13 @@ import sys
 
 from aethergraph import Error
 
-from . import backup, convert, export, info, reorder, show, stats
+from . import backup, convert, export, info, promote, reorder, show, stats
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        "aethergraph", description="Converts, exports, inspects, reorders and backs up graphs."
+        "aethergraph",
+        description="Converts, inspects and copies graphs, and promotes followers.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in {
@@ -22,6 +23,7 @@ def main() -> int:
         "stats": stats,
         "reorder": reorder,
         "backup": backup,
+        "promote": promote,
     }.items():
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         subparser.set_defaults(run=command.run)

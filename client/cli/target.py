@@ -40,6 +40,10 @@ def declare_target(parser: argparse.ArgumentParser) -> None:
         metavar="PATH|ADDRESS",
         help="a data directory, a .bin file, or a daemon's HOST:PORT",
     )
+    declare_security(parser)
+
+
+def declare_security(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for a secured daemon")
     group.add_argument("--tls", action="store_true", help="use TLS, with the system's authorities")
     group.add_argument("--token", type=_refuse_token, help=argparse.SUPPRESS)

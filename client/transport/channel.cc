@@ -110,6 +110,7 @@ Channel::Channel(const std::string& address, const ConnectOptions& options,
       patience_(options.patience),
       token_(std::move(token)),
       tls_(UsesTls(options.credentials)),
+      seen_(options.seen ? options.seen : std::make_shared<SeenEpoch>()),
       channel_(grpc::CreateCustomChannel(
           address, security, Arguments(options.credentials.server_name))),
       stub_(v1::GraphService::NewStub(channel_)) {}
@@ -124,6 +125,12 @@ Stub& Channel::stub() const {
   // A call reconnects, so a lost connection must be counted before it.
   std::ignore = disconnections();
   return *stub_;
+}
+
+void Channel::SendSeen(Call& call) const {
+  if (const uint64_t epoch = seen_->value(); epoch > 0) {
+    call.context()->AddMetadata(kSeenEpoch, absl::StrCat(epoch));
+  }
 }
 
 uint64_t Channel::disconnections() const {
@@ -160,8 +167,9 @@ absl::Status Channel::Located(const absl::Status& status) const {
         status.message().empty() ? "" : "; it says: ", status.message()));
   }
   if (!absl::IsUnavailable(status)) return status;
-  // A daemon that refuses a connection just closes it.
   const std::string_view why = status.message();
+  if (why.starts_with("this daemon")) return At(address_, status);
+  // A daemon that refuses a connection just closes it.
   const bool closed = why.contains("Socket closed") ||
                       why.contains("reset by peer") ||
                       why.contains("Broken pipe");

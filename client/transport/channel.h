@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -38,6 +39,13 @@ class Channel {
   // Returns the stub for a call that is about to be made.
   Stub& stub() const;
 
+  // For the stubs of other services.
+  const std::shared_ptr<grpc::Channel>& shared() const { return channel_; }
+
+  SeenEpoch& seen() const { return *seen_; }
+  // Tells the daemon which epoch the call must not read behind.
+  void SendSeen(Call& call) const;
+
   // A number that has changed if the channel has lost its connection since it
   // was last asked. The daemon that answers may then be another.
   uint64_t disconnections() const;
@@ -50,11 +58,18 @@ class Channel {
   // Makes a call that has one request and one response.
   absl::Status Unary(auto method, const auto& request, auto& response,
                      Cancelled cancelled) const {
+    return Unary(*stub_, method, request, response, cancelled);
+  }
+  absl::Status Unary(auto& stub, auto method, const auto& request,
+                     auto& response, Cancelled cancelled) const {
     AG_RETURN_IF_ERROR(CheckNotForked());
     AG_RETURN_IF_ERROR(CheckUnderstands(request, cancelled));
     Call call(timeout_, token_, cancelled);
+    SendSeen(call);
+    // A call reconnects, so a lost connection must be counted before it.
+    std::ignore = disconnections();
     return Located(call.Finish(
-        *(stub().*method)(call.context(), request, call.queue()), &response));
+        *(stub.*method)(call.context(), request, call.queue()), &response));
   }
 
   // Repeats the call while it is UNAVAILABLE, as long as the options allow.
@@ -73,6 +88,7 @@ class Channel {
   const absl::Duration patience_;
   const std::string token_;
   const bool tls_;
+  const std::shared_ptr<SeenEpoch> seen_;
   std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<Stub> stub_;
   mutable std::atomic<uint64_t> disconnections_ = 0;

@@ -1,8 +1,10 @@
 #ifndef AETHERGRAPH_CLIENT_TRANSPORT_CONNECT_OPTIONS_H_
 #define AETHERGRAPH_CLIENT_TRANSPORT_CONNECT_OPTIONS_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "absl/time/time.h"
@@ -28,6 +30,22 @@ struct Credentials {
   std::string server_name = {};  // In its certificate, if not the address's.
 };
 
+// The newest epoch that a connection has written or read. Thread-safe.
+class SeenEpoch {
+ public:
+  explicit SeenEpoch(uint64_t epoch = 0) : epoch_(epoch) {}
+
+  uint64_t value() const { return epoch_; }
+  void Raise(uint64_t epoch) {
+    uint64_t old = epoch_;
+    while (old < epoch && !epoch_.compare_exchange_weak(old, epoch)) {
+    }
+  }
+
+ private:
+  std::atomic<uint64_t> epoch_;
+};
+
 struct ConnectOptions {
   Transport transport = Transport::kAuto;
   absl::Duration timeout = absl::Seconds(60);  // Of each call.
@@ -35,6 +53,9 @@ struct ConnectOptions {
   Credentials credentials = {};
   // How long writes, and reads of the schema, wait for a daemon that is down.
   absl::Duration patience = absl::Seconds(5);
+  // No primary or follower answers from an epoch older than this. Connections
+  // may share one. By default, each has its own.
+  std::shared_ptr<SeenEpoch> seen = nullptr;
 };
 
 }  // namespace aethergraph

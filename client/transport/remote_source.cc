@@ -18,6 +18,7 @@
 #include "engine/sampling/read_metrics.h"
 #include "engine/store/receipts.h"
 #include "engine/store/stored_epoch.h"
+#include "proto/replication.grpc.pb.h"
 #include "proto/versions.h"
 #include "proto/wire.h"
 #include "proto/wire_queries.h"
@@ -115,13 +116,13 @@ class Connection final : public RemoteSource,
   }
 
   absl::Status Attach(Cancelled cancelled) {
-    if (options_.transport == Transport::kTcp) {
-      return DescribeAt(0, cancelled).status();
-    }
+    // This call also shows that the daemon answers, even one that serves no
+    // reads for now.
     v1::GetSharedMemoryResponse response;
     AG_RETURN_IF_ERROR(channel_->Unary(&Stub::AsyncGetSharedMemory,
                                        v1::GetSharedMemoryRequest(), response,
                                        cancelled));
+    if (options_.transport == Transport::kTcp) return absl::OkStatus();
     const auto region = SharedRegion::Attach(response, options_.timeout);
     if (region.ok() || options_.transport == Transport::kAuto) {
       region_ = region.value_or(nullptr);
@@ -160,6 +161,7 @@ class Connection final : public RemoteSource,
                                    cancelled)
                  : Upload(*channel_, request, left_out, response, cancelled);
     }));
+    channel_->seen().Raise(response.epoch());
     return wire::Decode(response);
   }
 
@@ -186,6 +188,7 @@ class Connection final : public RemoteSource,
     v1::AddTagResponse response;
     AG_RETURN_IF_ERROR(
         channel_->Unary(&Stub::AsyncAddTag, request, response, cancelled));
+    channel_->seen().Raise(response.epoch());
     return response.epoch();
   }
 
@@ -221,6 +224,39 @@ class Connection final : public RemoteSource,
     return TakeLease(request, cancelled);
   }
 
+  absl::StatusOr<std::shared_ptr<Source>> PinEpoch(
+      uint64_t epoch, Cancelled cancelled) override {
+    v1::PinEpochRequest request;
+    request.set_epoch(epoch);
+    v1::Lease granted;
+    AG_RETURN_IF_ERROR(AskReplication(&ReplicationStub::AsyncPinEpoch, request,
+                                      granted, cancelled));
+    return Hold(granted);
+  }
+
+  absl::StatusOr<DaemonRole> GetRole(Cancelled cancelled) override {
+    v1::Role role;
+    const absl::Status status = AskReplication(
+        &ReplicationStub::AsyncGetRole, v1::GetRoleRequest(), role, cancelled);
+    if (absl::IsUnimplemented(status))
+      return DaemonRole();  // The first release.
+    AG_RETURN_IF_ERROR(status);
+    return DaemonRole{static_cast<DaemonRole::Kind>(role.kind()),
+                      role.identity(), role.term(), role.epoch(),
+                      role.primary()};
+  }
+
+  absl::StatusOr<Promotion> Promote(Cancelled cancelled) override {
+    v1::PromoteRequest request;
+    request.set_address(channel_->address());
+    v1::PromoteResponse response;
+    AG_RETURN_IF_ERROR(AskReplication(&ReplicationStub::AsyncPromote, request,
+                                      response, cancelled));
+    return Promotion{response.epoch(),
+                     response.term(),
+                     {response.unfenced().begin(), response.unfenced().end()}};
+  }
+
   absl::StatusOr<std::string> Metrics(Cancelled cancelled) override {
     v1::GetMetricsResponse response;
     AG_RETURN_IF_ERROR(channel_->Unary(
@@ -248,6 +284,7 @@ class Connection final : public RemoteSource,
     v1::GetSchemaResponse response;
     AG_RETURN_IF_ERROR(
         channel_->Unary(&Stub::AsyncGetSchema, request, response, cancelled));
+    channel_->seen().Raise(response.epoch());
     return wire::Decode(response);
   }
 
@@ -263,6 +300,15 @@ class Connection final : public RemoteSource,
   }
 
  private:
+  using ReplicationStub = v1::ReplicationService::Stub;
+
+  absl::Status AskReplication(auto method, const auto& request, auto& response,
+                              Cancelled cancelled) const {
+    AG_RETURN_IF_ERROR(CheckNotForked());
+    ReplicationStub stub(channel_->shared());
+    return channel_->Unary(stub, method, request, response, cancelled);
+  }
+
   // Narrow ids only save bytes, so a daemon that lacks them is asked for wide
   // ones, until the connection is lost and another may answer.
   absl::StatusOr<Batch> SampleNarrow(SampleQuery query, uint64_t lease,
@@ -291,6 +337,7 @@ class Connection final : public RemoteSource,
 
   absl::StatusOr<std::shared_ptr<Source>> TakeLease(
       const v1::PinRequest& request, Cancelled cancelled);
+  absl::StatusOr<std::shared_ptr<Source>> Hold(const v1::Lease& granted);
 
   absl::StatusOr<Batch> Stream(v1::ReadRequest request, uint64_t lease,
                                Cancelled cancelled) {
@@ -308,6 +355,7 @@ class Connection final : public RemoteSource,
     };
 
     Call call(options_.timeout, channel_->token(), cancelled);
+    channel_->SendSeen(call);
     const auto rpc = StartRead(channel_->stub(), request, call);
     ReplyAssembler assembler(*pool_, region.get());
     absl::Status assembled;
@@ -316,6 +364,7 @@ class Connection final : public RemoteSource,
     for (v1::Reply reply;
          assembled.ok() && (rpc->Read(&reply, &call), call.Await());) {
       restarted |= reply.header().unknown_session();
+      channel_->seen().Raise(reply.header().epoch());
       assembled = assembler.Add(reply);
     }
     if (!assembled.ok()) call.context()->TryCancel();
@@ -371,6 +420,12 @@ absl::StatusOr<std::shared_ptr<Source>> Connection::TakeLease(
   v1::Lease granted;
   AG_RETURN_IF_ERROR(
       channel_->Unary(&Stub::AsyncPin, request, granted, cancelled));
+  return Hold(granted);
+}
+
+absl::StatusOr<std::shared_ptr<Source>> Connection::Hold(
+    const v1::Lease& granted) {
+  channel_->seen().Raise(granted.epoch());
   auto snapshot = std::make_shared<LeasedSnapshot>(shared_from_this(), granted);
   AG_RETURN_IF_ERROR(leases_->Keep(granted));
   return snapshot;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/source.h"
@@ -14,6 +15,28 @@
 namespace aethergraph {
 
 absl::StatusOr<Transport> ParseTransport(std::string_view name);
+
+// What a daemon is to the other copies of its graph; see replication.proto.
+struct DaemonRole {
+  enum class Kind : uint8_t { kAlone, kReadOnly, kPrimary, kFollower };
+
+  bool replicates() const { return kind >= Kind::kPrimary; }
+  bool LeadsIn(uint64_t that_term) const {
+    return kind == Kind::kPrimary && term == that_term;
+  }
+
+  Kind kind = Kind::kAlone;
+  uint64_t identity = 0;
+  uint64_t term = 0;
+  uint64_t epoch = 0;
+  std::string primary = {};
+};
+
+struct Promotion {
+  uint64_t epoch = 0;
+  uint64_t term = 0;
+  std::vector<std::string> unfenced;  // The old primaries that did not answer.
+};
 
 // A graph in a daemon. It carries on when the daemon is restarted, but not in a
 // forked child: gRPC cannot.
@@ -35,6 +58,15 @@ class RemoteSource : public Source {
   virtual absl::StatusOr<std::shared_ptr<Source>> PinAgain(
       uint64_t lease, Cancelled cancelled) = 0;
 
+  // These three need a connection to one daemon; replication.proto has the
+  // rules.
+  virtual absl::StatusOr<DaemonRole> GetRole(Cancelled) { return NeedsOne(); }
+  virtual absl::StatusOr<Promotion> Promote(Cancelled) { return NeedsOne(); }
+  virtual absl::StatusOr<std::shared_ptr<Source>> PinEpoch(uint64_t /*epoch*/,
+                                                           Cancelled) {
+    return NeedsOne();
+  }
+
   // The daemon's, in Prometheus's text format.
   virtual absl::StatusOr<std::string> Metrics(Cancelled cancelled) = 0;
 
@@ -43,6 +75,12 @@ class RemoteSource : public Source {
                               Cancelled cancelled) = 0;
   absl::StatusOr<uint64_t> BackUpTo(const std::filesystem::path& target,
                                     Cancelled cancelled) override;
+
+ protected:
+  static absl::Status NeedsOne() {
+    return absl::FailedPreconditionError(
+        "this cannot be asked of a list of daemons: connect to one daemon");
+  }
 };
 
 }  // namespace aethergraph

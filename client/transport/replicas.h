@@ -10,11 +10,16 @@
 
 namespace aethergraph {
 
-// Daemons that serve the same graph, as one read-only source. Each read goes to
-// the one with the fewest under way, and on to the next if that one is down,
-// late, busy or behind. A snapshot stays with the daemon that pinned it.
+// Daemons that serve the same graph, as one source. Each read goes to the one
+// with the fewest under way, and on to the next if that one is down, late, busy
+// or behind.
 //
-// Fails if none answers, or if those that do have different types. A daemon
+// If they are a primary and its followers, writes go to whichever is the
+// primary, no read is older than an earlier one, and a snapshot outlives its
+// daemon.
+//
+// Otherwise the source is read-only, and a snapshot stays with its daemon. It
+// fails if none answers, or if those that do have different types. A daemon
 // that appears or returns later is read only while its types match the others'.
 absl::StatusOr<std::shared_ptr<RemoteSource>> ConnectToReplicas(
     const std::vector<std::string>& addresses,

@@ -101,3 +101,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A rule of --retain cannot be applied, so old edges stay. The log says why.
+
+      - alert: AetherGraphFollowerBehind
+        expr: aethergraph_replication_lag_seconds > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A follower is behind its primary, or cannot reach it. The log says why.
+
+      - alert: AetherGraphFollowerParted
+        expr: aethergraph_replication_parted == 1
+        labels: {severity: critical}
+        annotations:
+          summary: A follower has writes that its primary lacks, and serves no reads.
+
+      - alert: AetherGraphNoMemberInSync
+        expr: aethergraph_replication_in_sync_members == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Only the primary has the cluster's latest writes, so nobody can take over.

@@ -19,6 +19,46 @@
 namespace aethergraph {
 namespace {
 
+absl::StatusOr<DatagramKey> KeyOf(const IngestOptions& options) {
+  if (options.key_file.empty()) return DatagramKey();
+  return At("--datagram-key-file", DatagramKey::Read(options.key_file));
+}
+
+// Datagrams must be signed, unless their senders are `trusted`.
+absl::Status CheckAllowed(const IngestOptions& options, bool trusted,
+                          std::string_view address) {
+  if (trusted || !options.key_file.empty()) return absl::OkStatus();
+  return Invalid(Quote(address),
+                 " is beyond loopback, where anyone could write the graph; "
+                 "pass --datagram-key-file, or --insecure to allow that");
+}
+
+absl::StatusOr<Endpoint> UdpEndpointOf(const IngestOptions& options,
+                                       bool insecure) {
+  AG_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Resolve(options.udp));
+  AG_RETURN_IF_ERROR(
+      CheckAllowed(options, insecure || endpoint.loopback, options.udp));
+  return endpoint;
+}
+
+absl::StatusOr<KafkaSettings> KafkaSettingsOf(const IngestOptions& options) {
+  AG_ASSIGN_OR_RETURN(KafkaSettings settings,
+                      KafkaSettings::Parse(options.kafka));
+  if (!options.kafka_config.empty()) {
+    AG_RETURN_IF_ERROR(settings.Read(options.kafka_config));
+  }
+  for (const std::string& option : options.kafka_options) {
+    AG_RETURN_IF_ERROR(At("--kafka-option", settings.Set(option)));
+  }
+  return settings;
+}
+
+absl::Status CheckKafka(const IngestOptions& options) {
+  AG_ASSIGN_OR_RETURN(const KafkaSettings settings, KafkaSettingsOf(options));
+  AG_RETURN_IF_ERROR(settings.Reset().status());
+  return KafkaTopic::Open(settings).status();
+}
+
 class RunningIngest final : public Ingest {
  public:
   RunningIngest(Store& store, prometheus::Registry& registry,
@@ -29,11 +69,7 @@ class RunningIngest final : public Ingest {
         insecure_(insecure) {}
 
   absl::Status Start() {
-    DatagramKey key;
-    if (!options_.key_file.empty()) {
-      AG_ASSIGN_OR_RETURN(
-          key, At("--datagram-key-file", DatagramKey::Read(options_.key_file)));
-    }
+    AG_ASSIGN_OR_RETURN(const DatagramKey key, KeyOf(options_));
     if (!options_.udp.empty()) AG_RETURN_IF_ERROR(At("--udp", OpenUdp()));
     if (!options_.xdp.empty()) AG_RETURN_IF_ERROR(At("--xdp", OpenXdp()));
     if (!options_.kafka.empty()) {
@@ -54,15 +90,6 @@ class RunningIngest final : public Ingest {
     return options_.event_ids.value_or(EventIds::kOwn);
   }
 
-  absl::Status CheckAllowed(bool loopback, std::string_view address) const {
-    if (loopback || insecure_ || !options_.key_file.empty()) {
-      return absl::OkStatus();
-    }
-    return Invalid(Quote(address),
-                   " is beyond loopback, where anyone could write the graph; "
-                   "pass --datagram-key-file, or --insecure to allow that");
-  }
-
   absl::Status AddSocket(UdpSocket socket, IngestMetrics& metrics) {
     AG_ASSIGN_OR_RETURN(std::unique_ptr<Receiver> receiver,
                         ReceiveFrom(std::move(socket), options_.buffer_bytes));
@@ -72,8 +99,7 @@ class RunningIngest final : public Ingest {
 
   absl::Status OpenUdp() {
     AG_ASSIGN_OR_RETURN(const Endpoint endpoint,
-                        Endpoint::Resolve(options_.udp));
-    AG_RETURN_IF_ERROR(CheckAllowed(endpoint.loopback, options_.udp));
+                        UdpEndpointOf(options_, insecure_));
     AG_ASSIGN_OR_RETURN(UdpSocket socket, UdpSocket::Bind(endpoint));
     addresses_["udp"] = socket.endpoint.ToString();
     return AddSocket(std::move(socket),
@@ -92,7 +118,8 @@ class RunningIngest final : public Ingest {
     }
     AG_ASSIGN_OR_RETURN(const Interface interface,
                         Interface::Find(address.substr(0, colon)));
-    AG_RETURN_IF_ERROR(CheckAllowed(interface.loopback, address));
+    AG_RETURN_IF_ERROR(
+        CheckAllowed(options_, insecure_ || interface.loopback, address));
     AG_RETURN_IF_ERROR(CheckXdpAllowed());
 
     // An ordinary socket receives the datagrams that the XDP filter passes on
@@ -134,14 +161,7 @@ class RunningIngest final : public Ingest {
   }
 
   absl::Status StartKafka() {
-    AG_ASSIGN_OR_RETURN(KafkaSettings settings,
-                        KafkaSettings::Parse(options_.kafka));
-    if (!options_.kafka_config.empty()) {
-      AG_RETURN_IF_ERROR(settings.Read(options_.kafka_config));
-    }
-    for (const std::string& option : options_.kafka_options) {
-      AG_RETURN_IF_ERROR(At("--kafka-option", settings.Set(option)));
-    }
+    AG_ASSIGN_OR_RETURN(KafkaSettings settings, KafkaSettingsOf(options_));
     AG_ASSIGN_OR_RETURN(
         kafka_,
         KafkaIngest::Start(store_, metrics_.emplace_back(registry_, "kafka"),
@@ -178,6 +198,15 @@ void WarnIfGraphHasIdMap(const Schema& schema) {
 }
 
 }  // namespace
+
+absl::Status Ingest::Check(const IngestOptions& options, bool insecure) {
+  AG_RETURN_IF_ERROR(KeyOf(options).status());
+  if (!options.udp.empty()) {
+    AG_RETURN_IF_ERROR(At("--udp", UdpEndpointOf(options, insecure).status()));
+  }
+  return options.kafka.empty() ? absl::OkStatus()
+                               : At("--kafka", CheckKafka(options));
+}
 
 absl::StatusOr<std::unique_ptr<Ingest>> Ingest::Start(
     Store& store, prometheus::Registry& registry, const IngestOptions& options,

@@ -50,6 +50,9 @@ class Ingest {
       const IngestOptions& options, bool insecure);
   virtual ~Ingest() = default;
 
+  // Finds the mistakes in the options that it can without starting anything.
+  static absl::Status Check(const IngestOptions& options, bool insecure);
+
   // Returns the addresses that are bound, under the keys "udp" and "xdp".
   virtual std::map<std::string, std::string> addresses() const = 0;
 };

@@ -38,6 +38,12 @@ tests:
       - {series: 'aethergraph_ingest_dropped_total{instance="good", cause="repeat"}', values: 0+1x30}
       - {series: 'aethergraph_retention_failures_total{instance="bad"}', values: 0+60x30}
       - {series: 'aethergraph_retention_failures_total{instance="good"}', values: 0+60x9 540x20}
+      - {series: 'aethergraph_replication_lag_seconds{instance="bad"}', values: 0+60x30}
+      - {series: 'aethergraph_replication_lag_seconds{instance="good"}', values: 0x29 40}
+      - {series: 'aethergraph_replication_parted{instance="bad"}', values: 0x29 1}
+      - {series: 'aethergraph_replication_parted{instance="good"}', values: 0x30}
+      - {series: 'aethergraph_replication_in_sync_members{instance="bad"}', values: 1x30}
+      - {series: 'aethergraph_replication_in_sync_members{instance="good"}', values: 2x27 1x2}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -54,6 +60,9 @@ tests:
           - {labels: '{alertname="AetherGraphIngestStalled", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestDropping", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphRetentionFailing", instance="bad"}', value: 1}
+          - {labels: '{alertname="AetherGraphFollowerBehind", instance="bad"}', value: 1}
+          - {labels: '{alertname="AetherGraphFollowerParted", instance="bad"}', value: 1}
+          - {labels: '{alertname="AetherGraphNoMemberInSync", instance="bad"}', value: 1}
   # A pod that is deleted or cannot be scheduled is no target, so it has no `up` to be 0.
   - interval: 1m
     input_series:

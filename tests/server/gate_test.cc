@@ -11,8 +11,8 @@ TEST(GateTest, AHandlerThatRunsOutOfMemoryAnswersResourceExhausted) {
   const TempDir temp;
   const std::shared_ptr<Store> store = Must(Store::Open(temp / "graph"));
   const WorkSlots slots(1, 1);
-  const WriteHealth write_health;
-  Metrics metrics(*store, slots, slots, write_health);
+  const Health health;
+  Metrics metrics(*store, slots, slots, health);
   const AccessPolicy access;
   const grpc::Status status =
       Gate(access, metrics)

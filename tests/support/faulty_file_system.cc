@@ -87,6 +87,14 @@ absl::Status FaultyFileSystem::Rename(const Path& from, const Path& to) {
   return absl::OkStatus();
 }
 
+absl::Status FaultyFileSystem::Link(const Path& file, const Path& name) {
+  const std::scoped_lock lock(mutex_);
+  AG_RETURN_IF_ERROR(Inject());
+  AG_RETURN_IF_ERROR(FileSystem::Link(file, name));
+  EntryOf(name) = EntryOf(file);
+  return absl::OkStatus();
+}
+
 absl::Status FaultyFileSystem::Remove(const Path& path) {
   const std::scoped_lock lock(mutex_);
   AG_RETURN_IF_ERROR(Inject());

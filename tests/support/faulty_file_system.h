@@ -37,6 +37,7 @@ class FaultyFileSystem final : public FileSystem {
       const Path& path) override;
   absl::Status CreateDirectory(const Path& path) override;
   absl::Status Rename(const Path& from, const Path& to) override;
+  absl::Status Link(const Path& file, const Path& name) override;
   absl::Status Remove(const Path& path) override;
   absl::Status Resync(const Path& path, uint64_t offset,
                       std::span<const std::byte> bytes) override;

@@ -6,7 +6,7 @@ The loaders for PyTorch Geometric are in `aethergraph.pytorch`; nothing here imp
 from aethergraph import tracing
 from aethergraph._paths import TemporalHop
 from aethergraph.config import SamplingConfig
-from aethergraph.connection import Connection, connect
+from aethergraph.connection import Connection, Role, connect
 from aethergraph.daemon import Daemon
 from aethergraph.errors import (
     AccessError,
@@ -73,6 +73,7 @@ __all__ = [
     "RdmaFeatureClient",
     "RdmaPath",
     "RdmaStats",
+    "Role",
     "Rows",
     "SampledSubgraph",
     "SamplingConfig",

@@ -15,6 +15,37 @@ from aethergraph.view import pool_bytes
 type Transport = Literal["auto", "shm", "tcp"]
 
 
+_ROLES = ("alone", "read-only", "primary", "follower")
+
+
+@dataclasses.dataclass(frozen=True)
+class Role:
+    """What a daemon is to the other copies of its graph.
+
+    Attributes:
+        kind: "primary", "follower", "read-only", or "alone" if it has never had a follower.
+        identity: A number that the graph's copies share. It is 0 before the first write or copy.
+        term: It rises with each new primary.
+        primary: The address of a follower's primary, if it has one.
+    """
+
+    kind: str
+    identity: int
+    term: int
+    epoch: int
+    primary: str | None
+
+
+class _SeenEpoch:
+    """The newest epoch that a connection has seen. A pickled copy starts from there."""
+
+    def __init__(self, epoch: int = 0) -> None:
+        self.native = _native.SeenEpoch(epoch)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SeenEpoch, (self.native.value,)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Route:
     """All that it takes to connect again."""
@@ -23,10 +54,16 @@ class _Route:
     transport: Transport
     timeout: float
     credentials: Credentials
+    seen: _SeenEpoch = dataclasses.field(default_factory=_SeenEpoch, compare=False)
 
     def open(self) -> _native.RemoteSource:
         return _native.RemoteSource.connect(
-            self.addresses, self.transport, self.timeout, pool_bytes(), self.credentials.to_native()
+            self.addresses,
+            self.transport,
+            self.timeout,
+            pool_bytes(),
+            self.credentials.to_native(),
+            self.seen.native,
         )
 
 
@@ -68,6 +105,18 @@ class Connection(LiveGraph):
     def snapshot(self, tag: str | None = None) -> Snapshot:
         """It can be pickled: while it is open, each copy pins the same one, on the same daemon."""
         return _LeasedSnapshot(self._pin(tag), self._route)
+
+    def role(self) -> Role:
+        """Asks the daemon whether it is a primary or a follower. It needs a single address."""
+        kind, identity, term, epoch, primary = self._remote.role()
+        return Role(_ROLES[kind], identity, term, epoch, primary or None)
+
+    def promote(self) -> list[str]:
+        """Makes the follower at this one address the primary, and fences the old one.
+
+        Returns the addresses of the old primaries that did not answer, and so are not yet fenced.
+        """
+        return self._remote.promote()
 
     def metrics(self) -> MetricsSnapshot:
         """The daemon's."""
@@ -114,7 +163,8 @@ def connect(
     """Connects to the daemon at HOST:PORT.
 
     Args:
-        address: Or a list of replicas, which share the reads and stand in for each other.
+        address: Or a list of daemons, which share the reads and stand in for each other. If one
+            of them is the primary of the others, it gets the writes.
         transport: "auto" is shared memory if the daemon is on this host, and TCP if not.
         timeout: The seconds that each call may take.
         security: `token`, `token_file`, `tls`, `tls_ca`, `tls_cert`, `tls_key`, `server_name`.

@@ -278,7 +278,12 @@ class RdmaFeatureClient:
         if (graph := self._graph) is None:
             *_, timeout, _ = self._settings
             source = _native.RemoteSource.connect(
-                (self.address,), "tcp", timeout, pool_bytes(), self._credentials.to_native()
+                (self.address,),
+                "tcp",
+                timeout,
+                pool_bytes(),
+                self._credentials.to_native(),
+                _native.SeenEpoch(0),
             )
             graph = self._graph = GraphView(source)
         if not node_type:

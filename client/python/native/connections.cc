@@ -10,10 +10,14 @@ namespace {
 std::shared_ptr<RemoteSource> Connect(const std::vector<std::string>& addresses,
                                       std::string_view transport,
                                       double timeout, size_t pool_bytes,
-                                      const Credentials& credentials) {
-  const ConnectOptions options = {Unwrap(ParseTransport(transport)),
-                                  absl::Seconds(timeout), pool_bytes,
-                                  credentials};
+                                      const Credentials& credentials,
+                                      std::shared_ptr<SeenEpoch> seen) {
+  const ConnectOptions options = {
+      .transport = Unwrap(ParseTransport(transport)),
+      .timeout = absl::Seconds(timeout),
+      .pool_bytes = pool_bytes,
+      .credentials = credentials,
+      .seen = std::move(seen)};
   return Run([&](Cancelled cancelled) {
     return ConnectToReplicas(addresses, options, cancelled);
   });
@@ -25,6 +29,9 @@ void BindConnections(nb::module_& module) {
   using std::string;
   nb::class_<Credentials>(module, "Credentials")
       .def(nb::init<string, string, bool, string, string, string, string>());
+  nb::class_<SeenEpoch>(module, "SeenEpoch")
+      .def(nb::init<uint64_t>())
+      .def_prop_ro("value", &SeenEpoch::value);
   nb::class_<RemoteSource, Source>(module, "RemoteSource")
       .def_static("connect", Connect)
       .def_prop_ro("transport",
@@ -38,6 +45,21 @@ void BindConnections(nb::module_& module) {
              return Run([&](Cancelled cancelled) {
                return source.PinAgain(lease, cancelled);
              });
+           })
+      .def("role",
+           [](RemoteSource& source) {
+             const DaemonRole role = Run([&](Cancelled cancelled) {
+               return source.GetRole(cancelled);
+             });
+             return nb::make_tuple(std::to_underlying(role.kind), role.identity,
+                                   role.term, role.epoch, role.primary);
+           })
+      .def("promote",
+           [](RemoteSource& source) {
+             const Promotion done = Run([&](Cancelled cancelled) {
+               return source.Promote(cancelled);
+             });
+             return done.unfenced;
            })
       .def("metrics", [](RemoteSource& source) {
         return Run(

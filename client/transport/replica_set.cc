@@ -1,0 +1,280 @@
+#include "client/transport/replica_set.h"
+
+#include <algorithm>
+#include <thread>
+#include <tuple>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "client/transport/channel.h"
+#include "client/transport/deadline.h"
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+// How long a daemon that is alive may take to tell its role.
+constexpr absl::Duration kProbe = absl::Seconds(2);
+
+// A replica that is behind may lack a node that another has reported.
+bool IsBusyOrBehind(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) || absl::IsOutOfRange(status);
+}
+
+absl::Status Pause(Cancelled cancelled) {
+  std::this_thread::sleep_for(kCancelPollInterval);
+  return CheckCancelled(cancelled);
+}
+
+}  // namespace
+
+bool IsDown(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
+absl::Status WhileAlive(RemoteSource& daemon, Cancelled cancelled,
+                        absl::FunctionRef<absl::Status(Cancelled)> call) {
+  constexpr absl::Duration kBetweenProbes = absl::Milliseconds(500);
+  absl::Time next_probe = absl::Now() + kBetweenProbes;
+  bool silent = false;
+  absl::Status status = call([&] {
+    if (!silent && absl::Now() > next_probe) {
+      const Deadline deadline(kProbe, cancelled);
+      silent = IsDown(deadline.Explain(daemon.GetRole(deadline).status(), ""));
+      next_probe = absl::Now() + kBetweenProbes;
+    }
+    return silent || cancelled();
+  });
+  if (!silent || !absl::IsCancelled(status)) return status;
+  return absl::UnavailableError("a daemon has stopped answering");
+}
+
+ReplicaSet::ReplicaSet(const std::vector<std::string>& addresses,
+                       ConnectOptions options)
+    : options_(std::move(options)),
+      patience_(std::exchange(options_.patience, absl::ZeroDuration())) {
+  if (options_.seen == nullptr) options_.seen = std::make_shared<SeenEpoch>();
+  for (const std::string& address : addresses) replicas_.push_back({address});
+}
+
+absl::Status ReplicaSet::ConnectToAll(Cancelled cancelled) {
+  absl::Status down;
+  std::vector<const Replica*> answering;
+  for (Replica& replica : replicas_) {
+    const absl::Status status =
+        Try(replica, cancelled,
+            [](const Daemon&, Cancelled) { return absl::OkStatus(); });
+    if (IsDown(status)) {
+      down = status;
+      continue;
+    }
+    if (IsForeign(status)) return Invalid(status.message());
+    AG_RETURN_IF_ERROR(At(replica.address, status));
+    answering.push_back(&replica);
+  }
+  // The first ones were checked before it was known that there are copies.
+  const MutexLock lock(mutex_);
+  for (const Replica* replica : answering) {
+    const absl::Status status = CheckRole(*replica);
+    if (IsForeign(status)) return Invalid(status.message());
+  }
+  if (!answering.empty() || has_copies_) return absl::OkStatus();
+  return At("no replica answers", down);
+}
+
+bool ReplicaSet::has_copies() const {
+  const MutexLock lock(mutex_);
+  return has_copies_;
+}
+
+Transport ReplicaSet::transport() const {
+  const MutexLock lock(mutex_);
+  const auto shares_memory = [](const Replica& replica) {
+    return replica.source != nullptr &&
+           replica.source->transport() == Transport::kSharedMemory;
+  };
+  return std::ranges::any_of(replicas_, shares_memory)
+             ? Transport::kSharedMemory
+             : Transport::kTcp;
+}
+
+absl::Status ReplicaSet::OnAny(Prefer prefer, Cancelled cancelled, Work work) {
+  AG_RETURN_IF_ERROR(CheckNotForked());
+  const absl::Time start = absl::Now();
+  while (true) {
+    absl::Status down;
+    absl::Status refused;
+    for (std::vector<Replica*> untried = All(); !untried.empty();) {
+      absl::Status status = Try(Choose(untried, prefer), cancelled, work);
+      if (IsForeign(status)) {
+        down = absl::UnavailableError(status.message());
+      } else if (IsDown(status) || IsBusyOrBehind(status)) {
+        (IsDown(status) ? down : refused).Update(status);
+      } else {
+        return status;
+      }
+    }
+    AG_RETURN_IF_ERROR(refused);
+    // During a failover, every follower may be one write behind.
+    if (absl::Now() - start >
+        (has_copies() ? timeout() : std::min(patience_, timeout()))) {
+      return At("no replica answers", down);
+    }
+    AG_RETURN_IF_ERROR(Pause(cancelled));
+  }
+}
+
+absl::Status ReplicaSet::OnPrimary(Cancelled cancelled, Work work) {
+  AG_RETURN_IF_ERROR(CheckNotForked());
+  const absl::Time give_up = absl::Now() + timeout();
+  absl::Status lost =
+      absl::UnavailableError("all those that answer are followers");
+  while (true) {
+    if (KnownPrimary().value_or(nullptr) == nullptr) LookForPrimary(cancelled);
+    AG_ASSIGN_OR_RETURN(Replica* const primary, KnownPrimary());
+    if (primary != nullptr) {
+      // The daemon's own refusals must not be taken for those of Check.
+      std::optional<absl::Status> outcome;
+      MutexLock lock(mutex_);
+      const uint64_t term = primary->role.term;
+      lock.unlock();
+      lost = Try(*primary, cancelled, [&](const Daemon& one, Cancelled stop) {
+        absl::Status status = work(one, stop);
+        if (IsDown(status) || absl::IsCancelled(status)) return status;
+        // The daemon may have become a follower, or may be about to, because
+        // its disk has failed.
+        if (!status.ok() &&
+            !one->GetRole(stop).value_or(DaemonRole()).LeadsIn(term)) {
+          return absl::UnavailableError(status.message());
+        }
+        outcome = status;
+        return absl::OkStatus();
+      });
+      if (outcome) return *outcome;
+      if (!IsDown(lost) && !IsForeign(lost)) return lost;
+      lock.lock();
+      if (primary->role.replicates())
+        primary->role.kind = DaemonRole::Kind::kFollower;
+    }
+    if (absl::Now() > give_up) {
+      return absl::UnavailableError(
+          absl::StrCat("there is no primary to write to: ", lost.message()));
+    }
+    AG_RETURN_IF_ERROR(Pause(cancelled));
+  }
+}
+
+void ReplicaSet::OnEach(Cancelled cancelled, Work work) {
+  for (Replica& replica : replicas_) {
+    MutexLock lock(mutex_);
+    if (replica.rests_until > absl::Now()) continue;
+    lock.unlock();
+    Try(replica, cancelled, work).IgnoreError();
+  }
+}
+
+std::vector<ReplicaSet::Replica*> ReplicaSet::All() {
+  std::vector<Replica*> all;
+  all.reserve(replicas_.size());
+  for (Replica& replica : replicas_) all.push_back(&replica);
+  return all;
+}
+
+ReplicaSet::Replica& ReplicaSet::Choose(std::vector<Replica*>& untried,
+                                        Prefer prefer) {
+  const absl::Time now = absl::Now();
+  const MutexLock lock(mutex_);
+  const auto rank = [&](const Replica* one) ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    const bool preferred = prefer == Prefer::kPrimary
+                               ? one->role.kind == DaemonRole::Kind::kPrimary
+                               : prefer == Prefer::kSameAsBefore &&
+                                     has_copies_ && one == same_as_before_;
+    return std::tuple(std::max(one->rests_until, now), IsFrozen(*one),
+                      !preferred, one->calls, one->last_turn);
+  };
+  Replica* best = untried.front();
+  for (Replica* const other : untried) {
+    if (rank(other) < rank(best)) best = other;
+  }
+  std::erase(untried, best);
+  best->last_turn = ++turns_;
+  if (prefer == Prefer::kSameAsBefore) same_as_before_ = best;
+  return *best;
+}
+
+absl::StatusOr<ReplicaSet::Daemon> ReplicaSet::Connect(Replica& replica,
+                                                       Cancelled cancelled) {
+  MutexLock lock(mutex_);
+  if (replica.source != nullptr) return replica.source;
+  const Deadline deadline(has_copies_ ? kProbe : kSoon, cancelled);
+  lock.unlock();
+  const absl::StatusOr<Daemon> source =
+      RemoteSource::Connect(replica.address, options_, deadline);
+  AG_RETURN_IF_ERROR(deadline.Explain(source.status(), replica.address));
+  lock.lock();
+  // Another thread may have connected meanwhile.
+  if (replica.source == nullptr) replica.source = *source;
+  return replica.source;
+}
+
+absl::Status ReplicaSet::Try(Replica& replica, Cancelled cancelled, Work work) {
+  const absl::Time start = absl::Now();
+  MutexLock lock(mutex_);
+  ++replica.calls;
+  const bool has_copies = has_copies_;
+  lock.unlock();
+  absl::Status status = [&] {
+    AG_ASSIGN_OR_RETURN(const Daemon source, Connect(replica, cancelled));
+    const auto call = [&](Cancelled stop) {
+      AG_RETURN_IF_ERROR(Check(replica, *source, stop));
+      return work(source, stop);
+    };
+    return has_copies ? WhileAlive(*source, cancelled, call) : call(cancelled);
+  }();
+  const absl::Time now = absl::Now();
+  lock.lock();
+  --replica.calls;
+  // A replica that hangs then takes at most a tenth of the time.
+  replica.rests_until =
+      IsDown(status) || IsForeign(status)
+          ? now + std::max(absl::Seconds(1), 9 * (now - start))
+          : absl::InfinitePast();
+  return status;
+}
+
+absl::StatusOr<ReplicaSet::Replica*> ReplicaSet::KnownPrimary() {
+  const MutexLock lock(mutex_);
+  if (!has_copies_) {
+    return absl::FailedPreconditionError(
+        "these daemons have no primary, and replicas are only for reading the "
+        "graph: connect to one daemon");
+  }
+  Replica* found = nullptr;
+  for (Replica& replica : replicas_) {
+    if (replica.role.kind != DaemonRole::Kind::kPrimary ||
+        !CheckRole(replica).ok()) {
+      continue;
+    }
+    if (found != nullptr && found->address != replica.address) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          found->address, " and ", replica.address,
+          " are both primaries: make one of them follow the other"));
+    }
+    found = &replica;
+  }
+  return found;
+}
+
+void ReplicaSet::LookForPrimary(Cancelled cancelled) {
+  for (std::vector<Replica*> untried = All(); !untried.empty();) {
+    Replica& replica = Choose(untried, Prefer::kIdlest);
+    const Deadline deadline(kProbe / 2, cancelled);
+    if (const absl::StatusOr<Daemon> source = Connect(replica, deadline);
+        source.ok()) {
+      AskRole(replica, **source, deadline).IgnoreError();
+    }
+    if (KnownPrimary().value_or(nullptr) != nullptr) return;
+  }
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,72 @@
+#include "server/replication/recent_epochs.h"
+
+#include "engine/base/status.h"
+
+namespace aethergraph {
+namespace {
+
+constexpr std::chrono::seconds kWantedFor{3};
+constexpr std::chrono::milliseconds kKeptFor{500};
+constexpr size_t kMaxEntries = 1024;
+
+}  // namespace
+
+void RecentEpochs::Add(const EpochClock<Snapshot>& clock) {
+  const MutexLock lock(mutex_);
+  published_.notify_all();
+  ExpireLocked();
+  if (const Clock::time_point now = Clock::now(); now < wanted_until_) {
+    entries_.emplace_back(clock.Pin(), now);
+  }
+}
+
+void RecentEpochs::Expire() {
+  const MutexLock lock(mutex_);
+  ExpireLocked();
+}
+
+void RecentEpochs::ExpireLocked() {
+  while (!entries_.empty() &&
+         (entries_.size() > kMaxEntries ||
+          entries_.front().published + kKeptFor < Clock::now())) {
+    entries_.pop_front();
+  }
+}
+
+void RecentEpochs::Clear() {
+  const MutexLock lock(mutex_);
+  wanted_until_ = {};
+  entries_.clear();
+}
+
+bool RecentEpochs::Await(const Store& store, uint64_t epoch,
+                         std::chrono::milliseconds time) {
+  const auto is_reached = [&] { return store.Pin()->epoch() >= epoch; };
+  if (is_reached()) return true;
+  MutexLock lock(mutex_);
+  return published_.wait_for(lock, time, is_reached);
+}
+
+absl::StatusOr<PinnedSnapshot> RecentEpochs::Pin(const Store& store,
+                                                 uint64_t epoch) {
+  MutexLock lock(mutex_);
+  wanted_until_ = Clock::now() + kWantedFor;
+  lock.unlock();
+  if (const PinnedSnapshot newest = store.Pin(); newest->epoch() == epoch) {
+    return newest;
+  }
+  if (!Await(store, epoch, kKeptFor)) {
+    return absl::UnavailableError(
+        absl::StrCat("this daemon has not reached epoch ", epoch));
+  }
+  if (const PinnedSnapshot newest = store.Pin(); newest->epoch() == epoch) {
+    return newest;
+  }
+  lock.lock();
+  for (const Entry& entry : entries_) {
+    if (entry.snapshot->epoch() == epoch) return entry.snapshot;
+  }
+  return absl::NotFoundError(absl::StrCat("epoch ", epoch, " has passed"));
+}
+
+}  // namespace aethergraph

@@ -1,0 +1,87 @@
+#include "server/replication_service.h"
+
+#include "engine/base/status.h"
+#include "proto/versions.h"
+#include "server/replication/log_sender.h"
+
+namespace aethergraph {
+
+grpc::Status ReplicationService::GetRole(Context* context,
+                                         const v1::GetRoleRequest* request,
+                                         v1::Role* role) {
+  return gate_.Pass(*context, "GetRole", Right::kRead, *request, [&] {
+    *role = role_.Describe();
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status ReplicationService::PinEpoch(Context* context,
+                                          const v1::PinEpochRequest* request,
+                                          v1::Lease* lease) {
+  return gate_.Pass(*context, "PinEpoch", Right::kRead, *request, [&] {
+    if (role_.member() == 0) {
+      return absl::FailedPreconditionError("this daemon has no copies");
+    }
+    AG_RETURN_IF_ERROR(role_.CheckReadable(/*seen=*/0));
+    const Role::Parts& parts = role_.parts();
+    AG_ASSIGN_OR_RETURN(
+        const PinnedSnapshot snapshot,
+        parts.options.feed->recent().Pin(parts.store, request->epoch()));
+    AG_ASSIGN_OR_RETURN(const uint64_t id,
+                        leases_.Grant(context->peer(), snapshot));
+    lease->set_id(id);
+    lease->set_epoch(snapshot->epoch());
+    lease->set_milliseconds(leases_.term().count());
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status ReplicationService::Promote(Context* context,
+                                         const v1::PromoteRequest* request,
+                                         v1::PromoteResponse* response) {
+  return gate_.Pass(*context, "Promote", Right::kWrite, *request, [&] {
+    const auto cancelled = [&] { return context->IsCancelled(); };
+    if (role_.parts().options.cluster.empty()) {
+      AG_ASSIGN_OR_RETURN(*response,
+                          role_.Promote(request->address(), cancelled));
+      return absl::OkStatus();
+    }
+    std::shared_ptr<Cluster> cluster = cluster_.load().lock();
+    if (cluster == nullptr) {
+      return absl::UnavailableError("this daemon is starting or stopping");
+    }
+    AG_RETURN_IF_ERROR(std::exchange(cluster, nullptr)->Force());
+    AG_ASSIGN_OR_RETURN(*response, role_.AwaitLeading({}, cancelled));
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status ReplicationService::Fence(Context* context,
+                                       const v1::FenceRequest* request,
+                                       v1::FenceResponse* response) {
+  return gate_.Pass(*context, "Fence", Right::kWrite, *request, [&] {
+    AG_ASSIGN_OR_RETURN(*response, role_.Fence(*request));
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status ReplicationService::Follow(Context* context,
+                                        FollowStream* stream) {
+  return gate_.Pass(*context, "Follow", Right::kRead, [&] {
+    v1::FollowRequest greeting;
+    if (!stream->Read(&greeting)) return Invalid("the follower did not greet");
+    AG_RETURN_IF_ERROR(wire::CheckFieldsAreKnown(greeting));
+    // Writes wait for a member.
+    if (greeting.term() != 0) {
+      AG_RETURN_IF_ERROR(gate_.Check(*context, Right::kWrite));
+    }
+    AG_ASSIGN_OR_RETURN(
+        const Feed::Subscription subscription,
+        role_.Subscribe(greeting, [context] { context->TryCancel(); }));
+    const Role::Parts& parts = role_.parts();
+    return SendLog(*parts.options.feed, subscription, KeptLogs(parts.path),
+                   *stream);
+  });
+}
+
+}  // namespace aethergraph
