@@ -71,7 +71,7 @@ grpc::Status GraphService::GetSharedMemory(
 }
 
 absl::Status GraphService::CheckRdma() const {
-  if (parts_.rdma != nullptr) return absl::OkStatus();
+  if (parts_.rdma != nullptr) return parts_.role.CheckReadable(/*seen=*/0);
   return absl::FailedPreconditionError("the daemon was started without --rdma");
 }
 
@@ -92,7 +92,7 @@ grpc::Status GraphService::ConnectRdma(
     AG_RETURN_IF_ERROR(CheckRdma());
     return parts_.rdma->Serve(
         *client, [&](const v1::RdmaConnection& ours) { writer->Write(ours); },
-        [&] { return context->IsCancelled(); });
+        [&] { return context->IsCancelled() || !CheckRdma().ok(); });
   });
 }
 

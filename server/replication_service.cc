@@ -17,21 +17,29 @@ grpc::Status ReplicationService::GetRole(Context* context,
 
 grpc::Status ReplicationService::PinEpoch(Context* context,
                                           const v1::PinEpochRequest* request,
-                                          v1::Lease* lease) {
+                                          v1::PinEpochResponse* response) {
   return gate_.Pass(*context, "PinEpoch", Right::kRead, *request, [&] {
     if (role_.member() == 0) {
       return absl::FailedPreconditionError("this daemon has no copies");
     }
-    AG_RETURN_IF_ERROR(role_.CheckReadable(/*seen=*/0));
+    const bool newest = !request->has_epoch();
+    AG_RETURN_IF_ERROR(role_.CheckReadable(newest ? EpochSeenBy(*context) : 0));
     const Role::Parts& parts = role_.parts();
-    AG_ASSIGN_OR_RETURN(
-        const PinnedSnapshot snapshot,
-        parts.options.feed->recent().Pin(parts.store, request->epoch()));
+    AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
+                        newest ? parts.store.Pin()
+                               : parts.options.feed->recent().Pin(
+                                     parts.store, request->epoch()));
+    const Lineage lineage = Lineage::Of(snapshot->cursors(), snapshot->epoch());
+    response->set_run(lineage.runs.empty() ? 0 : lineage.runs.rbegin()->second);
+    if (!newest && response->run() != request->run()) {
+      return absl::NotFoundError("that epoch was lost with its primary");
+    }
     AG_ASSIGN_OR_RETURN(const uint64_t id,
                         leases_.Grant(context->peer(), snapshot));
-    lease->set_id(id);
-    lease->set_epoch(snapshot->epoch());
-    lease->set_milliseconds(leases_.term().count());
+    v1::Lease& lease = *response->mutable_lease();
+    lease.set_id(id);
+    lease.set_epoch(snapshot->epoch());
+    lease.set_milliseconds(leases_.term().count());
     return absl::OkStatus();
   });
 }

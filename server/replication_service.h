@@ -31,7 +31,7 @@ class ReplicationService final : public v1::ReplicationService::Service {
 
   grpc::Status GetRole(Context*, const v1::GetRoleRequest*, v1::Role*) override;
   grpc::Status PinEpoch(Context*, const v1::PinEpochRequest*,
-                        v1::Lease*) override;
+                        v1::PinEpochResponse*) override;
   grpc::Status Promote(Context*, const v1::PromoteRequest*,
                        v1::PromoteResponse*) override;
   grpc::Status Fence(Context*, const v1::FenceRequest*,

@@ -25,12 +25,11 @@ class MirroredSnapshot final : public PinnedSource {
     AG_RETURN_IF_ERROR(copies_->OnAny(
         ReplicaSet::Prefer::kIdlest, cancelled,
         [&](const Daemon& daemon, Cancelled stop) {
-          AG_ASSIGN_OR_RETURN(auto pinned, tag_ ? daemon->PinTag(*tag_, stop)
-                                                : daemon->Pin(stop));
-          AG_ASSIGN_OR_RETURN(const Description graph, pinned->Describe(stop));
-          epoch_ = graph.epoch;
+          AG_ASSIGN_OR_RETURN(const PinnedEpoch pinned,
+                              PinOn(*daemon, std::nullopt, stop));
+          name_ = pinned.name;
           const MutexLock lock(mutex_);
-          pins_.push_back({daemon, std::move(pinned)});
+          pins_.push_back({daemon, pinned.source});
           return absl::OkStatus();
         }));
     return tag_ || PinMore(cancelled);
@@ -71,6 +70,15 @@ class MirroredSnapshot final : public PinnedSource {
     return pins_;
   }
 
+  absl::StatusOr<PinnedEpoch> PinOn(RemoteSource& daemon,
+                                    std::optional<EpochName> name,
+                                    Cancelled cancelled) const {
+    if (!tag_) return daemon.PinEpoch(name, cancelled);
+    AG_ASSIGN_OR_RETURN(auto pinned, daemon.PinTag(*tag_, cancelled));
+    AG_ASSIGN_OR_RETURN(const Description graph, pinned->Describe(cancelled));
+    return PinnedEpoch{std::move(pinned), {graph.epoch}};
+  }
+
   // Pins the epoch on the daemons that do not hold it. Returns false if one of
   // them has passed it.
   bool PinMore(Cancelled cancelled) {
@@ -79,17 +87,13 @@ class MirroredSnapshot final : public PinnedSource {
       if (std::ranges::contains(Pins(), daemon, &Held::daemon)) {
         return absl::OkStatus();
       }
-      auto pinned =
-          tag_ ? daemon->PinTag(*tag_, stop) : daemon->PinEpoch(epoch_, stop);
+      const absl::StatusOr<PinnedEpoch> pinned = PinOn(*daemon, name_, stop);
       passed |= absl::IsNotFound(pinned.status());
       AG_RETURN_IF_ERROR(pinned.status());
-      if (tag_) {
-        // The name may have been given to another epoch.
-        AG_ASSIGN_OR_RETURN(const Description graph, (*pinned)->Describe(stop));
-        if (graph.epoch != epoch_) return absl::OkStatus();
-      }
+      // A tag's name may have been given to another epoch.
+      if (pinned->name.epoch != name_.epoch) return absl::OkStatus();
       const MutexLock lock(mutex_);
-      pins_.push_back({daemon, *std::move(pinned)});
+      pins_.push_back({daemon, pinned->source});
       return absl::OkStatus();
     });
     return !passed;
@@ -119,8 +123,9 @@ class MirroredSnapshot final : public PinnedSource {
       const size_t count = Pins().size();
       PinMore(cancelled);
       if (Pins().empty() || (Pins().size() == count && absl::Now() > give_up)) {
-        return At(absl::StrCat("no daemon has the snapshot of epoch ", epoch_),
-                  lost);
+        return At(
+            absl::StrCat("no daemon has the snapshot of epoch ", name_.epoch),
+            lost);
       }
       AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
       std::this_thread::sleep_for(kCancelPollInterval);
@@ -129,7 +134,7 @@ class MirroredSnapshot final : public PinnedSource {
 
   const std::shared_ptr<ReplicaSet> copies_;
   const std::optional<std::string> tag_;
-  uint64_t epoch_ = 0;  // PinFirst sets it.
+  EpochName name_;  // PinFirst sets it.
   mutable Mutex mutex_;
   std::vector<Held> pins_ ABSL_GUARDED_BY(mutex_);  // The first one is read.
 };

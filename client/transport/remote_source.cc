@@ -224,14 +224,19 @@ class Connection final : public RemoteSource,
     return TakeLease(request, cancelled);
   }
 
-  absl::StatusOr<std::shared_ptr<Source>> PinEpoch(
-      uint64_t epoch, Cancelled cancelled) override {
+  absl::StatusOr<PinnedEpoch> PinEpoch(std::optional<EpochName> name,
+                                       Cancelled cancelled) override {
     v1::PinEpochRequest request;
-    request.set_epoch(epoch);
-    v1::Lease granted;
+    if (name) {
+      request.set_epoch(name->epoch);
+      request.set_run(name->run);
+    }
+    v1::PinEpochResponse granted;
     AG_RETURN_IF_ERROR(AskReplication(&ReplicationStub::AsyncPinEpoch, request,
                                       granted, cancelled));
-    return Hold(granted);
+    AG_ASSIGN_OR_RETURN(std::shared_ptr<Source> pinned, Hold(granted.lease()));
+    return PinnedEpoch{std::move(pinned),
+                       {granted.lease().epoch(), granted.run()}};
   }
 
   absl::StatusOr<DaemonRole> GetRole(Cancelled cancelled) override {
@@ -246,15 +251,15 @@ class Connection final : public RemoteSource,
                       role.primary()};
   }
 
-  absl::StatusOr<Promotion> Promote(Cancelled cancelled) override {
+  absl::StatusOr<std::vector<std::string>> Promote(
+      Cancelled cancelled) override {
     v1::PromoteRequest request;
     request.set_address(channel_->address());
     v1::PromoteResponse response;
     AG_RETURN_IF_ERROR(AskReplication(&ReplicationStub::AsyncPromote, request,
                                       response, cancelled));
-    return Promotion{response.epoch(),
-                     response.term(),
-                     {response.unfenced().begin(), response.unfenced().end()}};
+    return std::vector<std::string>(response.unfenced().begin(),
+                                    response.unfenced().end());
   }
 
   absl::StatusOr<std::string> Metrics(Cancelled cancelled) override {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,10 +33,15 @@ struct DaemonRole {
   std::string primary = {};
 };
 
-struct Promotion {
+// Names the contents of an epoch, which copies that have parted do not share.
+struct EpochName {
   uint64_t epoch = 0;
-  uint64_t term = 0;
-  std::vector<std::string> unfenced;  // The old primaries that did not answer.
+  uint64_t run = 0;
+};
+
+struct PinnedEpoch {
+  std::shared_ptr<Source> source;
+  EpochName name;
 };
 
 // A graph in a daemon. It carries on when the daemon is restarted, but not in a
@@ -61,9 +67,13 @@ class RemoteSource : public Source {
   // These three need a connection to one daemon; replication.proto has the
   // rules.
   virtual absl::StatusOr<DaemonRole> GetRole(Cancelled) { return NeedsOne(); }
-  virtual absl::StatusOr<Promotion> Promote(Cancelled) { return NeedsOne(); }
-  virtual absl::StatusOr<std::shared_ptr<Source>> PinEpoch(uint64_t /*epoch*/,
-                                                           Cancelled) {
+  // Returns the addresses of the old primaries that did not answer.
+  virtual absl::StatusOr<std::vector<std::string>> Promote(Cancelled) {
+    return NeedsOne();
+  }
+  // Without a name, it pins the newest epoch.
+  virtual absl::StatusOr<PinnedEpoch> PinEpoch(std::optional<EpochName>,
+                                               Cancelled) {
     return NeedsOne();
   }
 

@@ -23,11 +23,6 @@ std::string TextOf(const google::protobuf::Message& record) {
   return text;
 }
 
-// Whether the address is one that only means "all of this host's".
-bool IsWildcard(const std::string& address) {
-  return address.starts_with("0.0.0.0:") || address.starts_with("[::]:");
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(Role& role) {
@@ -149,6 +144,10 @@ absl::Status Cluster::TakeOver(const View& view) {
       .term = std::max(view.in_sync.term(), role_.standing().facts().term) + 1,
       .forced_term = view.in_sync.forced_term(),
       .renewed = Clock::now()};
+  // Without etcd's keys, this member cannot know how many terms it has missed.
+  constexpr uint64_t kMostMissed = 1'000'000;
+  if (view.in_sync_revision == 0 && role_.HasJoined(name_))
+    tenure.term += kMostMissed;
   Members others(view.in_sync.members().begin(), view.in_sync.members().end());
   if (others.erase(role_.member()) == 0) {
     tenure.forced_term = tenure.term;

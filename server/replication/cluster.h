@@ -5,7 +5,8 @@
 // 1. A change is committed only once each member of the set has synced it.
 // 2. Only the holder of the lease changes the set, by a transaction that fails
 //    if either key has changed.
-// 3. Only a member of the set takes the lease, and it stops following first.
+// 3. Only a member of the set takes the lease, and it stops following before it
+//    leads.
 // So a deposed primary can commit nothing, whatever its clock says: its
 // successor is in its set, will not sync its frames, and cannot be removed by
 // it. The lease decides only how soon a dead primary is replaced.

@@ -23,10 +23,11 @@ class Role::Listener final : public FollowListener {
     // A fenced primary serves its followers until the new one has taken over.
     role_.feed_->StepDown();
     role_.SetPrimary(address_);
-    role_.RememberTerm(term);
+    role_.Trust(term);
     role_.standing_.Edit([&](Standing::Facts& facts) {
       facts.term = term;
       facts.linked = true;
+      facts.suspect = false;
       facts.error = facts.parted = absl::OkStatus();
     });
   }
@@ -72,7 +73,11 @@ void Role::FollowUntilStopped(std::vector<std::string> addresses,
     }
     standing_.Edit([&](Standing::Facts& facts) { facts.linked = false; });
     if (stop.stop_requested()) return;
-    if (HasParted(error)) feed_->StepDown();
+    if (HasParted(error)) {
+      const MutexLock lock(mutex_);
+      feed_->StepDown();
+      Suspect().IgnoreError();
+    }
     standing_.Edit([&](Standing::Facts& facts) {
       const bool worked = facts.current_at != before.current_at;
       pause = worked ? kShortestPause : std::min(2 * pause, kLongestPause);

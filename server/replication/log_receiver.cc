@@ -46,8 +46,8 @@ absl::Status Parted(const Lineage& own, const Lineage& primary,
               : absl::StrCat("this graph is not a copy of the one at ",
                              address),
           ". It is left as it is: move the directory away to follow from an "
-          "empty "
-          "one, or serve it by itself"));
+          "empty one. To keep it, promote it, or delete its file "
+          "replication/role and serve it by itself"));
 }
 
 absl::Status NeedsCopy(std::string_view why) {

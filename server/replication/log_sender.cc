@@ -23,7 +23,9 @@ class Sender {
   absl::Status Run() {
     for (v1::FollowRequest answer; stream_.Read(&answer);) {
       sent_.epoch = answer.synced_epoch();
-      feed_.Acknowledge(subscriber_, sent_);
+      // The first answer only says where to start. If it counted, writes would
+      // wait for a member that fails and reconnects again and again.
+      if (sent_.marks > 0) feed_.Acknowledge(subscriber_, sent_);
       do {
         AG_RETURN_IF_ERROR(FillMessage());
         if (!stream_.Write(message_)) return Gone();

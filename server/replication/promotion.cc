@@ -20,8 +20,7 @@ bool IsAway(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
 }
 
-// Waits until the follower has all that its fenced primary had, up to `epoch`,
-// or has lost that primary.
+// Waits until the follower has all that its fenced primary had, up to `epoch`.
 absl::Status AwaitLastWrites(Standing& standing, const Store& store,
                              uint64_t epoch, Cancelled cancelled) {
   // A message that arrives this long after the fence was surely sent after it.
@@ -38,7 +37,11 @@ absl::Status AwaitLastWrites(Standing& standing, const Store& store,
   while (!standing.Await(is_over, kCancelPollInterval)) {
     AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
   }
-  return absl::OkStatus();
+  if (store.Pin()->epoch() >= epoch) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "a fenced daemon has epoch ", epoch, ", but stopped sending at epoch ",
+      store.Pin()->epoch(),
+      ": promote that one instead, or stop it to go on without those writes"));
 }
 
 }  // namespace
@@ -50,59 +53,66 @@ absl::StatusOr<v1::PromoteResponse> Role::Promote(const std::string& reached_at,
         "the daemon is read-only: restart it without --read-only");
   }
   const MutexLock one_at_a_time(promotion_mutex_);
-  v1::PromoteResponse response;
   MutexLock lock(mutex_);
   const bool was_primary = is_primary_;
-  std::vector<std::string> others =
+  const std::vector<std::string> others =
       SplitAddresses(absl::StrCat(primary_, ",", parts_.options.follow));
   if (parts_.options.advertise.empty() && !reached_at.empty()) {
     address_ = reached_at;
   }
   lock.unlock();
-  const uint64_t term = standing_.facts().term + (was_primary ? 0 : 1);
-  if (!was_primary) {
-    if (parts_.health.stopped() ||
-        (!standing_.facts().current_at && IsBlank(*parts_.store.Pin()))) {
-      return absl::FailedPreconditionError(
-          parts_.health.stopped()
-              ? "this daemon's writes have stopped: restart it first"
-              : "this daemon has not yet copied the graph, so it cannot take "
-                "over");
-    }
-    std::ranges::sort(others);
-    others.erase(std::ranges::unique(others).begin(), others.end());
-    std::optional<uint64_t> last_epoch;
-    for (const std::string& other : others) {
-      const absl::StatusOr<v1::FenceResponse> fenced =
-          SendFence(other, term, cancelled);
-      if (IsAway(fenced.status())) {
-        response.add_unfenced(other);
-        continue;
-      }
-      AG_RETURN_IF_ERROR(At("cannot fence " + other, fenced.status()));
-      if (fenced->term() > term) {
-        return absl::FailedPreconditionError(absl::StrCat(
-            other,
-            " knows of a later primary, which this daemon has not followed"));
-      }
-      last_epoch = std::max(last_epoch.value_or(0), fenced->epoch());
-    }
-    if (last_epoch) {
-      AG_RETURN_IF_ERROR(
-          AwaitLastWrites(standing_, parts_.store, *last_epoch, cancelled));
-    }
-    lock.lock();
-    records::RoleFile promoted;
-    promoted.set_random(record_.random());
-    promoted.set_term(term);
-    promoted.set_promoted_from(parts_.options.follow);
-    *promoted.mutable_unfenced() = response.unfenced();
-    AG_RETURN_IF_ERROR(WriteRoleFile(parts_.path, promoted));
-    record_ = promoted;
-    LeadLocked(term, std::nullopt);
-    lock.unlock();
+  if (was_primary) return AwaitLeading({}, cancelled);
+  if (parts_.health.stopped()) {
+    return absl::FailedPreconditionError(
+        "this daemon's writes have stopped: restart it first");
   }
+  if (!standing_.facts().current_at && IsBlank(*parts_.store.Pin())) {
+    return absl::FailedPreconditionError(
+        "this daemon has not yet copied the graph, so it cannot take over");
+  }
+  const uint64_t term = standing_.facts().term + 1;
+  AG_ASSIGN_OR_RETURN(
+      const v1::PromoteResponse response,
+      FenceAll({others.begin(), others.end()}, term, cancelled));
+  lock.lock();
+  records::RoleFile promoted;
+  promoted.set_random(record_.random());
+  promoted.set_term(term);
+  promoted.set_promoted_from(parts_.options.follow);
+  promoted.set_reached_at(reached_at);
+  *promoted.mutable_unfenced() = response.unfenced();
+  AG_RETURN_IF_ERROR(WriteRoleFile(parts_.path, promoted));
+  record_ = promoted;
+  LeadLocked(term, std::nullopt);
+  lock.unlock();
   return AwaitLeading(response, cancelled);
+}
+
+absl::StatusOr<v1::PromoteResponse> Role::FenceAll(
+    const std::set<std::string>& others, uint64_t term, Cancelled cancelled) {
+  v1::PromoteResponse response;
+  std::optional<uint64_t> last_epoch;
+  for (const std::string& other : others) {
+    const absl::StatusOr<v1::FenceResponse> fenced =
+        SendFence(other, term, cancelled);
+    if (IsAway(fenced.status())) {
+      response.add_unfenced(other);
+      continue;
+    }
+    AG_RETURN_IF_ERROR(At("cannot fence " + other, fenced.status()));
+    if (fenced->term() > term) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          other,
+          " knows of a later primary, which this daemon has not followed"));
+    }
+    last_epoch = std::max(last_epoch.value_or(0), fenced->epoch());
+  }
+  // A copy that has parted is promoted in order to be kept as it is.
+  if (last_epoch && standing_.facts().parted.ok()) {
+    AG_RETURN_IF_ERROR(
+        AwaitLastWrites(standing_, parts_.store, *last_epoch, cancelled));
+  }
+  return response;
 }
 
 absl::StatusOr<v1::PromoteResponse> Role::AwaitLeading(
@@ -187,13 +197,17 @@ absl::StatusOr<v1::FenceResponse> Role::Fence(const v1::FenceRequest& request) {
 
 absl::Status Role::StepAside(uint64_t term, const std::string& primary) {
   spdlog::warn("was fenced, and now follows {}", primary);
-  standing_.Edit([&](Standing::Facts& facts) { facts.term = term; });
+  standing_.Edit([&](Standing::Facts& facts) {
+    facts.term = term;
+    facts.suspect = true;
+  });
   FollowLocked(
       SplitAddresses(absl::StrCat(primary, ",", parts_.options.follow)), {});
   record_.set_term(term);
   record_.set_fenced_by(primary);
   record_.clear_promoted_from();
   record_.clear_unfenced();
+  record_.set_suspect(true);
   return Save();
 }
 

@@ -19,11 +19,16 @@ namespace {
 constexpr std::chrono::milliseconds kReportInterval{200};
 // How long a read waits for the epoch that its client has seen elsewhere.
 constexpr std::chrono::milliseconds kCatchUpTime{250};
+constexpr std::chrono::seconds kMatchingTime{1};
 
 }  // namespace
 
 std::vector<std::string> SplitAddresses(std::string_view list) {
   return absl::StrSplit(list, absl::ByAnyChar(", "), absl::SkipEmpty());
+}
+
+bool IsWildcard(std::string_view address) {
+  return address.starts_with("0.0.0.0:") || address.starts_with("[::]:");
 }
 
 absl::StatusOr<std::unique_ptr<Role>> Role::Open(Parts parts) {
@@ -65,6 +70,7 @@ absl::Status Role::Load() {
                      ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
                        facts.leading = is_primary_;
                        facts.term = record_.term();
+                       facts.suspect = record_.suspect() && !is_primary_;
                      });
   standing_.Report();
   return absl::OkStatus();
@@ -102,7 +108,10 @@ absl::Status Role::Start(const std::string& address) {
     });
   }
   const MutexLock lock(mutex_);
-  address_ = options.advertise.empty() ? address : options.advertise;
+  address_ = !options.advertise.empty() ? options.advertise
+             : IsWildcard(address) && !record_.reached_at().empty()
+                 ? record_.reached_at()
+                 : address;
   if (worker_.joinable()) return absl::OkStatus();  // It was fenced already.
   if (is_primary_) {
     AG_ASSIGN_OR_RETURN(streams_, parts_.start_streams());
@@ -142,7 +151,8 @@ absl::Status Role::AwaitFirstContact() {
   }
   standing_.Report();
   const Standing::Facts facts = standing_.facts();
-  AG_RETURN_IF_ERROR(facts.parted);
+  // A fenced daemon stays up, so that it can be promoted again.
+  if (parts_.options.may_follow()) AG_RETURN_IF_ERROR(facts.parted);
   const bool is_refused = absl::IsUnauthenticated(facts.error) ||
                           absl::IsPermissionDenied(facts.error) ||
                           absl::IsInvalidArgument(facts.error);
@@ -179,13 +189,23 @@ v1::Role Role::Describe() const {
 absl::Status Role::CheckReadable(uint64_t seen) {
   // A daemon without copies may have been restarted on another graph.
   if (member_ == 0) return absl::OkStatus();
-  AG_RETURN_IF_ERROR(standing_.CheckReadable());
+  if (!standing_.CheckReadable().ok()) {
+    // After a planned change, the old primary soon finds that it has not
+    // parted.
+    standing_.Await(
+        [](const Standing::Facts& facts) {
+          return !facts.suspect || !facts.parted.ok();
+        },
+        kMatchingTime);
+    AG_RETURN_IF_ERROR(standing_.CheckReadable());
+  }
   if (feed_->recent().Await(parts_.store, seen, kCatchUpTime)) {
     return absl::OkStatus();
   }
   return absl::UnavailableError(
       absl::StrCat("this daemon is at epoch ", parts_.store.Pin()->epoch(),
-                   ", but the connection has already seen epoch ", seen));
+                   ", but the connection has already seen epoch ", seen,
+                   "; if that was lost with a primary, connect anew"));
 }
 
 absl::StatusOr<Feed::Subscription> Role::Subscribe(
@@ -213,6 +233,7 @@ void Role::Lead(uint64_t term, InSync in_sync) {
 
 void Role::Follow(const std::string& address, Membership membership) {
   const MutexLock lock(mutex_);
+  if (!address.empty() && !membership.may_take_back) Suspect().IgnoreError();
   FollowLocked(SplitAddresses(address), membership);
   feed_->StepDown();
 }
@@ -223,6 +244,7 @@ absl::Status Role::Join(const std::string& name) {
   records::RoleFile joined;
   joined.set_random(record_.random());
   joined.set_term(record_.term());
+  joined.set_suspect(record_.suspect());
   joined.set_cluster(name);
   AG_RETURN_IF_ERROR(WriteRoleFile(parts_.path, joined));
   record_ = joined;
@@ -239,11 +261,20 @@ uint64_t Role::last_term() const {
   return record_.term();
 }
 
-void Role::RememberTerm(uint64_t term) {
-  if (record_.term() == term) return;
+void Role::Trust(uint64_t term) {
+  if (record_.term() == term && !record_.suspect()) return;
   record_.set_term(term);
-  // With an older term on disk, a daemon is only more careful after a restart.
+  record_.set_suspect(false);
+  // With the older record on disk, a daemon is only more careful after a
+  // restart.
   Save().IgnoreError();
+}
+
+absl::Status Role::Suspect() {
+  standing_.Edit([](Standing::Facts& facts) { facts.suspect = true; });
+  if (record_.suspect()) return absl::OkStatus();
+  record_.set_suspect(true);
+  return Save();
 }
 
 std::string Role::address() const {
@@ -290,7 +321,7 @@ absl::Status Role::TakeOver(uint64_t term, std::optional<InSync> in_sync,
   AG_RETURN_IF_ERROR(writer->KeepLog(NewIdentity()));
   MutexLock lock(mutex_);
   if (stop.stop_requested()) return absl::OkStatus();
-  RememberTerm(term);
+  Trust(term);
   feed_->Lead(term, std::move(in_sync));
   lock.unlock();
   AG_RETURN_IF_ERROR(writer->Share());

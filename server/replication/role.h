@@ -12,6 +12,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -99,7 +100,10 @@ class Role {
   // Starts to keep logs and a role file.
   absl::Status Enroll();
   absl::Status Save() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void RememberTerm(uint64_t term) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Notes that the graph is known to be that of the term's primary.
+  void Trust(uint64_t term) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Stops reads until then.
+  absl::Status Suspect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   void Become(Work work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void LeadLocked(uint64_t term, std::optional<InSync> in_sync)
@@ -117,6 +121,9 @@ class Role {
   void SetPrimary(const std::string& address)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  // Fences those that answer, and waits for their last writes.
+  absl::StatusOr<v1::PromoteResponse> FenceAll(
+      const std::set<std::string>& others, uint64_t term, Cancelled cancelled);
   absl::StatusOr<v1::FenceResponse> SendFence(const std::string& to,
                                               uint64_t term,
                                               Cancelled cancelled) const;
@@ -145,6 +152,9 @@ class Role {
 
 // Returns the addresses in a list with commas between them.
 std::vector<std::string> SplitAddresses(std::string_view list);
+
+// Whether the address only means "all of this host's".
+bool IsWildcard(std::string_view address);
 
 }  // namespace aethergraph
 

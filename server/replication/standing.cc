@@ -43,6 +43,11 @@ absl::Status Standing::CheckReadable() const {
     return absl::UnavailableError(absl::StrCat(
         "this daemon serves no reads, because ", facts_.parted.message()));
   }
+  if (facts_.suspect) {
+    return absl::UnavailableError(
+        "this daemon may have writes that its primary lacks, and serves no "
+        "reads until it has reached that primary");
+  }
   if (facts_.current_at || !IsBlank(*store_.Pin())) return absl::OkStatus();
   return absl::UnavailableError(
       "this daemon has not yet copied the graph from its primary");
@@ -55,7 +60,7 @@ Standing::Clock::duration Standing::Lag() const {
 
 void Standing::UpdateHealth() {
   health_.SetRole(facts_.leading,
-                  facts_.leading || (facts_.parted.ok() && facts_.current_at &&
+                  facts_.leading || (!facts_.suspect && facts_.current_at &&
                                      Lag() <= max_lag_));
 }
 

@@ -28,7 +28,8 @@ class Standing {
     uint64_t in_sync = 0;  // A cluster's primary counts those in etcd's set.
 
     // The remaining facts are about a follower.
-    bool linked = false;  // Whether a primary is sending its log or its files.
+    bool linked = false;   // Whether a primary is sending its log or its files.
+    bool suspect = false;  // See records.proto.
     uint64_t primary_epoch = 0;
     // When the graph was last known to have all that the primary had committed.
     std::optional<Clock::time_point> current_at = std::nullopt;
@@ -48,8 +49,8 @@ class Standing {
   bool Await(absl::FunctionRef<bool(const Facts&)> holds,
              std::chrono::milliseconds time);
 
-  // Fails if the newest epoch must not be read, because the graph has parted
-  // from its primary's or has not been filled.
+  // Fails if the newest epoch must not be read, because the graph has not been
+  // filled, or has parted from its primary's or may have.
   absl::Status CheckReadable() const;
 
   // Brings the metrics and the health up to date, as time passes.

@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 
+import psutil
 import pytest
 from support import eventually, failure
 from support.copies import caught_up, kill, probe, same_port, small_graph
@@ -118,6 +119,15 @@ def test_a_member_that_may_lack_writes_takes_over_only_by_hand(member, tmp_path,
     ag.connect(other.address).promote()
     assert count(ag.connect(other.address)) == 0
     assert "has parted" in failure(tmp_path / "0", *other.process.args[1:-2])
+
+
+def test_a_member_that_keeps_failing_and_reconnecting_is_passed_over(member):
+    (primary, failing), graph = cluster(member, 2)
+    # It can still greet the primary, but cannot store a tag.
+    psutil.Process(failing.process.pid).rlimit(psutil.RLIMIT_FSIZE, (0, 0))
+    graph.tag("t")
+    add_one(graph)
+    primary_of([primary], in_sync=1)
 
 
 def test_reads_and_writes_go_on_while_etcd_is_away(member, etcd):

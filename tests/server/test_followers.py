@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from support import eventually, failure, ring
+from support import ROOT, eventually, failure, ring
 from support.copies import (
     caught_up,
     contents,
@@ -19,6 +19,7 @@ from support.copies import (
 
 import aethergraph as ag
 from rigs.certificates import Authority
+from rigs.etcd import free_address
 from rigs.metrics import metric
 
 
@@ -231,6 +232,16 @@ def test_an_empty_follower_waits_for_its_primary(serve, tmp_path, primary, follo
     with pytest.raises(ag.StateError, match="not yet copied"):
         copy.promote()
     caught_up(follower, serve(tmp_path / "primary", *same_port(primary)))
+
+
+def test_the_role_file_of_an_earlier_release_is_obeyed(serve, tmp_path):
+    small_graph().save(path := tmp_path / "fenced")
+    shutil.copytree(ROOT / "tests/golden/replication-v1", path / "replication")
+    (role := path / "replication/role").write_text(
+        role.read_text().replace("PRIMARY", free_address())
+    )
+    found = ag.connect(serve(path).address).role()
+    assert (found.kind, found.term) == ("follower", 3)
 
 
 def test_tls_and_tokens_apply(serve, tmp_path):

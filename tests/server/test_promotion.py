@@ -5,7 +5,7 @@ import signal
 import threading
 
 import pytest
-from support import as_bytes, eventually, failure, ring, run
+from support import as_bytes, eventually, ring, run
 from support.copies import caught_up, kill, probe, same_port, small_graph
 
 import aethergraph as ag
@@ -94,7 +94,40 @@ def test_a_dead_primary_is_fenced_when_it_returns(serve, tmp_path, daemons, grap
         return
     eventually(lambda: metric(old, "replication_parted") == 1)
     old.stop()
-    assert "has parted" in failure(tmp_path / "0", "--listen=127.0.0.1:0")
+    new.stop()
+    with pytest.raises(ag.UnavailableError, match="may have writes that its primary lacks"):
+        count(ag.connect(serve(tmp_path / "0").address, timeout=3))
+
+
+def test_promoting_stops_if_a_fenced_daemon_has_more(serve, tmp_path, daemons):
+    primary, behind, ahead = daemons
+    behind.stop()
+    add_one(ag.connect(primary.address))
+    caught_up(ahead, primary)
+    kill(primary)
+    behind = serve(tmp_path / "1", f"--follow={primary.address},{ahead.address}")
+    result = run("aethergraph", "promote", behind.address)
+    assert result.returncode == 1
+    assert "has epoch 1, but stopped sending at epoch 0" in result.stderr
+    promote(ahead)
+    assert count(caught_up(behind, ahead)) == 1
+
+
+def test_a_snapshot_never_moves_to_another_epoch_of_the_same_number(serve, tmp_path, daemons):
+    primary, follower, _ = daemons
+    graph = ag.connect([primary.address, follower.address], timeout=3)
+    follower.stop()
+    add_one(graph)
+    snapshot = graph.snapshot()
+    kill(primary)
+    new = ag.connect(
+        serve(tmp_path / "1", *same_port(follower), f"--follow={primary.address}").address
+    )
+    new.promote()
+    new.update_features("x", [0], [[7, 0, 0, 0]])
+    assert new.current_epoch == 1
+    with pytest.raises(ag.UnavailableError, match="no daemon has the snapshot of epoch 1"):
+        count(snapshot)
 
 
 def test_a_connection_reads_its_own_writes_from_any_copy(daemons, graph):

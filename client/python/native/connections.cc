@@ -56,10 +56,9 @@ void BindConnections(nb::module_& module) {
            })
       .def("promote",
            [](RemoteSource& source) {
-             const Promotion done = Run([&](Cancelled cancelled) {
+             return Run([&](Cancelled cancelled) {
                return source.Promote(cancelled);
              });
-             return done.unfenced;
            })
       .def("metrics", [](RemoteSource& source) {
         return Run(
