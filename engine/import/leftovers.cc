@@ -23,6 +23,15 @@ Path UnfinishedMarker(const Path& output) {
 absl::Status ClearLeftovers(const Path& output) {
   FileSystem& files = FileSystem::Real();
   AG_RETURN_IF_ERROR(ClearAbandonedWrites(files, output));
+  // A file of MapTemporaryFile has a name only for a moment. One that is
+  // another user's cannot be removed, and does no harm.
+  AG_ASSIGN_OR_RETURN(const Path target, ResolveTarget(output));
+  const Path parent = target.parent_path();
+  for (const std::string& name :
+       ListDirectory(parent).value_or(std::vector<std::string>())) {
+    if (name.starts_with("aeth-spill-"))
+      files.Remove(parent / name).IgnoreError();
+  }
   if (UnfinishedMarker(output).empty()) return absl::OkStatus();
   AG_ASSIGN_OR_RETURN(const DirectoryLock lock, DirectoryLock::Acquire(output));
   // Ask again, since another import may have finished before we took the lock.

@@ -59,7 +59,8 @@ absl::StatusOr<Buffer> MapTemporaryFile(const std::filesystem::path& directory,
                                         size_t size) {
   std::string name = directory / "aeth-spill-XXXXXX";
   const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
-  if (!file.valid() || unlink(name.c_str()) != 0) {
+  // An import may clear the name first, as if a killed process had left it.
+  if (!file.valid() || (unlink(name.c_str()) != 0 && errno != ENOENT)) {
     return SystemError("cannot make a temporary file in ", directory.native());
   }
   // Allocate the space now, or a full disk would raise SIGBUS at a later store.
