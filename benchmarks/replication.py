@@ -31,7 +31,7 @@ def insert(graph: ag.Connection) -> float:
 @contextlib.contextmanager
 def on_the_other_core(run: Run, path: Path, *flags: str) -> Iterator[ag.Daemon]:
     """A daemon away from the client and the primary, which share the last core."""
-    with ag.Daemon(path, QUIET, *flags) as daemon:
+    with ag.Daemon(path, QUIET, "--index=in", *flags) as daemon:
         for thread in psutil.Process(daemon.process.pid).threads():
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setaffinity(thread.id, run.cores[:1])

@@ -1,6 +1,7 @@
 #include "server/replication/feed.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "engine/base/status.h"
@@ -203,6 +204,11 @@ absl::Status Feed::AwaitCopies() {
   }
   committed_ = available_;
   news_.notify_all();
+  const bool has_members = in_sync_ && !subscribers_.empty();
+  lock.unlock();
+  // If a sender shares this core, it should tell its member now, so that both
+  // stores apply the frame at the same time.
+  if (has_members) std::this_thread::yield();
   return absl::OkStatus();
 }
 
