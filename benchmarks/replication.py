@@ -25,7 +25,10 @@ QUIET = "--log-level=error"
 def insert(graph: ag.Connection) -> float:
     """The seconds that a round of inserts takes."""
     batches = random_edges(graph, BATCHES * BATCH_EDGES).reshape(BATCHES, 2, BATCH_EDGES)
-    return seconds(lambda: [graph.insert_edges(*edges) for edges in batches])
+    start = time.perf_counter()
+    for edges in batches:
+        graph.insert_edges(*edges)
+    return time.perf_counter() - start
 
 
 @contextlib.contextmanager
