@@ -284,6 +284,27 @@ def test_a_folder_of_parts(tmp_path, format):
     assert edges_of(ag.read_graph({"edges": [edges]}), "rates") == [(1, 2), (3, 4), (5, 6)]
 
 
+def test_a_part_that_starts_with_a_bad_quote_is_not_taken_for_empty():
+    parts = [file("ann,x", "1.csv"), file(r'"\"bob\"",y / cy,z', "2.csv")]
+    edges = {"file": parts, "type": RATES, "src": 1, "dst": 2, "header": False, "separator": ","}
+    with pytest.raises(ValueError, match=r"2\.csv, line 1: a quote"):
+        ag.read_graph({"edges": [edges]})
+
+
+def test_one_column_without_ids_loses_no_row():
+    with pytest.raises(ValueError, match="line 3: a blank line may be a missing value"):
+        ag.read_graph(items("a / x /  / y", id=None))
+    with pytest.raises(ValueError, match="line 3: this may be a value or a repeat of the header"):
+        ag.read_graph(items("a / x / a / y", id=None))
+    graph, _ = read(items('a / x / "" / "a" / y / ', id=None))
+    assert graph.get_features("a", np.arange(4), node_type="item") == ["x", "", "a", "y"]
+
+
+def test_text_is_not_cut_at_a_space():
+    with pytest.raises(ValueError, match="line 3: there are 3 fields, but the header has 2"):
+        ag.read_graph(items("id a / 1 Heat / 2 Toy Story"))
+
+
 @pytest.mark.parametrize("dst", [[0, 1, 2, 3], [3, 0, 3, 1]])
 @pytest.mark.parametrize("src", [[0, 0, 1, 3], [2, 0, 2, 0]])
 def test_times_that_are_in_order_already_give_the_same_indexes(tmp_path, src, dst):

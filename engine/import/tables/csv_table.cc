@@ -1,6 +1,7 @@
 #include "engine/import/tables/csv_table.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -142,6 +143,26 @@ class CsvTable final : public TypedTable {
              rest.starts_with(header);
     }
 
+    // In a table of one column, a header or a blank line could as well be a
+    // row. Without ids, skipping it would move all later rows to other nodes.
+    absl::Status CheckSkipped(uint64_t number, bool is_header) const {
+      if (cells_.size() != 1 || table_.uses[0] == ColumnUse::kKey ||
+          number == table_.first_.number) {
+        return absl::OkStatus();
+      }
+      if (is_header) {
+        return Invalid(
+            "this may be a value or a repeat of the header; quote only one of "
+            "the two, or remove the line");
+      }
+      if (absl::StripAsciiWhitespace(fields_.rest()).empty()) {
+        return absl::OkStatus();
+      }
+      return Invalid(
+          "a blank line may be a missing value; write that as \"\", or remove "
+          "the line");
+    }
+
     absl::Status ReadLine(uint64_t number, Visitor visit) {
       const bool is_header = AtHeader();
       const char first_byte = fields_.rest()[0];
@@ -163,7 +184,7 @@ class CsvTable final : public TypedTable {
       } while (!field.last);
       if (is_header || (count == 1 && !field.quoted &&
                         absl::StripAsciiWhitespace(field.text).empty())) {
-        return absl::OkStatus();
+        return CheckSkipped(number, is_header);
       }
       if (count >= width && filled <= width) return visit(cells_, number);
       if (filled == 0) return absl::OkStatus();
@@ -187,8 +208,9 @@ class CsvTable final : public TypedTable {
 // Gives the rows of an edge list, which may be short, a cell for each column.
 class EdgeListTable final : public TypedTable {
  public:
-  EdgeListTable(std::shared_ptr<Table> table, size_t width)
-      : table_(std::move(table)) {
+  // A row with more than `most` fields is an error.
+  EdgeListTable(std::shared_ptr<Table> table, size_t width, size_t most)
+      : table_(std::move(table)), most_(most) {
     info = table_->info;
     types.resize(std::max(width, info.names.size()));
   }
@@ -196,14 +218,14 @@ class EdgeListTable final : public TypedTable {
   absl::StatusOr<std::unique_ptr<Block>> Next() override {
     AG_ASSIGN_OR_RETURN(std::unique_ptr<Block> block, table_->Next());
     if (block == nullptr) return nullptr;
-    return std::make_unique<PaddedBlock>(std::move(block), types.size());
+    return std::make_unique<PaddedBlock>(std::move(block), types.size(), most_);
   }
 
  private:
   class PaddedBlock final : public Block {
    public:
-    PaddedBlock(std::unique_ptr<Block> block, size_t width)
-        : block_(std::move(block)), width_(width) {
+    PaddedBlock(std::unique_ptr<Block> block, size_t width, size_t most)
+        : block_(std::move(block)), width_(width), most_(most) {
       first_row = block_->first_row;
       size = block_->size;
     }
@@ -211,6 +233,12 @@ class EdgeListTable final : public TypedTable {
     absl::Status ForEachRow(Visitor visit) override {
       std::vector<Cell> padded;
       return block_->ForEachRow([&](Cells cells, uint64_t row) {
+        if (cells.size() > most_) {
+          return Invalid("there are ", cells.size(),
+                         " fields, but the header has ", most_,
+                         "; quote text that has spaces, or to leave the rest "
+                         "out, set format = \"edges\"");
+        }
         if (cells.size() >= width_) return visit(cells, row);
         padded.assign_range(cells);
         padded.resize(width_);
@@ -221,9 +249,11 @@ class EdgeListTable final : public TypedTable {
    private:
     const std::unique_ptr<Block> block_;
     const size_t width_;
+    const size_t most_;
   };
 
   const std::shared_ptr<Table> table_;
+  const size_t most_;
 };
 
 // `blocks` is given if the file has been opened, which a pipe can be only once.
@@ -245,7 +275,9 @@ absl::StatusOr<std::shared_ptr<TypedTable>> OpenAsEdgeList(
   AG_ASSIGN_OR_RETURN(auto table, blocks
                                       ? OpenTextTable(*std::move(blocks), hints)
                                       : OpenTextTable(path, hints));
-  return std::make_shared<EdgeListTable>(std::move(table), width);
+  const size_t names = table->info.names.size();
+  const size_t most = spec.as_edge_list || names == 0 ? SIZE_MAX : names;
+  return std::make_shared<EdgeListTable>(std::move(table), width, most);
 }
 
 }  // namespace
@@ -272,6 +304,11 @@ absl::StatusOr<std::shared_ptr<TypedTable>> OpenCsvTable(
   if (first.separator == " ") {
     blocks.PutBack(std::move(block));
     return OpenAsEdgeList(path, std::move(blocks), spec, has_header, wanted);
+  }
+  // A table without columns would pass for an empty part, and be skipped.
+  if (first.number != 0 && first.fields.empty()) {
+    return At(absl::StrCat(path.native(), ", line ", first.number),
+              CsvFields::BadQuotes());
   }
   const std::string above(absl::StripAsciiWhitespace(
       std::string_view(block.text).substr(0, first.offset)));
