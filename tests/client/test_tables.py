@@ -172,6 +172,27 @@ def test_decimals_are_rounded_as_python_rounds_them():
     assert list(by_id(graph, "item", "a").values()) == list(map(float, cells))
 
 
+@pytest.mark.parametrize("cell", ["0.125", "-0.125", "1234.567"])
+def test_a_point_that_cannot_group_thousands_is_not_dropped(cell):
+    with pytest.raises(ValueError, match=r"line 3: .* is not a number"):
+        ag.read_graph(items(f"id;a / 1;2,5 / 2;{cell}", {"a": {"dtype": "float32"}}, decimal=","))
+
+
+def test_missing_may_be_nan():
+    graph, notes = read(items("id,a / 1,2.5 / 2,", {"a": {"missing": np.nan}}))
+    np.testing.assert_equal(by_id(graph, "item", "a"), {1: 2.5, 2: np.nan})
+    assert notes == ""
+
+
+def test_integers_that_join_float32_from_another_table_are_noted():
+    parts = [
+        pd.DataFrame({"id": [1], "a": 2**24 + 1}),
+        pd.DataFrame({"id": [2], "a": np.float32(1)}),
+    ]
+    tables = {"nodes": {"item": {"file": parts, "id": "id", "attributes": ["a"]}}}
+    assert "loses digits as float32" in read(tables)[1]
+
+
 def test_the_keys_that_settle_it():
     text = "id;a;b / 007;1.250,5;NULL / 7;2,000;4"
     graph, _ = read(items(text, ["a", "b"], ids="string", decimal=",", null="NULL"))
@@ -330,6 +351,22 @@ def test_all_dates_have_one_unit():
     graph = ag.read_graph(tables | {"time_unit": "us"})
     assert by_id(graph, "item", "time") == {1: 2_000_000}
     assert edges_of(graph, "rates", "time") == [(1, 1, 77)]
+
+
+def test_a_time_with_a_dtype_needs_the_unit_too():
+    tables = items("id,t / 1,1970-01-02", None, time="t")
+    time = {"column": "t", "dtype": "int64", "missing": 0}
+    tables["edges"] = [rates("u,i,t / 1,1,77", attributes={"time": time})]
+    with pytest.raises(ValueError, match=r"has integers, but nodes.item.time has dates"):
+        ag.read_graph(tables)
+
+
+def test_a_weight_with_a_dtype_is_checked_too():
+    weight = {"edge_weight": {"column": "w", "dtype": "float64", "missing": 1}}
+    graph = ag.read_graph({"edges": [rates("u,i,w / 1,2,3 / 1,2,", attributes=weight)]})
+    assert edges_of(graph, "rates", "edge_weight") == [(1, 2, 3), (1, 2, 1)]
+    with pytest.raises(ValueError, match=r'line 2: .*"-1" is negative'):
+        ag.read_graph({"edges": [rates("u,i,w / 1,2,-1", attributes=weight)]})
 
 
 def test_a_weight_is_not_negative():

@@ -187,8 +187,10 @@ absl::Status AttributeBlock::CheckNumber(const Value& value,
   } else if (value.kind == ValueKind::kTwoWays) {
     flaw = " can be read two ways; set decimal = \".\" or \",\"";
   } else if (source_.kind == AttributeKind::kWeight) {
-    const auto weight = NumberOf<double>(value.cell);
-    if (value.kind == ValueKind::kMissing || !std::isfinite(weight)) {
+    const double weight = value.kind == ValueKind::kMissing
+                              ? source_.spec.missing.value_or(NAN)
+                              : NumberOf<double>(value.cell);
+    if (!std::isfinite(weight)) {
       flaw = " is not a finite number";
     } else if (weight < 0) {
       flaw =

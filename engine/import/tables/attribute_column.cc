@@ -228,7 +228,7 @@ void AttributeColumn::AddNotes(GraphBuilder& builder) const {
                               ", unless missing gives a number"));
   }
   if (const auto& at = facts_.beyond_float32;
-      at.value && kind_ == AttributeKind::kByColumn &&
+      at.value && spec_.kind == AttributeKind::kByColumn &&
       dtype_ == DType::kFloat32) {
     builder.Note(absl::StrCat(PlaceOf(at), ": ", Quote(spec_.name), ": ",
                               TextOf(at),

@@ -16,6 +16,17 @@ namespace {
 
 using Role = Numbering::Role;
 
+// Whether temporal sampling reads the attribute. A time that may be missing is
+// listed among the attributes, with a dtype.
+bool IsTime(const AttributeSpec& spec) {
+  using AttributeKind = AttributeSpec::Kind;
+  return spec.kind == AttributeKind::kTime ||
+         (spec.name == kTimeAttribute &&
+          (spec.kind == AttributeKind::kDate ||
+           (spec.kind == AttributeKind::kNumber &&
+            spec.dtype == DType::kInt64)));
+}
+
 class TablesReader {
  public:
   TablesReader(Sources& sources, GraphBuilder& builder)
@@ -177,8 +188,7 @@ class TablesReader {
         AG_RETURN_IF_ERROR(column.Decide());
         const int digits = column.time_digits();
         time_digits_ = std::max(time_digits_, digits);
-        if (column.spec().kind == AttributeSpec::Kind::kTime &&
-            rows->rows() > 0) {
+        if (IsTime(column.spec()) && rows->rows() > 0) {
           (digits == TimeColumn::kIntegers ? counted : dated) = &column.spec();
         }
       }

@@ -130,6 +130,10 @@ std::vector<AttributeSpec> AttributesOf(const SettingReader& in, Kind kind) {
       if (spec.name == kTimeAttribute) spec.kind = AttributeKind::kTime;
       if (spec.name == kWeightAttribute) spec.kind = AttributeKind::kWeight;
     }
+    if (kind == Kind::kEdge && spec.name == kWeightAttribute &&
+        spec.kind == AttributeKind::kNumber && spec.dtype != DType::kQ8) {
+      spec.kind = AttributeKind::kWeight;
+    }
     all.push_back(std::move(spec));
   }
   return all;

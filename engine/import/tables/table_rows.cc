@@ -1,6 +1,8 @@
 #include "engine/import/tables/table_rows.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 #include <utility>
 
 #include "engine/base/status.h"
@@ -17,6 +19,11 @@ ColumnNames WantedColumns(const TableSpec& spec,
     wanted.append_range(attribute.columns);
   }
   return wanted;
+}
+
+// Unlike ==, this takes NaN for equal to itself.
+bool IsSame(std::optional<double> a, std::optional<double> b) {
+  return a == b || (std::isnan(a.value_or(0)) && std::isnan(b.value_or(0)));
 }
 
 // Whether the cell is one of the texts that stand for no value.
@@ -198,7 +205,7 @@ absl::StatusOr<TableRows::Layout> TableRows::LayOut(
         std::ranges::find(spec.attributes, first.name, &AttributeSpec::name);
     if (attribute == spec.attributes.end() || attribute->kind != first.kind ||
         attribute->dtype != first.dtype ||
-        attribute->missing != first.missing) {
+        !IsSame(attribute->missing, first.missing)) {
       break;
     }
     AG_ASSIGN_OR_RETURN(std::vector<size_t> positions,

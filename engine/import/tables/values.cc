@@ -73,6 +73,10 @@ std::optional<Value> ParsePlainNumber(std::string_view text) {
 std::optional<Value> ParseGrouped(std::string_view text, char decimal) {
   const char grouping = decimal == ',' ? '.' : ',';
   const std::string_view whole = text.substr(0, text.find(decimal));
+  if (const size_t mark = whole.find(grouping); mark != whole.npos) {
+    const std::string_view lead = absl::StripPrefix(whole.substr(0, mark), "-");
+    if (lead.empty() || lead.size() > 3 || lead[0] == '0') return std::nullopt;
+  }
   std::string plain;
   for (const std::string_view group : absl::StrSplit(whole, grouping)) {
     if (!plain.empty() && group.size() != 3) return std::nullopt;
@@ -92,9 +96,7 @@ std::optional<Value> ParseNumber(std::string_view text, char decimal) {
   if (const std::optional<Value> plain = ParsePlainNumber(text)) return plain;
   if (!text.contains(',')) return std::nullopt;
   const std::optional<Value> decimal_comma = ParseGrouped(text, ',');
-  const bool may_be_grouped = !text.starts_with("0,") &&
-                              !text.starts_with("-0,") &&
-                              ParseGrouped(text, '.');
+  const bool may_be_grouped = ParseGrouped(text, '.').has_value();
   // Without the key, a grouped number is refused even if it reads one way,
   // since then "1.250" in the same column might be grouped too.
   if (may_be_grouped || (decimal_comma && text.contains('.'))) {
