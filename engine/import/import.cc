@@ -156,10 +156,12 @@ absl::Status CheckOptions(const ImportOptions& options) {
       (options.ids == IdMode::kMap || options.ids == IdMode::kText)) {
     return Invalid("--first-id is for ids that are kept, not mapped");
   }
-  if (options.label_column && options.labels.empty()) {
+  // A description of tables may name such files itself.
+  const bool lacks_labels = options.labels.empty() && options.tables == nullptr;
+  if (options.label_column && lacks_labels) {
     return Invalid("--label-column needs --labels");
   }
-  if (options.id_column && options.labels.empty() && options.features.empty()) {
+  if (options.id_column && lacks_labels && options.features.empty()) {
     return Invalid("--id-column needs --features or --labels");
   }
   for (const auto* files : {&options.features, &options.labels}) {

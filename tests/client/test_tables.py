@@ -428,6 +428,13 @@ def test_a_mistake_in_the_description(tmp_path, old, new, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_flags_choose_columns_of_the_files_in_a_description():
+    tables = {"nodes": {"item": {"labels": file("stars,sku / 4,9 / 5,7")}}}
+    tables["edges"] = [rates("u,i / 1,7 / 1,9")]
+    graph, _ = read(tables, id_column="sku", label_column="stars")
+    assert by_id(graph, "item", "y") == {7: 5, 9: 4}
+
+
 def test_a_file_that_is_absent():
     with pytest.raises(ag.NotFoundError, match=r"none\.toml"):
         ag.read_graph("none.toml")
