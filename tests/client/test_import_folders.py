@@ -94,6 +94,23 @@ def test_partitions_of_text_get_a_note(tmp_path):
         assert ag.read_graph(tmp_path).edges().tolist() == [[0, 1], [1, 2]]
 
 
+@pytest.mark.parametrize(
+    ("kind", "mark"),
+    [
+        ("Delta", "_delta_log/0.json"),
+        ("Hudi", ".hoodie/x"),
+        ("Iceberg", "metadata/v1.metadata.json"),
+    ],
+)
+def test_a_table_with_its_files_in_a_subfolder_is_refused_by_name(tmp_path, kind, mark):
+    (tmp_path / mark).parent.mkdir()
+    (tmp_path / mark).write_text("{}")
+    (tmp_path / "data").mkdir()
+    pd.DataFrame({"src": [0], "dst": [1]}).to_parquet(tmp_path / "data/0.parquet")
+    with refused(f"{kind} table"):
+        ag.read_graph(tmp_path)
+
+
 def test_a_delta_table_is_refused_by_name(tmp_path):
     table = pa.table({"src": [0, 1, 2], "dst": [1, 2, 0], "day": [1, 1, 1]})
     deltalake.write_deltalake(tmp_path, table, partition_by=["day"])

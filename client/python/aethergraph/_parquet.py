@@ -33,9 +33,11 @@ def open_stream(path: Path) -> tuple[object, int]:
 
 def _dataset(path: str) -> Any:
     """With part 2 before part 10."""
-    found = pyarrow.dataset.dataset(path, format="parquet")
     if not Path(path).is_dir():
-        return found
+        return pyarrow.dataset.dataset(path, format="parquet")
+    # Arrow may fail on such a table's metadata while it lists the files.
+    _refuse_table_formats(Path(path), [])
+    found = pyarrow.dataset.dataset(path, format="parquet")
     _refuse_table_formats(Path(path), found.files)
     files = sorted(found.files, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
     parts = pyarrow.dataset.dataset(

@@ -201,6 +201,19 @@ class ArrowTable final : public TypedTable {
   uint64_t rows_ = 0;  // The rows of all batches that have been handed out.
 };
 
+// Whether the folder is a Delta, Hudi or Iceberg table. Its files may lie
+// anywhere below it, and the reader of Parquet refuses it by name.
+bool IsVersionedTable(const Path& folder) {
+  std::error_code error;
+  const auto metadata = ListDirectory(folder / "metadata");
+  return std::filesystem::is_directory(folder / "_delta_log", error) ||
+         std::filesystem::is_directory(folder / ".hoodie", error) ||
+         (metadata.ok() &&
+          std::ranges::any_of(*metadata, [](const std::string& name) {
+            return name.ends_with(".metadata.json");
+          }));
+}
+
 }  // namespace
 
 bool IsParquet(const Path& path) {
@@ -212,6 +225,7 @@ bool IsParquet(const Path& path) {
     // Parquet's magic number, and then the first byte of a page header.
     return std::string_view(start) == "PAR1\x15";
   }
+  if (IsVersionedTable(path)) return true;
   const auto names = ListDirectory(path);
   return names.ok() &&
          std::ranges::any_of(*names, [&](const std::string& name) {
