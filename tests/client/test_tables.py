@@ -353,6 +353,13 @@ def test_all_dates_have_one_unit():
     assert edges_of(graph, "rates", "time") == [(1, 1, 77)]
 
 
+@pytest.mark.parametrize("unit", ["s", "ms"])
+def test_whole_times_beside_a_table_of_fractional_seconds_are_noted(unit):
+    tables = items("id,t / 1,70", None, time="t") | {"time_unit": unit}
+    tables["edges"] = [rates("u,i,t / 1,1,77.25", time="t")]
+    assert ("integers of nodes.item.time stay as they are" in read(tables)[1]) == (unit == "ms")
+
+
 def test_a_time_with_a_dtype_needs_the_unit_too():
     tables = items("id,t / 1,1970-01-02", None, time="t")
     time = {"column": "t", "dtype": "int64", "missing": 0}

@@ -183,6 +183,7 @@ class TablesReader {
     for (const EdgeType& type : edge_types_) all.push_back(type.rows.get());
     const AttributeSpec* dated = nullptr;
     const AttributeSpec* counted = nullptr;
+    const AttributeSpec* scaled = nullptr;
     for (TableRows* rows : all) {
       for (AttributeColumn& column : rows->columns()) {
         AG_RETURN_IF_ERROR(column.Decide());
@@ -190,8 +191,16 @@ class TablesReader {
         time_digits_ = std::max(time_digits_, digits);
         if (IsTime(column.spec()) && rows->rows() > 0) {
           (digits == TimeColumn::kIntegers ? counted : dated) = &column.spec();
+          if (digits > TimeColumn::kFractions) scaled = &column.spec();
         }
       }
+    }
+    if (scaled != nullptr && counted != nullptr) {
+      builder_.Note(absl::StrCat(
+          scaled->place, " has seconds with fractions, which are stored as ",
+          UnitName(time_digits_), ", but the integers of ", counted->place,
+          " stay as they are; if those are seconds too, set time_unit = "
+          "\"s\""));
     }
     if (time_digits_ == TimeColumn::kIntegers ||
         builder_.options().time_digits) {
