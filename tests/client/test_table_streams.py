@@ -125,6 +125,13 @@ def test_types_of_arrow(values, spec, expected):
     assert list(by_id(read(one_column(values, **spec))[0], "n", "a").values()) == expected
 
 
+def test_long_decimal_ids_are_not_rounded_together():
+    table = pa.table({"u": pa.array([10**20, 10**20 + 1], pa.decimal128(38, 0)), "i": [1, 2]})
+    edges = {"file": table, "type": ("user", "rates", "item"), "src": "u", "dst": "i"}
+    with pytest.raises(ValueError, match=r"row 1: .*too large to read exactly"):
+        ag.read_graph({"edges": [edges]}, ids="string")
+
+
 def test_vectors_as_q8():
     x = np.random.default_rng(0).standard_normal((5, 40), dtype=np.float32)
     graph = ag.read_graph(one_column(list(x), dtype="q8"))

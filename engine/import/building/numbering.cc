@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -182,6 +183,12 @@ absl::Status Numbering::Tokens::AddOther(const Cell& cell, uint64_t row) {
   if (numbering_.mode_ != IdMode::kText) UpdateStats(cell, row);
   const auto* text = std::get_if<std::string_view>(&cell);
   if (text == nullptr) {
+    // Different ids may have been rounded to this one.
+    if (const auto* real = std::get_if<double>(&cell);
+        real != nullptr && std::isfinite(*real) && std::abs(*real) >= 0x1p53) {
+      return Invalid(role, ": ", Quote(ToText(cell)),
+                     " is too large to read exactly; store the ids as text");
+    }
     texts_.Add(ToText(cell));
     return absl::OkStatus();
   }
