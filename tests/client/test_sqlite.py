@@ -123,6 +123,12 @@ def test_the_printed_tables_give_the_same_graph(tmp_path):
     assert contents(tmp_path / "said") == contents(tmp_path / "guessed")
 
 
+def test_the_printed_tables_keep_the_choice_of_ids(tmp_path):
+    path = database(tmp_path / "db", "CREATE TABLE t (id INTEGER PRIMARY KEY)")
+    printed = run("aethergraph", "convert", path, "--print-tables", "--ids=keep")
+    assert 'ids = "keep"' in printed.stdout
+
+
 def test_a_database_in_wal_mode_is_read_as_of_one_moment(tmp_path):
     path, written = tmp_path / "shop.sqlite", []
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as writer:

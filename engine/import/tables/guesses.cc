@@ -17,6 +17,8 @@
 namespace aethergraph {
 namespace {
 
+constexpr std::array kModes = {"auto", "keep", "map", "string"};
+
 std::string Absolute(const Path& path) {
   std::error_code error;
   return std::filesystem::absolute(path, error);
@@ -108,7 +110,6 @@ absl::StatusOr<Setting> DescribeEdgeList(const Path& input,
   if (columns.weight) entry.Add("weight", column(*columns.weight));
   if (columns.time) entry.Add("time", column(*columns.time));
 
-  constexpr std::array kModes = {"auto", "keep", "map", "string"};
   Setting root;
   for (const std::string& name : types) {
     Setting& nodes = Entry(Entry(root, "nodes"), name);
@@ -163,6 +164,13 @@ absl::StatusOr<std::string> GuessTables(const Path& input,
   if (IsTables(input, options)) {
     AG_ASSIGN_OR_RETURN(const Database database, Database::Open(input));
     AG_ASSIGN_OR_RETURN(root, DescribeDatabase(database, job, notes));
+    for (Setting& type : Entry(root, "nodes").children) {
+      if (options.ids != IdMode::kAuto &&
+          !std::ranges::contains(type.children, std::string("ids"),
+                                 &Setting::key)) {
+        type.Add("ids", std::string(kModes[std::to_underlying(options.ids)]));
+      }
+    }
   } else {
     AG_ASSIGN_OR_RETURN(root, DescribeEdgeList(input, options));
   }
