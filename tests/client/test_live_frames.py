@@ -14,7 +14,7 @@ from torch_frame import stype
 from torch_frame.data import Dataset, StatType
 
 import aethergraph as ag
-from aethergraph.pytorch import NeighborLoader
+from aethergraph.pytorch import NeighborLoader, infer
 from aethergraph.schema import NOTES_TYPE
 
 
@@ -86,6 +86,16 @@ def test_a_new_table_is_filled_by_external_ids_and_recovered(tmp_path):
         live.set_reverse("pays", None)
         live.drop_attribute("order", edge_type="pays")
         assert_same_frame(live.get_features("order", [0, 1], edge_type="rev_pays"), orders)
+
+
+def test_a_transaction_that_stored_the_first_frame_can_be_repeated(live):
+    frame, epochs = random_frame(5, DENSE), set()
+    for _ in range(2):
+        with live.transaction("once") as writes:
+            writes.replace_attribute("tf", frame)
+            assert writes.add_nodes(1) == 5
+        epochs.add(writes.epoch)
+    assert (len(epochs), live.num_nodes) == (1, 6)
 
 
 def test_each_batch_has_the_names_of_its_own_epoch(live):
@@ -164,6 +174,48 @@ def test_statistics_come_back_as_they_were(live):
             if kind == StatType.YEAR_RANGE:
                 value = [int(year) for year in value]
             assert repr(found[column][kind]) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: ag.DynamicGraph(5), lambda: ag.Graph.from_edges(5, [0], [1])]
+)
+def test_statistics_stay_when_a_frame_gains_labels(make):
+    data, graph = table(), make()
+    graph.set_features("tf", frame := data.tensor_frame)
+    graph.set_col_stats(data.col_stats)
+    frame.y = torch.arange(5)
+    graph.set_features("tf", frame)
+    assert graph.col_stats_dict()["node"].keys() == data.col_stats.keys()
+
+
+def test_a_frame_dropped_from_both_directions_leaves_no_statistics():
+    data, live = table(), ag.DynamicGraph(5)
+    live.add_edge_type(("node", "back", "node"))
+    live.replace_attribute("order", data.tensor_frame[:0], edge_type="to")
+    live.set_col_stats(data.col_stats, "order", edge_type="to")
+    live.set_reverse("to", "back")
+    live.drop_attribute("order", edge_type="to")
+    assert not attributes(live, ("node", "back", "node")) | attributes(live, NOTES_TYPE)
+
+
+def test_a_static_graph_keeps_no_statistics_of_earlier_columns():
+    data, graph = table(), ag.Graph.from_edges(5, [0], [1])
+    graph.set_features("tf", data.tensor_frame)
+    graph.set_col_stats(data.col_stats)
+    graph.set_features("tf", random_frame(5))
+    notes = graph.schema.types[NOTES_TYPE].attributes
+    assert [held.shape for name, held in notes.items() if name.startswith("stats")] == [(0,)]
+
+
+def test_a_frame_named_x_reaches_a_model():
+    class Encoder(torch.nn.Linear):
+        def forward(self, x, edge_index):
+            return super().forward(x.feat_dict[stype.embedding].values)
+
+    graph, layer = ag.Graph.from_edges(5, [0], [1]), Encoder(9, 2)
+    graph.set_features("x", frame := random_frame(5, DENSE))
+    assert_same_frame(graph.x, frame)
+    torch.testing.assert_close(infer(graph, [layer], progress=False), layer(frame, None).detach())
 
 
 def test_wrong_statistics_and_names_are_refused():

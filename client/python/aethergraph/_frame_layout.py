@@ -25,6 +25,7 @@ from aethergraph.schema import Schema, TypeInfo
 
 # An array may have 2^56 elements if its zero extents count as one, and a type has 2^32 nodes.
 NUMBERS = range(1 << 23, 1 << 24)
+STATS_PREFIX = "stats-"
 _VERSION = 1
 
 
@@ -59,6 +60,14 @@ class Layout:
         names = (name for p in self.parts for name in (p.attribute(frame), p.lengths(frame)))
         return [name for name in names if name is not None]
 
+    def has_columns_of(self, other: Layout) -> bool:
+        """Whether the two differ at most in `y` and in the order of their stypes."""
+        ours, theirs = (
+            {(part.stype, part.key): part for part in layout.parts if part.stype is not None}
+            for layout in (self, other)
+        )
+        return self.columns == other.columns and ours == theirs
+
     def to_note(self) -> dict[str, Any]:
         return {"version": _VERSION} | dataclasses.asdict(self)
 
@@ -85,7 +94,7 @@ def layout_key(number: int) -> str:
 
 
 def stats_key(number: int) -> str:
-    return f"stats-{number}"
+    return f"{STATS_PREFIX}{number}"
 
 
 def number_in(row_shape: Sequence[int]) -> int | None:

@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from aethergraph import _native, _notes
-from aethergraph._frame_layout import NUMBERS, Layout, frames_of, layout_key, stats_key
+from aethergraph._frame_layout import (
+    NUMBERS,
+    STATS_PREFIX,
+    Layout,
+    frames_of,
+    layout_key,
+    stats_key,
+)
 from aethergraph._native import Kind
 from aethergraph._write_fields import rows_field
 from aethergraph.errors import InvalidArgumentError, StateError
@@ -64,6 +71,7 @@ class FrameWriter(abc.ABC):
         self._changed: dict[tuple[Owner, str], _Stored | None] = {}
         # The attributes of each note that has been written or dropped, by its key.
         self._pieces: dict[str, list[str]] = {}
+        self._written: dict[str, Any] = {}  # Notes, by their keys.
         self._notes_type = self.owner_named(NOTES_TYPE) if NOTES_TYPE in schema.types else None
 
     @abc.abstractmethod
@@ -102,6 +110,8 @@ class FrameWriter(abc.ABC):
         self._put(owner, name, np.empty((len(frame), 0, new.number), np.uint8), None, pad)
         self._changed[owner, name] = new
         if old and old != new:
+            if old.layout.has_columns_of(layout):
+                self._copy_note(stats_key(old.number), stats_key(new.number))
             self._drop_notes_unless_used(old.number)
 
     def put_stats(self, owner: Owner, name: str, col_stats: Mapping[Any, Any]) -> None:
@@ -116,7 +126,14 @@ class FrameWriter(abc.ABC):
         for name, rows in pieces.items():
             self._put(self._notes_type, name, rows, None, False)
         self._drop_pieces(self._pieces_of(key)[len(pieces) :])
-        self._pieces[key] = list(pieces)
+        self._pieces[key], self._written[key] = list(pieces), note
+
+    def _copy_note(self, key: str, new_key: str) -> None:
+        if not self._pieces_of(key):
+            return
+        if (note := self._written.get(key)) is None:
+            note = _notes.read(self._graph._source, self._schema, key)
+        self.put_note(new_key, note)
 
     def parts_of(self, owner: Owner, name: str, frame: Any) -> dict[str, Any]:
         """The rows of each attribute, for rows of a stored frame. They may leave out its `y`."""
@@ -142,6 +159,8 @@ class FrameWriter(abc.ABC):
         if (old := self._find(owner, name)) is not None:
             self._drop(owner, self._present_parts(owner, name, old))
             self._changed[owner, name] = None
+            if owner in self._types and (reverse := self._types[owner].reverse) is not None:
+                self._changed[self.owner_named(reverse), name] = None  # The engine drops its copy.
             self._drop_notes_unless_used(old.number)
 
     def _present_parts(self, owner: Owner, name: str, stored: _Stored) -> list[str]:
@@ -192,7 +211,7 @@ class FrameWriter(abc.ABC):
 
 
 class StaticFrameWriter(FrameWriter):
-    """A static graph cannot drop attributes, so notes that it no longer needs stay in it."""
+    """A static graph cannot drop attributes, so layouts that it no longer needs stay in it."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, from_raw(graph._store.schema()))
@@ -209,7 +228,10 @@ class StaticFrameWriter(FrameWriter):
             )
 
     def _drop_pieces(self, names: list[str]) -> None:
-        pass
+        """Statistics are emptied, since they list values that a purge may have to remove."""
+        for name in names:
+            if self._notes_type is not None and name.startswith(STATS_PREFIX):
+                self._put(self._notes_type, name, np.empty((1, 0), np.uint8), None, False)
 
     def _add_notes_type(self) -> Owner:
         self._static._store.add_node_type(NOTES_TYPE, 1)
@@ -222,6 +244,20 @@ class LiveFrameWriter(FrameWriter):
     def __init__(self, graph: GraphView, batch: _native.Transaction) -> None:
         super().__init__(graph, graph.schema)
         self._batch = batch
+        self._has_reserved = False
+
+    def put(
+        self, owner: Owner, name: str, frame: Any, store: object = None, pad: bool = False
+    ) -> None:
+        super().put(owner, name, frame, store, pad)
+        # An earlier transaction with the same key may have added the node that holds the notes.
+        # New ids are matched with that one's by their order, so this one takes the same turn.
+        if not self._has_reserved and self._notes_type is not None:
+            self._reserve(self._notes_type.position, 0)
+
+    def _reserve(self, node_type: int, count: int) -> None:
+        self._batch.reserve_nodes(node_type, count)
+        self._has_reserved = True
 
     def rename_parts(self, owner: Owner, name: str, new_name: str) -> None:
         """If the attribute is a frame, renames all but its marker, which the caller renames."""
@@ -242,5 +278,5 @@ class LiveFrameWriter(FrameWriter):
     def _add_notes_type(self) -> Owner:
         self._batch.add("add_node_type", name=NOTES_TYPE)
         position = self._batch.find_type(Kind.NODE, [NOTES_TYPE])
-        self._batch.reserve_nodes(position, 1)
+        self._reserve(position, 1)
         return Owner(Kind.NODE, position)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,6 @@ from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External, Node, one_node
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
 from aethergraph.subgraph import look_up, read_rows
-
-if TYPE_CHECKING:
-    import torch
 
 
 def pool_bytes() -> int:
@@ -197,7 +194,7 @@ class GraphView:
         return _frame_reads.col_stats_dict(self, name)
 
     @property
-    def x(self) -> torch.Tensor:
+    def x(self) -> Any:
         """As `Data.x`, for PyG's `model.inference(loader)`. Each use copies all the rows."""
         schema = self.schema
         if self._is_heterogeneous(schema) or "x" not in schema.find(Kind.NODE, None).attributes:
@@ -207,7 +204,9 @@ class GraphView:
             raise AttributeError("a graph with deleted nodes has no .x: use get_features or infer")
         import torch
 
-        rows = self._rows("x", range(schema.total(Kind.NODE)), None, None)
+        nodes = range(schema.total(Kind.NODE))
+        if is_marker(rows := self._rows("x", nodes, None, None)):
+            return _frame_reads.read_frame(self, "x", nodes, None, None)
         return torch.from_numpy(_arrays.to_numpy(rows))
 
     def node_ids(self, ids: ArrayLike, node_type: str | None = None, *, strict: bool = True) -> Ids:

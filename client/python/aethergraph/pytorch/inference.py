@@ -20,6 +20,7 @@ from tqdm import tqdm
 
 from aethergraph import _arrays
 from aethergraph._arrays import Ids
+from aethergraph._frame_writes import is_frame
 from aethergraph._native import Kind
 from aethergraph.errors import Error, InvalidArgumentError
 from aethergraph.graph import Graph, Path
@@ -231,9 +232,11 @@ class _Sweeps:
             )
 
 
-def _moved(values: torch.Tensor, like: torch.Tensor | None) -> torch.Tensor:
+def _moved(values: Any, like: torch.Tensor | None) -> Any:
     if like is None:
         return values
+    if is_frame(values):
+        return values.to(like.device)
     return values.to(like.device, like.dtype if values.is_floating_point() else None)
 
 
