@@ -43,8 +43,9 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   uint64_t nodes = 0;
   uint64_t edges = 0;
   for (const TypeId type : snapshot->schema().types()) {
-    (type.kind == Kind::kNode ? nodes : edges) +=
-        snapshot->schema()[type].count;
+    const TypeInfo& info = snapshot->schema()[type];
+    if (type.kind == Kind::kNode && info.name == kNotesType) continue;
+    (type.kind == Kind::kNode ? nodes : edges) += info.count;
   }
   set("store_epoch", "The newest epoch", snapshot->epoch());
   set("store_nodes", "Nodes of all types", nodes);

@@ -16,6 +16,7 @@ from torch_frame.data import Dataset, StatType
 import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader, infer
 from aethergraph.schema import NOTES_TYPE
+from rigs.metrics import metric
 
 
 def attributes(graph, owner="node"):
@@ -216,6 +217,16 @@ def test_a_frame_named_x_reaches_a_model():
     graph.set_features("x", frame := random_frame(5, DENSE))
     assert_same_frame(graph.x, frame)
     torch.testing.assert_close(infer(graph, [layer], progress=False), layer(frame, None).detach())
+
+
+def test_the_node_that_holds_notes_is_not_counted(serve):
+    (graph := ag.Graph.from_edges(5, [0], [1])).set_features("tf", random_frame(5))
+    assert metric(serve(graph), "store_nodes") == 5
+
+
+def test_a_graph_with_a_frame_is_written_as_shards(tmp_path):
+    (graph := ag.Graph.from_edges(5, [0], [1])).set_features("tf", random_frame(5))
+    assert ag.write_shards(graph, tmp_path / "edges", 1).read_text() == "5 1 1\n"
 
 
 def test_wrong_statistics_and_names_are_refused():

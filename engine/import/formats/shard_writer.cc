@@ -116,13 +116,23 @@ absl::Status WriteAll(const ShardLayout& layout, const AllLines& lines,
   });
 }
 
+// The hidden type that holds notes does not count.
+bool HasOneTypeOfEachKind(const Schema& schema) {
+  const auto is_shown = [](const TypeInfo& type) {
+    return type.name != kNotesType;
+  };
+  return std::ranges::count_if(schema.node_types, is_shown) == 1 &&
+         schema.edge_types.size() == 1 &&
+         schema.edge_types[0].src == schema.edge_types[0].dst;
+}
+
 }  // namespace
 
 absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
                                  const ShardOptions& options, Job& job,
                                  FileSystem& files) {
-  if (graph.schema().node_types.size() != 1 ||
-      graph.schema().edge_types.size() != 1) {
+  const Schema& schema = graph.schema();
+  if (!HasOneTypeOfEachKind(schema)) {
     return Invalid("shards hold a graph with one node type and one edge type");
   }
   if (options.shards == 0) return Invalid("there must be at least one shard");
@@ -135,8 +145,8 @@ absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
   Path metadata =
       path.extension() == suffix ? path : Path(path.native() + suffix);
   const ShardLayout layout = {
-      Path(".") / metadata, graph.schema()[kNodes].count,
-      graph.schema()[kEdges].count, options.shards, options.levels};
+      Path(".") / metadata, schema.node_types[schema.edge_types[0].src].count,
+      schema[kEdges].count, options.shards, options.levels};
   AG_RETURN_IF_ERROR(layout.Check());
 
   AG_RETURN_IF_ERROR(graph.RunDeferredChecks());
