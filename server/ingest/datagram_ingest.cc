@@ -176,6 +176,14 @@ void DatagramIngest::CheckSequence(Head head, std::vector<Accepted>& accepted) {
 absl::Status DatagramIngest::AddTo(Group& group, Accepted& datagram) {
   datagram.late_rows = 0;
   const auto remove_late_rows = [this, &datagram](UpdateFeatures& update) {
+    // Numbers become lists if their attribute holds lists, and late rows can be
+    // removed only where all rows have one size.
+    if (IsRagged(update.rows.values.dtype)) {
+      return Invalid("attribute ", Quote(update.rows.name),
+                     ": a datagram cannot set rows of ",
+                     NameOf(update.rows.values.dtype),
+                     "; write them through a connection or Kafka");
+    }
     AG_ASSIGN_OR_RETURN(const uint64_t removed,
                         senders_.RemoveLateRows(datagram.header, update));
     datagram.late_rows += removed;

@@ -17,6 +17,7 @@ from torch_geometric.nn import SAGEConv
 import aethergraph as ag
 from aethergraph.pytorch import FeatureStore, NeighborLoader, ShaDowKHopSampler, infer
 from rigs.kafka import MockCluster
+from rigs.metrics import dropped
 from rigs.stubs import encode, write_request
 
 COLUMNS = {
@@ -235,6 +236,14 @@ def test_datagrams_refuse_them(serve):
         pytest.raises(ag.InvalidArgumentError, match="a datagram cannot carry text"),
     ):
         sender.update_features("title", [0], ["new"])
+
+
+def test_a_datagram_of_numbers_does_not_set_lists(serve):
+    daemon = serve(movies(), "--udp=127.0.0.1:0")
+    with ag.EventSender(daemon.addresses["udp"]) as sender:
+        sender.update_features("tokens", [0], [[7, 8]])
+    eventually(lambda: dropped(daemon) == {"invalid": 1})
+    assert read(ag.connect(daemon.address)) == COLUMNS
 
 
 def test_events_from_kafka_write_them(serve, capfd):
