@@ -229,6 +229,15 @@ def test_what_needs_numbers_refuses_them(tmp_path):
     assert graph.current_epoch == 0
 
 
+@pytest.mark.parametrize(
+    "row", [pd.DataFrame({"a": [1]}), [torch.ones((), requires_grad=True)], [{"a": 1}]]
+)
+def test_from_pyg_leaves_out_lists_of_other_things(row):
+    data = Data(edge_index=torch.tensor([[0], [1]]), num_nodes=3, other=[row] * 3)
+    with pytest.warns(UserWarning, match="cannot hold them: other"):
+        ag.Graph.from_pyg(data)
+
+
 def test_datagrams_refuse_them(serve):
     daemon = serve(movies(), "--udp=127.0.0.1:0")
     with (

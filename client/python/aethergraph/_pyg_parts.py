@@ -94,7 +94,7 @@ def _as_ragged(value: Any) -> ragged.Ragged | None:
     """None unless every row is text, or every row a list of numbers or of text."""
     try:
         rows = ragged.as_ragged(value, even_if_equal=True)
-    except InvalidArgumentError:
+    except (KeyError, RuntimeError, TypeError, ValueError):  # The rows may be any objects.
         return None
     return None if rows is None else ragged.from_native(rows, raw=True)
 
