@@ -484,3 +484,8 @@ def test_what_is_no_table_is_not_printed_as_one():
     result = run("aethergraph", "convert", "m.txt", "--print-tables")
     assert (result.returncode, result.stdout) == (1, "")
     assert "--print-tables is for" in result.stderr
+
+
+def test_a_quoted_line_break_may_follow_what_looks_like_a_comment():
+    graph, _ = read(items('id,a / #cats,"one\ntwo" / x # y,"three\nfour"'))
+    assert by_id(graph, "item", "a") == {"#cats": "one\ntwo", "x # y": "three\nfour"}

@@ -6,6 +6,7 @@
 
 #include "engine/memory/memory.h"
 #include "engine/store/batch_coding.h"
+#include "engine/store/store.h"
 #include "tests/support/testing.h"
 
 namespace aethergraph {
@@ -16,6 +17,14 @@ inline Buffer FrameOf(std::initializer_list<const WriteBatch*> batches) {
   std::string joined;
   for (const auto piece : frame.pieces()) joined.append(AsText(piece));
   return Must(CopyOf(std::as_bytes(std::span(joined))));
+}
+
+// Writes a batch as a follower does. Unlike Store::Write, that adds no random
+// lineage, so the files are the same each time.
+inline absl::Status WriteRepeatably(Store& store, const WriteBatch& batch) {
+  const Buffer frame = FrameOf({&batch});
+  return Must(store.writer())
+      ->ApplyFrames(store.Pin()->epoch() + 1, {&frame, 1}, absl::OkStatus);
 }
 
 }  // namespace aethergraph

@@ -297,7 +297,8 @@ absl::StatusOr<std::shared_ptr<TypedTable>> OpenCsvTable(
   // TextBlocks knows all the separators that may be found but the bar.
   AG_ASSIGN_OR_RETURN(
       TextBlocks blocks,
-      TextBlocks::Open(path, spec.separator.empty() ? "|" : spec.separator));
+      TextBlocks::Open(path, spec.separator.empty() ? "|" : spec.separator,
+                       /*has_comments=*/false));
   AG_ASSIGN_OR_RETURN(TextBlock block, blocks.Next());
   FirstLine first =
       FindFirstLine(block, spec, has_header ? wanted : ColumnNames());

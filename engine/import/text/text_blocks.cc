@@ -42,7 +42,7 @@ void ReplaceLoneReturns(std::string& text) {
 // length of the prefix of `text` that is final. That stops short of a line
 // whose open quote may be closed by text that has not been read yet.
 size_t HideQuotedBreaks(std::string& text, std::string_view separator,
-                        bool at_end) {
+                        bool has_comments, bool at_end) {
   const auto borders_field = [&](char c) {
     return c == ',' || c == ';' || absl::ascii_isspace(c) ||
            separator.contains(c);
@@ -59,8 +59,9 @@ size_t HideQuotedBreaks(std::string& text, std::string_view separator,
 
     const size_t line = all.rfind('\n', open) + 1;
     const std::string_view before = all.substr(line, open - line);
-    if (StartsComment(absl::StripLeadingAsciiWhitespace(before)) ||
-        before.contains(" # ")) {
+    if (has_comments &&
+        (StartsComment(absl::StripLeadingAsciiWhitespace(before)) ||
+         before.contains(" # "))) {
       continue;
     }
     if (length == kNone) {
@@ -78,11 +79,13 @@ size_t HideQuotedBreaks(std::string& text, std::string_view separator,
 }  // namespace
 
 absl::StatusOr<TextBlocks> TextBlocks::Open(const Path& path,
-                                            std::string_view separator) {
+                                            std::string_view separator,
+                                            bool has_comments) {
   AG_RETURN_IF_ERROR(CheckSeparator(separator));
   AG_ASSIGN_OR_RETURN(InputFile file, At(path.native(), InputFile::Open(path)));
   TextBlocks blocks(path, std::move(file));
   blocks.separator_ = separator;
+  blocks.has_comments_ = has_comments;
   AG_RETURN_IF_ERROR(At(path.native(), blocks.Extend(blocks.rest_)));
   if (blocks.rest_.starts_with(kByteOrderMark)) {
     blocks.rest_.erase(0, kByteOrderMark.size());
@@ -130,7 +133,8 @@ absl::StatusOr<TextBlock> TextBlocks::Read() {
           "by other than gzip or zstd");
     }
     ReplaceLoneReturns(text);
-    const size_t final_length = HideQuotedBreaks(text, separator_, at_end_);
+    const size_t final_length =
+        HideQuotedBreaks(text, separator_, has_comments_, at_end_);
     end = std::string_view(text.data(), final_length).rfind('\n') + 1;
   } while (end == 0 && !at_end_);
 

@@ -37,9 +37,11 @@ class TextBlocks {
   static constexpr size_t kMaxLineBytes = size_t{64} << 20;
 
   // A quoted field may span lines if it lies between the usual separators, or
-  // between those of `separator`.
+  // between those of `separator`. In a file that `has_comments`, a quote in a
+  // comment opens no field.
   static absl::StatusOr<TextBlocks> Open(const Path& path,
-                                         std::string_view separator = {});
+                                         std::string_view separator = {},
+                                         bool has_comments = true);
 
   absl::StatusOr<TextBlock> Next();
   // Makes the next call of Next return `block`.
@@ -58,6 +60,7 @@ class TextBlocks {
   Path path_;
   InputFile file_;
   std::string separator_;
+  bool has_comments_ = true;
   std::optional<TextBlock> put_back_;  // The block that was given to PutBack.
   std::string rest_;  // Text that was read past the end of the last block.
   bool at_end_ = false;

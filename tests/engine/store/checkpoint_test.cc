@@ -8,6 +8,7 @@
 #include "engine/store/carried_changes.h"
 #include "engine/store/store.h"
 #include "tests/support/faulty_file_system.h"
+#include "tests/support/frames.h"
 #include "tests/support/graphs.h"
 #include "tests/support/live_model.h"
 #include "tests/support/testing.h"
@@ -310,9 +311,9 @@ TEST_F(CarryTest, AFailureOrAPowerCutAtAnyCallLosesNothing) {
 TEST(CarriedChangesTest, ReadsAndWritesTheGoldenDirectory) {
   constexpr char kGolden[] = "tests/golden/live-v5";
   const TempDir temp;
-  ASSERT_OK(Must(Store::Open(temp.path()))
-                ->Write({{AddNodes{0, 2},
-                          InsertEdges{0, Int64s({0}), Int64s({1})}}}));
+  ASSERT_OK(WriteRepeatably(
+      *Must(Store::Open(temp.path())),
+      {{AddNodes{0, 2}, InsertEdges{0, Int64s({0}), Int64s({1})}}}));
   ASSERT_TRUE(Must(CarryChanges(FileSystem::Real(), temp.path(), /*end_log=*/1,
                                 /*epoch=*/1, /*max_bytes=*/1024)));
   const auto store = Must(Store::Load(kGolden));

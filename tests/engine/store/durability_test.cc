@@ -8,6 +8,7 @@
 #include "engine/formats/log_file.h"
 #include "engine/store/store.h"
 #include "tests/support/faulty_file_system.h"
+#include "tests/support/frames.h"
 #include "tests/support/graphs.h"
 #include "tests/support/live_model.h"
 
@@ -156,7 +157,8 @@ TEST(DurabilityTest, AFailureOfAnyCallLosesNothingAcknowledged) {
 // each operation, in three frames.
 void WriteGolden(const Path& directory) {
   const auto store = Must(Store::Open(directory));
-  CHECK_OK(store->Write(
+  CHECK_OK(WriteRepeatably(
+      *store,
       {{AddNodes{0, 3}, AddEdgeType{0, "bare", 0},
         InsertEdges{1, Int64s({2}), Int64s({0})},
         AddAttribute{kEdges, {"time", DType::kInt64, {}}},
@@ -165,16 +167,18 @@ void WriteGolden(const Path& directory) {
         DeleteEdges{0, Int64s({0}), Int64s({2})}},
        "first"}));
   CHECK_OK(store->Checkpoint());
-  CHECK_OK(store->Write({{AddNodeType{"other"}, AddEdgeType{0, "also", 0},
-                          AddAttribute{kNodes, {"x", DType::kInt64, {}}}}}));
-  CHECK_OK(store->Write(
+  CHECK_OK(WriteRepeatably(*store,
+                           {{AddNodeType{"other"}, AddEdgeType{0, "also", 0},
+                             AddAttribute{kNodes, {"x", DType::kInt64, {}}}}}));
+  CHECK_OK(WriteRepeatably(
+      *store,
       {{AddNodes{0, 1},
         InsertEdges{
             0, Int64s({0, 1}), Int64s({1, 3}), {{"time", Int64s({5, 6})}}}},
        "second"}));
-  CHECK_OK(store->Write(
-      {{DeleteEdges{0, Int64s({0}), Int64s({1})},
-        UpdateFeatures{kNodes, Int64s({2}), {"x", Int64s({7})}}}}));
+  CHECK_OK(WriteRepeatably(
+      *store, {{DeleteEdges{0, Int64s({0}), Int64s({1})},
+                UpdateFeatures{kNodes, Int64s({2}), {"x", Int64s({7})}}}}));
 }
 
 constexpr char kGolden[] = "tests/golden/live-v1";
@@ -196,17 +200,18 @@ TEST(LogTest, CursorsOutlastCheckpointsReopeningAndSaving) {
   constexpr char kWithCursors[] = "tests/golden/live-v3";
   const TempDir temp;
   const auto store = Must(Store::Open(temp / "live"));
-  ASSERT_OK(
-      store->Write({.cursors = {{"kept", 1}, {"moved", 2}, {"gone", 3}}}));
+  ASSERT_OK(WriteRepeatably(
+      *store, {.cursors = {{"kept", 1}, {"moved", 2}, {"gone", 3}}}));
   const PinnedSnapshot early = store->Pin();
   // The golden directory has no file from before its checkpoint.
   for (const std::string& name : Must(ReadManifest(temp / "live")).files()) {
     std::filesystem::remove(temp / "live" / name);
   }
   ASSERT_OK(store->Checkpoint());
-  ASSERT_OK(store->Write(
-      {{AddNodes{0, 1}}, "", {{"moved", 4}, {"gone", std::nullopt}}}));
-  EXPECT_FALSE(store->Write({{AddNodes{9, 1}}, "", {{"kept", 5}}}).ok());
+  ASSERT_OK(WriteRepeatably(
+      *store, {{AddNodes{0, 1}}, "", {{"moved", 4}, {"gone", std::nullopt}}}));
+  EXPECT_FALSE(
+      WriteRepeatably(*store, {{AddNodes{9, 1}}, "", {{"kept", 5}}}).ok());
   EXPECT_EQ(early->cursors().at("moved"), 2);
   ASSERT_OK(store->Save(temp / "saved"));
   for (const Path& path : {temp / "live", temp / "saved", Path(kWithCursors)}) {
@@ -225,18 +230,19 @@ TEST(LogTest, CursorsOutlastCheckpointsReopeningAndSaving) {
 void WriteGoldenWithTags(const Path& directory) {
   const auto store = Must(Store::Open(directory));
   const External users = External::Texts({"ann", "bob", "cy"});
-  CHECK_OK(store->Write(
-      {{AddIdMap{0, ExternalIds::kText}, AddExternalNodes{0, users},
-        AddAttribute{kEdges, {"time", DType::kInt64, {}}},
-        AddEdgeType{0, "back", 0}, SetReverse{0, 1},
-        InsertEdges{0,
-                    Int64s({0, 0, 0, 2}),
-                    Int64s({1, 1, 1, 0}),
-                    {{"time", Int64s({1, 2, 3, 4})}}},
-        DeleteNodes{0, Int64s({2})}}}));
+  CHECK_OK(WriteRepeatably(
+      *store, {{AddIdMap{0, ExternalIds::kText}, AddExternalNodes{0, users},
+                AddAttribute{kEdges, {"time", DType::kInt64, {}}},
+                AddEdgeType{0, "back", 0}, SetReverse{0, 1},
+                InsertEdges{0,
+                            Int64s({0, 0, 0, 2}),
+                            Int64s({1, 1, 1, 0}),
+                            {{"time", Int64s({1, 2, 3, 4})}}},
+                DeleteNodes{0, Int64s({2})}}}));
   CHECK_OK(store->AddTag("first").status());
   CHECK_OK(store->Checkpoint());
-  CHECK_OK(store->Write(
+  CHECK_OK(WriteRepeatably(
+      *store,
       {{DeleteEdgesBefore{0, 2}, DeleteEdgesById{0, Int64s({2})},
         ReplaceAttribute{kNodes, {"a", Int64s({5, 6, 7})}},
         ReplaceAttribute{kNodes, {"b", Int64s({1, 1, 1})}},

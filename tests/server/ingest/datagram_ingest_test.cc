@@ -61,7 +61,9 @@ TEST_F(DatagramIngestTest, CommitsFromEveryQueueBesideOtherWriters) {
   }
   ingest_.reset();
   EXPECT_EQ(edges(), 20'000);
-  EXPECT_EQ(store_->Pin()->cursors().size(), 2);
+  Cursors of_senders = store_->Pin()->cursors();
+  ForgetLineage(of_senders);
+  EXPECT_EQ(of_senders.size(), 2);
 }
 
 TEST_F(DatagramIngestTest, AStuckSyncFillsTheBufferAndTheRestIsCounted) {
