@@ -243,8 +243,9 @@ class Connection final : public RemoteSource,
     v1::Role role;
     const absl::Status status = AskReplication(
         &ReplicationStub::AsyncGetRole, v1::GetRoleRequest(), role, cancelled);
-    if (absl::IsUnimplemented(status))
+    if (absl::IsUnimplemented(status)) {
       return DaemonRole();  // The first release.
+    }
     AG_RETURN_IF_ERROR(status);
     return DaemonRole{static_cast<DaemonRole::Kind>(role.kind()),
                       role.identity(), role.term(), role.epoch(),

@@ -153,8 +153,9 @@ absl::Status ReplicaSet::OnPrimary(Cancelled cancelled, Work work) {
       if (outcome) return *outcome;
       if (!IsDown(lost) && !IsForeign(lost)) return lost;
       lock.lock();
-      if (primary->role.replicates())
+      if (primary->role.replicates()) {
         primary->role.kind = DaemonRole::Kind::kFollower;
+      }
     }
     if (absl::Now() > give_up) {
       return absl::UnavailableError(

@@ -29,8 +29,9 @@ absl::Status ClearLeftovers(const Path& output) {
   const Path parent = target.parent_path();
   for (const std::string& name :
        ListDirectory(parent).value_or(std::vector<std::string>())) {
-    if (name.starts_with("aeth-spill-"))
+    if (name.starts_with("aeth-spill-")) {
       files.Remove(parent / name).IgnoreError();
+    }
   }
   if (UnfinishedMarker(output).empty()) return absl::OkStatus();
   AG_ASSIGN_OR_RETURN(const DirectoryLock lock, DirectoryLock::Acquire(output));

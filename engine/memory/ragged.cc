@@ -108,8 +108,9 @@ absl::StatusOr<Array> AllocateRagged(DType dtype, uint64_t rows,
 
 absl::StatusOr<Array> MakeRagged(DType dtype, std::span<const int64_t> offsets,
                                  RowSpan values) {
-  if (offsets.empty())
+  if (offsets.empty()) {
     return Invalid("there must be one more offset than rows");
+  }
   if (values.size() % SizeOf(dtype) != 0) {
     return Invalid(values.size(), " bytes cannot be values of ", NameOf(dtype));
   }

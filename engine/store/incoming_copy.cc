@@ -41,8 +41,9 @@ absl::StatusOr<Path> PrepareDownload(FileSystem& files, const Path& directory) {
   const Path folder = directory / kReplicationFolder;
   AG_ASSIGN_OR_RETURN(const auto names, ListDirectory(folder));
   for (const std::string& name : names) {
-    if (name.contains(kDownload))
+    if (name.contains(kDownload)) {
       AG_RETURN_IF_ERROR(files.Remove(folder / name));
+    }
   }
   return folder / kDownload;
 }
@@ -57,8 +58,9 @@ absl::Status InstallDownload(FileSystem& files, const Path& directory) {
 absl::Status FinishInstalling(FileSystem& files, const Path& directory) {
   if (!KeptLogs(directory).enabled()) return absl::OkStatus();
   const Path copy = directory / kReplicationFolder / kAccepted;
-  if (IsDataDirectory(copy))
+  if (IsDataDirectory(copy)) {
     AG_RETURN_IF_ERROR(Install(files, copy, directory));
+  }
   return PrepareDownload(files, directory).status();
 }
 

@@ -72,8 +72,9 @@ absl::Status KeptLogs::DropBelow(FileSystem& files, uint64_t end) const {
   if (!enabled()) return absl::OkStatus();
   AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> kept, List());
   for (const uint64_t first_epoch : kept) {
-    if (first_epoch < end)
+    if (first_epoch < end) {
       AG_RETURN_IF_ERROR(files.Remove(PathOf(first_epoch)));
+    }
   }
   return files.SyncDirectory(folder_);
 }

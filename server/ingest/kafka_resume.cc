@@ -36,8 +36,9 @@ class Planner {
     } else {
       plan_.progress = stored_;
     }
-    if (state_.id != 0 || !stored_.topic_id)
+    if (state_.id != 0 || !stored_.topic_id) {
       plan_.progress.topic_id = state_.id;
+    }
     AG_ASSIGN_OR_RETURN(const KafkaOffsets starts, topic_.Starts(state_));
     for (const auto& [number, start] : starts) {
       // The end was asked for first, and the start may have passed it since.

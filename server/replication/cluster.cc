@@ -146,8 +146,9 @@ absl::Status Cluster::TakeOver(const View& view) {
       .renewed = Clock::now()};
   // Without etcd's keys, this member cannot know how many terms it has missed.
   constexpr uint64_t kMostMissed = 1'000'000;
-  if (view.in_sync_revision == 0 && role_.HasJoined(name_))
+  if (view.in_sync_revision == 0 && role_.HasJoined(name_)) {
     tenure.term += kMostMissed;
+  }
   Members others(view.in_sync.members().begin(), view.in_sync.members().end());
   if (others.erase(role_.member()) == 0) {
     tenure.forced_term = tenure.term;

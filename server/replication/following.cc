@@ -33,8 +33,9 @@ class Role::Listener final : public FollowListener {
   }
 
   void OnCommitted(uint64_t epoch) override {
-    if (!std::exchange(announced_, true))
+    if (!std::exchange(announced_, true)) {
       spdlog::info("following {}", address_);
+    }
     role_.standing_.Edit(
         [&](Standing::Facts& facts) { facts.primary_epoch = epoch; });
   }

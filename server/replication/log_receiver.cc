@@ -214,8 +214,9 @@ class Receiver {
   absl::Status CopyMarksIfDue() {
     if (epoch() < next_mark_) return absl::OkStatus();
     AG_ASSIGN_OR_RETURN(const bool copied, writer_.CopyMarks(marks_));
-    if (!copied)
+    if (!copied) {
       return NeedsCopy("it has passed the epoch of a tag that it lacks");
+    }
     next_mark_ = UINT64_MAX;
     const auto consider = [&](uint64_t mark) {
       if (mark > epoch()) next_mark_ = std::min(next_mark_, mark);

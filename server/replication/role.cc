@@ -63,8 +63,9 @@ absl::Status Role::Load() {
   is_primary_ =
       options.cluster.empty() && record_.fenced_by().empty() &&
       (options.follow.empty() || options.follow == record_.promoted_from());
-  if (feed_ != nullptr && is_primary_)
+  if (feed_ != nullptr && is_primary_) {
     feed_->Lead(record_.term(), std::nullopt);
+  }
   if (!is_primary_) SetPrimary("");
   standing_.Edit([&](Standing::Facts& facts)
                      ABSL_SHARED_LOCKS_REQUIRED(mutex_) {

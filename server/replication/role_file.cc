@@ -29,8 +29,9 @@ absl::StatusOr<records::RoleFile> ReadRoleFile(const Path& directory) {
   const absl::StatusOr<Buffer> text = MapFile(path);
   if (absl::IsNotFound(text.status())) return record;
   AG_RETURN_IF_ERROR(At(path.native(), text.status()));
-  if (TextFormat::ParseFromString(AsText(text->bytes()), &record))
+  if (TextFormat::ParseFromString(AsText(text->bytes()), &record)) {
     return record;
+  }
   return Corrupt(path.native(), " is damaged, or is from a later release");
 }
 

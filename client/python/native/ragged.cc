@@ -57,8 +57,9 @@ nb::tuple PackTexts(const nb::list& rows, bool nested) {
 }
 
 nb::object ToText(std::string_view utf8, size_t row) {
-  nb::object text =
-      nb::steal(PyUnicode_DecodeUTF8(utf8.data(), std::ssize(utf8), "strict"));
+  const auto size = static_cast<Py_ssize_t>(utf8.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it has the size.
+  nb::object text = nb::steal(PyUnicode_DecodeUTF8(utf8.data(), size, nullptr));
   if (text.is_valid()) return text;
   if (PyErr_ExceptionMatches(PyExc_UnicodeDecodeError) == 0) {
     throw nb::python_error();

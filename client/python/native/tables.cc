@@ -21,8 +21,9 @@ OpenStream ToOpenStream(nb::handle open) {
       *stream = std::exchange(
           *static_cast<ArrowArrayStream*>(capsule.data("arrow_array_stream")),
           {});
-      if (stream->release == nullptr)
+      if (stream->release == nullptr) {
         return Invalid("the stream has been read");
+      }
       return rows;
     } catch (const nb::python_error& error) {
       return Invalid("cannot read: ", nb::repr(error.value()).c_str());
@@ -40,8 +41,9 @@ class SettingConverter {
     Setting setting = {Text(nb::object(raw[0])), Scalar(value),
                        nb::cast<uint64_t>(raw[1])};
     if (setting.Is<Setting::Map>() || setting.Is<Setting::List>()) {
-      for (const nb::handle child : value)
+      for (const nb::handle child : value) {
         setting.children.push_back(Convert(child));
+      }
     }
     return setting;
   }

@@ -133,8 +133,9 @@ absl::StatusOr<Csr> BuildIndex(const EdgeList& list, const StaticGraph& graph,
     csr.sorted = false;
     // Ids that equal their positions are not stored. BuildCsr applied that rule
     // to the neighbors, so in the rare case that they are gone, sort again.
-    if (std::ranges::is_sorted(csr.edge_ids.As<uint32_t>()))
+    if (std::ranges::is_sorted(csr.edge_ids.As<uint32_t>())) {
       csr.edge_ids = Buffer();
+    }
     if (!csr.neighbors.empty()) return csr;
   }
   const auto plain = [](auto& visit, NodeId row, NodeId neighbor, uint64_t id) {

@@ -92,6 +92,7 @@ Cell DecimalCell(std::string_view format, const ArrowArray& array, int64_t i) {
   const Integer low = bits == 32   ? Element<int32_t>(array, i)
                       : bits == 64 ? Element<int64_t>(array, i)
                                    : Element<Integer>(array, bits / 128 * i);
+  // NOLINTBEGIN(google-runtime-float): it saves rounding to a double twice.
   const long double high =
       bits == 256
           ? static_cast<long double>(Element<Integer>(array, 2 * i + 1)) +
@@ -100,6 +101,7 @@ Cell DecimalCell(std::string_view format, const ArrowArray& array, int64_t i) {
   if (scale == 0 && high == 0) return IntegerCell(low);
   return static_cast<double>((high * 0x1p128L + static_cast<long double>(low)) /
                              std::pow(10.0L, scale));
+  // NOLINTEND(google-runtime-float)
 }
 
 // Reads a value of the type that Arrow's `format` string names. The index `i`
@@ -190,8 +192,9 @@ ColumnType ScalarType(std::string_view format) {
             DecimalOf(format).scale == 0 ? DType::kInt64 : DType::kFloat64};
   }
   if (std::string_view("uUzZv").contains(format[0])) return {Kind::kText};
-  if (format.starts_with("td") || format.starts_with("ts"))
+  if (format.starts_with("td") || format.starts_with("ts")) {
     return {Kind::kDate};
+  }
   return {format == "n" ? Kind::kByCell : Kind::kUnreadable};
 }
 

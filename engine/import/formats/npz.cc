@@ -26,8 +26,9 @@ class Member {
       return Invalid("there is no such array");
     }
     // Deflate shrinks data 1,032 times at most. Refuse to allocate for more.
-    if (stat.size / 1100 > stat.comp_size)
+    if (stat.size / 1100 > stat.comp_size) {
       return Corrupt("its size is damaged");
+    }
     zip_file_t* const file = zip_fopen_index(archive, stat.index, 0);
     if (file == nullptr) return Corrupt(zip_strerror(archive));
     return Member(file, stat.size);

@@ -24,8 +24,9 @@ constexpr uint64_t kTooFewToTell = 1024;
 // Returns the number in a cell, or 0 if it is missing.
 template <class T>
 T NumberOf(const Cell& cell) {
-  if (const auto* real = std::get_if<double>(&cell))
+  if (const auto* real = std::get_if<double>(&cell)) {
     return static_cast<T>(*real);
+  }
   if (const auto* whole = std::get_if<int64_t>(&cell)) {
     return static_cast<T>(*whole);
   }
@@ -141,8 +142,9 @@ absl::Status AttributeBlock::StoreTimes(Cells times, Slabs& slabs,
   std::vector<int64_t> integers;
   integers.reserve(times.size());
   for (const Cell& time : times) {
-    if (const auto* whole = std::get_if<int64_t>(&time))
+    if (const auto* whole = std::get_if<int64_t>(&time)) {
       integers.push_back(*whole);
+    }
   }
   const bool all_integers = !times.empty() && integers.size() == times.size();
   TimeColumn column(source_.time_digits);
@@ -288,8 +290,9 @@ absl::StatusOr<AttributePiece> AttributeBlock::Finish(
     std::span<const uint64_t> row_numbers, Slabs& slabs) {
   row_numbers_ = row_numbers;
   for (size_t next = 0; Cell& cell : cells_) {
-    if (auto* text = std::get_if<std::string_view>(&cell))
+    if (auto* text = std::get_if<std::string_view>(&cell)) {
       *text = texts_[next++];
+    }
   }
   AttributePiece piece = {.rows = row_numbers.size()};
   if (source_.kind == AttributeKind::kText) {

@@ -323,8 +323,8 @@ absl::StatusOr<FinishedColumn> AttributeColumn::Finish(
         column.pieces.emplace_back(),
         At(spec_.place, FinishPiece(piece, time_digits, missing, column.blank,
                                     builder.slabs())));
-    if (rows_ == Rows::kList && piece.values) {
-      column.ragged_bytes.push_back(piece.values->data);
+    if (const auto& values = piece.values; rows_ == Rows::kList && values) {
+      column.ragged_bytes.push_back(values->data);
     }
     piece = {};
     AG_RETURN_IF_ERROR(builder.job().Advance(0));

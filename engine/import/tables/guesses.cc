@@ -90,8 +90,9 @@ absl::StatusOr<Setting> DescribeEdgeList(const Path& input,
       : names.empty() ? Columns()
                       : At(table->info.name, Columns::FromHeader(names)));
   const auto column = [&](size_t i) -> Setting::Value {
-    if (i < names.size() && std::ranges::count(names, names[i]) == 1)
+    if (i < names.size() && std::ranges::count(names, names[i]) == 1) {
       return names[i];
+    }
     return static_cast<int64_t>(i + 1);
   };
   const std::array<std::string, 2> types = {
@@ -115,8 +116,9 @@ absl::StatusOr<Setting> DescribeEdgeList(const Path& input,
     Setting& nodes = Entry(Entry(root, "nodes"), name);
     if (!nodes.children.empty()) continue;
     nodes.Add("ids", std::string(kModes[std::to_underlying(options.ids)]));
-    if (options.num_nodes)
+    if (options.num_nodes) {
       nodes.Add("count", static_cast<int64_t>(*options.num_nodes));
+    }
   }
   root.Add("edges", Setting::List()).children.push_back(std::move(entry));
   return root;
@@ -142,10 +144,12 @@ absl::Status AddFlags(const ImportOptions& options, Setting& root) {
     root.Add("time_unit",
              std::string(kUnits[std::clamp(*options.time_digits / 3, 0, 3)]));
   }
-  if (options.feature_dtype)
+  if (options.feature_dtype) {
     root.Add("dtype", std::string(NameOf(*options.feature_dtype)));
-  if (options.first_id)
+  }
+  if (options.first_id) {
     root.Add("first_id", static_cast<int64_t>(*options.first_id));
+  }
   if (options.id_column) root.Add("id_column", *options.id_column);
   if (options.label_column) root.Add("label_column", *options.label_column);
   if (options.undirected) root.Add("undirected", true);
@@ -176,8 +180,9 @@ absl::StatusOr<std::string> GuessTables(const Path& input,
   }
   AG_RETURN_IF_ERROR(AddFlags(options, root));
   std::string comments;
-  for (const std::string& note : notes)
+  for (const std::string& note : notes) {
     absl::StrAppend(&comments, "# ", note, "\n");
+  }
   return comments + ToToml(root);
 }
 

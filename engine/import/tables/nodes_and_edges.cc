@@ -121,8 +121,9 @@ absl::StatusOr<std::vector<EdgeList>> ToEdgeLists(
   const Dictionary::Entries relations = rows.relations();
   std::vector<EdgeList> lists(blank.relation.empty() ? relations.size() : 1,
                               blank);
-  for (uint32_t i = 0; i < relations.size(); ++i)
+  for (uint32_t i = 0; i < relations.size(); ++i) {
     lists[i].relation = relations[i];
+  }
   for (size_t index = 0; const auto& [position, read] : rows.pieces()) {
     EdgePiece piece = {position, read.nodes[0], read.nodes[1]};
     for (FinishedColumn& column : columns) {

@@ -33,10 +33,12 @@ class TablesReader {
       : sources_(sources), builder_(builder) {}
 
   absl::Status Read(const GraphSpec& spec) && {
-    for (const NodeSpec& nodes : spec.nodes)
+    for (const NodeSpec& nodes : spec.nodes) {
       AG_RETURN_IF_ERROR(ReadNodes(nodes));
-    for (const EdgeSpec& edges : spec.edges)
+    }
+    for (const EdgeSpec& edges : spec.edges) {
       AG_RETURN_IF_ERROR(ReadEdges(edges));
+    }
     for (NodeType& type : node_types_) {
       type.index = nullptr;
       if (type.numbered == nullptr) AG_RETURN_IF_ERROR(Number(type));

@@ -36,8 +36,9 @@ class SettingReader {
   std::string place() const {
     std::vector<std::string> parts;
     if (!file_.empty()) parts.push_back(file_);
-    if (setting_.line > 0)
+    if (setting_.line > 0) {
       parts.push_back(absl::StrCat("line ", setting_.line));
+    }
     if (!path_.empty()) parts.push_back(path_);
     return parts.empty() ? "the description" : absl::StrJoin(parts, ", ");
   }

@@ -45,8 +45,9 @@ absl::StatusOr<std::vector<TableSource>> Sources::PartsOf(
       continue;
     }
     AG_ASSIGN_OR_RETURN(const Parts listed, ListParts(source.file));
-    for (const std::string& name : listed.files)
+    for (const std::string& name : listed.files) {
       parts.push_back({source.file / name});
+    }
   }
   return parts;
 }

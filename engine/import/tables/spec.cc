@@ -162,8 +162,9 @@ void ReadTableKeys(const SettingReader& in, Kind kind, TableSpec& spec) {
   }
   if (const auto key = in.Find("comments")) {
     spec.comments = key->Flag();
-    if (*spec.comments && !spec.as_edge_list)
+    if (*spec.comments && !spec.as_edge_list) {
       key->Fail("this needs format = \"edges\"");
+    }
   }
   if (const auto key = in.Find("header")) spec.header = key->Flag();
   if (const auto key = in.Find("separator")) {

@@ -98,8 +98,9 @@ class Describer {
         type.by_rowid = true;
       }
     }
-    if (type.id.empty())
+    if (type.id.empty()) {
       return Note(table, "it was left out, as it has no key");
+    }
     if (unfit && type.by_rowid) {
       Note(table,
            "its primary key has nulls or other values that cannot be "

@@ -176,8 +176,9 @@ class TableRows::BlockReader {
 
 TableRows::TableRows(Kind kind, const TableSpec& first, GraphBuilder& builder)
     : kind_(kind), builder_(builder) {
-  for (const AttributeSpec& spec : first.attributes)
+  for (const AttributeSpec& spec : first.attributes) {
     columns_.emplace_back(spec);
+  }
 }
 
 absl::StatusOr<TableRows::Layout> TableRows::LayOut(

@@ -19,9 +19,8 @@ using ValueKind = Value::Kind;
 template <class T>
 std::optional<T> ParseAll(std::string_view text) {
   T value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (stop != end || error != std::errc()) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value);
+  if (stop != text.end() || error != std::errc()) return std::nullopt;
   return value;
 }
 
@@ -90,8 +89,9 @@ std::optional<Value> ParseGrouped(std::string_view text, char decimal) {
 }
 
 std::optional<Value> ParseNumber(std::string_view text, char decimal) {
-  if (text.size() > 1 && text[0] == '+' && text[1] != '-')
+  if (text.size() > 1 && text[0] == '+' && text[1] != '-') {
     text.remove_prefix(1);
+  }
   if (decimal != 0) return ParseGrouped(text, decimal);
   if (const std::optional<Value> plain = ParsePlainNumber(text)) return plain;
   if (!text.contains(',')) return std::nullopt;

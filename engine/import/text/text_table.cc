@@ -95,7 +95,7 @@ class FolderTable final : public Table {
          ++i) {
       AG_ASSIGN_OR_RETURN(model, TextFile::Open(by_size[i].second, hints));
     }
-    const auto table = std::make_shared<FolderTable>(*model, hints);
+    auto table = std::make_shared<FolderTable>(*model, hints);
     table->info.name = folder;
     table->info.size = size;
     table->info.parts = std::move(parts.files);
