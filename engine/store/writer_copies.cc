@@ -202,7 +202,7 @@ bool Writer::OwesPurge() const {
 
 absl::Status Writer::RepeatPurge(const std::stop_token& stop) {
   MutexLock no_checkpoint(checkpoint_mutex_);
-  const absl::Status status =
+  absl::Status status =
       OwesPurge() ? PurgeFiles(/*repeated=*/true) : absl::OkStatus();
   no_checkpoint.unlock();
   if (status.ok()) return status;

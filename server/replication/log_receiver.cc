@@ -194,7 +194,8 @@ class Receiver {
       do {
         together.push_back(next->bytes);
         synced_ = next->last_epoch;
-      } while (++next != frames.end() && next->last_epoch <= end);
+        ++next;
+      } while (next != frames.end() && next->last_epoch <= end);
       AG_RETURN_IF_ERROR(writer_.ApplyFrames(first_epoch, together,
                                              [&] { return AwaitCommit(); }));
       AG_RETURN_IF_ERROR(CopyMarksIfDue());
@@ -267,9 +268,8 @@ absl::Status ReceiveLog(Store& store, const Channel& primary, uint64_t member,
                         Membership membership, FollowListener& listener,
                         Cancelled cancelled) {
   AG_ASSIGN_OR_RETURN(const std::shared_ptr<Writer> writer, store.writer());
-  const absl::Status status =
-      Receiver(store, *writer, primary, listener, cancelled)
-          .Run(member, membership);
+  absl::Status status = Receiver(store, *writer, primary, listener, cancelled)
+                            .Run(member, membership);
   if (!status.GetPayload(kNeedsCopyPayload)) return status;
   spdlog::info("copying the graph from {}, because {}", primary.address(),
                status.message());

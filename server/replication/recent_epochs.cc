@@ -52,14 +52,14 @@ absl::StatusOr<PinnedSnapshot> RecentEpochs::Pin(const Store& store,
   MutexLock lock(mutex_);
   wanted_until_ = Clock::now() + kWantedFor;
   lock.unlock();
-  if (const PinnedSnapshot newest = store.Pin(); newest->epoch() == epoch) {
+  if (PinnedSnapshot newest = store.Pin(); newest->epoch() == epoch) {
     return newest;
   }
   if (!Await(store, epoch, kKeptFor)) {
     return absl::UnavailableError(
         absl::StrCat("this daemon has not reached epoch ", epoch));
   }
-  if (const PinnedSnapshot newest = store.Pin(); newest->epoch() == epoch) {
+  if (PinnedSnapshot newest = store.Pin(); newest->epoch() == epoch) {
     return newest;
   }
   lock.lock();
