@@ -69,6 +69,10 @@ class Reader(contextlib.ExitStack):
         edges = pd.DataFrame(data.edge_index.T.numpy(), columns=["src", "dst"])
         edges.to_csv("edges.csv", index=False)
         edges.assign(time=edges.index).to_parquet("log.parquet")
+        users = pd.DataFrame({"id": range(data.num_nodes), "age": 30})
+        for folder, table in ("edges", edges), ("users", users):
+            Path(folder).mkdir()
+            table.to_csv(f"{folder}/part-00000.csv.gz", index=False)
         np.save("x.npy", data.x.numpy())
         np.savetxt("y.csv", data.y.numpy(), "%d")
         Path("follows.csv").write_text("src,dst\nann,bob\nbob,cy\n")
