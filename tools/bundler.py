@@ -16,7 +16,7 @@ SYSROOT_GLIBC_MINOR = 28
 # Left to the host: a process can have only one C library and one unwinder.
 HOST_LIBRARIES = re.compile(r"(ld-linux-x86-64|lib(c|dl|gcc_s|m|pthread|resolv|rt|util))\.so\.\d")
 # Packages whose code is compiled into ours, so that no shared library leads to them.
-COMPILED_IN = {"cli11", "dlpack", "nanobind", "nlohmann_json"}
+COMPILED_IN = {"cli11", "cpp-httplib", "dlpack", "nanobind", "nlohmann_json"}
 
 
 class Bundler:
@@ -57,26 +57,25 @@ class Bundler:
         index = []
         for name, package in packages.items():
             if name in COMPILED_IN or not bundled.isdisjoint(package["files"]):
-                for relative, file in self._licences(package).items():
-                    write(destination / name / relative, file.read_bytes())
+                for relative, text in self._licences(package).items():
+                    write(destination / name / relative, text)
                 index.append(f"{name} {package['version']}: {package['license']}\n")
         write(destination / "BUNDLED.txt", "".join(index).encode())
 
-        # Conda omits two: the GPL itself beside libstdc++'s exception to it, and the licence of the
-        # web server within prometheus-cpp, which heads its header.
-        gpl = self._licences(packages["patchelf"])["COPYING"]
-        write(destination / "libstdcxx/COPYING3", gpl.read_bytes())
-        notice, _ = (self._prefix / "include/prometheus/civetweb.h").read_bytes().split(b"#", 1)
-        write(destination / "prometheus-cpp/civetweb/LICENSE", notice)
+        # Conda omits the GPL itself beside libstdc++'s exception to it.
+        write(destination / "libstdcxx/COPYING3", self._licences(packages["patchelf"])["COPYING"])
 
-    def _licences(self, package: dict[str, Any]) -> dict[str, Path]:
+    def _licences(self, package: dict[str, Any]) -> dict[str, bytes]:
+        if package["name"] == "libsqlite":  # Its only notice heads its header.
+            notice, _ = (self._prefix / "include/sqlite3.h").read_bytes().split(b"*" * 20, 1)
+            return {"LICENSE": notice}
         cached = Path(package["extracted_package_dir"], "info/licenses")
         installed = [name for name in package["files"] if name.startswith("share/licenses/")]
         files = {Path(name).name: self._prefix / name for name in installed}
         files |= {str(f.relative_to(cached)): f for f in cached.rglob("*") if f.is_file()}
         if not files:
             sys.exit(f"found no licence file for {package['name']} in {cached}")
-        return files
+        return {name: file.read_bytes() for name, file in files.items()}
 
     def _bundle(self, soname: str) -> str:
         original = (self._prefix / "lib" / soname).resolve(strict=True)

@@ -13,10 +13,16 @@ namespace aethergraph {
 // been, so that a periodic task can use it as its loop's condition.
 inline bool SleepUnlessStopped(std::chrono::milliseconds time,
                                const std::stop_token& stop) {
+  // Unlike condition_variable_any, these allocate nothing, so a thread that
+  // sleeps outlives a lack of memory.
   Mutex mutex;
+  std::condition_variable stopped;
+  const std::stop_callback wake(stop, [&] {
+    const MutexLock lock(mutex);
+    stopped.notify_one();
+  });
   MutexLock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time,
-                                         [] { return false; });
+  stopped.wait_for(lock, time, [&] { return stop.stop_requested(); });
   return !stop.stop_requested();
 }
 

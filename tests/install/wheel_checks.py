@@ -93,7 +93,8 @@ def test_it_has_type_stubs_and_licences(dist):
         assert {"libgrpc", "nanobind", "openssl"} <= packages
         assert all((licences / f"{package}/").exists() for package in packages)
         assert "Version 3, 29 June 2007" in (licences / "libstdcxx/COPYING3").read_text()
-        assert "Permission is hereby" in (licences / "prometheus-cpp/civetweb/LICENSE").read_text()
+        assert "Permission is hereby" in (licences / "cpp-httplib/LICENSE").read_text()
+        assert "disclaims copyright" in (licences / "libsqlite/LICENSE").read_text()
 
 
 def test_pip_builds_the_last_commit(full, tmp_path):
