@@ -99,6 +99,7 @@ absl::Status Role::Start(const std::string& address) {
   if (feed_ != nullptr) {
     reporter_ = std::jthread([this](const std::stop_token& stop) {
       while (SleepUnlessStopped(kReportInterval, stop)) {
+        if (member_ == 0) continue;  // Nothing changes without copies.
         try {
           feed_->recent().Expire();
           standing_.Report();

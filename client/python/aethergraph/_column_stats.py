@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch_frame.data.stats import StatType
 
 from aethergraph._frame_layout import Layout
 from aethergraph.errors import CorruptDataError, InvalidArgumentError
@@ -26,12 +27,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _stat_type(kind: object) -> Any:
-    from torch_frame.data.stats import StatType  # No extra installs PyTorch Frame.
-
-    return StatType(kind)
-
-
 def to_note(name: str, layout: Layout, col_stats: Mapping[Any, Any]) -> list[Any]:
     for column in (column for names in layout.columns.values() for column in names):
         if column not in col_stats:
@@ -39,9 +34,7 @@ def to_note(name: str, layout: Layout, col_stats: Mapping[Any, Any]) -> list[Any
     note = []
     for column, stats in col_stats.items():
         try:
-            values = {
-                _stat_type(kind).value: _to_json(value) for kind, value in dict(stats).items()
-            }
+            values = {StatType(kind).value: _to_json(value) for kind, value in dict(stats).items()}
             note.append([_to_json(column), values])
         except (TypeError, ValueError) as error:
             raise InvalidArgumentError(f"the statistics of column {column!r}: {error}") from None
@@ -51,9 +44,7 @@ def to_note(name: str, layout: Layout, col_stats: Mapping[Any, Any]) -> list[Any
 def from_note(name: str, note: Any) -> ColumnStats:
     try:
         return {
-            _from_json(column): {
-                _stat_type(kind): _from_json(value) for kind, value in stats.items()
-            }
+            _from_json(column): {StatType(kind): _from_json(value) for kind, value in stats.items()}
             for column, stats in note
         }
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
