@@ -323,8 +323,8 @@ absl::StatusOr<FinishedColumn> AttributeColumn::Finish(
         column.pieces.emplace_back(),
         At(spec_.place, FinishPiece(piece, time_digits, missing, column.blank,
                                     builder.slabs())));
-    if (const auto& values = piece.values; rows_ == Rows::kList && values) {
-      column.ragged_bytes.push_back(values->data);
+    if (rows_ == Rows::kList) {
+      column.ragged_bytes.push_back(piece.values.value_or(Array()).data);
     }
     piece = {};
     AG_RETURN_IF_ERROR(builder.job().Advance(0));
