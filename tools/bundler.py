@@ -31,6 +31,9 @@ class Bundler:
         self._directory = directory
         self._keep_names = keep_names
         self._bundled: dict[Path, str] = {}  # Original file -> name in `directory`.
+        self._copied: set[Path] = set()  # The originals of `copy`.
+        records = (json.loads(r.read_text()) for r in sorted(prefix.glob("conda-meta/*.json")))
+        self._packages = {package["name"]: package for package in records}
         self.glibc_minor = SYSROOT_GLIBC_MINOR
         directory.mkdir(parents=True, exist_ok=True)
 
@@ -49,11 +52,22 @@ class Bundler:
         rpath = "$ORIGIN" / self._directory.relative_to(binary.parent, walk_up=True)
         self._run("patchelf", "--set-rpath", rpath, binary)
 
+    def files_of(self, package: str) -> list[Path]:
+        """The paths of a conda package's files, from the prefix."""
+        return [Path(name) for name in self._packages[package]["files"]]
+
+    def copy(self, path: Path, destination: Path) -> None:
+        """Bundles one such file at `destination`, and relocates it if it is a binary."""
+        data = (self._prefix / path).read_bytes()
+        write(destination, data)
+        self._copied.add(self._prefix / path)
+        if data.startswith(b"\x7fELF"):
+            self.relocate(destination)
+
     def copy_licences(self, destination: Path) -> None:
         """Of all that has been bundled, with an index in BUNDLED.txt."""
-        records = sorted(self._prefix.glob("conda-meta/*.json"))
-        packages = {(package := json.loads(r.read_text()))["name"]: package for r in records}
-        bundled = {str(library.relative_to(self._prefix)) for library in self._bundled}
+        packages = self._packages
+        bundled = {str(file.relative_to(self._prefix)) for file in {*self._bundled, *self._copied}}
         index = []
         for name, package in packages.items():
             if name in COMPILED_IN or not bundled.isdisjoint(package["files"]):
@@ -64,6 +78,10 @@ class Bundler:
 
         # Conda omits the GPL itself beside libstdc++'s exception to it.
         write(destination / "libstdcxx/COPYING3", self._licences(packages["patchelf"])["COPYING"])
+        # Nor has it the LGPL of libquadmath, which NumPy loads.
+        if any(name.startswith("lib/libquadmath") for name in bundled):
+            lesser = self._licences(packages["libiconv"])["COPYING.LIB"]
+            write(destination / "libgcc/libquadmath/COPYING.LIB", lesser)
 
     def _licences(self, package: dict[str, Any]) -> dict[str, bytes]:
         if package["name"] == "libsqlite":  # Its only notice heads its header.
@@ -72,6 +90,9 @@ class Bundler:
         cached = Path(package["extracted_package_dir"], "info/licenses")
         installed = [name for name in package["files"] if name.startswith("share/licenses/")]
         files = {Path(name).name: self._prefix / name for name in installed}
+        for name in package["files"]:  # A Python package lists those of the code that it includes.
+            if within := name.partition(".dist-info/licenses/")[2]:
+                files[within] = self._prefix / name
         files |= {str(f.relative_to(cached)): f for f in cached.rglob("*") if f.is_file()}
         if not files:
             sys.exit(f"found no licence file for {package['name']} in {cached}")

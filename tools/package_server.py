@@ -12,6 +12,7 @@ import tomllib
 from pathlib import Path
 
 from bundler import Bundler, write
+from package_command import add_command
 
 ROOT = Path(__file__).resolve().parent.parent
 # With all that they include. client/sdk builds their library.
@@ -77,8 +78,9 @@ def main() -> None:
         bundler = Bundler(prefix, tree / "lib", keep_names=[LIBSTDCXX])
         for folder, name in ("bin", "server/aethergraphd"), ("lib", "client/sdk/libaethergraph.so"):
             bundler.relocate(write(tree / folder / Path(name).name, (built / name).read_bytes()))
-        bundler.copy_licences(tree / "licenses")
         add_client(tree, built, prefix, version)
+        add_command(tree, built / "stage", bundler)
+        bundler.copy_licences(tree / "licenses")
         shutil.copytree(ROOT / "deploy", tree / "deploy")
         for name in AS_THEY_ARE:
             write(tree / name, (ROOT / name).read_bytes())

@@ -10,6 +10,8 @@ import pytest
 from support import random_graph
 from support.programs import need, output, serving
 
+import aethergraph as ag
+
 
 @pytest.fixture(scope="module")
 def tree(dist, tmp_path_factory):
@@ -40,12 +42,67 @@ def test_every_released_header_is_still_includable(tree):
     output("g++", "-std=c++23", "-fsyntax-only", f"-isystem{tree}/include", "all.cc")
 
 
-@pytest.mark.parametrize("name", ["bin/aethergraphd", "lib/libaethergraph.so"])
-def test_it_takes_only_glibc_and_libgcc_from_the_host(tree, name):
-    found = dict(re.findall(r"(\S+) => (\S+)", output("ldd", tree / name)))
-    foreign = {name.split(".")[0] for name, path in found.items() if not path.startswith(str(tree))}
+@pytest.mark.parametrize("files", ["bin/aethergraphd", "lib/libaethergraph.so", "lib/*/**/*.so"])
+def test_it_takes_only_glibc_and_libgcc_from_the_host(tree, files):
+    found = set(re.findall(r"(\S+) => (\S+)", output("ldd", *tree.glob(files))))
+    foreign = {name.split(".")[0] for name, path in found if not path.startswith(str(tree))}
     assert foreign <= {"libc", "libdl", "libgcc_s", "libm", "libpthread", "libresolv", "librt"}
-    assert len(found) > len(foreign)
+    assert any(path.startswith(str(tree)) for _, path in found)
+
+
+@pytest.fixture
+def command(tree, tmp_path):
+    """Runs the command by a link, where PATH has no Python and the environment names another."""
+    (programs := tmp_path / "programs").mkdir()
+    (programs / "aethergraph").symlink_to(tree / "bin/aethergraph")
+    for name in "dirname", "readlink":
+        (programs / name).symlink_to(shutil.which(name))
+    Path("numpy.py").write_text("raise SystemExit('this is not its own NumPy')")
+    env = {"PATH": str(programs), "PYTHONHOME": str(tmp_path), "PYTHONPATH": str(tmp_path)}
+    return lambda *arguments: output("aethergraph", *arguments, env=env)
+
+
+def test_the_command_works_on_files(command):
+    Path("edges.csv").write_text("src,dst\nzoë,bob\nbob,cy\ncy,zoë\n")
+    command("convert", "edges.csv", "graph")
+    ag.Graph.from_edges(3, [0, 1, 2], [1, 2, 0]).save("numbered")
+    command("reorder", "numbered", "ordered.bin")
+    command("export", "graph", "exported")
+    assert json.loads(command("info", "ordered.bin", "--json"))["num_edges"] == 3
+    assert "bob" in command("show", "graph", "zoë")
+    assert "degree" in command("stats", "graph").lower()
+    assert ag.read_graph("exported").num_edges == 3
+
+
+def test_the_command_backs_up_and_promotes(tree, command):
+    random_graph().save("graph")
+    daemon = tree / "bin/aethergraphd", "--listen=127.0.0.1:0"
+    with (
+        serving(*daemon, "graph") as first,
+        serving(*daemon, "copy", f"--follow={first['grpc']}") as second,
+    ):
+        assert "wrote backup" in command("backup", first["grpc"], "backup")
+        assert "is the primary" in command("promote", second["grpc"])
+        assert ag.connect(second["grpc"]).add_nodes(1) == 2000
+    assert ag.Graph.load("backup").num_nodes == 2000
+
+
+def test_the_command_opens_nothing_of_the_toolchain(tree):
+    need("strace")
+    output("strace", "-fzo", "calls", "-e", "trace=%file", tree / "bin/aethergraph", "--help")
+    calls = Path("calls").read_text()
+    assert "_multiarray_umath" in calls
+    assert os.environ["AETHERGRAPH_CACHE"] not in calls
+
+
+def test_what_the_command_brings_has_its_licences(tree):
+    packages = {
+        line.split()[0] for line in (tree / "licenses/BUNDLED.txt").read_text().splitlines()
+    }
+    assert {"python", "numpy", "libopenblas", "libffi"} <= packages
+    assert all(any((tree / "licenses" / package).iterdir()) for package in packages)
+    assert (tree / "licenses/numpy/numpy/_core/src/highway/LICENSE").exists()
+    assert "LESSER" in (tree / "licenses/libgcc/libquadmath/COPYING.LIB").read_text()
 
 
 def test_what_the_dockerfile_copies_is_enough_for_its_command(tree, tmp_path):
