@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "grpcpp/support/channel_arguments.h"
 #include "opentelemetry/exporters/otlp/otlp_grpc_exporter_factory.h"
 #include "opentelemetry/sdk/common/global_log_handler.h"
 #include "opentelemetry/sdk/trace/batch_span_processor_factory.h"
@@ -61,6 +62,10 @@ std::unique_ptr<sdk::TracerProvider> NewProvider(const TraceOptions& options) {
   exporter.endpoint = options.collector;
   exporter.use_ssl_credentials = options.tls;
   exporter.timeout = kExportTimeout;
+  // gRPC would otherwise send even loopback traffic through $http_proxy.
+  grpc::ChannelArguments direct;
+  direct.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  exporter.channel_arguments = &direct;
   sdk::BatchSpanProcessorOptions batches;
   batches.max_queue_size = 16'384;
   batches.max_export_batch_size = 4096;
