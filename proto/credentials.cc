@@ -4,7 +4,10 @@
 #include <openssl/pem.h>
 
 #include <algorithm>
+#include <ctime>
+#include <fstream>
 #include <memory>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -17,7 +20,7 @@ namespace aethergraph {
 namespace {
 
 constexpr size_t kMaxTokenBytes = 4096;
-constexpr size_t kMaxPemBytes = size_t{16} << 20;
+constexpr size_t kMaxFileBytes = size_t{16} << 20;
 
 absl::StatusOr<Token> ParseToken(std::string_view line) {
   constexpr std::string_view kSeparators = " \t:=";
@@ -41,26 +44,46 @@ absl::StatusOr<Token> ParseToken(std::string_view line) {
   return Token{reads ? Right::kRead : Right::kWrite, std::string(line)};
 }
 
-absl::StatusOr<std::string> ReadPem(const std::filesystem::path& path) {
-  AG_ASSIGN_OR_RETURN(const Buffer file, At(path.native(), MapFile(path)));
-  if (file.size() > kMaxPemBytes) {
-    return OverLimit(path.native(), " is larger than ", kMaxPemBytes, " bytes");
-  }
-  return std::string(AsText(file.bytes()));
+auto OpenText(const std::string& pem) {
+  return std::unique_ptr<BIO, decltype(&BIO_free)>(
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
 }
 
-// The first object of a kind in the text, or null.
+// The next object of a kind in the text, or null.
 template <class T>
-auto Decode(const std::string& pem,
-            T* (*read)(BIO*, T**, pem_password_cb*, void*),
+auto Decode(BIO* text, T* (*read)(BIO*, T**, pem_password_cb*, void*),
             void (*release)(T*)) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> in(
-      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
   char no_password[] = "";  // Or OpenSSL would ask on the terminal.
-  std::unique_ptr<T, void (*)(T*)> object(
-      read(in.get(), nullptr, nullptr, no_password), release);
   ERR_clear_error();
-  return object;
+  return std::unique_ptr<T, void (*)(T*)>(
+      read(text, nullptr, nullptr, no_password), release);
+}
+
+enum class Purpose : uint8_t { kChain, kAuthorities };
+
+absl::StatusOr<Certificates> ReadCertificates(const std::filesystem::path& path,
+                                              Purpose purpose) {
+  AG_ASSIGN_OR_RETURN(std::string pem, ReadCredentialFile(path));
+  std::vector<int64_t> expiries;
+  const auto text = OpenText(pem);
+  while (const auto one = Decode(text.get(), PEM_read_bio_X509, X509_free)) {
+    std::tm expiry = {};
+    ASN1_TIME_to_tm(X509_get0_notAfter(one.get()), &expiry);
+    expiries.push_back(timegm(&expiry));
+  }
+  const bool at_end =
+      ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  ERR_clear_error();
+  if (expiries.empty()) {
+    return Invalid(path.native(), " holds no certificate in PEM form");
+  }
+  if (!at_end) {
+    return Invalid(path.native(), ": certificate ", expiries.size() + 1,
+                   " is damaged or cut off");
+  }
+  const auto [first, last] = std::ranges::minmax(expiries);
+  return Certificates{std::move(pem),
+                      purpose == Purpose::kChain ? first : last};
 }
 
 }  // namespace
@@ -88,27 +111,43 @@ absl::StatusOr<std::vector<Token>> ReadTokens(
   return tokens;
 }
 
-absl::StatusOr<std::string> ReadCertificates(
+absl::StatusOr<std::string> ReadCredentialFile(
     const std::filesystem::path& path) {
-  AG_ASSIGN_OR_RETURN(std::string pem, ReadPem(path));
-  if (Decode(pem, PEM_read_bio_X509, X509_free) != nullptr) return pem;
-  return Invalid(path.native(), " holds no certificate in PEM form");
+  // The mapping only checks the file. Reading through it would end the process
+  // with SIGBUS if the file were rewritten meanwhile.
+  AG_ASSIGN_OR_RETURN(const Buffer file, At(path.native(), MapFile(path)));
+  if (file.size() > kMaxFileBytes) {
+    return OverLimit(path.native(), " is larger than ", kMaxFileBytes,
+                     " bytes");
+  }
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return std::move(text).str();
 }
 
-absl::StatusOr<Identity> ReadIdentity(const std::filesystem::path& certificates,
+absl::StatusOr<TlsFiles> ReadTlsFiles(const std::filesystem::path& authorities,
+                                      const std::filesystem::path& certificates,
                                       const std::filesystem::path& key) {
-  Identity identity;
-  AG_ASSIGN_OR_RETURN(identity.certificates, ReadCertificates(certificates));
-  AG_ASSIGN_OR_RETURN(identity.key, ReadPem(key));
+  TlsFiles tls;
+  if (!authorities.empty()) {
+    AG_ASSIGN_OR_RETURN(tls.authorities,
+                        ReadCertificates(authorities, Purpose::kAuthorities));
+  }
+  if (certificates.empty() && key.empty()) return tls;
+  AG_ASSIGN_OR_RETURN(tls.own, ReadCertificates(certificates, Purpose::kChain));
+  AG_ASSIGN_OR_RETURN(tls.key, ReadCredentialFile(key));
   const auto secret =
-      Decode(identity.key, PEM_read_bio_PrivateKey, EVP_PKEY_free);
+      Decode(OpenText(tls.key).get(), PEM_read_bio_PrivateKey, EVP_PKEY_free);
+  const auto own =
+      Decode(OpenText(tls.own.pem).get(), PEM_read_bio_X509, X509_free);
+  const bool match = secret != nullptr && own != nullptr &&
+                     X509_check_private_key(own.get(), secret.get()) == 1;
+  ERR_clear_error();
+  if (match) return tls;
   if (secret == nullptr) {
     return Invalid(key.native(),
                    " holds no private key in PEM form without a password");
   }
-  const auto own = Decode(identity.certificates, PEM_read_bio_X509, X509_free);
-  if (X509_check_private_key(own.get(), secret.get()) == 1) return identity;
-  ERR_clear_error();
   return Invalid(key.native(), " is not the key of the first certificate in ",
                  certificates.native());
 }

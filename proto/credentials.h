@@ -34,15 +34,28 @@ absl::Status CheckToken(std::string_view secret);
 absl::StatusOr<std::vector<Token>> ReadTokens(
     const std::filesystem::path& path);
 
-// These return PEM text. gRPC would only log what is wrong with it.
-absl::StatusOr<std::string> ReadCertificates(const std::filesystem::path& path);
+// Returns the bytes of a file of at most 16 MiB.
+absl::StatusOr<std::string> ReadCredentialFile(
+    const std::filesystem::path& path);
 
-struct Identity {
-  std::string certificates;
-  std::string key;
+struct Certificates {
+  std::string pem;  // Empty for none.
+  // In seconds since 1970. A chain expires with the first of its certificates
+  // to do so, and a list of authorities with the last.
+  int64_t expiry = 0;
 };
 
-absl::StatusOr<Identity> ReadIdentity(const std::filesystem::path& certificates,
+// What one end of a TLS connection shows and trusts.
+struct TlsFiles {
+  Certificates authorities;
+  Certificates own;
+  std::string key;  // As PEM.
+};
+
+// Reads and checks the files, since gRPC would only log what is wrong with
+// them. The name of the authorities may be empty, and so may both of the rest.
+absl::StatusOr<TlsFiles> ReadTlsFiles(const std::filesystem::path& authorities,
+                                      const std::filesystem::path& certificates,
                                       const std::filesystem::path& key);
 
 }  // namespace aethergraph

@@ -51,8 +51,9 @@ void DeclareAccess(CLI::App& app, AccessOptions& access) {
           "--tls-client-ca", access.tls_client_ca,
           "Admit only clients with a certificate from these authorities")
       ->needs(certificate);
-  group.add_option("--token-file", access.token_file,
-                   "Lines of \"read TOKEN\" and \"write TOKEN\"");
+  CLI::Option* const tokens =
+      group.add_option("--token-file", access.token_file,
+                       "Lines of \"read TOKEN\" and \"write TOKEN\"");
   // An empty name is refused. Otherwise `--token-file "$UNSET"` would let
   // everyone in.
   for (CLI::Option* const file : group.get_options()) {
@@ -60,13 +61,18 @@ void DeclareAccess(CLI::App& app, AccessOptions& access) {
       return std::string(name.empty() ? "needs the name of a file" : "");
     });
   }
+  group
+      .add_flag("--token-for-all", access.token_for_all,
+                "Ask for a token for gRPC's health checks and reflection too")
+      ->needs(tokens);
   group.add_flag("--insecure", access.insecure,
                  "Allow addresses beyond loopback without those");
 }
 
 void DeclareLimits(CLI::App& app, Limits& limits) {
-  CLI::App& group =
-      *app.add_option_group("Limits, where a client is a connection");
+  CLI::App& group = *app.add_option_group(
+      "Limits, where a client is a token, or else a certificate, or else a "
+      "connection");
   const CLI::AsSizeValue size(/*kb_is_1000=*/false);
   const CLI::Range positive(1, INT_MAX, "POSITIVE");
   group.add_option("--max-seeds", limits.seeds, "Of a batch")->check(positive);
@@ -74,19 +80,21 @@ void DeclareLimits(CLI::App& app, Limits& limits) {
       ->transform(size)
       ->default_str("4G");
   group.add_option("--max-connections", limits.connections)->check(positive);
-  group
-      .add_option("--client-calls", limits.client_calls,
-                  "Calls that a client may have open; its others wait")
+  const auto allowance = [&](const char* name, Allowance& limit,
+                             const char* help) {
+    return group.add_option_function<uint64_t>(
+        name, [&limit](uint64_t most) { limit = {most, most}; }, help);
+  };
+  allowance("--client-calls", limits.client_calls,
+            "Calls that a client may have open; its others wait [512, and 128 "
+            "a connection]")
       ->check(positive);
-  group
-      .add_option("--client-pins", limits.client_pins,
-                  "Snapshots that a client may hold")
+  allowance("--client-pins", limits.client_pins,
+            "Snapshots that a client may hold [3072, and 1024 a connection]")
       ->check(positive);
-  group
-      .add_option("--client-memory", limits.client_bytes,
-                  "Replies that a client may leave unread")
-      ->transform(size)
-      ->default_str("4G");
+  allowance("--client-memory", limits.client_bytes,
+            "Replies that a client may leave unread [32G, and 4G a connection]")
+      ->transform(size);
 }
 
 void DeclareObserving(CLI::App& app, Flags& flags) {

@@ -17,10 +17,15 @@
 namespace aethergraph {
 namespace {
 
-std::string_view Header(const grpc::ServerContext& context, const char* name) {
-  const auto found = context.client_metadata().find(name);
-  if (found == context.client_metadata().end()) return "";
-  return {found->second.data(), found->second.size()};
+Callers::Lane LaneOf(std::string_view service, std::string_view method) {
+  if (service.ends_with("ReplicationService")) {
+    return Callers::Lane::kReplication;
+  }
+  // A busy client must not lose its snapshots, and calls about them end at
+  // once. Queue pairs have a limit of their own.
+  const bool unlimited = method == "Renew" || method == "RenewAll" ||
+                         method == "Release" || method == "ConnectRdma";
+  return unlimited ? Callers::Lane::kUnlimited : Callers::Lane::kGraph;
 }
 
 absl::Status RunCatchingOutOfMemory(
@@ -45,7 +50,10 @@ grpc::Status Gate::Pass(const grpc::ServerContext& context, const char* method,
     Span span(absl::StrCat(service_, "/", method),
               Header(context, kTraceParent), /*is_call=*/true);
     span.Set("rpc.system", "grpc");
-    span.Record(status = RunCatchingOutOfMemory(work));
+    status = RunCatchingOutOfMemory([&] {
+      return callers_.Run(context, needed, LaneOf(service_, method), work);
+    });
+    span.Record(status);
   }
   metrics_.CountCall(method, status, std::chrono::steady_clock::now() - start);
   if (!status.ok()) {
@@ -64,11 +72,6 @@ grpc::Status Gate::Pass(const grpc::ServerContext& context, const char* method,
     AG_RETURN_IF_ERROR(wire::CheckFieldsAreKnown(request));
     return work();
   });
-}
-
-absl::Status Gate::Check(const grpc::ServerContext& context,
-                         Right needed) const {
-  return access_.Check(Header(context, kAuthorization), needed);
 }
 
 uint64_t EpochSeenBy(const grpc::ServerContext& context) {

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
 #include "grpcpp/server_context.h"
-#include "server/access.h"
+#include "server/callers.h"
 #include "server/metrics.h"
 
 namespace aethergraph {
@@ -13,10 +13,10 @@ namespace aethergraph {
 // Authorises, traces, counts and logs each call of the service. Thread-safe.
 class Gate {
  public:
-  // `access` and `metrics` must outlive the gate.
-  Gate(const AccessPolicy& access, Metrics& metrics,
+  // `callers` and `metrics` must outlive the gate.
+  Gate(Callers& callers, Metrics& metrics,
        const char* service = "aethergraph.v1.GraphService")
-      : access_(access), metrics_(metrics), service_(service) {}
+      : callers_(callers), metrics_(metrics), service_(service) {}
 
   // Runs `work` if the caller has the `needed` right, and returns the call's
   // status. If memory runs out in `work`, or while it reads a message from the
@@ -28,10 +28,15 @@ class Gate {
                     Right needed, const google::protobuf::Message& request,
                     absl::FunctionRef<absl::Status()> work) const;
 
-  absl::Status Check(const grpc::ServerContext& context, Right needed) const;
+  absl::Status Check(const grpc::ServerContext& context, Right needed) const {
+    return callers_.Require(context, needed);
+  }
+  Caller Identify(const grpc::ServerContext& context) const {
+    return callers_.Identify(context);
+  }
 
  private:
-  const AccessPolicy& access_;
+  Callers& callers_;
   Metrics& metrics_;
   const char* const service_;
 };

@@ -193,8 +193,9 @@ grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
                         request->has_tag()
                             ? parts_.store.PinTag(request->tag())
                             : SnapshotFor(*context, request->lease()));
-    AG_ASSIGN_OR_RETURN(const uint64_t id,
-                        parts_.leases.Grant(context->peer(), snapshot));
+    AG_ASSIGN_OR_RETURN(
+        const uint64_t id,
+        parts_.leases.Grant(gate_.Identify(*context), snapshot));
     lease->set_id(id);
     lease->set_epoch(snapshot->epoch());
     lease->set_milliseconds(parts_.leases.term().count());
@@ -284,7 +285,7 @@ absl::Status GraphService::Commit(
     absl::FunctionRef<absl::StatusOr<WriteBatch>()> decode,
     v1::WriteResponse& response) {
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
-                      parts_.write_slots.Acquire(context.peer(), [&] {
+                      parts_.write_slots.Acquire(gate_.Identify(context), [&] {
                         return context.IsCancelled();
                       }));
   AG_ASSIGN_OR_RETURN(const WriteBatch batch, decode());
@@ -306,7 +307,7 @@ absl::Status GraphService::AnswerAndSend(const Context& context,
   SamplingOptions sampling;
   AG_ASSIGN_OR_RETURN(const Query decoded, wire::DecodeQuery(query, sampling));
   const v1::ReadOptions& options = wire::ReadOptionsOf(query);
-  const std::string client = context.peer();
+  const Caller client = gate_.Identify(context);
   const v1::SharedMemoryState& state = options.shared_memory();
   const auto session =
       options.has_shared_memory() ? parts_.hub.Find(state.session()) : nullptr;
@@ -319,7 +320,7 @@ absl::Status GraphService::AnswerAndSend(const Context& context,
 }
 
 absl::StatusOr<Batch> GraphService::Answer(const Context& context,
-                                           const std::string& client,
+                                           const Caller& client,
                                            const Query& query, uint64_t lease,
                                            BlockPool& pool) {
   const Limits& limits = parts_.limits;
@@ -367,7 +368,7 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
   return reader_.Read(*snapshot, query, {pool, limits.reply_bytes, cancelled});
 }
 
-absl::Status GraphService::Send(const std::string& client, const Batch& batch,
+absl::Status GraphService::Send(const Caller& client, const Batch& batch,
                                 const v1::ReadOptions& options,
                                 SharedMemorySession* session, Writer& writer) {
   v1::ReplyHeader header;
@@ -393,7 +394,7 @@ absl::Status GraphService::Send(const std::string& client, const Batch& batch,
   const Quota::Share unsent = unsent_.Take(client, streamed_bytes);
   if (unsent == nullptr) {
     return OverLimit(
-        "this client has ", unsent_.limit(),
+        "this client has ", unsent_.LimitReachedBy(client),
         " bytes of replies yet to read, which is the limit of --client-memory");
   }
   parts_.metrics.CountSent(lent_bytes, streamed_bytes);

@@ -39,7 +39,7 @@ class GraphService final : public v1::GraphService::Service {
     WorkSlots& write_slots;
     Leases& leases;
     Metrics& metrics;
-    const AccessPolicy& access;
+    Callers& callers;
     const Limits& limits;
     const Path& path;  // The store's files, for backups.
     RdmaHost* rdma;    // Null without --rdma.
@@ -48,7 +48,7 @@ class GraphService final : public v1::GraphService::Service {
 
   explicit GraphService(const Parts& parts)
       : parts_(parts),
-        gate_(parts.access, parts.metrics),
+        gate_(parts.callers, parts.metrics),
         unsent_(parts.limits.client_bytes) {}
 
  private:
@@ -137,10 +137,10 @@ class GraphService final : public v1::GraphService::Service {
                           const Message& query, Writer& writer);
   absl::Status AnswerAndSend(const Context& context, const Message& query,
                              Writer& writer);
-  absl::StatusOr<Batch> Answer(const Context& context,
-                               const std::string& client, const Query& query,
-                               uint64_t lease, BlockPool& pool);
-  absl::Status Send(const std::string& client, const Batch& batch,
+  absl::StatusOr<Batch> Answer(const Context& context, const Caller& client,
+                               const Query& query, uint64_t lease,
+                               BlockPool& pool);
+  absl::Status Send(const Caller& client, const Batch& batch,
                     const v1::ReadOptions& options,
                     SharedMemorySession* session, Writer& writer);
   absl::Status Commit(const Context& context, const v1::WriteRequest& request,

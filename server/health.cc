@@ -19,6 +19,10 @@ void Health::SetRole(bool leading, bool ready) {
   if (ready_.exchange(ready) != ready || was_leading != leading) Notify();
 }
 
+void Health::SetCertificateExpired(bool expired) {
+  if (expired_.exchange(expired) != expired) Notify();
+}
+
 void Health::Listen(std::function<void()> listener) {
   MutexLock lock(mutex_);
   listener_ = std::move(listener);

@@ -15,8 +15,8 @@ namespace aethergraph {
 // probes and metrics. Thread-safe.
 class Health final : public prometheus::Collectable {
  public:
-  bool ready() const { return ready_; }
-  bool writable() const { return leading_ && !stopped_; }
+  bool ready() const { return ready_ && !expired_; }
+  bool writable() const { return leading_ && !stopped_ && !expired_; }
   bool stopped() const { return stopped_; }
 
   // Records that the graph is read-only, or that its writer has failed. That
@@ -25,6 +25,10 @@ class Health final : public prometheus::Collectable {
 
   // Records whether the daemon is a primary, and whether its graph is current.
   void SetRole(bool leading, bool ready);
+
+  // Records whether the daemon's certificate has expired. While it has, no
+  // client can connect, so the daemon is neither ready nor writable.
+  void SetCertificateExpired(bool expired);
 
   // Has `listener` called now and after each change, until another takes its
   // place. It may run under the writer's lock, so it must not call the store.
@@ -39,6 +43,7 @@ class Health final : public prometheus::Collectable {
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> leading_ = true;
   std::atomic<bool> ready_ = true;
+  std::atomic<bool> expired_ = false;
   Mutex mutex_;
   std::function<void()> listener_ ABSL_GUARDED_BY(mutex_);
 };

@@ -6,7 +6,7 @@
 
 namespace aethergraph {
 
-Leases::Leases(std::chrono::milliseconds term, size_t max_per_client,
+Leases::Leases(std::chrono::milliseconds term, Allowance max_per_client,
                prometheus::Gauge& count)
     : term_(term),
       count_(count),
@@ -14,11 +14,11 @@ Leases::Leases(std::chrono::milliseconds term, size_t max_per_client,
       expirer_(
           [this](const std::stop_token& stop) { ExpireUntilStopped(stop); }) {}
 
-absl::StatusOr<uint64_t> Leases::Grant(const std::string& client,
+absl::StatusOr<uint64_t> Leases::Grant(const Caller& client,
                                        const PinnedSnapshot& snapshot) {
   Quota::Share share = quota_.Take(client, 1);
   if (share == nullptr) {
-    return OverLimit("this client has pinned ", quota_.limit(),
+    return OverLimit("this client has pinned ", quota_.LimitReachedBy(client),
                      " snapshots, which is the limit of --client-pins");
   }
   // Ids are random, so that an id from before a restart finds no lease.

@@ -24,13 +24,13 @@ class Leases {
   static constexpr size_t kMaxLeases = 4096;
 
   // Keeps the gauge `count` at the number of leases.
-  Leases(std::chrono::milliseconds term, size_t max_per_client,
+  Leases(std::chrono::milliseconds term, Allowance max_per_client,
          prometheus::Gauge& count);
 
   std::chrono::milliseconds term() const { return term_; }
 
   // Pins `snapshot` for `client`. Returns the lease's id, which is never zero.
-  absl::StatusOr<uint64_t> Grant(const std::string& client,
+  absl::StatusOr<uint64_t> Grant(const Caller& client,
                                  const PinnedSnapshot& snapshot);
 
   // Returns the lease's snapshot, and renews the lease for another term.

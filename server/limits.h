@@ -6,16 +6,24 @@
 
 namespace aethergraph {
 
-// The limits that keep one client from taking the whole daemon. A client is one
-// connection. docs/security.md lists their flags.
+// How much of one resource a client may hold.
+struct Allowance {
+  uint64_t connection;  // On one connection.
+  uint64_t credential;  // On all the connections of a token or certificate.
+};
+
+// The limits that keep one client from taking the whole daemon.
+// docs/security.md lists their flags.
 struct Limits {
   size_t seeds = size_t{1} << 24;            // The seeds of one batch.
   uint64_t reply_bytes = uint64_t{4} << 30;  // The size of one reply.
   int connections = 1024;                    // The connections of all clients.
-  int client_calls = 128;     // The calls that a client has open.
-  size_t client_pins = 1024;  // The snapshots that a client holds.
-  // The bytes of replies that a client has not read yet.
-  uint64_t client_bytes = uint64_t{4} << 30;
+  // By default a credential may hold several times what a connection may,
+  // since many trainers often share one token.
+  Allowance client_calls = {128, 512};   // The calls that are open.
+  Allowance client_pins = {1024, 3072};  // The snapshots that are held.
+  // The bytes of replies that have not been read yet.
+  Allowance client_bytes = {uint64_t{4} << 30, uint64_t{32} << 30};
 };
 
 }  // namespace aethergraph

@@ -18,6 +18,7 @@
 #include <string_view>
 
 #include "CLI/CLI.hpp"
+#include "client/transport/secrets.h"
 #include "engine/base/status.h"
 #include "engine/formats/data_directory.h"
 #include "engine/memory/process_budget.h"
@@ -134,7 +135,11 @@ absl::Status Run(Flags flags) try {
       flags.live.read,
       ReadOptions::Parse(flags.storage, flags.validation, flags.disk));
   AG_ASSIGN_OR_RETURN(options.access, AccessPolicy::Load(flags.access));
-  options.access.FillIn(options.replication.peers);
+  AG_RETURN_IF_ERROR(At("the credentials for peers",
+                        options.access.FillIn(options.replication.peers)));
+  Credentials& etcd = options.replication.etcd;
+  AG_ASSIGN_OR_RETURN(etcd.secrets,
+                      At("the credentials for etcd", Secrets::Of(etcd)));
   if (!IsReadOnly(flags)) options.replication.feed = std::make_shared<Feed>();
   // A bad address is reported now, rather than after a long recovery.
   AG_RETURN_IF_ERROR(

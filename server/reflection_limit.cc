@@ -47,7 +47,7 @@ class ReflectionLimiter final
   }
 
  private:
-  Quota calls_{kCallsAtOnce};
+  Quota calls_{Allowance{kCallsAtOnce, kCallsAtOnce}};
 };
 
 }  // namespace

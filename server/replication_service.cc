@@ -35,7 +35,7 @@ grpc::Status ReplicationService::PinEpoch(Context* context,
       return absl::NotFoundError("that epoch was lost with its primary");
     }
     AG_ASSIGN_OR_RETURN(const uint64_t id,
-                        leases_.Grant(context->peer(), snapshot));
+                        leases_.Grant(gate_.Identify(*context), snapshot));
     v1::Lease& lease = *response->mutable_lease();
     lease.set_id(id);
     lease.set_epoch(snapshot->epoch());

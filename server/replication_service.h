@@ -15,11 +15,11 @@ namespace aethergraph {
 class ReplicationService final : public v1::ReplicationService::Service {
  public:
   // The arguments must outlive the service.
-  ReplicationService(Role& role, Leases& leases, const AccessPolicy& access,
+  ReplicationService(Role& role, Leases& leases, Callers& callers,
                      Metrics& metrics)
       : role_(role),
         leases_(leases),
-        gate_(access, metrics, v1::ReplicationService::service_full_name()) {}
+        gate_(callers, metrics, v1::ReplicationService::service_full_name()) {}
 
   // Sets the cluster that the daemon is a member of.
   void set_cluster(std::weak_ptr<Cluster> cluster) {

@@ -14,8 +14,10 @@
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "server/address_space.h"
+#include "server/early_check.h"
 #include "server/graph_service.h"
 #include "server/reflection_limit.h"
+#include "server/renewals.h"
 #include "server/replication_service.h"
 #include "spdlog/spdlog.h"
 
@@ -67,7 +69,12 @@ class RunningServer final : public Server {
         metrics_(std::make_shared<Metrics>(*store_, slots_, quick_slots_,
                                            *options.health)),
         leases_(options.lease_term, options.limits.client_pins,
-                metrics_->leases()) {}
+                metrics_->leases()),
+        callers_(options_.access, options.limits.client_calls.credential,
+                 options.queue_length),
+        renewals_({options_.access, options_.replication.peers,
+                   options_.replication.etcd, callers_, *options_.health,
+                   metrics_->registry()}) {}
 
   ~RunningServer() override {
     // The streams' last writes may need the cluster to pass over a dead member.
@@ -101,11 +108,11 @@ class RunningServer final : public Server {
                            *options_.health, metrics_->registry(),
                            [this] { return StartStreams(); },
                            options_.ingest.on_fatal}));
-    replication_ = std::make_unique<ReplicationService>(
-        *role_, leases_, options_.access, *metrics_);
+    replication_ = std::make_unique<ReplicationService>(*role_, leases_,
+                                                        callers_, *metrics_);
     service_ = std::make_unique<GraphService>(GraphService::Parts{
         *store_, *pool_, *hub_, slots_, quick_slots_, index_waits_,
-        write_slots_, leases_, *metrics_, options_.access, options_.limits,
+        write_slots_, leases_, *metrics_, callers_, options_.limits,
         options_.path, rdma_.get(), *role_});
     AG_RETURN_IF_ERROR(ServeGrpc());
     // A follower starts these when it takes over, which is too late for a typo.
@@ -167,8 +174,9 @@ class RunningServer final : public Server {
     // never end.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
                                kKeepaliveMilliseconds);
-    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
-                               options_.limits.client_calls);
+    builder.AddChannelArgument(
+        GRPC_ARG_MAX_CONCURRENT_STREAMS,
+        static_cast<int>(options_.limits.client_calls.connection));
     builder.AddChannelArgument(
         GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
         AffordableConnections(options_.limits.connections));
@@ -190,9 +198,13 @@ class RunningServer final : public Server {
     builder.experimental().SetInterceptorCreators(std::move(interceptors));
     builder.RegisterService(service_.get());
     builder.RegisterService(replication_.get());
+    credentials_ = options_.access.MakeCredentials();
+    if (options_.access.tokens() != nullptr) {
+      credentials_->SetAuthMetadataProcessor(
+          CheckTokensEarly(options_.access, *metrics_));
+    }
     int port = 0;
-    builder.AddListeningPort(endpoint_.ToString(),
-                             options_.access.credentials(), &port);
+    builder.AddListeningPort(endpoint_.ToString(), credentials_, &port);
     grpc_ = builder.BuildAndStart();
     if (grpc_ == nullptr) return CannotListen("--listen", endpoint_);
     endpoint_.port = port;
@@ -219,6 +231,8 @@ class RunningServer final : public Server {
   WorkSlots write_slots_;
   const std::shared_ptr<Metrics> metrics_;
   Leases leases_;
+  Callers callers_;
+  Renewals renewals_;
   std::unique_ptr<BlockPool> pool_;
   std::unique_ptr<SharedMemoryHub> hub_;
   std::unique_ptr<RdmaHost> rdma_;
@@ -228,6 +242,7 @@ class RunningServer final : public Server {
   std::shared_ptr<Cluster> cluster_;
   std::unique_ptr<ReplicationService> replication_;
   std::unique_ptr<GraphService> service_;
+  std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::unique_ptr<grpc::Server> grpc_;
 };
 

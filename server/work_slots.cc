@@ -6,7 +6,7 @@
 
 namespace aethergraph {
 
-absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(std::string_view client,
+absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(const Caller& caller,
                                                    Cancelled cancelled) {
   MutexLock lock(mutex_);
   if (free_slots_ > 0) {
@@ -14,13 +14,15 @@ absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(std::string_view client,
     return Slot(this);
   }
   Waiter waiter;
+  waiter.connection = caller.connection;
   // This is allocated first, so that std::bad_alloc leaves no empty queue.
   std::list<Waiter*> entry = {&waiter};
-  auto queue = std::ranges::find(queues_, client, &ClientQueue::client);
+  auto queue =
+      std::ranges::find(queues_, caller.client(), &ClientQueue::client);
   if (queue == queues_.end()) {
-    queue = queues_.emplace(queue, std::string(client));
+    queue = queues_.emplace(queue, caller.client());
   }
-  queue->waiters.splice(queue->waiters.end(), entry);
+  queue->waiters.splice(PlaceIn(*queue, waiter), entry);
   if (++queued_ > queue_length_) {
     const auto length = [](const ClientQueue& one) {
       return one.waiters.size();
@@ -45,6 +47,20 @@ absl::StatusOr<WorkSlots::Slot> WorkSlots::Acquire(std::string_view client,
 size_t WorkSlots::queued() const {
   const MutexLock lock(mutex_);
   return queued_;
+}
+
+std::list<WorkSlots::Waiter*>::iterator WorkSlots::PlaceIn(ClientQueue& queue,
+                                                           Waiter& waiter) {
+  // The round at the front is closed, or newcomers could prolong it for ever.
+  for (const Waiter* other : queue.waiters) {
+    if (other == queue.waiters.front() ||
+        other->connection == waiter.connection) {
+      waiter.round = other->round + 1;
+    }
+  }
+  return std::ranges::find_if(queue.waiters, [&](const Waiter* other) {
+    return other->round > waiter.round;
+  });
 }
 
 void WorkSlots::EndWait(QueueIterator queue, Waiter& waiter, Outcome outcome) {

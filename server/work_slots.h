@@ -12,12 +12,13 @@
 #include "absl/status/statusor.h"
 #include "engine/base/cancel.h"
 #include "engine/base/mutex.h"
+#include "server/caller.h"
 
 namespace aethergraph {
 
 // Bounds the daemon's work: a call's thread computes only while it holds a
 // slot, and waits for one in a bounded queue. Clients take turns, however many
-// calls each has waiting. Thread-safe.
+// calls each has waiting, and so do the connections of one client. Thread-safe.
 //
 // The work stays on the call's own thread, and only the slot is handed on. So a
 // call that finds a free slot pays for no context switch.
@@ -34,9 +35,9 @@ class WorkSlots {
       : queue_length_(queue_length), free_slots_(slots) {}
 
   // Waits for a slot. If that overfills the queue, the client with the most
-  // waiting calls has its newest one refused with RESOURCE_EXHAUSTED. That may
-  // be this call or another.
-  absl::StatusOr<Slot> Acquire(std::string_view client, Cancelled cancelled);
+  // waiting calls has the last in its line refused with RESOURCE_EXHAUSTED.
+  // That may be this call or another.
+  absl::StatusOr<Slot> Acquire(const Caller& caller, Cancelled cancelled);
 
   // The number of calls that are waiting.
   size_t queued() const;
@@ -47,15 +48,20 @@ class WorkSlots {
   struct Waiter {
     std::condition_variable wake;
     Outcome outcome = Outcome::kWaiting;
+    std::string_view connection;
+    uint64_t round = 0;  // A connection has one call in each round.
   };
 
-  // One client's waiting calls, the oldest first.
+  // One client's waiting calls, by round and then by age.
   struct ClientQueue {
     std::string client;
     std::list<Waiter*> waiters;  // Never empty.
   };
   using QueueIterator = std::list<ClientQueue>::iterator;
 
+  // Sets the round of a new `waiter`, and returns its place in `queue`.
+  static std::list<Waiter*>::iterator PlaceIn(ClientQueue& queue,
+                                              Waiter& waiter);
   // Removes `waiter` from `queue` and wakes it. Erases the queue if that leaves
   // it empty.
   void EndWait(QueueIterator queue, Waiter& waiter, Outcome outcome)

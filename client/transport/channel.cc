@@ -15,43 +15,15 @@
 namespace aethergraph {
 namespace {
 
-absl::StatusOr<std::string> TokenOf(const Credentials& given) {
-  if (given.token_file.empty()) {
-    if (!given.token.empty()) AG_RETURN_IF_ERROR(CheckToken(given.token));
-    return given.token;
-  }
-  if (!given.token.empty()) {
-    return Invalid("give a token or its file, not both");
-  }
-  AG_ASSIGN_OR_RETURN(const std::vector<Token> tokens,
-                      ReadTokens(given.token_file));
-  if (tokens.size() == 1) return tokens[0].secret;
-  return Invalid(given.token_file, " holds ", tokens.size(),
-                 " tokens, and a client's file only the one that it sends");
+std::shared_ptr<grpc::ChannelCredentials> SecurityOf(const TlsFiles* tls) {
+  if (tls == nullptr) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({.pem_root_certs = tls->authorities.pem,
+                               .pem_private_key = tls->key,
+                               .pem_cert_chain = tls->own.pem});
 }
 
-bool UsesTls(const Credentials& given) {
-  return given.tls || !given.tls_ca.empty() || !given.tls_cert.empty() ||
-         !given.tls_key.empty() || !given.server_name.empty();
-}
-
-absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityOf(
-    const Credentials& given) {
-  if (!UsesTls(given)) return grpc::InsecureChannelCredentials();
-  grpc::SslCredentialsOptions tls;
-  if (!given.tls_ca.empty()) {
-    AG_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadCertificates(given.tls_ca));
-  }
-  if (given.tls_cert.empty() != given.tls_key.empty()) {
-    return Invalid("give both a client's certificate and its key, or neither");
-  }
-  if (!given.tls_cert.empty()) {
-    AG_ASSIGN_OR_RETURN(const Identity identity,
-                        ReadIdentity(given.tls_cert, given.tls_key));
-    tls.pem_cert_chain = identity.certificates;
-    tls.pem_private_key = identity.key;
-  }
-  return grpc::SslCredentials(tls);
+bool IsConnected(grpc::Channel& channel) {
+  return channel.GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
 }
 
 grpc::ChannelArguments Arguments(const std::string& server_name) {
@@ -96,35 +68,59 @@ absl::StatusOr<std::unique_ptr<Channel>> Channel::Open(
   if (options.timeout <= absl::ZeroDuration()) {
     return Invalid("the timeout must be positive");
   }
-  AG_ASSIGN_OR_RETURN(std::string token, TokenOf(options.credentials));
-  AG_ASSIGN_OR_RETURN(const auto security, SecurityOf(options.credentials));
-  return absl::WrapUnique(
-      new Channel(address, options, std::move(token), security));
+  AG_ASSIGN_OR_RETURN(auto secrets, Secrets::Of(options.credentials));
+  return absl::WrapUnique(new Channel(address, options, std::move(secrets)));
 }
 
 Channel::Channel(const std::string& address, const ConnectOptions& options,
-                 std::string token,
-                 const std::shared_ptr<grpc::ChannelCredentials>& security)
+                 std::shared_ptr<const Secrets> secrets)
     : address_(address),
       timeout_(options.timeout),
       patience_(options.patience),
-      token_(std::move(token)),
-      tls_(UsesTls(options.credentials)),
+      server_name_(options.credentials.server_name),
+      secrets_(std::move(secrets)),
       seen_(options.seen ? options.seen : std::make_shared<SeenEpoch>()),
-      channel_(grpc::CreateCustomChannel(
-          address, security, Arguments(options.credentials.server_name))),
-      stub_(v1::GraphService::NewStub(channel_)) {}
+      current_(links_.emplace_back(NewLink()).get()) {}
 
 Channel::~Channel() {
-  // In a forked child, closing the channel would wait for threads that are not
-  // there. The stub that is leaked keeps it open.
-  if (!CheckNotForked().ok()) std::ignore = stub_.release();
+  // In a forked child, closing a channel would wait for threads that are not
+  // there. The links that are leaked keep theirs open.
+  if (CheckNotForked().ok()) return;
+  for (auto& link : links_) std::ignore = link.release();
+}
+
+std::unique_ptr<const Channel::Link> Channel::NewLink() const {
+  auto link = std::make_unique<Link>();
+  if (secrets_->tls != nullptr) link->tls = secrets_->tls->current();
+  link->channel = grpc::CreateCustomChannel(
+      address_, SecurityOf(link->tls.get()), Arguments(server_name_));
+  link->stub = v1::GraphService::NewStub(link->channel);
+  return link;
+}
+
+const Channel::Link& Channel::link() const {
+  const Link& last = *current_.load();
+  if (last.tls == nullptr || !CheckNotForked().ok() ||
+      IsConnected(*last.channel)) {
+    return last;
+  }
+  secrets_->tls->Refresh();
+  const MutexLock lock(mutex_);
+  if (links_.back()->tls != secrets_->tls->current()) {
+    // Renewals are over a second apart, and a call that has started holds its
+    // own reference to the channel.
+    constexpr size_t kLinksKept = 16;
+    if (links_.size() == kLinksKept) links_.pop_front();
+    current_ = links_.emplace_back(NewLink()).get();
+    ++disconnections_;
+  }
+  return *links_.back();
 }
 
 Stub& Channel::stub() const {
   // A call reconnects, so a lost connection must be counted before it.
   std::ignore = disconnections();
-  return *stub_;
+  return *link().stub;
 }
 
 void Channel::SendSeen(Call& call) const {
@@ -134,9 +130,8 @@ void Channel::SendSeen(Call& call) const {
 }
 
 uint64_t Channel::disconnections() const {
-  const bool connected =
-      channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
-  return connected ? disconnections_.load() : ++disconnections_;
+  return IsConnected(*current_.load()->channel) ? disconnections_.load()
+                                                : ++disconnections_;
 }
 
 absl::Status Channel::CheckUnderstands(const google::protobuf::Message& request,
@@ -173,7 +168,7 @@ absl::Status Channel::Located(const absl::Status& status) const {
   const bool closed = why.contains("Socket closed") ||
                       why.contains("reset by peer") ||
                       why.contains("Broken pipe");
-  const char* const hint = tls_ ? "a client certificate" : "TLS";
+  const char* const hint = secrets_->tls ? "a client certificate" : "TLS";
   return absl::UnavailableError(absl::StrCat(
       "cannot reach aethergraphd at ", address_, ": ", why,
       closed ? absl::StrCat("; it may need ", hint,

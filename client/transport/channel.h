@@ -2,6 +2,7 @@
 #define AETHERGRAPH_CLIENT_TRANSPORT_CHANNEL_H_
 
 #include <atomic>
+#include <deque>
 #include <memory>
 #include <string>
 #include <tuple>
@@ -12,6 +13,8 @@
 #include "absl/time/time.h"
 #include "client/transport/call.h"
 #include "client/transport/connect_options.h"
+#include "client/transport/secrets.h"
+#include "engine/base/mutex.h"
 #include "engine/base/status.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/security/credentials.h"
@@ -34,13 +37,14 @@ class Channel {
 
   const std::string& address() const { return address_; }
   absl::Duration timeout() const { return timeout_; }
-  const std::string& token() const { return token_; }
+  // Returns the token for a call that is about to be made.
+  std::string token() const { return secrets_->token(); }
 
   // Returns the stub for a call that is about to be made.
   Stub& stub() const;
 
-  // For the stubs of other services.
-  const std::shared_ptr<grpc::Channel>& shared() const { return channel_; }
+  // For the stub of another service, which must be made anew for each call.
+  std::shared_ptr<grpc::Channel> shared() const { return link().channel; }
 
   SeenEpoch& seen() const { return *seen_; }
   // Tells the daemon which epoch the call must not read behind.
@@ -58,13 +62,13 @@ class Channel {
   // Makes a call that has one request and one response.
   absl::Status Unary(auto method, const auto& request, auto& response,
                      Cancelled cancelled) const {
-    return Unary(*stub_, method, request, response, cancelled);
+    return Unary(*link().stub, method, request, response, cancelled);
   }
   absl::Status Unary(auto& stub, auto method, const auto& request,
                      auto& response, Cancelled cancelled) const {
     AG_RETURN_IF_ERROR(CheckNotForked());
     AG_RETURN_IF_ERROR(CheckUnderstands(request, cancelled));
-    Call call(timeout_, token_, cancelled);
+    Call call(timeout_, token(), cancelled);
     SendSeen(call);
     // A call reconnects, so a lost connection must be counted before it.
     std::ignore = disconnections();
@@ -79,18 +83,34 @@ class Channel {
   absl::Status Located(const absl::Status& status) const;
 
  private:
+  // A gRPC channel keeps the certificates that it was made with, so renewed
+  // ones need another.
+  struct Link {
+    std::shared_ptr<const TlsFiles> tls;  // Null without TLS.
+    std::shared_ptr<grpc::Channel> channel;
+    std::unique_ptr<Stub> stub;
+  };
+
   Channel(const std::string& address, const ConnectOptions& options,
-          std::string token,
-          const std::shared_ptr<grpc::ChannelCredentials>& security);
+          std::shared_ptr<const Secrets> secrets);
+
+  std::unique_ptr<const Link> NewLink() const;
+  // Returns the link for a call that is about to be made. It is replaced only
+  // if it has no connection and the certificates have been renewed.
+  const Link& link() const;
 
   const std::string address_;
   const absl::Duration timeout_;
   const absl::Duration patience_;
-  const std::string token_;
-  const bool tls_;
+  const std::string server_name_;
+  const std::shared_ptr<const Secrets> secrets_;
   const std::shared_ptr<SeenEpoch> seen_;
-  std::shared_ptr<grpc::Channel> channel_;
-  std::unique_ptr<Stub> stub_;
+  mutable Mutex mutex_;
+  // The last is the current one. Other threads may still be starting calls on
+  // those before it.
+  mutable std::deque<std::unique_ptr<const Link>> links_
+      ABSL_GUARDED_BY(mutex_);
+  mutable std::atomic<const Link*> current_;
   mutable std::atomic<uint64_t> disconnections_ = 0;
 };
 

@@ -19,6 +19,8 @@ enum class Transport : uint8_t {
   kTcp,
 };
 
+struct Secrets;
+
 // docs/security.md describes these. Empty for none.
 struct Credentials {
   std::string token = {};
@@ -28,6 +30,9 @@ struct Credentials {
   std::string tls_cert = {};
   std::string tls_key = {};
   std::string server_name = {};  // In its certificate, if not the address's.
+  // What the files hold. Connections that share this also share the last good
+  // files. By default, each reads its own.
+  std::shared_ptr<const Secrets> secrets = nullptr;
 };
 
 // The newest epoch that a connection has written or read. Thread-safe.

@@ -66,6 +66,20 @@ groups:
         annotations:
           summary: A client keeps calling without the token that it needs.
 
+      # Shorten the week if certificates are renewed later than that.
+      - alert: AetherGraphCertificateExpiring
+        expr: aethergraph_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate of the flag in the label has expired, or will within a week.
+
+      - alert: AetherGraphCredentialsStale
+        expr: aethergraph_credentials_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: New certificates or tokens cannot be loaded, so the old ones hold. The log says why.
+
       - alert: AetherGraphSlowSyncs
         expr: histogram_quantile(0.99, rate(aethergraph_log_sync_seconds_bucket[5m])) > 0.25
         for: 10m

@@ -23,6 +23,10 @@ tests:
       - {series: 'aethergraph_rpc_calls_total{instance="good", code="OK"}', values: 0+900x30}
       - {series: 'aethergraph_rpc_calls_total{instance="good", code="RESOURCE_EXHAUSTED"}', values: 0+40x30}
       - {series: 'aethergraph_rpc_calls_total{instance="good", code="UNAUTHENTICATED"}', values: 0+4x30}
+      - {series: 'aethergraph_certificate_expiry_timestamp_seconds{instance="bad"}', values: 606000x30}
+      - {series: 'aethergraph_certificate_expiry_timestamp_seconds{instance="good"}', values: 607000x30}
+      - {series: 'aethergraph_credentials_stale{instance="bad"}', values: 0x20 1x9}
+      - {series: 'aethergraph_credentials_stale{instance="good"}', values: 0x27 1x2}
       - {series: 'aethergraph_log_sync_seconds_bucket{instance="bad", le="0.25"}', values: 0+95x30}
       - {series: 'aethergraph_log_sync_seconds_bucket{instance="bad", le="1"}', values: 0+100x30}
       - {series: 'aethergraph_log_sync_seconds_bucket{instance="bad", le="+Inf"}', values: 0+100x30}
@@ -55,6 +59,8 @@ tests:
           - {labels: '{alertname="AetherGraphCorruptData", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphOverloaded", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphCallsUnauthorized", instance="bad"}', value: 1}
+          - {labels: '{alertname="AetherGraphCertificateExpiring", instance="bad"}', value: 1}
+          - {labels: '{alertname="AetherGraphCredentialsStale", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphSlowSyncs", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestBehind", instance="bad"}', value: 1}
           - {labels: '{alertname="AetherGraphIngestStalled", instance="bad"}', value: 1}

@@ -16,6 +16,7 @@ from support import ROOT, eventually, one_batch, random_graph, run
 from support.programs import need, output
 
 import aethergraph as ag
+from rigs.certificates import Authority
 
 ALERTS = ROOT / "deploy/prometheus/alerts.yml"
 RULES = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
@@ -49,6 +50,7 @@ class Prometheus:
 
     def wait(self):
         eventually(lambda: "Server is ready" in self._log.read_text())
+        eventually(lambda: "Listening on" in self._log.read_text())  # It may come second.
         self._address = re.search(r'"Listening on" address=(\S+)', self._log.read_text())[1]
         eventually(lambda: self.query("up == 1"), seconds=60)
 
@@ -63,9 +65,9 @@ class Prometheus:
         self._process.wait()
 
 
-def work(daemon):
+def work(daemon, authority):
     for transport in "shm", "tcp":
-        graph = ag.connect(daemon.address, transport)
+        graph = ag.connect(daemon.address, transport, tls_ca=authority.path)
         one_batch(graph, [10, 10], range(100))
     graph.insert_edges([1], [2])
     graph.checkpoint()
@@ -78,14 +80,16 @@ def prometheus(tmp_path_factory):
     need("prometheus")
     directory = tmp_path_factory.mktemp("prometheus")
     random_graph().save(directory / "graph")
+    certificate, key = (authority := Authority(directory)).sign("daemon")
+    tls = f"--tls-cert={certificate}", f"--tls-key={key}"
     with (
-        ag.Daemon(directory / "graph", "--udp=127.0.0.1:0") as daemon,
+        ag.Daemon(directory / "graph", "--udp=127.0.0.1:0", *tls) as daemon,
         contextlib.closing(Prometheus(directory, daemon.addresses["metrics"])) as server,
     ):
         server.wait()
         # A rate needs two scrapes that differ, of series that may begin with the first work.
         for _ in range(2):
-            work(daemon)
+            work(daemon, authority)
             done = time.time()
             eventually(lambda done=done: server.query(f"timestamp(up) > {done + 0.5}"))
         yield server

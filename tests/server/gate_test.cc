@@ -14,8 +14,9 @@ TEST(GateTest, AHandlerThatRunsOutOfMemoryAnswersResourceExhausted) {
   const Health health;
   Metrics metrics(*store, slots, slots, health);
   const AccessPolicy access;
+  Callers callers(access, 1, 1);
   const grpc::Status status =
-      Gate(access, metrics)
+      Gate(callers, metrics)
           .Pass(grpc::ServerContext(), "Sample", Right::kRead,
                 []() -> absl::Status { throw std::bad_alloc(); });
   EXPECT_EQ(status.error_code(), grpc::StatusCode::RESOURCE_EXHAUSTED);

@@ -24,7 +24,7 @@ class LeasesTest : public testing::Test {
 
 TEST_F(LeasesTest, FourClientsHoldAndRenewAllTheLeasesThatThereAre) {
   constexpr size_t kEach = Leases::kMaxLeases / 4;
-  Leases leases(hours(1), kEach, count_);
+  Leases leases(hours(1), {kEach, kEach}, count_);
   std::vector<std::vector<uint64_t>> ids(4);
   const auto in_each_client = [&](const auto& work) {
     std::vector<std::jthread> threads(ids.size());
@@ -52,7 +52,7 @@ TEST_F(LeasesTest, FourClientsHoldAndRenewAllTheLeasesThatThereAre) {
 }
 
 TEST_F(LeasesTest, ExpiryRacesWithUseReleaseAndWrites) {
-  Leases leases(milliseconds(4), 1000, count_);
+  Leases leases(milliseconds(4), {1000, 1000}, count_);
   std::atomic<int> running = 3;
   std::vector<std::jthread> clients(running);
   for (std::jthread& client : clients) {
@@ -77,7 +77,7 @@ TEST_F(LeasesTest, ExpiryRacesWithUseReleaseAndWrites) {
 }
 
 TEST_F(LeasesTest, OnlyALeaseThatIsNotRenewedExpires) {
-  Leases leases(std::chrono::seconds(2), 2, count_);
+  Leases leases(std::chrono::seconds(2), {2, 2}, count_);
   const uint64_t renewed = Must(leases.Grant("a", store_->Pin()));
   const uint64_t abandoned = Must(leases.Grant("a", store_->Pin()));
   while (count_.Value() == 2) {

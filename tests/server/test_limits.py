@@ -15,6 +15,7 @@ import pytest
 from support import eventually, one_batch, random_graph, ring, run
 
 import aethergraph as ag
+from rigs.certificates import Authority
 from rigs.metrics import metric
 from rigs.stubs import encode
 
@@ -114,6 +115,95 @@ def test_replies_that_a_client_leaves_unread(serve):
         assert sum(len(piece) for reply in unread for piece in reply) > 75e6
         eventually(lambda: metric(daemon, "rpc_calls_total", method="GetFeatures") == 4)
         assert next(get(request, timeout=60))
+
+
+@pytest.fixture
+def tokens(tmp_path):
+    (path := tmp_path / "tokens").write_text("ours\ntheirs\n")
+    return f"--token-file={path}"
+
+
+def own_connection(address):
+    return grpc.insecure_channel(address, [*OPTIONS, ("grpc.use_local_subchannel_pool", 1)])
+
+
+OURS = [("authorization", "Bearer ours")]
+
+
+@pytest.mark.parametrize("known_by", ["token", "certificate"])
+def test_more_connections_give_a_client_no_more_pins(serve, tokens, tmp_path, known_by):
+    flags, ours, theirs = [tokens], {"token": "ours"}, {"token": "theirs"}
+    if known_by == "certificate":
+        authority = Authority(tmp_path)
+        ours, theirs = (
+            dict(
+                zip(["tls_cert", "tls_key"], authority.sign(name), strict=True),
+                tls_ca=authority.path,
+            )
+            for name in ("ours", "theirs")
+        )
+        flags = [f"--tls-cert={ours['tls_cert']}", f"--tls-key={ours['tls_key']}"]
+        flags.append(f"--tls-client-ca={authority.path}")
+    address = serve(ring(3), "--client-pins=2", *flags).address
+    held = [ag.connect(address, **ours).snapshot() for _ in range(2)]
+    with pytest.raises(ag.LimitError, match=r"pinned 2 snapshots.*--client-pins"):
+        ag.connect(address, **ours).snapshot()
+    assert ag.connect(address, **theirs).snapshot().num_nodes == 3
+    held.pop().close()
+    assert ag.connect(address, **ours).snapshot().num_nodes == 3
+
+
+def test_more_connections_give_a_token_no_more_calls(serve, tokens):
+    address = serve(ring(3), tokens, "--client-calls=2", "--queue=1").address
+    requests = queue.Queue()
+    with own_connection(address) as first, own_connection(address) as second:
+        write = first.stream_stream(f"{SERVICE}/WriteStream")
+        streams = []
+        for _ in range(2):
+            streams.append(write(itertools.chain([b""], iter(requests.get, None)), 60, OURS))
+            next(streams[-1])
+        # One of these waits, and the other finds the queue full.
+        calls = [second.unary_unary(f"{SERVICE}/GetSchema").future(b"", 60, OURS) for _ in range(2)]
+        eventually(lambda: any(call.done() for call in calls))
+        waiting, refused = sorted(calls, key=lambda call: call.done())
+        assert refused.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert "--client-calls" in refused.details()
+        for path in f"{SERVICE}/RenewAll", "/aethergraph.v1.ReplicationService/GetRole":
+            second.unary_unary(path)(b"", 10, OURS)
+        assert ag.connect(address, token="theirs").num_nodes == 3
+        assert not waiting.done()
+        requests.put(None)
+        assert waiting.result()
+        requests.put(None)
+
+
+def test_more_connections_give_a_token_no_more_unread_replies(serve, tokens):
+    address = serve(random_graph(dim=1024), tokens, "--client-memory=30M").address
+    request = encode("GetFeaturesRequest", name="x", ids=[0] * 10_000)  # 40 MB.
+    with own_connection(address) as first, own_connection(address) as second:
+        unread = first.unary_stream(f"{SERVICE}/GetFeatures")(request, 60, OURS)
+        next(unread)
+        with pytest.raises(grpc.RpcError, match="--client-memory"):
+            next(second.unary_stream(f"{SERVICE}/GetFeatures")(request, 60, OURS))
+        other = ag.connect(address, "tcp", token="theirs")
+        assert len(other.get_features("x", [0] * 10_000)) == 10_000
+
+
+def test_by_default_a_shared_token_has_room_for_several_greedy_connections(serve, tokens):
+    address = serve(ring(3), tokens, "--lease-seconds=3600").address
+
+    def pin_until_refused(channel):
+        for count in itertools.count():
+            try:
+                channel.unary_unary(f"{SERVICE}/Pin")(b"", 10, OURS)
+            except grpc.RpcError as error:
+                return count, error.details().split()[4]
+
+    with contextlib.ExitStack() as stack:
+        channels = [stack.enter_context(own_connection(address)) for _ in range(4)]
+        outcomes = [pin_until_refused(channel) for channel in channels]
+    assert outcomes == [(1024, "1024"), (1024, "1024"), (1024, "3072"), (0, "3072")]
+    assert ag.connect(address, token="theirs").snapshot().num_nodes == 3
 
 
 def test_connections_leave_the_store_its_descriptors(tmp_path):

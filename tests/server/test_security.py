@@ -6,6 +6,7 @@ import re
 import socket
 import struct
 import sys
+from pathlib import Path
 
 import grpc
 import pytest
@@ -13,6 +14,7 @@ from support import ROOT, as_bytes, failure, one_batch, random_graph, ring, run
 
 import aethergraph as ag
 from rigs.certificates import Authority
+from rigs.metrics import metric
 
 SERVICE = "aethergraph.v1.GraphService"
 CALLS = re.findall(r"^  rpc (\w+)", (ROOT / "proto/graph.proto").read_text(), re.MULTILINE)
@@ -61,6 +63,58 @@ def test_each_call_is_refused_without_its_token(serve, tokens, capfd):
     log = capfd.readouterr().err
     assert "does not know the token" in log
     assert "5ecre" not in log
+
+
+def peak_mib(daemon):
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) >> 10
+
+
+def refusal_of_100_mib(channel, path, token=None):
+    metadata = [("authorization", f"Bearer {token}")] if token else []
+    with pytest.raises(grpc.RpcError) as error:
+        channel.unary_unary(path)(bytes(100 << 20), 30, metadata)
+    return error.value.code().name
+
+
+@pytest.mark.parametrize("secured", [False, True], ids=["plain", "tls"])
+def test_a_request_without_its_token_is_not_read(serve, tokens, authority, secured):
+    daemon = serve(ring(3), tokens, *(tls(authority) if secured else ()))
+    direct = [("grpc.enable_http_proxy", 0)]
+    trust = grpc.ssl_channel_credentials(authority.path.read_bytes())
+    with (
+        grpc.secure_channel(daemon.address, trust, direct)
+        if secured
+        else grpc.insecure_channel(daemon.address, direct)
+    ) as channel:
+        assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", 10) == b"\x08\x01"
+        before = peak_mib(daemon)
+        for path, token, code in [
+            (f"/{SERVICE}/Write", None, "UNAUTHENTICATED"),
+            (f"/{SERVICE}/Write", READ, "PERMISSION_DENIED"),
+            (f"/{SERVICE}/Sample", "wrong", "UNAUTHENTICATED"),
+            (f"/{SERVICE}/WriteStream", READ, "PERMISSION_DENIED"),
+            ("/aethergraph.v1.ReplicationService/GetRole", None, "UNAUTHENTICATED"),
+            ("/made.Up/Name", None, "UNAUTHENTICATED"),
+        ]:
+            assert refusal_of_100_mib(channel, path, token) == code
+            assert peak_mib(daemon) < before + 32, path
+        refusal_of_100_mib(channel, f"/{SERVICE}/Write", WRITE)  # It does not parse.
+        assert peak_mib(daemon) > before + 90
+    for method in "Write", "Sample", "GetRole", "other":
+        assert metric(daemon, "rpc_calls_total", method=method, code="UNAUTHENTICATED") == 1
+
+
+def test_health_and_reflection_can_ask_for_a_token_too(serve, tokens):
+    daemon = serve(ring(3), tokens, "--token-for-all")
+    health = "/grpc.health.v1.Health/Check"
+    before = peak_mib(daemon)
+    with grpc.insecure_channel(daemon.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        for path in health, "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":
+            assert refusal_of_100_mib(channel, path) == "UNAUTHENTICATED"
+        assert peak_mib(daemon) < before + 32
+        token = [("authorization", f"Bearer {READ}")]
+        assert channel.unary_unary(health)(b"", 10, token) == b"\x08\x01"
 
 
 def test_shared_memory_needs_the_key_from_an_authorised_call(serve, tokens):

@@ -46,7 +46,9 @@ TEST(WorkSlotsTest, NoMoreWorkAtOnceThanThereAreSlots) {
 }
 
 // Queues calls in order behind a slot that is held, and tells how each ended.
-std::string Outcomes(size_t queue_length, std::string_view clients) {
+// Each letter is a connection, and those in `sharing` have the same token.
+std::string Outcomes(size_t queue_length, std::string_view clients,
+                     std::string_view sharing = "") {
   WorkSlots slots(1, queue_length);
   WorkSlots::Slot held = Must(slots.Acquire("", NeverCancelled));
   std::mutex mutex;
@@ -55,7 +57,9 @@ std::string Outcomes(size_t queue_length, std::string_view clients) {
   std::vector<std::jthread> calls;
   for (const char client : clients) {
     calls.emplace_back([&, client] {
-      const auto slot = slots.Acquire({&client, 1}, NeverCancelled);
+      const Caller caller(std::string(1, client),
+                          sharing.contains(client) ? "token" : "");
+      const auto slot = slots.Acquire(caller, NeverCancelled);
       const std::scoped_lock lock(mutex);
       outcomes += slot.ok() ? client : absl::ascii_toupper(client);
       if (!slot.ok()) ++refused;
@@ -69,6 +73,12 @@ std::string Outcomes(size_t queue_length, std::string_view clients) {
 
 TEST(WorkSlotsTest, ClientsTakeTurns) {
   EXPECT_EQ(Outcomes(8, "aaaabbc"), "abcabaa");
+}
+
+TEST(WorkSlotsTest, TheConnectionsOfOneTokenShareItsTurns) {
+  EXPECT_EQ(Outcomes(8, "abczzz", "abc"), "azbzcz");
+  EXPECT_EQ(Outcomes(8, "aaaabb", "ab"), "aababa");
+  EXPECT_EQ(Outcomes(4, "aaaab", "ab"), "Aaaba");
 }
 
 TEST(WorkSlotsTest, AFullQueueRefusesTheClientThatHasMostInIt) {
