@@ -72,6 +72,19 @@ absl::StatusOr<TypeId> Decode(const v1::TypeId& type) {
                 type.index()};
 }
 
+v1::Shard Encode(Shard shard) {
+  v1::Shard message;
+  message.set_index(shard.index);
+  message.set_count(shard.count);
+  return message;
+}
+
+absl::StatusOr<Shard> Decode(const v1::Shard& shard) {
+  const Shard decoded = {shard.index(), shard.count()};
+  AG_RETURN_IF_ERROR(decoded.Check());
+  return decoded;
+}
+
 v1::Attribute Encode(const AttributeInfo& attribute) {
   v1::Attribute message;
   message.set_name(attribute.name);

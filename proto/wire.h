@@ -27,6 +27,9 @@ void Fill(auto* field, const auto& values) {
 v1::TypeId Encode(TypeId type);
 absl::StatusOr<TypeId> Decode(const v1::TypeId& type);
 
+v1::Shard Encode(Shard shard);
+absl::StatusOr<Shard> Decode(const v1::Shard& shard);
+
 v1::Attribute Encode(const AttributeInfo& attribute);
 absl::StatusOr<AttributeInfo> Decode(const v1::Attribute& attribute);
 absl::StatusOr<DType> DecodeDType(v1::DType dtype);

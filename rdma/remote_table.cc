@@ -31,7 +31,9 @@ absl::StatusOr<RemoteTable> RemoteTable::From(const v1::RdmaTable& message) {
   table.rows_ = message.rows();
   table.slot_bytes_ = SlotBytes(row_bytes);
   table.segment_bits_ = std::countr_zero(message.segment_rows());
-  for (const v1::RdmaRegion& region : message.regions()) {
+  AG_ASSIGN_OR_RETURN(table.shard_, wire::Decode(message.shard()));
+  for (const v1::RdmaRegion& region :
+       table.shard_.whole() ? message.regions() : message.shard_regions()) {
     if (region.segment() > kMaxNodes >> table.segment_bits_) return damaged();
     table.regions_.resize(
         std::max(table.regions_.size(), region.segment() + 1));

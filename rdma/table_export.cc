@@ -36,9 +36,10 @@ absl::Status TableExport::Advertise(const Snapshot& snapshot,
   for (const auto& [column, exported] : columns) {
     const TypeInfo& type = types[column.type.index];
     const AttributeInfo& attribute = type.attributes[column.attribute];
-    status.Update(
-        At("attribute " + Quote(attribute.name),
-           RegisterRows(*exported, type.count, attribute.row_bytes())));
+    const Shard shard = snapshot.schema().ShardOf(column);
+    status.Update(At("attribute " + Quote(attribute.name),
+                     RegisterRows(*exported, shard.RowsFor(type.count),
+                                  attribute.row_bytes())));
     v1::RdmaTable& listed = *tables.add_tables();
     listed.set_id(exported->id);
     listed.set_node_type(column.type.index);
@@ -46,8 +47,10 @@ absl::Status TableExport::Advertise(const Snapshot& snapshot,
     *listed.mutable_attribute() = wire::Encode(attribute);
     listed.set_rows(type.count);
     listed.set_segment_rows(exported->table->segment_rows());
+    if (!shard.whole()) *listed.mutable_shard() = wire::Encode(shard);
     for (const auto& [segment, region] : exported->regions) {
-      *listed.add_regions() = region;
+      *(shard.whole() ? listed.add_regions() : listed.add_shard_regions()) =
+          region;
     }
   }
   return status;

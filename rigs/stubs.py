@@ -23,5 +23,9 @@ def encode(message: str, /, **fields: Any) -> bytes:
     return bytes(_messages()[f"aethergraph.v1.{message}"](**fields).SerializeToString())
 
 
+def decode(message: str, data: bytes) -> Any:
+    return _messages()[f"aethergraph.v1.{message}"].FromString(data)
+
+
 def write_request(*operations: dict[str, Any]) -> bytes:
     return encode("WriteRequest", operations=operations)

@@ -217,6 +217,20 @@ void DeclareReplication(CLI::App& app, Flags& flags) {
                   "ETCD_HOST:PORT/NAME: elect a primary with the other members")
       ->check(given)
       ->excludes(follow);
+  group
+      .add_option_function<std::string>(
+          "--shard",
+          [&flags](const std::string& text) {
+            const absl::StatusOr<Shard> shard = Shard::Parse(text);
+            if (!shard.ok()) {
+              throw CLI::ValidationError("--shard",
+                                         std::string(shard.status().message()));
+            }
+            flags.shard = *shard;
+          },
+          "I/N: hold only the rows of nodes whose id leaves I when divided by "
+          "N; needs --follow or --read-only")
+      ->excludes("--cluster");
   group.add_option(
       "--advertise", options.advertise,
       "HOST:PORT at which other daemons reach this one [--listen]");

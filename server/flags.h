@@ -19,6 +19,7 @@ struct Flags {
   std::string metrics;
   std::string index;
   bool read_only = false;
+  Shard shard;
   int stop_seconds = 20;
   uint64_t memory = UINT64_MAX;
   AccessOptions access;

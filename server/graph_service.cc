@@ -10,6 +10,7 @@
 
 #include "engine/base/status.h"
 #include "engine/formats/backup.h"
+#include "engine/store/shard_backup.h"
 #include "proto/versions.h"
 #include "proto/wire.h"
 #include "proto/wire_queries.h"
@@ -254,6 +255,12 @@ grpc::Status GraphService::Backup(Context* context,
                  ? absl::OkStatus()
                  : absl::CancelledError("the client went away");
     };
+    AG_ASSIGN_OR_RETURN(const Shard shard, wire::Decode(request->shard()));
+    if (!shard.whole()) {
+      if (request->lease() != 0)
+        return Invalid("give a lease or a shard, not both");
+      return ReadShardBackup(parts_.path, shard, v1::LIMIT_CHUNK_BYTES, send);
+    }
     if (request->lease() == 0) {
       return ReadBackup(parts_.path, v1::LIMIT_CHUNK_BYTES, send);
     }
@@ -314,14 +321,15 @@ absl::Status GraphService::AnswerAndSend(const Context& context,
   if (session != nullptr) session->Settle(state);
   AG_ASSIGN_OR_RETURN(
       const Batch batch,
-      Answer(context, client, decoded, options.lease(),
+      Answer(context, client, decoded, options,
              session != nullptr ? session->pool() : parts_.pool));
   return Send(client, batch, options, session.get(), writer);
 }
 
 absl::StatusOr<Batch> GraphService::Answer(const Context& context,
                                            const Caller& client,
-                                           const Query& query, uint64_t lease,
+                                           const Query& query,
+                                           const v1::ReadOptions& options,
                                            BlockPool& pool) {
   const Limits& limits = parts_.limits;
   if (const auto* sample = std::get_if<SampleQuery>(&query);
@@ -352,20 +360,35 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
     next_poll = now + kBetweenPolls;
     return false;
   };
+  std::optional<PinnedSnapshot> exact;
+  if (options.has_epoch()) {
+    if (options.lease() != 0)
+      return Invalid("give a lease or an epoch, not both");
+    AG_ASSIGN_OR_RETURN(const PinnedSnapshot pinned,
+                        parts_.role.PinEpoch(options.epoch(), options.run()));
+    exact.emplace(pinned);
+  }
+  const auto pin = [&]() -> absl::StatusOr<PinnedSnapshot> {
+    if (exact) return *exact;
+    return SnapshotFor(context, options.lease());
+  };
   // The slot is held only while the call computes, so that neither an index
   // that is being built nor a client that reads slowly delays anyone else.
   {
-    AG_ASSIGN_OR_RETURN(const PinnedSnapshot early,
-                        SnapshotFor(context, lease));
+    AG_ASSIGN_OR_RETURN(const PinnedSnapshot early, pin());
     AG_RETURN_IF_ERROR(
         AwaitIndexesIfRoom(*early, query, parts_.index_waits, cancelled));
   }
   WorkSlots& slots = quick ? parts_.quick_slots : parts_.slots;
   AG_ASSIGN_OR_RETURN(const WorkSlots::Slot slot,
                       slots.Acquire(client, cancelled));
-  AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
-                      SnapshotFor(context, lease));
-  return reader_.Read(*snapshot, query, {pool, limits.reply_bytes, cancelled});
+  AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot, pin());
+  absl::StatusOr<Batch> batch =
+      reader_.Read(*snapshot, query, {pool, limits.reply_bytes, cancelled});
+  if (batch.ok() && !parts_.role.shard().whole()) {
+    batch->run = parts_.role.RunOf(*snapshot);
+  }
+  return batch;
 }
 
 absl::Status GraphService::Send(const Caller& client, const Batch& batch,
@@ -373,6 +396,7 @@ absl::Status GraphService::Send(const Caller& client, const Batch& batch,
                                 SharedMemorySession* session, Writer& writer) {
   v1::ReplyHeader header;
   header.set_epoch(batch.epoch);
+  header.set_run(batch.run);
   header.set_unknown_session(options.has_shared_memory() && session == nullptr);
   std::vector<Buffer> streamed;
   uint64_t lent_bytes = 0;

@@ -138,8 +138,8 @@ class GraphService final : public v1::GraphService::Service {
   absl::Status AnswerAndSend(const Context& context, const Message& query,
                              Writer& writer);
   absl::StatusOr<Batch> Answer(const Context& context, const Caller& client,
-                               const Query& query, uint64_t lease,
-                               BlockPool& pool);
+                               const Query& query,
+                               const v1::ReadOptions& options, BlockPool& pool);
   absl::Status Send(const Caller& client, const Batch& batch,
                     const v1::ReadOptions& options,
                     SharedMemorySession* session, Writer& writer);

@@ -56,9 +56,21 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
   if (!flags.index.empty()) {
     AG_ASSIGN_OR_RETURN(options.indexes, ParseIndexes(flags.index));
   }
+  options.read.shard = flags.shard;
   if (IsReadOnly(flags)) {
     return Store::Load(flags.path, options.read, options.indexes,
                        options.residents);
+  }
+  if (!flags.shard.whole()) {
+    if (flags.server.replication.follow.empty()) {
+      return Invalid(
+          "--shard needs --follow or --read-only: a shard takes no writes");
+    }
+    if (flags.shard.count > Feed::kMaxFollowers) {
+      return Invalid("--shard: at most ", Feed::kMaxFollowers,
+                     " shards can follow a primary");
+    }
+    options.keep_log_bytes = 0;  // Nobody follows a shard.
   }
   options.on_checkpoint = [](const absl::Status& status) {
     // The writes that came during the checkpoint were kept in small blocks,

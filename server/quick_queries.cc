@@ -51,6 +51,14 @@ bool IsQuick(const Query& query) {
           [](const FeaturesQuery& some) {
             return some.ids.size() <= kMostItems;
           },
+          [](const RowsQuery& some) {
+            size_t rows = 0;
+            for (const RowsQuery::Part& part : some.parts) {
+              rows +=
+                  part.attributes.size() * std::max<size_t>(part.ids.size(), 1);
+            }
+            return rows <= kMostItems;
+          },
           [](const auto&) { return false; },
       },
       query);

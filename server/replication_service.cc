@@ -2,6 +2,7 @@
 
 #include "engine/base/status.h"
 #include "proto/versions.h"
+#include "proto/wire.h"
 #include "server/replication/log_sender.h"
 
 namespace aethergraph {
@@ -19,21 +20,14 @@ grpc::Status ReplicationService::PinEpoch(Context* context,
                                           const v1::PinEpochRequest* request,
                                           v1::PinEpochResponse* response) {
   return gate_.Pass(*context, "PinEpoch", Right::kRead, *request, [&] {
-    if (role_.member() == 0) {
-      return absl::FailedPreconditionError("this daemon has no copies");
-    }
+    AG_RETURN_IF_ERROR(role_.CheckHasCopies());
     const bool newest = !request->has_epoch();
-    AG_RETURN_IF_ERROR(role_.CheckReadable(newest ? EpochSeenBy(*context) : 0));
-    const Role::Parts& parts = role_.parts();
+    if (newest) AG_RETURN_IF_ERROR(role_.CheckReadable(EpochSeenBy(*context)));
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot snapshot,
-                        newest ? parts.store.Pin()
-                               : parts.options.feed->recent().Pin(
-                                     parts.store, request->epoch()));
-    const Lineage lineage = Lineage::Of(snapshot->cursors(), snapshot->epoch());
-    response->set_run(lineage.runs.empty() ? 0 : lineage.runs.rbegin()->second);
-    if (!newest && response->run() != request->run()) {
-      return absl::NotFoundError("that epoch was lost with its primary");
-    }
+                        newest
+                            ? role_.parts().store.Pin()
+                            : role_.PinEpoch(request->epoch(), request->run()));
+    response->set_run(role_.RunOf(*snapshot));
     AG_ASSIGN_OR_RETURN(const uint64_t id,
                         leases_.Grant(gate_.Identify(*context), snapshot));
     v1::Lease& lease = *response->mutable_lease();
@@ -79,16 +73,18 @@ grpc::Status ReplicationService::Follow(Context* context,
     v1::FollowRequest greeting;
     if (!stream->Read(&greeting)) return Invalid("the follower did not greet");
     AG_RETURN_IF_ERROR(wire::CheckFieldsAreKnown(greeting));
+    AG_ASSIGN_OR_RETURN(const Shard shard, wire::Decode(greeting.shard()));
     // Writes wait for a member.
     if (greeting.term() != 0) {
       AG_RETURN_IF_ERROR(gate_.Check(*context, Right::kWrite));
+      AG_RETURN_IF_ERROR(shard.CheckWhole("join a cluster"));
     }
     AG_ASSIGN_OR_RETURN(
         const Feed::Subscription subscription,
         role_.Subscribe(greeting, [context] { context->TryCancel(); }));
     const Role::Parts& parts = role_.parts();
-    return SendLog(*parts.options.feed, subscription, KeptLogs(parts.path),
-                   *stream);
+    return SendLog(*parts.options.feed, subscription, parts.store, parts.path,
+                   shard, *stream);
   });
 }
 

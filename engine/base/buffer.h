@@ -29,6 +29,7 @@ class Buffer {
   size_t size() const { return bytes_.size(); }
   bool empty() const { return bytes_.empty(); }
   std::span<std::byte> bytes() const { return bytes_; }
+  const std::shared_ptr<const void>& owner() const { return owner_; }
 
   // Views the bytes as an array of T.
   template <class T>

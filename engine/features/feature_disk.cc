@@ -30,12 +30,13 @@ class FeatureDisk::ColumnReader final : public RowReader {
  public:
   ColumnReader(std::shared_ptr<FeatureDisk> disk, std::filesystem::path path,
                DirectFile file, uint64_t offset, size_t row_bytes,
-               RowCache cache)
+               uint64_t stride, RowCache cache)
       : disk_(std::move(disk)),
         path_(std::move(path)),
         file_(std::move(file)),
         offset_(offset),
         row_bytes_(row_bytes),
+        stride_(stride),
         longest_read_(
             std::max(ReadRing::kBufferBytes / ReadRing::kDepth,
                      RoundUp(row_bytes + file_.sector, file_.sector))),
@@ -66,9 +67,11 @@ class FeatureDisk::ColumnReader final : public RowReader {
     return absl::OkStatus();
   }
 
+  bool strided() const override { return stride_ > 1; }
+
  private:
   uint64_t OffsetOf(const Request& request) const {
-    return offset_ + request.row * row_bytes_;
+    return offset_ + request.row * stride_ * row_bytes_;
   }
 
   // Reads `requests`, which ascend by row, from disk, and offers each row to
@@ -118,13 +121,14 @@ class FeatureDisk::ColumnReader final : public RowReader {
   const DirectFile file_;
   const uint64_t offset_;
   const size_t row_bytes_;
+  const uint64_t stride_;      // In rows.
   const size_t longest_read_;  // In bytes.
   const RowCache cache_;
 };
 
 absl::StatusOr<std::shared_ptr<const RowReader>> FeatureDisk::Open(
     const std::filesystem::path& path, uint64_t offset, const Array& column,
-    uint64_t all_bytes) {
+    uint64_t all_bytes, uint64_t stride) {
   absl::StatusOr<DirectFile> file = OpenFile(path);
   if (!file.ok()) {
     const MutexLock lock(ForkSafeMutex<FeatureDisk>());
@@ -142,7 +146,7 @@ absl::StatusOr<std::shared_ptr<const RowReader>> FeatureDisk::Open(
                                                        column.row_bytes()));
   return std::make_shared<const ColumnReader>(
       shared_from_this(), path, *std::move(file), offset, column.row_bytes(),
-      std::move(cache));
+      stride, std::move(cache));
 }
 
 absl::Status FeatureDisk::unavailable() const {

@@ -48,10 +48,11 @@ class FeatureDisk : public std::enable_shared_from_this<FeatureDisk> {
 
   // Returns a reader for `column`, whose rows start at `offset` in the file.
   // `all_bytes` is the size of all the graph's on-disk columns, among which the
-  // cache budget is divided in proportion to their sizes.
+  // cache budget is divided in proportion to their sizes. With a
+  // `stride` of n, the column has only every nth row of the file.
   absl::StatusOr<std::shared_ptr<const RowReader>> Open(
       const std::filesystem::path& path, uint64_t offset, const Array& column,
-      uint64_t all_bytes);
+      uint64_t all_bytes, uint64_t stride = 1);
 
   const DiskOptions& options() const { return options_; }
   DiskStats stats() const { return {hits_, misses_, reads_, bytes_read_}; }

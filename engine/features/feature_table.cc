@@ -54,16 +54,35 @@ absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Create(
 }
 
 absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Resident(
-    const Array& rows, size_t row_bytes) {
+    const Array& rows, size_t row_bytes, uint32_t first_node,
+    uint32_t node_stride) {
   if (rows.rows() * (SlotWords(row_bytes) + 1) * kWord > MemoryLimit()) {
     return OverLimit("its ", rows.rows(), " rows do not fit in memory");
   }
   AG_ASSIGN_OR_RETURN(std::unique_ptr<FeatureTable> table,
                       Create({}, row_bytes));
   table->resident_ = true;
-  for (uint64_t id = 0; id < rows.rows(); ++id) {
-    AG_RETURN_IF_ERROR(table->Write(
-        id, rows.data.bytes().subspan(id * row_bytes, row_bytes), 0));
+  table->first_node_ = first_node;
+  table->node_stride_ = node_stride;
+  const size_t block = kHugePage / (row_bytes * node_stride + 1) + 1;
+  std::vector<std::byte> copy;
+  for (uint64_t first = 0; first < rows.rows(); first += block) {
+    const size_t count = std::min(block, rows.rows() - first);
+    RowSpan bytes =
+        rows.data.bytes().subspan(first * row_bytes, count * row_bytes);
+    if (rows.strided()) {
+      copy.resize(bytes.size());
+      std::vector<RowReader::Request> requests(count);
+      for (size_t i = 0; i < count; ++i) {
+        requests[i] = {first + i, &copy[i * row_bytes]};
+      }
+      AG_RETURN_IF_ERROR(rows.reader->Read(requests));
+      bytes = copy;
+    }
+    for (size_t i = 0; i < count; ++i) {
+      AG_RETURN_IF_ERROR(
+          table->Write(first + i, bytes.subspan(i * row_bytes, row_bytes), 0));
+    }
   }
   return table;
 }
@@ -230,7 +249,8 @@ absl::Status FeatureTable::WriteSlot(uint64_t id, RowSpan row, uint64_t epoch) {
   Store(slot[0], version + 1);
   for (size_t i = 0; i < row_words_; ++i) Store(slot[1 + i], padded_row_[i]);
   Store(slot[1 + row_words_],
-        RowChecksum(version, id, padded_row_.data(), row_words_));
+        RowChecksum(version, first_node_ + id * node_stride_,
+                    padded_row_.data(), row_words_));
   Store(slot[0], version);
   if (is_first) MarkWritten(*segment, IndexOf(id));
   return absl::OkStatus();

@@ -52,9 +52,11 @@ class FeatureTable {
 
   // Creates a resident table: one without a base, which holds a copy of `rows`
   // in its slots as of epoch 0. RDMA readers need this, since they see only
-  // slots. In such a table, a slot of all zeros means a row of zeros.
+  // slots. In such a table, a slot of all zeros means a row of zeros. The
+  // checksum of row i names the node `first_node + i * node_stride`.
   static absl::StatusOr<std::unique_ptr<FeatureTable>> Resident(
-      const Array& rows, size_t row_bytes);
+      const Array& rows, size_t row_bytes, uint32_t first_node = 0,
+      uint32_t node_stride = 1);
 
   // Creates a table over `base`, which is empty or ragged. It is read only by
   // Find, and its rows past the base's end are empty until they are written.
@@ -173,6 +175,8 @@ class FeatureTable {
   std::atomic<bool> any_written_ = false;
   std::atomic<bool> retired_ = false;
   bool resident_ = false;
+  uint32_t first_node_ = 0;  // See Resident.
+  uint32_t node_stride_ = 1;
 
   // Only the writer uses these members.
   std::deque<Segment> segments_;

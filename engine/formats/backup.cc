@@ -10,6 +10,7 @@
 #include "engine/base/status.h"
 #include "engine/formats/graph_io.h"
 #include "engine/memory/memory.h"
+#include "engine/os/page_trail.h"
 #include "engine/os/staged_write.h"
 
 namespace aethergraph {
@@ -72,17 +73,25 @@ class SendingFileSystem final : public FileSystem {
 
 }  // namespace
 
+absl::Status SendFile(const Path& file, const Buffer& bytes, size_t piece_bytes,
+                      FileSink sink) {
+  return ForEachPiece(bytes, [&](std::span<const std::byte> piece) {
+    return SendInPieces(file, piece, piece_bytes, sink);
+  });
+}
+
 absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink) {
   std::vector<MappedFile> files;
   if (IsBareFile(graph)) {
     AG_ASSIGN_OR_RETURN(files.emplace_back().bytes,
                         At(graph.native(), MapFile(graph)));
   } else {
+    AG_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(graph));
+    AG_RETURN_IF_ERROR(manifest.schema.shard.CheckWhole("be backed up"));
     AG_ASSIGN_OR_RETURN(files, MapDataDirectory(graph));
   }
   for (MappedFile& file : files) {
-    AG_RETURN_IF_ERROR(
-        SendInPieces(file.path, file.bytes.bytes(), piece_bytes, sink));
+    AG_RETURN_IF_ERROR(SendFile(file.path, file.bytes, piece_bytes, sink));
     file = {};  // Unmaps the file.
   }
   return absl::OkStatus();
@@ -90,6 +99,7 @@ absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink) {
 
 absl::Status ReadBackup(const StoredGraph& stored, size_t piece_bytes,
                         FileSink sink) {
+  AG_RETURN_IF_ERROR(stored.graph.schema().shard.CheckWhole("be backed up"));
   SendingFileSystem files(piece_bytes, sink);
   AG_ASSIGN_OR_RETURN(
       const Manifest manifest,

@@ -20,10 +20,15 @@ namespace aethergraph {
 using FileSink = absl::FunctionRef<absl::Status(std::string_view name,
                                                 std::span<const std::byte>)>;
 
+// Passes one file to `sink`, in pieces of at most `piece_bytes`.
+absl::Status SendFile(const Path& file, const Buffer& bytes, size_t piece_bytes,
+                      FileSink sink);
+
 // Passes the files of the graph at `graph` to `sink`, one after another, in
 // pieces of at most `piece_bytes`. An empty file is one empty piece. The files
 // are a consistent state with every write acknowledged so far, even if the
-// graph is being written or checkpointed meanwhile.
+// graph is being written or checkpointed meanwhile. A shard is refused, since
+// its copy could not restore the graph.
 absl::Status ReadBackup(const Path& graph, size_t piece_bytes, FileSink sink);
 
 // Does the same with the files that saving `stored` would make.

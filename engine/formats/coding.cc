@@ -3,11 +3,21 @@
 #include "absl/crc/crc32c.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/os/page_trail.h"
 
 namespace aethergraph {
 
 uint32_t Crc32c(std::span<const std::byte> bytes) {
   return static_cast<uint32_t>(absl::ComputeCrc32c(AsText(bytes)));
+}
+
+uint32_t Crc32cInPassing(const Buffer& bytes) {
+  absl::crc32c_t checksum{0};
+  ForEachPiece(bytes, [&](std::span<const std::byte> piece) {
+    checksum = absl::ExtendCrc32c(checksum, AsText(piece));
+    return absl::OkStatus();
+  }).IgnoreError();
+  return static_cast<uint32_t>(checksum);
 }
 
 void Encoder::Text(std::string_view text) {

@@ -19,6 +19,8 @@
 namespace aethergraph {
 
 uint32_t Crc32c(std::span<const std::byte> bytes);
+// Returns the same, but leaves the pages of a mapped file out of memory.
+uint32_t Crc32cInPassing(const Buffer& bytes);
 
 // Appends fields to a byte string.
 class Encoder {

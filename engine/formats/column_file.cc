@@ -1,12 +1,14 @@
 #include "engine/formats/column_file.h"
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 #include <utility>
 
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
-#include "engine/os/staged_write.h"
+#include "engine/formats/shard_column.h"
+#include "engine/os/page_trail.h"
 
 namespace aethergraph {
 namespace {
@@ -46,10 +48,11 @@ uint64_t ReadColumnHeader(Decoder& in, Array& array) {
 }
 
 // Gives `array` a RowReader if `options` say that its rows stay on disk.
-// `offset` is where the rows start in the file.
+// `offset` is where the rows start in the file, and `stride` is as in
+// FeatureDisk::Open.
 absl::Status MaybeAddRowReader(const Path& path, uint64_t offset,
-                               const ReadOptions& options, uint64_t all_bytes,
-                               Array& array) {
+                               uint64_t stride, const ReadOptions& options,
+                               uint64_t all_bytes, Array& array) {
   const bool automatic = options.storage == Storage::kAuto;
   if (!(automatic || options.storage == Storage::kIoUring) ||
       !CanStayOnDisk(array.row_shape(), array.row_bytes())) {
@@ -57,7 +60,7 @@ absl::Status MaybeAddRowReader(const Path& path, uint64_t offset,
   }
   // Open the reader even if the column fits in memory for now, so that users
   // learn early that reading from disk would fail.
-  auto reader = options.disk->Open(path, offset, array, all_bytes);
+  auto reader = options.disk->Open(path, offset, array, all_bytes, stride);
   // A checkpoint has just deleted the file. The caller will retry with the new
   // generation.
   if (absl::IsNotFound(reader.status())) return reader.status();
@@ -70,20 +73,44 @@ absl::Status MaybeAddRowReader(const Path& path, uint64_t offset,
 absl::StatusOr<Array> Read(const Path& path, const ReadOptions& options,
                            uint64_t all_bytes) {
   AG_ASSIGN_OR_RETURN(const Buffer file, ReadFile(path, options.storage));
-  Decoder in(file);
-  Array array;
-  const uint64_t data_offset = in.StartsWith(kColumnMagic)
-                                   ? ReadColumnHeader(in, array)
-                                   : ReadFeatureHeader(in, array);
-  AG_RETURN_IF_ERROR(in.status());
-  const absl::StatusOr<uint64_t> size = ByteSize(array.dtype, array.shape);
-  if (!size.ok()) return Corrupt("bad header: ", size.status().message());
-  in.Section(1, data_offset - in.offset(), "the header's padding");
-  array.data = in.Section(1, *size, "the rows");
-  AG_RETURN_IF_ERROR(in.status());
-  AG_RETURN_IF_ERROR(MaybeAddRowReader(path, data_offset, options,
-                                       std::max(all_bytes, *size), array));
+  AG_ASSIGN_OR_RETURN(Array array, ParseColumnFile(file));
+  AG_RETURN_IF_ERROR(MaybeAddRowReader(
+      path, array.data.data() - file.data(), /*stride=*/1, options,
+      std::max<uint64_t>(all_bytes, array.data.size()), array));
   return array;
+}
+
+absl::StatusOr<Array> ReadOwn(const Path& path, uint32_t checksum,
+                              const ReadOptions& options, uint64_t all_bytes) {
+  const Shard shard = options.shard;
+  AG_ASSIGN_OR_RETURN(const Buffer file, MapFile(path));
+  AG_ASSIGN_OR_RETURN(const Array all, ParseColumnFile(file));
+  Array own = {
+      all.dtype, WithRows(shard.RowsFor(all.rows()), all.row_shape()), {}};
+  AG_ASSIGN_OR_RETURN(own.data, shard.stride() == 1
+                                    ? all.data
+                                    : Reserve(own.rows() * all.row_bytes()));
+  const uint64_t offset =
+      all.data.data() - file.data() + shard.index * all.row_bytes();
+  all_bytes = std::max<uint64_t>(all_bytes, own.data.size());
+  AG_RETURN_IF_ERROR(
+      MaybeAddRowReader(path, offset, shard.stride(), options, all_bytes, own));
+  if (own.reader == nullptr) {
+    const bool fits =
+        options.storage == Storage::kMemory ||
+        (all_bytes <= MemoryLimit() / 2 && !options.KeepsOnDisk(all_bytes));
+    if ((fits && options.copies_own_rows) || own.row_bytes() == 0) {
+      const bool checks =
+          options.ValidationFor(all.data.size()) == Validation::kFull;
+      return CopyOwnRows(all, shard,
+                         checks ? std::optional(checksum) : std::nullopt);
+    }
+    own.reader = OwnRowReader(all, shard);
+  }
+  if (options.validation == Validation::kFull) {
+    AG_RETURN_IF_ERROR(CheckChecksum(all.data, checksum));
+  }
+  return own;
 }
 
 }  // namespace
@@ -103,8 +130,33 @@ absl::StatusOr<Array> ReadColumnFile(const Path& path,
   return At(path.native(), Read(path, options, all_bytes));
 }
 
-absl::Status WriteColumnFile(FileSystem& files, const Path& path,
-                             const Array& array) {
+absl::StatusOr<Array> ReadOwnRows(const Path& path, uint32_t checksum,
+                                  const ReadOptions& options,
+                                  uint64_t all_bytes) {
+  return At(path.native(), ReadOwn(path, checksum, options, all_bytes));
+}
+
+absl::StatusOr<Array> ParseColumnFile(const Buffer& file) {
+  Decoder in(file);
+  Array array;
+  const uint64_t data_offset = in.StartsWith(kColumnMagic)
+                                   ? ReadColumnHeader(in, array)
+                                   : ReadFeatureHeader(in, array);
+  AG_RETURN_IF_ERROR(in.status());
+  const absl::StatusOr<uint64_t> size = ByteSize(array.dtype, array.shape);
+  if (!size.ok()) return Corrupt("bad header: ", size.status().message());
+  in.Section(1, data_offset - in.offset(), "the header's padding");
+  array.data = in.Section(1, *size, "the rows");
+  AG_RETURN_IF_ERROR(in.status());
+  return array;
+}
+
+absl::Status CheckChecksum(const Buffer& bytes, uint32_t checksum) {
+  if (Crc32cInPassing(bytes) == checksum) return absl::OkStatus();
+  return Corrupt("the contents do not match the manifest's checksum");
+}
+
+Encoder ColumnFileHeader(const Array& array) {
   Encoder header;
   if (FitsFeatureFile(array)) {
     header.Raw(kFeatureMagic);
@@ -119,7 +171,26 @@ absl::Status WriteColumnFile(FileSystem& files, const Path& path,
     header.Dimensions(array.shape);
   }
   header.PadTo(kDataOffset);
-  return WriteFile(files, path, {header.bytes(), array.data.bytes()});
+  return header;
+}
+
+absl::Status WriteColumnFile(FileSystem& files, const Path& path,
+                             const Array& array) {
+  AG_ASSIGN_OR_RETURN(const auto file, files.Create(path));
+  AG_RETURN_IF_ERROR(file->Append(ColumnFileHeader(array).bytes()));
+  const auto append = [&](std::span<const std::byte> piece) {
+    return file->Append(piece);
+  };
+  // Each later piece starts on a huge page of the file. The page cache then
+  // holds it in one, which a mapping of the file can use.
+  const size_t size = array.data.size();
+  const size_t first = std::min<size_t>(size, kHugePage - kDataOffset);
+  AG_RETURN_IF_ERROR(append(array.data.bytes().first(first)));
+  if (first < size) {
+    AG_RETURN_IF_ERROR(
+        ForEachPiece(array.data.Slice(first, size - first), append));
+  }
+  return file->Sync();
 }
 
 }  // namespace aethergraph

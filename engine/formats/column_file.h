@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/formats/coding.h"
 #include "engine/formats/read_options.h"
 #include "engine/memory/array.h"
 #include "engine/os/file_system.h"
@@ -27,6 +28,23 @@ bool CanStayOnDisk(const Shape& row_shape, uint64_t row_bytes);
 absl::StatusOr<Array> ReadColumnFile(const Path& path,
                                      const ReadOptions& options,
                                      uint64_t all_bytes = 0);
+
+// Like ReadColumnFile, but takes only the rows of `options.shard` from a file
+// that has all, and whose data has this `checksum`. Unless they are copied to
+// memory, the result is strided; see RowReader.
+absl::StatusOr<Array> ReadOwnRows(const Path& path, uint32_t checksum,
+                                  const ReadOptions& options,
+                                  uint64_t all_bytes);
+
+// Returns the array in the bytes of a file, without copying it.
+absl::StatusOr<Array> ParseColumnFile(const Buffer& file);
+
+// Checks bytes against the checksum that a manifest has for them, and leaves
+// the pages of a mapped file out of memory.
+absl::Status CheckChecksum(const Buffer& bytes, uint32_t checksum);
+
+// Returns the bytes that precede the array's data in its file.
+Encoder ColumnFileHeader(const Array& array);
 
 // Creates and syncs the file.
 absl::Status WriteColumnFile(FileSystem& files, const Path& path,

@@ -105,7 +105,8 @@ absl::StatusOr<std::vector<uint64_t>> ListLogs(const Path& directory) {
 absl::StatusOr<DirectoryContents> ReadLogs(
     const Path& directory, const Manifest& manifest,
     absl::FunctionRef<bool(uint64_t)> wanted) {
-  DirectoryContents contents = {.next_log = manifest.first_log};
+  DirectoryContents contents = {.next_log = manifest.first_log,
+                                .shard = manifest.schema.shard};
   // List the logs before mapping any, so that all but the last are complete
   // when they are mapped.
   AG_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, ListLogs(directory));

@@ -41,6 +41,9 @@ struct DirectoryContents {
   std::optional<uint64_t> last_epoch = std::nullopt;
   // Whether the first log has the changes that a checkpoint carried.
   bool has_carried_changes = false;
+  // The rows that the files have. If a shard has opened those of a whole graph,
+  // `stored` has only its own rows, but the logs still have all.
+  Shard shard = {};
 };
 
 Path LogPath(const Path& directory, uint64_t number);

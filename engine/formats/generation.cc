@@ -12,12 +12,17 @@
 namespace aethergraph {
 namespace {
 
+Schema WithShard(Schema schema, Shard shard) {
+  schema.shard = shard;
+  return schema;
+}
+
 uint64_t BytesThatCanStayOnDisk(const Schema& schema) {
   uint64_t bytes = 0;
   for (const TypeId type : schema.types()) {
     for (const AttributeInfo& attribute : schema[type].attributes) {
       if (!CanStayOnDisk(attribute.row_shape, attribute.row_bytes())) continue;
-      bytes += schema.IdBound(type) * attribute.row_bytes();
+      bytes += schema.RowCount(type, attribute) * attribute.row_bytes();
     }
   }
   return bytes;
@@ -31,6 +36,7 @@ class GenerationReader {
       : directory_(directory), manifest_(manifest), options_(options) {}
 
   absl::StatusOr<StoredGraph> Read() && {
+    graph_.set_shard(options_.shard);
     for (const TypeId type : manifest_.schema.types()) {
       AG_RETURN_IF_ERROR(AddType(type));
     }
@@ -44,7 +50,7 @@ class GenerationReader {
       AG_RETURN_IF_ERROR(AsMismatch(graph_.SetDeletedNodes(type, bitmap.data)));
     }
     AG_RETURN_IF_ERROR(AsMismatch(graph_.CopyMirrors(manifest_.schema)));
-    if (graph_.schema() != manifest_.schema) {
+    if (graph_.schema() != schema_) {
       return Corrupt(directory_.native(),
                      ": the files do not match the manifest");
     }
@@ -57,7 +63,7 @@ class GenerationReader {
     const TypeInfo& info = manifest_.schema[type];
     std::vector<Array> columns(info.attributes.size());
     for (size_t i = 0; i < columns.size(); ++i) {
-      AG_ASSIGN_OR_RETURN(columns[i], Column(manifest_.columns.at(type)[i]));
+      AG_ASSIGN_OR_RETURN(columns[i], Attribute({type, i}));
     }
     if (type.kind == Kind::kNode) {
       AG_RETURN_IF_ERROR(AsMismatch(graph_.AddNodeType(info.name, info.count)));
@@ -76,6 +82,16 @@ class GenerationReader {
           graph_.RestoreAttribute(type, info.attributes[i].name, columns[i])));
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Array> Attribute(ColumnId id) {
+    const Manifest::Column& stored =
+        manifest_.columns.at(id.type)[id.attribute];
+    if (schema_.ShardOf(id) == manifest_.schema.ShardOf(id)) {
+      return Column(stored);
+    }
+    return ReadOwnRows(directory_ / stored.file, stored.checksum, options_,
+                       disk_bytes_);
   }
 
   absl::Status AddIdMap(uint32_t type, const Manifest::Ids& stored) {
@@ -145,16 +161,18 @@ class GenerationReader {
     AG_ASSIGN_OR_RETURN(Array array,
                         ReadColumnFile(path, options_, disk_bytes_));
     const auto check = [path, data = array.data, checksum = stored.checksum] {
-      if (Crc32c(data.bytes()) == checksum) return absl::OkStatus();
-      return Corrupt(path.native(),
-                     ": the contents do not match the manifest's checksum");
+      return At(path.native(), CheckChecksum(data, checksum));
     };
     // A column that stays on disk is read whole only if the user asked for full
     // validation explicitly.
     if (array.reader != nullptr
             ? options_.validation == Validation::kFull
             : options_.ValidationFor(array.data.size()) >= checked_from) {
-      AG_RETURN_IF_ERROR(check());
+      // The pages of a column that is to be read by its mapping stay in memory.
+      if (array.reader != nullptr ||
+          Crc32c(array.data.bytes()) != stored.checksum) {
+        AG_RETURN_IF_ERROR(check());
+      }
     } else {
       graph_.DeferCheck(check);
     }
@@ -172,7 +190,8 @@ class GenerationReader {
   const Path& directory_;
   const Manifest& manifest_;
   const ReadOptions& options_;
-  const uint64_t disk_bytes_ = BytesThatCanStayOnDisk(manifest_.schema);
+  const Schema schema_ = WithShard(manifest_.schema, options_.shard);
+  const uint64_t disk_bytes_ = BytesThatCanStayOnDisk(schema_);
   StaticGraph graph_;
   StoredFiles files_;
 };
@@ -283,7 +302,7 @@ class GenerationWriter {
   absl::StatusOr<Manifest::Column> Column(const std::string& stem,
                                           const Array& array) const {
     if (const auto kept = kept_.Find(array)) return *kept;
-    Manifest::Column column = {stem + ".col", Crc32c(array.data.bytes())};
+    Manifest::Column column = {stem + ".col", Crc32cInPassing(array.data)};
     AG_RETURN_IF_ERROR(
         WriteColumnFile(files_, directory_ / column.file, array));
     return column;
@@ -297,9 +316,21 @@ class GenerationWriter {
 
 }  // namespace
 
+absl::Status CheckHolds(const Path& directory, Shard stored, Shard wanted) {
+  if (stored == wanted) return absl::OkStatus();
+  return Invalid(
+      directory.native(), " holds ", stored.Label(), ", not ", wanted.Label(),
+      stored.whole() ? ": a shard that follows starts from an empty directory"
+                     : absl::StrCat(": it can only be served, with --shard ",
+                                    stored.index, "/", stored.count));
+}
+
 absl::StatusOr<StoredGraph> ReadGeneration(const Path& directory,
                                            const Manifest& manifest,
                                            const ReadOptions& options) {
+  if (const Shard stored = manifest.schema.shard; !stored.whole()) {
+    AG_RETURN_IF_ERROR(CheckHolds(directory, stored, options.shard));
+  }
   return GenerationReader(directory, manifest, options).Read();
 }
 

@@ -30,7 +30,11 @@ struct StoredGraph {
   StoredFiles files = {};
 };
 
-// Opens the files that `manifest` names, and checks that they match it.
+// Refuses a directory whose files have other rows than are wanted.
+absl::Status CheckHolds(const Path& directory, Shard stored, Shard wanted);
+
+// Opens the files that `manifest` names, and checks that they match it. From
+// those of a whole graph, it takes the rows of `options.shard`.
 absl::StatusOr<StoredGraph> ReadGeneration(const Path& directory,
                                            const Manifest& manifest,
                                            const ReadOptions& options);

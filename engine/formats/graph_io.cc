@@ -53,6 +53,7 @@ absl::StatusOr<DirectoryContents> LoadBareFile(const Path& path,
         {Kind::kEdge, type}, std::string(kWeightAttribute),
         {DType::kFloat32, {edges.csr.num_edges()}, *edges.weights}));
   }
+  graph.set_shard(options.shard);  // Its nodes have no rows to divide.
   return DirectoryContents{.stored = {std::move(graph)}};
 }
 
@@ -135,6 +136,7 @@ absl::StatusOr<Path> CheckCanSave(const Path& path) {
 
 absl::Status SaveGraph(const Path& path, const StoredGraph& stored,
                        Indexes indexes, FileSystem& files) {
+  AG_RETURN_IF_ERROR(stored.graph.schema().shard.CheckWhole("be saved"));
   AG_RETURN_IF_ERROR(stored.graph.RunDeferredChecks());
   return IsBareFile(path) ? SaveBareFile(path, stored.graph, files)
                           : WriteDataDirectory(files, path, stored, indexes);

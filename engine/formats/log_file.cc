@@ -9,6 +9,7 @@
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "engine/memory/memory.h"
+#include "engine/os/page_trail.h"
 #include "engine/os/staged_write.h"
 
 namespace aethergraph {
@@ -53,7 +54,7 @@ std::optional<Buffer> PayloadAt(const Buffer& file, uint64_t offset) {
     return std::nullopt;
   }
   Buffer payload = file.Slice(start, header->size);
-  if (Crc32c(payload.bytes()) != header->payload_checksum) return std::nullopt;
+  if (Crc32cInPassing(payload) != header->payload_checksum) return std::nullopt;
   return payload;
 }
 
@@ -67,20 +68,39 @@ bool AnyFrameFollows(const Buffer& file, uint64_t offset) {
 
 }  // namespace
 
+absl::StatusOr<Buffer> JoinPieces(Pieces pieces) {
+  size_t size = 0;
+  for (const std::span<const std::byte> piece : pieces) size += piece.size();
+  AG_ASSIGN_OR_RETURN(Buffer joined, Allocate(size));
+  std::byte* next = joined.data();
+  for (const std::span<const std::byte> piece : pieces) {
+    next = std::ranges::copy(piece, next).out;
+  }
+  return joined;
+}
+
 absl::StatusOr<LogWriter> LogWriter::Create(FileSystem& files, const Path& path,
                                             uint64_t first_epoch,
                                             uint32_t version) {
+  LogWriter log(nullptr, 0);
+  AG_RETURN_IF_ERROR(WriteAtomically(files, path, [&](const Path& staged) {
+    AG_ASSIGN_OR_RETURN(auto file, files.Create(staged));
+    AG_ASSIGN_OR_RETURN(log, Start(std::move(file), first_epoch, version));
+    return absl::OkStatus();
+  }));
+  return log;
+}
+
+absl::StatusOr<LogWriter> LogWriter::Start(std::unique_ptr<WritableFile> file,
+                                           uint64_t first_epoch,
+                                           uint32_t version) {
   Encoder header;
   header.Raw(kMagic);
   header.U32(version);
   header.U64(first_epoch);
   header.U32(Crc32c(header.bytes()));
-  std::unique_ptr<WritableFile> file;
-  AG_RETURN_IF_ERROR(WriteAtomically(files, path, [&](const Path& staged) {
-    AG_ASSIGN_OR_RETURN(file, files.Create(staged));
-    AG_RETURN_IF_ERROR(file->Append(header.bytes()));
-    return file->Sync();
-  }));
+  AG_RETURN_IF_ERROR(file->Append(header.bytes()));
+  AG_RETURN_IF_ERROR(file->Sync());
   return LogWriter(std::move(file), header.bytes().size());
 }
 
@@ -133,7 +153,9 @@ absl::StatusOr<LogContents> ReadLog(const Buffer& file) {
   AG_RETURN_IF_ERROR(in.status());
 
   log.end = in.offset();
+  PageTrail trail(file);
   while (const std::optional<Buffer> payload = PayloadAt(file, log.end)) {
+    trail.MoveTo(log.end);
     log.frames.push_back({log.end, *payload});
     log.end += sizeof(FrameHeader) + RoundUp(payload->size(), kAlignment);
   }

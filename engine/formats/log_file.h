@@ -28,6 +28,9 @@ inline constexpr uint32_t kNewestLogVersion = 2;
 // The bytes of a frame's payload, in pieces that follow one another.
 using Pieces = std::span<const std::span<const std::byte>>;
 
+// Returns a copy of the pieces, end to end.
+absl::StatusOr<Buffer> JoinPieces(Pieces pieces);
+
 // Appends frames to a new log file.
 class LogWriter {
  public:
@@ -36,6 +39,11 @@ class LogWriter {
   static absl::StatusOr<LogWriter> Create(FileSystem& files, const Path& path,
                                           uint64_t first_epoch,
                                           uint32_t version);
+
+  // Begins such a log in an empty file, and syncs its header.
+  static absl::StatusOr<LogWriter> Start(std::unique_ptr<WritableFile> file,
+                                         uint64_t first_epoch,
+                                         uint32_t version);
 
   // Writes and syncs a new log of the newest version, with these payloads.
   static absl::Status WriteWhole(FileSystem& files, const Path& path,

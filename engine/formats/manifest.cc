@@ -13,17 +13,19 @@ constexpr std::string_view kMagic = "AETHMANI";
 constexpr uint32_t kVersionWithIdMaps = 2;
 constexpr uint32_t kVersionWithCursors = 3;
 constexpr uint32_t kVersionWithTags = 4;
-constexpr uint32_t kNewestVersion = 5;
+constexpr uint32_t kVersionWithChanges = 5;
+constexpr uint32_t kVersionOfShards = 6;
 
 // Returns the oldest format version that can hold `manifest`, so that older
 // releases can read it where possible.
 uint32_t VersionFor(const Manifest& manifest) {
+  if (!manifest.schema.shard.whole()) return kVersionOfShards;
   const auto has_changes = [](const auto& tag) {
     return !tag.second.base->changes.file.empty();
   };
   if (!manifest.changes.file.empty() ||
       std::ranges::any_of(manifest.tags, has_changes)) {
-    return kNewestVersion;
+    return kVersionWithChanges;
   }
   const auto has_mirror = [](const EdgeTypeInfo& type) {
     return type.mirror.has_value();
@@ -201,6 +203,13 @@ void GetMirrors(Decoder& in, Schema& schema) {
   }
 }
 
+void GetShard(Decoder& in, Shard& shard) {
+  shard = {in.U32("the shard's index"), in.U32("the number of shards")};
+  if (const absl::Status status = shard.Check(); !status.ok()) {
+    in.Fail(status.message());
+  }
+}
+
 void PutTags(Encoder& out, const Manifest& manifest) {
   out.U32(manifest.tags.size());
   for (const auto& [name, tag] : manifest.tags) {
@@ -233,7 +242,7 @@ void GetTags(Decoder& in, Manifest& manifest, uint32_t max_tags) {
 absl::StatusOr<Manifest> Decode(const Buffer& bytes, uint32_t max_tags) {
   Decoder in(bytes);
   in.Magic(kMagic, "a manifest");
-  const uint32_t version = in.Version(kNewestVersion);
+  const uint32_t version = in.Version(kVersionOfShards);
   Manifest manifest = {.generation = in.U64("the generation"),
                        .epoch = in.U64("the epoch"),
                        .first_log = in.U64("the first log")};
@@ -253,7 +262,8 @@ absl::StatusOr<Manifest> Decode(const Buffer& bytes, uint32_t max_tags) {
     GetMirrors(in, manifest.schema);
     GetTags(in, manifest, max_tags);
   }
-  if (version >= kNewestVersion) manifest.changes = GetColumn(in);
+  if (version >= kVersionWithChanges) manifest.changes = GetColumn(in);
+  if (version >= kVersionOfShards) GetShard(in, manifest.schema.shard);
   const uint32_t actual = Crc32c(bytes.bytes().first(in.offset()));
   if (in.U32("the checksum") != actual) {
     in.Fail("the contents do not match the checksum");
@@ -325,7 +335,11 @@ Encoder EncodeManifest(const Manifest& manifest) {
     PutMirrors(out, manifest.schema);
     PutTags(out, manifest);
   }
-  if (version >= kNewestVersion) Put(out, manifest.changes);
+  if (version >= kVersionWithChanges) Put(out, manifest.changes);
+  if (version >= kVersionOfShards) {
+    out.U32(manifest.schema.shard.index);
+    out.U32(manifest.schema.shard.count);
+  }
   out.U32(Crc32c(out.bytes()));
   return out;
 }

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "engine/base/buffer.h"
 #include "engine/features/feature_disk.h"
+#include "engine/graph/shard.h"
 #include "engine/os/file_system.h"
 
 namespace aethergraph {
@@ -38,6 +39,12 @@ struct ReadOptions {
   Validation validation = Validation::kAuto;
   // Opens the columns that stay on disk.
   std::shared_ptr<FeatureDisk> disk = std::make_shared<FeatureDisk>();
+  // The rows to hold. The files must be those of this shard or, if they are
+  // only read, of the whole graph.
+  Shard shard = {};
+  // Whether a shard of whole files may copy its rows to memory. If not, or if
+  // they would take over half of it, they are read from the mapped files.
+  bool copies_own_rows = true;
 
   // Makes options from the names that users give, such as "auto" and
   // "header_only".

@@ -96,6 +96,11 @@ std::string Schema::Label(TypeId type) const {
                       name, ", ", Quote(node_types[info.dst].name), ")");
 }
 
+bool Schema::IsSharded(TypeId type, const AttributeInfo& attribute) const {
+  return type.kind == Kind::kNode && !attribute.row_shape.empty() &&
+         node_types[type.index].name != kNotesType;
+}
+
 std::optional<uint32_t> Schema::ReverseOf(uint32_t edge_type) const {
   const EdgeTypeInfo& info = edge_types[edge_type];
   if (info.mirror) return info.mirror;

@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/base/utf8.h"
+#include "engine/graph/shard.h"
 #include "engine/memory/array.h"
 
 namespace aethergraph {
@@ -145,6 +146,9 @@ struct EdgeTypeInfo : TypeInfo {
 struct Schema {
   std::vector<TypeInfo> node_types;
   std::vector<EdgeTypeInfo> edge_types;
+  // Which rows the graph holds. Counts and ids are those of the whole graph,
+  // and a daemon does not send this to its clients with the schema.
+  Shard shard = {};
 
   // Lists all types, the node types first.
   std::vector<TypeId> types() const;
@@ -155,7 +159,23 @@ struct Schema {
   // Names a type in messages, such as: edge type ("author", "writes", "paper").
   std::string Label(TypeId type) const;
 
-  // The type's ids are below this, and each attribute has this many rows.
+  // Whether shards divide this attribute's rows, even if this graph is whole.
+  // They divide those of nodes, unless a row is one number or holds notes.
+  bool IsSharded(TypeId type, const AttributeInfo& attribute) const;
+  // Returns which of the attribute's rows this graph holds.
+  Shard ShardOf(TypeId type, const AttributeInfo& attribute) const {
+    return !shard.whole() && IsSharded(type, attribute) ? shard : Shard();
+  }
+  Shard ShardOf(ColumnId column) const {
+    return ShardOf(column.type,
+                   (*this)[column.type].attributes[column.attribute]);
+  }
+  // Returns how many rows that is.
+  uint64_t RowCount(TypeId type, const AttributeInfo& attribute) const {
+    return ShardOf(type, attribute).RowsFor(IdBound(type));
+  }
+
+  // The type's ids are below this.
   uint64_t IdBound(TypeId type) const {
     return type.kind == Kind::kNode ? node_types[type.index].count
                                     : edge_types[type.index].ids.bound;

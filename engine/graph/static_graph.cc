@@ -91,6 +91,7 @@ absl::Status StaticGraph::AddEdgeType(uint32_t src, std::string relation,
 
 absl::Status StaticGraph::SetAttribute(TypeId type, const std::string& name,
                                        const Array& values) {
+  AG_RETURN_IF_ERROR(schema_.shard.CheckWhole("be changed"));
   if (IsRagged(values.dtype)) {
     AG_RETURN_IF_ERROR(At("attribute " + Quote(name), CheckRagged(values)));
   }
@@ -132,10 +133,11 @@ absl::Status StaticGraph::RestoreAttribute(TypeId type, std::string name,
   AG_RETURN_IF_ERROR(schema_.Check(type));
   AG_ASSIGN_OR_RETURN(const uint64_t size,
                       At(Quote(name), ByteSize(values.dtype, values.shape)));
-  if (values.rows() != schema_.IdBound(type) || values.data.size() != size) {
+  const uint64_t rows =
+      schema_.RowCount(type, {name, values.dtype, values.row_shape()});
+  if (values.rows() != rows || values.data.size() != size) {
     return Invalid("attribute ", Quote(name), " has ", values.rows(),
-                   " rows, but there are ", schema_.IdBound(type), " ",
-                   NameOf(type.kind), "s");
+                   " rows, but there are ", rows, " ", NameOf(type.kind), "s");
   }
   TypeInfo& info = schema_[type];
   const size_t index = info.Find(name).value_or(info.attributes.size());

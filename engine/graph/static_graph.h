@@ -25,6 +25,9 @@ class StaticGraph {
   // Returns a graph of one node type and one edge type, with the default names.
   static absl::StatusOr<StaticGraph> Homogeneous(Topology::Parts edges);
 
+  // Says which rows the graph holds. Its nodes must have no attributes yet.
+  void set_shard(Shard shard) { schema_.shard = shard; }
+
   absl::Status AddNodeType(std::string name, uint64_t count);
   absl::Status AddEdgeType(uint32_t src, std::string relation, uint32_t dst,
                            Topology::Parts edges);
@@ -36,8 +39,8 @@ class StaticGraph {
                             const Array& values);
 
   // Like SetAttribute, for a column that was stored with the topology. `values`
-  // has a row for each of the engine's own ids, and the CSR rows must be in the
-  // right order already.
+  // has a row for each of the engine's own ids, or for those of the shard, and
+  // the CSR rows must be in the right order already.
   absl::Status RestoreAttribute(TypeId type, std::string name, Array values);
 
   // Sets a node type's external ids. Nodes past the end of the map have none.

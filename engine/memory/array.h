@@ -100,6 +100,10 @@ class RowReader {
   // Copies each requested row, which must exist, to its `out`. It may overwrite
   // the elements of `requests`.
   virtual absl::Status Read(std::span<Request> requests) const = 0;
+
+  // Whether other rows lie between the array's in the file, as for a shard. The
+  // array's `data` then has only the right size, and must not be read.
+  virtual bool strided() const { return false; }
 };
 
 // A dense, row-major array with at least one dimension, or a ragged one.
@@ -111,6 +115,7 @@ struct Array {
   // through this reader instead of through the mapping.
   std::shared_ptr<const RowReader> reader = nullptr;
 
+  bool strided() const { return reader != nullptr && reader->strided(); }
   uint64_t rows() const { return shape[0]; }
   // For a ragged array, these two describe an empty row.
   Shape row_shape() const {

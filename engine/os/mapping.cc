@@ -24,6 +24,13 @@ size_t PaddingTo(const std::byte* address, size_t alignment) {
   return -reinterpret_cast<uintptr_t>(address) % alignment;
 }
 
+struct Unmapper {
+  void operator()(void* start) const { munmap(start, extent); }
+
+  size_t extent;
+  bool is_file;
+};
+
 absl::StatusOr<Buffer> Map(size_t size, int protection, int flags, int fd) {
   if (size == 0) return Buffer();
   if (size > kLargestMapping) return OverLimit("cannot map ", size, " bytes");
@@ -32,7 +39,7 @@ absl::StatusOr<Buffer> Map(size_t size, int protection, int flags, int fd) {
   void* start =
       mmap(nullptr, extent, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return SystemError("cannot map ", size, " bytes");
-  std::shared_ptr<void> owner(start, [extent](void* p) { munmap(p, extent); });
+  std::shared_ptr<void> owner(start, Unmapper{extent, fd >= 0});
   auto* data = static_cast<std::byte*>(start);
   data += PaddingTo(data, kHugePage);
   if (mmap(data, size, protection, flags | MAP_FIXED, fd, 0) == MAP_FAILED) {
@@ -120,6 +127,14 @@ void Discard(std::span<std::byte> bytes) {
   if (madvise(bytes.data() + padding, size, MADV_REMOVE) != 0) {
     madvise(bytes.data() + padding, size, MADV_DONTNEED);
   }
+}
+
+void ReleasePages(const Buffer& bytes) {
+  const auto* const mapping = std::get_deleter<Unmapper>(bytes.owner());
+  if (mapping == nullptr || !mapping->is_file) return;
+  // A fault also maps the pages around it, up to a huge page.
+  const size_t before = reinterpret_cast<uintptr_t>(bytes.data()) % kHugePage;
+  madvise(bytes.data() - before, before + bytes.size(), MADV_DONTNEED);
 }
 
 void SetPageSize(std::span<std::byte> bytes, PageSize size) {

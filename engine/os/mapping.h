@@ -48,6 +48,11 @@ absl::StatusOr<Buffer> MapSharedMemory(const Descriptor& memory);
 // Reserve or MapSharedMemory.
 void Discard(std::span<std::byte> bytes);
 
+// If `bytes` lie in a mapped file, takes their pages out of the process's
+// memory, along with some before them. They stay in the page cache, and come
+// back when they are read. Any other buffer is left as it is.
+void ReleasePages(const Buffer& bytes);
+
 // SetPageSize advises the kernel which pages to use for `bytes`. Small pages
 // save memory in a buffer from Reserve of which only scattered parts are used.
 enum class PageSize : uint8_t { kSmall, kHuge };

@@ -117,6 +117,7 @@ absl::StatusOr<StaticGraph> Permute(
     return Invalid("there are ", orders.size(), " permutations for ",
                    schema.node_types.size(), " node types");
   }
+  AG_RETURN_IF_ERROR(schema.shard.CheckWhole("be reordered"));
   AG_RETURN_IF_ERROR(graph.RunDeferredChecks());
   StaticGraph permuted;
   NewIds new_ids;

@@ -14,8 +14,11 @@ namespace aethergraph {
 template <class Id>
 absl::Status Assembler::WriteAttributes(TypeId type, std::span<const Id> ids) {
   for (size_t i = 0; i < schema_[type].attributes.size(); ++i) {
-    if (!options_.Gathers(schema_[type].attributes[i])) continue;
-    AG_RETURN_IF_ERROR(batch_.AddAttribute(type, i, ids));
+    const AttributeInfo& attribute = schema_[type].attributes[i];
+    if (!options_.Gathers(attribute)) continue;
+    const bool has_rows = options_.Includes(schema_, type, attribute);
+    AG_RETURN_IF_ERROR(
+        batch_.AddAttribute(type, i, has_rows ? ids : ids.first(0)));
   }
   return absl::OkStatus();
 }

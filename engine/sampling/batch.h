@@ -63,6 +63,8 @@ struct Field {
 struct Batch {
   uint64_t epoch = 0;  // The epoch of the snapshot that was read.
   absl::InlinedVector<Field, 12> fields;
+  // The run that made the epoch, if a shard answered; see Lineage.
+  uint64_t run = 0;
 
   // These return null if the batch has no such array.
   const Array* Find(TypeId type, std::string_view name,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <vector>
 
 #include "engine/base/counters.h"
 #include "engine/base/isa.h"
@@ -34,6 +35,22 @@ template <class Out, size_t kWidth, class Id>
     for (size_t i = 0; i < count; ++i) piece[i] = ids[begin + i];
     writer.Append(bytes, count * sizeof(Out), bytes);
   }
+}
+
+// Returns the rows in which a shard has these nodes.
+template <class Id>
+absl::StatusOr<std::vector<Id>> RowsIn(Shard shard, std::span<const Id> ids,
+                                       std::string_view attribute) {
+  std::vector<Id> rows(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    rows[i] = shard.RowOf(ids[i]);
+    if (shard.IdOf(rows[i]) == ids[i]) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat(shard.Label(), " lacks ", Quote(attribute), " of node ",
+                     ids[i], ", which shard ", shard.OwnerOf(ids[i]), "/",
+                     shard.count, " has: connect to all the shards together"));
+  }
+  return rows;
 }
 
 }  // namespace
@@ -102,6 +119,12 @@ template <class Id>
 absl::Status BatchBuilder::AddAttribute(TypeId type, size_t attribute,
                                         std::span<const Id> ids) {
   const AttributeInfo& info = snapshot_.schema()[type].attributes[attribute];
+  std::vector<Id> rows;
+  if (const Shard shard = snapshot_.schema().ShardOf(type, info);
+      !shard.whole()) {
+    AG_ASSIGN_OR_RETURN(rows, RowsIn(shard, ids, info.name));
+    ids = rows;
+  }
   if (IsRagged(info.dtype)) return AddRaggedAttribute({type, attribute}, ids);
   AG_ASSIGN_OR_RETURN(
       const Buffer out,

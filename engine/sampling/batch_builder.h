@@ -50,7 +50,8 @@ class BatchBuilder {
                       std::initializer_list<std::span<const Id>> rows,
                       bool narrow = false);
 
-  // Adds the attribute's rows for `ids`, which the caller has checked.
+  // Adds the attribute's rows for `ids`, which the caller has checked. A shard
+  // fails if it lacks one.
   template <class Id>
   absl::Status AddAttribute(TypeId type, size_t attribute,
                             std::span<const Id> ids);

@@ -64,11 +64,12 @@ absl::StatusOr<Batch> OverwrittenRowsOf(const Snapshot& snapshot,
                                         std::span<const uint64_t> rows,
                                         const ReadContext& context) {
   const auto table = snapshot.ResidentTable(column);
+  const Shard shard = snapshot.schema().ShardOf(column);
   std::vector<uint64_t> positions;
   std::vector<uint64_t> overwritten;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (table == nullptr ||
-        table->OverwrittenAfter(rows[i], snapshot.epoch())) {
+    if (table == nullptr || !shard.Owns(rows[i]) ||
+        table->OverwrittenAfter(shard.RowOf(rows[i]), snapshot.epoch())) {
       positions.push_back(i);
       overwritten.push_back(rows[i]);
     }
@@ -196,11 +197,46 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
   } else if (info.deleted > 0 && !query.zeros_for_deleted_nodes) {
     AG_RETURN_IF_ERROR(CheckNotDeleted(snapshot, query.type, rows));
   }
+  if (query.omit_sharded &&
+      snapshot.schema().IsSharded(query.type, info.attributes[attribute])) {
+    rows = {};
+  }
   if (query.overwritten_only) {
     return OverwrittenRowsOf(snapshot, {query.type, attribute}, rows, context);
   }
   BatchBuilder batch(snapshot, context);
   AG_RETURN_IF_ERROR(batch.AddAttribute(query.type, attribute, rows));
+  return std::move(batch).Finish();
+}
+
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot, const RowsQuery& query,
+                             const ReadContext& context) {
+  constexpr size_t kMaxArrays = kMaxTypes * kMaxAttributes;
+  const Schema& schema = snapshot.schema();
+  std::vector<std::pair<ColumnId, std::span<const uint64_t>>> wanted;
+  ByteCount bytes = 0;
+  for (const auto& [node_type, attributes, ids] : query.parts) {
+    const TypeId type = {Kind::kNode, node_type};
+    AG_RETURN_IF_ERROR(schema.Check(type));
+    AG_RETURN_IF_ERROR(CheckIds(ids, schema[type].count, "node"));
+    if (wanted.size() + attributes.size() > kMaxArrays) {
+      return OverLimit("a request names at most ", kMaxArrays, " attributes");
+    }
+    const std::span nodes(reinterpret_cast<const uint64_t*>(ids.data()),
+                          ids.size());
+    for (const std::string& name : attributes) {
+      AG_ASSIGN_OR_RETURN(const size_t index, schema[type].Require(name));
+      bytes +=
+          ByteCount{ids.size()} * schema[type].attributes[index].row_bytes();
+      wanted.emplace_back(ColumnId{type, index}, nodes);
+    }
+  }
+  AG_RETURN_IF_ERROR(context.CheckReplySize(bytes));
+  BatchBuilder batch(snapshot, context);
+  for (const auto& [column, nodes] : wanted) {
+    AG_RETURN_IF_ERROR(
+        batch.AddAttribute(column.type, column.attribute, nodes));
+  }
   return std::move(batch).Finish();
 }
 

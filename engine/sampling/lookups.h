@@ -22,6 +22,8 @@ absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const FeaturesQuery& query,
                              const ReadContext& context);
+absl::StatusOr<Batch> LookUp(const Snapshot& snapshot, const RowsQuery& query,
+                             const ReadContext& context);
 absl::StatusOr<Batch> LookUp(const Snapshot& snapshot,
                              const PartitionsQuery& query,
                              const ReadContext& context);

@@ -130,10 +130,10 @@ struct LinkOptions {
 // The part of a SampleQuery that stays the same from batch to batch.
 struct SamplingOptions {
   static constexpr std::array kFields = {
-      "fanouts",          "direction", "replace",    "seed_type",
-      "attributes",       "disjoint",  "subgraph",   "time",
-      "weight_attribute", "links",     "method",     "blocks",
-      "narrow_ids",       "walks",     "node_counts"};
+      "fanouts",          "direction", "replace",     "seed_type",
+      "attributes",       "disjoint",  "subgraph",    "time",
+      "weight_attribute", "links",     "method",      "blocks",
+      "narrow_ids",       "walks",     "node_counts", "omit_sharded"};
 
   // For each edge type, or once for all of them: the number of neighbors to
   // draw at each hop. A type whose list is empty or missing draws none.
@@ -164,12 +164,22 @@ struct SamplingOptions {
   // For each node type, the number of nodes that Method::kHgt draws at each
   // hop. A type whose list is empty or missing draws none.
   std::vector<std::vector<int64_t>> node_counts = {};
+  // If set, the attributes that shards divide come with no rows, for the caller
+  // to gather from their owners with a RowsQuery; see Schema::IsSharded.
+  bool omit_sharded = false;
 
   absl::Status Check(const Schema& schema) const;
 
   // The methods below need a successful Check.
   size_t hops() const;
   int64_t fanout(uint32_t edge_type, size_t hop) const;
+  // Whether the batch has the rows of this attribute of the type.
+  bool Includes(const Schema& schema, TypeId type,
+                const AttributeInfo& attribute) const {
+    return Gathers(attribute) &&
+           !(omit_sharded && schema.IsSharded(type, attribute));
+  }
+  // Whether it has the attribute, if only with no rows.
   bool Gathers(const AttributeInfo& attribute) const;
   // As the above, for an attribute that is not ragged.
   bool Gathers(std::string_view attribute) const;
@@ -248,8 +258,12 @@ struct HasEdgesQuery {
 // deleted node or edge is an error.
 struct FeaturesQuery {
   static constexpr std::string_view kName = "features";
-  static constexpr std::array kFields = {
-      "type", "name", "ids", "zeros_for_deleted_nodes", "overwritten_only"};
+  static constexpr std::array kFields = {"type",
+                                         "name",
+                                         "ids",
+                                         "zeros_for_deleted_nodes",
+                                         "overwritten_only",
+                                         "omit_sharded"};
 
   TypeId type;
   std::string_view name;
@@ -259,6 +273,8 @@ struct FeaturesQuery {
   // because they were written after the snapshot's epoch. Their positions in
   // `ids` follow in kResult. Ask this after reading the same ids by RDMA.
   bool overwritten_only = false;
+  bool omit_sharded =
+      false;  // As in SamplingOptions. The ids are still checked.
 };
 
 // Runs Rabbit Order. The answer has the arrays kOrder and kPartitions.
@@ -360,11 +376,30 @@ struct TemporalNeighborsQuery {
   uint64_t random_seed = 0;
 };
 
+// Asks for the rows of several node attributes at once, as a sampled batch has
+// them, so a deleted node has zeros. The answer has an array for each attribute
+// of each part, in that order. A shard must own all the nodes, unless the
+// attribute is not sharded.
+struct RowsQuery {
+  static constexpr std::string_view kName = "rows";
+  static constexpr std::array kFields = {"parts"};
+
+  struct Part {
+    static constexpr std::array kFields = {"node_type", "attributes", "ids"};
+
+    uint32_t node_type = 0;
+    std::vector<std::string> attributes;
+    std::span<const int64_t> ids;
+  };
+
+  std::vector<Part> parts;
+};
+
 using Query =
     std::variant<SampleQuery, NeighborsQuery, DegreesQuery, HasEdgesQuery,
                  FeaturesQuery, PartitionsQuery, ExternalIdsQuery, NodesQuery,
                  DeletedNodesQuery, ChangedNodesQuery, RandomWalksQuery,
-                 TemporalNeighborsQuery>;
+                 TemporalNeighborsQuery, RowsQuery>;
 
 // What a graph holds at one epoch.
 struct Description {

@@ -17,7 +17,9 @@ ByteCount ReplySize::BytesEach(TypeId type) const {
   ByteCount each =
       ByteCount{sizeof(int64_t)} * (type.kind == Kind::kNode ? node_arrays : 3);
   for (const AttributeInfo& attribute : schema_[type].attributes) {
-    if (options_.Gathers(attribute)) each += attribute.row_bytes();
+    if (options_.Includes(schema_, type, attribute)) {
+      each += attribute.row_bytes();
+    }
   }
   return each;
 }

@@ -289,11 +289,8 @@ absl::Status Admission::ReplaceWithSums(UpdateFeatures& update) {
   const uint64_t stored_ids = newest_.schema().Check(type).ok()
                                   ? newest_.schema().PublicIdBound(type)
                                   : 0;
-  // The last position of each id.
-  std::unordered_map<uint64_t, size_t> latest;
-  latest.reserve(update.ids.rows());
-  for (size_t i = 0; i < update.ids.rows(); ++i) {
-    const uint64_t id = update.ids.As<uint64_t>()[i];
+  const std::span<const uint64_t> ids = update.ids.As<uint64_t>();
+  for (const uint64_t id : ids) {
     if (type.kind == Kind::kEdge &&
         (id >= stored_ids || reshaped_mirrors_.contains(type.index))) {
       return absl::AbortedError(absl::StrCat(
@@ -301,11 +298,16 @@ absl::Status Admission::ReplaceWithSums(UpdateFeatures& update) {
           " cannot be added to until its insert, and any change of its type's "
           "attributes, has been committed"));
     }
+  }
+  AG_RETURN_IF_ERROR(rows_.Read(type, update.rows.name, ids, sums.bytes()));
+  // The last position of each id.
+  std::unordered_map<uint64_t, size_t> latest;
+  latest.reserve(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
     const std::span<std::byte> sum =
         sums.bytes().subspan(i * row_bytes, row_bytes);
-    if (const auto [entry, is_first] = latest.try_emplace(id, i); is_first) {
-      rows_.Read(type, update.rows.name, id, sum);
-    } else {
+    if (const auto [entry, is_first] = latest.try_emplace(ids[i], i);
+        !is_first) {
       std::copy_n(sums.data() + std::exchange(entry->second, i) * row_bytes,
                   row_bytes, sum.begin());
     }

@@ -19,10 +19,12 @@ uint64_t NewVersion() {
 
 // RDMA reads rows of one size, so a ragged table is never resident.
 absl::StatusOr<std::unique_ptr<FeatureTable>> NewTable(
-    const AttributeInfo& attribute, const Array& rows, bool resident) {
+    const AttributeInfo& attribute, const Array& rows, Shard shard,
+    bool resident) {
   if (IsRagged(attribute.dtype)) return FeatureTable::Ragged(rows);
-  return resident ? FeatureTable::Resident(rows, attribute.row_bytes())
-                  : FeatureTable::Create(rows, attribute.row_bytes());
+  if (!resident) return FeatureTable::Create(rows, attribute.row_bytes());
+  return FeatureTable::Resident(rows, attribute.row_bytes(), shard.index,
+                                shard.stride());
 }
 
 }  // namespace
@@ -42,10 +44,10 @@ absl::StatusOr<Snapshot::LiveColumn> ColumnEditor::NewColumn(
     size_t position, std::shared_ptr<const Array> base) const {
   const AttributeInfo& attribute = info().attributes[position];
   const Array rows = base != nullptr ? *base : Array();
-  AG_ASSIGN_OR_RETURN(
-      std::shared_ptr<FeatureTable> table,
-      At("attribute " + Quote(attribute.name),
-         NewTable(attribute, rows, IsResident(attribute.name))));
+  AG_ASSIGN_OR_RETURN(std::shared_ptr<FeatureTable> table,
+                      At("attribute " + Quote(attribute.name),
+                         NewTable(attribute, rows, ShardAt(position),
+                                  IsResident(attribute.name))));
   return LiveColumn{.name = attribute.name,
                     .base = std::move(base),
                     .table = std::move(table),
@@ -88,19 +90,26 @@ absl::Status ColumnEditor::Append(const NamedArray& rows, uint64_t first) {
 
 absl::Status ColumnEditor::Update(const NamedArray& rows,
                                   std::span<const int64_t> ids) {
-  LiveColumn& column = columns_[PositionOf(rows.name)];
+  const size_t position = PositionOf(rows.name);
+  LiveColumn& column = columns_[position];
+  const Shard shard = ShardAt(position);
   const PublicEdgeIds public_ids = type_.kind == Kind::kEdge
                                        ? state_.public_ids(type_.index)
                                        : PublicEdgeIds();
   const uint64_t base_rows = column.base != nullptr ? column.base->rows() : 0;
   column.version = NewVersion();
-  for (size_t i = 0; i < ids.size(); ++i) {
-    const std::optional<uint64_t> row = public_ids.RowOf(ids[i]);
+  for (size_t given = 0; const int64_t id : ids) {
+    if (!shard.Owns(id)) {
+      state_.journal_.Add(id);
+      continue;
+    }
+    const size_t i = given++;
+    const std::optional<uint64_t> row = public_ids.RowOf(shard.RowOf(id));
     if (!row) continue;  // The edge has been deleted.
     if (*row < base_rows) column.overwritten.Add(*row, *column.base);
     AG_ASSIGN_OR_RETURN(const RowSpan bytes, RowAt(rows.values, i));
     AG_RETURN_IF_ERROR(column.table->Write(*row, bytes, state_.epoch_));
-    state_.journal_.Add(ids[i]);
+    state_.journal_.Add(id);
   }
   state_.journal_.EndEntry(state_.epoch_, type_, Subject::kIds,
                            ChangeJournal::Mark(rows.name));
@@ -118,9 +127,12 @@ absl::Status ColumnEditor::Erase(size_t position,
                                  std::span<const uint64_t> nodes) {
   LiveColumn& column = columns_[position];
   const std::vector<std::byte> zeros(info().attributes[position].row_bytes());
+  const Shard shard = ShardAt(position);
   for (const uint64_t node : nodes) {
+    if (!shard.Owns(node)) continue;
     column.erased = true;
-    AG_RETURN_IF_ERROR(column.table->Write(node, zeros, state_.epoch_));
+    AG_RETURN_IF_ERROR(
+        column.table->Write(shard.RowOf(node), zeros, state_.epoch_));
   }
   return absl::OkStatus();
 }
@@ -182,7 +194,9 @@ absl::Status ColumnEditor::Replace(const NamedArray& rows) {
   AG_RETURN_IF_ERROR(SetColumn(position, values));
   NoteAllChanged(rows.name);
   std::vector<uint64_t> deleted;
-  for (uint64_t node = 0; info().deleted > 0 && node < values.rows(); ++node) {
+  const Shard shard = ShardAt(position);
+  for (uint64_t row = 0; info().deleted > 0 && row < values.rows(); ++row) {
+    const uint64_t node = shard.IdOf(row);
     if (state_.nodes(type_.index).IsDeleted(node)) deleted.push_back(node);
   }
   return Erase(position, deleted);

@@ -35,7 +35,8 @@ class ColumnEditor {
 
   // Sets the rows `first`, `first + 1` and so on, which are new.
   absl::Status Append(const NamedArray& rows, uint64_t first);
-  // Sets rows by node id or public edge id.
+  // Sets rows by node id or public edge id. A shard is given all the ids, but
+  // only its own rows.
   absl::Status Update(const NamedArray& rows, std::span<const int64_t> ids);
   // Zeroes every attribute of deleted nodes.
   absl::Status Erase(std::span<const uint64_t> nodes);
@@ -48,6 +49,9 @@ class ColumnEditor {
   using LiveColumn = Snapshot::LiveColumn;
 
   const TypeInfo& info() const { return state_.schema_[type_]; }
+  Shard ShardAt(size_t position) const {
+    return state_.schema_.ShardOf({type_, position});
+  }
   size_t PositionOf(const std::string& name) const;
   bool IsResident(const std::string& name) const;
 

@@ -13,6 +13,7 @@
 #include "engine/memory/process_budget.h"
 #include "engine/memory/ragged.h"
 #include "engine/memory/scratch.h"
+#include "engine/os/page_trail.h"
 
 namespace aethergraph {
 namespace {
@@ -31,36 +32,50 @@ struct KeptRows {
 };
 
 absl::StatusOr<Array> GatherRaggedColumn(const Snapshot& snapshot, ColumnId id,
-                                         DType dtype, const KeptRows& kept) {
+                                         DType dtype, uint64_t count,
+                                         const KeptRows& kept) {
   std::vector<uint64_t> ids;
-  return PackRows(dtype, kept.count,
-                  [&](uint64_t first, std::span<RowSpan> rows) {
-                    ids.resize(rows.size());
-                    for (uint64_t& old : ids) old = kept.Old(first++);
-                    return snapshot.FindRagged<uint64_t>(id, ids, rows);
-                  });
+  return PackRows(dtype, count, [&](uint64_t first, std::span<RowSpan> rows) {
+    ids.resize(rows.size());
+    for (uint64_t& old : ids) old = kept.Old(first++);
+    return snapshot.FindRagged<uint64_t>(id, ids, rows);
+  });
 }
 
 absl::StatusOr<Array> GatherColumn(const Snapshot& snapshot, ColumnId id,
                                    const KeptRows& kept) {
   const AttributeInfo& info =
       snapshot.schema()[id.type].attributes[id.attribute];
+  const uint64_t total = snapshot.schema().ShardOf(id).RowsFor(kept.count);
   if (IsRagged(info.dtype)) {
-    return GatherRaggedColumn(snapshot, id, info.dtype, kept);
+    return GatherRaggedColumn(snapshot, id, info.dtype, total, kept);
   }
-  Array column = {info.dtype, WithRows(kept.count, info.row_shape), {}};
+  Array column = {info.dtype, WithRows(total, info.row_shape), {}};
   AG_ASSIGN_OR_RETURN(const uint64_t size,
                       ByteSize(column.dtype, column.shape));
   AG_ASSIGN_OR_RETURN(column.data, Allocate(size));
+  // Neither a base that stays on disk nor a result in a temporary file is
+  // brought into memory.
+  const Array* const base = snapshot.BaseColumn(id);
+  const Buffer on_disk =
+      base != nullptr && base->reader != nullptr ? base->data : Buffer();
+  PageTrail read(on_disk);
+  PageTrail written(column.data);
+  const size_t row_bytes = info.row_bytes();
   std::array<uint64_t, kLiveBlock> rows;
-  for (uint64_t first = 0; first < kept.count && size > 0;
-       first += rows.size()) {
-    const size_t count = std::min(rows.size(), kept.count - first);
+  for (uint64_t first = 0; first < total && size > 0; first += rows.size()) {
+    const size_t count = std::min(rows.size(), total - first);
     for (size_t i = 0; i < count; ++i) rows[i] = kept.Old(first + i);
-    snapshot.Gather<uint64_t>(
-        id.type, id.attribute, {rows.data(), count},
-        column.data.bytes().subspan(first * info.row_bytes(),
-                                    count * info.row_bytes()));
+    const std::span<const uint64_t> block(rows.data(), count);
+    const auto out =
+        column.data.bytes().subspan(first * row_bytes, count * row_bytes);
+    if (base == nullptr || !base->strided()) {
+      snapshot.Gather(id.type, id.attribute, block, out);
+    } else {
+      AG_RETURN_IF_ERROR(snapshot.Fetch(id.type, id.attribute, block, out));
+    }
+    read.MoveTo(std::min(block.back() * row_bytes, on_disk.size()));
+    written.MoveTo(first * row_bytes);
   }
   return column;
 }
@@ -144,7 +159,9 @@ class TypeFlattener {
     const Array* const base = snapshot_.BaseColumn({type_, attribute});
     const bool erased = snapshot_.arena_ != nullptr &&
                         snapshot_.columns_.at(type_)[attribute].erased;
-    if (kept_.all() && base != nullptr && base->rows() == kept_.count &&
+    const uint64_t rows =
+        schema_.ShardOf({type_, attribute}).RowsFor(kept_.count);
+    if (kept_.all() && base != nullptr && base->rows() == rows &&
         snapshot_.Overwritten({type_, attribute}).empty() && !erased) {
       return *base;
     }
@@ -244,6 +261,7 @@ absl::StatusOr<StaticGraph> Flatten(const Snapshot& snapshot, DropRows drop) {
   if (!snapshot.changed() && drop == DropRows::kIfMany) return snapshot.base();
   AG_RETURN_IF_ERROR(snapshot.base().RunDeferredChecks());
   StaticGraph graph;
+  graph.set_shard(snapshot.schema().shard);
   for (const TypeId type : snapshot.schema().types()) {
     AG_RETURN_IF_ERROR(TypeFlattener(snapshot, type, drop).AddTo(graph));
   }

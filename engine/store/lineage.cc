@@ -104,7 +104,7 @@ void ForgetLineage(Cursors& cursors) {
 }
 
 absl::StatusOr<uint64_t> Fingerprint(const Path& directory,
-                                     const DirectoryContents& contents) {
+                                     const std::vector<MappedFile>& logs) {
   AG_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(directory));
   uint64_t hash = manifest.epoch;
   const auto add = [&](uint64_t value) { hash = Random(hash ^ value).Next(); };
@@ -126,8 +126,16 @@ absl::StatusOr<uint64_t> Fingerprint(const Path& directory,
       add(index->edge_ids.checksum);
     }
   }
-  for (const MappedFile& log : contents.logs) add(Crc32c(log.bytes.bytes()));
+  for (const MappedFile& log : logs) add(Crc32cInPassing(log.bytes));
   return hash & ~kInCluster;
+}
+
+absl::StatusOr<uint64_t> FingerprintOfBareFile(const Path& path) {
+  AG_ASSIGN_OR_RETURN(const Buffer file, At(path.native(), MapFile(path)));
+  const size_t size = std::min(file.size(), size_t{1} << 20);
+  const uint64_t ends = uint64_t{Crc32c(file.bytes().first(size))} << 32 |
+                        Crc32c(file.bytes().last(size));
+  return Random(ends ^ file.size()).Next() & ~kInCluster;
 }
 
 }  // namespace aethergraph

@@ -63,9 +63,11 @@ uint64_t IdentityIn(const Cursors& cursors);
 // Makes the cursors those of a graph that is no copy of any other.
 void ForgetLineage(Cursors& cursors);
 
-// Returns a hash of the checksums of a directory's files.
+// Returns a hash of the checksums of a directory's files, whose logs these are.
 absl::StatusOr<uint64_t> Fingerprint(const Path& directory,
-                                     const DirectoryContents& contents);
+                                     const std::vector<MappedFile>& logs);
+// Returns a hash of a bare file's size, and of its first and last bytes.
+absl::StatusOr<uint64_t> FingerprintOfBareFile(const Path& path);
 
 }  // namespace aethergraph
 

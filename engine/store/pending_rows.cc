@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <variant>
+#include <vector>
 
 #include "absl/functional/overload.h"
+#include "engine/base/status.h"
+#include "engine/memory/memory.h"
 
 namespace aethergraph {
 
@@ -55,28 +58,43 @@ void PendingRows::Clear() {
   kept_.clear();
 }
 
-void PendingRows::Read(TypeId type, const std::string& name, uint64_t id,
-                       std::span<std::byte> out) {
+absl::Status PendingRows::Read(TypeId type, const std::string& name,
+                               std::span<const uint64_t> ids,
+                               std::span<std::byte> out) {
+  if (out.empty()) return absl::OkStatus();
   const Column& column = ColumnOf(type, name);
-  const auto updated = column.updated.find(id);
-  if (updated != column.updated.end()) {
-    std::copy_n(updated->second, out.size(), out.begin());
-    return;
-  }
-  if (id < column.replacement.rows()) {
-    std::copy_n(column.replacement.data.data() + id * out.size(), out.size(),
-                out.begin());
-    return;
-  }
+  const size_t row_bytes = out.size() / ids.size();
   std::ranges::fill(out, std::byte{0});
-  if (!column.in_snapshot || id >= snapshot_.schema().PublicIdBound(type)) {
-    return;
+  // The snapshot's rows are fetched together, since they may be on disk.
+  std::vector<uint64_t> rows;
+  std::vector<std::byte*> places;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const uint64_t id = ids[i];
+    std::byte* const place = &out[i * row_bytes];
+    if (const auto updated = column.updated.find(id);
+        updated != column.updated.end()) {
+      std::copy_n(updated->second, row_bytes, place);
+    } else if (id < column.replacement.rows()) {
+      std::copy_n(column.replacement.data.data() + id * row_bytes, row_bytes,
+                  place);
+    } else if (column.in_snapshot &&
+               id < snapshot_.schema().PublicIdBound(type)) {
+      const std::optional<uint64_t> row =
+          type.kind == Kind::kNode ? id
+                                   : snapshot_.public_ids(type.index).RowOf(id);
+      if (!row) continue;
+      rows.push_back(*row);
+      places.push_back(place);
+    }
   }
-  const std::optional<uint64_t> row =
-      type.kind == Kind::kNode ? id
-                               : snapshot_.public_ids(type.index).RowOf(id);
-  if (!row) return;
-  snapshot_.Gather<uint64_t>(type, *column.in_snapshot, {&*row, 1}, out);
+  if (!column.in_snapshot || rows.empty()) return absl::OkStatus();
+  AG_ASSIGN_OR_RETURN(const Buffer fetched, Allocate(rows.size() * row_bytes));
+  AG_RETURN_IF_ERROR(snapshot_.Fetch<uint64_t>(type, *column.in_snapshot, rows,
+                                               fetched.bytes()));
+  for (size_t i = 0; i < places.size(); ++i) {
+    std::copy_n(fetched.data() + i * row_bytes, row_bytes, places[i]);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace aethergraph

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "engine/store/snapshot.h"
 #include "engine/store/write_batch.h"
 
@@ -29,9 +30,9 @@ class PendingRows {
   void Note(const Operation& operation);
   void Clear();
 
-  // Copies the row of a node or a public edge id to `out`.
-  void Read(TypeId type, const std::string& name, uint64_t id,
-            std::span<std::byte> out);
+  // Copies the rows of nodes or public edge ids to `out`.
+  absl::Status Read(TypeId type, const std::string& name,
+                    std::span<const uint64_t> ids, std::span<std::byte> out);
 
  private:
   struct Column {

@@ -5,15 +5,22 @@
 
 #include "engine/base/status.h"
 #include "engine/formats/log_file.h"
+#include "engine/os/page_trail.h"
 #include "engine/store/batch_coding.h"
+#include "engine/store/shard_log.h"
 
 namespace aethergraph {
 namespace {
 
-// `committed` is the last epoch that is sure to be committed.
-absl::Status Replay(const Buffer& frame, uint64_t committed, Recovered& state) {
-  AG_ASSIGN_OR_RETURN(const std::vector<WriteBatch> batches,
-                      DecodeFrame(frame));
+// The frame has the rows of `logged`. `committed` is the last epoch that is
+// sure to be committed.
+absl::Status Replay(const Buffer& frame, Shard logged, uint64_t committed,
+                    Recovered& state) {
+  AG_ASSIGN_OR_RETURN(std::vector<WriteBatch> batches, DecodeFrame(frame));
+  if (state.draft.state().schema().shard != logged) {
+    Schema schema = state.draft.state().schema();
+    AG_RETURN_IF_ERROR(KeepOwnRows(batches, schema).status());
+  }
   if (state.lineage.epoch >= committed) {
     state.in_doubt = batches;
     if (state.Logged().InCluster()) return absl::OkStatus();
@@ -52,13 +59,16 @@ absl::StatusOr<Recovered> Recover(const DirectoryContents& contents,
     }
     const bool carried =
         contents.has_carried_changes && path == contents.logs[0].path;
+    PageTrail trail(bytes);
     for (const auto& [offset, payload] : log.frames) {
+      trail.MoveTo(offset);
       // A later frame, log or checkpoint is begun only after a commit.
       const bool last = !carried && path == contents.logs.back().path &&
                         offset == log.frames.back().offset;
-      AG_RETURN_IF_ERROR(At(
-          absl::StrCat(path.native(), ", the frame at offset ", offset),
-          Replay(payload, last && committed ? *committed : UINT64_MAX, state)));
+      AG_RETURN_IF_ERROR(
+          At(absl::StrCat(path.native(), ", the frame at offset ", offset),
+             Replay(payload, contents.shard,
+                    last && committed ? *committed : UINT64_MAX, state)));
     }
     if (carried) state.draft.NoteCarried();
     reached = absl::StrCat(path.native(), ", at offset ", log.end, ",");

@@ -195,7 +195,8 @@ const Array* Snapshot::BaseColumn(ColumnId column) const {
   // A replacement may have too few rows, and the base may have edges without
   // ids.
   const bool covers_base =
-      live.base->rows() >= stored.IdBound(type) &&
+      live.base->rows() >=
+          schema_.ShardOf(column).RowsFor(stored.IdBound(type)) &&
       (type.kind == Kind::kNode || !stored.edge_types[type.index].ids.partial);
   return covers_base ? live.base.get() : nullptr;
 }

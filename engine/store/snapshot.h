@@ -122,6 +122,10 @@ class Snapshot {
 
   // Copies the attribute's rows for `ids`, which must exist, to `out`. Reads
   // from memory or the file's mapping, even if the column stays on disk.
+  //
+  // For a sharded attribute of a shard, this and the next two methods take the
+  // numbers of its rows in place of ids; see Schema::ShardOf. Only Fetch
+  // can read such an attribute if its base is strided.
   template <class Id>
   void Gather(TypeId type, size_t attribute, std::span<const Id> ids,
               std::span<std::byte> out) const {

@@ -20,6 +20,7 @@ absl::Status CreateEmpty(const Path& directory, const LiveOptions& options) {
   AG_ASSIGN_OR_RETURN(Topology::Parts edges, IndexEdges(0, 0, none, none));
   AG_ASSIGN_OR_RETURN(StaticGraph graph,
                       StaticGraph::Homogeneous(std::move(edges)));
+  graph.set_shard(options.read.shard);
   return ReplaceGeneration(*options.files, directory, {std::move(graph)},
                            options.indexes.value_or(Indexes::kBoth));
 }
@@ -70,13 +71,23 @@ Store::~Store() {
 absl::StatusOr<std::shared_ptr<Store>> Store::Load(
     const Path& path, const ReadOptions& options,
     std::optional<Indexes> indexes, const Residents& residents) {
-  AG_ASSIGN_OR_RETURN(DirectoryContents contents, LoadGraph(path, options));
+  // A shard's resident tables and its tags would each be a second copy.
+  ReadOptions in_place = options;
+  in_place.copies_own_rows = false;
+  AG_ASSIGN_OR_RETURN(DirectoryContents contents,
+                      LoadGraph(path, residents ? in_place : options));
+  const std::vector<MappedFile> logs = contents.logs;
   AG_ASSIGN_OR_RETURN(std::shared_ptr<Store> store,
                       Static(std::move(contents), indexes, residents));
+  if (!options.shard.whole() && IdentityIn(store->Pin()->cursors()) == 0) {
+    AG_ASSIGN_OR_RETURN(store->fingerprint_, IsBareFile(path)
+                                                 ? FingerprintOfBareFile(path)
+                                                 : Fingerprint(path, logs));
+  }
   if (std::error_code error; !IsBareFile(path)) {
     store->tags_ = Tags::InDirectory(FileSystem::Real(),
                                      std::filesystem::absolute(path, error),
-                                     options, indexes);
+                                     in_place, indexes);
   }
   return store;
 }
@@ -131,6 +142,9 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
     AG_RETURN_IF_ERROR(options.files->SyncDirectory(directory.parent_path()));
     AG_RETURN_IF_ERROR(CreateEmpty(directory, options));
   }
+  AG_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(directory));
+  AG_RETURN_IF_ERROR(
+      CheckHolds(directory, manifest.schema.shard, options.read.shard));
   // The offsets are always checked. Damage in them could otherwise keep a write
   // from being applied after it has been logged.
   if (options.read.validation == Validation::kHeaderOnly) {
@@ -144,7 +158,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const Path& path,
               options.may_follow ? std::optional<uint64_t>(0) : std::nullopt));
   if (Lineage& lineage = state.lineage; lineage.runs.empty()) {
     AG_ASSIGN_OR_RETURN(lineage.runs[lineage.epoch],
-                        Fingerprint(directory, contents));
+                        Fingerprint(directory, contents.logs));
   }
   if (!contents.logs.empty()) {
     AG_RETURN_IF_ERROR(SyncLogTail(contents.logs.back(), state, options));
@@ -162,6 +176,9 @@ std::shared_ptr<Store> Store::Live(LiveState state,
                                    StoredFiles base_files) {
   std::shared_ptr<Store> store = absl::WrapUnique(new Store(Unpublished()));
   store->live_ = true;
+  if (const Lineage& lineage = state.lineage; !lineage.runs.empty()) {
+    store->fingerprint_ = lineage.runs.begin()->second;
+  }
   store->receipts_ = state.receipts;
   if (log != nullptr) {
     store->directory_ = log->directory();
@@ -173,6 +190,12 @@ std::shared_ptr<Store> Store::Live(LiveState state,
       store->clock_, *store->tags_, std::move(state), std::move(log),
       std::move(options), std::move(base_files));
   return store;
+}
+
+Lineage Store::LineageOf(const Snapshot& snapshot) const {
+  Lineage lineage = Lineage::Of(snapshot.cursors(), snapshot.epoch());
+  if (lineage.runs.empty()) lineage.runs[lineage.epoch] = fingerprint_;
+  return lineage;
 }
 
 absl::StatusOr<std::shared_ptr<Writer>> Store::writer() {
@@ -285,6 +308,7 @@ absl::Status Store::BackUp(size_t piece_bytes, FileSink sink) const {
 
 absl::Status Store::BackUp(const Snapshot& snapshot, size_t piece_bytes,
                            FileSink sink) const {
+  AG_RETURN_IF_ERROR(snapshot.schema().shard.CheckWhole("be backed up"));
   std::optional<MemoryBudget> budget;
   if (!directory_.empty()) {
     budget.emplace(MemoryToFlatten(snapshot), directory_);

@@ -71,6 +71,11 @@ class Store {
 
   bool live() const { return live_; }
 
+  // Returns the lineage of one of this store's snapshots, with at least one
+  // run. A static graph that has none stored gives its Fingerprint if it is a
+  // shard, and otherwise zero.
+  Lineage LineageOf(const Snapshot& snapshot) const;
+
   // These need a live graph. Writer describes them.
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch);
   absl::StatusOr<WriteResult> WriteInTurn(MakeBatch make);
@@ -133,7 +138,8 @@ class Store {
   EpochClock<Snapshot> clock_;
   std::unique_ptr<Tags> tags_ = Tags::InMemory();
   bool live_ = false;
-  Path directory_;  // Empty unless the graph is live and durable.
+  uint64_t fingerprint_ = 0;  // Stands in while the cursors have no run.
+  Path directory_;            // Empty unless the graph is live and durable.
   std::shared_ptr<const Receipts> receipts_;  // The writer adds to them.
   mutable std::atomic<bool> unfinished_ = false;
   mutable Mutex mutex_;  // Also held while a static graph publishes an epoch.

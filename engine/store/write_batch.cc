@@ -131,6 +131,16 @@ absl::Status Check(const AddNodes& add, Schema& schema) {
   return CheckNodeCount(count += add.count);
 }
 
+// Returns how many rows an update of nodes has; see shard_log.h.
+uint64_t RowsOfUpdate(const UpdateFeatures& update, const Schema& schema) {
+  if (schema.shard.whole()) return update.ids.rows();
+  const std::optional<size_t> index =
+      schema[update.type].Find(update.rows.name);
+  const Shard shard = index ? schema.ShardOf({update.type, *index}) : Shard();
+  return std::ranges::count_if(update.ids.As<uint64_t>(),
+                               [&](uint64_t id) { return shard.Owns(id); });
+}
+
 absl::Status Check(const UpdateFeatures& update, Schema& schema) {
   const TypeId type = update.type;
   AG_RETURN_IF_ERROR(schema.Check(type));
@@ -142,7 +152,7 @@ absl::Status Check(const UpdateFeatures& update, Schema& schema) {
                    NameOf(update.rows.values.dtype), " can only be set");
   }
   if (type.kind == Kind::kNode) {
-    return CheckRows(update.rows, update.ids.rows(), schema[type]);
+    return CheckRows(update.rows, RowsOfUpdate(update, schema), schema[type]);
   }
   AG_RETURN_IF_ERROR(CheckIsNotEdgeTime(type, update.rows.name));
   // What is added to a weight may be negative. The sums are checked later.
@@ -312,10 +322,11 @@ absl::Status Check(const ReplaceAttribute& replace, Schema& schema) {
   AG_RETURN_IF_ERROR(schema.Check(type));
   AG_RETURN_IF_ERROR(CheckIsNotEdgeTime(type, name));
   AG_RETURN_IF_ERROR(ReplacedBytes(replace).status());
-  if (values.rows() > schema.PublicIdBound(type)) {
+  const AttributeInfo attribute = {name, values.dtype, values.row_shape()};
+  if (values.rows() >
+      schema.ShardOf(type, attribute).RowsFor(schema.PublicIdBound(type))) {
     return WrongRowCount(replace, schema);
   }
-  const AttributeInfo attribute = {name, values.dtype, values.row_shape()};
   AG_RETURN_IF_ERROR(
       At(Quote(name),
          ByteSize(values.dtype, WithRows(1, attribute.row_shape)).status()));

@@ -109,6 +109,7 @@ absl::Status Writer::CheckLeading() const {
   if (failure_.ok() && options_.followers != nullptr) {
     AG_RETURN_IF_ERROR(options_.followers->CheckLeading());
   }
+  AG_RETURN_IF_ERROR(options_.read.shard.CheckWhole("take writes"));
   return CheckWritable();
 }
 

@@ -243,10 +243,10 @@ absl::StatusOr<StoredGraph> Writer::NewBase(const Snapshot& snapshot,
                                        indexes, first_log));
   stored = {};
   budget.reset();
+  ReadOptions unchecked = options_.read;
+  unchecked.validation = Validation::kHeaderOnly;
   AG_ASSIGN_OR_RETURN(DirectoryContents mapped,
-                      ReadDataDirectory(directory_, {options_.read.storage,
-                                                     Validation::kHeaderOnly,
-                                                     options_.read.disk}));
+                      ReadDataDirectory(directory_, unchecked));
   return std::move(mapped.stored);
 }
 

@@ -222,6 +222,7 @@ absl::Status Writer::ReplaceWithCopy(
   // The files stay mapped when they are given their names in the directory.
   AG_ASSIGN_OR_RETURN(const DirectoryContents contents,
                       ReadDataDirectory(download, options_.read));
+  AG_RETURN_IF_ERROR(CheckHolds(download, contents.shard, options_.read.shard));
   const auto [applied, logged] = Lineages();
   AG_ASSIGN_OR_RETURN(
       Recovered copy,

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "engine/base/status.h"
-#include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {
@@ -17,13 +16,8 @@ std::optional<Buffer> Joined(Pieces pieces) {
   size_t size = 0;
   for (const std::span<const std::byte> piece : pieces) size += piece.size();
   if (size > kMaxFrameBytes) return std::nullopt;
-  const absl::StatusOr<Buffer> joined = Allocate(size);
-  if (!joined.ok()) return std::nullopt;
-  std::byte* next = joined->data();
-  for (const std::span<const std::byte> piece : pieces) {
-    next = std::ranges::copy(piece, next).out;
-  }
-  return *joined;
+  const absl::StatusOr<Buffer> joined = JoinPieces(pieces);
+  return joined.ok() ? std::optional(*joined) : std::nullopt;
 }
 
 absl::Status NotThePrimary() {

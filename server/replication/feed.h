@@ -29,7 +29,7 @@ namespace aethergraph {
 
 class Feed final : public Followers {
  public:
-  static constexpr size_t kMaxFollowers = 64;
+  static constexpr size_t kMaxFollowers = 256;
 
   // One follower's stream. Its `cancel` makes the call end.
   struct Subscriber {

@@ -11,6 +11,7 @@
 #include "engine/base/status.h"
 #include "engine/store/kept_logs.h"
 #include "proto/replication.grpc.pb.h"
+#include "proto/wire.h"
 #include "spdlog/spdlog.h"
 
 namespace aethergraph {
@@ -52,6 +53,16 @@ absl::Status Parted(const Lineage& own, const Lineage& primary,
 
 absl::Status NeedsCopy(std::string_view why) {
   return Marked(kNeedsCopyPayload, why);
+}
+
+// Makes the request ask for only the rows that the store holds.
+template <class Request>
+Request RequestOf(const Store& store) {
+  Request request;
+  if (const Shard shard = store.Pin()->schema().shard; !shard.whole()) {
+    *request.mutable_shard() = wire::Encode(shard);
+  }
+  return request;
 }
 
 class Receiver {
@@ -102,7 +113,7 @@ class Receiver {
   }
 
   absl::Status Greet(uint64_t member, Membership membership) {
-    v1::FollowRequest greeting;
+    auto greeting = RequestOf<v1::FollowRequest>(store_);
     greeting.set_member(member);
     greeting.set_term(membership.term);
     AG_RETURN_IF_ERROR(Send(greeting));
@@ -273,8 +284,11 @@ absl::Status ReceiveLog(Store& store, const Channel& primary, uint64_t member,
   if (!status.GetPayload(kNeedsCopyPayload)) return status;
   spdlog::info("copying the graph from {}, because {}", primary.address(),
                status.message());
+  const auto request = RequestOf<v1::BackupRequest>(store);
   AG_RETURN_IF_ERROR(writer->ReplaceWithCopy(
-      [&](FileSink sink) { return Download(primary, {}, sink, cancelled); },
+      [&](FileSink sink) {
+        return Download(primary, request, sink, cancelled);
+      },
       /*disposable=*/IsBlank(*store.Pin())));
   copies.Add();
   return absl::OkStatus();

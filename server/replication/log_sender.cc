@@ -3,8 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <future>
 
 #include "engine/base/status.h"
+#include "engine/memory/memory.h"
+#include "engine/store/kept_logs.h"
+#include "engine/store/shard_backup.h"
+#include "engine/store/shard_log.h"
 
 namespace aethergraph {
 namespace {
@@ -16,9 +21,15 @@ absl::Status Gone() { return absl::CancelledError("the follower went away"); }
 
 class Sender {
  public:
-  Sender(Feed& feed, const Feed::Subscriber& subscriber, const KeptLogs& logs,
-         FollowStream& stream)
-      : feed_(feed), subscriber_(subscriber), logs_(logs), stream_(stream) {}
+  Sender(Feed& feed, const Feed::Subscriber& subscriber, const Store& store,
+         const Path& directory, Shard shard, FollowStream& stream)
+      : feed_(feed),
+        subscriber_(subscriber),
+        store_(store),
+        directory_(directory),
+        logs_(directory),
+        shard_(shard),
+        stream_(stream) {}
 
   absl::Status Run() {
     for (v1::FollowRequest answer; stream_.Read(&answer);) {
@@ -58,14 +69,45 @@ class Sender {
       }
       message_.set_too_far_behind(unsent_.empty());
     }
-    AddFrames();
+    AG_RETURN_IF_ERROR(AddFrames());
     message_.set_more(sent_.epoch < news.available.epoch);
     return absl::OkStatus();
   }
 
-  void AddFrames() {
+  absl::Status KeepRowsOfShard(LoggedFrame& frame) const {
+    // A frame is offered before it is applied, and may add node types.
+    constexpr std::chrono::seconds kToApply{10};
+    if (!feed_.recent().Await(store_, frame.last_epoch, kToApply)) {
+      return absl::UnavailableError("the primary is still applying a write");
+    }
+    Schema schema = store_.schema();
+    schema.shard = shard_;
+    const MemoryBudget budget(kMemoryToFilter, directory_);
+    AG_ASSIGN_OR_RETURN(frame.bytes, FrameForShard(frame.bytes, schema));
+    return absl::OkStatus();
+  }
+
+  // A large frame may take longer than the shard waits for a message.
+  absl::Status KeepRowsWithHeartbeats(LoggedFrame& frame) {
+    if (frame.bytes.size() <= v1::LIMIT_CHUNK_BYTES)
+      return KeepRowsOfShard(frame);
+    v1::FollowResponse heartbeat;
+    heartbeat.set_committed_epoch(committed_);
+    heartbeat.set_more(true);
+    std::future<absl::Status> kept =
+        std::async([&] { return KeepRowsOfShard(frame); });
+    while (kept.wait_for(kHeartbeat) == std::future_status::timeout) {
+      if (!stream_.Write(heartbeat)) return Gone();
+    }
+    return kept.get();
+  }
+
+  absl::Status AddFrames() {
     for (size_t room = v1::LIMIT_CHUNK_BYTES; room > 0 && !unsent_.empty();) {
-      const LoggedFrame& frame = unsent_.front();
+      LoggedFrame& frame = unsent_.front();
+      if (offset_ == 0 && !shard_.whole()) {
+        AG_RETURN_IF_ERROR(KeepRowsWithHeartbeats(frame));
+      }
       const std::string_view data =
           AsText(frame.bytes.bytes()).substr(offset_, room);
       v1::FramePiece& piece = *message_.add_frames();
@@ -74,17 +116,22 @@ class Sender {
       piece.set_size(frame.bytes.size());
       piece.set_data(data);
       room -= data.size();
+      if (room == 0) ReleasePages(frame.bytes.Slice(offset_, data.size()));
       offset_ += data.size();
       if (offset_ < frame.bytes.size()) continue;
       sent_.epoch = frame.last_epoch;
       offset_ = 0;
       unsent_.pop_front();
     }
+    return absl::OkStatus();
   }
 
   Feed& feed_;
   const Feed::Subscriber& subscriber_;
-  const KeptLogs& logs_;
+  const Store& store_;
+  const Path& directory_;
+  const KeptLogs logs_;
+  const Shard shard_;
   FollowStream& stream_;
   v1::FollowResponse message_;
   Progress sent_;
@@ -96,7 +143,8 @@ class Sender {
 }  // namespace
 
 absl::Status SendLog(Feed& feed, const Feed::Subscription& subscription,
-                     const KeptLogs& logs, FollowStream& stream) {
+                     const Store& store, const Path& directory, Shard shard,
+                     FollowStream& stream) {
   v1::FollowResponse greeting;
   greeting.set_term(subscription.term);
   const auto& [identity, epoch, runs] = subscription.lineage;
@@ -104,7 +152,8 @@ absl::Status SendLog(Feed& feed, const Feed::Subscription& subscription,
   greeting.mutable_lineage()->set_epoch(epoch);
   greeting.mutable_lineage()->mutable_runs()->insert(runs.begin(), runs.end());
   if (!stream.Write(greeting)) return Gone();
-  return Sender(feed, *subscription.subscriber, logs, stream).Run();
+  return Sender(feed, *subscription.subscriber, store, directory, shard, stream)
+      .Run();
 }
 
 }  // namespace aethergraph

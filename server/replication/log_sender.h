@@ -4,7 +4,7 @@
 #define AETHERGRAPH_SERVER_REPLICATION_LOG_SENDER_H_
 
 #include "absl/status/status.h"
-#include "engine/store/kept_logs.h"
+#include "engine/store/store.h"
 #include "proto/replication.grpc.pb.h"
 #include "server/replication/feed.h"
 
@@ -13,9 +13,11 @@ namespace aethergraph {
 using FollowStream =
     grpc::ServerReaderWriter<v1::FollowResponse, v1::FollowRequest>;
 
-// Sends the log to a follower that has subscribed, until the stream ends.
+// Sends the log to a follower that has subscribed, until the stream ends. The
+// frames have only the rows of `shard`. `directory` is that of the store.
 absl::Status SendLog(Feed& feed, const Feed::Subscription& subscription,
-                     const KeptLogs& logs, FollowStream& stream);
+                     const Store& store, const Path& directory, Shard shard,
+                     FollowStream& stream);
 
 }  // namespace aethergraph
 

@@ -48,6 +48,7 @@ absl::Status AwaitLastWrites(Standing& standing, const Store& store,
 
 absl::StatusOr<v1::PromoteResponse> Role::Promote(const std::string& reached_at,
                                                   Cancelled cancelled) {
+  AG_RETURN_IF_ERROR(shard_.CheckWhole("be promoted"));
   if (feed_ == nullptr) {
     return absl::FailedPreconditionError(
         "the daemon is read-only: restart it without --read-only");

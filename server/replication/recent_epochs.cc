@@ -8,6 +8,9 @@ namespace {
 constexpr std::chrono::seconds kWantedFor{3};
 constexpr std::chrono::milliseconds kKeptFor{500};
 constexpr size_t kMaxEntries = 1024;
+// These two take the place of the two above after KeepEach.
+constexpr std::chrono::milliseconds kEachKeptFor{3000};
+constexpr size_t kMaxEntriesOfEach = 4096;
 
 }  // namespace
 
@@ -15,9 +18,21 @@ void RecentEpochs::Add(const EpochClock<Snapshot>& clock) {
   const MutexLock lock(mutex_);
   published_.notify_all();
   ExpireLocked();
-  if (const Clock::time_point now = Clock::now(); now < wanted_until_) {
+  if (const Clock::time_point now = Clock::now();
+      keeps_each_ || now < wanted_until_) {
     entries_.emplace_back(clock.Pin(), now);
   }
+}
+
+void RecentEpochs::KeepEach(const Store& store) {
+  const MutexLock lock(mutex_);
+  keeps_each_ = true;
+  const PinnedSnapshot newest = store.Pin();
+  if (!entries_.empty() &&
+      entries_.back().snapshot->epoch() == newest->epoch()) {
+    entries_.pop_back();
+  }
+  entries_.emplace_back(newest, Clock::now());
 }
 
 void RecentEpochs::Expire() {
@@ -26,15 +41,18 @@ void RecentEpochs::Expire() {
 }
 
 void RecentEpochs::ExpireLocked() {
+  const size_t most = keeps_each_ ? kMaxEntriesOfEach : kMaxEntries;
+  const std::chrono::milliseconds time = keeps_each_ ? kEachKeptFor : kKeptFor;
   while (!entries_.empty() &&
-         (entries_.size() > kMaxEntries ||
-          entries_.front().published + kKeptFor < Clock::now())) {
+         (entries_.size() > most ||
+          entries_.front().published + time < Clock::now())) {
     entries_.pop_front();
   }
 }
 
 void RecentEpochs::Clear() {
   const MutexLock lock(mutex_);
+  keeps_each_ = false;
   wanted_until_ = {};
   entries_.clear();
 }

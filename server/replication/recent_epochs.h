@@ -13,12 +13,17 @@
 namespace aethergraph {
 
 // Lets a call wait for an epoch, or pin one that has only just passed. The
-// latest epochs are kept only while clients ask for them, since that delays the
-// reuse of their memory. Thread-safe.
+// latest epochs are kept only on a shard, or while clients ask for them, since
+// that delays the reuse of their memory. Thread-safe.
 class RecentEpochs {
  public:
   // Called after each epoch is published.
   void Add(const EpochClock<Snapshot>& clock);
+
+  // Keeps each epoch for a few seconds after it was last the newest, as a shard
+  // must. Call this several times a second, so that the store's newest snapshot
+  // is kept even if it is old, or has come from a checkpoint or a fresh copy.
+  void KeepEach(const Store& store);
 
   // Lets go of the epochs that are too old, or of all of them.
   void Expire();
@@ -43,6 +48,7 @@ class RecentEpochs {
 
   Mutex mutex_;
   std::condition_variable published_;
+  bool keeps_each_ ABSL_GUARDED_BY(mutex_) = false;
   Clock::time_point wanted_until_ ABSL_GUARDED_BY(mutex_);
   std::deque<Entry> entries_ ABSL_GUARDED_BY(mutex_);  // Oldest first.
 };

@@ -10,6 +10,7 @@
 #include "engine/base/random.h"
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
+#include "proto/wire.h"
 #include "server/replication/role_file.h"
 #include "spdlog/spdlog.h"
 
@@ -40,11 +41,13 @@ absl::StatusOr<std::unique_ptr<Role>> Role::Open(Parts parts) {
 Role::Role(Parts parts)
     : parts_(std::move(parts)),
       feed_(parts_.options.feed.get()),
+      shard_(parts_.store.Pin()->schema().shard),
       standing_(parts_.store, feed_, parts_.health, parts_.registry,
                 parts_.options.max_lag) {}
 
 Role::~Role() {
   Stop();
+  reporter_ = {};
   if (feed_ != nullptr) feed_->recent().Clear();
 }
 
@@ -97,10 +100,12 @@ absl::Status Role::Save() { return WriteRoleFile(parts_.path, record_); }
 absl::Status Role::Start(const std::string& address) {
   const ReplicationOptions& options = parts_.options;
   if (feed_ != nullptr) {
+    if (!shard_.whole()) feed_->recent().KeepEach(parts_.store);
     reporter_ = std::jthread([this](const std::stop_token& stop) {
       while (SleepUnlessStopped(kReportInterval, stop)) {
         if (member_ == 0) continue;  // Nothing changes without copies.
         try {
+          if (!shard_.whole()) feed_->recent().KeepEach(parts_.store);
           feed_->recent().Expire();
           standing_.Report();
         } catch (const std::bad_alloc&) {
@@ -173,8 +178,12 @@ void Role::Stop() {
 v1::Role Role::Describe() const {
   const PinnedSnapshot snapshot = parts_.store.Pin();
   v1::Role role;
-  role.set_identity(IdentityIn(snapshot->cursors()));
-  role.set_epoch(snapshot->epoch());
+  const Lineage lineage = parts_.store.LineageOf(*snapshot);
+  role.set_identity(lineage.identity);
+  role.set_epoch(lineage.epoch);
+  role.set_fingerprint(lineage.runs.begin()->second);
+  role.set_run(lineage.runs.rbegin()->second);
+  if (!shard_.whole()) *role.mutable_shard() = wire::Encode(shard_);
   const MutexLock lock(mutex_);
   // A member whose writes have stopped is about to resign.
   const bool resigning =
@@ -210,8 +219,39 @@ absl::Status Role::CheckReadable(uint64_t seen) {
                    "; if that was lost with a primary, connect anew"));
 }
 
+absl::Status Role::CheckHasCopies() const {
+  if (member_ != 0 || !shard_.whole()) return absl::OkStatus();
+  return absl::FailedPreconditionError("this daemon has no copies");
+}
+
+absl::StatusOr<PinnedSnapshot> Role::PinEpoch(uint64_t epoch, uint64_t run) {
+  AG_RETURN_IF_ERROR(CheckHasCopies());
+  if (feed_ == nullptr) {
+    PinnedSnapshot only = parts_.store.Pin();
+    if (only->epoch() == epoch && RunOf(*only) == run) return only;
+    return absl::FailedPreconditionError(absl::StrCat(
+        shard_.Label(), " is read-only at epoch ", only->epoch(),
+        only->epoch() == epoch ? std::string(" of another graph")
+                               : absl::StrCat(", not at epoch ", epoch),
+        ": start all the shards on the same files"));
+  }
+  AG_RETURN_IF_ERROR(CheckReadable(/*seen=*/0));
+  AG_ASSIGN_OR_RETURN(PinnedSnapshot snapshot,
+                      feed_->recent().Pin(parts_.store, epoch));
+  if (RunOf(*snapshot) == run) return snapshot;
+  return absl::NotFoundError("that epoch was lost with its primary");
+}
+
+uint64_t Role::RunOf(const Snapshot& snapshot) const {
+  return parts_.store.LineageOf(snapshot).runs.rbegin()->second;
+}
+
 absl::StatusOr<Feed::Subscription> Role::Subscribe(
     const v1::FollowRequest& greeting, std::function<void()> cancel) {
+  if (!shard_.whole()) {
+    // This code makes a follower give up, and not look for a primary.
+    return Invalid(shard_.CheckWhole("be followed").message());
+  }
   if (feed_ == nullptr) {
     return Invalid("the daemon is read-only, so it has no log to follow");
   }

@@ -62,6 +62,13 @@ class Role {
   // Fails if the newest epoch must not be read by a client that has `seen` one.
   absl::Status CheckReadable(uint64_t seen);
 
+  // Fails unless other daemons may have the same epochs as this one.
+  absl::Status CheckHasCopies() const;
+  // Pins an epoch that another daemon has read; see ReadOptions in graph.proto.
+  absl::StatusOr<PinnedSnapshot> PinEpoch(uint64_t epoch, uint64_t run);
+  // Returns the run that made the snapshot's epoch; see Lineage.
+  uint64_t RunOf(const Snapshot& snapshot) const;
+
   // Starts a follower's stream; see Feed::Subscribe.
   absl::StatusOr<Feed::Subscription> Subscribe(
       const v1::FollowRequest& greeting, std::function<void()> cancel);
@@ -85,6 +92,7 @@ class Role {
   // The last term in which it has led or followed, even before a restart.
   uint64_t last_term() const;
 
+  Shard shard() const { return shard_; }
   uint64_t member() const { return member_; }
   std::string address() const;
   Standing& standing() { return standing_; }
@@ -133,6 +141,7 @@ class Role {
 
   const Parts parts_;
   Feed* const feed_;  // Null if the store can have no copies.
+  const Shard shard_;
   Standing standing_;
   std::atomic<uint64_t> member_ = 0;  // Zero until the daemon is enrolled.
 

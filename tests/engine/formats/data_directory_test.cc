@@ -133,7 +133,7 @@ TEST(DataDirectoryTest, RefusesANewerManifestAndLeavesItAlone) {
   const TempDir temp;
   WriteBytes(temp / "MANIFEST", "AETHMANI" + FromHex("07000000"));
   EXPECT_THAT(LoadGraph(temp.path()),
-              Fails(StatusCode::kDataLoss, "version 7", "version 5"));
+              Fails(StatusCode::kDataLoss, "version 7", "version 6"));
   EXPECT_THAT(SaveGraph(temp.path(), {GoldenGraph()}),
               Fails(StatusCode::kDataLoss, "version 7"));
 }
