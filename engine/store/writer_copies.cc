@@ -243,6 +243,7 @@ absl::Status Writer::ReplaceWithCopy(
   state_.lineage = std::move(copy.lineage);
   state_.in_doubt = std::move(copy.in_doubt);
   state_.draft.Publish(clock_);
+  if (options_.followers != nullptr) options_.followers->Published(clock_);
   base_files_ = contents.stored.files;
   base_bytes_ = contents.stored.graph.bytes();
   memory_at_checkpoint_ = 0;

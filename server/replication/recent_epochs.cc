@@ -1,5 +1,7 @@
 #include "server/replication/recent_epochs.h"
 
+#include <ranges>
+
 #include "engine/base/status.h"
 
 namespace aethergraph {
@@ -81,7 +83,8 @@ absl::StatusOr<PinnedSnapshot> RecentEpochs::Pin(const Store& store,
     return newest;
   }
   lock.lock();
-  for (const Entry& entry : entries_) {
+  // A blank graph and the copy that replaces it may both be at epoch 0.
+  for (const Entry& entry : entries_ | std::views::reverse) {
     if (entry.snapshot->epoch() == epoch) return entry.snapshot;
   }
   return absl::NotFoundError(absl::StrCat("epoch ", epoch, " has passed"));

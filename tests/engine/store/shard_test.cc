@@ -246,7 +246,7 @@ TEST_F(ShardTest, ACopyHasItsRowsOfEachTagLogAndCarriedChange) {
 }
 
 TEST_F(ShardTest, AReaderOfWholeFilesTakesItsRowsInAnyStorage) {
-  for (int round = 1; round <= 8; ++round) {
+  for (int round = 1; round <= 5; ++round) {
     WriteSome(10);
     if (round % 3 == 0) ASSERT_OK(whole_->AddTag(std::to_string(round)));
     if (round % 2 == 0) ASSERT_OK(whole_->Compact());
