@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/base/cancel.h"
@@ -19,6 +20,14 @@ namespace aethergraph {
 struct LeaseName {
   std::string address;
   uint64_t id = 0;
+};
+
+// What another process needs to pin a snapshot that is spread over shards.
+struct SnapshotName {
+  uint64_t epoch = 0;
+  uint64_t run = 0;
+  std::optional<std::string> tag = {};
+  std::vector<LeaseName> leases = {};
 };
 
 // A graph, in this process or in a daemon. Both give the same
@@ -79,6 +88,17 @@ class Source {
 
   // Of a daemon's snapshot, what another process needs to pin the same one.
   virtual std::optional<LeaseName> lease() const { return std::nullopt; }
+
+  // Only a snapshot on shards has this name, in place of a lease.
+  virtual std::optional<SnapshotName> name_on_shards() const {
+    return std::nullopt;
+  }
+  // Whether rows come from several daemons, so that one RowsQuery for several
+  // attributes saves round trips.
+  virtual bool sharded() const { return false; }
+  // Of a snapshot, waits until no daemon can show RDMA a row that is older than
+  // the snapshot's. Returns false if that cannot be made sure.
+  virtual absl::StatusOr<bool> AwaitOwners(Cancelled) { return true; }
 
   // Whether a read ends with work that another thread's sampling could overlap.
   virtual bool waits() const { return false; }

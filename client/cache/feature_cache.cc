@@ -36,6 +36,13 @@ struct FeatureCache::Table {
   const std::unique_ptr<Slots> slots;
 };
 
+struct FeatureCache::Lookup {
+  std::unique_ptr<Delivery> delivery;
+  // The rows that the table lacks: their places in the batch, and their ids.
+  std::vector<uint32_t> positions = {};
+  std::vector<int64_t> missed = {};
+};
+
 std::shared_lock<std::shared_mutex> FeatureCache::LockShared() const {
   const std::scoped_lock turn(turnstile_);
   return std::shared_lock(mutex_);
@@ -60,16 +67,26 @@ absl::Status FeatureCache::Fill(std::span<const Request> requests,
                                 PinnedRows& pinned, Batch& batch,
                                 CacheStats& stats) {
   AG_ASSIGN_OR_RETURN(const Tables tables, Open(requests, pinned.graph()));
+  const uint64_t epoch = pinned.graph().epoch;
+  std::vector<Lookup> lookups(requests.size());
+  std::vector<Request> lacking(requests.begin(), requests.end());
   for (size_t i = 0; i < requests.size(); ++i) {
-    const auto& [column, ids] = requests[i];
-    size_t fetched = ids.size();
+    if (tables[i] == nullptr) continue;
+    AG_RETURN_IF_ERROR(CatchUp(*tables[i], requests[i].column, pinned));
+    AG_ASSIGN_OR_RETURN(lookups[i], LookUp(*tables[i], requests[i].ids, epoch));
+    lacking[i].ids = lookups[i].missed;
+  }
+  AG_ASSIGN_OR_RETURN(std::vector<Field> fields, pinned.Fetch(lacking));
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const std::span<const int64_t> ids = requests[i].ids;
+    const size_t fetched = lacking[i].ids.size();
     if (tables[i] == nullptr) {
-      AG_ASSIGN_OR_RETURN(batch.fields.emplace_back(),
-                          pinned.Fetch(column, ids));
+      batch.fields.push_back(std::move(fields[i]));
     } else {
-      AG_RETURN_IF_ERROR(CatchUp(*tables[i], column, pinned));
-      AG_ASSIGN_OR_RETURN(fetched,
-                          ReadThrough(*tables[i], requests[i], pinned, batch));
+      AG_RETURN_IF_ERROR(
+          Keep(*tables[i], ids, lacking[i].ids, fields[i].array, epoch));
+      AG_RETURN_IF_ERROR(lookups[i].delivery->Finish(
+          lookups[i].positions, std::move(fields[i]), batch));
     }
     hits.Add(ids.size() - fetched);
     misses.Add(fetched);
@@ -184,13 +201,9 @@ absl::Status FeatureCache::CatchUp(Table& table, ColumnId column,
   return absl::OkStatus();
 }
 
-absl::StatusOr<size_t> FeatureCache::ReadThrough(Table& table,
-                                                 const Request& request,
-                                                 PinnedRows& pinned,
-                                                 Batch& batch) {
-  const auto& [column, ids] = request;
-  const uint64_t epoch = pinned.graph().epoch;
-  AG_ASSIGN_OR_RETURN(const auto delivery, table.slots->Deliver(ids.size()));
+absl::StatusOr<FeatureCache::Lookup> FeatureCache::LookUp(
+    Table& table, std::span<const int64_t> ids, uint64_t epoch) {
+  AG_ASSIGN_OR_RETURN(auto delivery, table.slots->Deliver(ids.size()));
   AG_ASSIGN_OR_RETURN(const Buffer slots,
                       pool_->Allocate(ids.size() * sizeof(uint32_t)));
   std::vector<uint32_t> positions;
@@ -205,10 +218,7 @@ absl::StatusOr<size_t> FeatureCache::ReadThrough(Table& table,
   }
   std::vector<int64_t> missed(positions.size());
   for (size_t i = 0; i < missed.size(); ++i) missed[i] = ids[positions[i]];
-  AG_ASSIGN_OR_RETURN(Field fetched, pinned.Fetch(column, missed));
-  AG_RETURN_IF_ERROR(Keep(table, ids, missed, fetched.array, epoch));
-  AG_RETURN_IF_ERROR(delivery->Finish(positions, std::move(fetched), batch));
-  return missed.size();
+  return Lookup{std::move(delivery), std::move(positions), std::move(missed)};
 }
 
 absl::Status FeatureCache::Keep(Table& table, std::span<const int64_t> used,

@@ -48,11 +48,7 @@ class FeatureCache {
  public:
   static constexpr size_t kPatience = 8;
 
-  // Names the rows of one attribute that a batch needs. The ids are in range.
-  struct Request {
-    ColumnId column;
-    std::span<const int64_t> ids;
-  };
+  using Request = RowRequest;
 
   // Keeps at most `budget` bytes of rows in `memory`. Batches come from `pool`.
   FeatureCache(uint64_t budget, std::shared_ptr<CacheMemory> memory,
@@ -73,6 +69,7 @@ class FeatureCache {
 
  private:
   struct Table;
+  struct Lookup;
   using Tables = std::vector<std::shared_ptr<Table>>;
 
   // Returns the table for each request. It is null if the rows must be fetched.
@@ -86,9 +83,9 @@ class FeatureCache {
   absl::Status ShareBudget();
 
   absl::Status CatchUp(Table& table, ColumnId column, PinnedRows& pinned);
-  // Returns how many of the rows were fetched.
-  absl::StatusOr<size_t> ReadThrough(Table& table, const Request& request,
-                                     PinnedRows& pinned, Batch& batch);
+  // Starts to deliver the rows that the table has, and lists the others.
+  absl::StatusOr<Lookup> LookUp(Table& table, std::span<const int64_t> ids,
+                                uint64_t epoch);
   absl::Status Keep(Table& table, std::span<const int64_t> used,
                     std::span<const int64_t> fetched, const Array& rows,
                     uint64_t epoch);

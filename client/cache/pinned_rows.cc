@@ -79,33 +79,53 @@ absl::StatusOr<std::optional<Array>> PinnedRows::ChangedSince(ColumnId column,
   return IdsIn(*reply, column.type, graph_.schema[column.type].count);
 }
 
-absl::StatusOr<Field> PinnedRows::Fetch(ColumnId column,
-                                        std::span<const int64_t> ids) {
-  const AttributeInfo& info = InfoOf(column);
-  Field field = {column.type,
-                 info.name,
-                 true,
-                 {info.dtype, WithRows(0, info.row_shape), {}}};
-  if (ids.empty()) return field;
-  const FeaturesQuery query = {.type = column.type,
-                               .name = info.name,
-                               .ids = ids,
-                               .zeros_for_deleted_nodes = true};
-  AG_ASSIGN_OR_RETURN(std::optional<Array> rows, FetchByRdma(column, query));
-  if (rows) {
-    field.array = *std::move(rows);
-    return field;
+absl::StatusOr<std::vector<Field>> PinnedRows::Fetch(
+    std::span<const RowRequest> requests) {
+  std::vector<Field> fields;
+  RowsQuery together;
+  std::vector<size_t> in_together;
+  for (const auto& [column, ids] : requests) {
+    const AttributeInfo& info = InfoOf(column);
+    fields.push_back({column.type,
+                      info.name,
+                      true,
+                      {info.dtype, WithRows(0, info.row_shape), {}}});
+    if (ids.empty()) continue;
+    const FeaturesQuery query = {.type = column.type,
+                                 .name = info.name,
+                                 .ids = ids,
+                                 .zeros_for_deleted_nodes = true};
+    AG_ASSIGN_OR_RETURN(std::optional<Array> rows, FetchByRdma(column, query));
+    if (rows) {
+      fields.back().array = *std::move(rows);
+    } else if (snapshot_->sharded()) {
+      together.parts.push_back({column.type.index, {info.name}, ids});
+      in_together.push_back(fields.size() - 1);
+    } else {
+      AG_ASSIGN_OR_RETURN(const Batch reply, Read(query));
+      AG_ASSIGN_OR_RETURN(fields.back().array,
+                          RowsIn(reply, column.type, info, ids.size()));
+    }
   }
-  AG_ASSIGN_OR_RETURN(const Batch reply, Read(query));
-  AG_ASSIGN_OR_RETURN(field.array,
-                      RowsIn(reply, column.type, info, ids.size()));
-  return field;
+  if (in_together.empty()) return fields;
+  AG_ASSIGN_OR_RETURN(const Batch reply, Read(together));
+  for (const size_t i : in_together) {
+    const auto& [column, ids] = requests[i];
+    AG_ASSIGN_OR_RETURN(fields[i].array,
+                        RowsIn(reply, column.type, InfoOf(column), ids.size()));
+  }
+  return fields;
 }
 
 absl::StatusOr<std::optional<Array>> PinnedRows::FetchByRdma(
     ColumnId column, FeaturesQuery query) {
   const AttributeInfo& info = InfoOf(column);
   if (!rdma_ || info.row_shape.empty()) return std::nullopt;
+  if (!rdma_is_current_) {
+    AG_ASSIGN_OR_RETURN(rdma_is_current_,
+                        Noting(snapshot_->AwaitOwners(cancelled_)));
+  }
+  if (rdma_is_current_ == false) return std::nullopt;
   absl::StatusOr<std::optional<Array>> read =
       rdma_(graph_.schema[column.type].name, info.name, query.ids, cancelled_);
   // The attribute may have been dropped or replaced since the pinned epoch.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/source.h"
@@ -23,6 +24,12 @@ using RdmaRead = std::function<absl::StatusOr<std::optional<Array>>(
 
 // Fails if the graph is in a daemon that is too old to keep a cache current.
 absl::Status CheckHasHistory(const Description& graph);
+
+// Names the rows of one attribute that a batch needs. The ids are in range.
+struct RowRequest {
+  ColumnId column;
+  std::span<const int64_t> ids;
+};
 
 // It serves one read of a batch, on one thread.
 class PinnedRows {
@@ -42,8 +49,10 @@ class PinnedRows {
   absl::StatusOr<std::optional<Array>> ChangedSince(ColumnId column,
                                                     uint64_t epoch);
 
-  // Returns the rows of these nodes, as a batch has them.
-  absl::StatusOr<Field> Fetch(ColumnId column, std::span<const int64_t> ids);
+  // Returns the rows of each request, as a batch has them. Shards are asked for
+  // all of them at once.
+  absl::StatusOr<std::vector<Field>> Fetch(
+      std::span<const RowRequest> requests);
 
   // Whether a call failed in a way that a read without a pin might not: the
   // daemon has restarted or has no lease left, or another replica could answer.
@@ -63,6 +72,7 @@ class PinnedRows {
   const Cancelled cancelled_;
   std::shared_ptr<Source> snapshot_;
   Description graph_;
+  std::optional<bool> rdma_is_current_;  // See Source::AwaitOwners.
   bool lost_ = false;
 };
 

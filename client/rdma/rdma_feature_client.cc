@@ -231,8 +231,10 @@ class Client final : public RdmaFeatureClient {
     AG_ASSIGN_OR_RETURN(const RemoteTable* table, known->Find(wanted));
     AG_RETURN_IF_ERROR(CheckIds(ids, table->rows(), "node"));
     const AttributeInfo& attribute = table->attribute();
+    const GatherOptions::Part part =
+        wanted.part.value_or(GatherOptions::Part{{}, ids.size()});
     if (wanted.gpu == GatheredRows::kHost &&
-        ids.size() * attribute.row_bytes() > max_bytes_) {
+        part.result_rows * attribute.row_bytes() > max_bytes_) {
       return OverLimit("a gather takes at most a third of memory");
     }
 
@@ -245,9 +247,9 @@ class Client final : public RdmaFeatureClient {
       rows = {};
       AG_ASSIGN_OR_RETURN(
           rows, NewRows(loan.stage(), wanted.allocator, attribute.dtype,
-                        WithRows(ids.size(), attribute.row_shape)));
+                        WithRows(part.result_rows, attribute.row_shape)));
       if (rows.array.data.empty()) return absl::OkStatus();
-      return Fill(loan, *table, ids, rows.array, cancelled);
+      return Fill(loan, *table, ids, part.positions, rows.array, cancelled);
     };
     const auto daemon_is_unchanged = [&] {
       return CheckNotReplaced(*table, cancelled).ok() &&
@@ -261,15 +263,18 @@ class Client final : public RdmaFeatureClient {
     return rows;
   }
 
+  // Without `positions`, the rows go in the order of the ids.
   absl::Status Fill(Card::Loan& loan, const RemoteTable& table,
-                    std::span<const int64_t> ids, const Array& out,
+                    std::span<const int64_t> ids,
+                    std::span<const uint32_t> positions, const Array& out,
                     Cancelled cancelled) {
     std::vector<WantedRow> left;
     std::vector<WantedRow> unregistered;
     left.reserve(ids.size());
-    for (uint32_t position = 0; const int64_t id : ids) {
-      (table.Covers(id) ? left : unregistered)
-          .push_back({static_cast<uint32_t>(id), position++});
+    for (uint32_t i = 0; i < ids.size(); ++i) {
+      (table.Covers(ids[i]) ? left : unregistered)
+          .push_back({static_cast<uint32_t>(ids[i]),
+                      positions.empty() ? i : positions[i]});
     }
     for (size_t round = 0; round <= options_.retries && !left.empty();
          ++round) {

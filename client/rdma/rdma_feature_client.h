@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -46,6 +47,13 @@ struct GatherOptions {
   // again calls it again, and has then stopped using the earlier memory. It
   // should fail with ABORTED or RESOURCE_EXHAUSTED.
   RowAllocator allocator = nullptr;
+  // If set, the gather fills only a part of a larger result: the row of ids[i]
+  // goes to positions[i], which is below `result_rows`.
+  struct Part {
+    std::span<const uint32_t> positions;
+    size_t result_rows;
+  };
+  std::optional<Part> part = std::nullopt;
 };
 
 // Reads node attributes straight from the memory of a daemon that runs with

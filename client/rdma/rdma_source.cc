@@ -47,8 +47,18 @@ class RdmaSource final : public Source {
 
   absl::StatusOr<Batch> Read(const Query& query, Cancelled cancelled) override {
     const auto* sample = std::get_if<SampleQuery>(&query);
-    return sample != nullptr ? Sample(*sample, cancelled)
-                             : graph_->Read(query, cancelled);
+    if (sample == nullptr) return graph_->Read(query, cancelled);
+    if (!graph_->sharded()) return Sample(*graph_, *sample, cancelled);
+    // No row may be older than the sample, though its owner may be behind the
+    // shard that samples. Where that is not sure, the rows come by gRPC.
+    AG_ASSIGN_OR_RETURN(const auto pinned, graph_->PinBriefly(cancelled));
+    const absl::StatusOr<bool> current = pinned->AwaitOwners(cancelled);
+    if (absl::IsUnavailable(current.status())) return current.status();
+    if (current.value_or(false)) {
+      absl::StatusOr<Batch> batch = Sample(*pinned, *sample, cancelled);
+      if (!absl::IsFailedPrecondition(batch.status())) return batch;
+    }
+    return graph_->Read(query, cancelled);
   }
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch,
@@ -96,8 +106,9 @@ class RdmaSource final : public Source {
   bool waits() const override { return true; }
 
  private:
-  absl::StatusOr<Batch> Sample(SampleQuery query, Cancelled cancelled) {
-    AG_ASSIGN_OR_RETURN(const Description graph, graph_->Describe(cancelled));
+  absl::StatusOr<Batch> Sample(Source& source, SampleQuery query,
+                               Cancelled cancelled) {
+    AG_ASSIGN_OR_RETURN(const Description graph, source.Describe(cancelled));
     const SamplingOptions& asked = *query.options;
     AG_RETURN_IF_ERROR(asked.Check(graph.schema));
     SamplingOptions lean = asked;
@@ -109,7 +120,7 @@ class RdmaSource final : public Source {
     }
     lean.attributes = std::move(sampled);
     query.options = &lean;
-    AG_ASSIGN_OR_RETURN(Batch batch, graph_->Read(query, cancelled));
+    AG_ASSIGN_OR_RETURN(Batch batch, source.Read(query, cancelled));
 
     std::vector<int64_t> widened;
     for (uint32_t index = 0; index < graph.schema.node_types.size(); ++index) {

@@ -1,38 +1,29 @@
 #include "client/transport/mirrored_snapshot.h"
 
-#include <algorithm>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/time/clock.h"
+#include "client/transport/epoch_pins.h"
 #include "engine/base/status.h"
 
 namespace aethergraph {
 namespace {
 
-using Daemon = ReplicaSet::Daemon;
+using Held = EpochPins::Held;
 
 class MirroredSnapshot final : public PinnedSource {
  public:
   MirroredSnapshot(std::shared_ptr<ReplicaSet> copies,
                    std::optional<std::string> tag)
-      : copies_(std::move(copies)), tag_(std::move(tag)) {}
+      : pins_(std::move(copies), std::move(tag)) {}
 
   // Returns false if a daemon had passed the epoch already. A tag needs no
   // spare pins, since it can be pinned again at any time.
   absl::StatusOr<bool> PinFirst(Cancelled cancelled) {
-    AG_RETURN_IF_ERROR(copies_->OnAny(
-        ReplicaSet::Prefer::kIdlest, cancelled,
-        [&](const Daemon& daemon, Cancelled stop) {
-          AG_ASSIGN_OR_RETURN(const PinnedEpoch pinned,
-                              PinOn(*daemon, std::nullopt, stop));
-          name_ = pinned.name;
-          const MutexLock lock(mutex_);
-          pins_.push_back({daemon, pinned.source});
-          return absl::OkStatus();
-        }));
-    return tag_ || PinMore(cancelled);
+    AG_RETURN_IF_ERROR(pins_.PinFirst(ReplicaSet::Among::kWhole,
+                                      ReplicaSet::Prefer::kIdlest, cancelled));
+    return pins_.tag() || pins_.PinMore(cancelled);
   }
 
   absl::StatusOr<Description> Describe(Cancelled cancelled) override {
@@ -58,85 +49,47 @@ class MirroredSnapshot final : public PinnedSource {
   }
 
  private:
-  struct Held {
-    bool operator==(const Held&) const = default;
-
-    Daemon daemon;
-    std::shared_ptr<Source> pinned;
-  };
-
+  // Shards that have appeared since the connection was made are passed over.
   std::vector<Held> Pins() const {
-    const MutexLock lock(mutex_);
-    return pins_;
-  }
-
-  absl::StatusOr<PinnedEpoch> PinOn(RemoteSource& daemon,
-                                    std::optional<EpochName> name,
-                                    Cancelled cancelled) const {
-    if (!tag_) return daemon.PinEpoch(name, cancelled);
-    AG_ASSIGN_OR_RETURN(auto pinned, daemon.PinTag(*tag_, cancelled));
-    AG_ASSIGN_OR_RETURN(const Description graph, pinned->Describe(cancelled));
-    return PinnedEpoch{std::move(pinned), {graph.epoch}};
-  }
-
-  // Pins the epoch on the daemons that do not hold it. Returns false if one of
-  // them has passed it.
-  bool PinMore(Cancelled cancelled) {
-    bool passed = false;
-    copies_->OnEach(cancelled, [&](const Daemon& daemon, Cancelled stop) {
-      if (std::ranges::contains(Pins(), daemon, &Held::daemon)) {
-        return absl::OkStatus();
-      }
-      const absl::StatusOr<PinnedEpoch> pinned = PinOn(*daemon, name_, stop);
-      passed |= absl::IsNotFound(pinned.status());
-      AG_RETURN_IF_ERROR(pinned.status());
-      // A tag's name may have been given to another epoch.
-      if (pinned->name.epoch != name_.epoch) return absl::OkStatus();
-      const MutexLock lock(mutex_);
-      pins_.push_back({daemon, pinned->source});
-      return absl::OkStatus();
+    std::vector<Held> pins = pins_.All();
+    std::erase_if(pins, [&](const Held& held) {
+      return !pins_.daemons().RoleOf(held.daemon).shard.whole();
     });
-    return !passed;
+    return pins;
   }
 
   template <class T>
   absl::StatusOr<T> OnAnyPin(Cancelled cancelled, const auto& read) {
-    const absl::Time give_up = absl::Now() + copies_->timeout();
+    const absl::Time give_up = absl::Now() + pins_.daemons().timeout();
     absl::Status lost =
         absl::FailedPreconditionError("its leases have expired");
     while (true) {
       for (const Held& held : Pins()) {
-        absl::StatusOr<T> result;
-        lost = WhileAlive(*held.daemon, cancelled, [&](Cancelled stop) {
-          return (result = read(*held.pinned, stop)).status();
-        });
+        const WhileAlive alive(*held.daemon, cancelled);
+        absl::StatusOr<T> result = read(*held.pinned, alive);
+        lost = alive.Explain(result.status());
         // A query may be refused with the same code as a lease that has
         // expired.
-        const bool expired = absl::IsFailedPrecondition(lost) &&
-                             absl::IsFailedPrecondition(
-                                 held.pinned->Describe(cancelled).status());
-        if (!expired && !IsDown(lost)) return result;
+        if (absl::IsFailedPrecondition(lost) &&
+            pins_.DropIfExpired(held, cancelled)) {
+          continue;
+        }
+        if (!IsDown(lost)) return result;
         // A daemon that is only cut off may still have the pin when it is back.
-        const MutexLock lock(mutex_);
-        if (std::erase(pins_, held) > 0 && !expired) pins_.push_back(held);
+        pins_.MoveToEnd(held);
       }
       const size_t count = Pins().size();
-      PinMore(cancelled);
+      pins_.PinMore(cancelled);
       if (Pins().empty() || (Pins().size() == count && absl::Now() > give_up)) {
-        return At(
-            absl::StrCat("no daemon has the snapshot of epoch ", name_.epoch),
-            lost);
+        return At(absl::StrCat("no daemon has the snapshot of epoch ",
+                               pins_.name().epoch),
+                  lost);
       }
-      AG_RETURN_IF_ERROR(CheckCancelled(cancelled));
-      std::this_thread::sleep_for(kCancelPollInterval);
+      AG_RETURN_IF_ERROR(Pause(cancelled));
     }
   }
 
-  const std::shared_ptr<ReplicaSet> copies_;
-  const std::optional<std::string> tag_;
-  EpochName name_;  // PinFirst sets it.
-  mutable Mutex mutex_;
-  std::vector<Held> pins_ ABSL_GUARDED_BY(mutex_);  // The first one is read.
+  EpochPins pins_;  // The first one is read.
 };
 
 }  // namespace

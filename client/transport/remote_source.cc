@@ -7,10 +7,9 @@
 #include <variant>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "client/transport/channel.h"
 #include "client/transport/lease_keeper.h"
-#include "client/transport/reply_assembler.h"
+#include "client/transport/read_call.h"
 #include "client/transport/shared_region.h"
 #include "client/transport/transfers.h"
 #include "engine/base/status.h"
@@ -19,45 +18,12 @@
 #include "engine/store/receipts.h"
 #include "engine/store/stored_epoch.h"
 #include "proto/replication.grpc.pb.h"
-#include "proto/versions.h"
 #include "proto/wire.h"
 #include "proto/wire_queries.h"
 #include "proto/wire_writes.h"
 
 namespace aethergraph {
 namespace {
-
-// Starts the call that answers a query. What the first release understands in
-// full goes by that release's calls, so that its daemons can answer. All else
-// goes by Read, which they refuse.
-auto StartRead(Stub& stub, const v1::ReadRequest& request, Call& call) {
-  const auto start = [&](auto method, const auto& message) {
-    return (stub.*method)(call.context(), message, call.queue(), &call);
-  };
-  if (!wire::FirstReleaseWouldIgnorePartOf(**wire::QueryIn(request))) {
-    switch (request.query_case()) {
-      case v1::ReadRequest::kSample:
-        return start(&Stub::AsyncSample, request.sample());
-      case v1::ReadRequest::kNeighbors:
-        return start(&Stub::AsyncGetNeighbors, request.neighbors());
-      case v1::ReadRequest::kDegrees:
-        return start(&Stub::AsyncGetDegrees, request.degrees());
-      case v1::ReadRequest::kHasEdges:
-        return start(&Stub::AsyncHasEdges, request.has_edges());
-      case v1::ReadRequest::kFeatures:
-        return start(&Stub::AsyncGetFeatures, request.features());
-      case v1::ReadRequest::kExternalIds:
-        return start(&Stub::AsyncGetExternalIds, request.external_ids());
-      case v1::ReadRequest::kNodes:
-        return start(&Stub::AsyncGetNodes, request.nodes());
-      case v1::ReadRequest::kPartitions:
-        return start(&Stub::AsyncGetPartitions, request.partitions());
-      default:
-        break;
-    }
-  }
-  return start(&Stub::AsyncRead, request);
-}
 
 absl::Status CheckSize(const google::protobuf::Message& request) {
   const size_t size = request.ByteSizeLong();
@@ -143,6 +109,27 @@ class Connection final : public RemoteSource,
 
   absl::StatusOr<Batch> Read(const Query& query, Cancelled cancelled) override {
     return ReadAt(0, query, cancelled);
+  }
+
+  absl::StatusOr<std::shared_ptr<ReadCall>> StartRead(
+      const Query& query, const ReadPoint& point,
+      Cancelled cancelled) override {
+    v1::ReadRequest request = wire::Encode(query);
+    AG_RETURN_IF_ERROR(CheckSize(request));
+    v1::ReadOptions& options = wire::MutableReadOptions(request);
+    options.set_lease(point.lease);
+    if (point.epoch) {
+      options.set_epoch(point.epoch->epoch);
+      options.set_run(point.epoch->run);
+    }
+    std::shared_ptr<SharedRegion> region = region_.load();
+    // That reply came by TCP instead, as will the next if attaching fails.
+    const auto reattach = [this, region, cancelled] {
+      if (region_.load() == region) Attach(cancelled).IgnoreError();
+    };
+    return std::make_shared<ReadCall>(*channel_, std::move(request),
+                                      std::move(region), *pool_, reattach,
+                                      cancelled);
   }
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch,
@@ -247,9 +234,15 @@ class Connection final : public RemoteSource,
       return DaemonRole();  // The first release.
     }
     AG_RETURN_IF_ERROR(status);
-    return DaemonRole{static_cast<DaemonRole::Kind>(role.kind()),
-                      role.identity(), role.term(), role.epoch(),
-                      role.primary()};
+    AG_ASSIGN_OR_RETURN(const Shard shard, wire::Decode(role.shard()));
+    return DaemonRole{.kind = static_cast<DaemonRole::Kind>(role.kind()),
+                      .identity = role.identity(),
+                      .term = role.term(),
+                      .epoch = role.epoch(),
+                      .primary = role.primary(),
+                      .shard = shard,
+                      .fingerprint = role.fingerprint(),
+                      .run = role.run()};
   }
 
   absl::StatusOr<std::vector<std::string>> Promote(
@@ -301,7 +294,7 @@ class Connection final : public RemoteSource,
       const auto* const sample = std::get_if<SampleQuery>(&query);
       return sample != nullptr && sample->options->narrow_ids
                  ? SampleNarrow(*sample, lease, cancelled)
-                 : Stream(wire::Encode(query), lease, cancelled);
+                 : Stream(query, lease, cancelled);
     });
   }
 
@@ -321,15 +314,13 @@ class Connection final : public RemoteSource,
                                      Cancelled cancelled) {
     const uint64_t connection = disconnections();
     if (wide_ids_on_ != connection) {
-      absl::StatusOr<Batch> batch =
-          Stream(wire::Encode(Query(query)), lease, cancelled);
+      absl::StatusOr<Batch> batch = Stream(query, lease, cancelled);
       if (!absl::IsUnimplemented(batch.status())) return batch;
     }
     SamplingOptions wide = *query.options;
     wide.narrow_ids = false;
     query.options = &wide;
-    AG_ASSIGN_OR_RETURN(Batch batch,
-                        Stream(wire::Encode(Query(query)), lease, cancelled));
+    AG_ASSIGN_OR_RETURN(Batch batch, Stream(query, lease, cancelled));
     wide_ids_on_ = connection;
     return batch;
   }
@@ -345,40 +336,10 @@ class Connection final : public RemoteSource,
       const v1::PinRequest& request, Cancelled cancelled);
   absl::StatusOr<std::shared_ptr<Source>> Hold(const v1::Lease& granted);
 
-  absl::StatusOr<Batch> Stream(v1::ReadRequest request, uint64_t lease,
+  absl::StatusOr<Batch> Stream(const Query& query, uint64_t lease,
                                Cancelled cancelled) {
-    AG_RETURN_IF_ERROR(CheckSize(request));
-    v1::ReadOptions& options = wire::MutableReadOptions(request);
-    options.set_lease(lease);
-    std::shared_ptr<SharedRegion> region = region_.load();
-    if (region != nullptr) {
-      *options.mutable_shared_memory() = region->OpenCall();
-    }
-    const absl::Cleanup close = [&, region] {
-      if (region != nullptr) {
-        region->CloseCall(options.shared_memory().call());
-      }
-    };
-
-    Call call(options_.timeout, channel_->token(), cancelled);
-    channel_->SendSeen(call);
-    const auto rpc = StartRead(channel_->stub(), request, call);
-    ReplyAssembler assembler(*pool_, region.get());
-    absl::Status assembled;
-    bool restarted = false;
-    call.Await();
-    for (v1::Reply reply;
-         assembled.ok() && (rpc->Read(&reply, &call), call.Await());) {
-      restarted |= reply.header().unknown_session();
-      channel_->seen().Raise(reply.header().epoch());
-      assembled = assembler.Add(reply);
-    }
-    if (!assembled.ok()) call.context()->TryCancel();
-    assembled.Update(channel_->Located(call.Finish(*rpc)));
-    AG_RETURN_IF_ERROR(assembled);
-    // This reply came by TCP instead, as will the next if attaching fails.
-    if (restarted && region_.load() == region) Attach(cancelled).IgnoreError();
-    return std::move(assembler).Finish();
+    AG_ASSIGN_OR_RETURN(const auto call, StartRead(query, {lease}, cancelled));
+    return call->Assemble();
   }
 
   const ConnectOptions options_;

@@ -31,6 +31,9 @@ struct DaemonRole {
   uint64_t term = 0;
   uint64_t epoch = 0;
   std::string primary = {};
+  Shard shard = {};
+  uint64_t fingerprint = 0;
+  uint64_t run = 0;
 };
 
 // Names the contents of an epoch, which copies that have parted do not share.
@@ -38,6 +41,15 @@ struct EpochName {
   uint64_t epoch = 0;
   uint64_t run = 0;
 };
+
+// The epoch that a query reads: that of a lease, one that a shard still keeps,
+// or with neither the newest.
+struct ReadPoint {
+  uint64_t lease = 0;
+  std::optional<EpochName> epoch = {};
+};
+
+class ReadCall;
 
 struct PinnedEpoch {
   std::shared_ptr<Source> source;
@@ -64,7 +76,16 @@ class RemoteSource : public Source {
   virtual absl::StatusOr<std::shared_ptr<Source>> PinAgain(
       uint64_t lease, Cancelled cancelled) = 0;
 
-  // These three need a connection to one daemon; replication.proto has the
+  // The same for a snapshot on shards. It needs a connection to those shards.
+  virtual absl::StatusOr<std::shared_ptr<Source>> PinOnShardsAgain(
+      const SnapshotName&, Cancelled) {
+    return absl::FailedPreconditionError("these daemons are not shards");
+  }
+
+  // Lists the addresses of each shard's replicas, if this source reads shards.
+  virtual std::vector<std::vector<std::string>> shards() const { return {}; }
+
+  // These four need a connection to one daemon; replication.proto has the
   // rules.
   virtual absl::StatusOr<DaemonRole> GetRole(Cancelled) { return NeedsOne(); }
   // Returns the addresses of the old primaries that did not answer.
@@ -74,6 +95,13 @@ class RemoteSource : public Source {
   // Without a name, it pins the newest epoch.
   virtual absl::StatusOr<PinnedEpoch> PinEpoch(std::optional<EpochName>,
                                                Cancelled) {
+    return NeedsOne();
+  }
+  // Sends a query, and does not wait for the answer. The source and `cancelled`
+  // must outlive the call.
+  virtual absl::StatusOr<std::shared_ptr<ReadCall>> StartRead(const Query&,
+                                                              const ReadPoint&,
+                                                              Cancelled) {
     return NeedsOne();
   }
 

@@ -37,8 +37,9 @@ absl::Status ReplicaSet::Check(Replica& replica, RemoteSource& source,
   AG_RETURN_IF_ERROR(AskRole(replica, source, cancelled));
   lock.lock();
   AG_RETURN_IF_ERROR(CheckRole(replica));
-  if (has_copies_) replica.checked_at = source.disconnections();
-  if (has_copies_ || was_checked) return absl::OkStatus();
+  const bool role_suffices = has_copies_ || replica.is_shard();
+  if (role_suffices) replica.checked_at = source.disconnections();
+  if (role_suffices || was_checked) return absl::OkStatus();
   lock.unlock();
   return CheckIsAlike(replica, source, cancelled);
 }
@@ -53,11 +54,41 @@ absl::Status ReplicaSet::AskRole(Replica& replica, RemoteSource& source,
   AG_ASSIGN_OR_RETURN(const DaemonRole role, source.GetRole(cancelled));
   const MutexLock lock(mutex_);
   replica.role = role;
-  if (!role.replicates()) return absl::OkStatus();
-  has_copies_ = true;
-  if (identity_ == 0) identity_ = role.identity;
-  if (identity_ == role.identity) term_ = std::max(term_, role.term);
+  replica.told_role = true;
+  if (role.replicates()) {
+    has_copies_ = true;
+    if (identity_ == 0) {
+      identity_ = role.identity;
+      identity_from_ = Label(replica);
+    }
+    if (identity_ == role.identity) term_ = std::max(term_, role.term);
+  } else if (replica.is_shard() && !first_shard_.is_shard()) {
+    first_shard_ = {.address = replica.address, .role = role};
+  }
+  if (replica.is_shard() && shard_count_ == 0) {
+    shard_count_ =
+        CompleteSet([&](const Replica& one) ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+          return !IsForeign(CheckRole(one));
+        });
+  }
   return absl::OkStatus();
+}
+
+absl::Status ReplicaSet::CheckReadOnlyShard(const Replica& replica) const {
+  const DaemonRole& role = replica.role;
+  const DaemonRole& first = first_shard_.role;
+  const bool same_graph = role.identity != 0 && first.identity != 0
+                              ? role.identity == first.identity
+                              : role.fingerprint == first.fingerprint;
+  if (same_graph && role.epoch == first.epoch && role.run == first.run) {
+    return absl::OkStatus();
+  }
+  return absl::AbortedError(absl::StrCat(
+      Label(replica), " and ",
+      first_shard_.address == replica.address ? "the earlier " : "",
+      Label(first_shard_),
+      same_graph ? " have different versions of the graph"
+                 : " are not parts of one graph"));
 }
 
 absl::Status ReplicaSet::CheckRole(const Replica& replica) const {
@@ -73,12 +104,19 @@ absl::Status ReplicaSet::CheckRole(const Replica& replica) const {
     return unavailable(
         " is read-only, at an epoch that the connection has passed");
   }
-  if (!has_copies_) return absl::OkStatus();
+  if (!has_copies_) {
+    return replica.is_shard() ? CheckReadOnlyShard(replica) : absl::OkStatus();
+  }
   if (role.replicates() && role.identity == 0) {
     return unavailable(" has not yet copied the graph");
   }
   if (role.kind == DaemonRole::Kind::kAlone ||
       (identity_ != 0 && role.identity != identity_)) {
+    if (std::ranges::any_of(replicas_, &Replica::is_shard)) {
+      return absl::AbortedError(absl::StrCat(Label(replica), " and ",
+                                             identity_from_,
+                                             " are not parts of one graph"));
+    }
     return absl::AbortedError(absl::StrCat(
         replica.address, " and the other daemons are not copies of one graph"));
   }

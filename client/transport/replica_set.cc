@@ -16,36 +16,28 @@ namespace {
 // How long a daemon that is alive may take to tell its role.
 constexpr absl::Duration kProbe = absl::Seconds(2);
 
-// A replica that is behind may lack a node that another has reported.
-bool IsBusyOrBehind(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) || absl::IsOutOfRange(status);
-}
+}  // namespace
 
 absl::Status Pause(Cancelled cancelled) {
   std::this_thread::sleep_for(kCancelPollInterval);
   return CheckCancelled(cancelled);
 }
 
-}  // namespace
-
 bool IsDown(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
 }
 
-absl::Status WhileAlive(RemoteSource& daemon, Cancelled cancelled,
-                        absl::FunctionRef<absl::Status(Cancelled)> call) {
-  constexpr absl::Duration kBetweenProbes = absl::Milliseconds(500);
-  absl::Time next_probe = absl::Now() + kBetweenProbes;
-  bool silent = false;
-  absl::Status status = call([&] {
-    if (!silent && absl::Now() > next_probe) {
-      const Deadline deadline(kProbe, cancelled);
-      silent = IsDown(deadline.Explain(daemon.GetRole(deadline).status(), ""));
-      next_probe = absl::Now() + kBetweenProbes;
-    }
-    return silent || cancelled();
-  });
-  if (!silent || !absl::IsCancelled(status)) return status;
+bool WhileAlive::operator()() const {
+  if (!silent_ && absl::Now() > next_probe_) {
+    const Deadline deadline(kProbe, cancelled_);
+    silent_ = IsDown(deadline.Explain(daemon_.GetRole(deadline).status(), ""));
+    next_probe_ = absl::Now() + kBetweenProbes;
+  }
+  return silent_ || cancelled_();
+}
+
+absl::Status WhileAlive::Explain(const absl::Status& status) const {
+  if (!silent_ || !absl::IsCancelled(status)) return status;
   return absl::UnavailableError("a daemon has stopped answering");
 }
 
@@ -59,6 +51,7 @@ ReplicaSet::ReplicaSet(const std::vector<std::string>& addresses,
 
 absl::Status ReplicaSet::ConnectToAll(Cancelled cancelled) {
   absl::Status down;
+  std::string all_down;
   std::vector<const Replica*> answering;
   for (Replica& replica : replicas_) {
     const absl::Status status =
@@ -66,6 +59,7 @@ absl::Status ReplicaSet::ConnectToAll(Cancelled cancelled) {
             [](const Daemon&, Cancelled) { return absl::OkStatus(); });
     if (IsDown(status)) {
       down = status;
+      absl::StrAppend(&all_down, "; ", status.message());
       continue;
     }
     if (IsForeign(status)) return Invalid(status.message());
@@ -77,6 +71,11 @@ absl::Status ReplicaSet::ConnectToAll(Cancelled cancelled) {
   for (const Replica* replica : answering) {
     const absl::Status status = CheckRole(*replica);
     if (IsForeign(status)) return Invalid(status.message());
+  }
+  if (shard_count_ == 0 && std::ranges::any_of(replicas_, &Replica::is_shard)) {
+    return {down.ok() ? absl::StatusCode::kInvalidArgument
+                      : absl::StatusCode::kUnavailable,
+            MissingShard() + all_down};
   }
   if (!answering.empty() || has_copies_) return absl::OkStatus();
   return At("no replica answers", down);
@@ -98,17 +97,37 @@ Transport ReplicaSet::transport() const {
              : Transport::kTcp;
 }
 
-absl::Status ReplicaSet::OnAny(Prefer prefer, Cancelled cancelled, Work work) {
+absl::Status ReplicaSet::OnAny(Among among, Prefer prefer, Cancelled cancelled,
+                               Work work) {
   AG_RETURN_IF_ERROR(CheckNotForked());
   const absl::Time start = absl::Now();
   while (true) {
     absl::Status down;
     absl::Status refused;
-    for (std::vector<Replica*> untried = All(); !untried.empty();) {
-      absl::Status status = Try(Choose(untried, prefer), cancelled, work);
+    std::vector<Replica*> untried = All(among);
+    if (untried.empty()) {
+      return absl::FailedPreconditionError(
+          among == Among::kShards
+              ? "none of these daemons is a shard any more: connect anew"
+              : "these daemons are all shards, and this needs the whole graph: "
+                "list the primary too");
+    }
+    while (!untried.empty()) {
+      Replica& replica = Choose(untried, prefer);
+      absl::Status status =
+          Try(replica, cancelled, [&](const Daemon& one, Cancelled stop) {
+            // It may have told its role only now.
+            if (std::ranges::contains(All(among), &replica)) {
+              return work(one, stop);
+            }
+            return absl::UnavailableError(absl::StrCat(
+                replica.address, " is ", RoleOf(one).shard.Label()));
+          });
       if (IsForeign(status)) {
         down = absl::UnavailableError(status.message());
-      } else if (IsDown(status) || IsBusyOrBehind(status)) {
+      } else if (absl::IsNotFound(status) && among != Among::kShards) {
+        return status;  // Such as a tag that the primary has dropped.
+      } else if (IsDown(status) || IsRefusal(status)) {
         (IsDown(status) ? down : refused).Update(status);
       } else {
         return status;
@@ -116,8 +135,9 @@ absl::Status ReplicaSet::OnAny(Prefer prefer, Cancelled cancelled, Work work) {
     }
     AG_RETURN_IF_ERROR(refused);
     // During a failover, every follower may be one write behind.
-    if (absl::Now() - start >
-        (has_copies() ? timeout() : std::min(patience_, timeout()))) {
+    if (absl::Now() - start > (has_copies() || has_shards()
+                                   ? timeout()
+                                   : std::min(patience_, timeout()))) {
       return At("no replica answers", down);
     }
     AG_RETURN_IF_ERROR(Pause(cancelled));
@@ -174,11 +194,31 @@ void ReplicaSet::OnEach(Cancelled cancelled, Work work) {
   }
 }
 
-std::vector<ReplicaSet::Replica*> ReplicaSet::All() {
+std::vector<ReplicaSet::Replica*> ReplicaSet::All(Among among) {
   std::vector<Replica*> all;
   all.reserve(replicas_.size());
-  for (Replica& replica : replicas_) all.push_back(&replica);
+  const MutexLock lock(mutex_);
+  for (Replica& replica : replicas_) {
+    if (among == Among::kAll || !replica.told_role ||
+        replica.role.shard.whole() == (among == Among::kWhole)) {
+      all.push_back(&replica);
+    }
+  }
   return all;
+}
+
+const ReplicaSet::Replica& ReplicaSet::ReplicaOf(const Daemon& daemon) const {
+  return *std::ranges::find(replicas_, daemon, &Replica::source);
+}
+
+std::string ReplicaSet::AddressOf(const Daemon& daemon) const {
+  const MutexLock lock(mutex_);
+  return ReplicaOf(daemon).address;
+}
+
+DaemonRole ReplicaSet::RoleOf(const Daemon& daemon) const {
+  const MutexLock lock(mutex_);
+  return ReplicaOf(daemon).role;
 }
 
 ReplicaSet::Replica& ReplicaSet::Choose(std::vector<Replica*>& untried,
@@ -190,8 +230,10 @@ ReplicaSet::Replica& ReplicaSet::Choose(std::vector<Replica*>& untried,
                                ? one->role.kind == DaemonRole::Kind::kPrimary
                                : prefer == Prefer::kSameAsBefore &&
                                      has_copies_ && one == same_as_before_;
+    const bool balanced = prefer != Prefer::kListedFirst;
     return std::tuple(std::max(one->rests_until, now), IsFrozen(*one),
-                      !preferred, one->calls, one->last_turn);
+                      !preferred, balanced ? one->calls : 0,
+                      balanced ? one->last_turn : 0);
   };
   Replica* best = untried.front();
   for (Replica* const other : untried) {
@@ -222,7 +264,7 @@ absl::Status ReplicaSet::Try(Replica& replica, Cancelled cancelled, Work work) {
   const absl::Time start = absl::Now();
   MutexLock lock(mutex_);
   ++replica.calls;
-  const bool has_copies = has_copies_;
+  const bool has_stand_ins = has_copies_ || shard_count_ > 0;
   lock.unlock();
   absl::Status status = [&] {
     AG_ASSIGN_OR_RETURN(const Daemon source, Connect(replica, cancelled));
@@ -230,21 +272,34 @@ absl::Status ReplicaSet::Try(Replica& replica, Cancelled cancelled, Work work) {
       AG_RETURN_IF_ERROR(Check(replica, *source, stop));
       return work(source, stop);
     };
-    return has_copies ? WhileAlive(*source, cancelled, call) : call(cancelled);
+    if (!has_stand_ins) return call(cancelled);
+    const WhileAlive alive(*source, cancelled);
+    return alive.Explain(call(alive));
   }();
-  const absl::Time now = absl::Now();
+  Judge(replica, status, start);
   lock.lock();
   --replica.calls;
+  return status;
+}
+
+void ReplicaSet::Judge(Replica& replica, const absl::Status& status,
+                       absl::Time start) {
+  const absl::Time now = absl::Now();
+  const MutexLock lock(mutex_);
   // A replica that hangs then takes at most a tenth of the time.
   replica.rests_until =
       IsDown(status) || IsForeign(status)
           ? now + std::max(absl::Seconds(1), 9 * (now - start))
           : absl::InfinitePast();
-  return status;
 }
 
 absl::StatusOr<ReplicaSet::Replica*> ReplicaSet::KnownPrimary() {
   const MutexLock lock(mutex_);
+  if (std::ranges::all_of(replicas_, &Replica::is_shard)) {
+    return absl::FailedPreconditionError(
+        "these daemons are all shards, which are only for reading the graph: "
+        "list their primary too, if they follow one");
+  }
   if (!has_copies_) {
     return absl::FailedPreconditionError(
         "these daemons have no primary, and replicas are only for reading the "
@@ -267,7 +322,7 @@ absl::StatusOr<ReplicaSet::Replica*> ReplicaSet::KnownPrimary() {
 }
 
 void ReplicaSet::LookForPrimary(Cancelled cancelled) {
-  for (std::vector<Replica*> untried = All(); !untried.empty();) {
+  for (std::vector<Replica*> untried = All(Among::kWhole); !untried.empty();) {
     Replica& replica = Choose(untried, Prefer::kIdlest);
     const Deadline deadline(kProbe / 2, cancelled);
     if (const absl::StatusOr<Daemon> source = Connect(replica, deadline);

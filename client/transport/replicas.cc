@@ -6,19 +6,23 @@
 
 #include "client/transport/mirrored_snapshot.h"
 #include "client/transport/replica_set.h"
+#include "client/transport/shard_reader.h"
+#include "client/transport/sharded_snapshot.h"
 #include "engine/base/status.h"
 #include "engine/store/receipts.h"
 
 namespace aethergraph {
 namespace {
 
+using Among = ReplicaSet::Among;
 using Daemon = ReplicaSet::Daemon;
 using Prefer = ReplicaSet::Prefer;
 using Pinned = std::shared_ptr<Source>;
 
 class Replicas final : public RemoteSource {
  public:
-  explicit Replicas(std::shared_ptr<ReplicaSet> set) : set_(std::move(set)) {}
+  explicit Replicas(std::shared_ptr<ReplicaSet> set)
+      : set_(std::move(set)), snapshots_(set_) {}
 
   // Writes are put together from the schema, so it should be the newest.
   absl::StatusOr<Description> Describe(Cancelled cancelled) override {
@@ -28,15 +32,31 @@ class Replicas final : public RemoteSource {
                               });
   }
   absl::StatusOr<Batch> Read(const Query& query, Cancelled cancelled) override {
-    return OnAny<Batch>(Prefer::kIdlest, cancelled, &RemoteSource::Read, query);
+    if (!sharded()) {
+      return OnAny<Batch>(Prefer::kIdlest, cancelled, &RemoteSource::Read,
+                          query);
+    }
+    absl::StatusOr<Batch> batch = ShardReader(*set_, cancelled).Read(query);
+    if (!absl::IsNotFound(batch.status())) return batch;
+    // An owner has let go of the epoch. The next try may take as long, so it
+    // holds its epoch.
+    AG_ASSIGN_OR_RETURN(const Pinned pinned, Pin(cancelled));
+    return pinned->Read(query, cancelled);
   }
   absl::StatusOr<Pinned> Pin(Cancelled cancelled) override {
+    if (sharded()) return snapshots_.Pin(std::nullopt, cancelled);
     if (set_->has_copies()) return PinOnCopies(set_, std::nullopt, cancelled);
     return PinBriefly(cancelled);
   }
   // A feature cache follows the journal of one daemon.
   absl::StatusOr<Pinned> PinBriefly(Cancelled cancelled) override {
+    if (sharded()) return snapshots_.PinBriefly(cancelled);
     return OnAny<Pinned>(Prefer::kSameAsBefore, cancelled, &RemoteSource::Pin);
+  }
+  absl::StatusOr<Pinned> PinOnShardsAgain(const SnapshotName& name,
+                                          Cancelled cancelled) override {
+    if (sharded()) return snapshots_.PinAgain(name, cancelled);
+    return absl::UnavailableError("none of the snapshot's shards answers");
   }
   absl::StatusOr<TagEpochs> ListTags(Cancelled cancelled) override {
     return OnAny<TagEpochs>(Prefer::kPrimary, cancelled,
@@ -44,6 +64,7 @@ class Replicas final : public RemoteSource {
   }
   absl::StatusOr<Pinned> PinTag(const std::string& name,
                                 Cancelled cancelled) override {
+    if (sharded()) return snapshots_.Pin(name, cancelled);
     if (set_->has_copies()) return PinOnCopies(set_, name, cancelled);
     return OnAny<Pinned>(Prefer::kIdlest, cancelled, &RemoteSource::PinTag,
                          name);
@@ -93,6 +114,11 @@ class Replicas final : public RemoteSource {
   absl::StatusOr<std::string> Metrics(Cancelled) override { return NeedsOne(); }
 
   Transport transport() const override { return set_->transport(); }
+  bool sharded() const override { return set_->has_shards(); }
+  bool waits() const override { return sharded(); }
+  std::vector<std::vector<std::string>> shards() const override {
+    return set_->shards();
+  }
 
  private:
   // Returns work that stores what `call(daemon, arguments..., cancelled)`
@@ -108,9 +134,14 @@ class Replicas final : public RemoteSource {
   template <class T>
   absl::StatusOr<T> OnAny(Prefer prefer, Cancelled cancelled, const auto& call,
                           const auto&... arguments) {
+    // A shard knows the schema and the tags, but not all the rows.
+    Among among = Among::kWhole;
+    if (prefer == Prefer::kPrimary && sharded()) {
+      among = set_->has_copies() ? Among::kAll : Among::kShards;
+    }
     absl::StatusOr<T> result;
-    AG_RETURN_IF_ERROR(
-        set_->OnAny(prefer, cancelled, Into(result, call, arguments...)));
+    AG_RETURN_IF_ERROR(set_->OnAny(among, prefer, cancelled,
+                                   Into(result, call, arguments...)));
     return result;
   }
 
@@ -124,6 +155,7 @@ class Replicas final : public RemoteSource {
   }
 
   const std::shared_ptr<ReplicaSet> set_;
+  ShardedSnapshots snapshots_;
 };
 
 }  // namespace

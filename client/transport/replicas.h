@@ -18,6 +18,9 @@ namespace aethergraph {
 // primary, no read is older than an earlier one, and a snapshot outlives its
 // daemon.
 //
+// If some are shards, they must make a complete set. They then get the reads,
+// and each row comes from its owner; see docs/shards.md.
+//
 // Otherwise the source is read-only, and a snapshot stays with its daemon. It
 // fails if none answers, or if those that do have different types. A daemon
 // that appears or returns later is read only while its types match the others'.

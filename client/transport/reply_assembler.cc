@@ -13,7 +13,10 @@ absl::Status ReplyAssembler::Add(const v1::Reply& reply) {
   if (reply.has_header() == std::exchange(started_, true)) {
     return Corrupt("a reply must have one header, in its first message");
   }
-  if (reply.has_header()) batch_.epoch = reply.header().epoch();
+  if (reply.has_header()) {
+    batch_.epoch = reply.header().epoch();
+    batch_.run = reply.header().run();
+  }
   for (const v1::ArrayHeader& array : reply.header().arrays()) {
     AG_RETURN_IF_ERROR(AddArray(array));
   }

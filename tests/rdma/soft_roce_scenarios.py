@@ -1,13 +1,11 @@
 """Gathers by real verbs. test_rdma.py runs these, under an emulator, so they are kept small."""
 
-import contextlib
 import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +16,8 @@ import psutil
 import pytest
 import simulated_gpu
 import torch
-from support import ROOT, as_bytes, eventually, random_graph, ring, run
+from support import ROOT, as_bytes, eventually, meanwhile, random_graph, ring, run
+from support.shards import Shards, connect
 
 import aethergraph as ag
 from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader, _cache, _device
@@ -36,26 +35,6 @@ def numbered(count, length=5):
 
 def gathered(client, ids, *names):
     return np.asarray(client.gather(ids, *names)).tolist()
-
-
-@contextlib.contextmanager
-def meanwhile(step):
-    """Calls `step` with 1, 2, ... on another thread for as long as the block runs."""
-    stop = threading.Event()
-
-    def repeat():
-        for number in range(1, 10**6):
-            step(number)
-            if stop.is_set():
-                return
-
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(repeat)
-        try:
-            yield
-        finally:
-            stop.set()
-        future.result()
 
 
 def test_set_up_needs_the_token_and_gathers_are_counted(serve, tmp_path):
@@ -429,6 +408,25 @@ def test_q8_rows_come_as_floats(serve):
     for cache in (None, "all"):
         loader = NeighborLoader(live, **options, feature_source=client, feature_cache=cache)
         assert as_bytes(loader) == as_bytes(NeighborLoader(live, **options))
+
+
+def test_rows_come_from_the_shards_that_own_them(tmp_path):
+    with Shards(tmp_path) as shards:
+        primary = shards.start(shards.save(random_graph(100, 300, 7)))
+        graph, whole = connect(primary, *shards.following(primary, 2, RDMA)), connect(primary)
+        client, ids = ag.RdmaFeatureClient(graph.addresses), [5, 0, 99, 5, 2]
+        assert gathered(client, ids) == whole.get_features("x", ids).tolist()
+        options = {"num_neighbors": [3], "batch_size": 50, "seed": 0}
+        expected = as_bytes(NeighborLoader(whole, **options))
+        source = f"rdma://{graph.address}"
+        assert as_bytes(NeighborLoader(graph, **options, feature_source=source)) == expected
+        # Under a cache, the owners correct the rows that are newer than the snapshot.
+        snapshot = graph.snapshot()
+        graph.update_features("x", [3, 4, 8], np.ones((3, 7), np.float32))
+        assert graph.get_features("x", [3, 4]).all()
+        cached = NeighborLoader(snapshot, **options, feature_source=client, feature_cache="all")
+        assert as_bytes(cached) == expected
+        assert (client.stats.rows >= 105, client.stats.fallback_rows) == (True, 0)
 
 
 def test_cora_trains(serve, public_data, monkeypatch):

@@ -1,12 +1,15 @@
 """Small graphs and probes for the Python tests."""
 
 import contextlib
+import itertools
 import os
 import struct
 import subprocess
 import sys
+import threading
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +70,26 @@ def eventually(condition, seconds=20, ignoring=()):
                 return
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+@contextlib.contextmanager
+def meanwhile(step):
+    """Calls `step` with 1, 2, ... on another thread for as long as the block runs."""
+    stop = threading.Event()
+
+    def repeat():
+        for number in itertools.count(1):
+            step(number)
+            if stop.is_set():
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            stop.set()
+        future.result()
 
 
 def resources(pid=None):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self, Unpack, cast
 
 from aethergraph import _native
 from aethergraph._credentials import Credentials, Security
+from aethergraph.errors import UnavailableError
 from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.telemetry import MetricsSnapshot
 from aethergraph.view import pool_bytes
@@ -27,6 +29,7 @@ class Role:
         identity: A number that the graph's copies share. It is 0 before the first write or copy.
         term: It rises with each new primary.
         primary: The address of a follower's primary, if it has one.
+        shard: Its index and the number of shards, or None if it has the whole graph.
     """
 
     kind: str
@@ -34,6 +37,7 @@ class Role:
     term: int
     epoch: int
     primary: str | None
+    shard: tuple[int, int] | None = None
 
 
 class _SeenEpoch:
@@ -55,8 +59,23 @@ class _Route:
     timeout: float
     credentials: Credentials
     seen: _SeenEpoch = dataclasses.field(default_factory=_SeenEpoch, compare=False)
+    had_shards: bool = dataclasses.field(default=False, compare=False)
 
     def open(self) -> _native.RemoteSource:
+        return self.patiently(self.connect)
+
+    def patiently[T](self, step: Callable[[], T]) -> T:
+        """If the shards were complete before, it waits for those that are being restarted."""
+        give_up = time.monotonic() + self.timeout
+        while True:
+            try:
+                return step()
+            except UnavailableError:
+                if not self.had_shards or time.monotonic() > give_up:
+                    raise
+            time.sleep(0.1)
+
+    def connect(self) -> _native.RemoteSource:
         return _native.RemoteSource.connect(
             self.addresses,
             self.transport,
@@ -85,7 +104,7 @@ class Connection(LiveGraph):
 
     def _follow(self, route: _Route) -> Self:
         super().__init__(route.open())
-        self._route = route
+        self._route = dataclasses.replace(route, had_shards=bool(self.shards))
         self.addresses = route.addresses
         self.address = ",".join(route.addresses)
         return self
@@ -102,14 +121,20 @@ class Connection(LiveGraph):
         """How arrays arrive: "shm" or "tcp"."""
         return self._remote.transport
 
+    @property
+    def shards(self) -> list[list[str]]:
+        """The addresses of each shard's replicas. It is empty if reads go to whole daemons."""
+        return self._remote.shards
+
     def snapshot(self, tag: str | None = None) -> Snapshot:
-        """It can be pickled: while it is open, each copy pins the same one, on the same daemon."""
+        """It can be pickled: while it is open, each copy pins the same one, on the same daemons."""
         return _LeasedSnapshot(self._pin(tag), self._route)
 
     def role(self) -> Role:
         """Asks the daemon whether it is a primary or a follower. It needs a single address."""
-        kind, identity, term, epoch, primary = self._remote.role()
-        return Role(_ROLES[kind], identity, term, epoch, primary or None)
+        kind, identity, term, epoch, primary, index, count = self._remote.role()
+        shard = (index, count) if count else None
+        return Role(_ROLES[kind], identity, term, epoch, primary or None, shard)
 
     def promote(self) -> list[str]:
         """Makes the follower at this one address the primary, and fences the old one.
@@ -136,14 +161,14 @@ class _LeasedSnapshot(Snapshot):
         self._route = route
 
     def _source_with_own_pool(self) -> _native.Source:
-        return _pin_again(*self._way_to_lease())._source
+        pin, arguments = self.__reduce__()
+        return pin(*arguments)._source
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _pin_again, self._way_to_lease()
-
-    def _way_to_lease(self) -> tuple[_Route, int]:
+    def __reduce__(self) -> tuple[Callable[..., Snapshot], tuple[Any, ...]]:
+        if (name := self._source.name_on_shards) is not None:
+            return _pin_on_shards_again, (self._route, *name)
         address, lease = self._source.lease
-        return dataclasses.replace(self._route, addresses=(address,)), lease
+        return _pin_again, (dataclasses.replace(self._route, addresses=(address,)), lease)
 
 
 def _reconnect(kind: type[Connection], route: _Route) -> Connection:
@@ -152,6 +177,14 @@ def _reconnect(kind: type[Connection], route: _Route) -> Connection:
 
 def _pin_again(route: _Route, lease: int) -> Snapshot:
     return _LeasedSnapshot(route.open().pin_again(lease), route)
+
+
+def _pin_on_shards_again(
+    route: _Route, epoch: int, run: int, tag: str | None, leases: list[tuple[str, int]]
+) -> Snapshot:
+    route = dataclasses.replace(route, had_shards=True)
+    pinned = route.patiently(lambda: route.connect().pin_on_shards_again(epoch, run, tag, leases))
+    return _LeasedSnapshot(pinned, route)
 
 
 def connect(
@@ -164,7 +197,8 @@ def connect(
 
     Args:
         address: Or a list of daemons, which share the reads and stand in for each other. If one
-            of them is the primary of the others, it gets the writes.
+            of them is the primary of the others, it gets the writes. If some are shards, each row
+            comes from its owner.
         transport: "auto" is shared memory if the daemon is on this host, and TCP if not.
         timeout: The seconds that each call may take.
         security: `token`, `token_file`, `tls`, `tls_ca`, `tls_cert`, `tls_key`, `server_name`.

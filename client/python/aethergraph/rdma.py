@@ -8,7 +8,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
@@ -129,7 +129,8 @@ class RdmaFeatureClient:
     Each row is whole, and the newest at some moment of the gather. Rows are not of one epoch.
 
     Args:
-        address: The daemon's HOST:PORT for gRPC, with or without "rdma://".
+        address: The daemon's HOST:PORT for gRPC, with or without "rdma://". For shards, a list of
+            all their addresses, or those joined by commas.
         rdma_device, port, gid_index, mtu: Of this host's card. By default they are discovered.
         timeout: The seconds that a gather may take.
         retries: How often a torn row is read again, before it is fetched by gRPC.
@@ -143,7 +144,7 @@ class RdmaFeatureClient:
 
     def __init__(
         self,
-        address: str,
+        address: str | Sequence[str],
         *,
         rdma_device: str = "auto",
         port: int | None = None,
@@ -158,7 +159,8 @@ class RdmaFeatureClient:
         gpu_direct: bool | None = None,
         **security: Unpack[Security],
     ) -> None:
-        self.address = address.removeprefix("rdma://").rstrip("/")
+        addresses = address.split(",") if isinstance(address, str) else address
+        self.address = ",".join(one.removeprefix("rdma://").rstrip("/") for one in addresses)
         self._credentials = Credentials.of(**security)
         self._settings = (
             rdma_device,
@@ -278,7 +280,7 @@ class RdmaFeatureClient:
         if (graph := self._graph) is None:
             *_, timeout, _ = self._settings
             source = _native.RemoteSource.connect(
-                (self.address,),
+                self.address.split(","),
                 "tcp",
                 timeout,
                 pool_bytes(),

@@ -23,9 +23,21 @@ std::shared_ptr<RemoteSource> Connect(const std::vector<std::string>& addresses,
   });
 }
 
+std::shared_ptr<Source> PinOnShardsAgain(
+    RemoteSource& source, uint64_t epoch, uint64_t run,
+    const std::optional<std::string>& tag,
+    const std::vector<std::pair<std::string, uint64_t>>& leases) {
+  SnapshotName name = {epoch, run, tag};
+  for (const auto& [address, id] : leases) name.leases.push_back({address, id});
+  return Run([&](Cancelled cancelled) {
+    return source.PinOnShardsAgain(name, cancelled);
+  });
+}
+
 }  // namespace
 
 void BindConnections(nb::module_& module) {
+  using nb::literals::operator""_a;
   using std::string;
   nb::class_<Credentials>(module, "Credentials")
       .def(nb::init<string, string, bool, string, string, string, string>());
@@ -46,13 +58,17 @@ void BindConnections(nb::module_& module) {
                return source.PinAgain(lease, cancelled);
              });
            })
+      .def("pin_on_shards_again", PinOnShardsAgain, "epoch"_a, "run"_a,
+           "tag"_a.none(), "leases"_a)
+      .def_prop_ro("shards", &RemoteSource::shards)
       .def("role",
            [](RemoteSource& source) {
              const DaemonRole role = Run([&](Cancelled cancelled) {
                return source.GetRole(cancelled);
              });
              return nb::make_tuple(std::to_underlying(role.kind), role.identity,
-                                   role.term, role.epoch, role.primary);
+                                   role.term, role.epoch, role.primary,
+                                   role.shard.index, role.shard.count);
            })
       .def("promote",
            [](RemoteSource& source) {

@@ -4,10 +4,12 @@
 #include <memory>
 #include <optional>
 
+#include "absl/strings/str_split.h"
 #include "client/python/native/dlpack.h"
 #include "client/python/native/support.h"
 #include "client/rdma/own_pool.h"
 #include "client/rdma/rdma_feature_client.h"
+#include "client/rdma/rdma_shards.h"
 #include "client/rdma/rdma_source.h"
 #include "engine/base/status.h"
 #include "engine/memory/q8.h"
@@ -38,7 +40,10 @@ std::shared_ptr<RdmaFeatureClient> Connect(
                                queue_pairs,
                                {gpu_direct, local_rank}};
   return Run([&](Cancelled cancelled) {
-    return RdmaFeatureClient::Connect(address, options, cancelled);
+    return address.contains(',')
+               ? ConnectRdmaToShards(absl::StrSplit(address, ','), options,
+                                     cancelled)
+               : RdmaFeatureClient::Connect(address, options, cancelled);
   });
 }
 

@@ -23,6 +23,17 @@ nb::tuple Read(Source& source, std::string_view name,
       Run([&](Cancelled cancelled) { return source.Read(query, cancelled); }));
 }
 
+// Returns the arguments of `pin_on_shards_again`, or None.
+nb::object NameOnShards(const Source& source) {
+  const std::optional<SnapshotName> name = source.name_on_shards();
+  if (!name) return nb::none();
+  nb::list leases;
+  for (const auto& [address, id] : name->leases) {
+    leases.append(nb::make_tuple(address, id));
+  }
+  return nb::make_tuple(name->epoch, name->run, name->tag, leases);
+}
+
 // Binds a method of Source whose last parameter is its Cancelled.
 template <class... Arguments>
 auto Calling(auto method) {
@@ -50,6 +61,7 @@ void BindSources(nb::module_& module) {
                          source.lease().value_or(LeaseName());
                      return std::pair(lease.address, lease.id);
                    })
+      .def_prop_ro("name_on_shards", NameOnShards)
       .def("checkpoint", Calling(&Source::Checkpoint))
       .def("compact", Calling(&Source::Compact))
       .def("purge", Calling(&Source::Purge))
