@@ -1,74 +1,36 @@
 """The chart, by Helm, and by running a daemon as the kubelet would run its pod."""
 
 import json
+import re
 import tomllib
-from http.client import HTTPConnection
-from pathlib import Path
 
 import pytest
 import yaml
 from support import ROOT, eventually, random_graph, run
+from support.chart import (
+    CHART,
+    CLUSTER,
+    EVERYTHING,
+    LOOPBACK,
+    SECURE,
+    SHARDED,
+    SHARED_VOLUME,
+    TOKEN,
+    mount,
+    pod_of,
+    probe,
+    render,
+)
 from support.programs import output, serving
 
 import aethergraph as ag
 from rigs.certificates import Authority
 from rigs.kafka import MockCluster
 
-CHART = ROOT / "deploy/helm/aethergraph"
-TOKEN = "0123456789abcdef0123456789abcdef"
-SECURE = {"tls": {"secret": "pair"}, "tokens": {"secret": "access"}}
-LOOPBACK = {"bindAddress": "127.0.0.1", "ports": {"grpc": 0, "metrics": 0, "datagrams": 0}}
-EVERYTHING = SECURE | {
-    "datagrams": {"enabled": True, "xdpInterface": "eth0", "keySecret": "signing"},
-    "hostNetwork": True,
-    "hugePages": True,
-    "initContainers": [{"name": "fill", "image": "busybox"}],
-    "kafka": {"source": "kafka:9092/edges"},
-    "podMonitor": {"enabled": True, "labels": {"release": "watch"}},
-    "rdma": {"resource": "rdma/hca"},
-    "replicas": 3,
-    "resources": {"limits": {"memory": "8Gi"}},
-    "storage": {"className": "fast"},
-}
+KAFKA = {"source": "kafka:9093/edges"}
 
 
-def render(values):
-    text = output("helm", "template", "graph", CHART, "--values=-", input=json.dumps(values))
-    return {(item["kind"], item["metadata"]["name"]): item for item in yaml.safe_load_all(text)}
-
-
-def pod_of(values):
-    return render(values)["StatefulSet", "graph"]["spec"]["template"]["spec"]
-
-
-def mount(pod, root, secrets):
-    """Lays the pod's volumes out under `root`, and returns its daemon's command for there."""
-    (container,) = pod["containers"]
-    volumes = {volume["name"]: volume for volume in pod["volumes"] or []}
-    arguments = container["args"]
-    for place in container["volumeMounts"]:
-        (folder := root / place["name"]).mkdir(exist_ok=True)
-        arguments = [word.replace(place["mountPath"], str(folder)) for word in arguments]
-        for source in (
-            volumes[place["name"]]["projected"]["sources"] if place.get("readOnly") else []
-        ):
-            for item in source["secret"]["items"]:
-                (folder / item["path"]).write_text(secrets[source["secret"]["name"]][item["key"]])
-    assert Path(arguments[0]).is_relative_to(root / "data")
-    return "aethergraphd", *arguments
-
-
-def probe(pod, kind, addresses):
-    request = pod["containers"][0][kind]["httpGet"]
-    connection = HTTPConnection(addresses[request["port"]], timeout=10)
-    try:
-        connection.request("GET", request["path"])
-        return connection.getresponse().status
-    finally:
-        connection.close()
-
-
-@pytest.mark.parametrize("values", [{"insecure": True}, SECURE, EVERYTHING])
+@pytest.mark.parametrize("values", [{"insecure": True}, SECURE, EVERYTHING, SHARDED, SHARED_VOLUME])
 def test_lint(values):
     report = output("helm", "lint", "--strict", CHART, "--values=-", input=json.dumps(values))
     assert "0 chart(s) failed" in report
@@ -89,12 +51,51 @@ def test_its_version_is_the_projects():
         (SECURE | {"datagrams": {"enabled": True}}, "keySecret"),
         (SECURE | {"datagrams": {"xdpInterface": "eth0"}}, "needs datagrams.enabled"),
         (SECURE | {"readOnly": True, "kafka": {"source": "kafka/edges"}}, "with readOnly"),
+        (SECURE | {"storage": {"claim": "files"}}, "needs readOnly"),
+        (SECURE | {"kafka": {"caSecret": "brokers"}}, "need kafka.source"),
+        (SECURE | {"kafka": KAFKA | {"clientSecret": "reader"}}, "need kafka.protocol"),
+        ({"insecure": True, "tls": {"caSecret": "pair"}}, "need tls.secret"),
+        (SECURE | {"etcd": {"caSecret": "etcd"}}, "need etcd.endpoints"),
+        (CLUSTER | {"etcd": {"endpoints": "etcd:2379"}}, "is a list"),
+        (CLUSTER | {"etcd": {"endpoints": ["https://etcd:2379"]}}, "not HOST:PORT"),
+        (CLUSTER | {"etcd": {"endpoints": ["etcd:2379"], "clusterName": "a/b"}}, "slash"),
+        (CLUSTER | {"readOnly": True}, "either etcd.endpoints or readOnly"),
+        (CLUSTER | {"datagrams": {"enabled": True, "keySecret": "key"}}, "may not be the primary"),
+        (CLUSTER | {"storage": {"path": "graph.bin"}}, "no log to follow"),
+        (CLUSTER | SECURE, "must trust each other"),
+        (SECURE | {"shards": [{"count": 2}]}, "must trust each other"),
+        (CLUSTER | {"shards": 4}, "is a list"),
+        (CLUSTER | {"shards": [4]}, "needs a count"),
+        (CLUSTER | {"shards": [{"count": 2.5}]}, "needs a count"),
+        (CLUSTER | {"shards": [{"count": 2, "replicas": 0}]}, "whole number from 1"),
+        (CLUSTER | {"shards": [{"count": 2, "replica": 2}]}, 'no value "replica"'),
+        (CLUSTER | {"shards": [{"count": 2, "storage": {"claim": "files"}}]}, "only size and"),
+        (CLUSTER | {"shards": [{"count": 2}, {"count": 2}]}, "two sets"),
+        (SHARDED | {"replicas": 0}, "a daemon to follow"),
+        (SHARDED | {"etcd": {}, "kafka": KAFKA}, "each replica has its own"),
+        (SHARED_VOLUME | {"storage": {}}, "set storage.claim"),
     ],
 )
 def test_values_that_cannot_work_are_refused(values, hint):
-    result = run("helm", "template", CHART, "--values=-", input=json.dumps(values))
+    assert hint in refusal(values)
+
+
+def refusal(values, release="graph"):
+    result = run("helm", "template", release, CHART, "--values=-", input=json.dumps(values))
     assert result.returncode == 1
-    assert hint in result.stderr
+    return result.stderr
+
+
+def test_a_release_whose_name_leaves_no_room_for_shards_is_refused():
+    assert "give the release a shorter one" in refusal(SHARDED, "g" * 40)
+
+
+def test_it_allows_as_many_followers_as_a_primary_takes():
+    feed = (ROOT / "server/replication/feed.h").read_text()
+    most = int(re.search(r"kMaxFollowers = (\d+)", feed)[1])
+    values = CLUSTER | {"shards": [{"count": 1, "replicas": most - 2}]}
+    assert render(values)
+    assert f"takes {most} followers" in refusal(values | {"replicas": 4})
 
 
 def test_a_pod_with_every_secret_serves_and_passes_its_probes(tmp_path):
@@ -176,6 +177,65 @@ def test_the_objects_refer_to_each_other():
     containers = pod["containers"] + pod["initContainers"]
     mounts = {place["name"] for each in containers for place in each.get("volumeMounts", [])}
     assert mounts == {volume["name"] for volume in volumes}
+
+
+def selects(selector, labels):
+    return selector.get("matchLabels", {}).items() <= labels.items() and all(
+        labels[rule["key"]] in rule["values"] for rule in selector.get("matchExpressions", [])
+    )
+
+
+def test_each_selector_takes_only_the_pods_that_it_is_for():
+    objects = render(SHARDED | {"podMonitor": {"enabled": True}})
+    sets = {name: item["spec"] for (kind, name), item in objects.items() if kind == "StatefulSet"}
+
+    def taken(selector):
+        labels = {name: spec["template"]["metadata"]["labels"] for name, spec in sets.items()}
+        return {name for name in sets if selects(selector, labels[name])}
+
+    assert len(sets) == 6
+    assert taken(objects["PodMonitor", "graph"]["spec"]["selector"]) == set(sets)
+    for name, spec in sets.items():
+        assert taken(spec["selector"]) == {name}
+        headless = objects["Service", spec["serviceName"]]["spec"]
+        expected = {name} if name == "graph" else set(sets) - {"graph"}
+        assert taken({"matchLabels": headless["selector"]}) == expected
+        if spec["replicas"] > 1:
+            (spread,) = spec["template"]["spec"]["topologySpreadConstraints"]
+            budget = objects["PodDisruptionBudget", name]["spec"]
+            assert taken(spread["labelSelector"]) == taken(budget["selector"]) == {name}
+
+
+def test_a_set_of_shards_has_values_of_its_own_and_no_streams():
+    own = {"storage": {"size": "1Ti"}, "extraArgs": ["--queue=9"], "nodeSelector": {"big": "yes"}}
+    values = CLUSTER | {
+        "kafka": KAFKA | {"protocol": "SSL", "caSecret": "brokers"},
+        "extraArgs": ["--kafka-on-error=stop"],
+        "initContainers": [{"name": "fill", "image": "busybox"}],
+        "nodeSelector": {"disk": "fast"},
+        "storage": {"className": "fast"},
+        "shards": [{"count": 1} | own, {"count": 2}],
+    }
+    objects = render(values)
+    for name, size, nodes in [
+        ("graph-shard-0-of-1", "1Ti", {"big": "yes"}),
+        ("graph-shard-1-of-2", "20Gi", {"disk": "fast"}),
+    ]:
+        spec = objects["StatefulSet", name]["spec"]
+        pod, claim = spec["template"]["spec"], spec["volumeClaimTemplates"][0]["spec"]
+        assert (claim["resources"]["requests"]["storage"], pod["nodeSelector"]) == (size, nodes)
+        assert claim["storageClassName"] == "fast"
+        assert ("--queue=9" in pod["containers"][0]["args"]) == (size == "1Ti")
+        assert not re.search("kafka|brokers|etcd|--cluster|busybox", json.dumps(pod))
+
+
+def test_secrets_are_mounted_whole_so_that_renewals_arrive():
+    tls = {"protocol": "SSL", "caSecret": "brokers", "clientSecret": "reader"}
+    pod = pod_of(CLUSTER | {"kafka": KAFKA | tls})
+    (volume,) = pod["volumes"]
+    paths = [source["secret"]["items"][0]["path"] for source in volume["projected"]["sources"]]
+    assert len(set(paths)) == len(paths) == 10
+    assert "subPath" not in json.dumps(pod)
 
 
 def test_huge_pages_are_turned_on_but_never_down(tmp_path):

@@ -5,11 +5,39 @@ image:
   tag: ""
   pullSecrets: []
 
-# Each has a graph of its own, so more than one needs `readOnly` or `kafka.source`.
+# The pods that have the whole graph. More than one needs `etcd.endpoints`, which makes them a
+# primary and its followers, or else `readOnly` or `kafka.source`.
 replicas: 1
 readOnly: false
-# Further flags of aethergraphd, such as --threads=8.
+# Further flags of aethergraphd for those pods, such as --threads=8.
 extraArgs: []
+
+# The etcd through which the replicas elect their primary. The chart does not deploy one.
+etcd:
+  # Each is HOST:PORT.
+  endpoints: []
+  # Tells this graph from others on the same etcd. By default NAMESPACE.RELEASE.
+  clusterName: ""
+  # A Secret with the key ca.crt, which etcd's certificate must be signed by. It turns TLS on.
+  caSecret: ""
+  # A Secret with the keys tls.crt and tls.key, for an etcd that wants a client's certificate.
+  clientSecret: ""
+  # The name in etcd's certificate, if not that of its endpoints.
+  serverName: ""
+
+# Sets of shards, each with another count. They follow the replicas, or with `readOnly` they read
+# `storage.claim`. For example:
+#   - count: 4
+#     replicas: 2  # Of each shard; by default 1.
+#     extraArgs: [--threads=8]
+# A set may also have its own storage.size, storage.className, resources, podAnnotations,
+# nodeSelector, tolerations and affinity, which are otherwise those of this file.
+shards: []
+
+# The labels of nodes by which the members of a cluster, and the replicas of each shard, are kept
+# apart. Each has ScheduleAnyway or DoNotSchedule, and must be a label that the nodes have.
+spread:
+  kubernetes.io/hostname: ScheduleAnyway
 
 # Set tls.secret with tokens.secret or tls.clientCaSecret, or else `insecure`.
 tls:
@@ -17,6 +45,11 @@ tls:
   secret: ""
   # A Secret with the key ca.crt, which clients' certificates must be signed by.
   clientCaSecret: ""
+  # A Secret with the key ca.crt, which tls.crt is signed by, for daemons that follow each other.
+  # By default they trust clientCaSecret, or else the system's authorities.
+  caSecret: ""
+  # The name in tls.crt that those daemons expect, if it lacks the names of the pods.
+  serverName: ""
 tokens:
   # A Secret with the key `tokens`: lines of "read TOKEN" and "write TOKEN".
   secret: ""
@@ -37,7 +70,9 @@ storage:
   className: ""
   # A data directory or .bin file, within the volume.
   path: graph
-# For filling the volume, which is named `data`.
+  # With `readOnly`, a PersistentVolumeClaim that all pods mount, in place of a volume for each.
+  claim: ""
+# For filling the volume, which is named `data`. Shards do not run them.
 initContainers: []
 
 kafka:
@@ -45,6 +80,14 @@ kafka:
   source: ""
   # A Secret with the key kafka.conf: lines of librdkafka's KEY=VALUE.
   configSecret: ""
+  # librdkafka's security.protocol. The next two Secrets need SSL or SASL_SSL.
+  protocol: ""
+  # A Secret with the key ca.crt, which the brokers' certificates must be signed by.
+  caSecret: ""
+  # A Secret with the keys tls.crt and tls.key, for brokers that want a client's certificate.
+  clientSecret: ""
+  # For that Secret's keys, if they are such as user.crt and user.key.
+  clientKeyPrefix: tls
 
 datagrams:
   enabled: false

@@ -12,92 +12,53 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
-{{/* Each flag that names a file, with the Secret and the key that hold it. */}}
-{{- define "aethergraph.secretFiles" -}}
-{{- with .Values.tls.secret }}
-tls-cert: {secret: {{ quote . }}, key: tls.crt}
-tls-key: {secret: {{ quote . }}, key: tls.key}
-{{- end }}
-{{- with .Values.tls.clientCaSecret }}
-tls-client-ca: {secret: {{ quote . }}, key: ca.crt}
-{{- end }}
-{{- with .Values.tokens.secret }}
-token-file: {secret: {{ quote . }}, key: tokens}
-{{- end }}
-{{- with .Values.kafka.configSecret }}
-kafka-config: {secret: {{ quote . }}, key: kafka.conf}
-{{- end }}
-{{- with .Values.datagrams.keySecret }}
-datagram-key-file: {secret: {{ quote . }}, key: datagram.key}
-{{- end }}
+{{/* Shards are an instance of their own, so that no selector of the whole graph's pods takes them. */}}
+{{- define "aethergraph.shardLabels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name }}-shards
 {{- end }}
 
-{{- define "aethergraph.args" -}}
-- {{ printf "/var/lib/aethergraph/%s" .Values.storage.path | quote }}
-- --listen={{ .Values.bindAddress }}:{{ .Values.ports.grpc }}
-- --metrics={{ .Values.bindAddress }}:{{ .Values.ports.metrics }}
-- --log-format=json
-{{- range $flag, $file := include "aethergraph.secretFiles" . | fromYaml }}
-- --{{ $flag }}=/etc/aethergraph/{{ $file.key }}
-{{- end }}
-{{- if .Values.insecure }}
-- --insecure
-{{- end }}
-{{- if .Values.readOnly }}
-- --read-only
-{{- end }}
-{{- with .Values.kafka.source }}
-- --kafka={{ . }}
-{{- end }}
-{{- if .Values.datagrams.xdpInterface }}
-- --xdp={{ .Values.datagrams.xdpInterface }}:{{ .Values.ports.datagrams }}
-{{- else if .Values.datagrams.enabled }}
-- --udp={{ .Values.bindAddress }}:{{ .Values.ports.datagrams }}
-{{- end }}
-{{- if .Values.rdma.resource }}
-- --rdma={{ .Values.rdma.device }}
-{{- end }}
-{{- range .Values.extraArgs }}
-- {{ quote . }}
-{{- end }}
+{{/*
+The name of a shard's StatefulSet, given (list $ INDEX COUNT). Since it has the count, a new count
+gets new volumes.
+*/}}
+{{- define "aethergraph.shardName" -}}
+{{ include "aethergraph.name" (first .) }}-shard-{{ index . 1 }}-of-{{ index . 2 }}
 {{- end }}
 
-{{- define "aethergraph.securityContext" -}}
-{{- $added := list -}}
-{{- if .Values.datagrams.xdpInterface }}
-{{- $added = list "BPF" "IPC_LOCK" "NET_ADMIN" "NET_RAW" "PERFMON" }}
-{{- else if .Values.rdma.resource }}
-{{- $added = list "IPC_LOCK" }}
-{{- end -}}
-allowPrivilegeEscalation: false
-readOnlyRootFilesystem: true
-capabilities:
-  drop: [ALL]
-{{- with $added }}
-  add: {{ toJson . }}
-# Kubernetes makes added capabilities effective only for root.
-runAsUser: 0
-runAsNonRoot: false
-{{- end }}
+{{/* The address of a pod, given (list $ POD SERVICE), where SERVICE is "pods" or "shards". */}}
+{{- define "aethergraph.address" -}}
+{{- $top := first . -}}
+{{ index . 1 }}.{{ include "aethergraph.name" $top }}-{{ index . 2 }}.{{ $top.Release.Namespace }}.svc:{{ $top.Values.ports.grpc }}
 {{- end }}
 
-{{/* Refuses at install time what would otherwise be a crashing pod, or replicas that differ. */}}
-{{- define "aethergraph.check" -}}
-{{- with .Values }}
-{{- if not (or .insecure (and .tls.secret (or .tokens.secret .tls.clientCaSecret))) }}
-{{- fail "set tls.secret with tokens.secret or tls.clientCaSecret, or else insecure=true" }}
+{{/* The addresses of the pods that have the whole graph, with commas between them. */}}
+{{- define "aethergraph.wholeAddresses" -}}
+{{- $found := list }}
+{{- range until (int .Values.replicas) }}
+{{- $pod := printf "%s-%d" (include "aethergraph.name" $) . }}
+{{- $found = append $found (include "aethergraph.address" (list $ $pod "pods")) }}
 {{- end }}
-{{- if and .datagrams.xdpInterface (not .datagrams.enabled) }}
-{{- fail "datagrams.xdpInterface needs datagrams.enabled=true" }}
+{{- join "," $found }}
 {{- end }}
-{{- if and .datagrams.enabled (not (or .datagrams.keySecret .insecure)) }}
-{{- fail "datagrams need datagrams.keySecret, or else insecure=true" }}
+
+{{/* Each list that a client may connect to, by its name. Shards come with whom they follow. */}}
+{{- define "aethergraph.addressLists" -}}
+{{- $whole := include "aethergraph.wholeAddresses" . }}
+{{- with $whole }}
+whole: {{ quote . }}
 {{- end }}
-{{- if and .readOnly (or .kafka.source .datagrams.enabled) }}
-{{- fail "with readOnly, the daemon can apply neither kafka.source nor datagrams" }}
+{{- range $set := .Values.shards }}
+{{- $found := list }}
+{{- if not $.Values.readOnly }}
+{{- $found = list $whole }}
 {{- end }}
-{{- if and (gt (int .replicas) 1) (not (or .readOnly .kafka.source)) }}
-{{- fail "replicas do not share writes: set readOnly=true or kafka.source" }}
+{{- range $index := until (int $set.count) }}
+{{- range until (int (dig "replicas" 1 $set)) }}
+{{- $pod := printf "%s-%d" (include "aethergraph.shardName" (list $ $index $set.count)) . }}
+{{- $found = append $found (include "aethergraph.address" (list $ $pod "shards")) }}
 {{- end }}
+{{- end }}
+shards-{{ $set.count }}: {{ join "," $found | quote }}
 {{- end }}
 {{- end }}

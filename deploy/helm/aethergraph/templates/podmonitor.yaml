@@ -12,7 +12,15 @@ spec:
   # Makes the job "aethergraph", which the alert rules expect.
   jobLabel: app.kubernetes.io/name
   selector:
+    {{- if .Values.shards }}
+    matchLabels: {app.kubernetes.io/name: {{ .Chart.Name }}}
+    matchExpressions:
+      - key: app.kubernetes.io/instance
+        operator: In
+        values: [{{ quote .Release.Name }}, {{ .Release.Name }}-shards]
+    {{- else }}
     matchLabels: {{- include "aethergraph.labels" . | nindent 6 }}
+    {{- end }}
   podMetricsEndpoints:
     - port: metrics
 {{- end }}
