@@ -1,5 +1,6 @@
 # Build it in the unpacked server tarball: docker build -t aethergraph:0.1.0 -f deploy/Dockerfile .
-FROM debian:12-slim
+ARG BASE=debian:12-slim
+FROM $BASE
 
 # The daemon loads these only for --rdma and --xdp, and the certificates only for a TLS peer.
 RUN apt-get update \
@@ -11,6 +12,7 @@ RUN apt-get update \
 COPY bin /opt/aethergraph/bin
 COPY lib /opt/aethergraph/lib
 COPY licenses /opt/aethergraph/licenses
+ENV PATH=/opt/aethergraph/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 # A number, which Kubernetes can tell from root's.
 USER 10001:10001
