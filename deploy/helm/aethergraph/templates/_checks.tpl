@@ -125,8 +125,8 @@
 {{- range .shards }}
 {{- $followers = add $followers (mul .count (dig "replicas" 1 .)) }}
 {{- end }}
-{{- if gt $followers 64 }}
-{{- fail (printf "a primary takes 64 followers, and the other members and the shards' pods are %d" $followers) }}
+{{- if gt $followers 256 }}
+{{- fail (printf "a primary takes 256 followers, and the other members and the shards' pods are %d" $followers) }}
 {{- end }}
 {{- end }}
 {{- end }}
