@@ -3,6 +3,7 @@
 import pickle
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -94,11 +95,13 @@ def test_a_snapshot_holds_its_epoch_on_every_shard_and_in_another_process(shards
     pickled = pickle.dumps([snapshot, tagged])
     stamp(graph, 2)
     graph.drop_tag("first")
-    # The shards keep recent epochs for some seconds, so only their leases are proof.
     assert [metric(daemon, "store_leases") for daemon in daemons] == [2, 2]
     copies = pickle.loads(pickled)
     assert [metric(daemon, "store_leases") for daemon in daemons] == [4, 4]
     if device is None:
+        time.sleep(3.2)  # After that, the shards keep the epoch only for its leases.
+        stamp(graph, 3)
+        assert stamps_of(loader(graph)) == {3}
         read = "print(snapshot.get_features('x', [0, 1]).sum())"
         program = f"import pickle\nfor snapshot in pickle.loads({pickled}): {read}"
         assert run_python("-c", program).split() == ["6", "6"]

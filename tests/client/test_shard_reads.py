@@ -126,6 +126,40 @@ def test_frames_and_several_node_types(shards):
     assert_same_frame(graph.get_features("tf", wanted, "user"), data["user"].tf[wanted])
 
 
+def test_external_ids_times_deleted_nodes_and_stored_tags(shards):
+    whole = ag.DynamicGraph.open(path := shards.new_path())
+    whole.add_node_type("user", ids="text")
+    whole.add_edge_type(("user", "knows", "user"), timed=True)
+    whole.add_attribute("x", "int64", (2,), node_type="user")
+    users = ag.External(["ann", "bob", "cy", "di"])
+    friends = ag.External(["bob", "cy", "di", "ann"])
+    whole.insert_edges(users, friends, timestamps=[1, 2, 3, 4], edge_type="knows")
+    whole.update_features("x", users, np.arange(8).reshape(4, 2))
+    whole.tag("early")
+    whole.delete_nodes(ag.External(["di"]), node_type="user")
+    whole.update_features("x", ag.External(["bob"]), [[-1, -1]])
+    whole.close()
+    graph = connect(*shards.read_only(path, 2))
+
+    def answers(view):
+        (hop,) = view.temporal_neighbors([1, 2], [9, 9], [2], edge_type="knows")
+        seeds, times = ("user", [1, 2]), {"time_attr": "time", "input_time": [9, 9]}
+        return [
+            view.get_features("x", ag.External(["cy", "bob", "ann"])).tolist(),
+            view._rows("x", np.arange(4), "user", None, zeros=True)[0].tolist(),
+            view.external_ids([2, 1], "user").tolist(),
+            view.deleted_nodes("user").tolist(),
+            hop.n_id.tolist(),
+            as_bytes(ours.NeighborLoader(view, [2, 2], seeds, batch_size=2, seed=0, **times)),
+        ]
+
+    assert graph.tags == whole.tags
+    assert answers(graph) == answers(whole)
+    tagged = graph.snapshot(tag="early")
+    for view in tagged, pickle.loads(pickle.dumps(tagged)):
+        assert answers(view) == answers(whole.snapshot(tag="early")) != answers(whole)
+
+
 @pytest.mark.parametrize("size", ["all", 4000])
 def test_a_cache_asks_the_owners_only_for_its_misses(three, device, size):
     whole, daemons = three
