@@ -11,12 +11,12 @@ import pytest
 import ray
 import torch
 from support import as_bytes, eventually, random_graph, ring
-from support.pyg import random_data
+from support.pyg import WRITES, random_data
 from support.tensor_frames import assert_frames_follow_ids, random_shop
 from torch_geometric.transforms import ToSparseTensor
 
 import aethergraph as ag
-from aethergraph.pytorch import NeighborLoader
+from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
 from aethergraph.ray import _kept_graph, collate_to_pyg, create_sampling_dataset
 from aethergraph.tracing import configure_tracing, span
 from rigs import loopback
@@ -59,6 +59,16 @@ def test_the_batches_are_the_plain_loaders(host, tmp_path, heterogeneous):
     (loader := NeighborLoader(*arguments, **options)).set_epoch(1)
     expected, batches = [*loader, *loader], in_order(dataset.iter_rows())
     assert dataset.count() == len(expected)
+    assert as_bytes(batches) == as_bytes(expected)
+    assert forms(batches) == forms(expected)
+
+
+def test_links_are_the_plain_loaders(tmp_path):
+    """tests/slow has the other arguments for links."""
+    ag.Graph.from_pyg(random_data(0, True)).save(tmp_path)
+    options = {"edge_label_index": WRITES, "neg_sampling": "binary", "batch_size": 30, "seed": 3}
+    expected = list(LinkNeighborLoader(ag.Graph.load(tmp_path), [3, 2], **options))
+    batches = in_order(create_sampling_dataset(tmp_path, [3, 2], **options).iter_rows())
     assert as_bytes(batches) == as_bytes(expected)
     assert forms(batches) == forms(expected)
 
@@ -246,6 +256,7 @@ def test_what_cannot_go_to_a_worker_is_refused(tmp_path):
         ({"parallelism": 0}, "parallelism must be at least 1"),
         ({"num_epochs": 0}, "num_epochs must be at least 1"),
         ({"input_nodes": [5]}, "out of range"),
+        ({"input_nodes": [0], "edge_label_index": [[0], [1]]}, "nodes or links"),
     ]:
         with pytest.raises(ag.InvalidArgumentError, match=text):
             create_sampling_dataset(tmp_path, [1], **options)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import pickle
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
@@ -13,21 +14,21 @@ from typing import Any
 import pyarrow
 import ray
 from ray import cloudpickle
-from ray.data import DataContext, Dataset, Datasource, ReadTask
+from ray.data import DataContext, Dataset, Datasource, RandomSeedConfig, ReadTask
 from ray.data.block import BlockMetadata
 
 from aethergraph import _arrays, tracing
-from aethergraph._native import Kind
 from aethergraph._storage import Size
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.connection import Connection
+from aethergraph.errors import InvalidArgumentError, UnavailableError
 from aethergraph.feature_cache import FeatureCache
 from aethergraph.graph import Graph, Path
 from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.pytorch._pass import Progress
-from aethergraph.pytorch._tasks import split_type
-from aethergraph.pytorch.neighbor_loader import NeighborLoader, remaining_nodes, seeds_of
+from aethergraph.pytorch.loader import Loader
 from aethergraph.ray._features import LeftOut
 from aethergraph.ray._kept_graph import KeptGraph, keep_for_the_next_task
+from aethergraph.ray._loaders import portable_loader
 from aethergraph.ray._rows import to_row
 from aethergraph.view import GraphView
 
@@ -47,6 +48,7 @@ _REFUSED_WITH_A_CACHE = {
     "transform": "the workers have no features, so apply it to what collate_to_pyg returns",
 }
 _SHAREABLE = "a path, a graph from Graph.load, a connection or a daemon's snapshot"
+_RETRY_SECONDS = 0.2
 
 
 def create_sampling_dataset(
@@ -62,6 +64,8 @@ def create_sampling_dataset(
     **options: Any,
 ) -> Dataset:
     """The batches of a `NeighborLoader`, one in each row, for `collate_to_pyg`.
+
+    With `edge_label_index`, or another argument for links, they are a `LinkNeighborLoader`'s.
 
     Args:
         graph: A path that every worker can open, a graph from `Graph.load`, a connection or a
@@ -86,8 +90,8 @@ def create_sampling_dataset(
         parallelism = _arrays.count(parallelism, "parallelism", 1)
     # The parent of the workers' spans, so that they are one trace even if the program has none.
     with tracing.span("ray_dataset"):
-        loader = _portable_loader(
-            _shareable(graph), num_neighbors, input_nodes, num_threads=num_threads, **options
+        loader = portable_loader(
+            _shareable(graph), num_neighbors, input_nodes, options | {"num_threads": num_threads}
         )
         source = _Sampling(loader, epochs, parallelism, num_threads, cache)
     dataset: Dataset = ray.data.read_datasource(
@@ -115,27 +119,7 @@ def _shareable(graph: Any) -> GraphView:
     )
 
 
-def _portable_loader(
-    graph: GraphView, num_neighbors: Any, input_nodes: Any, **options: Any
-) -> NeighborLoader:
-    """Settles what the workers would otherwise each ask of a graph that may change."""
-    node_type, given = split_type(input_nodes)
-    nodes = graph._own(given, node_type)
-    count = graph.schema.find(Kind.NODE, node_type).count
-    nodes, options["input_id"] = seeds_of(nodes, options.get("input_id"), count)
-    if (partitions := options.get("partitions")) is True:
-        options["partitions"] = graph.rabbit_partitions()
-    elif isinstance(partitions, str):
-        rows = graph._rows(partitions, range(count), node_type, None, zeros=True)
-        options["partitions"] = _arrays.to_numpy(rows)
-    input_nodes = nodes if node_type is None else (node_type, nodes)
-    loader = NeighborLoader(graph, num_neighbors, input_nodes, **options)
-    if given is None:
-        loader._selected = remaining_nodes(graph, node_type, count)
-    return loader
-
-
-def _pickled(loader: NeighborLoader) -> bytes:
+def _pickled(loader: Loader) -> bytes:
     graph = loader.data
     loader.data = KeptGraph(graph) if isinstance(graph, Graph) else graph
     pickled: bytes = cloudpickle.dumps(loader)  # type: ignore[no-untyped-call]
@@ -153,29 +137,51 @@ class _Run:
     batches: range
     trace: tracing.Handoff | None
     left_out: LeftOut | None
+    # The seconds for which the worker waits for daemons that are down, as when Ray restarts them.
+    patience: float
 
     def read(self) -> Iterator[pyarrow.Table]:
-        first, end = self.batches.start, self.batches.stop
-        span = tracing.span("ray_worker", self.trace, epoch=self.epoch, first_batch=first)
+        index, waiting_since = self.batches.start, time.monotonic()
+        span = tracing.span("ray_worker", self.trace, epoch=self.epoch, first_batch=index)
         try:
-            with span.current():  # Not across a yield, when Ray runs code of its own.
-                loader: NeighborLoader = pickle.loads(ray.get(self.loader))
-                if self.left_out is not None:
-                    self.left_out.narrow(loader)
-                batches = loader._start(Progress(self.epoch, self.seed, first), end)
-            for index, batch in enumerate(batches, first):
-                yield to_row(batch, self.epoch, index, self.left_out)
-            if isinstance(loader.data, Graph):
-                keep_for_the_next_task(loader.data)
+            while index < self.batches.stop:
+                try:
+                    for row in self._rows_from(index, span):
+                        yield row
+                        index, waiting_since = index + 1, time.monotonic()
+                    return
+                except UnavailableError:
+                    if time.monotonic() - waiting_since >= self.patience:
+                        raise
+                    time.sleep(_RETRY_SECONDS)
         finally:
             span.end()
             tracing.flush()  # Ray may end an idle worker at any time.
+
+    def _rows_from(self, first: int, span: tracing.Span) -> Iterator[pyarrow.Table]:
+        with span.current():  # Not across a yield, when Ray runs code of its own.
+            loader: Loader = pickle.loads(ray.get(self.loader))
+            if self.left_out is not None:
+                self.left_out.narrow(loader)
+            batches = loader._start(Progress(self.epoch, self.seed, first), self.batches.stop)
+        for index, batch in enumerate(batches, first):
+            yield to_row(batch, self.epoch, index, self.left_out)
+        if isinstance(loader.data, Graph):
+            keep_for_the_next_task(loader.data)
+
+
+def _earlier_readings(context: DataContext) -> int:
+    """Ray counts a dataset's readings so that it can shuffle each anew, and tells it in a seed."""
+    seed = RandomSeedConfig(seed=0).get_seed_tuple(data_context=context)
+    assert seed is not None
+    assert seed.execution_idx is not None
+    return seed.execution_idx
 
 
 class _Readings:
     """Gives each reading of a dataset one epoch, so that its rows need not carry their features."""
 
-    def __init__(self, loader: NeighborLoader, cache: FeatureCache) -> None:
+    def __init__(self, loader: Loader, cache: FeatureCache) -> None:
         self._graph: GraphView = loader.data._twin()
         self._cache = cache
         self._attrs = None if loader._config.attrs is None else set(loader._config.attrs)
@@ -193,7 +199,7 @@ class _Readings:
 class _Sampling(Datasource):
     def __init__(
         self,
-        loader: NeighborLoader,
+        loader: Loader,
         epochs: range,
         parallelism: int | None,
         threads: int,
@@ -211,6 +217,7 @@ class _Sampling(Datasource):
         self._epochs = epochs
         self._seed = loader._draw_seed()
         self._trace = tracing.handoff()
+        self._patience = loader.data._route.timeout if isinstance(loader.data, Connection) else 0
         self.tasks = len(epochs) * len(self._parts)
 
     def get_name(self) -> str:
@@ -225,14 +232,14 @@ class _Sampling(Datasource):
         per_task_row_limit: int | None = None,
         data_context: DataContext | None = None,
     ) -> list[ReadTask]:
-        # Ray's own readers shuffle anew by this count of the readings so far. It gives a context
-        # only when it is about to run the tasks.
-        done = 0 if data_context is None else data_context._execution_idx * len(self._epochs)
+        # Ray gives a context only when it is about to run the tasks.
+        done = 0 if data_context is None else _earlier_readings(data_context) * len(self._epochs)
         left_out = self._readings.start() if self._readings and data_context else None
+        shared = self._trace, left_out, self._patience
         unknown: dict[str, Any] = dict.fromkeys(["size_bytes", "exec_stats", "input_files"])
         return [
             ReadTask(
-                _Run(self._loader, done + epoch, self._seed, batches, self._trace, left_out).read,
+                _Run(self._loader, done + epoch, self._seed, batches, *shared).read,
                 BlockMetadata(num_rows=len(batches), **unknown),
                 per_task_row_limit=per_task_row_limit,
             )

@@ -16,7 +16,7 @@ from aethergraph.feature_cache import FeatureCache, _known
 from aethergraph.live import LiveGraph
 from aethergraph.pytorch._cache import CachedReads
 from aethergraph.pytorch._pyg import Stores
-from aethergraph.pytorch.neighbor_loader import NeighborLoader
+from aethergraph.pytorch.loader import Loader
 from aethergraph.schema import Schema
 from aethergraph.view import GraphView
 
@@ -54,7 +54,7 @@ class LeftOut:
         wanted = frozenset(names if attrs is None else names & attrs)
         return cls(pickle.dumps(graph), pickle.dumps(cache), cache._identity, wanted)
 
-    def narrow(self, loader: NeighborLoader) -> None:
+    def narrow(self, loader: Loader) -> None:
         """Makes a worker's loader sample the same epoch, without these attributes."""
         if isinstance(loader.data, LiveGraph):
             loader.data = pickle.loads(self.graph)
