@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn, Self
 
@@ -26,6 +27,38 @@ def _describe_exit(status: int, output: str) -> str:
     return f"aethergraphd exited with status {status}{reason}"
 
 
+def _launch(
+    path: str | os.PathLike[str], flags: Sequence[str], launcher: Sequence[str] = ()
+) -> subprocess.Popen[str]:
+    """`launcher` is a command that replaces itself with the one that follows it."""
+    command = [*launcher, _program(), *flags, "--", os.fspath(path)]
+    # The reason comes by stdout, so the log needs no pipe that could fill up or be lost.
+    env = os.environ | {"AETHERGRAPH_PRINT_FAILURE": "1"}
+    if (trace := tracing.handoff()) is not None:
+        env["TRACEPARENT"] = trace.parent
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace", env=env)
+
+
+def _await_addresses(process: subprocess.Popen[str]) -> dict[str, str]:
+    """Waits until a daemon serves, and returns its addresses by name."""
+    assert process.stdout is not None
+    with process.stdout as output:
+        line = output.readline()
+        words = line.split()
+        if words[:1] != ["ready"]:
+            printed = line + output.read()
+            raise UnavailableError(_describe_exit(process.wait(), printed))
+    return dict(word.split("=", 1) for word in words[1:])
+
+
+def _stop(process: subprocess.Popen[str]) -> int:
+    process.terminate()
+    try:
+        return process.wait(_STOP_SECONDS)
+    finally:
+        process.kill()
+
+
 class Daemon:
     """A daemon on free loopback ports, for scripts and tests. Use it in a `with` block.
 
@@ -43,35 +76,17 @@ class Daemon:
             if any(flag.startswith("--listen") for flag in flags)
             else ("--listen", "127.0.0.1:0")
         )
-        command = [_program(), *listen, *flags, "--", os.fspath(path)]
-        # The reason comes by stdout, so the log needs no pipe that could fill up or be lost.
-        env = os.environ | {"AETHERGRAPH_PRINT_FAILURE": "1"}
-        if (trace := tracing.handoff()) is not None:
-            env["TRACEPARENT"] = trace.parent
-        self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, text=True, errors="replace", env=env
-        )
-        assert self.process.stdout is not None
+        self.process = _launch(path, [*listen, *flags])
         try:
-            with self.process.stdout as output:
-                line = output.readline()
-                words = line.split()
-                if words[:1] != ["ready"]:
-                    printed = line + output.read()
-                    raise UnavailableError(_describe_exit(self.process.wait(), printed))
+            self.addresses = _await_addresses(self.process)
         except BaseException:
             self.stop()
             raise
-        self.addresses = dict(word.split("=", 1) for word in words[1:])
         self.address = self.addresses["grpc"]
 
     def stop(self) -> int:
         """Asks the daemon to stop, waits, and returns its exit status."""
-        self.process.terminate()
-        try:
-            return self.process.wait(_STOP_SECONDS)
-        finally:
-            self.process.kill()
+        return _stop(self.process)
 
     def __enter__(self) -> Self:
         return self
