@@ -20,6 +20,8 @@ from .setups import BATCH_SIZE, on_one_core
 from .workload import Workload
 
 HIDDEN, CLASSES = 128, 47
+# At the full scale, PyG's `inference` needs more than 23 GiB.
+LARGEST_COMPARED_SCALE = 0.2
 NODES_PER_PART, PARTS_PER_BATCH = 160, 32
 
 
@@ -27,17 +29,19 @@ def inference(run: Run) -> None:
     """Each side has a new process in each round, so that the peak of memory is its own."""
     on_one_core(run)
     spawn = multiprocessing.get_context("spawn")
-    times, peaks = [], []
+    scale, times, peaks = min(run.workload.scale, LARGEST_COMPARED_SCALE), [], []
     with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as processes:
         for _ in range(run.rounds):
             ours, theirs = (
-                processes.submit(_infer_once, run.workload.scale, pyg).result()
-                for pyg in (False, True)
+                processes.submit(_infer_once, scale, pyg).result() for pyg in (False, True)
             )
             np.testing.assert_allclose(ours[2], theirs[2], atol=1e-4)
             times.append((ours[0], theirs[0]))
             peaks.append((ours[1], theirs[1]))
-    report_times("Inference with three layers of GraphSAGE", times, ">= 3")
+        if scale < run.workload.scale:
+            took, peak, _ = processes.submit(_infer_once, run.workload.scale, False).result()
+            print(f"Ours alone at scale {run.workload.scale:g}: {took:.0f} s, {peak >> 20} MiB")
+    report_times(f"Inference with three layers of GraphSAGE, at scale {scale:g}", times, ">= 3")
     sizes = " against ".join(f"{size / 2**20:.0f} MiB" for size in np.median(peaks, axis=0))
     report("Its peak memory, with mapped files", [a / b for a, b in peaks], "<= 0.333", sizes)
 
