@@ -81,6 +81,8 @@ absl::StatusOr<uint32_t> Dictionary::FindOrAdd(std::string_view text,
   AG_RETURN_IF_ERROR(bytes_.Resize(begin + text.size()));
   std::ranges::copy(text, &bytes_[begin]);
   AG_RETURN_IF_ERROR(ends_.Append(bytes_.size()));
+  common_length_ =
+      number == 0 || text.size() == common_length_ ? text.size() : 0;
   *slot = uint64_t{hash} << 32 | ends_.size();
   if (ends_.size() > slots_.As<uint64_t>().size() / 2) {
     AG_RETURN_IF_ERROR(Grow(2 * slots_.As<uint64_t>().size()));
@@ -131,7 +133,10 @@ std::vector<uint32_t> Dictionary::Find(const Texts& texts) const {
     }
     for (size_t i = 0; i < count; ++i) {
       at[i] = probe(at[i], hashes[i]);
-      if (const uint32_t entry = *at[i]) Prefetch(&entries.ends[entry - 1]);
+      const uint32_t entry = *at[i];
+      if (entry != 0 && entries.common_length == 0) {
+        Prefetch(&entries.ends[entry - 1]);
+      }
     }
     for (size_t i = 0; i < count; ++i) {
       if (const uint32_t entry = *at[i]) {

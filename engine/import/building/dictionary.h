@@ -38,12 +38,18 @@ class Dictionary {
   struct Entries {
     uint32_t size() const { return ends.size(); }
     std::string_view operator[](uint32_t i) const {
+      if (common_length > 0) {
+        return {bytes.data() + i * common_length, common_length};
+      }
       const uint64_t begin = i == 0 ? 0 : ends[i - 1];
       return {bytes.data() + begin, ends[i] - begin};
     }
 
     std::span<const char> bytes;
     std::span<const uint64_t> ends;
+    // The length of every string, or 0 if they differ. Ids often have one
+    // length, and then finding one takes no cache miss for `ends`.
+    size_t common_length = 0;
   };
 
   // Adds the texts that are new, and returns the entry number of each text. If
@@ -67,7 +73,7 @@ class Dictionary {
 
  private:
   Entries EntriesLocked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return {bytes_.span(), ends_.span()};
+    return {bytes_.span(), ends_.span(), common_length_};
   }
   // Returns the slot at which probing for `hash` starts.
   uint64_t& HomeSlot(uint32_t hash) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -80,6 +86,7 @@ class Dictionary {
   mutable Mutex mutex_;
   Scratch<char> bytes_ ABSL_GUARDED_BY(mutex_){Access::kRandom};
   Scratch<uint64_t> ends_ ABSL_GUARDED_BY(mutex_){Access::kRandom};
+  size_t common_length_ ABSL_GUARDED_BY(mutex_) = 0;  // See Entries.
   // A hash table of uint64 slots with linear probing, at most half full. A slot
   // has the hash in its high 32 bits and the entry number plus one in its low
   // 32 bits. An empty slot is zero.
