@@ -178,6 +178,25 @@ def test_a_point_that_cannot_group_thousands_is_not_dropped(cell):
         ag.read_graph(items(f"id;a / 1;2,5 / 2;{cell}", {"a": {"dtype": "float32"}}, decimal=","))
 
 
+@pytest.mark.parametrize("spec", [{}, {"dtype": "float64"}])
+@pytest.mark.parametrize("text", ['id,a / 1,"2,5" / 2,1.250', "id;a / 1;950 / 2;1.250"])
+def test_a_point_that_may_group_thousands_needs_the_key(text, spec):
+    with pytest.raises(ValueError, match=r'line 3: "a": "1.250" can be read two ways; set decimal'):
+        ag.read_graph(items(text, {"a": spec}))
+    assert by_id(ag.read_graph(items(text, {"a": spec}, decimal=",")), "item", "a")[2] == 1250
+
+
+@pytest.mark.parametrize("text", ["id,a / 1,950 / 2,1.250", "id;a / 1;0.125 / 2;1.250"])
+def test_a_point_is_decimal_where_nothing_speaks_against_it(text):
+    assert by_id(ag.read_graph(items(text)), "item", "a")[2] == 1.25
+
+
+def test_integers_that_join_float64_from_another_table_are_noted():
+    parts = [pd.DataFrame({"id": [1], "a": 2**60 + 1}), pd.DataFrame({"id": [2], "a": 0.5})]
+    tables = {"nodes": {"item": {"file": parts, "id": "id", "attributes": ["a"]}}}
+    assert f'"{2**60 + 1}" loses digits as float64' in read(tables)[1]
+
+
 def test_missing_may_be_nan():
     graph, notes = read(items("id,a / 1,2.5 / 2,", {"a": {"missing": np.nan}}))
     np.testing.assert_equal(by_id(graph, "item", "a"), {1: 2.5, 2: np.nan})

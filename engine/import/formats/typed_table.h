@@ -51,6 +51,8 @@ class TypedTable : public Table {
 
   std::vector<ColumnType> types;  // One for each column.
   std::vector<ColumnUse> uses;    // Likewise.
+  // Whether semicolons separate its fields, as where commas are decimal.
+  bool has_semicolons = false;
 };
 
 }  // namespace aethergraph

@@ -49,6 +49,7 @@ bool FitsIn(const Cell& cell) {
 
 void ColumnFacts::Add(const ColumnFacts& other) {
   tally.Add(other.tally);
+  for (size_t i = 0; i < marks.size(); ++i) marks[i].Offer(other.marks[i]);
   beyond_float32.Offer(other.beyond_float32);
   beyond_float64.Offer(other.beyond_float64);
   for (const auto& [width, first] : other.widths) widths[width].Offer(first);
@@ -98,6 +99,8 @@ std::vector<Value> AttributeBlock::Parse() {
     values.push_back(source_.unparsed ? ParseValue(cells_[i], source_.decimal)
                                       : TypedValue(cells_[i]));
     facts_.tally.Count(values[i].kind, [&] { return ExampleAt(i); });
+    Earliest<Example>& first = facts_.marks[std::to_underlying(values[i].mark)];
+    if (!first.value) first = ExampleAt(i);
   }
   return values;
 }

@@ -3,12 +3,14 @@
 #ifndef AETHERGRAPH_ENGINE_IMPORT_TABLES_ATTRIBUTE_BLOCK_H_
 #define AETHERGRAPH_ENGINE_IMPORT_TABLES_ATTRIBUTE_BLOCK_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -23,7 +25,12 @@ namespace aethergraph {
 struct ColumnFacts {
   void Add(const ColumnFacts& other);
 
+  const Earliest<Example>& first(Value::Mark mark) const {
+    return marks[std::to_underlying(mark)];
+  }
+
   Tally tally;
+  std::array<Earliest<Example>, Value::kMarks> marks;
   Earliest<Example> beyond_float32;  // A number that float32 would change by 1.
   Earliest<Example> beyond_float64;  // An integer that float64 would change.
   // The first vector of each length. A piece reports two lengths at most.

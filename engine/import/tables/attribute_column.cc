@@ -51,6 +51,7 @@ absl::Status AttributeColumn::Fail(const Earliest<Example>& at,
 
 absl::Status AttributeColumn::AddSource(const AttributeSource& source,
                                         const TableInfo& table) {
+  has_semicolons_ |= source.has_semicolons;
   if (!rows_) {
     rows_ = source.rows;
     kind_ = source.kind;
@@ -141,6 +142,18 @@ absl::Status AttributeColumn::DecideKind() {
   return absl::OkStatus();
 }
 
+// Refuses "1.250" where there is a sign that it may be a whole number.
+absl::Status AttributeColumn::CheckPoints() const {
+  const auto& doubtful = facts_.first(Value::Mark::kPointOrThousands);
+  const bool may_group =
+      facts_.first(Value::Mark::kComma).value ||
+      (has_semicolons_ && !facts_.first(Value::Mark::kPoint).value);
+  if (!doubtful.value || !may_group) return absl::OkStatus();
+  return Fail(doubtful, TextOf(doubtful),
+              " can be read two ways; set decimal = \".\" or \",\" for the "
+              "table");
+}
+
 absl::Status AttributeColumn::DecideDType() {
   const Earliest<Example>& missing = facts_.tally.first(ValueKind::kMissing);
   if (kind_ == AttributeKind::kDate || kind_ == AttributeKind::kTime) {
@@ -181,6 +194,7 @@ absl::Status AttributeColumn::DecideDType() {
 absl::Status AttributeColumn::Decide() {
   if (kind_ != AttributeKind::kTime) AG_RETURN_IF_ERROR(DecideKind());
   if (kind_ == AttributeKind::kText) return absl::OkStatus();
+  AG_RETURN_IF_ERROR(CheckPoints());
   AG_RETURN_IF_ERROR(DecideDType());
   using Width = std::pair<uint64_t, Earliest<Example>>;
   std::vector<Width> widths(facts_.widths.begin(), facts_.widths.end());
@@ -227,13 +241,14 @@ void AttributeColumn::AddNotes(GraphBuilder& builder) const {
                                   : absl::StrCat("NaN, in ", NameOf(dtype_)),
                               ", unless missing gives a number"));
   }
-  if (const auto& at = facts_.beyond_float32;
+  const bool is_wide = dtype_ == DType::kFloat64;
+  if (const auto& at = is_wide ? facts_.beyond_float64 : facts_.beyond_float32;
       at.value && spec_.kind == AttributeKind::kByColumn &&
-      dtype_ == DType::kFloat32) {
+      (is_wide || dtype_ == DType::kFloat32)) {
     builder.Note(absl::StrCat(PlaceOf(at), ": ", Quote(spec_.name), ": ",
-                              TextOf(at),
-                              " loses digits as float32; dtype = \"float64\" "
-                              "keeps them"));
+                              TextOf(at), " loses digits as ", NameOf(dtype_),
+                              "; dtype = \"", is_wide ? "text" : "float64",
+                              "\" keeps them"));
   }
 }
 

@@ -50,6 +50,7 @@ class AttributeColumn {
  private:
   absl::Status Fail(const Earliest<Example>& at, const auto&... cause) const;
   absl::Status DecideKind();
+  absl::Status CheckPoints() const;
   absl::Status DecideDType();
   // Returns the bytes of one missing value.
   absl::StatusOr<Buffer> MissingValue() const;
@@ -64,7 +65,8 @@ class AttributeColumn {
   // What the tables agree that the values are, or else kByColumn.
   AttributeSpec::Kind kind_ = AttributeSpec::Kind::kByColumn;
   DType dtype_ = DType::kFloat32;
-  uint64_t width_ = 0;  // The length of its vectors.
+  uint64_t width_ = 0;           // The length of its vectors.
+  bool has_semicolons_ = false;  // See TypedTable.
   ColumnFacts facts_;
   std::map<RowPosition, AttributePiece> pieces_;
 };

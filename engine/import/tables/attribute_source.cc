@@ -44,6 +44,7 @@ absl::StatusOr<AttributeSource> AttributeSource::Of(
   const ColumnType type = CommonType(table, positions);
   AttributeSource source = {spec, std::move(positions)};
   source.rows = RowsOf(spec, type);
+  source.has_semicolons = table.has_semicolons;
   for (const size_t position : source.positions) {
     source.nested |=
         table.types[position].nesting != ColumnType::Nesting::kNone;

@@ -30,6 +30,7 @@ struct AttributeSource {
   bool nested = false;    // Whether the column is one of Arrow's lists.
   bool unparsed = false;  // Whether text may spell numbers and dates.
   char decimal = 0;
+  bool has_semicolons = false;  // See TypedTable.
   std::optional<int> time_digits = {};
 };
 

@@ -102,6 +102,7 @@ class CsvTable final : public TypedTable {
     info = {.name = blocks_.path(), .size = StoredSize(blocks_.path())};
     (has_header ? info.names : info.first_row) = first_.fields;
     types.resize(first_.fields.size());
+    has_semicolons = first_.separator == ";";
   }
 
   absl::StatusOr<std::unique_ptr<Block>> Next() override {

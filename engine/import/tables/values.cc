@@ -88,20 +88,34 @@ std::optional<Value> ParseGrouped(std::string_view text, char decimal) {
   return ParsePlainNumber(plain);
 }
 
+// Whether a plain number is such as "1.250", whose point may group thousands.
+bool MayGroupByPoint(std::string_view text) {
+  absl::ConsumePrefix(&text, "-");
+  return text.size() > 4 && text.size() < 8 && text[text.size() - 4] == '.' &&
+         text[0] != '0' && !text.contains('e') && !text.contains('E');
+}
+
 std::optional<Value> ParseNumber(std::string_view text, char decimal) {
   if (text.size() > 1 && text[0] == '+' && text[1] != '-') {
     text.remove_prefix(1);
   }
   if (decimal != 0) return ParseGrouped(text, decimal);
-  if (const std::optional<Value> plain = ParsePlainNumber(text)) return plain;
+  if (std::optional<Value> plain = ParsePlainNumber(text)) {
+    if (plain->kind == ValueKind::kReal) {
+      plain->mark = MayGroupByPoint(text) ? Value::Mark::kPointOrThousands
+                                          : Value::Mark::kPoint;
+    }
+    return plain;
+  }
   if (!text.contains(',')) return std::nullopt;
-  const std::optional<Value> decimal_comma = ParseGrouped(text, ',');
+  std::optional<Value> decimal_comma = ParseGrouped(text, ',');
   const bool may_be_grouped = ParseGrouped(text, '.').has_value();
   // Without the key, a grouped number is refused even if it reads one way,
   // since then "1.250" in the same column might be grouped too.
   if (may_be_grouped || (decimal_comma && text.contains('.'))) {
     return Value{ValueKind::kTwoWays};
   }
+  if (decimal_comma) decimal_comma->mark = Value::Mark::kComma;
   return decimal_comma;
 }
 

@@ -28,9 +28,19 @@ struct Value {
   };
   static constexpr size_t kKinds = 8;
 
+  // What a fraction shows of its table's decimal mark, if that is not known.
+  enum class Mark : uint8_t {
+    kNone,
+    kComma,
+    kPoint,
+    kPointOrThousands,  // Such as 1.250, which is read as a fraction.
+  };
+  static constexpr size_t kMarks = 4;
+
   Kind kind = Kind::kMissing;
   // An int64 for a bool, and a number for a code. It is not set for a word.
   Cell cell = {};
+  Mark mark = Mark::kNone;
 };
 
 // Returns the value of a cell whose source has typed it, so that text is a word
