@@ -26,7 +26,7 @@ concept Scalar =
     std::integral<T> || std::is_enum_v<T> || std::same_as<T, double>;
 
 // An array of this size is written to the log from where it is.
-constexpr size_t kLargeArrayBytes = size_t{1} << 20;
+constexpr size_t kLargeArrayBytes = size_t{32} << 10;
 
 // The kinds of operation that version 1 of the log has.
 constexpr size_t kKindsOfVersion1 = 7;

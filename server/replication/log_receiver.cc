@@ -9,6 +9,7 @@
 #include "client/transport/transfers.h"
 #include "engine/base/counters.h"
 #include "engine/base/status.h"
+#include "engine/memory/block_pool.h"
 #include "engine/store/kept_logs.h"
 #include "proto/replication.grpc.pb.h"
 #include "proto/wire.h"
@@ -147,6 +148,16 @@ class Receiver {
     return Send(answer);
   }
 
+  // Frames of the usual sizes reuse their pages, since touching fresh ones
+  // takes longer than filling them.
+  absl::StatusOr<Buffer> AllocateFrame(size_t size) {
+    if (size > kBytesPerSync) return store_.AllocateRows(size);
+    if (pool_ == nullptr) {
+      AG_ASSIGN_OR_RETURN(pool_, BlockPool::Create(2 * kBytesPerSync));
+    }
+    return pool_->Allocate(size);
+  }
+
   // Reads a message, and notes what it says.
   absl::Status Receive() {
     AG_RETURN_IF_ERROR(Read());
@@ -162,7 +173,7 @@ class Receiver {
     }
     for (const v1::FramePiece& piece : message_.frames()) {
       if (filled_ == 0) {
-        AG_ASSIGN_OR_RETURN(partial_, store_.AllocateRows(piece.size()));
+        AG_ASSIGN_OR_RETURN(partial_, AllocateFrame(piece.size()));
       }
       if (piece.data().size() > partial_.size() - filled_) {
         return Corrupt("the primary sent a frame that is longer than it said");
@@ -259,6 +270,7 @@ class Receiver {
   uint64_t synced_ = 0;  // The last epoch in the store's log.
   Marks marks_;
   uint64_t next_mark_ = UINT64_MAX;  // The epoch at which to copy the marks.
+  std::unique_ptr<BlockPool> pool_;
   std::vector<LoggedFrame> frames_;  // Received, but not yet logged.
   size_t frame_bytes_ = 0;
   Buffer partial_;  // The frame whose pieces are arriving.
