@@ -144,7 +144,9 @@ class Joiner:
             elif kind is not None:
                 self._check_width(attribute, feature, part)
             if part.form == "embedding":
-                offset = self._offsets[attribute].to(feature.device)
+                offset = self._offsets[attribute]
+                if not feature.is_cpu:  # Even a `to` that does nothing takes 50 µs on a cold cache.
+                    offset = offset.to(feature.device)
                 feature = _multi(MultiEmbeddingTensor, count, part, feature, offset)
             if part.key is None:
                 features[kind] = feature
