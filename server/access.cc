@@ -21,12 +21,13 @@ namespace {
 
 // A file that is cut off within a line may still parse: "write 1f" has a token
 // that anyone can guess, and "rea" is a token for writing. So an unfinished
-// last line must not give a shorter token than those in use.
+// last line must not give a short token, unless one as short is in use.
 absl::Status CheckNotCutOff(const std::string& path, const Token& final_token,
                             const TokenSet& in_use) {
+  constexpr size_t kTooLongToGuess = 16;
   AG_ASSIGN_OR_RETURN(const std::string text, ReadCredentialFile(path));
   if (!text.ends_with(final_token.secret) ||
-      final_token.secret.size() >= in_use.shortest) {
+      final_token.secret.size() >= std::min(in_use.shortest, kTooLongToGuess)) {
     return absl::OkStatus();
   }
   return Invalid(path,

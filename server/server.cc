@@ -188,11 +188,11 @@ class RunningServer final : public Server {
     builder.SetMaxReceiveMessageSize(v1::LIMIT_MESSAGE_BYTES);
     builder.SetMaxSendMessageSize(v1::LIMIT_MESSAGE_BYTES);
     // Each call has a thread. Past this many, gRPC answers RESOURCE_EXHAUSTED.
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
-        static_cast<int>(3 * options_.threads + kWritesAtOnce +
-                         4 * options_.queue_length + kSendingThreads +
-                         Feed::kMaxFollowers +
-                         (rdma_ ? RdmaHost::kMaxConnections : 0))));
+    builder.SetResourceQuota(
+        grpc::ResourceQuota().SetMaxThreads(static_cast<int>(
+            3 * options_.threads + kWritesAtOnce + 4 * options_.queue_length +
+            kSendingThreads + Limits().client_calls.credential +
+            Feed::kMaxFollowers + (rdma_ ? RdmaHost::kMaxConnections : 0))));
     std::vector<decltype(LimitReflection())> interceptors;
     interceptors.push_back(LimitReflection());
     builder.experimental().SetInterceptorCreators(std::move(interceptors));

@@ -103,6 +103,14 @@ def test_a_bad_token_file_keeps_the_last_good_one(serve, tmp_path, capfd, text, 
     assert (log.count(cause), "tokens: reloaded" in log, "5ecret" in log) == (1, True, False)
 
 
+def test_a_shorter_token_that_cannot_be_guessed_needs_no_newline(serve, tmp_path):
+    (path := tmp_path / "tokens").write_text("a" * 64)
+    daemon = serve(ring(3), f"--token-file={path}")
+    path.write_text("b" * 32)
+    eventually(lambda: admits(daemon, token="b" * 32))
+    assert not admits(daemon, token="a" * 64)
+
+
 def test_a_new_authority_takes_over_at_both_ends(serve, tmp_path):
     old, new = issued(Authority(tmp_path, "old")), issued(Authority(tmp_path, "new"))
     before = Secret(tmp_path / "before", **old)
