@@ -197,6 +197,7 @@ def test_a_missing_program_is_named(path, monkeypatch):
     [
         ({"shards": 0}, "shards must be at least 1"),
         ({"shards": 100, "replicas": 100}, "at most 4096"),
+        ({"shards": 257, "follow": "127.0.0.1:1"}, "at most 256"),
         ({"port": 70_000}, "port must be at most"),
         ({"flags": "--insecure"}, "a list of strings"),
         ({"flags": ["--listen=127.0.0.1:1"]}, "give port"),

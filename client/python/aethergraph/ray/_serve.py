@@ -28,6 +28,7 @@ from aethergraph.ray._supervisor import Supervisor
 
 _MAX_PORT = 65_535
 _MAX_DAEMONS = 4096
+_MAX_FOLLOWERS = 256  # Of one primary.
 
 _REFUSED_FLAGS = {
     "--cluster": "the daemons only read, so give the cluster's members as follow",
@@ -78,6 +79,10 @@ def serve(
         raise InvalidArgumentError(f"port must be at most {_MAX_PORT}, not {port}")
     needs = _needs(num_cpus, memory, resources)
     primaries = _primaries(follow)
+    if primaries and shards * replicas > _MAX_FOLLOWERS:
+        raise InvalidArgumentError(
+            f"with follow, shards times replicas must be at most {_MAX_FOLLOWERS}"
+        )
     names = _names_of(flags)
     path = Path(path).absolute()
     common = [*flags, f"--follow={','.join(primaries)}" if primaries else "--read-only"]
@@ -168,7 +173,9 @@ def _results(calls: Mapping[Any, str], deadline: float) -> Iterator[tuple[Any, A
         done, pending = ray.wait(pending, timeout=max(deadline - time.monotonic(), 0))
         if not done:
             late = ", ".join(calls[call] for call in pending)
-            raise DeadlineError(f"the timeout ended while waiting for {late}")
+            raise DeadlineError(
+                f"the timeout ended while waiting for {late}; Ray's logs have what they printed"
+            )
         try:
             result = ray.get(done[0])
         except RayError as error:
