@@ -1,4 +1,4 @@
-"""Daemons and datasets on a real Ray cluster of four nodes. ray_checks.py runs them."""
+"""Daemons, datasets and trainers on a real Ray cluster of four nodes. ray_checks.py runs them."""
 
 import contextlib
 import socket
@@ -11,7 +11,10 @@ import numpy as np
 import psutil
 import pytest
 import ray
+import ray.train
+import torch
 from ray.cluster_utils import Cluster
+from ray.train.torch import TorchTrainer
 from support import as_bytes, eventually, random_graph, ring, run_python
 from support.pyg import CITES, WRITES, random_data
 
@@ -105,6 +108,47 @@ def killing(victims, directory):
         return batch
 
     return transform
+
+
+def test_two_trainers_get_the_embedded_bytes_from_four_shards_that_die(path, tmp_path):
+    def train(config):
+        graph, rank = ag.connect(config["addresses"]), ray.train.get_context().get_world_rank()
+        rows = list(ray.train.get_dataset_shard("train").iter_rows())
+        from_ray = {row["_batch"]: collate_to_pyg(row) for row in rows}
+        own = NeighborLoader(graph, [3, 2], rank="auto", transform=config["kill"], **OPTIONS)
+        torch.save((from_ray, list(own)), tmp_path / f"rank-{rank}")
+
+    embedded = ag.Graph.load(path)
+    expected = list(NeighborLoader(embedded, [3, 2], **OPTIONS))
+    early, late = (int(expected[batch].input_id[0]) for batch in (5, 20))
+    with aethergraph.ray.serve(path, shards=4, replicas=1) as addresses:
+        before = [daemons()[address] for address in addresses]
+        assert sorted(hosts_of(addresses)) == HOSTS
+        raylets = {daemon.parent().parent() for daemon in before}
+        assert [raylet.name() for raylet in raylets] == ["raylet"] * 4
+        assert all(f"--shard={i}/4" in daemon.cmdline() for i, daemon in enumerate(before))
+        kill = killing({early: before[0].pid, late: before[1].ppid()}, tmp_path)
+        TorchTrainer(
+            train,
+            train_loop_config={
+                "addresses": addresses,
+                "kill": killing({early: before[2].pid}, tmp_path),
+            },
+            scaling_config=ray.train.ScalingConfig(num_workers=2),
+            run_config=ray.train.RunConfig(storage_path=str(tmp_path)),
+            datasets={"train": dataset_of(ag.connect(addresses), transform=kill)},
+        ).fit()
+        same = [daemons()[address] == old for address, old in zip(addresses, before, strict=True)]
+        assert same == [False, False, False, True]
+
+    from_ray = {}
+    for rank in range(2):
+        share, own = torch.load(tmp_path / f"rank-{rank}", weights_only=False)
+        plain = NeighborLoader(embedded, [3, 2], rank=rank, world_size=2, **OPTIONS)
+        assert as_bytes(own) == as_bytes(plain)
+        assert len(share) == 20
+        from_ray |= share
+    assert as_bytes(from_ray[index] for index in range(40)) == as_bytes(expected)
 
 
 @pytest.mark.parametrize("cache", [None, "all"])
