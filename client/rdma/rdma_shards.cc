@@ -11,9 +11,13 @@
 #include "client/transport/replicas.h"
 #include "client/transport/row_merger.h"
 #include "engine/base/status.h"
+#include "engine/threads/job.h"
 
 namespace aethergraph {
 namespace {
+
+constexpr size_t kRowsWorthThreads = 4096;
+constexpr size_t kMostThreads = 8;
 
 // The client of one daemon. It reconnects to whatever comes up at the address,
 // so this checks that it is still the same shard of the same graph.
@@ -70,8 +74,8 @@ struct Owner {
   RdmaFeatureClient& client() const { return replicas[in_use].client(); }
 };
 
-// The shards are read in turn, since a read by RDMA takes none of their time,
-// and one of them is enough to fill this host's card.
+// Reads the owners at once, each straight into the result. A small gather reads
+// them in turn, since that takes less time than starting threads.
 class ShardedClient final : public RdmaFeatureClient {
  public:
   ShardedClient(std::vector<Owner> owners, absl::Duration timeout)
@@ -115,26 +119,38 @@ class ShardedClient final : public RdmaFeatureClient {
     for (uint32_t i = 0; i < ids.size(); ++i) {
       positions[division.owners[i]].push_back(i);
     }
-    // Gathers begin at different shards, so that they do not all meet at one.
+    // The first read allocates the result, so the others must wait for it. If
+    // they are to run in parallel, it takes only one row.
+    const bool parallel = ids.size() >= kRowsWorthThreads;
     const uint32_t first = ids.empty() ? 0 : division.owners[0];
-    GatherOptions share = options;
-    share.part = {positions[first], ids.size()};
-    AG_ASSIGN_OR_RETURN(GatheredRows rows,
-                        From(first, division.shares[first], share, cancelled));
-    share.allocator = [&](DType dtype,
+    const size_t head = parallel ? 1 : positions[first].size();
+    GatherOptions whole = options;
+    whole.part = {std::span(positions[first]).first(head), ids.size()};
+    AG_ASSIGN_OR_RETURN(
+        GatheredRows rows,
+        From(first, std::span(division.shares[first]).first(head), whole,
+             cancelled));
+    whole.allocator = [&](DType dtype,
                           const Shape& shape) -> absl::StatusOr<std::byte*> {
       if (dtype == rows.array.dtype && shape == rows.array.shape) {
         return rows.array.data.data();
       }
       return absl::AbortedError("the attribute was replaced during the gather");
     };
-    for (uint32_t turn = 1; turn < count; ++turn) {
+    Job job(parallel ? kMostThreads : 1, [&](std::string_view, double) {
+      return CheckCancelled(cancelled);
+    });
+    // Gathers begin at different shards, so that they do not all meet at one.
+    AG_RETURN_IF_ERROR(job.ForEach(count, [&](size_t turn) {
       const uint32_t shard = (first + turn) % count;
-      if (positions[shard].empty()) continue;
-      share.part = {positions[shard], ids.size()};
-      AG_RETURN_IF_ERROR(
-          From(shard, division.shares[shard], share, cancelled).status());
-    }
+      const size_t done = turn == 0 ? head : 0;
+      if (positions[shard].size() == done) return absl::OkStatus();
+      GatherOptions share = whole;
+      share.part = {std::span(positions[shard]).subspan(done), ids.size()};
+      return From(shard, std::span(division.shares[shard]).subspan(done), share,
+                  [&] { return !job.Advance(0).ok(); })
+          .status();
+    }));
     return rows;
   }
 

@@ -416,6 +416,8 @@ def test_rows_come_from_the_shards_that_own_them(tmp_path):
         graph, whole = connect(primary, *shards.following(primary, 2, RDMA)), connect(primary)
         client, ids = ag.RdmaFeatureClient(graph.addresses), [5, 0, 99, 5, 2]
         assert gathered(client, ids) == whole.get_features("x", ids).tolist()
+        many = np.random.default_rng(0).integers(100, size=5000)  # These are read in parallel.
+        assert gathered(client, many) == whole.get_features("x", many).tolist()
         options = {"num_neighbors": [3], "batch_size": 50, "seed": 0}
         expected = as_bytes(NeighborLoader(whole, **options))
         source = f"rdma://{graph.address}"
@@ -426,7 +428,7 @@ def test_rows_come_from_the_shards_that_own_them(tmp_path):
         assert graph.get_features("x", [3, 4]).all()
         cached = NeighborLoader(snapshot, **options, feature_source=client, feature_cache="all")
         assert as_bytes(cached) == expected
-        assert (client.stats.rows >= 105, client.stats.fallback_rows) == (True, 0)
+        assert (client.stats.rows >= 5105, client.stats.fallback_rows) == (True, 0)
 
 
 def test_cora_trains(serve, public_data, monkeypatch):
