@@ -257,8 +257,9 @@ grpc::Status GraphService::Backup(Context* context,
     };
     AG_ASSIGN_OR_RETURN(const Shard shard, wire::Decode(request->shard()));
     if (!shard.whole()) {
-      if (request->lease() != 0)
+      if (request->lease() != 0) {
         return Invalid("give a lease or a shard, not both");
+      }
       return ReadShardBackup(parts_.path, shard, v1::LIMIT_CHUNK_BYTES, send);
     }
     if (request->lease() == 0) {
@@ -362,8 +363,9 @@ absl::StatusOr<Batch> GraphService::Answer(const Context& context,
   };
   std::optional<PinnedSnapshot> exact;
   if (options.has_epoch()) {
-    if (options.lease() != 0)
+    if (options.lease() != 0) {
       return Invalid("give a lease or an epoch, not both");
+    }
     AG_ASSIGN_OR_RETURN(const PinnedSnapshot pinned,
                         parts_.role.PinEpoch(options.epoch(), options.run()));
     exact.emplace(pinned);

@@ -123,10 +123,11 @@ absl::Status ReplicaSet::OnAny(Among among, Prefer prefer, Cancelled cancelled,
             return absl::UnavailableError(absl::StrCat(
                 replica.address, " is ", RoleOf(one).shard.Label()));
           });
+      if (absl::IsNotFound(status) && among != Among::kShards) {
+        return status;  // Such as a tag that the primary has dropped.
+      }
       if (IsForeign(status)) {
         down = absl::UnavailableError(status.message());
-      } else if (absl::IsNotFound(status) && among != Among::kShards) {
-        return status;  // Such as a tag that the primary has dropped.
       } else if (IsDown(status) || IsRefusal(status)) {
         (IsDown(status) ? down : refused).Update(status);
       } else {

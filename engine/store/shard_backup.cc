@@ -76,8 +76,9 @@ class ShardBackup {
       tag.base = std::move(base);
     }
     for (const std::string& name : manifest.files()) {
-      if (unsent_.contains(name))
+      if (unsent_.contains(name)) {
         AG_RETURN_IF_ERROR(SendAsIs(name, Take(name)));
+      }
     }
     // The numbered logs remain, and `files_` has them in order.
     for (const MappedFile& file : files_) {

@@ -89,8 +89,9 @@ class Sender {
 
   // A large frame may take longer than the shard waits for a message.
   absl::Status KeepRowsWithHeartbeats(LoggedFrame& frame) {
-    if (frame.bytes.size() <= v1::LIMIT_CHUNK_BYTES)
+    if (frame.bytes.size() <= v1::LIMIT_CHUNK_BYTES) {
       return KeepRowsOfShard(frame);
+    }
     v1::FollowResponse heartbeat;
     heartbeat.set_committed_epoch(committed_);
     heartbeat.set_more(true);
