@@ -53,7 +53,7 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   set("store_bytes", "Bytes of indexes and columns", snapshot->bytes());
   const Shard shard = snapshot->schema().shard;
   set("store_shard_index", "The I of --shard I/N, or 0", shard.index);
-  set("store_shard_count", "The N of --shard I/N, or 0", shard.count);
+  set("store_shards", "The N of --shard I/N, or 0", shard.count);
   set("rpc_queued_calls", "Reads that wait for their turn",
       slots_.queued() + quick_slots_.queued());
   std::vector<prometheus::MetricFamily> all = registry_.Collect();
