@@ -174,6 +174,20 @@ def applied_in(graph):
         return snapshot.get_features("time", np.arange(snapshot.num_edges)).tolist()
 
 
+def final_contents(members):
+    """What each member has applied, once they agree or half a minute has passed.
+
+    A deposed primary that was cut off last needs some seconds to find the new one.
+    """
+    deadline = time.monotonic() + 30
+    while True:
+        time.sleep(1)
+        ends = [applied_in(ag.connect(member.address)) for member in members]
+        if ends == ends[:1] * len(ends) or time.monotonic() > deadline:
+            return ends
+        print("the members have", *map(len, ends), "writes", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", type=Path)
@@ -216,11 +230,10 @@ def main():
         healthy_primary()
         time.sleep(1)
 
-    time.sleep(1)
-    ends = [applied_in(ag.connect(member.address)) for member in members]
+    ends = final_contents(members)
     broken = [*clients.errors, *clients.history.violations(ends[0])]
     if ends != ends[:1] * len(ends):
-        broken.append("the members differ in the end")
+        broken.insert(0, f"the members differ in the end, with {list(map(len, ends))} writes")
     writes, reads = clients.history.count(Write), clients.history.count(Read)
     term = ag.connect(members[0].address).role().term
     if broken or min(writes, reads) < 100 or term < 2:
