@@ -185,6 +185,13 @@ class RunningServer final : public Server {
                                kHandshakeMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS,
                                kIdleMilliseconds);
+    // A call may send this much before its token has been checked. gRPC's
+    // probing of the bandwidth would let that window grow with each refusal.
+    constexpr int kWindowBytes = 4 << 20;
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                               kWindowBytes);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindowBytes);
     builder.SetMaxReceiveMessageSize(v1::LIMIT_MESSAGE_BYTES);
     builder.SetMaxSendMessageSize(v1::LIMIT_MESSAGE_BYTES);
     // Each call has a thread. Past this many, gRPC answers RESOURCE_EXHAUSTED.
