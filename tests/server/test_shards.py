@@ -51,7 +51,7 @@ def epoch_of(daemon):
 def check_rows(shard, whole, tag=None):
     """Waits for the shard, and checks that it has its rows of each of the nodes' attributes."""
     eventually(lambda: epoch_of(shard) == epoch_of(whole))
-    index, count = (int(metric(shard, f"store_shard_{part}")) for part in ("index", "count"))
+    index, count = (int(metric(shard, name)) for name in ("store_shard_index", "store_shards"))
     seen = []
     for daemon in shard, whole:
         lease = ask(daemon, "Pin", "Lease", tag=tag).id
