@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import psutil
@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # The GPU's bundle has no workload.
 ROOT = Path(__file__).parent.parent
 
 # Does one round's work and returns how much that was, such as (nodes, edges).
-type Work = Callable[[], Sequence[float]]
+Work: TypeAlias = Callable[[], Sequence[float]]
 
 
 @dataclass(frozen=True)

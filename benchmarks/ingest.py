@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -19,6 +20,9 @@ from rigs.stubs import write_request
 
 from .harness import Run, Work, report, report_times, seconds
 from .setups import on_one_core, random_edges, scratch, served_copy
+
+Prepared = TypeVar("Prepared")
+T = TypeVar("T")
 
 BATCH = 10_000
 _UDP = "--udp=127.0.0.1:0"
@@ -45,7 +49,7 @@ def send_without_loss(daemon: ag.Daemon, sender: ag.EventSender, edges: np.ndarr
     await_events(daemon, sender.stats.events)
 
 
-def against_grpc[Prepared](
+def against_grpc(
     run: Run,
     title: str,
     target: str,
@@ -58,7 +62,7 @@ def against_grpc[Prepared](
     ours = ag.connect(daemon.address)
     rounds = [random_edges(ours, count) for _ in range(run.rounds + 1)]
 
-    def work[T](graph: ag.GraphView, inputs: Sequence[T], write: Callable[[T], None]) -> Work:
+    def work(graph: ag.GraphView, inputs: Sequence[T], write: Callable[[T], None]) -> Work:
         left = iter(inputs)
 
         def one_round() -> list[int]:

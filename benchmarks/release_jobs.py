@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -35,7 +35,7 @@ from .setups import (
 )
 from .workload import Workload
 
-type Round = Callable[[], object]
+Round: TypeAlias = Callable[[], object]
 
 
 def reference(run: Run, stack: ExitStack, where: str) -> Any:
@@ -128,7 +128,8 @@ def kafka(run: Run, stack: ExitStack, encoding: str, size: int, count: int) -> R
     if encoding == "json":
         produce = partial(cluster.produce_lines, "edges", list(map(json.dumps, events)))
     else:
-        parts = itertools.batched(({"insert_edges": event} for event in events), count // 30)
+        inserts, step = [{"insert_edges": event} for event in events], count // 30
+        parts = [inserts[start : start + step] for start in range(0, count, step)]
         produce = partial(cluster.produce, "edges", [write_request(*part) for part in parts])
 
     def one_round() -> None:

@@ -11,7 +11,7 @@ import argparse
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -26,8 +26,8 @@ FANOUT, WIDTH, BATCH_SIZE = [10, 3], 16, 200
 
 # For each hop, the neighbors and the times of their messages. Both have one dimension more than at
 # the hop before, and -1 pads the neighbors.
-type Hops = Sequence[tuple[Tensor, Tensor]]
-type Finder = Callable[[Tensor, Tensor], Hops]
+Hops: TypeAlias = Sequence[tuple[Tensor, Tensor]]
+Finder: TypeAlias = Callable[[Tensor, Tensor], Hops]
 
 
 def from_the_graph(graph: ag.GraphView, nodes: Tensor, times: Tensor) -> Hops:

@@ -4,19 +4,16 @@ Use it inside `rigs.loopback`, so that the switch has no route anywhere else.
 """
 
 import contextlib
-import os
 import shutil
 import subprocess
-from collections.abc import Iterator
-from pathlib import Path
 
 from . import loopback
+from .namespaces import NetworkNamespace
 from .veth import ip
 
 # The address of the process that makes the hosts.
 CLIENT = "192.0.2.254"
 
-_THIS_THREAD = Path("/proc/thread-self/ns/net")
 _RULES = """
 table inet cuts {
     set deaf_to { type ipv4_addr; }
@@ -43,12 +40,10 @@ class Host:
 
     def __init__(self, number: int) -> None:
         self.address = f"192.0.2.{number}"
-        self._home = _THIS_THREAD.open()
-        os.unshare(os.CLONE_NEWNET)
-        self._own = _THIS_THREAD.open()
-        os.setns(self._home)
-        there = f"/proc/{os.getpid()}/fd/{self._own.fileno()}"
-        ip(f"link add port{number} type veth peer name eth0 netns {there}")
+        self._home = NetworkNamespace()
+        self._own = NetworkNamespace.enter_new()
+        self._home.enter()
+        ip(f"link add port{number} type veth peer name eth0 netns {self._own.path}")
         ip(f"link set port{number} master switch up")
         with self.entered():
             ip(f"address add {self.address}/24 dev eth0")
@@ -56,14 +51,9 @@ class Host:
             ip("link set lo up")
         self._nft(_RULES)
 
-    @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
+    def entered(self) -> contextlib.AbstractContextManager[None]:
         """Sockets and processes that this thread makes in the block belong to the host."""
-        os.setns(self._own)
-        try:
-            yield
-        finally:
-            os.setns(self._home)
+        return self._own.entered(then=self._home)
 
     def ignore(self, *addresses: str) -> None:
         """Drops what comes from these addresses. Packets to them still leave."""

@@ -8,7 +8,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_
 from pathlib import Path
 from typing import Any, Self
 
-_LIBRARY = ctypes.CDLL(Path(sys.prefix, "lib/librdkafka.so.1"))
+_LIBRARY = ctypes.CDLL(str(Path(sys.prefix, "lib/librdkafka.so.1")))
 _PRODUCER, _CONSUMER = 0, 1
 _COPY_VALUE = 2
 _MILLISECONDS = 60_000

@@ -1,5 +1,7 @@
 """Slots as a daemon holds them, made from docs/rdma.md alone."""
 
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # What a reader puts where a slot's head and tail will land.
 UNWRITTEN = np.uint64(0xA5A5A5A5A5A5A5A5)
 
-type Words = NDArray[np.uint64]
+Words: TypeAlias = NDArray[np.uint64]
 
 
 def _scramble(x: Words) -> Words:

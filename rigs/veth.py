@@ -4,18 +4,15 @@ They have no names, so they go with this process however it ends. Making them ta
 """
 
 import contextlib
-import os
 import shutil
 import subprocess
-from collections.abc import Iterator
-from pathlib import Path
+
+from .namespaces import NetworkNamespace
 
 INTERFACE = "rx0"
 RECEIVER = "192.0.2.1"
 RECEIVER6 = "2001:db8::1"
 QUEUES = 2
-
-_THIS_THREAD = Path("/proc/thread-self/ns/net")
 
 
 def unavailable() -> str | None:
@@ -40,12 +37,10 @@ class VethPair:
     """
 
     def __init__(self) -> None:
-        os.unshare(os.CLONE_NEWNET)
-        self._sending = _THIS_THREAD.open()
-        os.unshare(os.CLONE_NEWNET)
-        self._receiving = _THIS_THREAD.open()
+        self._sending = NetworkNamespace.enter_new()
+        self._receiving = NetworkNamespace.enter_new()
         queues = f"numrxqueues {QUEUES} numtxqueues {QUEUES}"
-        other = f"/proc/{os.getpid()}/fd/{self._sending.fileno()}"
+        other = self._sending.path
         ip(f"link add {INTERFACE} {queues} type veth peer name tx0 {queues} netns {other}")
         _configure(INTERFACE, RECEIVER, RECEIVER6)
         with self.sending():
@@ -54,14 +49,9 @@ class VethPair:
             for address in RECEIVER, RECEIVER6:
                 ip(f"neighbour add {address} lladdr {_mac(INTERFACE)} dev tx0")
 
-    @contextlib.contextmanager
-    def sending(self) -> Iterator[None]:
+    def sending(self) -> contextlib.AbstractContextManager[None]:
         """Sockets and processes that are made in the block belong to the other end."""
-        os.setns(self._sending)
-        try:
-            yield
-        finally:
-            os.setns(self._receiving)
+        return self._sending.entered(then=self._receiving)
 
     @property
     def mac(self) -> str:

@@ -1,7 +1,7 @@
 """Collects what `show` prints about a node. docs/importing.md describes the fields."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ import aethergraph as ag
 from aethergraph._choices import DirectionName
 from aethergraph._frame_layout import frames_of
 
-type Report = dict[str, Any]
+Report: TypeAlias = dict[str, Any]
 
 # The position in an edge type's triple of the node whose edges go in each direction.
 _OWN_END: dict[DirectionName, int] = {"out": 0, "in": 2}

@@ -7,7 +7,7 @@ import operator
 import secrets
 import sys
 import typing
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from aethergraph._native import TypedArray
 
 # A NumPy array, a torch tensor or a sequence.
-type ArrayLike = Any
-type Ids = NDArray[np.int64]
+ArrayLike: TypeAlias = Any
+Ids: TypeAlias = NDArray[np.int64]
 
 _INT64 = np.iinfo(np.int64)
 

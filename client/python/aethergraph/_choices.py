@@ -3,12 +3,13 @@
 import enum
 import functools
 import re
-from typing import Literal, cast
+from typing import Literal, TypeAlias, TypeVar, cast
 
 from aethergraph import _native
 from aethergraph.errors import InvalidArgumentError
 
-type DirectionName = Literal["in", "out"]
+DirectionName: TypeAlias = Literal["in", "out"]
+_Enum = TypeVar("_Enum", bound=enum.Enum)
 
 
 @functools.cache
@@ -23,7 +24,7 @@ def choices(kind: type[enum.Enum]) -> list[str]:
     return [member.name.lower() for member in kind]
 
 
-def parse_choice[E: enum.Enum](kind: type[E], value: object, name: str) -> E:
+def parse_choice(kind: type[_Enum], value: object, name: str) -> _Enum:
     """From its name in lower case, or from PyG's enum that has that as its value."""
     text = getattr(value, "value", value)
     if isinstance(text, str) and text.islower() and text.upper() in (members := kind.__members__):

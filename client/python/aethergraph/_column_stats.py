@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch_frame.data.stats import StatType
 from aethergraph._frame_layout import Layout
 from aethergraph.errors import CorruptDataError, InvalidArgumentError
 
-type ColumnStats = dict[Any, dict[Any, Any]]
+ColumnStats: TypeAlias = dict[Any, dict[Any, Any]]
 
 # What JSON lacks is stored as {tag: value}. These make it again, by the tag.
 _READERS: dict[str, Callable[[Any], Any]] = {

@@ -3,11 +3,11 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Self, TypedDict, Unpack
+from typing import Self, TypeAlias, TypedDict, Unpack
 
 from aethergraph import _native
 
-type File = str | os.PathLike[str] | None
+File: TypeAlias = str | os.PathLike[str] | None
 
 
 class Security(TypedDict, total=False):

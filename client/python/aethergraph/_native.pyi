@@ -2,26 +2,26 @@ import enum
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-type _Path = str | PathLike[str]
-type _Ids = NDArray[np.int64]
-type TypedArray = tuple[NDArray[Any], str]
+_Path: TypeAlias = str | PathLike[str]
+_Ids: TypeAlias = NDArray[np.int64]
+TypedArray: TypeAlias = tuple[NDArray[Any], str]
 # (is_edge, type, name, is_attribute, array)
-type RawField = tuple[bool, int, str, bool, TypedArray]
-type RawBatch = tuple[int, list[RawField]]
+RawField: TypeAlias = tuple[bool, int, str, bool, TypedArray]
+RawBatch: TypeAlias = tuple[int, list[RawField]]
 # (name, count, id bound, [(name, dtype, row shape)], type of the external ids, deleted, mirror)
-type RawType = tuple[str, int, int, list[tuple[str, str, list[int]]], str, int, int | None]
+RawType: TypeAlias = tuple[str, int, int, list[tuple[str, str, list[int]]], str, int, int | None]
 # (node types, [(edge type, source type, destination type)], epoch, bytes)
-type RawSchema = tuple[list[RawType], list[tuple[RawType, int, int]], int, int]
+RawSchema: TypeAlias = tuple[list[RawType], list[tuple[RawType, int, int]], int, int]
 # (format, schema, edges read, reverses added, repeats dropped, notes)
-type RawSummary = tuple[Format, RawSchema, int, int, int, list[bytes]]
-type _Progress = Callable[[str, float], object] | None
+RawSummary: TypeAlias = tuple[Format, RawSchema, int, int, int, list[bytes]]
+_Progress: TypeAlias = Callable[[str, float], object] | None
 # (source type, relation, destination type, sources, destinations)
-type TypedEdges = tuple[int, str, int, TypedArray, TypedArray]
+TypedEdges: TypeAlias = tuple[int, str, int, TypedArray, TypedArray]
 
 DEFAULT_POOL_BYTES: int
 
@@ -92,7 +92,7 @@ class ReadOptions:
     def disk_stats(self) -> tuple[int, int, int, int]: ...
 
 # (name, count, names of the attributes)
-type _Outline = tuple[str, int, Sequence[str]]
+_Outline: TypeAlias = tuple[str, int, Sequence[str]]
 
 class Schema:
     def __init__(
@@ -252,7 +252,7 @@ class EventSender:
     def flush(self) -> None: ...
     def stats(self) -> tuple[int, int, int]: ...
 
-type _Allocate = Callable[[str, list[int]], int]
+_Allocate: TypeAlias = Callable[[str, list[int]], int]
 
 class GatheredRows:
     gpu: int

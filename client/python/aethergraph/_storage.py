@@ -6,12 +6,13 @@ import threading
 import warnings
 from collections.abc import Iterator
 from decimal import Decimal
+from typing import TypeAlias
 
 from aethergraph import _arrays, _native
 from aethergraph.errors import InvalidArgumentError
 
 # Bytes, or text such as "512M".
-type Size = int | str
+Size: TypeAlias = int | str
 
 _unwarned = threading.Lock()
 

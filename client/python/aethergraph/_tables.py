@@ -7,14 +7,14 @@ import pathlib
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from aethergraph import _arrays, _native
 from aethergraph.errors import InvalidArgumentError, NotFoundError
 from aethergraph.graph import Path
 
 # The keys and positions that lead to a value, such as ("edges", 0, "src").
-type _Route = tuple[str | int, ...]
+_Route: TypeAlias = tuple[str | int, ...]
 
 
 def attach(options: _native.ImportOptions, input: Path | Mapping[str, Any], format: str) -> Path:

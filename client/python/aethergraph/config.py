@@ -6,7 +6,7 @@ import enum
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.schema import EdgeTypeName, Schema
 
-type Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
+Fanouts: TypeAlias = Sequence[int] | Mapping[Any, Sequence[int]]
 
 
 NO_IDS = np.empty(0, np.int64)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self, Unpack, cast
+from typing import Any, Literal, Self, TypeAlias, TypeVar, Unpack, cast
 
 from aethergraph import _native
 from aethergraph._credentials import Credentials, Security
@@ -14,7 +14,8 @@ from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.telemetry import MetricsSnapshot
 from aethergraph.view import pool_bytes
 
-type Transport = Literal["auto", "shm", "tcp"]
+Transport: TypeAlias = Literal["auto", "shm", "tcp"]
+_T = TypeVar("_T")
 
 
 _ROLES = ("alone", "read-only", "primary", "follower")
@@ -64,7 +65,7 @@ class _Route:
     def open(self) -> _native.RemoteSource:
         return self.patiently(self.connect)
 
-    def patiently[T](self, step: Callable[[], T]) -> T:
+    def patiently(self, step: Callable[[], _T]) -> _T:
         """If the shards were complete before, it waits for those that are being restarted."""
         give_up = time.monotonic() + self.timeout
         while True:

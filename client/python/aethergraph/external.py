@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class External:
 
 
 # A node's number, or an `External` of one id.
-type Node = SupportsIndex | External
+Node: TypeAlias = SupportsIndex | External
 
 
 def one_node(node: Node, name: str) -> ArrayLike:

@@ -8,7 +8,7 @@ import pathlib
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from aethergraph import _arrays, _native, ragged
 from aethergraph._arrays import ArrayLike
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
     from aethergraph._pyg_parts import Parts
 
-type Path = str | PathLike[str]
-type Index = Literal["in", "out", "both"]
+Path: TypeAlias = str | PathLike[str]
+Index: TypeAlias = Literal["in", "out", "both"]
 
 
 class Graph(GraphView):

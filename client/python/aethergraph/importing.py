@@ -6,7 +6,7 @@ import pathlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 from aethergraph import _arrays, _native, _tables
 from aethergraph._choices import parse_choice
@@ -17,11 +17,11 @@ from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import Schema, from_raw
 from aethergraph.view import GraphView
 
-type Lines = Literal["edges", "adjacency"]
+Lines: TypeAlias = Literal["edges", "adjacency"]
 # A file, or a description of several tables; see docs/tables.md.
-type Input = Path | Mapping[str, Any]
+Input: TypeAlias = Path | Mapping[str, Any]
 # Hears the name of a stage, and how much of it is done, from 0 to 1.
-type Progress = Callable[[str, float], object]
+Progress: TypeAlias = Callable[[str, float], object]
 
 TIME_UNITS = ("s", "ms", "us", "ns")
 # Separators that are hard to type in a shell.

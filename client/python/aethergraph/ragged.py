@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from aethergraph.errors import InvalidArgumentError
 
 # The rows of any attribute, as the native module has them: a `TypedArray`, or else
 # ((values, offsets), dtype).
-type Rows = tuple[Any, str]
+Rows: TypeAlias = tuple[Any, str]
 
 _TEXTS = ("text", "list[text]")
 

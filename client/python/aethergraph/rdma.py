@@ -344,4 +344,4 @@ def _load_nvrtc_of_pip() -> None:
     for directory in sys.path:
         for library in Path(directory).glob("nvidia/*/lib/libnvrtc*.so.*"):
             if ".alt." not in library.name:
-                ctypes.CDLL(library)
+                ctypes.CDLL(str(library))

@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from aethergraph import _native
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.ragged import is_ragged
 
-type EdgeType = tuple[str, str, str]
+EdgeType: TypeAlias = tuple[str, str, str]
 # A triple or, as in PyG, what picks out one: its relation, its two ends, or "src__relation__dst".
-type EdgeTypeName = str | Sequence[str]
+EdgeTypeName: TypeAlias = str | Sequence[str]
 
 DEFAULT_NODE_TYPE = "node"
 DEFAULT_EDGE_TYPE = ("node", "to", "node")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External, Node, one_node
 from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
 from aethergraph.subgraph import look_up, read_rows
+
+_T = TypeVar("_T")
 
 
 def pool_bytes() -> int:
@@ -59,7 +61,7 @@ class GraphView:
         """The same graph, with memory for replies that nobody else uses."""
         return _native.with_own_pool(self._source, pool_bytes())
 
-    def _unless_closed[T](self, part: T | None) -> T:
+    def _unless_closed(self, part: _T | None) -> _T:
         if part is None:
             raise StateError(f"this {type(self).__name__} has been closed")
         return part

@@ -7,6 +7,7 @@ edges whose sources are outside the set are dropped here.
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from aethergraph.schema import EdgeType
 from aethergraph.view import GraphView
 
 # Distinct node ids, by node type.
-type NodeSet = dict[str, Ids]
+NodeSet: TypeAlias = dict[str, Ids]
 
 
 def induced_edges(

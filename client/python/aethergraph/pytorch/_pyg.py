@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch_geometric.data import Data, HeteroData, TemporalData
@@ -15,7 +15,7 @@ from aethergraph._pyg_parts import Extras, take_apart
 from aethergraph.graph import Graph
 
 # A batch's fields, by node type and edge type, and under None for the whole graph.
-type Stores = dict[Any, dict[str, Any]]
+Stores: TypeAlias = dict[Any, dict[str, Any]]
 
 
 class Fingerprint:

@@ -7,7 +7,7 @@ and each edge is in a batch, and then weighs them by the inverse.
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from aethergraph.pytorch._induce import NodeSet, find
 from aethergraph.pytorch._target import Sample
 from aethergraph.schema import EdgeType, Schema
 
-type Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 
 # As in PyG: the count of a node that was never drawn, which is also the weight of an edge from it,
 # and the largest weight of an edge.

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch_geometric.data import Data, HeteroData, TemporalData
@@ -30,7 +30,7 @@ from aethergraph.schema import Schema, TypeInfo, describe
 from aethergraph.subgraph import Splitter, read_rows
 from aethergraph.view import GraphView
 
-type Output = SamplerOutput | HeteroSamplerOutput
+Output: TypeAlias = SamplerOutput | HeteroSamplerOutput
 
 # The fields of PyG's sampler outputs, and what a batch calls them.
 _OUTPUT_FIELDS = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -176,7 +176,7 @@ class LinkTask:
             )
 
 
-type Task = NodeTask | LinkTask
+Task: TypeAlias = NodeTask | LinkTask
 
 
 def _sample_of(target: Target, raw: _native.RawBatch) -> Sample:

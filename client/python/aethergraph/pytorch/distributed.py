@@ -6,7 +6,7 @@ import dataclasses
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch.distributed as dist
@@ -19,7 +19,7 @@ from aethergraph.graph import Graph
 from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.view import GraphView
 
-type Rank = int | Literal["auto"] | None
+Rank: TypeAlias = int | Literal["auto"] | None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ from aethergraph.pytorch._layers import Hop, Step, steps_of
 from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader
 from aethergraph.view import GraphView
 
-type Rows = dict[str, torch.Tensor]
+Rows: TypeAlias = dict[str, torch.Tensor]
 
 # A step is tried on this many nodes, alone and then beside this many of their neighbors.
 _TRIED_NODES, _TRIED_NEIGHBORS = 8, 64

@@ -10,7 +10,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import ray
 from ray.util import placement_group, remove_placement_group
@@ -24,7 +24,7 @@ _RESERVE_SECONDS = 3
 _SHARE_OF_A_HOST = 0.0001
 
 # Amounts by Ray's names, such as "CPU" and "memory".
-type Resources = Mapping[str, float]
+Resources: TypeAlias = Mapping[str, float]
 
 
 @dataclass(frozen=True)
