@@ -67,7 +67,9 @@ def train(
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
 
     start = time.perf_counter()
-    with tqdm(total=epochs * len(train_loader), desc="training", unit="batch") as progress:
+    batches = epochs * len(train_loader)
+    # With disable=None, tqdm draws only on a terminal.
+    with tqdm(total=batches, desc="training", unit="batch", disable=None) as progress:
         for _ in range(epochs):
             for batch in train_loader:
                 loss = cross_entropy(model(batch), batch.y[: batch.batch_size].long().view(-1))
@@ -76,7 +78,7 @@ def train(
                 optimizer.step()
                 progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
                 progress.update()
-    rate = epochs * len(train_loader) / (time.perf_counter() - start)
+    rate = batches / (time.perf_counter() - start)
 
     model.eval()
     hits = []

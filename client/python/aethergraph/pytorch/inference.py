@@ -60,7 +60,7 @@ def infer(
         node_type: The only type for which to run the last layer and store the result.
         edges_per_batch: Bounds a batch's edges and nodes together, but no node's edges are split.
         directory: Where the temporary files go, by default `$TMPDIR`.
-        progress: Whether to show a progress bar.
+        progress: Whether to show a progress bar when standard error is a terminal.
 
     Returns:
         The rows, as a tensor that maps a temporary file. With several types and no `node_type`,
@@ -143,7 +143,8 @@ class _Sweeps:
         every = list(self._batches)
         types = [every] * (len(steps) - 1) + [[name for name in every if only in (None, name)]]
         total = sum(len(b) for names in types for name in names for b in self._batches[name])
-        with tqdm(total=total, unit="node", unit_scale=True, disable=not progress) as bar:
+        disable = None if progress else True  # With None, tqdm draws only on a terminal.
+        with tqdm(total=total, unit="node", unit_scale=True, disable=disable) as bar:
             for number, (step, names) in enumerate(zip(steps, types, strict=True), 1):
                 bar.set_description(f"layer {number} of {len(steps)}")
                 made = {name: self._sweep(step, number, name, directory, bar) for name in names}
