@@ -3,7 +3,7 @@
     ./dev exec python -m examples.movielens DIRECTORY [--kafka BROKERS/TOPIC]
 
 DIRECTORY holds ratings.csv and movies.csv of MovieLens, by GroupLens (Harper and Konstan 2015).
-docs/tutorial.md explains each step.
+docs/tutorials/live-graph.md explains the steps.
 """
 
 import argparse

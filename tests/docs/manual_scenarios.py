@@ -1,4 +1,4 @@
-"""The manual's examples, a section at a time. test_manual.py runs them."""
+"""The manual's examples, a section or a tutorial at a time. test_manual.py runs them."""
 
 import base64
 import dataclasses
@@ -13,7 +13,7 @@ import ray
 import torch
 from reader import Reader
 from support import eventually, ring
-from support.manual import SECTIONS, section
+from support.manual import EXAMPLES, SECTIONS, TUTORIALS, section
 
 import aethergraph as ag
 from rigs import loopback
@@ -21,6 +21,11 @@ from rigs.certificates import Authority
 
 ADDRESS = "127.0.0.1:50051"
 ONE_RANK = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
+# The figures that tutorials state only roughly: how each is printed, and the least that will do.
+ROUGH_FIGURES = {
+    "train-faster.md": (r"accuracy: (\S+)", 0.95),
+    "scale-out.md": (r"(\d+)% of the rows", 90),
+}
 
 
 @pytest.fixture
@@ -48,15 +53,34 @@ def reader(newcomer):
     return newcomer
 
 
-@pytest.mark.parametrize("part", [s for s in SECTIONS if any(e.runs for e in s.examples)], ids=str)
+@pytest.mark.parametrize(
+    "part",
+    [s for s in SECTIONS if s.page not in TUTORIALS and any(e.runs for e in s.examples)],
+    ids=str,
+)
 def test_it_runs(newcomer, part):
     if part.page.name != "README.md":
         newcomer.take_what_the_pages_assume()
     newcomer.follow(*(example for example in part.examples if example.runs))
 
 
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_a_tutorial_prints_what_it_shows(newcomer, page, capfd):
+    """A `text` block has the last lines that the example before it prints."""
+    everything = printed = ""
+    for example in (e for e in EXAMPLES if e.page == page):
+        if example.runs:
+            newcomer.follow(example)
+            everything += (printed := capfd.readouterr().out)
+        elif example.language == "text":
+            assert printed.endswith(example.code), example
+    if page.name in ROUGH_FIGURES:
+        pattern, least = ROUGH_FIGURES[page.name]
+        assert float(re.search(pattern, everything)[1]) >= least
+
+
 def test_the_readme_prints_batches(newcomer, capfd):
-    newcomer.follow(*(e for e in section("README.md#aethergraph").examples if e.runs))
+    newcomer.follow(*(e for e in section("README.md#at-a-glance").examples if e.runs))
     assert "Data(" in capfd.readouterr().out
 
 

@@ -45,6 +45,14 @@ def _data(nodes=200):
     return Data(torch.randn(nodes, 16), torch.stack([src, dst]), y=y, train_mask=y > 0)
 
 
+def _kill_child_daemons(spared):
+    """A tutorial that fails halfway leaves its daemons running."""
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if child not in spared and child.name() == "aethergraphd":
+                child.kill()
+
+
 class Reader(contextlib.ExitStack):
     """Works in the current directory, and stops what it started on leaving its `with` block.
 
@@ -57,6 +65,7 @@ class Reader(contextlib.ExitStack):
         self.servers, self._names = {}, {}
         self._daemons = Path("daemons.pid").resolve()
         self._daemons.touch()
+        self.callback(_kill_child_daemons, spared=psutil.Process().children())
 
     def take_what_the_pages_assume(self):
         data = _data()

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import ast
+import codeop
 import re
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from support.manual import (
     PYTHON,
     SECTIONS,
     SHELL,
+    TUTORIALS,
     sections_of,
 )
 from support.programs import output
@@ -43,6 +45,18 @@ def test_an_example_that_is_not_run_parses(example):
         output("bash", "-n", input=example.code)
     else:
         assert example.language in NO_PROGRAM
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_a_tutorial_can_be_pasted_into_the_interpreter(page):
+    """There a blank line ends a block, and nothing else does."""
+    for example in EXAMPLES:
+        if example.page == page and example.language in PYTHON:
+            pending = ""
+            for line in example.code.split("\n"):
+                if codeop.compile_command(pending := f"{pending}\n{line}".lstrip("\n")):
+                    pending = ""
+            assert not pending, example
 
 
 def test_a_part_of_an_example_is_quoted_exactly():

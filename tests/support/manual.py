@@ -8,11 +8,12 @@ from pathlib import Path
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TUTORIALS = [page for page in PAGES if page.parent.name == "tutorials"]
 PYTHON, SHELL, NO_PROGRAM = {"python", "py"}, {"sh"}, {"", "json", "text", "toml", "yaml"}
 
 # An example that has one of these is only parsed. Every other is run.
 NOT_RUN = {
-    r"^\./dev ": "it builds the checkout, and runs the tests or the benchmarks",
+    r"^\./dev ": "it builds the checkout, and runs the tests, the benchmarks or a shell",
     r"\bpip install ": "it needs a package index; tests/install has its own",
     r"\bpkg-config ": "it needs the tarball; tests/install compiles that example",
     r"^systemctl ": "it installs a service on the host",
