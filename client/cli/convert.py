@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import aethergraph as ag
 from aethergraph import _native
@@ -63,6 +64,12 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="such as 512M; the rest goes to temporary files")
     add("--index", choices=["in", "out", "both"], default="both", help="the directions to store")
     add("--overwrite", action="store_true", help="replace OUTPUT even if it has taken writes")
+    # argparse takes any prefix that fits only one flag. Scripts may use these, which were such
+    # prefixes until --comments, --id-column and --label-column were added.
+    hidden: dict[str, Any] = {"default": argparse.SUPPRESS, "help": argparse.SUPPRESS}
+    add("--c", "--co", dest="columns", **hidden)
+    add("--id", dest="ids", choices=choices(_native.Ids), **hidden)
+    add("--la", "--lab", "--labe", "--label", dest="labels", action="append", **hidden)
 
 
 def run(arguments: argparse.Namespace) -> None:

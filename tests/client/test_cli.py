@@ -35,6 +35,15 @@ def test_convert(tmp_path):
     assert graph.get_features("x", [2]).tolist() == [[0, 0, 1]]
 
 
+def test_convert_takes_the_abbreviations_of_the_first_release(tmp_path):
+    (source := tmp_path / "edges.txt").write_text("1 0\n")
+    np.save(labels := tmp_path / "y.npy", [5, 6])
+    output("convert", source, tmp_path / "graph", "--co=dst,src", "--id", "keep", "--label", labels)
+    graph = ag.Graph.load(tmp_path / "graph")
+    assert graph.edges().tolist() == [[0], [1]]
+    assert graph.get_features("y", [0, 1]).tolist() == [5, 6]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [(b"0 1\n1 x\n", "line 2"), (gzip.compress(b"0 1\n" * 999)[:-9], "unexpected end")],
