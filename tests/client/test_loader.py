@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import ToSparseTensor
 
 import aethergraph as ag
-from aethergraph.pytorch import NeighborLoader
+from aethergraph.pytorch import ClusterData, LinkNeighborLoader, NeighborLoader, NeighborSampler
 
 
 def random_data(seed):
@@ -84,6 +84,7 @@ def test_an_argument_that_is_not_honoured_is_an_error(argument):
         ({"attrs": "x"}, "list of names"),
         ({"input_nodes": [0.5]}, "integers"),
         ({"input_nodes": [True, False]}, "3 nodes"),
+        ({"input_nodes": [[0], [1, 2]]}, "input_nodes: expected an array with rows of one size"),
     ],
 )
 def test_bad_arguments_name_their_cause(argument, cause):
@@ -97,17 +98,30 @@ def test_bad_arguments_name_their_cause(argument, cause):
         {"attrs": [1]},
         {"batch_size": 2.5},
         {"generator": 1},
+        {"input_nodes": [0, "a"]},
         {"neighbor_sampler": "uniform"},
         {"num_workers": None},
         {"sampler": 3},
+        {"sampler": [None]},
         {"seed": [1]},
+        {"stop_probability": None, "method": "pinsage"},
         {"time_attr": ["time"]},
         {"transform": [print]},
     ],
 )
 def test_an_argument_of_the_wrong_kind_is_named(argument):
     with pytest.raises(ag.ArgumentTypeError, match=f"{next(iter(argument))} must be"):
-        NeighborLoader(ring(3), [1], **argument)
+        iter(NeighborLoader(ring(3), [1], **argument))
+
+
+def test_other_classes_also_name_an_argument_of_the_wrong_kind():
+    for name, make in {
+        "edge_label": lambda: LinkNeighborLoader(ring(3), [1], edge_label="abc"),
+        "save_dir": lambda: ClusterData(ring(3), 2, save_dir=3),
+        "weight_attr": lambda: NeighborSampler(ring(3), [1], weight_attr=["w"]),
+    }.items():
+        with pytest.raises(ag.ArgumentTypeError, match=f"{name} must be"):
+            make()
 
 
 def test_attributes_that_a_graph_cannot_hold_still_follow_their_nodes():

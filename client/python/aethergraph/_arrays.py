@@ -32,7 +32,12 @@ def typed(values: ArrayLike) -> TypedArray:
         values = values.detach().cpu().to_dense()
         if values.dtype == torch.bfloat16:
             return values.contiguous().view(torch.uint16).numpy(), "bfloat16"
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except InvalidArgumentError:
+        raise
+    except ValueError as error:
+        raise InvalidArgumentError(f"expected an array with rows of one size: {error}") from None
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise InvalidArgumentError(f"expected an array of numbers or bools, not of {array.dtype}")
     if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
@@ -93,10 +98,17 @@ def integers(values: ArrayLike, name: str) -> NDArray[np.int64]:
     if isinstance(values, range):
         return np.arange(values.start, values.stop, values.step, dtype=np.int64)
     if isinstance(values, list | tuple) and values and isinstance(values[0], int):
-        for extreme in (min(values), max(values)):
+        try:
+            extremes = min(values), max(values)
+        except TypeError as error:
+            raise ArgumentTypeError(f"{name} must be integers: {error}") from None
+        for extreme in extremes:
             if isinstance(extreme, int):
                 integer(extreme, name)
-    array = to_numpy(typed(values))
+    try:
+        array = to_numpy(typed(values))
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"{name}: {error}") from None
     if array.ndim > 1:
         raise InvalidArgumentError(f"{name} must have one dimension, not shape {array.shape}")
     if array.size and array.dtype.kind not in "iu":

@@ -6,7 +6,7 @@ import enum
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any, TypeAlias
+from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._choices import DirectionName, parse_choice, protocol_enum
 from aethergraph._native import Kind
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import ArgumentTypeError, InvalidArgumentError
 from aethergraph.schema import EdgeTypeName, Schema
 
 Fanouts: TypeAlias = Sequence[int] | Mapping[Any, Sequence[int]]
@@ -94,6 +94,13 @@ class SamplingConfig:
     def __post_init__(self) -> None:
         if isinstance(self.attrs, str):
             raise InvalidArgumentError(f"attrs must be a list of names, such as [{self.attrs!r}]")
+        for name in "time_attr", "weight_attr":
+            if not isinstance(given := getattr(self, name), str | None):
+                raise ArgumentTypeError(f"{name} must be an attribute's name, not {given!r:.80}")
+        if not isinstance(self.stop_probability, SupportsFloat):
+            raise ArgumentTypeError(
+                f"stop_probability must be a number, not {self.stop_probability!r:.80}"
+            )
         if self.temporal_strategy not in ("uniform", "last"):
             raise InvalidArgumentError(
                 f"temporal_strategy must be 'uniform' or 'last', not {self.temporal_strategy!r}"

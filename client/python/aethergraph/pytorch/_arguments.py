@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, SupportsFloat, SupportsInt
@@ -34,6 +35,10 @@ def _can_sample(value: object) -> bool:
     return hasattr(value, "sample_from_nodes") or hasattr(value, "sample_from_edges")
 
 
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
 def _are_names(value: object) -> bool:
     return isinstance(value, Iterable) and all(isinstance(name, str) for name in value)
 
@@ -44,15 +49,15 @@ _KINDS: dict[str, tuple[str, Callable[[object], bool]]] = {
     "batch_sampler": ("iterable", _can_iterate),
     "custom_cls": ("callable", callable),
     "edge_label_index": ("links, an edge type or both", _can_iterate),
+    "filename": ("a path", _is_path),
     "generator": ("a torch.Generator", lambda value: isinstance(value, torch.Generator)),
     "neg_sampling_ratio": ("a number", lambda value: isinstance(value, SupportsFloat)),
     "neighbor_sampler": ("one of PyG's samplers", _can_sample),
     "sampler": ("iterable", _can_iterate),
+    "save_dir": ("a path", _is_path),
     "seed": ("an integer", lambda value: isinstance(value, SupportsInt)),
-    "time_attr": ("an attribute's name", lambda value: isinstance(value, str)),
     "transform": ("callable", callable),
     "transform_sampler_output": ("callable", callable),
-    "weight_attr": ("an attribute's name", lambda value: isinstance(value, str)),
 }
 
 

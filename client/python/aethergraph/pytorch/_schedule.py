@@ -11,7 +11,7 @@ import numpy as np
 from aethergraph import _arrays, _native
 from aethergraph._arrays import Ids
 from aethergraph.config import NO_IDS
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import ArgumentTypeError, InvalidArgumentError
 from aethergraph.partitions import aligned_order
 from aethergraph.pytorch.distributed import Share
 
@@ -107,7 +107,12 @@ class Schedule:
 
     def _order(self, count: int, partitions: Ids, seed: int, epoch: int) -> Ids | None:
         if self.sampler is not None:
-            return _arrays.integers([*map(int, self.sampler)], "sampler")
+            drawn = list(self.sampler)
+            try:
+                positions = [*map(int, drawn)]
+            except (TypeError, ValueError) as error:
+                raise ArgumentTypeError(f"sampler must be made of integers: {error}") from None
+            return _arrays.integers(positions, "sampler")
         if self.aligned:
             random = np.random.default_rng([seed, epoch]) if self.shuffle else None
             return aligned_order(partitions, random)

@@ -25,6 +25,7 @@ from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError, LimitError, OutOfRangeError
 from aethergraph.graph import Graph, Path
 from aethergraph.live import Snapshot
+from aethergraph.pytorch._arguments import check_kinds
 from aethergraph.pytorch._induce import NodeSet, find
 from aethergraph.pytorch._node_sets import NodeSetLoader, plan_of
 from aethergraph.pytorch._target import Target
@@ -80,6 +81,7 @@ class ClusterData(torch_geometric.loader.ClusterData):  # type: ignore[misc]
         keep_inter_cluster_edges: bool = False,
         sparse_format: str = "csr",
     ) -> None:
+        check_kinds(save_dir=save_dir, filename=filename)
         if keep_inter_cluster_edges:
             raise NotImplementedError(
                 "keep_inter_cluster_edges is not supported: a part has only the edges among its "

@@ -12,7 +12,7 @@ from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampl
 
 from aethergraph._arrays import ArrayLike
 from aethergraph._native import Kind
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import ArgumentTypeError, InvalidArgumentError
 from aethergraph.pytorch._arguments import (
     check_kinds,
     options_for_rebuilding,
@@ -176,7 +176,10 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
         """As in PyG, labels that start at 0 move up by one to leave it to the negatives."""
         if self.edge_label is None:
             return None
-        labels = torch.as_tensor(self.edge_label)
+        try:
+            labels = torch.as_tensor(self.edge_label)
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise ArgumentTypeError(f"edge_label must be an array of numbers: {error}") from None
         labels = labels[None] if labels.ndim == 0 else labels
         clashes = self.neg_sampling is not None and labels.numel() > 0 and labels.min() == 0
         return torch.as_tensor(labels + 1 if clashes else labels)

@@ -118,10 +118,8 @@ class Loader(Resumable, PygHooks):
             neighbor_sampler=neighbor_sampler,
             sampler=sampler,
             seed=seed,
-            time_attr=modes.get("time_attr"),
             transform=transform,
             transform_sampler_output=transform_sampler_output,
-            weight_attr=modes.get("weight_attr"),
         )
         self._take_torchs_defaults()
         if (stand_in := _stand_ins.stand_in_of(batch_sampler)) is not None:
