@@ -12,15 +12,20 @@ FIRST_RELEASE = "851ee46"
 _ROOT = Path(__file__).parent.parent
 
 
+def extract_source(folder: Path) -> None:
+    """Writes the first release's source tree, from the history, into `folder`."""
+    archive = subprocess.check_output(["git", "-C", _ROOT, "archive", FIRST_RELEASE])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as source:
+        source.extractall(folder, filter="tar")
+
+
 def first_release() -> Path:
     """Its unpacked wheel, for PYTHONPATH. It is built from the history once, and then cached."""
     unpacked = Path(os.environ["AETHERGRAPH_CACHE"], "releases", FIRST_RELEASE)
     if unpacked.exists():
         return unpacked
-    archive = subprocess.check_output(["git", "-C", _ROOT, "archive", FIRST_RELEASE])
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(fileobj=io.BytesIO(archive)) as source:
-            source.extractall(folder, filter="tar")
+        extract_source(Path(folder))
         dev = Path(folder, "dev")
         try:
             wheel = subprocess.check_output([dev, "wheel"], text=True).strip()
