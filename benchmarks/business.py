@@ -12,7 +12,7 @@ import numpy as np
 import aethergraph as ag
 
 from .harness import Run, Work, report, report_times, seconds, status_bytes
-from .setups import on_one_core, random, scratch
+from .setups import NO_CHECKPOINTS, on_one_core, random, scratch
 
 BATCH = 10_000
 
@@ -69,8 +69,10 @@ def text_inserts(run: Run) -> None:
 
         return work
 
-    flag = "--checkpoint-size=100G"
-    with new_daemon(run, flag) as (_, ours, _), new_daemon(run, flag) as (_, theirs, _):
+    with (
+        new_daemon(run, NO_CHECKPOINTS) as (_, ours, _),
+        new_daemon(run, NO_CHECKPOINTS) as (_, theirs, _),
+    ):
         title = "Durable inserts by text ids, against own ids"
         run.compare(title, by_text(ours), by_number(theirs), ">= 0.5", batches)
 
@@ -78,7 +80,7 @@ def text_inserts(run: Run) -> None:
 def id_memory(run: Run) -> None:
     """Counts all of the daemon's resident memory, mapped files included."""
     count = int(4_000_000 * run.workload.scale) // BATCH * BATCH
-    with new_daemon(run, "--checkpoint-size=100G") as (daemon, graph, _):
+    with new_daemon(run, NO_CHECKPOINTS) as (daemon, graph, _):
 
         def measure(state: str) -> None:
             each = (status_bytes(daemon.process.pid, "VmRSS") - before) / count

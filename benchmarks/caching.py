@@ -13,17 +13,14 @@ from .setups import (
     BATCH_SIZE,
     BATCHES,
     FANOUT,
+    NO_CHECKPOINTS,
+    loader_of,
     on_one_core,
     random,
     served,
     served_copy,
     whole_pass,
 )
-
-
-def loader_of(run: Run, graph: ag.GraphView, batches: int, **options: Any) -> NeighborLoader:
-    seeds = run.workload.seeds(batches * BATCH_SIZE)
-    return NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, **options)
 
 
 def filled_cache(run: Run, graph: ag.GraphView, size: int | str = "all") -> ag.FeatureCache:
@@ -55,7 +52,7 @@ def changing_rows(run: Run) -> None:
     Checkpoints are held off, since they are work of the writes that would share the one core.
     """
     on_one_core(run)
-    with served_copy(run, "--checkpoint-size=64G") as (daemon, _):
+    with served_copy(run, NO_CHECKPOINTS) as (daemon, _):
         graph = ag.connect(daemon.address, "tcp")
         loader = loader_of(run, graph, BATCHES, feature_cache=filled_cache(run, graph))
         rows = graph.get_features("x", range(graph.num_nodes // 100))

@@ -19,15 +19,13 @@ from rigs.metrics import dropped, metric, series
 from rigs.stubs import write_request
 
 from .harness import Run, Work, report, report_times, seconds
-from .setups import on_one_core, random_edges, scratch, served_copy
+from .setups import NO_CHECKPOINTS, on_one_core, random_edges, scratch, served_copy
 
 Prepared = TypeVar("Prepared")
 T = TypeVar("T")
 
 BATCH = 10_000
 _UDP = "--udp=127.0.0.1:0"
-# A checkpoint would fall into one side's round.
-_NO_CHECKPOINTS = "--checkpoint-size=100G"
 
 
 def await_events(daemon: ag.Daemon, count: int) -> None:
@@ -76,7 +74,7 @@ def against_grpc(
         for part in np.split(edges, count // BATCH, axis=1):
             theirs.insert_edges(*part)
 
-    with served_copy(run, _NO_CHECKPOINTS) as (other, _):
+    with served_copy(run, NO_CHECKPOINTS) as (other, _):
         theirs = ag.connect(other.address)
         run.compare(
             f"{title}, against durable gRPC batches; {BATCH} edges",
@@ -89,7 +87,7 @@ def against_grpc(
 
 def datagrams(run: Run) -> None:
     on_one_core(run)
-    with served_copy(run, _UDP, _NO_CHECKPOINTS) as (daemon, _):
+    with served_copy(run, _UDP, NO_CHECKPOINTS) as (daemon, _):
         sender = ag.EventSender(daemon.addresses["udp"])
         against_grpc(
             run,
@@ -120,7 +118,7 @@ def kafka(run: Run) -> None:
     with MockCluster() as cluster:
         # The mock waits this out, where a broker answers as soon as there is a message.
         flags = f"--kafka={cluster.create('edges')}", "--kafka-option=fetch.wait.max.ms=10"
-        with served_copy(run, *flags, _NO_CHECKPOINTS) as (daemon, _):
+        with served_copy(run, *flags, NO_CHECKPOINTS) as (daemon, _):
             against_grpc(run, "Kafka, Protobuf", ">= 0.5", daemon, count, protobuf_batches, apply)
 
 
@@ -155,7 +153,7 @@ def kafka_json(run: Run) -> None:
     with (
         scratch(run) as directory,
         kafka_broker.Broker(directory) as broker,
-        served_copy(run, f"--kafka={broker.create('edges')}", _NO_CHECKPOINTS) as (daemon, _),
+        served_copy(run, f"--kafka={broker.create('edges')}", NO_CHECKPOINTS) as (daemon, _),
     ):
         graph = ag.connect(daemon.address)
         one_round()  # The warm-up.
@@ -191,7 +189,7 @@ def visible(run: Run) -> None:
         return float(np.interp(0.99 * sender.stats.datagrams, counts - before, bounds))
 
     run.pin(2)
-    with served_copy(run, _UDP, _NO_CHECKPOINTS) as (daemon, path):
+    with served_copy(run, _UDP, NO_CHECKPOINTS) as (daemon, path):
         graph, flood = ag.connect(daemon.address), ag.EventSender(daemon.addresses["udp"])
         edges = random_edges(graph, 4_000_000)
         rate = edges.shape[1] / seconds(lambda: send_without_loss(daemon, flood, edges)) / 2
@@ -204,7 +202,7 @@ def visible(run: Run) -> None:
 def feature_table(flag: str) -> Iterator[ag.Daemon]:
     with (
         tempfile.TemporaryDirectory() as path,
-        ag.Daemon(path, flag, "--insecure", "--log-level=warning", _NO_CHECKPOINTS) as daemon,
+        ag.Daemon(path, flag, "--insecure", "--log-level=warning", NO_CHECKPOINTS) as daemon,
     ):
         with ag.connect(daemon.address).transaction() as declare:
             declare.add_nodes(1000)

@@ -18,9 +18,8 @@ from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, Work, report, report_times, run_program, seconds, status_bytes
 from .setups import (
-    BATCH_SIZE,
     BATCHES,
-    FANOUT,
+    loader_of,
     on_one_core,
     random,
     random_edges,
@@ -53,11 +52,6 @@ def writing(run: Run, graph: ag.LiveGraph) -> Iterator[None]:
     finally:
         stop.set()
         writer.join()
-
-
-def sampling(run: Run, graph: ag.GraphView) -> Work:
-    seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
-    return whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[]))
 
 
 def inserts(run: Run) -> None:
@@ -113,11 +107,8 @@ def delta(run: Run) -> None:
     )
     for part in np.array_split(random.permutation(moved.size), 100):
         live.insert_edges(moved_dst[part], src[moved[part]])
-    seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
     ours, baseline = (
-        whole_pass(
-            NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[], direction="out")
-        )
+        whole_pass(loader_of(run, graph, BATCHES, attrs=[], direction="out"))
         for graph in (live, ag.Graph.load(run.workload.path))
     )
     run.compare("Sampling with 10% in the delta, against static", ours, baseline, ">= 0.7", BATCHES)
@@ -128,9 +119,8 @@ def updated(run: Run) -> None:
     live = in_memory(run)
     for ids in np.array_split(random.permutation(live.num_nodes)[::10], 100):
         live.update_features("x", ids, -live.get_features("x", ids))
-    seeds = run.workload.seeds(BATCHES * BATCH_SIZE)
     ours, baseline = (
-        whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE))
+        whole_pass(loader_of(run, graph, BATCHES))
         for graph in (live, ag.Graph.load(run.workload.path))
     )
     run.compare("Batches with 10% of x rewritten, against static", ours, baseline, "", BATCHES)
@@ -140,7 +130,7 @@ def under_writes(run: Run) -> None:
     on_one_core(run)
     graph = in_memory(run)
     graph.insert_edges(*random_edges(graph, 1_000_000))
-    quiet = sampling(run, graph)
+    quiet = whole_pass(loader_of(run, graph, BATCHES, attrs=[]))
 
     def busy() -> tuple[float, ...]:
         with writing(run, graph):

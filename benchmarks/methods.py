@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 import torch_geometric.loader
-from torch_geometric.data import HeteroData
 from torch_geometric.typing import WITH_TORCH_SPARSE
 
 import aethergraph as ag
 from aethergraph.pytorch import HGTLoader, LinkNeighborLoader, NeighborLoader
 
 from .harness import Run, Work, duration, report_times, seconds
-from .setups import BATCH_SIZE, BATCHES, on_one_core, random, whole_pass
+from .setups import BATCH_SIZE, BATCHES, even_and_odd, on_one_core, random, whole_pass
 
 HGT_SAMPLES, HGT_BATCH_SIZE = [512] * 4, 128
 WALKS, WALK_LENGTH, NEIGHBORS = 50, 3, 10
@@ -28,12 +27,8 @@ def report_rounds(run: Run, title: str, ours: Work, baseline: Work) -> None:
 def hgt(run: Run) -> None:
     """Even and odd nodes are two types. PyG's loader runs only if torch-sparse is installed."""
     on_one_core(run)
-    edges, names = run.workload.edge_index, ("even", "odd")
-    count = len(run.workload.array("offsets")) // 2
-    data = HeteroData({name: {"num_nodes": count} for name in names})
-    kinds = (2 * (edges[0] & 1) + (edges[1] & 1)).to(torch.uint8)
-    for kind in range(4):
-        data[names[kind >> 1], "to", names[kind & 1]].edge_index = edges[:, kinds == kind] >> 1
+    data = even_and_odd(run)
+    count = data["even"].num_nodes
     arguments = HGT_SAMPLES, ("even", torch.randperm(count)[: BATCHES * HGT_BATCH_SIZE]), True
     ours = whole_pass(HGTLoader(ag.Graph.from_pyg(data), *arguments, batch_size=HGT_BATCH_SIZE))
     if not WITH_TORCH_SPARSE:

@@ -4,13 +4,13 @@ from typing import Any
 
 import torch
 import torch_geometric.loader
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import Data
 
 import aethergraph as ag
 import aethergraph.pytorch
 
 from .harness import Run
-from .setups import BATCH_SIZE, FANOUT, on_one_core, whole_pass
+from .setups import BATCH_SIZE, FANOUT, even_and_odd, on_one_core, whole_pass
 
 BATCHES = 6
 LATEST = 10**9
@@ -50,14 +50,8 @@ def with_attribute(
 
 def heterogeneous(run: Run) -> None:
     """Even and odd nodes are two types. Each has two edge types, so each fanout is halved."""
-    src, dst = run.workload.edge_index
-    count = len(run.workload.array("offsets")) // 2
-    names = ("even", "odd")
-    data = HeteroData({name: {"num_nodes": count} for name in names})
-    kinds = (2 * (src & 1) + (dst & 1)).to(torch.uint8)
-    for kind in range(4):
-        edge_index = run.workload.edge_index[:, kinds == kind] >> 1
-        data[names[kind >> 1], "to", names[kind & 1]].edge_index = edge_index
+    data = even_and_odd(run)
+    count = data["even"].num_nodes
     nodes = ("even", torch.randperm(count)[: BATCHES * BATCH_SIZE])
     graph = ag.Graph.from_pyg(data)
     compare(run, "Heterogeneous", graph, data, num_neighbors=[8, 5, 3], input_nodes=nodes)

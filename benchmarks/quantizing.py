@@ -4,10 +4,9 @@ import numpy as np
 
 import aethergraph as ag
 
-from .caching import loader_of
 from .harness import Run
 from .reorder import PUBLIC_DATA, demo_accuracy
-from .setups import BATCHES, on_one_core, scratch, served, whole_pass
+from .setups import BATCHES, loader_of, on_one_core, scratch, served, whole_pass
 
 
 def speed(run: Run) -> None:

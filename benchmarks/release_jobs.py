@@ -26,6 +26,7 @@ from .ingest import await_events, send_without_loss
 from .setups import (
     BATCH_SIZE,
     FANOUT,
+    NO_CHECKPOINTS,
     on_one_core,
     random,
     random_edges,
@@ -41,7 +42,7 @@ Round: TypeAlias = Callable[[], object]
 def reference(run: Run, stack: ExitStack, where: str) -> Any:
     """The reference graph: "embedded", "live" in this process, or served by "shm" or "tcp"."""
     if where in ("shm", "tcp"):
-        daemon, _ = stack.enter_context(served_copy(run, "--checkpoint-size=100G"))
+        daemon, _ = stack.enter_context(served_copy(run, NO_CHECKPOINTS))
         return ag.connect(daemon.address, "shm" if where == "shm" else "tcp")
     graph = ag.Graph.load(run.workload.path)
     return graph if where == "embedded" else ag.DynamicGraph.from_graph(graph, index="in")
@@ -113,7 +114,7 @@ def updates(run: Run, stack: ExitStack, where: str, dtype: str) -> Round:
 
 
 def datagrams(run: Run, stack: ExitStack) -> Round:
-    daemon, _ = stack.enter_context(served_copy(run, "--udp=127.0.0.1:0", "--checkpoint-size=100G"))
+    daemon, _ = stack.enter_context(served_copy(run, "--udp=127.0.0.1:0", NO_CHECKPOINTS))
     graph, sender = ag.connect(daemon.address), ag.EventSender(daemon.addresses["udp"])
     return lambda: send_without_loss(daemon, sender, random_edges(graph, 300_000))
 
@@ -122,7 +123,7 @@ def kafka(run: Run, stack: ExitStack, encoding: str, size: int, count: int) -> R
     """Each round produces `count` inserts of `size` edges, and waits until they are applied."""
     cluster = stack.enter_context(MockCluster())
     flags = f"--kafka={cluster.create('edges')}", "--kafka-option=fetch.wait.max.ms=10"
-    daemon, _ = stack.enter_context(served_copy(run, *flags, "--checkpoint-size=100G"))
+    daemon, _ = stack.enter_context(served_copy(run, *flags, NO_CHECKPOINTS))
     edges = random_edges(ag.connect(daemon.address), size * count).reshape(count, 2, size).tolist()
     events = [{"src": src, "dst": dst} for src, dst in edges]
     if encoding == "json":

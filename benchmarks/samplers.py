@@ -6,9 +6,8 @@ import torch
 
 import aethergraph as ag
 
-from .caching import loader_of
 from .harness import Run, duration, report_times, seconds
-from .setups import BATCHES, on_one_core, random, whole_pass
+from .setups import BATCHES, loader_of, on_one_core, random, whole_pass
 
 WALKS, STEPS = 100_000, 20
 EVENTS, EVENT_FANOUT = 600, [10, 10]

@@ -1,10 +1,9 @@
 """What it costs to open a graph and to serve it."""
 
 import aethergraph as ag
-from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, report, report_times, seconds, status_bytes
-from .setups import BATCH_SIZE, FANOUT, served, whole_pass
+from .setups import loader_of, served, whole_pass
 from .workload import Workload
 
 
@@ -29,11 +28,7 @@ def peak_memory(run: Run) -> None:
     files = sum(file.stat().st_size for file in run.workload.path.iterdir())
     with served(run.workload.path) as daemon:
         graph = ag.connect(daemon.address, "shm")
-        whole_pass(
-            NeighborLoader(
-                graph, FANOUT, run.workload.seeds(96 * BATCH_SIZE), batch_size=BATCH_SIZE
-            )
-        )()
+        whole_pass(loader_of(run, graph, 96))()
         pool = status_bytes(daemon.process.pid, "RssShmem")
         peak = status_bytes(daemon.process.pid, "VmHWM") - pool
     report(

@@ -10,14 +10,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch_geometric.data import HeteroData
 
 import aethergraph as ag
+from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, Work
 
 BATCH_SIZE = 1024
 FANOUT = [15, 10, 5]
 BATCHES = 12
+# A checkpoint would fall into one side's round.
+NO_CHECKPOINTS = "--checkpoint-size=100G"
 
 random = np.random.default_rng(1)
 
@@ -33,6 +37,23 @@ def whole_pass(loader: Iterable[Any]) -> Work:
         return nodes, edges
 
     return work
+
+
+def loader_of(run: Run, graph: ag.GraphView, batches: int, **options: Any) -> NeighborLoader:
+    """Our loader with the reference batch size and fanout, for a pass of so many batches."""
+    seeds = run.workload.seeds(batches * BATCH_SIZE)
+    return NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, **options)
+
+
+def even_and_odd(run: Run) -> HeteroData:
+    """The reference graph's edges, with "even" and "odd" nodes as two types."""
+    edges, names = run.workload.edge_index, ("even", "odd")
+    count = len(run.workload.array("offsets")) // 2
+    data = HeteroData({name: {"num_nodes": count} for name in names})
+    kinds = (2 * (edges[0] & 1) + (edges[1] & 1)).to(torch.uint8)
+    for kind in range(4):
+        data[names[kind >> 1], "to", names[kind & 1]].edge_index = edges[:, kinds == kind] >> 1
+    return data
 
 
 def on_one_core(run: Run) -> None:

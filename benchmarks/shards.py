@@ -15,7 +15,7 @@ from rigs.metrics import metric
 from rigs.relay import Relay
 
 from .harness import Run, Work, report, report_times, seconds, status_bytes
-from .setups import BATCH_SIZE, FANOUT, on_one_core, served, whole_pass
+from .setups import FANOUT, loader_of, on_one_core, served, whole_pass
 
 BATCHES = 8
 SMALL_BATCHES = 48
@@ -38,8 +38,7 @@ def _relays(run: Run, daemons: Sequence[ag.Daemon]) -> Iterator[list[Relay]]:
 
 
 def _pass(run: Run, graph: ag.Connection, batches: int = BATCHES) -> Work:
-    seeds = run.workload.seeds(batches * BATCH_SIZE)
-    return whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, seed=0))
+    return whole_pass(loader_of(run, graph, batches, seed=0))
 
 
 def _memory(run: Run, shards: Sequence[ag.Daemon]) -> None:

@@ -3,19 +3,15 @@
 import numpy as np
 
 import aethergraph as ag
-from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, report_times, run_program, seconds
-from .setups import BATCH_SIZE, BATCHES, FANOUT, on_one_core, whole_pass
+from .setups import BATCHES, loader_of, on_one_core, whole_pass
 
 
 def distance(run: Run) -> None:
     on_one_core(run)
-    graph, seeds = ag.Graph.load(run.workload.path), run.workload.seeds(BATCHES * BATCH_SIZE)
-    passes = [
-        whole_pass(NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH_SIZE, attrs=attrs))
-        for attrs in ([], ["x"])
-    ]
+    graph = ag.Graph.load(run.workload.path)
+    passes = [whole_pass(loader_of(run, graph, BATCHES, attrs=attrs)) for attrs in ([], ["x"])]
     sizes = np.mean([work() for work in passes], axis=0) / BATCHES  # Also the warm-up.
 
     def one_round() -> list[float]:
