@@ -10,8 +10,8 @@ import torch
 
 import aethergraph as ag
 from aethergraph import _native
+from aethergraph._gathered_rows import gpu_of
 from aethergraph.pytorch import NeighborLoader
-from aethergraph.rdma import gpu_of
 from rigs.slots import seal
 
 from .harness import report, seconds

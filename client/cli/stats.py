@@ -57,7 +57,7 @@ def distribution(degrees: NDArray[np.int64]) -> dict[str, Any]:
 def total_degrees(
     graph: ag.GraphView, schema: ag.Schema, direction: DirectionName
 ) -> NDArray[np.int64]:
-    """Over all edge types, for one node type after another. Deleted nodes are left out."""
+    """Each remaining node's degree over all edge types, for one node type after another."""
     totals = {name: np.zeros(info.count, np.int64) for name, info in schema.node_types.items()}
     for triple in schema.edge_types:
         total = totals[triple[0 if direction == "out" else 2]]

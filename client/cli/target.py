@@ -18,13 +18,13 @@ _SECURITY = {
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    """For a command that prints a report."""
+    """Declares the arguments of a command that prints a report on a graph."""
     declare_graph(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def declare_graph(parser: argparse.ArgumentParser) -> None:
-    """For a command that opens it."""
+    """Declares the arguments of a command that opens a graph."""
     declare_target(parser)
     parser.add_argument(
         "--validation",

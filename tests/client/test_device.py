@@ -215,7 +215,7 @@ def test_rows_that_join_a_cache_go_straight_from_their_pool(cpu_as_device, sent)
 def test_a_loaders_pools_stay_pinned_for_as_long_as_it_lives_and_no_longer(cpu_as_device):
     graph = ring(5)
     loaders = [NeighborLoader(graph, [1], device="cpu") for _ in "ab"]
-    uploaders = [weakref.ref(loader._target.way.uploader) for loader in loaders]
+    uploaders = [weakref.ref(loader._target.delivery.uploader) for loader in loaders]
     kept = list(loaders.pop())
     gc.collect()
     assert [uploader() is None for uploader in uploaders] == [False, True]

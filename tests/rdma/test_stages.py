@@ -7,10 +7,10 @@ from support import as_bytes, random_graph, ring
 
 import aethergraph as ag
 from aethergraph import _native
+from aethergraph._gathered_rows import gpu_of
 from aethergraph._tensor_allocator import TensorAllocator
 from aethergraph.pytorch import NeighborLoader
 from aethergraph.pytorch._device import map_tensors
-from aethergraph.rdma import gpu_of
 from rigs.slots import UNWRITTEN, seal
 
 TYPES = "float32 float16 bfloat16 float64 int8 int16 int32 int64 uint8 bool"

@@ -4,6 +4,7 @@ The loaders for PyTorch Geometric are in `aethergraph.pytorch`; nothing here imp
 """
 
 from aethergraph import tracing
+from aethergraph._gathered_rows import Rows
 from aethergraph._paths import TemporalHop
 from aethergraph.config import SamplingConfig
 from aethergraph.connection import Connection, Role, connect
@@ -30,7 +31,7 @@ from aethergraph.importing import ImportOptions, ImportSummary, convert, read_gr
 from aethergraph.live import DynamicGraph, LiveGraph, Snapshot
 from aethergraph.partitions import partition_aligned_batches
 from aethergraph.ragged import Ragged
-from aethergraph.rdma import RdmaFeatureClient, RdmaPath, RdmaStats, Rows
+from aethergraph.rdma import RdmaFeatureClient, RdmaPath, RdmaStats
 from aethergraph.sampling import HeteroNeighborSampler, NeighborSampler, ParallelBatchSampler
 from aethergraph.schema import Attribute, Schema, TypeInfo
 from aethergraph.subgraph import HeteroSampledSubgraph, SampledSubgraph

@@ -1,4 +1,4 @@
-"""Between users' arrays, tensors and lists, and the native module's arrays."""
+"""Checks users' arrays, tensors and lists, and converts them to and from the native module's."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def typed(values: ArrayLike) -> TypedArray:
 
 @functools.cache
 def _name_of(dtype: np.dtype[Any]) -> str:
-    """NumPy works the name out anew each time, which takes as long as a small query."""
+    """`dtype.name`, cached because NumPy takes as long to compute it as a small query takes."""
     return dtype.name
 
 

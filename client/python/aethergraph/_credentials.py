@@ -1,4 +1,4 @@
-"""What a client shows a daemon, and checks it by. docs/security.md describes them."""
+"""A client's token and TLS settings. docs/security.md describes them."""
 
 import dataclasses
 import os
@@ -14,7 +14,8 @@ class Security(TypedDict, total=False):
     """The arguments for a secured daemon. A token and the files default to $AETHERGRAPH_<NAME>.
 
     Attributes:
-        tls: Any of those after it implies it. Alone, it trusts the system's authorities.
+        tls: Whether to use TLS, which any argument below implies. Alone, it trusts the system's
+            certificate authorities.
         tls_ca: The authorities that the daemon's certificate must come from, as PEM.
         tls_cert, tls_key: For a daemon that asks for a client's certificate.
         server_name: The name in the daemon's certificate, if it is not that of the address.
@@ -31,7 +32,7 @@ class Security(TypedDict, total=False):
 
 @dataclasses.dataclass(frozen=True)
 class Credentials:
-    """Settled, so that they mean the same in a process that unpickles them."""
+    """`Security` with the environment read and paths made absolute, so that it can be pickled."""
 
     token: str = dataclasses.field(default="", repr=False)
     token_file: str = ""

@@ -1,4 +1,4 @@
-"""What concerns every node, and so may take many requests: degrees, and the list of edges."""
+"""Reads all the degrees or all the edges of a type, in as many requests as that takes."""
 
 import numpy as np
 
@@ -6,12 +6,13 @@ from aethergraph import _native
 from aethergraph._arrays import Ids
 from aethergraph._choices import DirectionName, parse_choice
 from aethergraph._native import Kind
+from aethergraph._queries import look_up
 from aethergraph.config import SamplingConfig, node_inputs
 from aethergraph.errors import StateError
 from aethergraph.schema import EdgeTypeName, describe
-from aethergraph.subgraph import HeteroSampledSubgraph, Splitter, look_up
+from aethergraph.subgraph import HeteroSampledSubgraph, Splitter
 
-# Requests of about this many stay far below any limit.
+# A request for about this many nodes or edges stays far below the daemon's limits.
 _AT_A_TIME = 1 << 22
 
 
@@ -20,14 +21,13 @@ def all_degrees(
 ) -> Ids:
     result = np.arange(nodes)
     for part in np.split(result, range(_AT_A_TIME, nodes, _AT_A_TIME)):
-        part[:] = look_up(source, "degrees", edge_type=edge_type, direction=direction, nodes=part)[
-            0
-        ]
+        answer = look_up(source, "degrees", edge_type=edge_type, direction=direction, nodes=part)
+        part[:] = answer[0]
     return result
 
 
 def all_edges(source: _native.Source, edge_type: EdgeTypeName | None) -> tuple[Ids, Ids]:
-    """With their ids, by sampling every neighbor along any index that the graph has."""
+    """The edges and their ids. It samples every neighbor, in a direction that is indexed."""
     snapshot = source.pin()
     try:
         return _along(snapshot, edge_type, "in")

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aethergraph import _arrays, _notes
 from aethergraph._arrays import ArrayLike
 from aethergraph._frame_layout import Layout, frames_of, stats_key
+from aethergraph._handle import GraphHandle
 from aethergraph._native import Kind
+from aethergraph._queries import read_rows
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import EdgeTypeName, Schema, describe
-from aethergraph.subgraph import read_rows
-
-if TYPE_CHECKING:
-    from aethergraph.view import GraphView
 
 
 def read_frame(
-    graph: GraphView,
+    graph: GraphHandle,
     name: str,
     ids: ArrayLike,
     node_type: str | None,
@@ -25,7 +23,8 @@ def read_frame(
     zeros: bool = False,
 ) -> Any:
     """All the parts are of one epoch. With `zeros`, a deleted node is no error."""
-    from aethergraph._tensor_frames import Joiner, part_from
+    from aethergraph._tensor_frames import Joiner
+    from aethergraph.pytorch import _pyg
 
     source = graph._source.pin()
     schema = describe(source)
@@ -35,11 +34,13 @@ def read_frame(
     joiner = Joiner(name, Layout.read(source, schema, name, number))
     own = _arrays.integers(graph._own(ids, info.name) if info.kind == Kind.NODE else ids, "ids")
     owner, stored = (info.kind, info.index), joiner.take(dict(info.attributes))
-    rows = {part: part_from(read_rows(source, owner, part, own, zeros)) for part in stored}
+    rows = {
+        part: _pyg.rows(read_rows(source, owner, part, own, zeros), raw=True) for part in stored
+    }
     return joiner.join(rows, len(own))
 
 
-def col_names_dict(graph: GraphView, name: str) -> dict[Any, dict[Any, list[Any]]]:
+def col_names_dict(graph: GraphHandle, name: str) -> dict[Any, dict[Any, list[Any]]]:
     from torch_frame import stype
 
     source = graph._source.pin()
@@ -53,7 +54,7 @@ def col_names_dict(graph: GraphView, name: str) -> dict[Any, dict[Any, list[Any]
     }
 
 
-def col_stats_dict(graph: GraphView, name: str) -> dict[Any, dict[Any, dict[Any, Any]]]:
+def col_stats_dict(graph: GraphHandle, name: str) -> dict[Any, dict[Any, dict[Any, Any]]]:
     from aethergraph._column_stats import from_note
 
     source = graph._source.pin()

@@ -22,6 +22,7 @@ from aethergraph._frame_layout import (
     layout_key,
     stats_key,
 )
+from aethergraph._handle import GraphHandle
 from aethergraph._native import Kind
 from aethergraph._write_fields import rows_field
 from aethergraph.errors import InvalidArgumentError, StateError
@@ -29,7 +30,6 @@ from aethergraph.schema import NOTES_TYPE, Schema, TypeInfo, from_raw
 
 if TYPE_CHECKING:
     from aethergraph.graph import Graph
-    from aethergraph.view import GraphView
 
 
 def is_frame(value: object) -> bool:
@@ -62,9 +62,9 @@ class _Stored:
 
 
 class FrameWriter(abc.ABC):
-    """It knows the graph's frames as of `schema`, and what it has done to them since."""
+    """Writes frames and notes. It tracks its own changes, which `schema` does not yet show."""
 
-    def __init__(self, graph: GraphView, schema: Schema) -> None:
+    def __init__(self, graph: GraphHandle, schema: Schema) -> None:
         self._graph = graph
         self._schema = schema
         self._types = {Owner.of(info): info for info in schema.types.values()}
@@ -211,7 +211,7 @@ class FrameWriter(abc.ABC):
 
 
 class StaticFrameWriter(FrameWriter):
-    """A static graph cannot drop attributes, so layouts that it no longer needs stay in it."""
+    """Writes to a static graph. That cannot drop attributes, so unused layouts stay in it."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, from_raw(graph._store.schema()))
@@ -239,9 +239,9 @@ class StaticFrameWriter(FrameWriter):
 
 
 class LiveFrameWriter(FrameWriter):
-    """It adds to a transaction, so that all the attributes of a frame change at one epoch."""
+    """Writes to a transaction, so that all the attributes of a frame change at one epoch."""
 
-    def __init__(self, graph: GraphView, batch: _native.Transaction) -> None:
+    def __init__(self, graph: GraphHandle, batch: _native.Transaction) -> None:
         super().__init__(graph, graph.schema)
         self._batch = batch
         self._has_reserved = False

@@ -1,4 +1,4 @@
-"""Between the graph's own node ids and external ones, which are text or sparse integers."""
+"""Translates between the graph's own node ids and external ids, which are text or integers."""
 
 import itertools
 import re
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from aethergraph import _native
 from aethergraph._arrays import ArrayLike, Ids
+from aethergraph._queries import look_up
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
 from aethergraph.schema import ORIGINAL_ID, TypeInfo
-from aethergraph.subgraph import look_up
 
 # The most ids, and the most characters, in one request. Both stay far below the daemon's limit.
 _AT_A_TIME = 1 << 16

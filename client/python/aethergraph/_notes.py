@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aethergraph import _native
+from aethergraph._queries import read_rows
 from aethergraph.errors import CorruptDataError, Error, LimitError
 from aethergraph.schema import NOTES_TYPE, Schema
-from aethergraph.subgraph import read_rows
 
 _PIECE_BYTES = 1 << 20  # The largest row of a live graph.
 _MOST_BYTES = 256 << 20  # Of the JSON.

@@ -32,7 +32,7 @@ def open_stream(path: Path) -> tuple[object, int]:
 
 
 def _dataset(path: str) -> Any:
-    """With part 2 before part 10."""
+    """Opens a file, or a directory whose parts are then in numeric order: 2 before 10."""
     if not Path(path).is_dir():
         return pyarrow.dataset.dataset(path, format="parquet")
     # Arrow may fail on such a table's metadata while it lists the files.
@@ -47,7 +47,7 @@ def _dataset(path: str) -> Any:
 
 
 def _refuse_table_formats(folder: Path, files: list[str]) -> None:
-    """Such a table keeps the files of its old versions, and only its log says which are current."""
+    """Refuses Delta, Hudi and Iceberg tables, whose files include those of old versions."""
     folders = {folder, *folder.parents, *(above for name in files for above in Path(name).parents)}
     for above in sorted(folders):
         if (above / "_delta_log").is_dir():
@@ -85,7 +85,10 @@ def _common_schema(parts: Any) -> Any:
 
 
 def _reader(table: Any, rows: int) -> Any:
-    """With pandas' index first, as in its CSV. It stores one last, or a range only as metadata."""
+    """Reads the table with pandas' index as its first columns, as in the CSV of pandas.
+
+    In Parquet, pandas stores its index last, and a range index only as metadata.
+    """
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     # Arrow's memory is outside the import's budget, so it may read only a little ahead.
     reader = table.scanner(

@@ -101,8 +101,7 @@ class _Converter:
             case numbers.Real():
                 return float(value)
         if route[-1] == "dtype":
-            name = _arrays.dtype_name(value)
-            return b"text" if name == "str" else name.encode()
+            return _arrays.dtype_name(value).encode()
         place = f"line {line}, " * (line > 0) + ".".join(map(str, route))
         advice = "; a table needs __arrow_c_stream__" if "file" in route else ""
         raise InvalidArgumentError(f"{place} cannot be a {type(value).__name__}{advice}")

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from aethergraph import _native
 from aethergraph._frame_layout import Layout, Part
 from aethergraph.errors import CorruptDataError, InvalidArgumentError, StateError
 from aethergraph.ragged import Ragged
@@ -51,13 +50,6 @@ def map_frame(frame: TensorFrame, change: Any) -> TensorFrame:
         return change(feature) if isinstance(feature, torch.Tensor) else feature._apply(change)
 
     return frame._apply(visit)
-
-
-def part_from(array: _native.TypedArray) -> Any:
-    """The rows that were read of one part, as `Joiner.join` takes them."""
-    from aethergraph.pytorch._pyg import rows
-
-    return rows(array, True)
 
 
 def split(name: str, frame: TensorFrame) -> tuple[Layout, dict[str, Any]]:

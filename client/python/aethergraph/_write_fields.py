@@ -36,7 +36,7 @@ def edge_keywords(
     return create, [rows_field(name, rows) for name, rows in given.items() if rows is not None]
 
 
-def adds(op: str) -> bool:
+def is_addition(op: str) -> bool:
     """Whether the `op` of `update_features` adds to the rows."""
     if op not in ("set", "add"):
         raise InvalidArgumentError(f"op must be 'set' or 'add', not {op!r}")

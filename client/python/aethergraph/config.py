@@ -1,4 +1,4 @@
-"""How to sample, in names; and the same in the native module's numbers."""
+"""The options of sampling, and their translation for the native module."""
 
 from __future__ import annotations
 
@@ -217,7 +217,7 @@ class SamplingConfig:
         names = ("method", "num_samples", *_WALK_FIELDS)
         return replace(self, **{name: getattr(SamplingConfig, name) for name in names})
 
-    def _warn_if_stranded(self, schema: Schema, seed_type: str) -> None:
+    def _warn_if_seeds_have_no_edges(self, schema: Schema, seed_type: str) -> None:
         end, verb = (2, "ends") if self.direction == "in" else (0, "starts")
         if not any(triple[end] == seed_type for triple in schema.edge_types):
             warnings.warn(

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar, Unpack, cast
 
 from aethergraph import _native
 from aethergraph._credentials import Credentials, Security
+from aethergraph._sizes import pool_bytes
 from aethergraph.errors import UnavailableError
 from aethergraph.live import LiveGraph, Snapshot
 from aethergraph.telemetry import MetricsSnapshot
-from aethergraph.view import pool_bytes
 
 Transport: TypeAlias = Literal["auto", "shm", "tcp"]
 _T = TypeVar("_T")
@@ -63,10 +63,10 @@ class _Route:
     had_shards: bool = dataclasses.field(default=False, compare=False)
 
     def open(self) -> _native.RemoteSource:
-        return self.patiently(self.connect)
+        return self.retrying(self.connect)
 
-    def patiently(self, step: Callable[[], _T]) -> _T:
-        """If the shards were complete before, it waits for those that are being restarted."""
+    def retrying(self, step: Callable[[], _T]) -> _T:
+        """Runs `step`. If the graph has shards, it retries while one of them is restarting."""
         give_up = time.monotonic() + self.timeout
         while True:
             try:
@@ -101,9 +101,9 @@ class Connection(LiveGraph):
         **security: Unpack[Security],
     ) -> None:
         addresses = (address,) if isinstance(address, str) else tuple(address)
-        self._follow(_Route(addresses, transport, timeout, Credentials.of(**security)))
+        self._connect_by(_Route(addresses, transport, timeout, Credentials.of(**security)))
 
-    def _follow(self, route: _Route) -> Self:
+    def _connect_by(self, route: _Route) -> Self:
         super().__init__(route.open())
         self._route = dataclasses.replace(route, had_shards=bool(self.shards))
         self.addresses = route.addresses
@@ -128,7 +128,10 @@ class Connection(LiveGraph):
         return self._remote.shards
 
     def snapshot(self, tag: str | None = None) -> Snapshot:
-        """It can be pickled: while it is open, each copy pins the same one, on the same daemons."""
+        """Pins the newest epoch, or the one that `tag` keeps.
+
+        While the snapshot is open, a pickled copy of it pins the same epoch on the same daemons.
+        """
         return _LeasedSnapshot(self._pin(tag), self._route)
 
     def role(self) -> Role:
@@ -145,7 +148,7 @@ class Connection(LiveGraph):
         return self._remote.promote()
 
     def metrics(self) -> MetricsSnapshot:
-        """The daemon's."""
+        """Fetches the daemon's metrics."""
         return MetricsSnapshot(self._remote.metrics())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -173,7 +176,7 @@ class _LeasedSnapshot(Snapshot):
 
 
 def _reconnect(kind: type[Connection], route: _Route) -> Connection:
-    return kind.__new__(kind)._follow(route)
+    return kind.__new__(kind)._connect_by(route)
 
 
 def _pin_again(route: _Route, lease: int) -> Snapshot:
@@ -184,7 +187,7 @@ def _pin_on_shards_again(
     route: _Route, epoch: int, run: int, tag: str | None, leases: list[tuple[str, int]]
 ) -> Snapshot:
     route = dataclasses.replace(route, had_shards=True)
-    pinned = route.patiently(lambda: route.connect().pin_on_shards_again(epoch, run, tag, leases))
+    pinned = route.retrying(lambda: route.connect().pin_on_shards_again(epoch, run, tag, leases))
     return _LeasedSnapshot(pinned, route)
 
 

@@ -42,7 +42,7 @@ class AccessError(Error, PermissionError):
 
 
 class StateError(Error, RuntimeError):
-    """It cannot be done as things stand; the message says why."""
+    """The present state forbids the call, as when a graph has been closed or is read-only."""
 
 
 _BY_CODE: dict[str, type[Error]] = {

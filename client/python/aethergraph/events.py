@@ -7,15 +7,15 @@ from typing import Any, Literal, NamedTuple, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
-from aethergraph._write_fields import adds, edge_keywords, nodes_field, rows_field
+from aethergraph._write_fields import edge_keywords, is_addition, nodes_field, rows_field
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External
 from aethergraph.ragged import is_ragged
-from aethergraph.schema import EdgeTypeName
+from aethergraph.schema import EdgeTypeName, either_type, name_parts
 
 
 class SenderStats(NamedTuple):
-    """What has left. `refusals` are reports that nothing listens at the address."""
+    """What has been sent. `refusals` counts reports that nothing listens at the address."""
 
     datagrams: int
     events: int
@@ -106,13 +106,12 @@ class EventSender:
         edge_type: EdgeTypeName | None = None,
     ) -> None:
         """Rows travel in their own element type, and the daemon converts them."""
-        if node_type is not None and edge_type is not None:
-            raise InvalidArgumentError("give node_type or edge_type, not both")
-        action, nodes = "add" if adds(op) else "update", nodes_field("ids", ids, create)
-        self._send(action, node_type or edge_type, rows_field(name, rows), **nodes)
+        _, type_name = either_type(node_type, edge_type)
+        action, nodes = "add" if is_addition(op) else "update", nodes_field("ids", ids, create)
+        self._send(action, type_name, rows_field(name, rows), **nodes)
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> None:
-        """If this is lost, later nodes get other ids than you expect; see `ensure_nodes`."""
+        """Adds `count` nodes. A lost datagram shifts all later ids, so prefer `ensure_nodes`."""
         self._send("add_nodes", node_type, count=_arrays.count(count, "count"))
 
     def ensure_nodes(
@@ -149,7 +148,7 @@ class EventSender:
             values, dtype = rows["values"]
             if not is_ragged(dtype):  # The engine refuses those.
                 rows["values"] = values.reshape(values.shape or 1), dtype  # A number is one row.
-        joined = name or "" if isinstance(name, str | None) else "__".join(name)
+        joined = "__".join(name_parts(name))
         self._open.send(action, type=joined, attributes=attributes, **fields)
 
 

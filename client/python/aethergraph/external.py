@@ -1,4 +1,4 @@
-"""The business's own ids for nodes."""
+"""Names nodes by ids from outside the graph, such as user names or a database's keys."""
 
 from __future__ import annotations
 

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from aethergraph import _native
-from aethergraph._storage import Size, parse_size
+from aethergraph._sizes import Size, parse_size, pool_bytes
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.view import pool_bytes
 
 # This process's caches by their identities, so that a pickled one finds its way back.
 _known: weakref.WeakValueDictionary[str, FeatureCache] = weakref.WeakValueDictionary()

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
-from aethergraph._storage import Size, reading
+from aethergraph._sizes import Size, pool_bytes
+from aethergraph._storage import reading
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.graph import Path
-from aethergraph.view import GraphView, pool_bytes
+from aethergraph.view import GraphView
 
 _DTYPES = ("float32", "float16", "bfloat16", "q8")
 
@@ -85,7 +86,7 @@ class FeatureStore:
             return cls(_native.Store.from_feature_file(path, "x", options), options, telemetry)
 
     def get_batch(self, ids: ArrayLike) -> NDArray[Any]:
-        """As `Graph.get_features`."""
+        """Returns the rows at `ids`, as `Graph.get_features` does."""
         start = time.perf_counter()
         rows = _arrays.to_numpy(self._view._rows("x", ids, None, None))
         seconds = time.perf_counter() - start

@@ -15,10 +15,11 @@ from aethergraph._arrays import ArrayLike
 from aethergraph._frame_layout import frames_of
 from aethergraph._frame_writes import Owner, StaticFrameWriter, is_frame
 from aethergraph._native import Kind
-from aethergraph._storage import Size, reading
+from aethergraph._sizes import Size, pool_bytes
+from aethergraph._storage import reading
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.schema import ORIGINAL_ID, EdgeType, EdgeTypeName, Schema, from_raw
-from aethergraph.view import GraphView, pool_bytes
+from aethergraph.view import GraphView
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData, TemporalData
@@ -39,9 +40,9 @@ class Graph(GraphView):
     def __init__(self, store: _native.Store) -> None:
         super().__init__(store.source(pool_bytes()))
         self._open_store: _native.Store | None = store
-        # How another process can open it: `load`, then each `load_features`. Empty if it cannot.
-        # Twins share the list, as they do the store.
-        self._recipe: list[Callable[..., Any]] = []
+        # The calls that open this graph in another process: `load`, then each `load_features`.
+        # It is empty if none can. A copy from `_twin` shares the list, as it does the store.
+        self._reopen_steps: list[Callable[..., Any]] = []
 
     @property
     def _store(self) -> _native.Store:
@@ -60,7 +61,10 @@ class Graph(GraphView):
         weights: ArrayLike | None = None,
         timestamps: ArrayLike | None = None,
     ) -> Self:
-        """`weights` become the float32 attribute `edge_weight`, `timestamps` the int64 `time`."""
+        """Makes a graph whose edge i goes from `src[i]` to `dst[i]`.
+
+        `weights` become the float32 attribute `edge_weight`, and `timestamps` the int64 `time`.
+        """
         ends = _arrays.node_ids(src, "src"), _arrays.node_ids(dst, "dst")
         graph = cls(_native.Store.from_edges(_arrays.count(num_nodes, "num_nodes"), *ends))
         if weights is not None:
@@ -88,7 +92,7 @@ class Graph(GraphView):
         data: Data | HeteroData | TemporalData,
         col_stats_dict: Mapping[Any, Mapping[Any, Any]] | None = None,
     ) -> Graph:
-        """The edges, and the attributes of nodes and edges. A warning names all that is left out.
+        """Copies the edges and attributes of PyG's data. A warning names all that is left out.
 
         A `HeteroData` gives a `HeteroGraph`. Each event of a `TemporalData` is an edge.
 
@@ -145,14 +149,14 @@ class Graph(GraphView):
     ) -> Graph:
         """Opens a data directory or a `.bin` file; docs/formats.md explains the options.
 
-        Of a live graph's directory, it has the writes so far, or those up to `tag`, and none that
-        come later. Those in its log are indexed in the directions `index`, by default the stored
-        ones. A file with several types gives a `HeteroGraph`.
+        From a live graph's directory it reads the writes so far, or those up to `tag`, and none
+        that come later. `index` gives the directions in which to index the edges of the log; by
+        default they are the stored ones. A file with several types gives a `HeteroGraph`.
         """
         with reading(storage, cache_bytes, sqpoll, validation) as options:
             graph = cls._of(_native.Store.load(path, options, index, tag))
         again = functools.partial(cls.load, pathlib.Path(path).absolute(), storage, validation)
-        graph._recipe.append(
+        graph._reopen_steps.append(
             functools.partial(again, index=index, tag=tag, cache_bytes=cache_bytes, sqpoll=sqpoll)
         )
         return graph
@@ -201,7 +205,7 @@ class Graph(GraphView):
     def _set_column(self, kind: Kind, index: int, name: str, values: Any, store: object) -> None:
         rows = ragged.to_native(values, store)
         self._store.set_attribute(kind, index, name, rows)
-        self._recipe.clear()
+        self._reopen_steps.clear()
 
     def set_col_stats(
         self,
@@ -233,8 +237,8 @@ class Graph(GraphView):
         """Uses a file from `save_features` as a node attribute, without reading it in."""
         with reading(storage, cache_bytes, sqpoll) as options:
             self._store.load_attribute(self._index(Kind.NODE, node_type), name, path, options)
-        if self._recipe:
-            self._recipe.append(
+        if self._reopen_steps:
+            self._reopen_steps.append(
                 operator.methodcaller(
                     "load_features",
                     pathlib.Path(path).absolute(),
@@ -268,12 +272,12 @@ class Graph(GraphView):
         return graph
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not self._recipe:
+        if not self._reopen_steps:
             raise TypeError(
                 "a graph that is in memory, or was changed since it was loaded, does not pickle: "
                 "save it and use Graph.load"
             )
-        return _reopen, (self._recipe, self.schema.outline())
+        return _reopen, (self._reopen_steps, self.schema.outline())
 
     def __repr__(self) -> str:
         if self._open_store is None:
@@ -309,8 +313,8 @@ class HeteroGraph(Graph):
         return True
 
 
-def _reopen(recipe: Sequence[Callable[..., Any]], outline: str) -> Graph:
-    load, *additions = recipe
+def _reopen(steps: Sequence[Callable[..., Any]], outline: str) -> Graph:
+    load, *additions = steps
     graph: Graph = load()
     for add in additions:
         add(graph)

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 from aethergraph import _arrays, _native, _tables
 from aethergraph._choices import parse_choice
 from aethergraph._native import Kind
-from aethergraph._storage import Size, parse_size
+from aethergraph._sizes import Size, parse_size
 from aethergraph.errors import CorruptDataError, InvalidArgumentError, NotFoundError, StateError
 from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import Schema, from_raw
@@ -20,7 +20,7 @@ from aethergraph.view import GraphView
 Lines: TypeAlias = Literal["edges", "adjacency"]
 # A file, or a description of several tables; see docs/tables.md.
 Input: TypeAlias = Path | Mapping[str, Any]
-# Hears the name of a stage, and how much of it is done, from 0 to 1.
+# It is called with the name of a stage, and how much of that is done, from 0 to 1.
 Progress: TypeAlias = Callable[[str, float], object]
 
 TIME_UNITS = ("s", "ms", "us", "ns")
@@ -154,7 +154,7 @@ def write_shards(
     """Writes a homogeneous graph's edges as text, replacing no file. Returns the metadata's path.
 
     Args:
-        path: Of the metadata. It gets .metadata, or if nested .md, unless it ends so.
+        path: The metadata file. It gains the suffix .metadata, or .md if nested, unless it has it.
         shards: By default, as many as the levels have room for.
         levels: For the nested form, the size of each.
     """

@@ -7,12 +7,13 @@ from typing import Literal, Self, SupportsIndex
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
-from aethergraph._storage import Size, reading
+from aethergraph._sizes import Size, pool_bytes
+from aethergraph._storage import reading
 from aethergraph.external import Node, one_node
 from aethergraph.graph import Graph, Index, Path
 from aethergraph.schema import EdgeTypeName
 from aethergraph.transaction import Transaction, Writes
-from aethergraph.view import GraphView, pool_bytes
+from aethergraph.view import GraphView
 
 
 class Snapshot(GraphView):
@@ -30,14 +31,17 @@ class LiveGraph(GraphView, Writes):
     """
 
     def transaction(self, key: str | None = None) -> Transaction:
-        """Use it in a `with` block. Of transactions with the same `key`, only the first applies."""
+        """Starts a group of writes, for a `with` block.
+
+        Of transactions with the same `key`, only the first applies, so one can safely be retried.
+        """
         return Transaction(self, key)
 
     def _writing(self) -> Transaction:
         return self.transaction()
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
-        """Returns the first new id. Their attributes are zero."""
+        """Adds `count` nodes, whose attributes are zero, and returns the first new id."""
         batch = _native.Transaction(self._source, "")
         index = self._index(_native.Kind.NODE, node_type)
         batch.add("add_nodes", node_type=index, count=_arrays.count(count, "count"))
@@ -68,7 +72,7 @@ class LiveGraph(GraphView, Writes):
         return self.schema.epoch
 
     def snapshot(self, tag: str | None = None) -> Snapshot:
-        """The newest epoch, or the one that `tag` keeps."""
+        """Pins the newest epoch, or the one that `tag` keeps. Later writes do not show in it."""
         return Snapshot(self._pin(tag))
 
     def _pin(self, tag: str | None) -> _native.Source:
@@ -79,7 +83,7 @@ class LiveGraph(GraphView, Writes):
         return self._source.add_tag(name)
 
     def drop_tag(self, name: str) -> None:
-        """Frees the files that only this tag kept. Its open snapshots go on."""
+        """Frees the files that only this tag kept. Its open snapshots stay readable."""
         self._source.drop_tag(name)
 
     def checkpoint(self, purge: bool = False) -> None:
@@ -106,7 +110,7 @@ class DynamicGraph(LiveGraph):
 
     Args:
         arena_mb: Changes nothing; memory grows as it is needed.
-        index: The directions to keep. Loaders read "in", and one costs half as much to write.
+        index: The directions to index. Loaders need only "in", which halves the cost of a write.
     """
 
     def __init__(
@@ -126,7 +130,7 @@ class DynamicGraph(LiveGraph):
 
     @classmethod
     def from_graph(cls, graph: Graph, index: Index = "both") -> Self:
-        """In memory, starting from a static graph, which it shares and does not change."""
+        """Makes a live graph in memory. It shares the static graph's arrays, and changes none."""
         return cls.__new__(cls)._adopt(graph._store.live_copy(index))
 
     @classmethod

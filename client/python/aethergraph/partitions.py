@@ -37,7 +37,7 @@ def partitions_of(partitions: ArrayLike, nodes: Ids) -> Ids:
 
 
 def aligned_order(partitions: Ids, random: np.random.Generator | None) -> Ids:
-    """Positions in `partitions`, those with the same one together."""
+    """An order of the positions in `partitions` that keeps each partition together."""
     if random is None:
         return np.argsort(partitions, kind="stable")
     distinct, numbers = np.unique(partitions, return_inverse=True)

@@ -2,83 +2,22 @@
 
 from __future__ import annotations
 
-import ctypes
-import functools
 import logging
 import os
-import re
-import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
-
-import numpy as np
-from numpy.typing import NDArray
 
 from aethergraph import _arrays, _native
 from aethergraph._arrays import ArrayLike
 from aethergraph._credentials import Credentials, Security
+from aethergraph._gathered_rows import HOST, Rows, gpu_of
+from aethergraph._sizes import pool_bytes
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External
-from aethergraph.view import GraphView, pool_bytes
+from aethergraph.view import GraphView
 
 if TYPE_CHECKING:
     import torch
-
-HOST = -1
-_DLPACK_CPU, _DLPACK_CUDA = 1, 2
-_NO_STREAM, _DEFAULT_STREAM = -1, 1
-
-
-class Rows:
-    """The result of a gather. `torch.from_dlpack` takes it with no copy, on the host or a GPU.
-
-    On the host, so does `np.asarray`, except that it widens bfloat16 to float32.
-    """
-
-    def __init__(self, native: _native.GatheredRows) -> None:
-        self._native = native
-        self.shape = tuple(native.shape)
-        self.dtype = native.dtype
-        self.device = "cpu" if native.gpu == HOST else f"cuda:{native.gpu}"
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __repr__(self) -> str:
-        return f"Rows(shape={self.shape}, dtype={self.dtype}, device={self.device})"
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        values = _arrays.to_numpy(self._native.on_host())
-        return np.array(values, dtype) if copy else np.asarray(values, dtype)
-
-    def record_stream(self, stream: Any) -> None:
-        """Keeps the memory from reuse until `stream` has done the work that it has on release.
-
-        `stream` is a `torch.cuda.Stream`, or the handle of a CUDA stream. This takes the place of
-        `Tensor.record_stream`, which does nothing for a tensor from `torch.from_dlpack`.
-        """
-        handle = _arrays.count(getattr(stream, "cuda_stream", stream), "stream")
-        self._native.use_on(handle or _DEFAULT_STREAM)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        gpu = self._native.gpu
-        return (_DLPACK_CPU, 0) if gpu == HOST else (_DLPACK_CUDA, gpu)
-
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> object:
-        """The rows are complete, so `stream` need not wait; their memory is kept for its work."""
-        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
-            raise BufferError("rows are only shared where they are: copy the result instead")
-        if stream != _NO_STREAM:
-            self.record_stream(stream or _DEFAULT_STREAM)
-        return self._native.capsule(max_version is not None and max_version[0] >= 1)
 
 
 class RdmaStats(NamedTuple):
@@ -131,12 +70,13 @@ class RdmaFeatureClient:
     Args:
         address: The daemon's HOST:PORT for gRPC, with or without "rdma://". For shards, a list of
             all their addresses, or those joined by commas.
-        rdma_device, port, gid_index, mtu: Of this host's card. By default they are discovered.
+        rdma_device, port, gid_index, mtu: This host's card and its settings; by default, found.
         timeout: The seconds that a gather may take.
         retries: How often a torn row is read again, before it is fetched by gRPC.
-        traffic_class, service_level: Of this end's packets. The daemon's flags set the rows'.
+        traffic_class, service_level: For the packets of this client. The daemon's flags set those
+            of the packets that carry the rows.
         relaxed_ordering: Whether the card may reorder its writes over PCIe.
-        queue_pairs: The most that one gather reads by.
+        queue_pairs: The most queue pairs that one gather uses.
         gpu_direct: Whether the card should write straight to a GPU. By default it does if both are
             below one PCIe switch.
         security: As for `connect`.
@@ -175,8 +115,8 @@ class RdmaFeatureClient:
                 f"gpu_direct must be True, False or None, not {gpu_direct!r}"
             )
         self._tuning = _Tuning(
-            _small(traffic_class, "traffic_class"),
-            _small(service_level, "service_level"),
+            _c_int(traffic_class, "traffic_class"),
+            _c_int(service_level, "service_level"),
             bool(relaxed_ordering),
             _arrays.count(queue_pairs, "queue_pairs"),
             gpu_direct,
@@ -222,7 +162,7 @@ class RdmaFeatureClient:
         return RdmaStats(*self._client.stats())
 
     def close(self) -> None:
-        """Rows that were gathered, and loaders that use it, go on."""
+        """Closes this client. Gathered rows stay valid, and loaders that use it keep working."""
         self._open: _native.RdmaFeatureClient | None = None
         self._graph: GraphView | None = None
 
@@ -312,20 +252,7 @@ class RdmaFeatureClient:
         return self._open
 
 
-def gpu_of(device: object) -> int:
-    """Its number, or HOST. As in torch, "cuda" is the current one."""
-    if str(device) == "cpu":
-        return HOST
-    if not (match := re.fullmatch(r"cuda(?::(\d{1,4}))?", str(device))):
-        raise InvalidArgumentError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
-    _load_nvrtc_of_pip()
-    if match[1] is not None:
-        return int(match[1])
-    torch = sys.modules.get("torch")
-    return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
-
-
-def _small(value: int, name: str) -> int:
+def _c_int(value: int, name: str) -> int:
     """A count that fits a C int. The native code checks its exact range."""
     if (count := _arrays.count(value, name)) >= 2**31:
         raise InvalidArgumentError(f"{name} is too large: {value}")
@@ -336,12 +263,3 @@ def _local_rank() -> int:
     """The number of this trainer on its host, which torchrun and Ray Train set."""
     rank = os.environ.get("LOCAL_RANK", "")
     return int(rank) if rank.isdecimal() else 0
-
-
-@functools.cache
-def _load_nvrtc_of_pip() -> None:
-    """PyTorch's wheels bring it along, to where the system's loader does not look."""
-    for directory in sys.path:
-        for library in Path(directory).glob("nvidia/*/lib/libnvrtc*.so.*"):
-            if ".alt." not in library.name:
-                ctypes.CDLL(str(library))

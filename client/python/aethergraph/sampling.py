@@ -40,7 +40,7 @@ class _Sampler:
             config = dataclasses.replace(self.config, **changes)
             index = self._schema.find(Kind.NODE, seed_type).index
             self._options[key] = config._options(self._schema, index)
-            config._warn_if_stranded(self._schema, seed_type)
+            config._warn_if_seeds_have_no_edges(self._schema, seed_type)
         return self._options[key]
 
     def _sample(
@@ -48,14 +48,16 @@ class _Sampler:
     ) -> tuple[dict[Any, Part], int, bool]:
         inputs = node_inputs(self.graph._own(seeds, seed_type), times)
         options = self._options_for(seed_type, **changes)
-        raw = _native.sample(self.graph._source, options, inputs, self._seed, 0, self._claim(1))
+        raw = _native.sample(
+            self.graph._source, options, inputs, self._seed, 0, self._reserve_batch_numbers(1)
+        )
         return self._split(raw), raw[0], self.config.raw
 
     @property
     def _time_attr(self) -> str:
         return self.config.time_attr or "time"
 
-    def _claim(self, count: int) -> int:
+    def _reserve_batch_numbers(self, count: int) -> int:
         """The number of the first of `count` more batches."""
         with self._lock:
             self._batches += count
@@ -115,7 +117,10 @@ class ParallelBatchSampler(NeighborSampler):
     def sample_batches(self, batches: Iterable[ArrayLike]) -> list[SampledSubgraph]:
         """One subgraph for each array of seeds, in order."""
         inputs = [node_inputs(self.graph._own(seeds, self._node_type)) for seeds in batches]
-        options, first = self._options_for(self._node_type), self._claim(len(inputs))
+        options, first = (
+            self._options_for(self._node_type),
+            self._reserve_batch_numbers(len(inputs)),
+        )
         results = _native.sample_each(
             self.graph._source, options, inputs, self._seed, first, self._threads
         )

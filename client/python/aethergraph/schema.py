@@ -28,7 +28,7 @@ _CACHED = ("_by_index", "_names")
 class Attribute:
     dtype: str
     shape: tuple[int, ...]
-    """Of one row: empty for a number a node or edge, and if `ragged`."""
+    """The shape of one row. It is empty if a row is a single number, text or a list."""
 
     @property
     def ragged(self) -> bool:
@@ -41,11 +41,11 @@ class TypeInfo:
     name: Any
     """A string for a node type, and a triple for an edge type."""
     index: int
-    """Among the types of its kind. It never changes, and gRPC calls name the type by it."""
+    """The position among the node types, or the edge types. It is fixed, and gRPC uses it."""
     count: int
     attributes: dict[str, Attribute]
     id_bound: int = 0
-    """Every id is below it. Those of deleted edges count, since they are never reused."""
+    """One more than the highest id. Deleted edges count, since their ids are never reused."""
     external_ids: str | None = None
     """What a node type's id map holds, if it has one: "string", "int64" or "uint64"."""
     deleted: int = 0
@@ -68,16 +68,17 @@ class TypeInfo:
 
 @dataclass(frozen=True)
 class Schema:
-    """A homogeneous graph has the node type "node" and the edge type ("node", "to", "node").
+    """A graph's types, with their counts and attributes, at one epoch.
 
-    Every live graph starts with those two. Once it has others, they show only if they are in use.
+    A homogeneous graph has the node type "node" and the edge type ("node", "to", "node"). Every
+    live graph starts with those two. Once it has others, these two are hidden unless in use.
     """
 
     types: dict[Any, TypeInfo]
-    """By name, with those that do not show."""
+    """All node types and edge types by name, including hidden ones."""
     epoch: int
     bytes: int
-    """Of the indexes and columns."""
+    """The size of the indexes and the attributes."""
 
     @property
     def node_types(self) -> dict[str, TypeInfo]:
@@ -92,7 +93,7 @@ class Schema:
         return list(self.node_types) != [DEFAULT_NODE_TYPE] or len(self.edge_types) != 1
 
     def outline(self) -> str:
-        """Enough to notice that two processes have opened different graphs."""
+        """A summary by which two processes can notice that they have opened different graphs."""
         types = (
             f"{info.count} of {name} with {sorted(info.attributes)}"
             + (f" and {info.deleted} deleted" if info.deleted else "")
@@ -108,7 +109,7 @@ class Schema:
         return sum(info.count for name, info in self.of_kind(kind).items() if name != NOTES_TYPE)
 
     def find(self, kind: Kind, name: EdgeTypeName | None) -> TypeInfo:
-        """Without a name, the default type, or else the only one."""
+        """Returns the named type. Without a name, that is the default type or the only one."""
         return self._by_index[kind][self._names.find_type(kind, name_parts(name))]
 
     def owner(

@@ -12,34 +12,15 @@ from numpy.typing import NDArray
 from aethergraph import _arrays, _native, ragged
 from aethergraph._arrays import Ids
 from aethergraph._native import Kind
-from aethergraph.errors import CorruptDataError
 from aethergraph.schema import EdgeType, Schema
 
 _KNOWN = ("n_id", "edge_index", "e_id", "num_sampled_nodes", "num_sampled_edges", "batch")
 _NOT_EXTRA = {*_KNOWN, "input_id"}
 
 
-def look_up(source: _native.Source, query: str, /, **fields: Any) -> _native.TypedArray:
-    """Asks a query that one array answers. graph.proto has the names of queries and fields."""
-    _, answer = source.read(query, **fields)
-    if not answer:
-        raise CorruptDataError("the reply has no array")
-    return answer[0][4]
-
-
-def read_rows(
-    source: _native.Source, owner: tuple[Kind, int], name: str, ids: Ids, zeros: bool
-) -> _native.TypedArray:
-    """An attribute's rows. With `zeros`, a deleted node has a row of zeros, and is no error."""
-    type_id = {"kind": owner[0], "index": owner[1]}
-    return look_up(
-        source, "features", type=type_id, name=name, ids=ids, zeros_for_deleted_nodes=zeros
-    )
-
-
 @dataclass
 class Part:
-    """What a batch has of one type."""
+    """One type's arrays in a batch. `own` has the sampler's fields, such as `n_id`."""
 
     own: dict[str, Any] = field(default_factory=dict)
     attributes: dict[str, _native.TypedArray] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from aethergraph import _native
 
 
 def enable_metrics(enabled: bool = True) -> None:
-    """They are on from the start. A loader's own `stats` are always kept."""
+    """Turns this process's metrics on or off. They start on. A loader's `stats` always count."""
     _native.enable_metrics(enabled)
 
 
@@ -65,7 +65,7 @@ class SamplingTelemetry:
 
     @property
     def seconds(self) -> float:
-        """Over all threads."""
+        """The time spent sampling, summed over all threads."""
         return self._since("sampler_duration_seconds_sum")
 
     def summary(self) -> str:
@@ -74,7 +74,7 @@ class SamplingTelemetry:
 
 
 class LoaderStats:
-    """Over all of a loader's passes. A hit is a batch that was ready when it was asked for.
+    """Counts over all passes of a loader. A hit is a batch that was ready when it was asked for.
 
     A cache hit is a row that the `feature_cache` had, and a cache miss is one that was fetched.
     """

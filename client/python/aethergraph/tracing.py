@@ -1,4 +1,4 @@
-"""OpenTelemetry spans, which a daemon's own join. Nothing happens until `configure_tracing`."""
+"""OpenTelemetry spans, in the same traces as a daemon's. `configure_tracing` turns them on."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def configure_tracing(
     tls: bool = False,
     ratio: float = 1.0,
 ) -> None:
-    """Sends spans to the OTLP collector at HOST:PORT, by gRPC. None sends the last and stops.
+    """Sends spans to the OTLP collector at HOST:PORT, by gRPC. None flushes them and stops.
 
     A span of the program's own that is current at the time is the parent of ours.
 
@@ -85,7 +85,7 @@ def _new_provider(settings: _Settings) -> TracerProvider:
 
 
 def _current_parent() -> str:
-    """As W3C has it, or empty."""
+    """The current span as W3C's traceparent header. It is empty if there is none."""
     if _provider is None:
         return ""
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -102,7 +102,7 @@ def flush() -> None:
 
 
 def handoff() -> Handoff | None:
-    """For `span` in another process, to go on from the current span. None while tracing is off."""
+    """Captures the current span as a `parent` for another process. None if tracing is off."""
     return None if _settings is None else Handoff(_settings, _current_parent())
 
 
@@ -138,7 +138,7 @@ class Span:
 
 
 def span(name: str, parent: Handoff | None = None, **attributes: str | float) -> Span:
-    """Starts one under the current span, or under `parent`, whose settings apply if none do."""
+    """Starts a child of the current span or of `parent`, which also turns tracing on here."""
     if parent is not None and _settings is None:
         configure_tracing(**dataclasses.asdict(parent.settings))
     if _provider is None:

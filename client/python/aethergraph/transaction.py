@@ -14,7 +14,7 @@ from aethergraph._arrays import ArrayLike
 from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._frame_writes import LiveFrameWriter, Owner, is_frame
 from aethergraph._native import Kind
-from aethergraph._write_fields import adds, edge_keywords, nodes_field, rows_field
+from aethergraph._write_fields import edge_keywords, is_addition, nodes_field, rows_field
 from aethergraph.errors import InvalidArgumentError, StateError
 from aethergraph.external import External
 from aethergraph.schema import EdgeType, EdgeTypeName, either_type, name_parts
@@ -39,7 +39,9 @@ class Writes:
         edge_type: EdgeTypeName | None = None,
         **attributes: ArrayLike,
     ) -> None:
-        """Only a timed type takes parallel edges. In others, an existing pair is passed over.
+        """Adds an edge from each of `src` to the node at the same position in `dst`.
+
+        Only a timed type allows parallel edges. In others, inserting an existing pair does nothing.
 
         The first `timestamps` or `weights` of a type make it timed or weighted. Other edge
         attributes, which `add_attribute` declares, are given by name and default to zero. With
@@ -66,7 +68,7 @@ class Writes:
     def delete_edges_by_id(
         self, edge_ids: ArrayLike, *, edge_type: EdgeTypeName | None = None
     ) -> None:
-        """An edge that has been deleted already is no error."""
+        """Removes the edges with these ids. One that has been deleted already is no error."""
         with self._writing() as writes:
             index = writes._index(Kind.EDGE, edge_type)
             ids = _arrays.ids(edge_ids, "edge_ids")
@@ -89,7 +91,7 @@ class Writes:
             writes._batch.add("add_external_nodes", node_type=index, ids=External(ids)._field())
 
     def delete_nodes(self, ids: ArrayLike, *, node_type: str | None = None) -> None:
-        """Removes their edges, attributes and external ids. Their numbers are not reused.
+        """Removes nodes with their edges, attributes and external ids. No number is reused.
 
         Their bytes stay on disk until `checkpoint(purge=True)`.
         """
@@ -100,7 +102,7 @@ class Writes:
     def set_reverse(self, edge_type: EdgeTypeName, reverse: EdgeTypeName | None) -> None:
         """From now on, each insert and delete of `edge_type` is mirrored in `reverse`.
 
-        That gains the attributes that it lacks. None ends the mirroring.
+        `reverse` gains any attributes of `edge_type` that it lacks. None ends the mirroring.
         """
         with self._writing() as writes:
             writes._batch.add(
@@ -132,17 +134,19 @@ class Writes:
             owner = writes._batch.find_updated_type(name, *either_type(node_type, edge_type))
             parts = {name: rows}
             if is_frame(rows):
-                if adds(op):
+                if is_addition(op):
                     raise InvalidArgumentError("a TensorFrame's rows can be set, but not added to")
                 parts = writes._frames.parts_of(Owner.from_field(owner), name, rows)
             nodes = nodes_field("ids", ids, create)
             for field in [rows_field(part, values) for part, values in parts.items()]:
-                writes._batch.add("update_features", type=owner, **nodes, rows=field, add=adds(op))
+                writes._batch.add(
+                    "update_features", type=owner, **nodes, rows=field, add=is_addition(op)
+                )
 
     def add_node_type(
         self, name: str, ids: Literal["text", "int64", "uint64"] | None = None
     ) -> None:
-        """`ids` is the kind of the type's `External` ids. By default, the first ones decide."""
+        """Adds a node type. `ids` is the kind of its `External` ids, or None to infer it."""
         with self._writing() as writes:
             kind = None if ids is None else parse_choice(protocol_enum("ExternalIds"), ids, "ids")
             writes._batch.add("add_node_type", name=name)
@@ -151,7 +155,7 @@ class Writes:
                 writes._batch.add("add_id_map", node_type=index, kind=kind)
 
     def add_edge_type(self, triple: EdgeType, timed: bool = False, weighted: bool = False) -> None:
-        """`triple` is (source node type, relation, destination node type)."""
+        """Adds an edge type, named by (source node type, relation, destination node type)."""
         src, relation, dst = triple
         with self._writing() as writes:
             ends = [writes._batch.find_type(Kind.NODE, name_parts(end)) for end in (src, dst)]
@@ -182,7 +186,7 @@ class Writes:
         with self._writing() as writes:
             writes._batch.add(
                 "add_attribute",
-                type=writes._batch.find_owner(name, *either_type(node_type, edge_type)),
+                type=writes._owner(name, node_type, edge_type),
                 attribute={"name": name, "dtype": dtype, "row_shape": extents},
             )
 
@@ -190,7 +194,7 @@ class Writes:
         self, name: str, *, node_type: str | None = None, edge_type: EdgeTypeName | None = None
     ) -> None:
         with self._writing() as writes:
-            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            owner = writes._owner(name, node_type, edge_type)
             writes._frames.drop_parts(Owner.from_field(owner), name)
             writes._batch.add("drop_attribute", type=owner, name=name)
 
@@ -203,7 +207,7 @@ class Writes:
         edge_type: EdgeTypeName | None = None,
     ) -> None:
         with self._writing() as writes:
-            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            owner = writes._owner(name, node_type, edge_type)
             writes._frames.rename_parts(Owner.from_field(owner), name, new_name)
             writes._batch.add("rename_attribute", type=owner, name=name, new_name=new_name)
 
@@ -228,7 +232,7 @@ class Writes:
         """
         if is_frame(values):
             with self._writing() as writes:
-                owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+                owner = writes._owner(name, node_type, edge_type)
                 writes._frames.put(Owner.from_field(owner), name, values, store, pad)
             return
         if isinstance(values, str | os.PathLike):
@@ -237,7 +241,7 @@ class Writes:
         else:
             rows = rows_field(name, values, store)
         with self._writing() as writes:
-            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            owner = writes._owner(name, node_type, edge_type)
             writes._frames.drop_parts(Owner.from_field(owner), name)
             writes._batch.add("replace_attribute", type=owner, rows=rows, pad=pad)
 
@@ -251,7 +255,7 @@ class Writes:
     ) -> None:
         """Stores PyTorch Frame's statistics of a frame's columns, for `col_stats_dict`."""
         with self._writing() as writes:
-            owner = writes._batch.find_owner(name, *either_type(node_type, edge_type))
+            owner = writes._owner(name, node_type, edge_type)
             writes._frames.put_stats(Owner.from_field(owner), name, col_stats)
 
 
@@ -285,7 +289,7 @@ class Transaction(Writes):
         self.epoch, _ = batch.commit()
 
     def add_nodes(self, count: SupportsIndex, *, node_type: str | None = None) -> int:
-        """Returns the first new id. The commit fails if another writer takes that id first."""
+        """Adds nodes and returns the first id. The commit fails if another writer takes it."""
         index = self._batch.find_type(Kind.NODE, name_parts(node_type))
         return self._batch.reserve_nodes(index, _arrays.count(count, "count"))
 
@@ -307,6 +311,12 @@ class Transaction(Writes):
             return self._batch.find_type(kind, name_parts(name))
         # The graph may remember the name, which saves fetching the schema.
         return self._graph._index(kind, name)
+
+    def _owner(
+        self, attribute: str, node_type: str | None, edge_type: EdgeTypeName | None
+    ) -> dict[str, Any]:
+        """The type that has the attribute or would get it, as of this transaction's writes."""
+        return self._batch.find_owner(attribute, *either_type(node_type, edge_type))
 
     def _pairs(
         self, src: ArrayLike, dst: ArrayLike, name: EdgeTypeName | None, create: bool = True

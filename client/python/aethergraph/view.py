@@ -4,96 +4,38 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any, Self, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aethergraph import _arrays, _frame_reads, _id_map, _native, _paths, ragged
+from aethergraph import _arrays, _frame_reads, _id_map, _native, ragged
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._choices import DirectionName, parse_choice
 from aethergraph._edges import all_degrees, all_edges
 from aethergraph._frame_layout import is_marker
 from aethergraph._native import Kind
-from aethergraph.errors import InvalidArgumentError, StateError
+from aethergraph._paths import PathQueries
+from aethergraph._queries import look_up
 from aethergraph.external import External, Node, one_node
-from aethergraph.schema import EdgeType, EdgeTypeName, Schema, TypeInfo, describe
-from aethergraph.subgraph import look_up, read_rows
-
-_T = TypeVar("_T")
+from aethergraph.schema import EdgeType, EdgeTypeName
 
 
-def pool_bytes() -> int:
-    """The budget of a graph's or a connection's batch pool."""
-    megabytes = os.environ.get("AETHERGRAPH_POOL_MB")
-    if megabytes is None:
-        return _native.DEFAULT_POOL_BYTES
-    if not megabytes.isdecimal():
-        raise InvalidArgumentError(f"AETHERGRAPH_POOL_MB must be a whole number, not {megabytes!r}")
-    return int(megabytes) << 20
-
-
-class GraphView:
+class GraphView(PathQueries):
     """A graph to read, in this process or in a daemon. Safe to share between threads.
 
     `node_type` and `edge_type` may be left out where the graph has only one, or has the default.
     Wherever nodes are taken, an `External` may name them.
     """
 
-    def __init__(self, source: _native.Source) -> None:
-        self._open_source: _native.Source | None = source
-        # What names have meant. It saves each call a second round trip.
-        self._meanings: dict[object, tuple[Kind, int]] = {}
-
-    @property
-    def _source(self) -> _native.Source:
-        return self._unless_closed(self._open_source)
-
-    @property
-    def _store(self) -> _native.Store:
-        """The whole graph, which only a `Graph` and a `DynamicGraph` have at hand."""
-        raise InvalidArgumentError(
-            "this needs a Graph or a DynamicGraph, not a snapshot or a connection: for a daemon's "
-            "graph, call connection.backup(path), and then Graph.load(path)"
-        )
-
-    def _source_with_own_pool(self) -> _native.Source:
-        """The same graph, with memory for replies that nobody else uses."""
-        return _native.with_own_pool(self._source, pool_bytes())
-
-    def _unless_closed(self, part: _T | None) -> _T:
-        if part is None:
-            raise StateError(f"this {type(self).__name__} has been closed")
-        return part
-
-    def close(self) -> None:
-        """Lets go of the graph. Loaders that were made from it, and their batches, go on."""
-        self._open_source = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def _twin(self) -> Self:
-        """The same view, which stays open when this one is closed."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _open_source=self._source)
-        return twin
-
-    @property
-    def schema(self) -> Schema:
-        return describe(self._source)
-
     @property
     def num_nodes(self) -> int:
-        """Of all types. It includes deleted nodes, whose numbers are not reused."""
+        """The nodes of all types. It includes deleted nodes, whose numbers are not reused."""
         return self.schema.total(Kind.NODE)
 
     @property
     def num_edges(self) -> int:
-        """Of all types."""
+        """The edges of all types."""
         return self.schema.total(Kind.EDGE)
 
     @property
@@ -110,11 +52,11 @@ class GraphView:
         return list(schema.node_types), list(schema.edge_types)
 
     def neighbors(self, node: Node, edge_type: EdgeTypeName | None = None) -> Ids:
-        """Where the edges from `node` end, one entry an edge."""
+        """The destination of each edge from `node`."""
         return self._neighbors(node, edge_type, _native.Direction.OUT)
 
     def in_neighbors(self, node: Node, edge_type: EdgeTypeName | None = None) -> Ids:
-        """Where the edges into `node` start, one entry an edge."""
+        """The source of each edge into `node`."""
         return self._neighbors(node, edge_type, _native.Direction.IN)
 
     def degree(
@@ -136,11 +78,11 @@ class GraphView:
         direction: DirectionName = "out",
         edge_type: EdgeTypeName | None = None,
     ) -> Ids:
-        """The degree of each of `nodes`, or of every node that such edges could have."""
+        """The degree of each of `nodes`, by default of every node that could have such edges."""
         way = parse_choice(_native.Direction, direction, "direction")
         if nodes is not None:
             index = self._index(Kind.EDGE, edge_type)
-            wanted = self._ends(nodes, "nodes", index, way)
+            wanted = self._endpoints(nodes, "nodes", index, way)
             return look_up(self._source, "degrees", edge_type=index, direction=way, nodes=wanted)[0]
         schema = self.schema
         info = schema.find(Kind.EDGE, edge_type)
@@ -155,8 +97,8 @@ class GraphView:
         self, src: ArrayLike, dst: ArrayLike, edge_type: EdgeTypeName | None = None
     ) -> NDArray[np.bool_]:
         index = self._index(Kind.EDGE, edge_type)
-        src = self._ends(src, "src", index, _native.Direction.OUT)
-        dst = self._ends(dst, "dst", index, _native.Direction.IN)
+        src = self._endpoints(src, "src", index, _native.Direction.OUT)
+        dst = self._endpoints(dst, "dst", index, _native.Direction.IN)
         return look_up(self._source, "has_edges", edge_type=index, src=src, dst=dst)[0]
 
     def edges(self, edge_type: EdgeTypeName | None = None) -> Ids:
@@ -164,7 +106,7 @@ class GraphView:
         return all_edges(self._source, edge_type)[0]
 
     def edge_ids(self, edge_type: EdgeTypeName | None = None) -> Ids:
-        """The id of each of `edges`. Those of deleted edges are missing, and -1 stands for none."""
+        """The id of each edge that `edges` lists. It is -1 for an edge that has no id."""
         return all_edges(self._source, edge_type)[1]
 
     def get_features(
@@ -192,7 +134,7 @@ class GraphView:
         return _frame_reads.col_names_dict(self, name)
 
     def col_stats_dict(self, name: str = "tf") -> dict[Any, dict[Any, dict[Any, Any]]]:
-        """For each such type, the statistics of its columns, as they were stored."""
+        """For each type that has a `TensorFrame` of this name, the statistics of its columns."""
         return _frame_reads.col_stats_dict(self, name)
 
     @property
@@ -271,61 +213,10 @@ class GraphView:
             attributes=[attributes] if isinstance(attributes, str) else attributes,
         )[0]
 
-    def random_walks(
-        self,
-        starts: ArrayLike,
-        length: int,
-        p: float = 1,
-        q: float = 1,
-        metapath: Sequence[EdgeTypeName] | None = None,
-        seed: int | None = None,
-        *,
-        edge_type: EdgeTypeName | None = None,
-        weight_attr: str | None = None,
-    ) -> Ids:
-        """A walk along out-edges from each start, of shape (starts, length + 1).
-
-        After a dead end, a walk has -1.
-
-        Args:
-            p, q: As in node2vec: a step back weighs 1 / p, and one that leads away 1 / q.
-            metapath: The edge types to follow in turn. It is repeated as often as needed.
-            weight_attr: An attribute of edges, to step in proportion to.
-        """
-        path = _paths.path_of(self, edge_type, metapath)
-        options = {"p": float(p), "q": float(q), "weight_attribute": weight_attr}
-        return _paths.random_walks(self, starts, length, path, seed, **options)
-
-    def temporal_neighbors(
-        self,
-        nodes: ArrayLike,
-        times: ArrayLike,
-        num_neighbors: Sequence[int],
-        strategy: str = "last",
-        *,
-        seed: int | None = None,
-        edge_type: EdgeTypeName | None = None,
-        metapath: Sequence[EdgeTypeName] | None = None,
-        time_attr: str = "time",
-    ) -> list[_paths.TemporalHop]:
-        """For each hop, the in-edges strictly before a node's time or the edge just crossed.
-
-        With `num_neighbors=[10, 5]`, the arrays of the two hops have the shapes (nodes, 10) and
-        (nodes, 10, 5). The latest edge is first, and ids are padded with -1.
-
-        Args:
-            strategy: "last" for the latest edges, or "uniform" for any, without replacement.
-            metapath: The edge type of each hop. It is repeated as often as needed.
-        """
-        path = _paths.path_of(self, edge_type, metapath)
-        return _paths.temporal_neighbors(
-            self, nodes, times, num_neighbors, path, strategy, time_attr, seed
-        )
-
     def reorder_rabbit(self, num_threads: int | None = None) -> Any:
         """An order that keeps each community together: `perm[new] = old`, for `Graph.permute`.
 
-        Of a heterogeneous graph, a dict of them by node type. Threads do not change the result.
+        A heterogeneous graph gives a dict by node type. Threads do not change the result.
         """
         return self.reorder_rabbit_with_partitions(num_threads)[0]
 
@@ -334,7 +225,10 @@ class GraphView:
         return self.reorder_rabbit_with_partitions(num_threads)[1]
 
     def reorder_rabbit_with_partitions(self, num_threads: int | None = None) -> tuple[Any, Any]:
-        """Both, for the cost of one. After `permute(perm)`, they are `partitions[perm]`."""
+        """The results of `reorder_rabbit` and `rabbit_partitions`, for the cost of one.
+
+        After `permute(perm)`, the communities of the new graph are `partitions[perm]`.
+        """
         threads = 0 if num_threads is None else _arrays.count(num_threads, "num_threads", 1)
         schema = self.schema
         _, fields = self._source.read("partitions", threads=threads)
@@ -347,107 +241,12 @@ class GraphView:
             return orders, partitions
         return orders.popitem()[1], partitions.popitem()[1]
 
-    def _is_heterogeneous(self, schema: Schema) -> bool:
-        return schema.heterogeneous
-
-    def _owner_to_set(
-        self,
-        schema: Schema,
-        name: str,
-        kind: str | None,
-        node_type: str | None,
-        edge_type: EdgeTypeName | None,
-    ) -> TypeInfo:
-        """The type that the arguments of `set_features` mean."""
-        if kind not in (None, "node", "edge"):
-            raise InvalidArgumentError(f"kind must be 'node' or 'edge', not {kind!r}")
-        if kind is None or node_type is not None or edge_type is not None:
-            owner = schema.owner(name, node_type, edge_type)
-        else:
-            owner = schema.find(Kind[kind.upper()], None)
-        if kind not in (None, owner.kind.name.lower()):
-            raise InvalidArgumentError(f"{owner.name!r} is not a {kind} type")
-        # A homogeneous batch has one namespace for both.
-        if not self._is_heterogeneous(schema) and schema.holders(name) not in ([], [owner]):
-            raise InvalidArgumentError(f"{name!r} is already an attribute of the other kind")
-        return owner
-
     def _neighbors(
         self, node: Node, edge_type: EdgeTypeName | None, direction: _native.Direction
     ) -> Ids:
         index = self._index(Kind.EDGE, edge_type)
         if isinstance(node, External):
-            (own,) = self._ends(one_node(node, "node"), "node", index, direction).tolist()
+            (own,) = self._endpoints(one_node(node, "node"), "node", index, direction).tolist()
         else:
             own = _arrays.integer(node, "node")
         return look_up(self._source, "neighbors", edge_type=index, direction=direction, node=own)[0]
-
-    def _own(self, nodes: ArrayLike, node_type: str | None) -> ArrayLike:
-        """The own ids of the nodes that an `External` names. Anything else is left as it is."""
-        if not isinstance(nodes, External):
-            return nodes
-        return _id_map.resolve(self._source, self._index(Kind.NODE, node_type), nodes)
-
-    def _ends(self, nodes: ArrayLike, name: str, edge_type: int, way: _native.Direction) -> Ids:
-        """The own ids of sources of an edge type if `way` is OUT, and of destinations if IN."""
-        if not isinstance(nodes, External):
-            return _arrays.integers(nodes, name)
-        if (end := self._meanings.get((edge_type, way))) is None:
-            schema = self.schema
-            src, _, dst = list(schema.of_kind(Kind.EDGE))[edge_type]
-            info = schema.types[src if way == _native.Direction.OUT else dst]
-            end = self._meanings[edge_type, way] = info.kind, info.index
-        return _id_map.resolve(self._source, end[1], nodes)
-
-    def _rows(
-        self,
-        name: str,
-        ids: ArrayLike,
-        node_type: str | None,
-        edge_type: EdgeTypeName | None,
-        zeros: bool = False,
-    ) -> _native.TypedArray:
-        """With `zeros`, a deleted node has a row of zeros, and is no error."""
-        key = (name, node_type, _hashable(edge_type))
-        if (owner := self._meanings.get(key)) is not None:
-            try:
-                return self._rows_of(owner, name, ids, zeros)
-            except InvalidArgumentError:
-                # The attribute may have been dropped or renamed, and now be another type's.
-                info = self.schema.owner(name, node_type, edge_type)
-                if (info.kind, info.index) == owner:
-                    raise
-                self._meanings.pop(key, None)
-        info = self.schema.owner(name, node_type, edge_type)
-        if name in info.attributes:
-            self._remember(key, node_type or edge_type, info)
-        return self._rows_of((info.kind, info.index), name, ids, zeros)
-
-    def _rows_of(
-        self, owner: tuple[Kind, int], name: str, ids: ArrayLike, zeros: bool
-    ) -> _native.TypedArray:
-        source = self._source
-        if isinstance(ids, External):
-            if owner[0] == Kind.EDGE:
-                raise InvalidArgumentError(
-                    f"{name!r} is read by edge ids, and External ids name only nodes"
-                )
-            ids = _id_map.resolve(source, owner[1], ids)
-        return read_rows(source, owner, name, _arrays.integers(ids, "ids"), zeros)
-
-    def _index(self, kind: Kind, name: EdgeTypeName | None) -> int:
-        key = (kind, _hashable(name))
-        if known := self._meanings.get(key):
-            return known[1]
-        info = self.schema.find(kind, name)
-        self._remember(key, name, info)
-        return info.index
-
-    def _remember(self, key: object, name: EdgeTypeName | None, info: TypeInfo) -> None:
-        """Only what a later type cannot make ambiguous."""
-        if _hashable(name) == info.name or (info.is_default and not info.is_empty):
-            self._meanings[key] = info.kind, info.index
-
-
-def _hashable(name: EdgeTypeName | None) -> object:
-    return tuple(name) if isinstance(name, list) else name

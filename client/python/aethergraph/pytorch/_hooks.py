@@ -18,8 +18,9 @@ from aethergraph._arrays import ArrayLike
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch import _pyg
+from aethergraph.pytorch._sample import Output, Sample, from_output, ids_key, to_output
 from aethergraph.pytorch._schedule import Plan
-from aethergraph.pytorch._target import Output, Sample, Target, ids_key
+from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import Task
 from aethergraph.pytorch.sampler import NeighborSampler
 from aethergraph.subgraph import extra_fields
@@ -47,7 +48,7 @@ class PygHooks(DataLoader[Any], abc.ABC):
 
     @abc.abstractmethod
     def _delivered(self, batches: Iterator[Any]) -> Iterator[Any]:
-        """The same batches, where the user wants them."""
+        """The same batches, pinned or on the device if the user has asked for that."""
 
     def collate_fn(self, index: ArrayLike) -> Any:
         """Samples for the inputs at these positions, on the calling thread, as in PyG.
@@ -85,7 +86,7 @@ class PygHooks(DataLoader[Any], abc.ABC):
         return self._own_sampler
 
     def _make_sampler(self) -> NeighborSampler:
-        return NeighborSampler._like(self._target)
+        return NeighborSampler._for_loader(self._target)
 
     @property
     def _has_own_hooks(self) -> bool:
@@ -113,7 +114,7 @@ class PygHooks(DataLoader[Any], abc.ABC):
 
     def _from_output(self, output: Output) -> Any:
         permutation = self._sampler().edge_permutation
-        sample = self._target.from_output(self._transformed(output), permutation)
+        sample = from_output(self._transformed(output), self._target.schema, permutation)
         return self._assemble(self._target, self._task, sample)
 
     def _finish(self, target: Target, task: Task, sample: Sample) -> Any:
@@ -127,7 +128,7 @@ class PygHooks(DataLoader[Any], abc.ABC):
         template = target.template if self.custom_cls is None else self.custom_cls()
         batch = _pyg.assemble(stores, target.heterogeneous, template)
         # A batch that is widened on the device is not whole before, so `transform` must wait.
-        return batch if target.way.widens_on is not None else self._transformed_batch(batch)
+        return batch if target.delivery.widens_on is not None else self._transformed_batch(batch)
 
     def _through_output(self, target: Target, before: Sample) -> Sample:
         """A type keeps its attributes and extra fields if the user's function keeps its ids."""
@@ -136,7 +137,8 @@ class PygHooks(DataLoader[Any], abc.ABC):
             for name, own in before.own.items()
             if ids_key(name) in own
         }
-        after = target.from_output(self._transformed(target.to_output(before)))
+        output = self._transformed(to_output(before, target.heterogeneous))
+        after = from_output(output, target.schema)
         after.epoch = before.epoch
         for name, old in ids.items():
             if (new := after.own[name][ids_key(name)]) is not None and old.equal(new):

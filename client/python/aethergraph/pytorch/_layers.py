@@ -78,7 +78,7 @@ class Step:
         return [part for part in parts if isinstance(part, torch.nn.Module)]
 
     def parameter(self) -> torch.Tensor | None:
-        """One that shows where the step runs, and in which float type."""
+        """Any one parameter, which shows the step's device and float type."""
         return next((p for module in self.modules() for p in module.parameters()), None)
 
     @property

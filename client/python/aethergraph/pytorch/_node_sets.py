@@ -1,4 +1,4 @@
-"""What the loaders share whose batches are the subgraphs of sets of nodes, and have no seeds."""
+"""The base of Cluster-GCN's and GraphSAINT's loaders, whose batches have no seed nodes."""
 
 from __future__ import annotations
 
@@ -19,8 +19,9 @@ from aethergraph.live import Snapshot
 from aethergraph.pytorch import _stand_ins
 from aethergraph.pytorch._arguments import options_for_rebuilding
 from aethergraph.pytorch._induce import NodeSet, induced_edges
+from aethergraph.pytorch._sample import Sample, ids_key
 from aethergraph.pytorch._schedule import Plan
-from aethergraph.pytorch._target import Sample, Target, ids_key
+from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import NodeTask
 from aethergraph.pytorch.neighbor_loader import NeighborLoader
 
@@ -37,7 +38,7 @@ _ID_BITS = 32
 
 
 class NodeSetLoader(NeighborLoader):
-    """Its inputs stand for sets of nodes, and a batch has all the edges among those of its inputs.
+    """Each input stands for a set of nodes. A batch has those nodes and all edges among them.
 
     With one node type, the nodes are the seeds of a native loader. With several, each batch is put
     together on the calling thread.
@@ -132,7 +133,7 @@ def plan_of(batches: Iterable[NodeSet], first_index: int = 0) -> Plan:
 
 
 def _subgraph(target: Target, nodes: NodeSet) -> Sample:
-    """Its edges and attributes are all of one epoch."""
+    """The subgraph among the nodes, with edges and attributes that are all of one epoch."""
     sample = Sample({name: {"n_id": torch.from_numpy(ids)} for name, ids in nodes.items()})
     with Snapshot(target.graph._source.pin()) as snapshot:
         for triple, arrays in induced_edges(snapshot, nodes, target.schema.edge_types).items():

@@ -89,7 +89,7 @@ class Pass(Iterator[Any]):
             with self._span.current():  # It would record a StopIteration as a failure.
                 batch = next(self._batches, _END)
         except Exception:
-            # It stands in for its batch, which a resumed pass tries again unless the user goes on.
+            # The failed batch counts as done only once the user has taken a later one.
             self._position += 1
             raise
         if batch is _END:

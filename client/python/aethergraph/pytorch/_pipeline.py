@@ -1,4 +1,4 @@
-"""The way of a loader's batches: the source that they are read from, and the copy to a device."""
+"""Chooses the source that a loader's batches are read from, and copies them to their device."""
 
 from __future__ import annotations
 
@@ -8,24 +8,26 @@ from typing import Any
 import torch
 
 from aethergraph import _native
+from aethergraph._sizes import pool_bytes
 from aethergraph.pytorch._device import Ahead, Pinning, ToDevice
 from aethergraph.pytorch._rdma_rows import has_gpu_direct
-from aethergraph.pytorch._target import Target, Way
+from aethergraph.pytorch._target import Delivery, Target
 from aethergraph.pytorch._tasks import Task
 from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.telemetry import LoaderStats
-from aethergraph.view import pool_bytes
 
 
 class Pipeline:
-    """It never changes, so a pass keeps its way when the loader gets another for the next pass.
+    """Brings batches from the graph to the device, through any cache or RDMA client.
+
+    A pipeline never changes. A loader makes a new one instead, and running passes keep the old.
 
     Args:
         has_transform: Whether the loader has a `transform`.
         shows_samples: Whether the user's code makes samples, or sees them before they are batches.
 
     Attributes:
-        target: A copy of the given one, which makes samples for this way.
+        target: A copy of the given one, whose `delivery` suits this pipeline.
     """
 
     def __init__(
@@ -48,20 +50,20 @@ class Pipeline:
             self._graph, uploader = target.own_source
             if self._rdma is not None and gpu_direct is None:
                 self._rdma = self._rdma.with_own_pool(pool_bytes())
-        self.target = target.on(Way(widens_on, uploader, gpu_direct))
+        self.target = target.with_delivery(Delivery(widens_on, uploader, gpu_direct))
 
     def native_loader(
         self, task: Task, threads: int, depth: int, stats: LoaderStats
     ) -> _native.Loader:
-        way = self.target.way
-        narrow = way.uploader is not None and not self.target.needs_wide_edges
+        delivery = self.target.delivery
+        narrow = delivery.uploader is not None and not self.target.needs_wide_edges
         return _native.Loader.create(
             self._source(),
             *task.to_native(narrow_ids=narrow),
             threads,
             depth,
             stats._native,
-            keep_q8=way.widens_on is not None,
+            keep_q8=delivery.widens_on is not None,
             pool_bytes=pool_bytes(),
         )
 
@@ -70,7 +72,7 @@ class Pipeline:
     ) -> Iterator[Any]:
         """`transform` is applied here only to batches that are not whole before the device."""
         if self._device is not None:
-            late = None if self.target.way.widens_on is None else transform
+            late = None if self.target.delivery.widens_on is None else transform
             return Ahead(batches, ToDevice(self._device, late), self.target.has_learned_tensors)
         if pin_memory:
             return Ahead(batches, Pinning(), self.target.has_learned_tensors)
@@ -81,7 +83,7 @@ class Pipeline:
         if rdma is None:
             return graph if cached is None else cached.wrap(graph, None)
         if cached is None:
-            leave_rows = self.target.way.gpu_direct is not None
+            leave_rows = self.target.delivery.gpu_direct is not None
             return _native.with_rdma_features(graph, rdma, leave_rows=leave_rows)
         rdma.check_exports_some(graph)
         return cached.wrap(graph, rdma)  # The cache reads by RDMA only what it lacks.

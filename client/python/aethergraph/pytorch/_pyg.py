@@ -1,4 +1,4 @@
-"""Between PyG's `Data` or `HeteroData` and our graphs and batches."""
+"""Makes graphs of PyG's `Data` and `HeteroData`, and those of sampled arrays."""
 
 from __future__ import annotations
 

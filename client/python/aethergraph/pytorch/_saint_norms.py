@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from aethergraph._arrays import Ids
 from aethergraph.config import NO_IDS
 from aethergraph.pytorch._induce import NodeSet, find
-from aethergraph.pytorch._target import Sample
+from aethergraph.pytorch._sample import Sample
 from aethergraph.schema import EdgeType, Schema
 
 Floats: TypeAlias = NDArray[np.float64]

@@ -18,15 +18,16 @@ from aethergraph.pytorch.distributed import Share
 
 @dataclass(frozen=True)
 class Plan:
-    """The batches of a pass, or some of them. Each draws from the stream of its index."""
+    """The inputs of each batch of a pass. A batch's index in the pass seeds its random draws."""
 
-    # The inputs' positions, or none for their own order; and where each batch ends.
+    # The positions of the inputs, batch after batch. It is empty if they come in their own order.
     order: Ids
+    # Where each batch ends in `order`.
     ends: Ids
     first_index: int = 0
 
     def only(self, positions: Ids) -> Plan:
-        """As many batches, without the inputs that are not among `positions`."""
+        """The same batches, each keeping only those of its inputs that are among `positions`."""
         kept = np.isin(self.order, positions)
         return Plan(self.order[kept], np.r_[0, kept.cumsum()][self.ends], self.first_index)
 
@@ -45,6 +46,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Schedule:
+    """A loader's arguments that order its inputs. `aligned` is true if it has `partitions`."""
+
     batch_size: int
     shuffle: bool
     drop_last: bool

@@ -1,4 +1,4 @@
-"""The graph behind whatever a loader is given, and its batches in PyG's forms."""
+"""Opens the graph behind a loader's `data`, and turns its raw batches into PyG's fields."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch_geometric.data import Data, HeteroData, TemporalData
-from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
 
 from aethergraph import _arrays, _native, _notes
 from aethergraph._pyg_parts import TYPE_NAMES, Extras, edge_index_of, with_type_names
+from aethergraph._queries import read_rows
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.live import LiveGraph
@@ -25,52 +25,33 @@ from aethergraph.pytorch._device import NarrowIds, in_own_pool, needs_gradients
 from aethergraph.pytorch._frames import Frames
 from aethergraph.pytorch._pyg import Stores
 from aethergraph.pytorch._rdma_rows import defer_gathers
+from aethergraph.pytorch._sample import Sample, ids_key
 from aethergraph.rdma import RdmaFeatureClient
 from aethergraph.schema import Schema, TypeInfo, describe
-from aethergraph.subgraph import Splitter, read_rows
+from aethergraph.subgraph import Splitter
 from aethergraph.view import GraphView
-
-Output: TypeAlias = SamplerOutput | HeteroSamplerOutput
-
-# The fields of PyG's sampler outputs, and what a batch calls them.
-_OUTPUT_FIELDS = {
-    "node": "n_id",
-    "edge": "e_id",
-    "batch": "batch",
-    "num_sampled_nodes": "num_sampled_nodes",
-    "num_sampled_edges": "num_sampled_edges",
-}
-
-
-@dataclasses.dataclass
-class Sample:
-    """A batch on its way to the user."""
-
-    own: Stores
-    # What a type has here was gathered for the ids that it has in `own`.
-    attributes: Stores = dataclasses.field(default_factory=dict)
-    metadata: Any = None
-    epoch: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Way:
-    """What a target must know of the way from its raw batches to a device."""
+class Delivery:
+    """How raw batches will reach a device, which decides what is left undone on the host."""
 
     # The device on which q8 rows and 32-bit ids are widened, or None for the host.
     widens_on: torch.device | None = None
-    # It is set if no code but ours sees a batch before that, so raw batches have their own pools.
+    # Pins the pool of raw batches. It is set only if no user code sees them on the host.
     uploader: _native.PoolUploader | None = None
     # The client that gathers to the device the rows which raw batches leave out.
     gpu_direct: RdmaFeatureClient | None = None
 
 
 class Target:
-    """It keeps to the types that the graph has when it is made.
+    """The graph that a loader samples, with all that is needed to make batches of its replies.
+
+    Node types and edge types that are added to the graph later do not show in the batches.
 
     Args:
         typed: Whether batches are `HeteroData` even if the graph is homogeneous.
-        cached: The way to the feature cache, if batches come through one.
+        cached: Reads through the feature cache, if the loader has one.
     """
 
     def __init__(
@@ -97,16 +78,16 @@ class Target:
         self._directional = config._subgraph.name == "DIRECTIONAL"
         self._split = Splitter(self.schema)
         self._counted = _types_with_num_nodes(data, self.schema)
-        self.way = Way()
+        self.delivery = Delivery()
         if config.blocks and any(held.adjacency for held in self._extras.values()):
             raise InvalidArgumentError(
                 "blocks take the place of adj_t: give the data an edge_index"
             )
 
-    def on(self, way: Way) -> Target:
-        """A copy for that way, so that the passes which are under way keep theirs."""
+    def with_delivery(self, delivery: Delivery) -> Target:
+        """Returns a copy, so that running passes keep the delivery that they began with."""
         twin = copy.copy(self)
-        twin.way = way
+        twin.delivery = delivery
         return twin
 
     @functools.cached_property
@@ -124,7 +105,7 @@ class Target:
         return needs_gradients([(held.whole, held.sliced) for held in self._extras.values()])
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
-        sample, way = Sample({}, epoch=raw[0]), self.way
+        sample, delivery = Sample({}, epoch=raw[0]), self.delivery
         for name, part in self._split(raw).items():
             if not self._directional:
                 self._drop_hop_counts(name, part.own)
@@ -133,20 +114,20 @@ class Target:
                 for key, value in part.own.items()
             }
             sample.attributes[name] = {
-                key: _q8.tensor_for(way.widens_on, rows, self._keeps_raw(key))
+                key: _q8.tensor_for(delivery.widens_on, rows, self._keeps_raw(key))
                 for key, rows in part.attributes.items()
             }
             own, attributes = sample.own[name], sample.attributes[name]
-            if way.uploader is not None:
-                _mark_in_own_pool([*own.values(), *attributes.values()], way.uploader)
+            if delivery.uploader is not None:
+                _mark_in_own_pool([*own.values(), *attributes.values()], delivery.uploader)
             if self.cached is not None:
                 self.cached.complete(own, attributes)
-            if way.gpu_direct is not None and way.widens_on is not None:
-                attributes |= defer_gathers(way.gpu_direct, way.widens_on, name, own)
-            self._frames.join(attributes, way.widens_on)
+            if delivery.gpu_direct is not None and delivery.widens_on is not None:
+                attributes |= defer_gathers(delivery.gpu_direct, delivery.widens_on, name, own)
+            self._frames.join(attributes, delivery.widens_on)
         if self.config.blocks:
-            unseen = way.uploader is not None and not self.needs_wide_edges
-            add_blocks(sample.own, self.config.direction, way.widens_on if unseen else None)
+            unseen = delivery.uploader is not None and not self.needs_wide_edges
+            add_blocks(sample.own, self.config.direction, delivery.widens_on if unseen else None)
         return sample
 
     def _keeps_raw(self, attribute: str) -> bool:
@@ -161,49 +142,6 @@ class Target:
                 stacklevel=2,
             )
 
-    def to_output(self, sample: Sample) -> Output:
-        def by_type(key: str) -> dict[Any, Any]:
-            return {name: own[key] for name, own in sample.own.items() if key in own}
-
-        edges = by_type("edge_index")
-        fields: dict[str, Any] = {
-            theirs: by_type(ours) or None for theirs, ours in _OUTPUT_FIELDS.items()
-        }
-        fields["row"] = {name: pairs[0] for name, pairs in edges.items()}
-        fields["col"] = {name: pairs[1] for name, pairs in edges.items()}
-        if self.heterogeneous:
-            fields["edge"] = dict.fromkeys(edges) | by_type("e_id")
-            return HeteroSamplerOutput(**fields, metadata=sample.metadata)
-        only = {key: next(iter(values.values())) for key, values in fields.items() if values}
-        return SamplerOutput(**only, metadata=sample.metadata)
-
-    def from_output(self, output: Output, permutation: Any = None) -> Sample:
-        """`permutation` leads from the sampler's edge ids to the graph's."""
-
-        def of(values: Any, name: Any) -> Any:
-            return values.get(name) if isinstance(values, dict) else values
-
-        none = torch.empty(0, dtype=torch.int64)
-        sample = Sample({}, metadata=output.metadata)
-        for name in self.schema.node_types:
-            sample.own[name] = {
-                "n_id": none if (ids := of(output.node, name)) is None else ids.long(),
-                "batch": of(output.batch, name),
-                "num_sampled_nodes": of(output.num_sampled_nodes, name),
-            }
-        for triple in self.schema.edge_types:
-            row, col, ids = (of(values, triple) for values in (output.row, output.col, output.edge))
-            if row is None:
-                row = col = ids = none
-            if ids is not None and (order := of(permutation, triple)) is not None:
-                ids = order[ids.long()]
-            sample.own[triple] = {
-                "edge_index": torch.stack([row, col]),
-                "e_id": ids,
-                "num_sampled_edges": of(output.num_sampled_edges, triple),
-            }
-        return sample
-
     def to_stores(self, sample: Sample) -> Stores:
         whole = self._extras.get(None, Extras()).whole
         result: Stores = {None: whole | {"graph_epoch": sample.epoch}}
@@ -215,7 +153,7 @@ class Target:
             if extras is not None:
                 ids = own.get(key) if extras.sliced else None
                 stored = stored | extras.for_batch(None if ids is None else ids.long())
-            if (device := self.way.widens_on) is not None:
+            if (device := self.delivery.widens_on) is not None:
                 own = own | _widened_on(device, own)
             # PyG counts a batch's edges by the first field that has them, and that must be the
             # one that transforms change. As in PyG, a user's own `n_id` or `e_id` replaces ours.
@@ -226,7 +164,7 @@ class Target:
         return result
 
     def _attributes_of(self, sample: Sample) -> Stores:
-        """Those of every type, all of one epoch. It gathers the ones that the sample lacks."""
+        """Every type's attributes, all of one epoch. Any that the sample lacks are gathered."""
         kept = sample.attributes
         if kept.keys() >= sample.own.keys():
             return kept
@@ -259,7 +197,7 @@ class Target:
             for key, held in info.attributes.items()
             if ids is not None and (not held.ragged if wanted is None else key in wanted)
         }
-        self._frames.join(attributes, self.way.widens_on)
+        self._frames.join(attributes, self.delivery.widens_on)
         return attributes
 
     def edges(self, triple: Any) -> torch.Tensor:
@@ -269,10 +207,6 @@ class Target:
             homogeneous = isinstance(self.data, Data)
             return edge_index_of(self.data._store if homogeneous else self.data[triple])
         return torch.from_numpy(self.graph.edges(triple))
-
-
-def ids_key(type_name: Any) -> str:
-    return "n_id" if isinstance(type_name, str) else "e_id"
 
 
 def _edges_as_given(

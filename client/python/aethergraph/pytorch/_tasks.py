@@ -20,15 +20,18 @@ from aethergraph._choices import parse_choice, protocol_enum
 from aethergraph._native import Kind
 from aethergraph.config import NO_IDS, node_inputs
 from aethergraph.errors import InvalidArgumentError
-from aethergraph.external import External
+from aethergraph.pytorch._inputs import link_type
 from aethergraph.pytorch._negatives import fixed_ids, is_fixed, layout_for
 from aethergraph.pytorch._pyg import Stores
-from aethergraph.pytorch._target import Output, Sample, Target
-from aethergraph.schema import EdgeType, EdgeTypeName, Schema
+from aethergraph.pytorch._sample import Output, Sample
+from aethergraph.pytorch._target import Target
 
 
 class NodeTask:
-    """Its metadata is PyG's: (input_id, seed_time)."""
+    """The seed nodes of a loader, and the fields that they add to each batch.
+
+    A sample's metadata is as in PyG: (input_id, seed_time).
+    """
 
     def __init__(self, target: Target, inputs: NodeSamplerInput) -> None:
         self._target = target
@@ -41,7 +44,7 @@ class NodeTask:
     def to_native(self, **more: Any) -> tuple[_native.SamplingOptions, _native.Inputs]:
         config, schema = self._target.config, self._target.schema
         options = config._options(schema, self._type.index, **more)
-        config._warn_if_stranded(schema, self.node_type)
+        config._warn_if_seeds_have_no_edges(schema, self.node_type)
         return options, node_inputs(self.nodes, self.inputs.time)
 
     def from_raw(self, raw: _native.RawBatch) -> Sample:
@@ -60,8 +63,10 @@ class NodeTask:
 
 
 class LinkTask:
-    """Its metadata is PyG's: (input_id, edge_label_index, edge_label, edge_label_time), or for
-    triplets (input_id, src_index, dst_pos_index, dst_neg_index, seed_time).
+    """The links of a loader, their negatives, and the fields that they add to each batch.
+
+    A sample's metadata is as in PyG: (input_id, edge_label_index, edge_label, edge_label_time), or
+    for triplets (input_id, src_index, dst_pos_index, dst_neg_index, seed_time).
 
     Args:
         layout: PyG's `neg_sampling`.
@@ -188,64 +193,6 @@ def _sample_of(target: Target, raw: _native.RawBatch) -> Sample:
             # As an attribute, it follows a reordering of the edges.
             sample.attributes[triple]["visits"] = sample.own[triple].pop("visits")
     return sample
-
-
-def link_type(schema: Schema, name: EdgeTypeName | None) -> EdgeType:
-    """As in PyG, links may be of a relation that is kept out of the graph."""
-    match name:
-        case (str(src), str(relation), str(dst)) if {src, dst} <= schema.node_types.keys():
-            return src, relation, dst
-        case (str(src), str(dst)) if {src, dst} <= schema.node_types.keys() and not any(
-            triple[::2] == (src, dst) for triple in schema.edge_types
-        ):
-            return src, "to", dst
-    triple: EdgeType = schema.find(Kind.EDGE, name).name
-    return triple
-
-
-def split_edge_type(given: Any) -> tuple[Any, Any]:
-    """The edge type and the links, from links, an edge type, or a pair of both."""
-    if _names_a_type(given):
-        return given, None
-    if isinstance(given, list | tuple) and len(given) == 2:
-        name, links = given
-        if name is None or _names_a_type(name):
-            return name, links
-    return None, given
-
-
-def _names_a_type(value: Any) -> bool:
-    names = value if isinstance(value, list | tuple) else [value]
-    return bool(names) and all(isinstance(name, str) for name in names)
-
-
-def link_ends(target: Target, triple: EdgeType, links: Any) -> list[torch.Tensor | None]:
-    """The own ids of the links' sources, and of their destinations."""
-    if isinstance(links, External):
-        raise InvalidArgumentError(
-            "edge_label_index takes one External for the sources, and one for the destinations"
-        )
-    if len(links) != 2:
-        raise InvalidArgumentError("edge_label_index must have the shape (2, links)")
-    return [
-        id_tensor(target.graph._own(links[end], node_type), "edge_label_index")
-        for end, node_type in enumerate(triple[::2])
-    ]
-
-
-def split_type(input_nodes: Any) -> tuple[str | None, Any]:
-    """The node type and the nodes, from nodes, a node type, or a pair of both."""
-    if isinstance(input_nodes, str):
-        return input_nodes, None
-    if isinstance(input_nodes, list | tuple) and len(input_nodes) == 2:
-        name, nodes = input_nodes
-        if isinstance(name, str):
-            return name, nodes
-    return None, input_nodes
-
-
-def id_tensor(values: Any, name: str) -> torch.Tensor | None:
-    return None if values is None else torch.tensor(_arrays.integers(values, name), device="cpu")
 
 
 def _check_one_each(inputs: torch.Tensor, **columns: torch.Tensor | None) -> None:

@@ -242,7 +242,7 @@ def _moved(values: Any, like: torch.Tensor | None) -> Any:
 
 
 def _write(file: Any, nodes: Ids, rows: torch.Tensor) -> None:
-    """It writes, and does not map, so that a full disk is an error rather than a signal."""
+    """Writes the nodes' rows. Through a mapping, a full disk would be SIGBUS and not an error."""
     if not rows.numel():
         return
     data = rows.cpu().reshape(len(nodes), -1).contiguous().view(torch.uint8).numpy()

@@ -18,17 +18,12 @@ from aethergraph.pytorch._arguments import (
     options_for_rebuilding,
     refuse_to_lose_visits,
 )
+from aethergraph.pytorch._inputs import id_tensor, link_ends, link_type, split_edge_type
 from aethergraph.pytorch._negatives import is_fixed, layout_for, plan_of_pairs
 from aethergraph.pytorch._schedule import Plan
 from aethergraph.pytorch._self_leak import warn_if_links_see_themselves
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch._tasks import (
-    LinkTask,
-    id_tensor,
-    link_ends,
-    link_type,
-    split_edge_type,
-)
+from aethergraph.pytorch._tasks import LinkTask
 from aethergraph.pytorch.loader import Loader
 from aethergraph.pytorch.sampler import NeighborSampler
 
@@ -140,7 +135,7 @@ class LinkNeighborLoader(Loader, torch_geometric.loader.LinkNeighborLoader):  # 
     def _make_sampler(self) -> NeighborSampler:
         strict, exclude = self._link_options["strict"], self._link_options["exclude_targets"]
         pool = None if is_fixed(self.negatives) else self.negatives
-        return NeighborSampler._like(
+        return NeighborSampler._for_loader(
             self._target, strict_negatives=strict, exclude_targets=exclude, negatives=pool
         )
 

@@ -20,7 +20,7 @@ from torch_geometric.sampler import BaseSampler
 
 from aethergraph import _arrays
 from aethergraph._arrays import ArrayLike, Ids
-from aethergraph._storage import Size
+from aethergraph._sizes import Size
 from aethergraph.config import NO_IDS, SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
@@ -192,7 +192,7 @@ class Loader(Resumable, PygHooks):
         cached = None if cache is None else CachedReads(cache, self.device, self.stats._cache, rdma)
         self._target = Target(self.data, self._config, self._typed, cached)
         if self._own_sampler is not None:
-            self._own_sampler._follow(self._target)
+            self._own_sampler._switch_to(self._target)
         self._prepare()
         self._opened_for = _pyg.Fingerprint(self.data)
 

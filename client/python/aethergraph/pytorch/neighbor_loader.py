@@ -9,17 +9,16 @@ import numpy as np
 import torch_geometric.loader
 from torch_geometric.sampler import BaseSampler, NodeSamplerInput
 
-from aethergraph import _arrays
 from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError, OutOfRangeError
 from aethergraph.external import External
 from aethergraph.pytorch._arguments import options_for_rebuilding, refuse_to_lose_visits
+from aethergraph.pytorch._inputs import id_tensor, remaining_nodes, seeds_of, split_type
 from aethergraph.pytorch._stand_ins import takes_all_inputs
 from aethergraph.pytorch._target import Target
-from aethergraph.pytorch._tasks import NodeTask, id_tensor, split_type
+from aethergraph.pytorch._tasks import NodeTask
 from aethergraph.pytorch.loader import Loader
-from aethergraph.view import GraphView
 
 
 class NeighborLoader(Loader, torch_geometric.loader.NeighborLoader):  # type: ignore[misc]
@@ -141,30 +140,3 @@ class HeteroNeighborLoader(NeighborLoader):
     """A `NeighborLoader` that yields `HeteroData` for every graph."""
 
     _always_typed = True
-
-
-def remaining_nodes(graph: GraphView, node_type: str | None, count: int) -> Ids | None:
-    """The nodes below `count` that have not been deleted, or None if that is all of them."""
-    deleted = graph.deleted_nodes(node_type)
-    return np.delete(np.arange(count), deleted[deleted < count]) if deleted.size else None
-
-
-def seeds_of(nodes: ArrayLike, input_id: ArrayLike, count: int) -> tuple[ArrayLike, ArrayLike]:
-    """The ids and the `input_id` for ids, a mask or None, where there are `count` nodes."""
-    if nodes is None:
-        return range(count), input_id
-    if (mask := _as_mask(nodes)) is None:
-        return nodes, input_id
-    if mask.shape != (count,):
-        raise InvalidArgumentError(f"input_nodes is a mask of shape {mask.shape} for {count} nodes")
-    ids = np.flatnonzero(mask)
-    return ids, ids if input_id is None else input_id
-
-
-def _as_mask(nodes: ArrayLike) -> np.ndarray | None:
-    if isinstance(nodes, list | tuple | range) and not (
-        nodes and isinstance(nodes[0], bool | np.bool_)
-    ):
-        return None
-    mask, dtype = _arrays.typed(nodes)
-    return mask if dtype == "bool" else None

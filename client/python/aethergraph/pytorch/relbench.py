@@ -13,7 +13,7 @@ from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.feature_cache import FeatureCache
 from aethergraph.graph import Graph
-from aethergraph.pytorch._tasks import id_tensor
+from aethergraph.pytorch._inputs import id_tensor
 from aethergraph.pytorch.neighbor_loader import NeighborLoader
 from aethergraph.pytorch.sampler import draw_seed
 from aethergraph.view import GraphView

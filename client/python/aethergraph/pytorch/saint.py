@@ -22,7 +22,8 @@ from aethergraph.graph import Path
 from aethergraph.pytorch._induce import NodeSet, induced_edges
 from aethergraph.pytorch._node_sets import NodeSetLoader, pack, unpack
 from aethergraph.pytorch._saint_norms import Norms
-from aethergraph.pytorch._target import Sample, Target
+from aethergraph.pytorch._sample import Sample
+from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import Task
 
 

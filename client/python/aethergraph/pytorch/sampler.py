@@ -18,18 +18,11 @@ from aethergraph import _native
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
+from aethergraph.pytorch._inputs import id_tensor, link_ends, link_type, split_edge_type, split_type
 from aethergraph.pytorch._negatives import is_fixed
-from aethergraph.pytorch._target import Output, Target
-from aethergraph.pytorch._tasks import (
-    LinkTask,
-    NodeTask,
-    Task,
-    id_tensor,
-    link_ends,
-    link_type,
-    split_edge_type,
-    split_type,
-)
+from aethergraph.pytorch._sample import Output, to_output
+from aethergraph.pytorch._target import Target
+from aethergraph.pytorch._tasks import LinkTask, NodeTask, Task
 from aethergraph.sampling import SEED_MASK
 
 # With their defaults. As on PyG's sampler, they are attributes that may be assigned.
@@ -103,13 +96,13 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         self._start()
 
     @classmethod
-    def _like(cls, target: Target, **link_options: Any) -> NeighborSampler:
+    def _for_loader(cls, target: Target, **link_options: Any) -> NeighborSampler:
         """A sampler that draws as a loader of this target does."""
         modes: dict[str, Any] = vars(target.config) | {"attrs": ()} | link_options
         return cls(target.graph, **modes)
 
-    def _follow(self, target: Target) -> None:
-        """Goes over to the graph that its loader has opened anew."""
+    def _switch_to(self, target: Target) -> None:
+        """Samples from the graph that this sampler's loader has just opened again."""
         self._data = target.graph
         self._start()
 
@@ -187,11 +180,11 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         sample = task.from_raw(raw)
         for triple in target.schema.edge_types:
             sample.own[triple].setdefault("e_id", None)  # PinSAGE's edges have none.
-        return target.to_output(sample)
+        return to_output(sample, target.heterogeneous)
 
 
 def make_config(num_neighbors: Any, directed: bool, **modes: Any) -> SamplingConfig:
-    """From PyG's arguments."""
+    """Translates the sampling arguments of PyG's loaders."""
     if not directed:
         modes["subgraph_type"] = "induced"
     if isinstance(num_neighbors, NumNeighbors):
@@ -200,7 +193,7 @@ def make_config(num_neighbors: Any, directed: bool, **modes: Any) -> SamplingCon
 
 
 def modes_unlike(sampler: BaseSampler, modes: dict[str, Any]) -> list[str]:
-    """Those of a loader's modes that ask for what the sampler does not say that it does."""
+    """The names of the loader's modes, such as `disjoint`, that a custom sampler would ignore."""
 
     def plain(value: Any) -> Any:
         return getattr(value, "value", value)

@@ -16,7 +16,8 @@ from aethergraph._arrays import ArrayLike
 from aethergraph.pytorch._arguments import options_for_rebuilding
 from aethergraph.pytorch._device import Deferred
 from aethergraph.pytorch._pyg import reordered
-from aethergraph.pytorch._target import Sample, Target
+from aethergraph.pytorch._sample import Sample
+from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import NodeTask, Task
 from aethergraph.pytorch.neighbor_loader import NeighborLoader
 

@@ -1,4 +1,4 @@
-"""Between graphs and PyG's `FeatureStore` and `GraphStore`, both ways."""
+"""Presents a graph as PyG's `FeatureStore` and `GraphStore`, and reads other such stores."""
 
 from __future__ import annotations
 
@@ -222,7 +222,7 @@ def _shown(graph: GraphView, schema: Schema, name: Any) -> Any:
 
 
 def _named(group: Any) -> tuple[Any, Any]:
-    """As a node type and an edge type."""
+    """A group's name as the arguments `node_type` and `edge_type`, of which one is None."""
     return (group, None) if isinstance(group, str) else (None, group)
 
 

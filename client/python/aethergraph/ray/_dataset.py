@@ -18,7 +18,7 @@ from ray.data import DataContext, Dataset, Datasource, RandomSeedConfig, ReadTas
 from ray.data.block import BlockMetadata
 
 from aethergraph import _arrays, tracing
-from aethergraph._storage import Size
+from aethergraph._sizes import Size
 from aethergraph.connection import Connection
 from aethergraph.errors import InvalidArgumentError, UnavailableError
 from aethergraph.feature_cache import FeatureCache

@@ -10,11 +10,18 @@ from typing import Any
 from aethergraph import _arrays
 from aethergraph._native import Kind
 from aethergraph.errors import InvalidArgumentError
+from aethergraph.pytorch._inputs import (
+    link_type,
+    remaining_nodes,
+    seeds_of,
+    split_edge_type,
+    split_type,
+)
 from aethergraph.pytorch._negatives import is_fixed
-from aethergraph.pytorch._tasks import LinkTask, link_type, split_edge_type, split_type
+from aethergraph.pytorch._tasks import LinkTask
 from aethergraph.pytorch.link_loader import LinkNeighborLoader
 from aethergraph.pytorch.loader import Loader
-from aethergraph.pytorch.neighbor_loader import NeighborLoader, remaining_nodes, seeds_of
+from aethergraph.pytorch.neighbor_loader import NeighborLoader
 from aethergraph.view import GraphView
 
 _FOR_LINKS = {

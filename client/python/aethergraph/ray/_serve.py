@@ -14,7 +14,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from aethergraph import _arrays, daemon
-from aethergraph._storage import Size, parse_size
+from aethergraph._sizes import Size, parse_size
 from aethergraph.errors import (
     ArgumentTypeError,
     DeadlineError,
