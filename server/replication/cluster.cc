@@ -98,6 +98,8 @@ absl::StatusOr<Cluster::View> Cluster::Read() {
 absl::Status Cluster::FollowOrTakeOver() {
   AG_ASSIGN_OR_RETURN(const View view, Read());
   if (view.in_sync_revision != 0) AG_RETURN_IF_ERROR(role_.Join(name_));
+  // An etcd that has lost its keys counts its revisions from the start again.
+  if (view.primary_revision == 0) followed_revision_ = 0;
   // A member that has restarted need not wait for its own lease to expire.
   if (view.primary_revision == 0 || view.primary.member() == role_.member()) {
     AG_RETURN_IF_ERROR(CheckEligible(view));
@@ -202,7 +204,14 @@ absl::StatusOr<bool> Cluster::Renew(Tenure& tenure) {
   AG_ASSIGN_OR_RETURN(const bool alive, etcd_.RenewLease(tenure.lease));
   AG_ASSIGN_OR_RETURN(const View view, Read());
   tenure.renewed = now;
-  return alive && view.primary_revision == tenure.primary_revision;
+  if (!alive || view.primary_revision != tenure.primary_revision) return false;
+  // An etcd that was restored from a backup still has the lease, but its set
+  // may have members that now lack writes. So the set is recorded again.
+  if (view.in_sync_revision != tenure.in_sync_revision) {
+    tenure.in_sync_revision = view.in_sync_revision;
+    tenure.recorded.reset();
+  }
+  return true;
 }
 
 absl::StatusOr<bool> Cluster::RecordInSync(Tenure& tenure) {

@@ -33,7 +33,7 @@ absl::Status Etcd::Checked(const absl::Status& status) {
 
 absl::StatusOr<std::map<std::string, Etcd::Value>> Etcd::List(
     const std::string& folder) {
-  api::RangeRequest request;
+  api::RangeRequest request;  // By default, etcd's reads are linearizable.
   request.set_key(folder);
   request.set_range_end(folder);
   ++request.mutable_range_end()->back();
@@ -90,7 +90,11 @@ absl::StatusOr<bool> Etcd::RenewLease(int64_t lease) {
   const bool answered = call.Await() &&
                         (stream->Write(request, &call), call.Await()) &&
                         (stream->Read(&state, &call), call.Await());
-  if (answered) call.context()->TryCancel();
+  // etcd may count a cancelled stream as UNAVAILABLE, which its alerts watch.
+  if (answered) {
+    stream->WritesDone(&call);
+    call.Await();
+  }
   absl::Status status = call.Finish(*stream);
   if (answered) return state.ttl() > 0;
   status.Update(absl::UnavailableError("it did not renew the lease"));

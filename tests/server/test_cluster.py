@@ -3,11 +3,15 @@
 tests/slow/failover_checks.py adds partitions and full disks, and checks whole histories.
 """
 
+import contextlib
 import json
+import re
 import shutil
 import signal
+import subprocess
 import threading
 import time
+from http.client import HTTPConnection
 
 import psutil
 import pytest
@@ -94,7 +98,8 @@ def test_an_unacknowledged_write_is_never_read_and_is_taken_back(member, etcd, c
     assert count(graph) == 0
     eventually(lambda: probe(old, "/writez") == 401)
     kill(old)
-    etcd.process.send_signal(signal.SIGCONT)
+    etcd.stop()  # If it went on, it might yet carry out the request to remove the other member.
+    etcd.start()
     new = member(1)
     primary_of([new], in_sync=1)
     add_one(ag.connect(new.address))
@@ -142,6 +147,50 @@ def test_reads_and_writes_go_on_while_etcd_is_away(member, etcd):
     etcd.start()
     add_one(graph)
     assert count(graph) == 2
+
+
+def test_renewals_are_not_among_etcds_failed_calls(member, etcd):
+    def outcomes():
+        with contextlib.closing(HTTPConnection(etcd.address, timeout=10)) as connection:
+            connection.request("GET", "/metrics")
+            page = connection.getresponse().read().decode()
+        return set(re.findall(r'code="(\w+)",grpc_method="LeaseKeepAlive".* [1-9]', page))
+
+    cluster(member, 1)
+    eventually(outcomes)
+    assert outcomes() == {"OK"}
+
+
+def test_the_primary_corrects_an_etcd_that_was_restored(member, etcd, tmp_path):
+    def in_sync():
+        command = "etcdctl", f"--endpoints={etcd.address}", "get", "aethergraph/shop/in-sync"
+        return subprocess.check_output(command, text=True).count("members:")
+
+    (primary, other), graph = cluster(member, 2)
+    etcd.stop()
+    shutil.copytree(tmp_path / "etcd", tmp_path / "backup")
+    etcd.start()
+    assert in_sync() == 2
+    kill(other)
+    add_one(graph)
+    etcd.stop()
+    shutil.rmtree(tmp_path / "etcd")
+    (tmp_path / "backup").rename(tmp_path / "etcd")
+    etcd.start()
+    eventually(lambda: in_sync() == 1)
+    assert primary_of([primary], in_sync=1) is primary
+
+
+def test_a_follower_finds_the_primary_of_an_etcd_that_was_emptied(member, etcd, tmp_path, capfd):
+    (old, *others), _ = cluster(member, 3)
+    etcd.stop()
+    kill(old)
+    shutil.rmtree(tmp_path / "etcd")
+    etcd.start()
+    logs = []
+    eventually(lambda: logs.append(capfd.readouterr().err) or "".join(logs).count("has lost") >= 2)
+    ag.connect(others[0].address).promote()  # Its key gets the same revision as the old one's.
+    assert primary_of(others, in_sync=2, seconds=20) is others[0]
 
 
 def test_a_cluster_that_was_killed_whole_has_every_write(member):
