@@ -171,6 +171,8 @@ def test_a_stream_that_is_used_up_or_fails():
         ag.read_graph(tables(pa.RecordBatchReader.from_batches(table.schema, failing())))
     with pytest.raises(ValueError, match=r"nodes.n.file: cannot read: .*Arrow"):
         ag.read_graph(tables(pd.DataFrame({"u": [1, "a"]})))
+    with pytest.raises(ValueError, match=r"nodes.n.file .* null rows"):
+        ag.read_graph(tables(pa.chunked_array([[{"u": 1}, None]])))
     with pytest.raises(ValueError, match="needs __arrow_c_stream__"):
         ag.read_graph(tables(np.arange(3)))
 

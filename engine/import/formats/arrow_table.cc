@@ -130,6 +130,11 @@ class ArrowTable final : public TypedTable {
       AG_RETURN_IF_ERROR(ToStatus(stream_.get_next(&stream_, batch.get())));
       batch_ = batch;
     } while (batch_->release != nullptr && batch_->length == 0);
+    // A column of structs has the same type as a table, but its rows may be
+    // null, and Arrow leaves the fields of those undefined.
+    if (batch_->release != nullptr && batch_->null_count > 0) {
+      return Invalid(info.name, " is not a table, because it has null rows");
+    }
     return absl::OkStatus();
   }
 
