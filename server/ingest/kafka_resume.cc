@@ -79,6 +79,8 @@ class Planner {
     }
     const PartitionProgress& progress = found->second;
     if (recreated) return SkipApplied(partition, progress);
+    // A newly elected leader gives no end until it has caught up (KIP-207), so
+    // a clean change of leader is not taken for a loss.
     if (!rewritten && progress.next <= partition.end) {
       return SkipExpired(partition, progress);
     }
