@@ -8,6 +8,7 @@ import sys
 import pytorch_lightning as lightning
 import torch
 import torch.distributed as dist
+from pytorch_lightning.callbacks import ModelCheckpoint
 from torch_geometric.data import Data
 from torch_geometric.data.lightning import LightningNodeData
 
@@ -45,8 +46,8 @@ def trainer(**options):
     quiet = dict.fromkeys(
         ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
     )
-    ranks = {"accelerator": "cpu", "devices": 2, "strategy": "ddp"}
-    return lightning.Trainer(max_epochs=2, default_root_dir=sys.argv[1], **quiet | ranks | options)
+    ranks = {"accelerator": "cpu", "devices": 2, "strategy": "ddp", "max_epochs": 2}
+    return lightning.Trainer(default_root_dir=sys.argv[1], **quiet | ranks | options)
 
 
 def assert_shared(own):
@@ -92,4 +93,24 @@ fit(Recorder(), datamodule=module)
 for loader in (nodes(), nodes(rank="auto")):
     predicted = trainer().predict(Recorder(), loader)
     assert_shared([position for batch in predicted for position in batch])
+
+
+def seen(model, make_loader, checkpoint=None, **options):
+    trainer(max_epochs=3, **options).fit(model, make_loader(), ckpt_path=checkpoint)
+    return [batch.n_id.tolist() for batch in model.batches]
+
+
+# Each rank goes on as if it had not stopped, from the one checkpoint that the first rank wrote.
+for name, make in {"theirs": nodes, "ours": lambda: nodes(rank="auto")}.items():
+    folder = f"{sys.argv[1]}/{name}"
+    saving = [
+        ModelCheckpoint(folder, "{epoch}", save_top_k=-1),
+        ModelCheckpoint(folder, "{step}", save_top_k=-1, every_n_train_steps=1),
+    ]
+    whole = seen(Recorder(), make, callbacks=saving, enable_checkpointing=True)
+    assert len(whole) == 6
+    for checkpoint, done in {"epoch=0": 2, "step=2": 2, "step=3": 3}.items():
+        assert seen(Recorder(), make, f"{folder}/{checkpoint}.ckpt") == whole[done:], checkpoint
+    model = Recorder(make)
+    assert seen(model, lambda: None, reload_dataloaders_every_n_epochs=1) == whole
 print("passed", flush=True)

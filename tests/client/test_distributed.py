@@ -252,6 +252,19 @@ def test_a_distributed_sampler_gets_the_epoch_and_keeps_to_its_own_state(batched
     assert first + flat(inputs_of(resumed)) == list(expected)
 
 
+def test_a_pass_has_at_least_the_epoch_that_its_sampler_was_told():
+    loader = NeighborLoader(ring(20), [1], batch_size=10, shuffle=True, seed=1)
+    passes = [inputs_of(loader) for _ in range(6)]
+    loader.set_epoch(0)
+    loader.sampler.set_epoch(2)
+    assert [inputs_of(loader), inputs_of(loader)] == passes[2:4]
+    batches = iter(loader)
+    loader.sampler.set_epoch(5)  # As Lightning does when it resumes.
+    assert inputs_of(batches) == passes[5]
+    loader.load_state_dict({"epoch": 1})
+    assert inputs_of(loader) == passes[1]
+
+
 def test_a_loaded_graph_pickles_as_its_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     random_graph().save("graph")

@@ -6,6 +6,7 @@ its class to learn whether the inputs are shuffled, and whether ranks already sh
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
@@ -22,6 +23,7 @@ def samplers_of(
     if sampler is None:
         sampler = _stand_in(schedule, inputs, generator)
         sampler._stands_in = True
+        sampler.set_epoch = functools.partial(setattr, sampler, "epoch")  # The loader reads it.
     batches = schedule.batch_sampler
     if batches is None:
         batches = BatchSampler(sampler, schedule.batch_size, schedule.drop_last)
