@@ -8,6 +8,7 @@ import pytest
 import torch
 from support import as_bytes, one_batch, random_graph, ring
 from support.pyg import random_data
+from torch_geometric import EdgeIndex
 from torch_geometric.data import Data
 from torch_geometric.transforms import ToSparseTensor
 
@@ -88,6 +89,16 @@ def test_whatever_can_move_to_the_device_does(device):
     batch, beside = next(iter(NeighborLoader(ring(3), [1], device=device, transform=transform)))
     assert batch.adj_t.place == beside.place == device
     assert batch.sparse.device.type == (device or "cpu")
+
+
+def test_an_edge_index_keeps_its_class_and_what_it_knows(device, sent):
+    def transform(batch):
+        return batch.update({"edge_index": EdgeIndex(batch.edge_index, sort_order="col")})
+
+    (batch,) = NeighborLoader(ring(3), [1], [0], device=device, transform=transform)
+    assert batch.edge_index.is_sorted_by_col
+    assert batch.edge_index.device.type == (device or "cpu")
+    assert not any(isinstance(tensor, EdgeIndex) for tensor in sent)  # That copies only values.
 
 
 def test_pinning_is_done_on_another_thread_and_keeps_learned_rows_current(monkeypatch):

@@ -72,7 +72,8 @@ class Parts:
 
 def _select(ids: torch.Tensor, values: Any, dim: int) -> Any:
     if isinstance(values, torch.Tensor):
-        return values.index_select(dim, ids.to(values.device))
+        # The ids may lie in a pinned pool, from which torch must not copy; see `in_own_pool`.
+        return values.index_select(dim, (ids if values.is_cpu else ids.clone()).to(values.device))
     if isinstance(values, np.ndarray):
         taken = values.take(ids.numpy(), axis=dim)
         return torch.from_numpy(taken) if taken.dtype.kind in "biufc" else taken

@@ -92,8 +92,9 @@ class ToDevice:
         """The others are left for the user's thread, whose autograd state applies."""
         if not tensor.is_cpu or tensor.requires_grad or not _dense_parts(tensor):
             return tensor
-        dense = tensor.layout == torch.strided
-        return upload(tensor, self._device) if dense else tensor.to(self._device)
+        if tensor.layout == torch.strided:
+            return upload(tensor, self._device)
+        return tensor.clone().to(self._device)  # Its parts may lie in a pinned pool.
 
     def _hand_over(self, tensor: torch.Tensor) -> torch.Tensor:
         if tensor.is_cuda and tensor.device == self._device:
@@ -160,7 +161,8 @@ def in_own_pool(tensor: torch.Tensor, uploader: _native.PoolUploader) -> torch.T
     """Marks a tensor whose pool `upload` may pin, for as long as `uploader` lives.
 
     Nothing else may copy that pool's tensors to a GPU. They would look pinned to torch, which would
-    then copy them without waiting, while the pool reuses their memory.
+    then copy them without waiting, while the pool reuses their memory. Even a copy that waits may
+    fail, since a pool is pinned in pieces, and the driver does not copy across two of them.
     """
     vars(tensor)["_uploader"] = uploader
     return tensor
@@ -200,7 +202,13 @@ class NarrowIds(Deferred):
 
 
 def _dense_parts(tensor: torch.Tensor) -> Sequence[torch.Tensor]:
-    """The tensors that hold the memory of this one. There are none if its layout is a rare one."""
+    """The tensors that hold the memory of this one. There are none if it is of a rare kind.
+
+    Such a one must move by its own `to`. PyG's `EdgeIndex` would otherwise become a plain tensor.
+    """
+    wraps_others = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    if wraps_others or tensor.is_nested or tensor.is_quantized:
+        return []
     match tensor.layout:
         case torch.strided:
             return [tensor]

@@ -226,7 +226,7 @@ def _edges_as_given(
     if not extras.has_edge_index:
         own["edge_index"] = None
     elif extras.device is not None:
-        own["edge_index"] = own["edge_index"].to(extras.device)
+        own["edge_index"] = own["edge_index"].clone().to(extras.device)  # See `in_own_pool`.
     return own, attributes
 
 
