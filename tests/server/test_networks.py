@@ -8,6 +8,7 @@ from support.copies import caught_up, small_graph
 from support.loopback import run_on_loopback
 
 import aethergraph as ag
+from aethergraph import tracing
 from rigs import etcd as etcd_rig
 from rigs.etcd import Etcd, primary_of
 
@@ -63,6 +64,15 @@ def test_spans_bypass_a_proxy(serve, collector, proxy_was_called, variable):
     assert serve(small_graph(), "--otlp", collector.address).stop() == 0
     assert not called()
     assert collector.named("load")
+
+
+def test_pythons_spans_bypass_a_proxy(collector, proxy_was_called):
+    called = proxy_was_called("http_proxy", "https_proxy", "grpc_proxy")
+    tracing.configure_tracing(collector.address)
+    tracing.span("direct").end()
+    tracing.configure_tracing(None)
+    assert not called()
+    assert collector.named("direct")
 
 
 def test_calls_to_peers_and_etcd_bypass_a_proxy(serve, tmp_path, proxy_was_called):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aethergraph import _native
 from aethergraph.errors import InvalidArgumentError, StateError
@@ -79,7 +79,11 @@ def _new_provider(settings: _Settings) -> TracerProvider:
         ParentBasedTraceIdRatio(settings.ratio),
         Resource.create({"service.name": settings.service_name}),
     )
-    exporter = OTLPSpanExporter(settings.endpoint, insecure=not settings.tls)
+    # gRPC would otherwise send even loopback traffic through $http_proxy.
+    direct: Any = (("grpc.enable_http_proxy", 0),)
+    exporter = OTLPSpanExporter(
+        settings.endpoint, insecure=not settings.tls, channel_options=direct
+    )
     provider.add_span_processor(BatchSpanProcessor(exporter))
     return provider
 
