@@ -1,14 +1,17 @@
-"""Every name, argument, error class and command-line flag of the first release still works."""
+"""Every name, argument, error class, flag and metric of the first release still works."""
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
 import pytest
-from support.programs import output
+from support import run
+from support.programs import output, serving
 
-from rigs.release import first_release
+import aethergraph as ag
+from rigs.release import daemon_in, first_release
 
 BY_POSITION = "POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"
 
@@ -54,3 +57,23 @@ def test_each_flag_and_abbreviation_means_the_same(releases):
     old, new = (found["flags"] for found in releases)
     assert old["convert --label"] == "labels"
     assert [flag for flag in old if new.get(flag) != old[flag]] == []
+
+
+def test_the_daemon_has_each_flag():
+    old, new = (
+        set(re.findall(r"--[a-z][-a-z]+", run(program, "--help").stdout))
+        for program in (daemon_in(first_release()), "aethergraphd")
+    )
+    assert "--listen" in old
+    assert old <= new
+
+
+def test_the_daemon_has_each_metric(tmp_path):
+    def metrics_of(program, path):
+        with serving(program, path, "--listen=127.0.0.1:0", "--udp=127.0.0.1:0") as addresses:
+            page = ag.connect(addresses["grpc"]).metrics().to_prometheus()
+        return set(re.findall(r"# TYPE (\w+ \w+)", page))
+
+    old = metrics_of(daemon_in(first_release()), tmp_path / "old")
+    assert "aethergraph_store_epoch gauge" in old
+    assert old <= metrics_of("aethergraphd", tmp_path / "new")
