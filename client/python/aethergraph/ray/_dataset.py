@@ -131,14 +131,14 @@ def _pickled(loader: Loader) -> bytes:
 class _Run:
     """Some batches of one pass, which a worker makes by resuming it."""
 
-    loader: Any  # A reference to it, pickled.
+    loader: Any  # Ray's reference to the pickled loader.
     epoch: int
     seed: int
     batches: range
     trace: tracing.Handoff | None
     left_out: LeftOut | None
     # The seconds for which the worker waits for daemons that are down, as when Ray restarts them.
-    patience: float
+    wait_seconds: float
 
     def read(self) -> Iterator[pyarrow.Table]:
         index, waiting_since = self.batches.start, time.monotonic()
@@ -151,7 +151,7 @@ class _Run:
                         index, waiting_since = index + 1, time.monotonic()
                     return
                 except UnavailableError:
-                    if time.monotonic() - waiting_since >= self.patience:
+                    if time.monotonic() - waiting_since >= self.wait_seconds:
                         raise
                     time.sleep(_RETRY_SECONDS)
         finally:
@@ -171,7 +171,7 @@ class _Run:
 
 
 def _earlier_readings(context: DataContext) -> int:
-    """Ray counts a dataset's readings so that it can shuffle each anew, and tells it in a seed."""
+    """How often the dataset has been read. Ray exposes that count only inside a random seed."""
     seed = RandomSeedConfig(seed=0).get_seed_tuple(data_context=context)
     assert seed is not None
     assert seed.execution_idx is not None
@@ -179,7 +179,7 @@ def _earlier_readings(context: DataContext) -> int:
 
 
 class _Readings:
-    """Gives each reading of a dataset one epoch, so that its rows need not carry their features."""
+    """Pins one graph epoch for each reading of a dataset, so that its rows can omit features."""
 
     def __init__(self, loader: Loader, cache: FeatureCache) -> None:
         self._graph: GraphView = loader.data._twin()
@@ -217,7 +217,9 @@ class _Sampling(Datasource):
         self._epochs = epochs
         self._seed = loader._draw_seed()
         self._trace = tracing.handoff()
-        self._patience = loader.data._route.timeout if isinstance(loader.data, Connection) else 0
+        self._wait_seconds = (
+            loader.data._route.timeout if isinstance(loader.data, Connection) else 0
+        )
         self.tasks = len(epochs) * len(self._parts)
 
     def get_name(self) -> str:
@@ -235,7 +237,7 @@ class _Sampling(Datasource):
         # Ray gives a context only when it is about to run the tasks.
         done = 0 if data_context is None else _earlier_readings(data_context) * len(self._epochs)
         left_out = self._readings.start() if self._readings and data_context else None
-        shared = self._trace, left_out, self._patience
+        shared = self._trace, left_out, self._wait_seconds
         unknown: dict[str, Any] = dict.fromkeys(["size_bytes", "exec_stats", "input_files"])
         return [
             ReadTask(

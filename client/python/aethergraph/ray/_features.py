@@ -31,7 +31,7 @@ _lock = threading.Lock()
 
 @dataclasses.dataclass(frozen=True)
 class LeftOut:
-    """What each row of one reading says of the attributes that it lacks."""
+    """Travels with each row, and says which attributes it lacks and where to read them."""
 
     # Pickled, so that it is opened once and not for each row. It stays at one epoch.
     graph: bytes

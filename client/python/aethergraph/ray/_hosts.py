@@ -20,7 +20,7 @@ _CONNECT_SECONDS = 5
 
 @dataclass(frozen=True)
 class HostSetup:
-    """It is the same for all hosts."""
+    """The arguments of `serve` that `prepare_host` needs. They are the same for all hosts."""
 
     path: Path
     primaries: list[str]

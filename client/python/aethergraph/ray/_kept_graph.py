@@ -16,7 +16,7 @@ _open_graphs = weakref.WeakValueDictionary[str, Graph]()
 
 
 class KeptGraph:
-    """It unpickles as the graph, and as the same object for as long as that is in use or kept."""
+    """Unpickles as the graph. A worker that still has that graph open gets the same object."""
 
     def __init__(self, graph: Graph) -> None:
         self._identity = uuid.uuid4().hex

@@ -1,6 +1,6 @@
-"""The loader of a dataset, with all settled that its workers would otherwise each ask of the graph.
+"""Makes a dataset's loader, with its seeds and partitions fixed before it goes to the workers.
 
-The graph may change, and they would then disagree on the seeds or on their order.
+If each worker asked a changing graph for them, they would disagree on the seeds or their order.
 """
 
 from __future__ import annotations

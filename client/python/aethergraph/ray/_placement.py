@@ -75,7 +75,7 @@ def place(nodes: list[Node], shards: int, replicas: int, needs: Resources) -> li
 
 
 def _least_crowded(candidates: list[Node], siblings: list[Node], placed: list[Node]) -> Node:
-    """The one with the fewest replicas of the same shard, and then with the fewest daemons."""
+    """The node with the fewest replicas of the same shard, and then with the fewest daemons."""
     counts = [
         (Counter(node.host for node in group), Counter(group)) for group in (siblings, placed)
     ]
