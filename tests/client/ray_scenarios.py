@@ -204,6 +204,7 @@ def test_each_reading_goes_on_from_the_last(tmp_path):
     for _ in range(2):
         assert as_bytes(in_order(dataset.iter_rows())) == as_bytes([*loader, *loader])
     shards = dataset.streaming_split(2, equal=True)  # As Ray Train reads it.
+    assert not shards[0].get_context().use_ray_tqdm  # Its bars would go into this log.
     for _ in range(2):
         with ThreadPoolExecutor() as pool:
             first, second = pool.map(lambda shard: list(shard.iter_rows()), shards)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import pickle
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -100,6 +101,10 @@ def create_sampling_dataset(
     # Ray runs a dead worker's task again, and passes over as many blocks as it already has. Blocks
     # that were cut by size would end elsewhere if the graph has changed, so each is one row.
     dataset.context.target_max_block_size = 1
+    # Ray draws the bars of `streaming_split` on the driver's standard error even if that is a log.
+    # Without its own tqdm, it logs plain lines instead, as it does for any other reading.
+    if not sys.stderr.isatty():
+        dataset.context.use_ray_tqdm = False
     return dataset
 
 
