@@ -13,6 +13,8 @@ from .seeds import make_seeds
 
 # No input may take more than this, so what is past a limit must be refused early.
 BOUNDS = ["-max_len=4096", "-timeout=30", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
+# These open a whole directory for each input, so their short run has fewer.
+SLOW = {"directory", "peer"}
 
 
 def fuzz(program, name, seeds, scratch, flags):
@@ -45,9 +47,6 @@ def main():
     parser.add_argument("--seconds", type=int, help="for each [a short run with a fixed seed]")
     parser.add_argument("--input", type=Path, help="start from this one alone")
     arguments = parser.parse_args()
-    flags = ["-seed=1", "-runs=3000"]
-    if arguments.seconds is not None:
-        flags = [f"-max_total_time={arguments.seconds}"]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         seeds = make_seeds(scratch := Path(directory))
         if unknown := set(arguments.names) - set(seeds):
@@ -55,6 +54,9 @@ def main():
 
         def run(name):
             own = seeds[name] if arguments.input is None else [arguments.input.read_bytes()]
+            flags = ["-seed=1", f"-runs={200 if name in SLOW else 1000}"]
+            if arguments.seconds is not None:
+                flags = [f"-max_total_time={arguments.seconds}"]
             return fuzz(arguments.program, name, own, scratch, flags)
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

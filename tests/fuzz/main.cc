@@ -15,11 +15,21 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const char* const name = std::getenv("FUZZ_PARSER");
     CHECK(name != nullptr) << "run this by ./dev fuzz";
     return std::map<std::string_view, void (*)(std::string_view)>{
-        {"graph", ag::FuzzGraphFile},   {"features", ag::FuzzFeatureFile},
-        {"manifest", ag::FuzzManifest}, {"log", ag::FuzzLog},
-        {"text", ag::FuzzImport},       {"shards", ag::FuzzImport},
-        {"datagram", ag::FuzzDatagram}, {"kafka", ag::FuzzKafkaMessage},
-        {"request", ag::FuzzRequest},   {"reply", ag::FuzzReply}}
+        {"graph", ag::FuzzGraphFile},
+        {"features", ag::FuzzFeatureFile},
+        {"directory", ag::FuzzDirectory},
+        {"log", ag::FuzzLog},
+        {"settings", ag::FuzzSettings},
+        {"text", ag::FuzzImport},
+        {"shards", ag::FuzzImport},
+        {"tables", ag::FuzzImport},
+        {"sqlite", ag::FuzzImport},
+        {"arrow", ag::FuzzImport},
+        {"datagram", ag::FuzzDatagram},
+        {"kafka", ag::FuzzKafkaMessages},
+        {"request", ag::FuzzRequest},
+        {"reply", ag::FuzzReply},
+        {"peer", ag::FuzzPeer}}
         .at(name);
   }();
   parse({reinterpret_cast<const char*>(data), size});

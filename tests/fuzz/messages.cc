@@ -6,13 +6,14 @@
 
 #include "absl/base/no_destructor.h"
 #include "client/transport/reply_assembler.h"
+#include "engine/sampling/reader.h"
 #include "proto/versions.h"
 #include "proto/wire.h"
 #include "proto/wire_queries.h"
-#include "proto/wire_writes.h"
 #include "rdma/remote_table.h"
 #include "server/ingest/group.h"
 #include "server/ingest/kafka_message.h"
+#include "server/pieces.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/support/testing.h"
 #include "xdp/datagram.h"
@@ -25,32 +26,54 @@ std::shared_ptr<Store> LiveFixture() {
 }
 
 // What a stream admits, the store must take.
-void Ingest(const Message& message) {
+void Ingest(absl::FunctionRef<void(Group&)> fill) {
   const std::shared_ptr<Store> store = LiveFixture();
-  CHECK_OK(Group::Commit(
-      *store, [&](Group& group) { group.Add(message).IgnoreError(); }));
+  CHECK_OK(Group::Commit(*store, fill));
   Exercise(*store->Pin());
 }
 
-template <class Request>
-void AskAs(std::string_view bytes) {
-  static const absl::NoDestructor<Store> store(Fixture().stored);
-  Request request;
+// The fixture, with changes that no checkpoint has merged.
+const Store& ChangedFixture() {
+  static const absl::NoDestructor store(
+      Must(Store::Load(FixturePath().parent_path() / "logged")));
+  return **store;
+}
+
+void AskOf(const Store& store, std::string_view bytes) {
+  v1::ReadRequest request;
   if (!request.ParseFromString(bytes)) return;
   wire::CheckFieldsAreKnown(request).IgnoreError();
+  const auto message = wire::QueryIn(request);
+  if (!message.ok()) return;
   SamplingOptions options;
-  if (const auto query = wire::DecodeQuery(request, options); query.ok()) {
-    Ask(*store->Pin(), *query);
-  }
+  const absl::StatusOr<Query> query = wire::DecodeQuery(**message, options);
+  if (!query.ok()) return;
+  CHECK_OK(AwaitIndexes(*store.Pin(), *query, NeverCancelled));
+  Ask(*store.Pin(), *query);
 }
+
+// Stands for a call of WriteInPieces.
+class PieceReader final : public grpc::ServerReaderInterface<v1::WritePiece> {
+ public:
+  explicit PieceReader(std::string_view bytes) : pieces_(PartsOf(bytes)) {}
+
+  void SendInitialMetadata() override {}
+  bool NextMessageSize(uint32_t*) override { return false; }
+  bool Read(v1::WritePiece* piece) override {
+    return next_ < pieces_.size() && piece->ParseFromString(pieces_[next_++]);
+  }
+
+ private:
+  const std::vector<std::string_view> pieces_;
+  size_t next_ = 0;
+};
 
 // A write may be refused, but must leave the store taking others.
 void WriteAs(std::string_view bytes) {
-  v1::WriteRequest request;
-  if (!request.ParseFromString(bytes)) return;
-  const absl::StatusOr<WriteBatch> batch = wire::Decode(request);
-  if (!batch.ok()) return;
   const std::shared_ptr<Store> store = LiveFixture();
+  PieceReader pieces(bytes);
+  const absl::StatusOr<WriteBatch> batch = ReadPieces(pieces, *store);
+  if (!batch.ok()) return;
   if (store->Write(*batch).ok()) Exercise(*store->Pin());
   CHECK_OK(store->Write({}).status());
 }
@@ -68,33 +91,36 @@ void FuzzDatagram(std::string_view bytes) {
   sealed.append_range(DatagramKey().Trailer(std::as_bytes(std::span(sealed))));
   sealed.shrink_to_fit();
   const auto datagram = DecodeDatagram(std::as_bytes(std::span(sealed)), {});
-  if (datagram) Ingest(datagram->runs);
+  if (!datagram) return;
+  Ingest([&](Group& group) { group.Add(datagram->runs).IgnoreError(); });
 }
 
-void FuzzKafkaMessage(std::string_view bytes) {
-  if (const auto message = DecodeKafkaMessage(bytes); message.ok()) {
-    Ingest(*message);
-  }
+void FuzzKafkaMessages(std::string_view bytes) {
+  const EventIds ids =
+      TakeChoice(bytes) & 1 ? EventIds::kExternal : EventIds::kOwn;
+  const auto decoded = DecodeKafkaMessages(PartsOf(bytes), ids);
+  if (!decoded.front().message.ok()) return;
+  Ingest([&](Group& group) {
+    for (const auto& [message, count] : decoded) {
+      if (!message.ok()) continue;
+      const auto added =
+          count == 1
+              ? group.Add(*message)
+              : group.AddJoined(std::get<std::vector<Events>>(*message)[0]);
+      if (!added.ok() && group.ShouldRetry(added.status())) return;
+    }
+  });
 }
 
 void FuzzRequest(std::string_view bytes) {
-  switch (TakeChoice(bytes)) {
+  static const absl::NoDestructor<Store> unchanged(Fixture().stored);
+  switch (TakeChoice(bytes) % 3) {
     case 0:
       return WriteAs(bytes);
     case 1:
-      return AskAs<v1::GetNeighborsRequest>(bytes);
-    case 2:
-      return AskAs<v1::GetDegreesRequest>(bytes);
-    case 3:
-      return AskAs<v1::HasEdgesRequest>(bytes);
-    case 4:
-      return AskAs<v1::GetFeaturesRequest>(bytes);
-    case 5:
-      return AskAs<v1::GetExternalIdsRequest>(bytes);
-    case 6:
-      return AskAs<v1::GetNodesRequest>(bytes);
+      return AskOf(*unchanged, bytes);
     default:
-      return AskAs<v1::SampleRequest>(bytes);
+      return AskOf(ChangedFixture(), bytes);
   }
 }
 

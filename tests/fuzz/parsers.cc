@@ -1,5 +1,6 @@
 #include "tests/fuzz/parsers.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <string>
@@ -7,11 +8,21 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/str_split.h"
+#include "engine/memory/q8.h"
+#include "engine/memory/ragged.h"
 #include "engine/sampling/reader.h"
 #include "tests/support/testing.h"
 
 namespace aethergraph {
 namespace {
+
+constexpr uint64_t kMostNodes = 1 << 20;
+
+void TouchBytes(std::span<const std::byte> bytes) {
+  const std::string copy(AsText(bytes).substr(0, 1 << 20));
+  asm volatile("" : : "r"(copy.data()) : "memory");
+}
 
 // The first and the last, if there are any.
 std::vector<int64_t> EndsOf(uint64_t count) {
@@ -23,7 +34,6 @@ void ExerciseEdges(const Snapshot& snapshot, uint32_t type) {
   const Schema& schema = snapshot.schema();
   const EdgeTypeInfo& info = schema.edge_types[type];
   // Building a missing index rightly takes memory for each node.
-  constexpr uint64_t kMostNodes = 1 << 20;
   if (schema.node_types[info.src].count > kMostNodes ||
       schema.node_types[info.dst].count > kMostNodes) {
     return;
@@ -45,6 +55,14 @@ void ExerciseEdges(const Snapshot& snapshot, uint32_t type) {
     Ask(snapshot,
         SampleQuery{.options = &options, .seeds = nodes, .times = nodes});
   }
+  // These two can read the index without the sampler's checks.
+  const int64_t path[] = {type};
+  const int64_t fanouts[] = {2};
+  const std::vector<int64_t> starts = EndsOf(schema.node_types[info.src].count);
+  Ask(snapshot, RandomWalksQuery{path, starts, info.src == info.dst ? 3U : 1U});
+  const std::vector<int64_t> times(starts.size(), INT64_MAX);
+  Ask(snapshot,
+      TemporalNeighborsQuery{path, starts, times, fanouts, "time", true});
 }
 
 }  // namespace
@@ -65,8 +83,29 @@ const DirectoryContents& Fixture() {
 
 void Touch(const Array& array) {
   CHECK_EQ(array.data.size(), Must(ByteSize(array.dtype, array.shape)));
-  const std::string copy(AsText(array.data.bytes()).substr(0, 1 << 20));
-  asm volatile("" : : "r"(copy.data()) : "memory");
+  TouchBytes(array.data.bytes());
+  if (array.dtype == DType::kQ8 && array.data.size() < 1 << 20) {
+    Dequantize(array).IgnoreError();
+  }
+  if (!IsRagged(array.dtype)) return;
+  for (uint64_t i = 0; i < std::min<uint64_t>(array.rows(), 100); ++i) {
+    TouchBytes(RowAt(array, i).value_or(RowSpan()));
+  }
+}
+
+bool IsSmall(const Schema& schema) {
+  return std::ranges::all_of(schema.types(), [&](TypeId type) {
+    const uint64_t rows = schema.PublicIdBound(type);
+    const auto is_small = [&](const AttributeInfo& attribute) {
+      return attribute.row_bytes() <= kMostNodes / std::max<uint64_t>(rows, 1);
+    };
+    return rows <= kMostNodes &&
+           std::ranges::all_of(schema[type].attributes, is_small);
+  });
+}
+
+std::vector<std::string_view> PartsOf(std::string_view bytes) {
+  return absl::StrSplit(bytes, "\f\f");
 }
 
 void Ask(const Snapshot& snapshot, const Query& query) {
@@ -92,6 +131,8 @@ void Exercise(const Snapshot& snapshot) {
       Ask(snapshot, ExternalIdsQuery{type.index, ids});
       Ask(snapshot, NodesQuery{type.index, ids});
       Ask(snapshot, NodesQuery{type.index, {}, {"ann"}});
+      Ask(snapshot, DeletedNodesQuery{type.index});
+      Ask(snapshot, ChangedNodesQuery{type.index, snapshot.epoch() - 1});
     }
   }
 }
