@@ -17,7 +17,12 @@ namespace {
 class FlatToml final : public CLI::ConfigTOML {
  public:
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    const std::string text(std::istreambuf_iterator<char>(input), {});
+    constexpr size_t kMaxBytes = size_t{1} << 20;
+    std::string text(kMaxBytes + 1, '\0');
+    text.resize(input.read(text.data(), std::ssize(text)).gcount());
+    if (text.size() > kMaxBytes) {
+      throw CLI::FileError("--config is larger than 1 MiB");
+    }
     if (text.contains('\0')) throw CLI::FileError("--config is not UTF-8 text");
     std::istringstream lines(absl::StrReplaceAll(
         absl::StripPrefix(text, "\ufeff"), {{"\r\n", "\n"}, {"\r", "\n"}}));

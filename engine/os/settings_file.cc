@@ -16,7 +16,11 @@ absl::Status ForEachSetting(
     absl::FunctionRef<absl::Status(std::string_view)> visit) {
   // The mapping only checks the file. Reading through it would end the process
   // with SIGBUS if the file were rewritten meanwhile.
-  AG_RETURN_IF_ERROR(At(path.native(), MapFile(path).status()));
+  AG_ASSIGN_OR_RETURN(const Buffer file, At(path.native(), MapFile(path)));
+  constexpr size_t kMaxBytes = size_t{16} << 20;
+  if (file.size() > kMaxBytes) {
+    return OverLimit(path.native(), " is larger than ", kMaxBytes, " bytes");
+  }
   std::ostringstream copy;
   copy << std::ifstream(path).rdbuf();
   const std::string_view text = absl::StripPrefix(copy.view(), "\ufeff");

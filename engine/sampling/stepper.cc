@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/status.h"
+#include "engine/sampling/query.h"
 
 namespace aethergraph {
 
@@ -11,6 +12,9 @@ absl::Status CheckMetapath(const Schema& schema,
                            Direction direction, uint64_t steps,
                            std::span<const int64_t> starts) {
   if (edge_types.empty()) return Invalid("the metapath has no edge type");
+  if (edge_types.size() > kMaxHops) {
+    return OverLimit("a metapath has at most ", kMaxHops, " edge types");
+  }
   AG_RETURN_IF_ERROR(
       CheckIds(edge_types, schema.edge_types.size(), "edge type"));
   const auto type_of = [&](uint64_t step) {

@@ -88,6 +88,7 @@ absl::StatusOr<Cluster::View> Cluster::Read() {
   // A later release may add fields, and members are upgraded one at a time.
   TextFormat::Parser parser;
   parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(64);  // By default, only the stack limits it.
   if (parser.ParseFromString(values[primary_key_].text, &view.primary) &&
       parser.ParseFromString(values[in_sync_key_].text, &view.in_sync)) {
     return view;

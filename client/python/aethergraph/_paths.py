@@ -12,8 +12,10 @@ from aethergraph._arrays import ArrayLike, Ids
 from aethergraph._handle import GraphHandle
 from aethergraph._native import Direction, Kind
 from aethergraph._queries import look_up
-from aethergraph.errors import InvalidArgumentError
+from aethergraph.errors import InvalidArgumentError, LimitError
 from aethergraph.schema import EdgeTypeName
+
+_MOST_STEPS = 2**32 - 1
 
 
 class TemporalHop(NamedTuple):
@@ -48,13 +50,15 @@ class PathQueries(GraphHandle):
             metapath: The edge types to follow in turn. It is repeated as often as needed.
             weight_attr: An edge attribute. Each step takes an edge in proportion to it.
         """
+        if (length := _arrays.count(length, "length")) > _MOST_STEPS:
+            raise LimitError(f"a walk has at most {_MOST_STEPS} steps")
         edge_types = self._edge_types_to_follow(edge_type, metapath)
         return look_up(
             self._source,
             "random_walks",
             edge_types=edge_types,
             starts=self._endpoints(starts, "starts", int(edge_types[0]), Direction.OUT),
-            length=_arrays.count(length, "length"),
+            length=length,
             random_seed=_arrays.random_seed(seed),
             p=float(p),
             q=float(q),

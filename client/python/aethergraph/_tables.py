@@ -10,11 +10,15 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from aethergraph import _arrays, _native
-from aethergraph.errors import InvalidArgumentError, NotFoundError
+from aethergraph.errors import InvalidArgumentError, LimitError, NotFoundError
 from aethergraph.graph import Path
 
 # The keys and positions that lead to a value, such as ("edges", 0, "src").
 _Route: TypeAlias = tuple[str | int, ...]
+
+_MOST_CHARACTERS = 1 << 24  # Of a TOML file.
+_MOST_LEVELS = 16  # A valid description has at most 6.
+_TOO_DEEP = f"a description is nested at most {_MOST_LEVELS} levels deep"
 
 
 def attach(options: _native.ImportOptions, input: Path | Mapping[str, Any], format: str) -> Path:
@@ -25,7 +29,10 @@ def attach(options: _native.ImportOptions, input: Path | Mapping[str, Any], form
     path = pathlib.Path(os.fsdecode(input))
     if format == "tables" or (format == "auto" and path.suffix.lower() == ".toml"):
         try:
-            text = path.read_text(encoding="utf-8-sig")
+            with path.open(encoding="utf-8-sig") as file:
+                text = file.read(_MOST_CHARACTERS + 1)
+            if len(text) > _MOST_CHARACTERS:
+                raise LimitError(f"{path}: a TOML file has at most {_MOST_CHARACTERS} characters")
             description = tomllib.loads(text)
         except FileNotFoundError as error:
             raise NotFoundError(f"{path}: there is no such file") from error
@@ -33,6 +40,8 @@ def attach(options: _native.ImportOptions, input: Path | Mapping[str, Any], form
             raise InvalidArgumentError(f"{path} is not UTF-8, as TOML must be") from error
         except tomllib.TOMLDecodeError as error:
             raise InvalidArgumentError(f"{path} is not valid TOML: {error}") from error
+        except RecursionError:
+            raise LimitError(f"{path}: {_TOO_DEEP}") from None
         _native.set_tables(options, _Converter(_lines_of(text)).setting((), description), path)
     return input
 
@@ -41,18 +50,23 @@ def _lines_of(text: str) -> dict[_Route, int]:
     """The line where each key first appears, which tomllib does not tell.
 
     A heading, or a key with its value, is valid TOML alone, so each is parsed again by itself.
+    A value of many lines may take many tries. If those take too long, no lines are returned.
     """
     lines: dict[_Route, int] = {}
     headings = Counter[_Route]()
     heading: _Route = ()
     pending: list[str] = []
+    characters_left = len(text) + (1 << 20)
     for number, line in enumerate(text.split("\n"), 1):
         pending.append(line)
         try:
-            # A value of several lines can end only at a bracket or a quote.
-            if len(pending) > 1 and not set(line) & set("]}'\""):
+            # A value of several lines can end only at a bracket or at three quotes.
+            if len(pending) > 1 and not any(end in line for end in ("]", "}", "'''", '"""')):
                 continue
-            value: Any = tomllib.loads("\n".join(pending))
+            characters_left -= len(candidate := "\n".join(pending))
+            if characters_left < 0:
+                return {}
+            value: Any = tomllib.loads(candidate)
         except tomllib.TOMLDecodeError:
             continue
         is_heading = pending[0].lstrip().startswith("[")
@@ -77,6 +91,8 @@ class _Converter:
         self._streams: dict[int, Callable[[], tuple[object, int]]] = {}
 
     def setting(self, route: _Route, value: object, line: int = 0) -> tuple[bytes, int, object]:
+        if len(route) > _MOST_LEVELS:
+            raise LimitError(_TOO_DEEP)
         key = route[-1] if route and isinstance(route[-1], str) else ""
         line = self._lines.get(route, line)
         return key.encode(errors="surrogateescape"), line, self._value(route, value, line)

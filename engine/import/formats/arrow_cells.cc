@@ -242,6 +242,13 @@ ColumnType TypeOf(const ArrowSchema& type) {
   return column;
 }
 
+int64_t LengthOfList(const ArrowSchema& type, const ArrowArray& array,
+                     int64_t row) {
+  if (IsNull(array, array.offset + row)) return 0;
+  const auto [begin, end] = ListAt(type.format, array, array.offset + row);
+  return end - begin;
+}
+
 bool CanFlatten(const ArrowSchema& type) {
   if (!IsList(type.format) && std::string_view(type.format) != "+s") {
     return TypeOf(type).kind != ColumnType::Kind::kUnreadable;

@@ -18,6 +18,10 @@ ColumnType TypeOf(const ArrowSchema& type);
 // Nulls, lists and unreadable types give a missing cell.
 Cell CellOf(const ArrowSchema& type, const ArrowArray& array, int64_t row);
 
+// Returns the number of items in `row` of a column of lists.
+int64_t LengthOfList(const ArrowSchema& type, const ArrowArray& array,
+                     int64_t row);
+
 // Whether the type is made of lists, structs and readable values alone.
 bool CanFlatten(const ArrowSchema& type);
 

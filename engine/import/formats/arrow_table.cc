@@ -13,6 +13,9 @@
 namespace aethergraph {
 namespace {
 
+// A row of an attribute holds no more, even if each is one byte.
+constexpr int64_t kMaxListItems = int64_t{1} << 24;
+
 // One of Arrow's C structs, with a destructor that releases it.
 template <class T>
 struct Owned : T {
@@ -170,6 +173,10 @@ class ArrowTable final : public TypedTable {
           types[i].kind == ColumnType::Kind::kUnreadable ||
           nested_ == Nested::kMissing) {
         continue;
+      }
+      if (LengthOfList(type, *batch.children[i], row) > kMaxListItems) {
+        return OverLimit(Quote(info.names[i]), ": a list has at most ",
+                         kMaxListItems, " items");
       }
       const int64_t at = std::ssize(cells);
       cells.emplace_back();

@@ -55,7 +55,7 @@ void ColumnFacts::Add(const ColumnFacts& other) {
   for (const auto& [width, first] : other.widths) widths[width].Offer(first);
 }
 
-void AttributeBlock::AddSeveral(Cells row) {
+absl::Status AttributeBlock::AddSeveral(Cells row) {
   const size_t first = source_.positions[0];
   const std::string& split = source_.spec.split;
   const auto* text = std::get_if<std::string_view>(&row[first]);
@@ -66,6 +66,10 @@ void AttributeBlock::AddSeveral(Cells row) {
   } else if (!IsMissing(row[first])) {
     if (text == nullptr) {
       Add(row[first]);
+    } else if (text->size() > kMaxRaggedRowBytes) {
+      return OverLimit(Quote(source_.spec.name),
+                       ": a cell to split has at most ", kMaxRaggedRowBytes,
+                       " bytes");
     } else {
       for (const std::string_view item : absl::StrSplit(*text, split)) {
         // Any run of spaces separates two items.
@@ -74,6 +78,7 @@ void AttributeBlock::AddSeveral(Cells row) {
     }
   }
   ends_.push_back(cells_.size());
+  return absl::OkStatus();
 }
 
 Earliest<Example> AttributeBlock::ExampleAt(size_t cell) const {

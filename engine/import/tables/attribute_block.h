@@ -58,12 +58,10 @@ class AttributeBlock {
   AttributeBlock(const AttributeSource& source, const ScannedBlock& scanned)
       : source_(source), scanned_(scanned) {}
 
-  void AddRow(Cells row) {
-    if (source_.rows == AttributeSource::Rows::kSingle) {
-      Add(row[source_.positions[0]]);
-    } else {
-      AddSeveral(row);
-    }
+  absl::Status AddRow(Cells row) {
+    if (source_.rows != AttributeSource::Rows::kSingle) return AddSeveral(row);
+    Add(row[source_.positions[0]]);
+    return absl::OkStatus();
   }
 
   // Parses the cells. `row_numbers` has the number of each row that was added.
@@ -81,7 +79,7 @@ class AttributeBlock {
       texts_.Add(*text);
     }
   }
-  void AddSeveral(Cells row);
+  absl::Status AddSeveral(Cells row);
 
   Earliest<Example> ExampleAt(size_t cell) const;
   absl::Status FailAt(size_t cell, const absl::Status& cause) const;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "engine/base/status.h"
@@ -14,6 +15,8 @@
 
 namespace aethergraph {
 namespace {
+
+constexpr size_t kMostColumns = 1 << 16;
 
 // The first line that matters: the header, or else the first row.
 struct FirstLine {
@@ -34,10 +37,12 @@ void SplitFirstLine(const ColumnNames& wanted, FirstLine& line) {
     line.fields.emplace_back(absl::StripAsciiWhitespace(field.text));
     line.padded &=
         field.last ? line.fields.size() > 1 : fields.rest().starts_with(' ');
+    if (line.fields.size() > kMostColumns) break;
   }
+  const absl::flat_hash_set<std::string_view> names(line.fields.begin(),
+                                                    line.fields.end());
   line.matches = std::ranges::count_if(wanted, [&](const ColumnName& column) {
-    return column.position == 0 &&
-           std::ranges::contains(line.fields, column.name);
+    return column.position == 0 && names.contains(column.name);
   });
 }
 
@@ -261,7 +266,6 @@ class EdgeListTable final : public TypedTable {
 absl::StatusOr<std::shared_ptr<TypedTable>> OpenAsEdgeList(
     const Path& path, std::optional<TextBlocks> blocks, const TableSpec& spec,
     std::optional<bool> header, const ColumnNames& wanted) {
-  constexpr size_t kMostColumns = 1 << 16;
   size_t width = 0;
   for (const ColumnName& column : wanted) {
     width = std::max(width, std::min(column.position, kMostColumns));
@@ -303,6 +307,10 @@ absl::StatusOr<std::shared_ptr<TypedTable>> OpenCsvTable(
   AG_ASSIGN_OR_RETURN(TextBlock block, blocks.Next());
   FirstLine first =
       FindFirstLine(block, spec, has_header ? wanted : ColumnNames());
+  if (first.fields.size() > kMostColumns) {
+    return OverLimit(path.native(), ", line ", first.number,
+                     ": a table has at most ", kMostColumns, " columns");
+  }
   if (first.separator == " ") {
     blocks.PutBack(std::move(block));
     return OpenAsEdgeList(path, std::move(blocks), spec, has_header, wanted);

@@ -4,6 +4,7 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "engine/base/status.h"
 #include "engine/import/formats/arrow_table.h"
 #include "engine/import/tables/csv_table.h"
@@ -12,16 +13,31 @@
 namespace aethergraph {
 namespace {
 
+// The positions of a table's columns, by name.
+using Positions = absl::flat_hash_map<std::string_view, std::vector<size_t>>;
+
+// Looks for all the columns in one pass, since there may be thousands.
+Positions FindByName(const TypedTable& table, const ColumnNames& columns) {
+  Positions found;
+  for (const ColumnName& column : columns) found.try_emplace(column.name);
+  for (size_t i = 0; i < table.info.names.size(); ++i) {
+    const auto wanted = found.find(table.info.names[i]);
+    if (wanted != found.end()) wanted->second.push_back(i);
+  }
+  return found;
+}
+
 absl::StatusOr<size_t> PositionOf(const TypedTable& table,
-                                  const ColumnName& column) {
+                                  const ColumnName& column,
+                                  const Positions& by_name) {
   const std::vector<std::string>& names = table.info.names;
   if (column.position > table.types.size()) {
     return Invalid(" has ", table.types.size(), " columns, and so no column ",
                    column.position);
   }
   if (column.position > 0) return column.position - 1;
-  const size_t count = std::ranges::count(names, column.name);
-  if (count == 1) return std::ranges::find(names, column.name) - names.begin();
+  const size_t count = by_name.at(column.name).size();
+  if (count == 1) return by_name.at(column.name)[0];
   if (count > 1) {
     return Invalid(" has ", count, " columns called ", Quote(column.name),
                    "; give the position of one, counted from 1");
@@ -110,9 +126,10 @@ absl::StatusOr<std::vector<size_t>> UseColumns(TypedTable& table,
                                                ColumnUse use,
                                                std::string_view place) {
   table.uses.resize(table.types.size());
+  const Positions by_name = FindByName(table, columns);
   std::vector<size_t> positions;
   for (const ColumnName& column : columns) {
-    const absl::StatusOr<size_t> position = PositionOf(table, column);
+    const absl::StatusOr<size_t> position = PositionOf(table, column, by_name);
     if (!position.ok()) {
       return Invalid(place, ": ", table.info.name, position.status().message());
     }

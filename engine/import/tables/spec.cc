@@ -118,6 +118,11 @@ std::vector<AttributeSpec> AttributesOf(const SettingReader& in, Kind kind) {
   if (!listed) return all;
   const bool by_name = listed->setting().Is<Setting::List>();
   if (!by_name) listed->As<Setting::Map>("a list of columns, or a table");
+  if (listed->setting().children.size() > kMaxAttributes) {
+    listed->Check(
+        OverLimit("a type has at most ", kMaxAttributes, " attributes"));
+    return all;
+  }
   for (const SettingReader& entry : listed->Children()) {
     AttributeSpec spec =
         by_name ? AttributeSpec{NameOf(entry), entry.place(), ColumnsOf(entry)}
@@ -257,6 +262,9 @@ absl::StatusOr<GraphSpec> ParseSpec(const Setting& root, const Path& file) {
   GraphSpec spec;
   if (const auto nodes = in.Find("nodes")) {
     nodes->As<Setting::Map>("a table for each node type, as [nodes.user] is");
+    if (nodes->setting().children.size() > kMaxTypes) {
+      nodes->Check(OverLimit("a graph has at most ", kMaxTypes, " node types"));
+    }
     for (const SettingReader& type : nodes->Children()) {
       spec.nodes.push_back(NodesOf(type));
     }

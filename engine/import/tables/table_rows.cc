@@ -114,7 +114,9 @@ class TableRows::BlockReader {
       }
     }
     for (KeyReader& key : keys_) AG_RETURN_IF_ERROR(key.Add(cells, row));
-    for (AttributeBlock& attribute : attributes_) attribute.AddRow(cells);
+    for (AttributeBlock& attribute : attributes_) {
+      AG_RETURN_IF_ERROR(attribute.AddRow(cells));
+    }
     rows_.push_back(row);
     if (layout_.relation.empty()) return absl::OkStatus();
     const Cell& relation = cells[layout_.relation[0]];
