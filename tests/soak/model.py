@@ -12,22 +12,28 @@ import aethergraph as ag
 
 from . import business
 
-WRITERS = ("grpc", "kafka", "udp")
+LOSSY = ("udp", "xdp")  # Any of their steps may be lost.
+WRITERS = ("grpc", "kafka", *LOSSY)
 GROUPS, MEMBERS, WIDTH = 64, 16, 4
 EDGES = ("node", "joins", "node")
 HUBS = np.arange(len(WRITERS) * GROUPS) * (MEMBERS + 1)
 
 
-def create(path):
+def create():
     counts = {"node": len(HUBS) * (MEMBERS + 1)} | dict.fromkeys(WRITERS, 0)
-    ag.HeteroGraph.from_edge_arrays(counts, {EDGES: ([], [])}).save(path)
-    with ag.DynamicGraph.open(path) as graph:
-        graph.add_attribute("x", "int64", WIDTH, node_type="node")
-        business.create(graph)
+    graph = ag.DynamicGraph.from_graph(ag.HeteroGraph.from_edge_arrays(counts, {EDGES: ([], [])}))
+    graph.add_attribute("x", "int64", WIDTH, node_type="node")
+    business.create(graph)
+    return graph
 
 
 def hubs_of(writer):
     return HUBS.reshape(len(WRITERS), GROUPS)[WRITERS.index(writer)]
+
+
+def steps_after(latest, groups):
+    """The step that each of a writer's groups shows, once its steps up to `latest` are applied."""
+    return np.maximum(latest - (latest - groups) % GROUPS, 0)
 
 
 def linked(hub, step):
@@ -69,9 +75,8 @@ def check_sample(ids, x, edge_index, seeds):
         own = np.isin(hubs, hubs_of(writer))
         shown, groups = steps[own], hubs[own] // (MEMBERS + 1) % GROUPS
         assert ((shown % GROUPS == groups) | (shown == 0)).all(), "a step is in another's group"
-        if writer != "udp":  # Any of its steps may be lost.
-            latest = shown.max(initial=0)
-            expected = np.maximum(latest - (latest - groups) % GROUPS, 0)
+        if writer not in LOSSY:
+            expected = steps_after(shown.max(initial=0), groups)
             assert (shown == expected).all(), "groups are from different epochs"
     return steps
 
@@ -85,5 +90,5 @@ def check_graph(graph):
         ids = batch.n_id["node"]
         x = graph.get_features("x", ids, node_type="node")
         steps = check_sample(ids, x, batch.edge_index[EDGES], GROUPS)
-        assert writer == "udp" or steps.max() == count, f"{writer}'s rows are not of step {count}"
+        assert writer in LOSSY or steps.max() == count, f"{writer}'s rows are not of step {count}"
     return ledgers | {"business": business.check_graph(graph)}
