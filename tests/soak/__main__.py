@@ -130,7 +130,10 @@ class Soak:
         self.disturb(severe | mild)
         daemons.await_copies()
         if not self.is_brief:
-            histories.fill_journals_and_frames(daemons)
+            histories.fill_journals(daemons)
+            histories.await_ordinary_frames(
+                self.primary, lambda: self.await_work_since({"grpc": self.parts["grpc"]})
+            )
 
         pids = {name: daemon.process.pid for name, daemon in daemons.running.items()}
         holdings = Holdings(pids | {LASTING: trainers.running[LASTING].pid}, daemons.paths)

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import aethergraph as ag
+from rigs.metrics import metric
 
-RECEIPTS, JOURNAL_IDS = 65_536, 4 << 20
+RECEIPTS, JOURNAL_IDS, FRAME_BYTES = 65_536, 4 << 20, 16 << 20
 FILLER_NODES = 1024
 
 
@@ -26,8 +27,8 @@ def fill_receipts(graph):
             batch.add_nodes(0, node_type="filler")
 
 
-def fill_journals_and_frames(daemons):
-    """Neither outlives a restart."""
+def fill_journals(daemons):
+    """They do not outlive a restart."""
     graph = ag.connect(daemons.addresses("primary"), "tcp")
     with graph.snapshot() as before:
         epoch = before.epoch
@@ -39,3 +40,10 @@ def fill_journals_and_frames(daemons):
     for daemon in daemons.running.values():
         with pytest.raises(ag.StateError, match="no longer known"):
             ag.connect(daemon.address, "tcp").changed_nodes(epoch, node_type="filler")
+
+
+def await_ordinary_frames(primary, await_writes):
+    """Until the writers' small frames have replaced those large ones, which take less memory."""
+    enough = metric(primary, "log_bytes_total") + FRAME_BYTES
+    while metric(primary, "log_bytes_total") < enough:
+        await_writes()
