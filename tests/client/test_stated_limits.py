@@ -1,4 +1,7 @@
-"""Input past the limits of docs/limits.md is refused, with little memory and little work."""
+"""Input past the limits of docs/limits.md is refused, with little memory and little work.
+
+The cases that are costly are in tests/slow/limits_checks.py.
+"""
 
 import contextlib
 import ctypes
@@ -10,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pyarrow
 import pytest
 import torch
 from support import one_batch, ring
 
 import aethergraph as ag
-from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
+from aethergraph.pytorch import ClusterData, LinkNeighborLoader, NeighborLoader
 
 MEMORY = 768 << 20
 CPU_SECONDS = 30  # Honouring most of these would take far longer.
@@ -36,13 +40,26 @@ def capped(process):
 
 
 @contextlib.contextmanager
-def refused(message):
+def all_capped():
     own = psutil.Process()
     with contextlib.ExitStack() as stack:
         for process in own, *(one for one in own.children() if one.name() == "aethergraphd"):
             stack.enter_context(capped(process))
-        with pytest.raises(ag.Error, match=message):
-            yield
+        yield
+
+
+@contextlib.contextmanager
+def refused(message):
+    with all_capped(), pytest.raises(ag.Error, match=message):
+        yield
+
+
+def check_boundary(attempt, limit, message):
+    """`attempt(n)` must work at the limit, and be refused just past it."""
+    with all_capped():
+        attempt(limit)
+    with refused(message):
+        attempt(limit + 1)
 
 
 @pytest.fixture(autouse=True)
@@ -83,6 +100,8 @@ CALLS = {
     "a reply": (lambda g: g.get_features("x", np.zeros(1 << 22, int)), "reply would take"),
     "threads": (lambda g: one_batch(g, [1], [0], num_threads=257), "256 threads"),
     "depth": (lambda g: one_batch(g, [1], [0], prefetch_factor=1025), "1 to 1024"),
+    "steps of a walk": (lambda g: g.random_walks([0], 2**32), "at most 4294967295 steps"),
+    "parts": (lambda g: ClusterData(g, 2**24 + 1), "limit of 16777216"),
 }
 
 
@@ -94,6 +113,11 @@ def test_a_call(host, name):
     with refused(message):
         call(graph)
     assert (graph.current_epoch, graph.add_nodes(1)) == (0, 3)
+
+
+def test_queue_pairs():
+    with refused("from 1 to 64"):
+        ag.RdmaFeatureClient("127.0.0.1:0", queue_pairs=65)
 
 
 @contextlib.contextmanager
@@ -186,3 +210,64 @@ def test_a_file(tmp_path, name):
     with refused(message):
         ag.convert(path, tmp_path / "graph")
     assert [*tmp_path.iterdir()] == [path]
+
+
+def read_nodes(table, **keys):
+    return ag.read_graph({"nodes": {"a": {"file": table} | keys}})
+
+
+def test_types_and_attributes_of_a_description():
+    def types(count):
+        ag.read_graph({"nodes": {f"t{i}": {"count": 1} for i in range(count)}})
+
+    def attributes(count):
+        read_nodes(pyarrow.table({"c": [1]}), attributes={f"a{i}": "c" for i in range(count)})
+
+    for attempt, limit, message in (types, 255, "255 node"), (attributes, 1024, "1024 attrib"):
+        check_boundary(attempt, limit, message)
+        # The description is refused before any of its tables is read.
+        with refused(f"^nodes.*{message}"):
+            attempt(20_000)
+
+
+def test_columns_of_a_table(tmp_path):
+    def read(count):
+        names = [f"c{i}" for i in range(count)]
+        (path := tmp_path / "wide.csv").write_text(",".join(names) + "\n" + ",".join("1" * count))
+        assert read_nodes(path, attributes={"x": names}).get_features("x", [0]).sum() == count
+
+    check_boundary(read, 2**16, "line 1: a table has at most 65536 columns")
+
+
+@pytest.mark.filterwarnings("ignore:.*above the header")
+def test_lines_above_a_header(tmp_path):
+    def read(line):
+        (path := tmp_path / "late.csv").write_text("Exported\n" * (line - 1) + "id,x\n1,2\n")
+        read_nodes(path, id="id")
+
+    check_boundary(read, 40, 'no column "id"')
+
+
+@pytest.mark.parametrize(
+    "text", ["a = " + "[" * 17 + "]" * 17, "a = " + "[" * 9999, "a." * 50 + "a = 1"], ids=len
+)
+def test_a_nested_description(tmp_path, text):
+    (path := tmp_path / "graph.toml").write_text(text)
+    with refused("16 levels"):
+        ag.read_graph(path)
+
+
+def test_a_description_that_holds_itself():
+    description = {}
+    description["nodes"] = description
+    with refused("16 levels"):
+        ag.read_graph(description)
+
+
+def test_a_long_value_in_a_description(tmp_path):
+    """Finding the line of each key must not parse the value again for each of its own lines."""
+    path = tmp_path / "graph.toml"
+    for item, place in ('"x",\n', "line 10004, "), ('["x"],\n', ""):
+        path.write_text("[nodes.a]\nnull = [\n" + item * 10_000 + "]\nwrong = 1\n")
+        with refused(f"graph.toml, {place}nodes.a.wrong"):
+            ag.read_graph(path)

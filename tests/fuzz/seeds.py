@@ -367,5 +367,6 @@ def make_seeds(scratch):
         "kafka": events(),
         "request": writes() + queries(),
         "reply": replies(),
-        "peer": peers(frame),
+        # With an expiry, a mutation that adds billions of nodes would time out.
+        "peer": peers(types_frame),
     }
