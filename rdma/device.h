@@ -12,7 +12,6 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/os/descriptor.h"
-#include "rdma/verbs.h"
 
 namespace aethergraph {
 
@@ -39,16 +38,18 @@ struct DeviceOptions {
   bool relaxed_ordering = true;
 };
 
-// Ranks a GID (an address of a port) by how likely its packets are to be
-// routed. Higher is better: RoCE v2 over IPv4, over global IPv6, over
-// link-local IPv6, and then all others.
-int GidPreference(const ibv_gid_entry& entry);
-
 // One port of an InfiniBand or RoCE card, and a protection domain. Thread-safe.
 // It must outlive the registrations and queue pairs that are made from it.
+// verbs_device.h implements it; a build without libibverbs has no devices.
 class Device {
  public:
-  using Registration = Verbs::Owned<ibv_mr>;
+  // Memory that the card may use, until this is destroyed.
+  struct Registration {
+    uint32_t local_key = 0;
+    uint32_t remote_key = 0;
+    std::shared_ptr<void> region = nullptr;
+  };
+  enum class Access : uint8_t { kLocal, kRemoteRead };
 
   static absl::StatusOr<std::unique_ptr<Device>> Open(
       const DeviceOptions& options);
@@ -56,51 +57,21 @@ class Device {
   // system's order. Returns an error if there is none.
   static absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenAll(
       const DeviceOptions& options, size_t most = SIZE_MAX);
+  virtual ~Device() = default;
 
-  // Pins `memory` and lets the card use it, until the result is destroyed.
-  // IBV_ACCESS_LOCAL_WRITE is always added to `access`: without it, some
-  // kernels pin a copy-on-write page, and the card misses the process's later
-  // writes.
-  absl::StatusOr<Registration> Register(std::span<std::byte> memory,
-                                        int access = 0) const;
+  // Pins `memory` and lets the card use it.
+  virtual absl::StatusOr<Registration> Register(std::span<std::byte> memory,
+                                                Access access) const = 0;
   // Registers memory on a GPU, which `dma_buf` exports.
-  absl::StatusOr<Registration> Register(std::span<std::byte> memory,
-                                        const Descriptor& dma_buf) const;
+  virtual absl::StatusOr<Registration> Register(
+      std::span<std::byte> memory, const Descriptor& dma_buf) const = 0;
 
-  const char* name() const { return context_->device->name; }
-  PacketPriority priority() const { return priority_; }
-  const Verbs& verbs() const { return verbs_; }
-  ibv_pd* domain() const { return domain_.get(); }
-  const ibv_device_attr& limits() const { return limits_; }
-  const ibv_port_attr& port() const { return port_; }
-  // The chosen GID. The entry also has the port's number.
-  const ibv_gid_entry& gid() const { return gid_; }
-  ibv_mtu mtu() const { return mtu_; }
-  bool ethernet() const { return port_.link_layer == IBV_LINK_LAYER_ETHERNET; }
+  virtual const char* name() const = 0;
+  virtual uint32_t port_number() const = 0;
 
   // Describes the card, port, GID and MTU, for logs and errors.
-  std::string ToString() const;
-
- private:
-  explicit Device(const Verbs& verbs);
-
-  absl::Status Configure(ibv_device* device, const DeviceOptions& options);
-  absl::StatusOr<int> ChoosePort(std::optional<int> wanted);
-  absl::Status ChooseGid(int port, std::optional<int> wanted);
-  absl::Status ChooseMtu(std::optional<int> wanted);
-
-  const Verbs& verbs_;
-  Verbs::Owned<ibv_context> context_;
-  Verbs::Owned<ibv_pd> domain_;
-  ibv_device_attr limits_ = {};
-  ibv_port_attr port_ = {.max_mtu = IBV_MTU_256, .active_mtu = IBV_MTU_256};
-  ibv_gid_entry gid_ = {};
-  ibv_mtu mtu_ = IBV_MTU_256;
-  PacketPriority priority_;
-  int access_ = IBV_ACCESS_LOCAL_WRITE;  // Every registration has these flags.
+  virtual std::string ToString() const = 0;
 };
-
-constexpr int BytesOf(ibv_mtu mtu) { return 128 << mtu; }
 
 }  // namespace aethergraph
 

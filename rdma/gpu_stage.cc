@@ -76,7 +76,7 @@ class GpuStage final : public Stage {
   absl::StatusOr<Device::Registration> Register(const Device& device) override {
     const std::span slots(Slots(direct_ ? on_gpu_ : on_host_, 0),
                           kParts * part_bytes_);
-    if (!direct_) return device.Register(slots);
+    if (!direct_) return device.Register(slots, Device::Access::kLocal);
     const Gpu::Scope scope(gpu_);
     if (int fd = -1;
         cuda_.MemGetHandleForAddressRange(&fd, on_gpu_, slots.size(),
@@ -89,7 +89,8 @@ class GpuStage final : public Stage {
     const unsigned on = 1;
     cuda_.PointerSetAttribute(&on, Cuda::kPointerSyncMemops, on_gpu_);
     description_ = "GPU memory, by nvidia-peermem";
-    if (auto done = device.Register(slots); done.ok()) return done;
+    if (auto done = device.Register(slots, Device::Access::kLocal); done.ok())
+      return done;
     return absl::FailedPreconditionError(
         "the card can reach the GPU's memory neither by dma-buf nor by "
         "nvidia-peermem");

@@ -41,7 +41,7 @@ class HostStage final : public Stage {
   size_t part_bytes() const override { return memory_.size() / kParts; }
 
   absl::StatusOr<Device::Registration> Register(const Device& device) override {
-    return device.Register(memory_.bytes());
+    return device.Register(memory_.bytes(), Device::Access::kLocal);
   }
 
   std::string_view Describe() const override { return "host memory"; }

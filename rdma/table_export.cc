@@ -71,12 +71,12 @@ absl::Status TableExport::RegisterRows(Exported& exported, uint64_t rows,
     const auto memory =
         std::as_writable_bytes(slots.first(wanted * SlotWords(row_bytes)));
     AG_ASSIGN_OR_RETURN(Device::Registration registration,
-                        device_.Register(memory, IBV_ACCESS_REMOTE_READ));
+                        device_.Register(memory, Device::Access::kRemoteRead));
     v1::RdmaRegion& region = exported.regions[segment];
     region.set_segment(segment);
     region.set_rows(wanted);
     region.set_address(reinterpret_cast<uintptr_t>(memory.data()));
-    region.set_key(registration->rkey);
+    region.set_key(registration.remote_key);
     exported.registrations.push_back(std::move(registration));
     exported.registered_bytes += memory.size();
   }

@@ -1,8 +1,10 @@
 #include "server/address_space.h"
 
-#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -34,11 +36,13 @@ uint64_t UnusedAddressSpace() {
 }  // namespace
 
 void LimitMallocArenas() {
+#ifdef __GLIBC__
   const uint64_t arenas = AddressSpaceLimit() / 16 / (64 * kMiB);
   // By default, glibc makes up to eight for each core.
   if (arenas < 8 * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN))) {
     mallopt(M_ARENA_MAX, std::max(1, static_cast<int>(arenas)));
   }
+#endif
 }
 
 size_t DefaultPoolBytes() {

@@ -57,7 +57,7 @@ SharedMemoryHub::SharedMemoryHub(uint64_t socket_id, Descriptor listener,
 
 SharedMemoryHub::~SharedMemoryHub() {
   thread_.request_stop();
-  Interrupt(listener_);
+  StopListening(listener_, socket_id_);
 }
 
 std::shared_ptr<SharedMemorySession> SharedMemoryHub::Find(uint64_t id) {

@@ -32,20 +32,45 @@ def lower_layers():
     """The visibility of the calling package: the folders in the rows below its own."""
     for row, folders in enumerate(_LAYERS):
         if native.package_name() in folders:
-            return ["//%s:%s" % (f, "__pkg__" if f in _SPLIT_FOLDERS else "__subpackages__") for below in _LAYERS[row + 1:] for f in below]
+            return ["//tools/precompiled:__pkg__"] + ["//%s:%s" % (f, "__pkg__" if f in _SPLIT_FOLDERS else "__subpackages__") for below in _LAYERS[row + 1:] for f in below]
     fail(native.package_name() + " has no place in the layers of tools/rules.bzl")
+
+def by_system(linux = [], posix = []):
+    """Chooses sources or dependencies for Linux, or for any other POSIX system (--config=posix)."""
+    return select({"//tools/toolchain:posix": posix, "//conditions:default": linux})
 
 # Tests take longer to build than to run.
 TEST_COPTS = ["-O1"]
 
-# What the files of a top folder have parsed in advance, if not "standard".
-_PRECOMPILED = {"proto": "rpc", "server": "daemon", "client": "rpc", "tests": "testing"}
+# What the files in a folder or below it have parsed in advance, from tools/precompiled. The last
+# entry that fits counts.
+_PRECOMPILED = {
+    "": "standard",
+    "benchmarks": "graph",
+    "client": "service",
+    "cuda": "arrays",
+    "engine/features": "arrays",
+    "engine/formats": "graph",
+    "engine/graph": "arrays",
+    "engine/import": "graph",
+    "engine/reorder": "graph",
+    "engine/sampling": "store",
+    "engine/store": "graph",
+    "examples": "service",
+    "proto": "rpc",
+    "rdma": "service",
+    "server": "daemon",
+    "tests": "testing",
+    "xdp": "store",
+}
 
 def _compile(rule, deps, copts = [], **kwargs):
-    top = native.package_name().split("/")[0]
-    header = "//tools/precompiled:" + _PRECOMPILED.get(top, "standard")
+    folder = native.package_name()
+    header = "//tools/precompiled:" + [name for top, name in _PRECOMPILED.items() if folder.startswith(top)][-1]
     rule(
-        copts = copts + (TEST_COPTS if top == "tests" else []) + ["-include-pch", "$(location %s)" % header],
+        # The last flag lists the header among the files that were read. Without it, Bazel would
+        # not compile again when the header changes.
+        copts = copts + (TEST_COPTS if folder.startswith("tests") else []) + ["-include-pch", "$(location %s)" % header, "-fmodule-file-deps"],
         deps = deps + [header, "@conda//:abseil"],
         **kwargs
     )

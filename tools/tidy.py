@@ -3,6 +3,7 @@
 Usage: tidy.py CACHE_DIRECTORY
 """
 
+import functools
 import hashlib
 import json
 import os
@@ -13,13 +14,18 @@ from pathlib import Path
 from typing import Any
 
 
+@functools.cache
+def digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 def fingerprint(command: dict[str, Any]) -> str:
     """Of the flags, the checks, and each file of ours that the compiler read."""
     root, arguments = Path(command["directory"]), command["arguments"]
     _, *inputs = (root / arguments[arguments.index("-MF") + 1]).read_text().split()
     # Absolute paths lie in the environment, whose name in the flags stands for its contents.
     ours = [root / name for name in inputs if name != "\\" and not Path(name).is_absolute()]
-    contents = [path.read_bytes() for path in [Path(".clang-tidy"), *ours]]
+    contents = [digest(path) for path in [Path(".clang-tidy"), *ours]]
     return hashlib.sha256(repr([arguments, contents]).encode()).hexdigest()
 
 

@@ -1,6 +1,5 @@
 #include "xdp/socket_receiver.h"
 
-#include <linux/sock_diag.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -11,11 +10,12 @@
 
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/os/system.h"
 
 namespace aethergraph {
 namespace {
 
-constexpr size_t kBatch = 32;
+constexpr size_t kBatch = os::kMostDatagrams;
 constexpr size_t kSlotBytes = size_t{64} << 10;  // Holds any datagram.
 constexpr size_t kSmallFrameBytes = 128;
 
@@ -27,12 +27,7 @@ class SocketReceiver final : public Receiver {
       : Receiver(slab.size() / kSmallFrameBytes),
         socket_(std::move(socket)),
         slots_(std::move(slots)),
-        slab_(std::move(slab)) {
-    for (size_t i = 0; i < kBatch; ++i) {
-      vectors_[i] = {slots_.data() + i * kSlotBytes, kSlotBytes};
-      headers_[i].msg_hdr = {.msg_iov = &vectors_[i], .msg_iovlen = 1};
-    }
-  }
+        slab_(std::move(slab)) {}
 
   size_t Poll() override {
     ring().Reclaim([&](Frame frame) {
@@ -45,13 +40,17 @@ class SocketReceiver final : public Receiver {
       return 0;
     }
     if (poll(&readable, 1, kWaitMilliseconds) <= 0) return 0;
-    const size_t count = std::max(0, recvmmsg(readable.fd, headers_.data(),
-                                              wanted, MSG_DONTWAIT, nullptr));
+    std::array<iovec, kBatch> slots;
+    for (size_t i = 0; i < wanted; ++i) {
+      slots[i] = {slots_.data() + i * kSlotBytes, kSlotBytes};
+    }
+    const size_t count =
+        os::ReceiveDatagrams(socket_.descriptor, {slots.data(), wanted});
     const auto now = std::chrono::steady_clock::now();
     for (size_t i = 0; i < count; ++i) {
-      const size_t size = headers_[i].msg_len;
+      const size_t size = slots[i].iov_len;
       if (head_ + size > slab_.size()) head_ = 0;
-      std::memcpy(slab_.data() + head_, vectors_[i].iov_base, size);
+      std::memcpy(slab_.data() + head_, slots[i].iov_base, size);
       ring().Push({{slab_.data() + head_, size}, now});
       head_ += size;
     }
@@ -59,12 +58,9 @@ class SocketReceiver final : public Receiver {
   }
 
   uint64_t Dropped() override {
-    std::array<uint32_t, SK_MEMINFO_VARS> memory = {};
-    socklen_t size = sizeof(memory);
-    if (getsockopt(socket_.descriptor.get(), SOL_SOCKET, SO_MEMINFO,
-                   memory.data(), &size) == 0) {
+    if (const auto count = os::DroppedDatagrams(socket_.descriptor)) {
       // The kernel's count wraps around.
-      dropped_ += memory[SK_MEMINFO_DROPS] - static_cast<uint32_t>(dropped_);
+      dropped_ += *count - static_cast<uint32_t>(dropped_);
     }
     return dropped_;
   }
@@ -81,8 +77,6 @@ class SocketReceiver final : public Receiver {
   const UdpSocket socket_;
   const Buffer slots_;
   const Buffer slab_;
-  std::array<iovec, kBatch> vectors_ = {};
-  std::array<mmsghdr, kBatch> headers_ = {};
   size_t head_ = 0;  // Where the next frame goes.
   size_t tail_ = 0;  // Where the last reclaimed frame ended.
   uint64_t dropped_ = 0;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/os/system.h"
 
 namespace aethergraph {
 namespace {
@@ -25,7 +26,7 @@ absl::StatusOr<UdpSocket> Open(const Endpoint& endpoint, std::string_view verb,
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found,
                                                              freeaddrinfo);
-  Descriptor descriptor(socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  Descriptor descriptor = os::OpenSocket(found->ai_family, SOCK_DGRAM);
   if (!descriptor.valid() ||
       attach(descriptor.get(), found->ai_addr, found->ai_addrlen) != 0) {
     return SystemError("cannot ", verb, " ", endpoint.ToString());
@@ -61,11 +62,9 @@ absl::StatusOr<UdpSocket> UdpSocket::Connect(const Endpoint& endpoint) {
 }
 
 size_t UdpSocket::Mtu() const {
-  int mtu = 0;
-  socklen_t size = sizeof(mtu);
-  getsockopt(descriptor.get(), endpoint.ipv6() ? IPPROTO_IPV6 : IPPROTO_IP,
-             endpoint.ipv6() ? IPV6_MTU : IP_MTU, &mtu, &size);
-  return mtu;
+  // Every IPv6 link, and nearly every IPv4 one, carries this much.
+  constexpr size_t kSafeMtu = 1280;
+  return os::PathMtu(descriptor, endpoint.ipv6()).value_or(kSafeMtu);
 }
 
 }  // namespace aethergraph

@@ -115,7 +115,7 @@ absl::StatusOr<std::vector<WantedRow>> Card::Loan::Read(
   for (const auto& connection : connections_) {
     queues.push_back(&connection->queue());
   }
-  CardFeed feed(queues, stage_.mapped().registration->lkey, table,
+  CardFeed feed(queues, stage_.mapped().registration.local_key, table,
                 SlotBytes(out.row_bytes()), cancelled);
   return Transfer(feed, stage(), wanted, out);
 }

@@ -175,7 +175,7 @@ class Client final : public RdmaFeatureClient {
     std::vector<CardPort> ports;
     ports.reserve(cards_.size());
     for (const Card& card : cards_) {
-      ports.push_back({card.device().name(), card.device().gid().port_num});
+      ports.push_back({card.device().name(), card.device().port_number()});
     }
     std::vector<ReadPath> plan = PlanPaths(ports, pci_address, options_.paths);
     const MutexLock lock(mutex_);

@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
+#include "engine/os/system.h"
 
 namespace aethergraph {
 namespace {
@@ -112,9 +113,11 @@ absl::Status EventSender::Transmit() {
   ++header_.sequence;
   // An error may report on an earlier datagram, in which case this one has not
   // left.
-  for (int tries = 3; TEMP_FAILURE_RETRY(send(
-                          socket_.descriptor.get(), datagram.bytes().data(),
-                          datagram.bytes().size(), 0)) < 0;) {
+  const auto transmit = [&] {
+    return send(socket_.descriptor.get(), datagram.bytes().data(),
+                datagram.bytes().size(), 0);
+  };
+  for (int tries = 3; os::Uninterrupted(transmit) < 0;) {
     if (errno == ECONNREFUSED) {
       ++stats_.refusals;
     } else if (--tries == 0) {

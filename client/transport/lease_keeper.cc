@@ -1,7 +1,7 @@
 #include "client/transport/lease_keeper.h"
 
 #include <new>
-#include <ranges>
+#include <span>
 #include <system_error>
 #include <vector>
 
@@ -54,7 +54,9 @@ void LeaseKeeper::RenewUntil(const std::stop_token& stop) {
       lock.unlock();
       // After a restart of the daemon, we may hold more than it allows in a
       // call.
-      for (const auto some : leases | std::views::chunk(1024)) {
+      for (std::span left = leases; !left.empty();) {
+        const auto some = left.first(std::min<size_t>(left.size(), 1024));
+        left = left.subspan(some.size());
         v1::RenewAllRequest request;
         wire::Fill(request.mutable_leases(), some);
         Renew(request, [&] { return stop.stop_requested(); });

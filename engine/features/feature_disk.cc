@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -60,8 +59,9 @@ class FeatureDisk::ColumnReader final : public RowReader {
     std::ranges::sort(requests.first(missed), {}, &Request::row);
     // Read the missed rows in pieces, so that the lists of reads stay small.
     constexpr size_t kPiece = 32'768;
-    for (const auto piece :
-         requests.first(missed) | std::views::chunk(kPiece)) {
+    for (size_t first = 0; first < missed; first += kPiece) {
+      const auto piece =
+          requests.subspan(first, std::min(kPiece, missed - first));
       AG_RETURN_IF_ERROR(At(path_.native(), ReadSorted(piece)));
     }
     return absl::OkStatus();

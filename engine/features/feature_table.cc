@@ -67,7 +67,7 @@ absl::StatusOr<std::unique_ptr<FeatureTable>> FeatureTable::Resident(
   const size_t block = kHugePage / (row_bytes * node_stride + 1) + 1;
   std::vector<std::byte> copy;
   for (uint64_t first = 0; first < rows.rows(); first += block) {
-    const size_t count = std::min(block, rows.rows() - first);
+    const size_t count = std::min<uint64_t>(block, rows.rows() - first);
     RowSpan bytes =
         rows.data.bytes().subspan(first * row_bytes, count * row_bytes);
     if (rows.strided()) {

@@ -30,8 +30,8 @@ struct alignas(kCacheLine) RowCache::Set {
 
 absl::StatusOr<RowCache> RowCache::Create(uint64_t budget, uint64_t rows,
                                           size_t row_bytes) {
-  const uint64_t count = std::min(budget / (sizeof(Set) + kWays * row_bytes),
-                                  RoundUp(rows, kWays) / kWays);
+  const uint64_t count = std::min<uint64_t>(
+      budget / (sizeof(Set) + kWays * row_bytes), RoundUp(rows, kWays) / kWays);
   AG_ASSIGN_OR_RETURN(Buffer sets, Reserve(count * sizeof(Set)));
   AG_ASSIGN_OR_RETURN(Buffer slots, Reserve(count * kWays * row_bytes));
   // With small pages, a cache that is not yet full takes memory only for the

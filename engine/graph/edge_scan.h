@@ -54,7 +54,7 @@ absl::Status ForEachRow(const Adjacency& edges, const auto& nodes,
   std::array<LiveRow, kLiveBlock> rows;
   const auto size = static_cast<uint64_t>(nodes.size());
   for (uint64_t first = 0; first < size; first += kLiveBlock) {
-    const size_t count = std::min(kLiveBlock, size - first);
+    const size_t count = std::min<uint64_t>(kLiveBlock, size - first);
     for (size_t i = 0; i < count; ++i) block[i] = nodes[first + i];
     AG_RETURN_IF_ERROR(edges.Open({block.data(), count}, rows.data()));
     for (size_t i = 0; i < count; ++i) {

@@ -66,7 +66,7 @@ void InsertAll(IdIndex& index, uint64_t count, const auto& node_at,
                const auto& id_of) {
   std::array<uint32_t, kBlock> hashes;
   for (uint64_t first = 0; first < count; first += kBlock) {
-    const size_t size = std::min(kBlock, count - first);
+    const size_t size = std::min<uint64_t>(kBlock, count - first);
     for (size_t i = 0; i < size; ++i) {
       index.Prefetch(hashes[i] = IdIndex::Hash(id_of(node_at(first + i))));
     }

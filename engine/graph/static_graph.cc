@@ -28,8 +28,8 @@ absl::StatusOr<Array> WithZerosFor(const Buffer& bitmap, const Array& column) {
   }
   const size_t row_bytes = column.row_bytes();
   Buffer copy;
-  for (uint64_t row = 0; row < std::min(column.rows(), 8 * bitmap.size());
-       ++row) {
+  for (uint64_t row = 0;
+       row < std::min<uint64_t>(column.rows(), 8 * bitmap.size()); ++row) {
     if (!IsMarked(bitmap, row)) continue;
     const auto bytes =
         column.data.Slice(row * row_bytes, row_bytes).As<uint8_t>();

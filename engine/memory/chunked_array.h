@@ -50,7 +50,7 @@ class ChunkedArray {
     Chunks chunks = chunks_ != nullptr ? *chunks_ : Chunks();
     if (chunks.empty()) first_chunk_ = index / kChunkSize;
     const uint64_t chunk = index / kChunkSize - first_chunk_;
-    chunks.resize(std::max(chunks.size(), chunk + 1));
+    chunks.resize(std::max<uint64_t>(chunks.size(), chunk + 1));
     chunks[chunk] = *added;
     chunks_ = std::make_shared<const Chunks>(std::move(chunks));
     return added->As<T>()[index % kChunkSize];
@@ -60,7 +60,7 @@ class ChunkedArray {
   void DropBefore(uint64_t index) {
     if (chunks_ == nullptr || index / kChunkSize <= first_chunk_) return;
     const uint64_t count =
-        std::min(index / kChunkSize - first_chunk_, chunks_->size());
+        std::min<uint64_t>(index / kChunkSize - first_chunk_, chunks_->size());
     chunks_ = std::make_shared<const Chunks>(
         chunks_->begin() + static_cast<ptrdiff_t>(count), chunks_->end());
     first_chunk_ += count;

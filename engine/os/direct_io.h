@@ -1,4 +1,5 @@
-// Reads that bypass the page cache, many at a time, through io_uring.
+// Reads that bypass the page cache. On Linux they go many at a time through
+// io_uring, and elsewhere one at a time.
 
 #ifndef AETHERGRAPH_ENGINE_OS_DIRECT_IO_H_
 #define AETHERGRAPH_ENGINE_OS_DIRECT_IO_H_
@@ -15,8 +16,6 @@
 #include "engine/base/buffer.h"
 #include "engine/os/descriptor.h"
 #include "engine/os/process.h"
-
-struct io_uring;
 
 namespace aethergraph {
 
@@ -58,15 +57,17 @@ class ReadRing {
   bool forked() const { return home_.forked(); }
 
  private:
+  struct Kernel;  // The kernel's part of the ring.
   class ReadCall;
 
-  ReadRing(std::unique_ptr<io_uring> ring, Buffer buffer);
+  ReadRing(std::unique_ptr<Kernel> kernel, Buffer buffer);
+
+  static absl::Status CannotRead(uint64_t offset, int error);
+  static absl::Status Truncated(uint64_t offset);
 
   const HomeProcess home_;
-  const std::unique_ptr<io_uring> ring_;
+  const std::unique_ptr<Kernel> kernel_;
   const Buffer buffer_;
-  bool tried_to_register_ = false;
-  bool registered_ = false;  // Whether the kernel has registered `buffer_`.
 };
 
 }  // namespace aethergraph

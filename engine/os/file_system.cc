@@ -15,6 +15,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "engine/base/status.h"
+#include "engine/os/system.h"
 
 namespace aethergraph {
 namespace {
@@ -27,21 +28,20 @@ class RealFile final : public WritableFile {
   absl::Status Append(std::span<const std::byte> bytes) override {
     constexpr size_t kPiece = size_t{8} << 20;
     while (!bytes.empty()) {
-      const ssize_t written = TEMP_FAILURE_RETRY(
-          write(file_.get(), bytes.data(), std::min(bytes.size(), kPiece)));
+      const ssize_t written = os::Uninterrupted([&] {
+        return write(file_.get(), bytes.data(), std::min(bytes.size(), kPiece));
+      });
       if (written < 0) return SystemError("cannot write ", path_.native());
       // Start writeback now, so that the disk works while the remaining bytes
       // are copied. Sync reports any failure.
-      if (bytes.size() >= kPiece) {
-        sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-      }
+      if (bytes.size() >= kPiece) os::StartWriteback(file_);
       bytes = bytes.subspan(written);
     }
     return absl::OkStatus();
   }
 
   absl::Status Sync() override {
-    if (fdatasync(file_.get()) == 0) return absl::OkStatus();
+    if (os::SyncData(file_)) return absl::OkStatus();
     return SystemError("cannot sync ", path_.native());
   }
 
@@ -107,7 +107,7 @@ absl::Status FileSystem::Resync(const Path& path, uint64_t offset,
 
 absl::Status FileSystem::SyncDirectory(const Path& path) {
   AG_ASSIGN_OR_RETURN(const Descriptor directory, OpenDirectory(path));
-  if (fsync(directory.get()) == 0) return absl::OkStatus();
+  if (os::SyncAll(directory)) return absl::OkStatus();
   return SystemError("cannot sync ", path.native());
 }
 

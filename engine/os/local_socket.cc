@@ -1,7 +1,9 @@
 #include "engine/os/local_socket.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <array>
@@ -11,13 +13,13 @@
 #include <string>
 
 #include "engine/base/status.h"
+#include "engine/os/system.h"
 
 namespace aethergraph {
 namespace {
 
 struct Address {
-  explicit Address(uint64_t id)
-      : Address(absl::StrCat("@aethergraph-", absl::Hex(id))) {}
+  explicit Address(uint64_t id) : Address(os::LocalSocketName(id)) {}
   // A name that is too long gives a size that the kernel refuses.
   explicit Address(std::string_view name)
       : size(offsetof(sockaddr_un, sun_path) + name.size()) {
@@ -27,6 +29,8 @@ struct Address {
   const sockaddr* get() const {
     return reinterpret_cast<const sockaddr*>(&value);
   }
+
+  bool is_path() const { return value.sun_path[0] != '\0'; }
 
   sockaddr_un value = {.sun_family = AF_UNIX, .sun_path = {}};
   socklen_t size;
@@ -51,11 +55,12 @@ struct Message {
 }  // namespace
 
 absl::StatusOr<Descriptor> ListenLocal(uint64_t id) {
-  Descriptor listener(
-      socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Descriptor listener = os::OpenSocket(AF_UNIX, os::LocalSocketType());
   const Address address(id);
-  if (!listener.valid() ||
+  // Any user may connect, as to an abstract socket. The hub asks for a key.
+  if (!listener.valid() || fcntl(listener.get(), F_SETFL, O_NONBLOCK) != 0 ||
       bind(listener.get(), address.get(), address.size) != 0 ||
+      (address.is_path() && chmod(address.value.sun_path, 0666) != 0) ||
       listen(listener.get(), SOMAXCONN) != 0) {
     return SystemError("cannot listen on a Unix socket");
   }
@@ -63,14 +68,13 @@ absl::StatusOr<Descriptor> ListenLocal(uint64_t id) {
 }
 
 absl::StatusOr<Descriptor> AcceptLocal(const Descriptor& listener) {
-  Descriptor peer(
-      accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  Descriptor peer = os::Accept(listener);
   if (!peer.valid()) return SystemError("cannot accept on a Unix socket");
   return peer;
 }
 
 absl::StatusOr<Descriptor> ConnectLocal(uint64_t id, absl::Duration timeout) {
-  Descriptor peer(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  Descriptor peer = os::OpenSocket(AF_UNIX, os::LocalSocketType());
   const Address address(id);
   const timeval limit = absl::ToTimeval(timeout);
   if (!peer.valid() ||
@@ -78,9 +82,10 @@ absl::StatusOr<Descriptor> ConnectLocal(uint64_t id, absl::Duration timeout) {
           0 ||
       setsockopt(peer.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) !=
           0 ||
-      TEMP_FAILURE_RETRY(connect(peer.get(), address.get(), address.size)) !=
-          0) {
-    if (errno == ECONNREFUSED) {
+      os::Uninterrupted([&] {
+        return connect(peer.get(), address.get(), address.size);
+      }) != 0) {
+    if (errno == ECONNREFUSED || errno == ENOENT) {
       return absl::NotFoundError("there is no such Unix socket");
     }
     return SystemError("cannot connect to a Unix socket");
@@ -104,7 +109,7 @@ std::optional<uint64_t> ReceiveNumber(const Descriptor& socket) {
 }
 
 absl::Status SendLocalDatagram(std::string_view name, std::string_view text) {
-  const Descriptor sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const Descriptor sender = os::OpenSocket(AF_UNIX, SOCK_DGRAM);
   const Address address(name);
   if (sender.valid() &&
       sendto(sender.get(), text.data(), text.size(), MSG_NOSIGNAL,
@@ -142,8 +147,10 @@ absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket) {
   std::array parts = {message.payload, iovec{reason.data(), reason.size() - 1}};
   message.header.msg_iov = parts.data();
   message.header.msg_iovlen = parts.size();
-  if (TEMP_FAILURE_RETRY(
-          recvmsg(socket.get(), &message.header, MSG_CMSG_CLOEXEC)) < 0) {
+  if (os::Uninterrupted([&] {
+        return recvmsg(socket.get(), &message.header,
+                       os::ReceiveDescriptorFlags());
+      }) < 0) {
     if (errno == EAGAIN) {
       return absl::DeadlineExceededError("the peer did not answer in time");
     }
@@ -166,7 +173,7 @@ absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket) {
 std::vector<int> WaitReadable(std::span<const int> sockets) {
   std::vector<pollfd> watched;
   for (const int fd : sockets) watched.push_back({fd, POLLIN, 0});
-  TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1));
+  os::Uninterrupted([&] { return poll(watched.data(), watched.size(), -1); });
   std::vector<int> ready;
   for (const pollfd& entry : watched) {
     if (entry.revents != 0) ready.push_back(entry.fd);
@@ -174,6 +181,14 @@ std::vector<int> WaitReadable(std::span<const int> sockets) {
   return ready;
 }
 
-void Interrupt(const Descriptor& socket) { shutdown(socket.get(), SHUT_RDWR); }
+void StopListening(const Descriptor& listener, uint64_t id) {
+  // Only Linux can shut a listener down. Elsewhere, a last connection wakes it.
+  if (shutdown(listener.get(), SHUT_RDWR) != 0) {
+    ConnectLocal(id, absl::Seconds(1)).IgnoreError();
+  }
+  if (const Address address(id); address.is_path()) {
+    unlink(address.value.sun_path);
+  }
+}
 
 }  // namespace aethergraph

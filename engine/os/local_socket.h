@@ -1,5 +1,6 @@
-// Unix sockets in the abstract namespace, used to pass a descriptor to another
-// process on this host and to learn when that process has gone.
+// Unix sockets, used to pass a descriptor to another process on this host and
+// to learn when that process has gone. On Linux they are in the abstract
+// namespace, and elsewhere in /tmp.
 
 #ifndef AETHERGRAPH_ENGINE_OS_LOCAL_SOCKET_H_
 #define AETHERGRAPH_ENGINE_OS_LOCAL_SOCKET_H_
@@ -58,8 +59,9 @@ absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket);
 // the order given.
 std::vector<int> WaitReadable(std::span<const int> sockets);
 
-// Makes `socket` look closed to WaitReadable. Any thread may call it.
-void Interrupt(const Descriptor& socket);
+// Wakes a WaitReadable that watches `listener`, and removes the socket's name.
+// Any thread may call it.
+void StopListening(const Descriptor& listener, uint64_t id);
 
 }  // namespace aethergraph
 

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/os/system.h"
 
 namespace aethergraph {
 namespace {
@@ -45,15 +46,14 @@ absl::StatusOr<Buffer> Map(size_t size, int protection, int flags, int fd) {
   if (mmap(data, size, protection, flags | MAP_FIXED, fd, 0) == MAP_FAILED) {
     return SystemError("cannot map ", size, " bytes");
   }
-  madvise(data, size, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  os::AdviseHugePages({data, size}, true);
   return Buffer(std::move(owner), {data, size});
 }
 
-absl::StatusOr<size_t> RegularFileSize(const Descriptor& file) {
+absl::StatusOr<struct stat> Stat(const Descriptor& file) {
   struct stat info = {};
   if (fstat(file.get(), &info) != 0) return SystemError("cannot stat");
-  if (!S_ISREG(info.st_mode)) return Invalid("not a regular file");
-  return static_cast<size_t>(info.st_size);
+  return info;
 }
 
 }  // namespace
@@ -71,15 +71,9 @@ absl::StatusOr<Buffer> MapTemporaryFile(const std::filesystem::path& directory,
     return SystemError("cannot make a temporary file in ", directory.native());
   }
   // Allocate the space now, or a full disk would raise SIGBUS at a later store.
-  int error = EINTR;
-  while (error == EINTR) {
-    error = posix_fallocate(
-        file.get(), 0, static_cast<off_t>(std::min(size, kLargestMapping)));
-  }
-  if (error != 0) {
-    return absl::ErrnoToStatus(
-        error, absl::StrCat("cannot make a temporary file of ", size,
-                            " bytes in ", directory.native()));
+  if (!os::AllocateSpace(file, std::min(size, kLargestMapping))) {
+    return SystemError("cannot make a temporary file of ", size, " bytes in ",
+                       directory.native());
   }
   return Map(size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
 }
@@ -93,40 +87,32 @@ absl::StatusOr<Buffer> MapFile(const std::filesystem::path& path) {
   // Without O_NONBLOCK, a path that names a pipe would wait for its writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file.valid()) return SystemError("cannot open");
-  AG_ASSIGN_OR_RETURN(const size_t size, RegularFileSize(file));
-  return Map(size, PROT_READ, MAP_SHARED, file.get());
+  AG_ASSIGN_OR_RETURN(const struct stat info, Stat(file));
+  if (!S_ISREG(info.st_mode)) return Invalid("not a regular file");
+  return Map(info.st_size, PROT_READ, MAP_SHARED, file.get());
 }
 
 absl::StatusOr<Descriptor> CreateSharedMemory(size_t size) {
-  Descriptor memory(
-      memfd_create("aethergraph", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!memory.valid() ||
-      ftruncate(memory.get(), static_cast<off_t>(size)) != 0 ||
-      fcntl(memory.get(), F_ADD_SEALS,
-            F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+  Descriptor memory = os::CreateSealedMemory(size);
+  if (!memory.valid()) {
     return SystemError("cannot create ", size, " bytes of shared memory");
   }
   return memory;
 }
 
 absl::StatusOr<Buffer> MapSharedMemory(const Descriptor& memory) {
-  const int seals = fcntl(memory.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) {
+  if (os::CanShrink(memory)) {
     return Invalid("the size of the shared memory is not sealed");
   }
-  AG_ASSIGN_OR_RETURN(const size_t size, RegularFileSize(memory));
-  return Map(size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get());
+  AG_ASSIGN_OR_RETURN(const struct stat info, Stat(memory));
+  return Map(info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get());
 }
 
 void Discard(std::span<std::byte> bytes) {
   const size_t padding = PaddingTo(bytes.data(), PageBytes());
   if (bytes.size() < padding + PageBytes()) return;
   const size_t size = (bytes.size() - padding) / PageBytes() * PageBytes();
-  // MADV_REMOVE frees shared pages but fails on private ones, which
-  // MADV_DONTNEED frees.
-  if (madvise(bytes.data() + padding, size, MADV_REMOVE) != 0) {
-    madvise(bytes.data() + padding, size, MADV_DONTNEED);
-  }
+  os::FreePages(bytes.subspan(padding, size));
 }
 
 void ReleasePages(const Buffer& bytes) {
@@ -134,12 +120,11 @@ void ReleasePages(const Buffer& bytes) {
   if (mapping == nullptr || !mapping->is_file) return;
   // A fault also maps the pages around it, up to a huge page.
   const size_t before = reinterpret_cast<uintptr_t>(bytes.data()) % kHugePage;
-  madvise(bytes.data() - before, before + bytes.size(), MADV_DONTNEED);
+  os::UnmapCachedPages({bytes.data() - before, before + bytes.size()});
 }
 
 void SetPageSize(std::span<std::byte> bytes, PageSize size) {
-  madvise(bytes.data(), bytes.size(),
-          size == PageSize::kHuge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  os::AdviseHugePages(bytes, size == PageSize::kHuge);
 }
 
 }  // namespace aethergraph

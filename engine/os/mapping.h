@@ -44,8 +44,8 @@ absl::StatusOr<Descriptor> CreateSharedMemory(size_t size);
 absl::StatusOr<Buffer> MapSharedMemory(const Descriptor& memory);
 
 // Gives the whole pages inside `bytes` back to the system. They then read as
-// zeros, in every process that shares them. `bytes` must lie in a buffer from
-// Reserve or MapSharedMemory.
+// zeros. `bytes` must lie in a buffer from Reserve or MapSharedMemory, and no
+// process may use them again.
 void Discard(std::span<std::byte> bytes);
 
 // If `bytes` lie in a mapped file, takes their pages out of the process's

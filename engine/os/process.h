@@ -5,22 +5,15 @@
 #define AETHERGRAPH_ENGINE_OS_PROCESS_H_
 
 #include <pthread.h>
-#include <sched.h>
 #include <unistd.h>
-
-#include <mutex>
 
 #include "engine/base/mutex.h"
 #include "engine/os/resources.h"
+#include "engine/os/system.h"
 
 namespace aethergraph {
 
-// Keeps the calling thread on one core.
-inline void PinThread(int core) {
-  cpu_set_t only = {};
-  CPU_SET(core, &only);
-  sched_setaffinity(0, sizeof(only), &only);
-}
+using os::PinThread;
 
 // Remembers the process that created it. As a member, it tells an object
 // whether it has been inherited through fork(), in which case the object's
@@ -40,9 +33,12 @@ template <class Owner>
 Mutex& ForkSafeMutex() {
   static constinit Mutex mutex;
   // Clang cannot check a lock that one callback takes and another releases.
-  static constexpr std::mutex& plain = mutex;
-  [[maybe_unused]] static const int registered = pthread_atfork(
-      [] { plain.lock(); }, [] { plain.unlock(); }, [] { plain.unlock(); });
+  constexpr auto kLock = []() ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex.lock(); };
+  constexpr auto kUnlock = []() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    mutex.unlock();
+  };
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(kLock, kUnlock, kUnlock);
   return mutex;
 }
 

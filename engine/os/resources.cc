@@ -1,8 +1,10 @@
 #include "engine/os/resources.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -34,6 +36,12 @@ uint64_t MemoryLimit() {
 void LowerMemoryLimit(uint64_t bytes) { lowered_limit = bytes; }
 
 uint64_t MemoryInUse() {
+#ifdef __APPLE__
+  rusage_info_v0 usage = {};
+  proc_pid_rusage(getpid(), RUSAGE_INFO_V0,
+                  reinterpret_cast<rusage_info_t*>(&usage));
+  return usage.ri_phys_footprint;
+#else
   // This allocates nothing, since it matters most when memory is short.
   std::array<char, 16384> text = {};
   const int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
@@ -47,16 +55,7 @@ uint64_t MemoryInUse() {
     kibibytes += std::strtoull(line + std::strlen(name), nullptr, 10);
   }
   return kibibytes << 10;
-}
-
-std::vector<int> AllowedCores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return {0};
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
-  }
-  return cores;
+#endif
 }
 
 int AvailableCores() {

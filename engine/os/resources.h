@@ -5,7 +5,8 @@
 #define AETHERGRAPH_ENGINE_OS_RESOURCES_H_
 
 #include <cstdint>
-#include <vector>
+
+#include "engine/os/system.h"
 
 namespace aethergraph {
 
@@ -18,8 +19,7 @@ void LowerMemoryLimit(uint64_t bytes);
 // files do not count, because the system can take them back.
 uint64_t MemoryInUse();
 
-// The cores that this process may run on.
-std::vector<int> AllowedCores();
+using os::AllowedCores;
 
 // The number of cores that this process can keep busy: those that it may run
 // on, or its CPU quota, rounded up, if that is fewer.

@@ -127,7 +127,7 @@ void PrefetchSums(const uint64_t* sums, const Row& row) {
   if (row.degree == 0) return;
   constexpr uint64_t kLines = 32;
   const uint64_t step =
-      std::max(kCacheLine / sizeof(uint64_t), row.degree / kLines);
+      std::max<uint64_t>(kCacheLine / sizeof(uint64_t), row.degree / kLines);
   for (uint64_t i = 0; i < row.degree; i += step) {
     Prefetch(sums + row.first + i);
   }

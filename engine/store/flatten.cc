@@ -64,7 +64,7 @@ absl::StatusOr<Array> GatherColumn(const Snapshot& snapshot, ColumnId id,
   const size_t row_bytes = info.row_bytes();
   std::array<uint64_t, kLiveBlock> rows;
   for (uint64_t first = 0; first < total && size > 0; first += rows.size()) {
-    const size_t count = std::min(rows.size(), total - first);
+    const size_t count = std::min<uint64_t>(rows.size(), total - first);
     for (size_t i = 0; i < count; ++i) rows[i] = kept.Old(first + i);
     const std::span<const uint64_t> block(rows.data(), count);
     const auto out =
@@ -74,7 +74,7 @@ absl::StatusOr<Array> GatherColumn(const Snapshot& snapshot, ColumnId id,
     } else {
       AG_RETURN_IF_ERROR(snapshot.Fetch(id.type, id.attribute, block, out));
     }
-    read.MoveTo(std::min(block.back() * row_bytes, on_disk.size()));
+    read.MoveTo(std::min<uint64_t>(block.back() * row_bytes, on_disk.size()));
     written.MoveTo(first * row_bytes);
   }
   return column;

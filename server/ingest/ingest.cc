@@ -2,19 +2,17 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "engine/base/status.h"
-#include "engine/os/process.h"
 #include "server/ingest/datagram_ingest.h"
 #include "server/ingest/kafka_ingest.h"
+#include "server/ingest/xdp_port.h"
 #include "spdlog/spdlog.h"
-#include "xdp/filter.h"
-#include "xdp/filter_abi.h"
 #include "xdp/socket_receiver.h"
-#include "xdp/xdp_receiver.h"
 
 namespace aethergraph {
 namespace {
@@ -116,47 +114,19 @@ class RunningIngest final : public Ingest {
       return Invalid(Quote(address),
                      " is not INTERFACE:PORT, such as eth0:7000");
     }
-    AG_ASSIGN_OR_RETURN(const Interface interface,
-                        Interface::Find(address.substr(0, colon)));
-    AG_RETURN_IF_ERROR(
-        CheckAllowed(options_, insecure_ || interface.loopback, address));
-    AG_RETURN_IF_ERROR(CheckXdpAllowed());
-
-    // An ordinary socket receives the datagrams that the XDP filter passes on
-    // to the kernel. It also keeps other programs from binding the port.
-    AG_ASSIGN_OR_RETURN(
-        UdpSocket socket,
-        UdpSocket::Bind({interface.has_ipv6() ? "::" : "0.0.0.0",
-                         static_cast<uint16_t>(port)},
-                        interface.name));
-    const uint16_t bound = socket.endpoint.port;
-    addresses_["xdp"] = absl::StrCat(interface.name, ":", bound);
     IngestMetrics& metrics = metrics_.emplace_back(registry_, "xdp");
-    AG_RETURN_IF_ERROR(AddSocket(std::move(socket), metrics));
-    AG_ASSIGN_OR_RETURN(Filter filter, Filter::Attach(interface, bound));
-    return AddQueues(interface, filter_.emplace(std::move(filter)), metrics);
-  }
-
-  absl::Status AddQueues(const Interface& interface, const Filter& filter,
-                         IngestMetrics& metrics) {
-    if (interface.queues > kMaxXdpQueues) {
-      return OverLimit(interface.name, " has ", interface.queues,
-                       " queues, and AF_XDP takes at most ", int{kMaxXdpQueues},
-                       ": set fewer with `ethtool -L`");
-    }
-    const std::vector<int> cores = AllowedCores();
-    for (uint32_t queue = 0; queue < interface.queues; ++queue) {
-      AG_ASSIGN_OR_RETURN(
-          std::unique_ptr<XdpReceiver> receiver,
-          XdpReceiver::Open(interface, queue, filter,
-                            {options_.buffer_bytes, options_.busy_poll}));
-      const int core = cores[queue % cores.size()];
-      spdlog::info("xdp: queue {} of {} in {} mode, {}, on core {}", queue,
-                   interface.name, filter.native() ? "native" : "generic",
-                   receiver->zero_copy() ? "zero-copy" : "copying", core);
-      queues_.push_back(
-          {std::move(receiver), &metrics, absl::StrCat(queue), core});
-    }
+    const XdpPort::Options where = {
+        .interface = address.substr(0, colon),
+        .port = static_cast<uint16_t>(port),
+        .beyond_loopback = CheckAllowed(options_, insecure_, address),
+        .buffer_bytes = options_.buffer_bytes,
+        .busy_poll = options_.busy_poll};
+    AG_ASSIGN_OR_RETURN(XdpPort opened, XdpPort::Open(where, metrics));
+    addresses_["xdp"] =
+        absl::StrCat(where.interface, ":", opened.socket.endpoint.port);
+    filter_ = opened.filter;
+    AG_RETURN_IF_ERROR(AddSocket(std::move(opened.socket), metrics));
+    std::ranges::move(opened.queues, std::back_inserter(queues_));
     return absl::OkStatus();
   }
 
@@ -176,7 +146,7 @@ class RunningIngest final : public Ingest {
   const bool insecure_;
   std::map<std::string, std::string> addresses_;
   std::deque<IngestMetrics> metrics_;
-  std::optional<Filter> filter_;
+  std::shared_ptr<const void> filter_;         // See XdpPort.
   std::vector<DatagramIngest::Queue> queues_;  // Moved to `datagrams_`.
   std::optional<DatagramIngest> datagrams_;
   std::unique_ptr<KafkaIngest> kafka_;

@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "rdma/queue_pair.h"
+#include "rdma/verbs_queue_pair.h"
 #include "tests/support/testing.h"
 
 namespace aethergraph {

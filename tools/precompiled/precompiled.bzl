@@ -1,6 +1,7 @@
-"""Parses the headers of the environment once. That halves the time of the compiler and clang-tidy."""
+"""Parses common headers once. That saves two thirds of the time of the compiler and clang-tidy."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@conda//:env.bzl", "PREFIX")
 
 def _precompiled_header_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)
@@ -18,11 +19,18 @@ def _precompiled_header_impl(ctx):
         ),
     )
     output = ctx.actions.declare_file(ctx.label.name + ".pch")
-    sources = [ctx.file._abi] + ctx.files.srcs
+    ours = [library[CcInfo].compilation_context for library in ctx.attr.libraries]
+    sources = [ctx.file._abi] + ctx.files.srcs + [
+        header
+        for library in ours
+        for header in library.direct_public_headers
+    ]
+    join = [PREFIX + "/bin/python", "-IS", ctx.file._join.path, ctx.bin_dir.path] + [source.path for source in sources]
 
     # Through a pipe, because Clang would record the path of a file, which lies in a sandbox.
+    # A later #include of one of our headers finds its guard defined, and reads no further.
     ctx.actions.run_shell(
-        command = 'cat %s | "$@"' % " ".join([source.path for source in sources]),
+        command = 'set -o pipefail; %s | "$@"' % " ".join(join),
         arguments = [toolchain.compiler_executable] + flags + [
             "-fpch-instantiate-templates",
             "-Xclang=-fno-pch-timestamp",
@@ -31,7 +39,7 @@ def _precompiled_header_impl(ctx):
             "-o",
             output.path,
         ],
-        inputs = depset(sources, transitive = [toolchain.all_files]),
+        inputs = depset(sources + [ctx.file._join], transitive = [toolchain.all_files] + [library.headers for library in ours]),
         outputs = [output],
         mnemonic = "Precompile",
         use_default_shell_env = True,
@@ -41,11 +49,13 @@ def _precompiled_header_impl(ctx):
 
 precompiled_header = rule(
     implementation = _precompiled_header_impl,
-    doc = "`srcs`, joined in order. They may include only headers of the environment.",
+    doc = "`srcs` and the headers of our `libraries`, in order. Only `deps` reach the linker.",
     attrs = {
         "srcs": attr.label_list(allow_files = [".h"]),
         "copts": attr.string_list(),
         "deps": attr.label_list(providers = [CcInfo]),
+        "libraries": attr.label_list(providers = [CcInfo]),
+        "_join": attr.label(default = "join_headers.py", allow_single_file = True),
         "_abi": attr.label(default = "//tools/toolchain:prebuilt_abi.h", allow_single_file = True),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },

@@ -6,6 +6,7 @@ load(":env.bzl", "ABSEIL_LIBS")
 package(default_visibility = ["//visibility:public"])
 
 exports_files([
+    "emulator",
     "grpc_cpp_plugin",
     "packages.txt",
     "protoc",

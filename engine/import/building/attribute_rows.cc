@@ -93,7 +93,7 @@ absl::StatusOr<Array> AttributeRows::ToArray(uint64_t count, Kind kind) {
     AG_RETURN_IF_ERROR(Scatter(*this, array));
   } else {
     for (size_t done = 0; const Piece& piece : pieces) {
-      const size_t bytes = std::min(piece.values.size(), size - done);
+      const size_t bytes = std::min<uint64_t>(piece.values.size(), size - done);
       std::copy_n(piece.values.data(), bytes, array.data.data() + done);
       done += bytes;
     }

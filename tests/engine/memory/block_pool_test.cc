@@ -88,10 +88,5 @@ TEST(BlockPoolTest, ThreadsNeverShareABlock) {
   EXPECT_THAT(pool->LentOffsets(), IsEmpty());
 }
 
-TEST(SharedMemoryTest, CannotBeResized) {
-  const Descriptor memory = Must(CreateSharedMemory(kPage));
-  EXPECT_NE(ftruncate(memory.get(), 0), 0);
-}
-
 }  // namespace
 }  // namespace aethergraph

@@ -1,4 +1,4 @@
-#include "rdma/queue_pair.h"
+#include "rdma/verbs_queue_pair.h"
 
 #include <algorithm>
 #include <bit>
@@ -52,19 +52,26 @@ absl::StatusOr<ibv_ah_attr> Route(const v1::RdmaEndpoint& own, int port,
   return route;
 }
 
-QueuePair::QueuePair(const Device& device)
+VerbsQueuePair::VerbsQueuePair(const VerbsDevice& device)
     : device_(device),
       completions_(nullptr, device.verbs().destroy_cq),
       pair_(nullptr, device.verbs().destroy_qp) {}
 
 absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(
     const Device& device, Role role) {
+  // A build has only one kind of device.
+  return VerbsQueuePair::CreateOn(static_cast<const VerbsDevice&>(device),
+                                  role);
+}
+
+absl::StatusOr<std::unique_ptr<QueuePair>> VerbsQueuePair::CreateOn(
+    const VerbsDevice& device, Role role) {
   const ibv_device_attr& limits = device.limits();
   const bool reads = role == Role::kReads;
   // After an error every request reports, so there is an entry for each.
   const int depth =
       reads ? std::min({kMostRequests, limits.max_qp_wr, limits.max_cqe}) : 1;
-  auto self = absl::WrapUnique(new QueuePair(device));
+  auto self = absl::WrapUnique(new VerbsQueuePair(device));
   self->completions_.reset(device.verbs().create_cq(
       device.domain()->context, depth, nullptr, nullptr, 0));
   if (self->completions_ == nullptr) {
@@ -102,13 +109,13 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(
   return self;
 }
 
-absl::Status QueuePair::Modify(ibv_qp_attr attributes, int mask) {
+absl::Status VerbsQueuePair::Modify(ibv_qp_attr attributes, int mask) {
   return absl::ErrnoToStatus(
       device_.verbs().modify_qp(pair_.get(), &attributes, IBV_QP_STATE | mask),
       "cannot connect from " + device_.ToString());
 }
 
-absl::Status QueuePair::Connect(const v1::RdmaEndpoint& peer) {
+absl::Status VerbsQueuePair::Connect(const v1::RdmaEndpoint& peer) {
   AG_ASSIGN_OR_RETURN(const ibv_ah_attr route,
                       Route(endpoint_, static_cast<int>(device_.gid().port_num),
                             static_cast<int>(device_.gid().gid_index), peer,
@@ -136,8 +143,8 @@ absl::Status QueuePair::Connect(const v1::RdmaEndpoint& peer) {
                     IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
-absl::Status QueuePair::Post(std::span<const RemoteSlot> slots, size_t bytes,
-                             std::byte* out, uint32_t key) {
+absl::Status VerbsQueuePair::Post(std::span<const RemoteSlot> slots,
+                                  size_t bytes, std::byte* out, uint32_t key) {
   if (bytes > device_.port().max_msg_sz) {
     return OverLimit("the device reads at most ", device_.port().max_msg_sz,
                      " bytes at once");
@@ -162,7 +169,7 @@ absl::Status QueuePair::Post(std::span<const RemoteSlot> slots, size_t bytes,
   return absl::UnavailableError("the device refused an RDMA READ");
 }
 
-absl::Status QueuePair::Await(Cancelled cancelled) {
+absl::Status VerbsQueuePair::Await(Cancelled cancelled) {
   constexpr int kSpins = 256;
   ibv_wc completion;
   int found = 0;
