@@ -1,6 +1,7 @@
 #include "engine/memory/arena.h"
 
 #include <new>
+#include <numeric>
 #include <utility>
 
 namespace aethergraph {
@@ -16,9 +17,10 @@ void Arena::Grow() {
   if (!page.ok() || pages_.size() == kMaxPages) throw std::bad_alloc();
   const size_t index = pages_.size();
   page_table_[index] = pages_.emplace_back(*std::move(page)).data();
-  for (size_t slot = kSlotsPerPage; slot-- > 0;) {
-    free_.push_back(index * kSlotsPerPage + slot);
-  }
+  // The list is used from its end, so the lowest slot goes last.
+  free_.resize(free_.size() + kSlotsPerPage);
+  std::iota(free_.rbegin(), free_.rbegin() + kSlotsPerPage,
+            static_cast<Handle>(index * kSlotsPerPage));
 }
 
 void Arena::Advance(uint64_t epoch, uint64_t oldest) {

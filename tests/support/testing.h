@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/crc/crc32c.h"
 #include "absl/log/check.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/escaping.h"
@@ -62,6 +63,25 @@ T Must(absl::StatusOr<T> result) {
 template <class T>
 std::vector<std::remove_const_t<T>> ToVector(std::span<T> values) {
   return {values.begin(), values.end()};
+}
+
+// A long test takes only one in this many of its cases. That is 1 unless the
+// test runs under a sanitizer or an emulator; see .bazelrc.
+inline size_t Thinning() {
+  const char* const setting = std::getenv("AETHERGRAPH_THINNING");
+  return setting == nullptr ? 1 : std::stoul(setting);
+}
+
+// Adds `bytes` to a checksum in the test's report. The checks of platforms
+// compare those reports between processors.
+inline void ExpectTheSameOnAllProcessors(std::string_view bytes) {
+  static const testing::TestInfo* test = nullptr;
+  static absl::crc32c_t sum;
+  const auto* const current =
+      testing::UnitTest::GetInstance()->current_test_info();
+  if (std::exchange(test, current) != current) sum = {};
+  sum = absl::ExtendCrc32c(sum, bytes);
+  testing::Test::RecordProperty("bytes", absl::StrCat(sum));
 }
 
 class TempDir {

@@ -46,6 +46,7 @@ TEST(Q8Test, EveryLengthAndInstructionSetIsWithinHalfAStep) {
     }
     const Array q8 = Must(Quantize(Matrix(values, length)));
     const Floats read = ValuesOf(q8);
+    ExpectTheSameOnAllProcessors({q8.As<char>().data(), q8.data.size()});
     for (size_t i = 0; i < values.size(); ++i) {
       float scale = 0;
       std::memcpy(&scale,

@@ -174,6 +174,7 @@ class RepeatableTest
       return batch.status().ToString();
     };
     const std::string expected = bytes_from(*always_merged_);
+    ExpectTheSameOnAllProcessors(expected);
     for (size_t i = 0; i < stores.size(); ++i) {
       ASSERT_TRUE(bytes_from(*stores[i]) == expected)
           << "store " << i << " at epoch " << stores[i]->Pin()->epoch();
@@ -379,10 +380,10 @@ TEST_P(HubTest, AnInvalidWeightIsReportedUntilItIsDeleted) {
   WriteAndCompare(DeleteEdges{0, bad.src, bad.dst});
 }
 
-INSTANTIATE_TEST_SUITE_P(Kinds, HubTest,
-                         testing::Combine(testing::Values(EntryKind::kNumbered,
-                                                          EntryKind::kTimed),
-                                          testing::Range<uint64_t>(0, 2)));
+INSTANTIATE_TEST_SUITE_P(
+    Kinds, HubTest,
+    testing::Combine(testing::Values(EntryKind::kNumbered, EntryKind::kTimed),
+                     testing::Range<uint64_t>(0, 2, Thinning())));
 
 TEST_P(RepeatableTest, AfterAnotherAttributeTakesTheColumnOfATime) {
   Create(800);
@@ -405,11 +406,11 @@ TEST_P(RepeatableTest, AfterAnotherAttributeTakesTheColumnOfATime) {
   EXPECT_TRUE(sample_by(*durable_) == sample_by(*always_merged_));
 }
 
-INSTANTIATE_TEST_SUITE_P(Kinds, RepeatableTest,
-                         testing::Combine(testing::Values(EntryKind::kBare,
-                                                          EntryKind::kNumbered,
-                                                          EntryKind::kTimed),
-                                          testing::Range<uint64_t>(0, 2)));
+INSTANTIATE_TEST_SUITE_P(
+    Kinds, RepeatableTest,
+    testing::Combine(testing::Values(EntryKind::kBare, EntryKind::kNumbered,
+                                     EntryKind::kTimed),
+                     testing::Range<uint64_t>(0, 2, Thinning())));
 
 }  // namespace
 }  // namespace aethergraph

@@ -129,8 +129,11 @@ class Scenario {
 
 TEST(DurabilityTest, APowerCutAtAnyCallLosesNothingAcknowledged) {
   Scenario scenario;
+  size_t cuts = 0;
   scenario.files().OnCall([&] {
-    for (int i = 0; i < 4; ++i) scenario.ExpectWholeAfterAPowerCut();
+    for (int i = 0; i < 4; ++i) {
+      if (cuts++ % Thinning() == 0) scenario.ExpectWholeAfterAPowerCut();
+    }
     return 0;
   });
   ASSERT_OK(scenario.Run());
@@ -140,7 +143,7 @@ TEST(DurabilityTest, APowerCutAtAnyCallLosesNothingAcknowledged) {
 
 TEST(DurabilityTest, AFailureOfAnyCallLosesNothingAcknowledged) {
   size_t call = 0;
-  for (bool failed = true; failed; ++call) {
+  for (bool failed = true; failed; call += Thinning()) {
     SCOPED_TRACE(call);
     Scenario scenario;
     scenario.files().FailAfter(call, call % 2 == 0 ? EIO : ENOSPC);

@@ -36,7 +36,7 @@ class ModelTest : public testing::TestWithParam<std::tuple<EntryKind, bool>> {};
 
 TEST_P(ModelTest, WritesSnapshotsCheckpointsAndReopeningMatchAPlainModel) {
   const auto [kind, durable] = GetParam();
-  for (uint64_t seed = 0; seed < 4; ++seed) {
+  for (uint64_t seed = 0; seed < 4; seed += Thinning()) {
     const TempDir temp;
     LiveModel model(kind, seed);
     ASSERT_OK(SaveGraph(temp.path(), model.base()));

@@ -33,7 +33,7 @@ class HeldCheckpoints final : public FileSystem {
 TEST(WaitingTest, WritersWaitForTheCheckpointThatTheirMemoryStarted) {
   constexpr uint64_t kNodeCount = 1 << 20;
   constexpr size_t kBatch = 4096;
-  constexpr uint64_t kBatches = 150;
+  std::atomic<uint64_t> batches = 150;
   const TempDir temp;
   HeldCheckpoints files;
   const auto store = Must(Store::Open(temp.path(), {.checkpoint_bytes = 1 << 30,
@@ -43,7 +43,7 @@ TEST(WaitingTest, WritersWaitForTheCheckpointThatTheirMemoryStarted) {
   files.held = true;
   std::future<void> writer = std::async(std::launch::async, [&] {
     Random random(1);
-    for (uint64_t i = 0; i < kBatches; ++i) {
+    for (uint64_t i = 0; i < batches; ++i) {
       EXPECT_OK(store->Write(
           {{InsertEdges{0, Int64s(RandomIds(kBatch, kNodeCount, random)),
                         Int64s(RandomIds(kBatch, kNodeCount, random))}}}));
@@ -56,12 +56,14 @@ TEST(WaitingTest, WritersWaitForTheCheckpointThatTheirMemoryStarted) {
     epoch = store->Pin()->epoch();
   }
   EXPECT_TRUE(files.reached);
-  EXPECT_LT(store->Pin()->epoch(), kBatches / 2);
+  EXPECT_LT(store->Pin()->epoch(), batches / 2);
 
+  // The writer goes on once the checkpoint does.
+  batches = store->Pin()->epoch() + 3;
   files.held = false;
   files.held.notify_all();
   writer.get();
-  EXPECT_EQ(store->Pin()->epoch(), 1 + kBatches);
+  EXPECT_EQ(store->Pin()->epoch(), 1 + batches);
 }
 
 }  // namespace
