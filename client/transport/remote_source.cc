@@ -1,6 +1,5 @@
 #include "client/transport/remote_source.h"
 
-#include <algorithm>
 #include <atomic>
 #include <tuple>
 #include <utility>
@@ -30,28 +29,6 @@ absl::Status CheckSize(const google::protobuf::Message& request) {
   if (size <= v1::LIMIT_MESSAGE_BYTES) return absl::OkStatus();
   return OverLimit("the request takes ", size, " bytes, over the limit of ",
                    v1::LIMIT_MESSAGE_BYTES, ": send less at a time");
-}
-
-bool IsLargeReplacement(const Operation& operation) {
-  const auto* const replace = std::get_if<ReplaceAttribute>(&operation);
-  return replace != nullptr &&
-         replace->rows.values.data.size() > v1::LIMIT_CHUNK_BYTES;
-}
-
-// Encodes the batch without the rows of large replacements, which it appends to
-// `left_out`.
-v1::WriteRequest EncodeSmallParts(const WriteBatch& batch,
-                                  std::vector<Buffer>& left_out) {
-  if (std::ranges::none_of(batch.operations, IsLargeReplacement)) {
-    return wire::Encode(batch);
-  }
-  WriteBatch small = batch;
-  for (Operation& operation : small.operations) {
-    if (!IsLargeReplacement(operation)) continue;
-    left_out.push_back(std::exchange(
-        std::get<ReplaceAttribute>(operation).rows.values.data, {}));
-  }
-  return wire::Encode(small);
 }
 
 class Connection final : public RemoteSource,

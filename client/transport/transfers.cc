@@ -1,11 +1,23 @@
 #include "client/transport/transfers.h"
 
 #include <algorithm>
+#include <utility>
+#include <variant>
 
 #include "client/transport/deadline.h"
 #include "engine/base/status.h"
+#include "proto/wire_writes.h"
 
 namespace aethergraph {
+namespace {
+
+bool IsLargeReplacement(const Operation& operation) {
+  const auto* const replace = std::get_if<ReplaceAttribute>(&operation);
+  return replace != nullptr &&
+         replace->rows.values.data.size() > v1::LIMIT_CHUNK_BYTES;
+}
+
+}  // namespace
 
 absl::Status Download(const Channel& channel, const v1::BackupRequest& request,
                       FileSink sink, Cancelled cancelled) {
@@ -26,6 +38,20 @@ absl::Status Download(const Channel& channel, const v1::BackupRequest& request,
   const absl::Status outcome = call.Finish(*rpc);
   status.Update(stop.Explain(channel.Located(outcome), channel.address()));
   return status;
+}
+
+v1::WriteRequest EncodeSmallParts(const WriteBatch& batch,
+                                  std::vector<Buffer>& left_out) {
+  if (std::ranges::none_of(batch.operations, IsLargeReplacement)) {
+    return wire::Encode(batch);
+  }
+  WriteBatch small = batch;
+  for (Operation& operation : small.operations) {
+    if (!IsLargeReplacement(operation)) continue;
+    left_out.push_back(std::exchange(
+        std::get<ReplaceAttribute>(operation).rows.values.data, {}));
+  }
+  return wire::Encode(small);
 }
 
 absl::Status Upload(const Channel& channel, const v1::WriteRequest& request,

@@ -82,7 +82,7 @@ class DeltaWriter {
   // Calls `change(adjacency, row, changes of that row)` likewise, for each row
   // that has changes. Before the rows of a block, it calls `prepare(adjacency,
   // rows, changes of each)`.
-  absl::Status ForEachRow(std::span<const EdgeChange> changes,
+  absl::Status ChangeRows(std::span<const EdgeChange> changes,
                           const auto& prepare, const auto& change);
   void PrefetchLatestTimes(std::span<const LiveRow> rows) const;
   // Returns how many edges of a timed base row come before a new edge with
