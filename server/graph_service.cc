@@ -160,11 +160,7 @@ grpc::Status GraphService::Pin(Context* context, const v1::PinRequest* request,
                             ? parts_.store.PinTag(request->tag())
                             : SnapshotFor(*context, request->lease()));
     AG_ASSIGN_OR_RETURN(
-        const uint64_t id,
-        parts_.leases.Grant(gate_.Identify(*context), snapshot));
-    lease->set_id(id);
-    lease->set_epoch(snapshot->epoch());
-    lease->set_milliseconds(parts_.leases.term().count());
+        *lease, parts_.leases.Grant(gate_.Identify(*context), snapshot));
     return absl::OkStatus();
   });
 }

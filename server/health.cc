@@ -39,9 +39,8 @@ void Health::Notify() try {
 
 std::vector<prometheus::MetricFamily> Health::Collect() const {
   prometheus::Registry registry;
-  Register(prometheus::BuildGauge(), registry, "store_writable",
-           "1 while the daemon takes writes, and otherwise 0")
-      .Add({})
+  RegisterGauge(registry, "store_writable",
+                "1 while the daemon takes writes, and otherwise 0")
       .Set(writable() ? 1 : 0);
   return registry.Collect();
 }

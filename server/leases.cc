@@ -14,8 +14,8 @@ Leases::Leases(std::chrono::milliseconds term, Allowance max_per_client,
       expirer_(
           [this](const std::stop_token& stop) { ExpireUntilStopped(stop); }) {}
 
-absl::StatusOr<uint64_t> Leases::Grant(const Caller& client,
-                                       const PinnedSnapshot& snapshot) {
+absl::StatusOr<v1::Lease> Leases::Grant(const Caller& client,
+                                        const PinnedSnapshot& snapshot) {
   Quota::Share share = quota_.Take(client, 1);
   if (share == nullptr) {
     return OverLimit("this client has pinned ", quota_.LimitReachedBy(client),
@@ -30,7 +30,11 @@ absl::StatusOr<uint64_t> Leases::Grant(const Caller& client,
   }
   leases_.emplace(id, Lease{snapshot, Clock::now() + term_, std::move(share)});
   count_.Increment();
-  return id;
+  v1::Lease lease;
+  lease.set_id(id);
+  lease.set_epoch(snapshot->epoch());
+  lease.set_milliseconds(term_.count());
+  return lease;
 }
 
 absl::StatusOr<PinnedSnapshot> Leases::Use(uint64_t id) {

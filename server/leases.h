@@ -11,6 +11,7 @@
 #include "engine/base/mutex.h"
 #include "engine/store/snapshot.h"
 #include "prometheus/gauge.h"
+#include "proto/graph.pb.h"
 #include "server/quota.h"
 
 namespace aethergraph {
@@ -27,11 +28,9 @@ class Leases {
   Leases(std::chrono::milliseconds term, Allowance max_per_client,
          prometheus::Gauge& count);
 
-  std::chrono::milliseconds term() const { return term_; }
-
-  // Pins `snapshot` for `client`. Returns the lease's id, which is never zero.
-  absl::StatusOr<uint64_t> Grant(const Caller& client,
-                                 const PinnedSnapshot& snapshot);
+  // Pins `snapshot` for `client`. The lease's id is never zero.
+  absl::StatusOr<v1::Lease> Grant(const Caller& client,
+                                  const PinnedSnapshot& snapshot);
 
   // Returns the lease's snapshot, and renews the lease for another term.
   absl::StatusOr<PinnedSnapshot> Use(uint64_t id);

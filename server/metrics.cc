@@ -8,7 +8,6 @@
 namespace aethergraph {
 
 using prometheus::BuildCounter;
-using prometheus::BuildGauge;
 
 Metrics::Metrics(const Store& store, const WorkSlots& slots,
                  const WorkSlots& quick_slots, const Health& health)
@@ -26,18 +25,14 @@ Metrics::Metrics(const Store& store, const WorkSlots& slots,
                            "Bytes of arrays in replies")),
       tcp_bytes_(sent_bytes_.Add({{"transport", "tcp"}})),
       shm_bytes_(sent_bytes_.Add({{"transport", "shm"}})),
-      sessions_(Register(BuildGauge(), registry_, "transport_shm_sessions",
-                         "Clients that hold shared memory")
-                    .Add({})),
-      leases_(Register(BuildGauge(), registry_, "store_leases",
-                       "Snapshots that clients have pinned")
-                  .Add({})) {}
+      sessions_(RegisterGauge(registry_, "transport_shm_sessions",
+                              "Clients that hold shared memory")),
+      leases_(RegisterGauge(registry_, "store_leases",
+                            "Snapshots that clients have pinned")) {}
 
 std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   const auto set = [&](const char* name, const char* help, uint64_t value) {
-    Register(BuildGauge(), registry_, name, help)
-        .Add({})
-        .Set(static_cast<double>(value));
+    RegisterGauge(registry_, name, help).Set(static_cast<double>(value));
   };
   const PinnedSnapshot snapshot = store_.Pin();
   uint64_t nodes = 0;

@@ -20,13 +20,11 @@ RdmaHost::RdmaHost(std::shared_ptr<const Device> device, const Store& store,
       store_(store),
       instance_(Unpredictable()),
       export_(*device_),
-      connections_gauge_(Register(prometheus::BuildGauge(), registry,
-                                  "rdma_connections", "Queue pairs of clients")
-                             .Add({})),
+      connections_gauge_(RegisterGauge(registry, "rdma_connections",
+                                       "Queue pairs of clients")),
       registered_gauge_(
-          Register(prometheus::BuildGauge(), registry, "rdma_registered_bytes",
-                   "Memory that counts as locked for clients to read")
-              .Add({})) {}
+          RegisterGauge(registry, "rdma_registered_bytes",
+                        "Memory that counts as locked for clients to read")) {}
 
 absl::StatusOr<std::unique_ptr<RdmaHost>> RdmaHost::Start(
     std::shared_ptr<const Device> device, const Store& store,

@@ -67,9 +67,10 @@ void Renewals::Reload(Watched& watched) {
                     state.status.message());
     }
   }
-  Register(prometheus::BuildGauge(), parts_.registry, "credentials_stale",
-           "1 while files cannot be reloaded, and the last good ones are used")
-      .Add({{"files", watched.name}})
+  RegisterGauge(
+      parts_.registry, "credentials_stale",
+      "1 while files cannot be reloaded, and the last good ones are used",
+      {{"files", watched.name}})
       .Set(state.status.ok() ? 0 : 1);
   watched.reported = std::move(state);
 }
@@ -80,10 +81,9 @@ void Renewals::ExportExpiries(const Reloading<TlsFiles>* files,
   if (files == nullptr) return;
   const auto set = [&](const char* flag, const Certificates& certificates) {
     if (certificates.pem.empty()) return;
-    Register(prometheus::BuildGauge(), parts_.registry,
-             "certificate_expiry_timestamp_seconds",
-             "When the certificates that are in use expire, since 1970")
-        .Add({{"flag", flag}})
+    RegisterGauge(parts_.registry, "certificate_expiry_timestamp_seconds",
+                  "When the certificates that are in use expire, since 1970",
+                  {{"flag", flag}})
         .Set(static_cast<double>(certificates.expiry));
   };
   const std::shared_ptr<const TlsFiles> tls = files->current();

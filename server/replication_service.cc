@@ -28,12 +28,8 @@ grpc::Status ReplicationService::PinEpoch(Context* context,
                             ? role_.parts().store.Pin()
                             : role_.PinEpoch(request->epoch(), request->run()));
     response->set_run(role_.RunOf(*snapshot));
-    AG_ASSIGN_OR_RETURN(const uint64_t id,
+    AG_ASSIGN_OR_RETURN(*response->mutable_lease(),
                         leases_.Grant(gate_.Identify(*context), snapshot));
-    v1::Lease& lease = *response->mutable_lease();
-    lease.set_id(id);
-    lease.set_epoch(snapshot->epoch());
-    lease.set_milliseconds(leases_.term().count());
     return absl::OkStatus();
   });
 }

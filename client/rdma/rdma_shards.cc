@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "client/transport/deadline.h"
 #include "client/transport/replica_set.h"
 #include "client/transport/replicas.h"
 #include "client/transport/row_merger.h"

@@ -17,6 +17,11 @@ inline absl::Status NoAnswer(std::string_view address, absl::Duration timeout) {
                    absl::FormatDuration(timeout)));
 }
 
+// Whether a call failed because its daemon is away, hangs or is behind.
+inline bool IsDown(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
 // A Cancelled that also stops work that outlasts a timeout, counted from when
 // it is first asked.
 class Deadline {

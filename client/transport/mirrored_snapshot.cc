@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/time/clock.h"
+#include "client/transport/deadline.h"
 #include "client/transport/epoch_pins.h"
 #include "engine/base/status.h"
 

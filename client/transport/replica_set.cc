@@ -23,10 +23,6 @@ absl::Status Pause(Cancelled cancelled) {
   return CheckCancelled(cancelled);
 }
 
-bool IsDown(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
-}
-
 bool WhileAlive::operator()() const {
   if (!silent_ && absl::Now() > next_probe_) {
     const Deadline deadline(kProbe, cancelled_);

@@ -24,9 +24,6 @@
 
 namespace aethergraph {
 
-// Whether a call failed because its daemon is away, hangs or is behind.
-bool IsDown(const absl::Status& status);
-
 // Sleeps before another try.
 absl::Status Pause(Cancelled cancelled);
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "client/transport/channel.h"
+#include "client/transport/deadline.h"
 #include "client/transport/replica_set.h"
 #include "engine/base/status.h"
 

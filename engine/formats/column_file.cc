@@ -108,7 +108,7 @@ absl::StatusOr<Array> ReadOwn(const Path& path, uint32_t checksum,
     own.reader = OwnRowReader(all, shard);
   }
   if (options.validation == Validation::kFull) {
-    AG_RETURN_IF_ERROR(CheckChecksum(all.data, checksum));
+    AG_RETURN_IF_ERROR(CheckChecksum(Crc32cInPassing(all.data), checksum));
   }
   return own;
 }
@@ -151,8 +151,8 @@ absl::StatusOr<Array> ParseColumnFile(const Buffer& file) {
   return array;
 }
 
-absl::Status CheckChecksum(const Buffer& bytes, uint32_t checksum) {
-  if (Crc32cInPassing(bytes) == checksum) return absl::OkStatus();
+absl::Status CheckChecksum(uint32_t actual, uint32_t expected) {
+  if (actual == expected) return absl::OkStatus();
   return Corrupt("the contents do not match the manifest's checksum");
 }
 

@@ -39,9 +39,8 @@ absl::StatusOr<Array> ReadOwnRows(const Path& path, uint32_t checksum,
 // Returns the array in the bytes of a file, without copying it.
 absl::StatusOr<Array> ParseColumnFile(const Buffer& file);
 
-// Checks bytes against the checksum that a manifest has for them, and leaves
-// the pages of a mapped file out of memory.
-absl::Status CheckChecksum(const Buffer& bytes, uint32_t checksum);
+// Compares the CRC32C of a file's contents with the one that a manifest has.
+absl::Status CheckChecksum(uint32_t actual, uint32_t expected);
 
 // Returns the bytes that precede the array's data in its file.
 Encoder ColumnFileHeader(const Array& array);

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "engine/base/status.h"
+#include "engine/formats/column_file.h"
 #include "engine/formats/manifest.h"
 #include "engine/memory/memory.h"
 #include "engine/os/staged_write.h"
@@ -176,10 +177,9 @@ absl::StatusOr<DirectoryContents> ReadChanges(const Path& directory,
   if (generation.changes.file.empty()) return contents;
   const Path path = directory / generation.changes.file;
   AG_ASSIGN_OR_RETURN(const Buffer bytes, At(path.native(), MapFile(path)));
-  if (Crc32c(bytes.bytes()) != generation.changes.checksum) {
-    return Corrupt(path.native(),
-                   ": the contents do not match the manifest's checksum");
-  }
+  AG_RETURN_IF_ERROR(
+      At(path.native(),
+         CheckChecksum(Crc32c(bytes.bytes()), generation.changes.checksum)));
   contents.logs.insert(contents.logs.begin(), {path, bytes});
   contents.has_carried_changes = true;
   return contents;

@@ -161,20 +161,21 @@ class GenerationReader {
     AG_ASSIGN_OR_RETURN(Array array,
                         ReadColumnFile(path, options_, disk_bytes_));
     const auto check = [path, data = array.data, checksum = stored.checksum] {
-      return At(path.native(), CheckChecksum(data, checksum));
+      return At(path.native(), CheckChecksum(Crc32cInPassing(data), checksum));
     };
     // A column that stays on disk is read whole only if the user asked for full
     // validation explicitly.
     if (array.reader != nullptr
-            ? options_.validation == Validation::kFull
-            : options_.ValidationFor(array.data.size()) >= checked_from) {
-      // The pages of a column that is to be read by its mapping stay in memory.
-      if (array.reader != nullptr ||
-          Crc32c(array.data.bytes()) != stored.checksum) {
-        AG_RETURN_IF_ERROR(check());
-      }
-    } else {
+            ? options_.validation != Validation::kFull
+            : options_.ValidationFor(array.data.size()) < checked_from) {
       graph_.DeferCheck(check);
+    } else if (array.reader != nullptr) {
+      AG_RETURN_IF_ERROR(check());
+    } else {
+      // This column will be read by its mapping, so its pages stay in memory.
+      AG_RETURN_IF_ERROR(
+          At(path.native(),
+             CheckChecksum(Crc32c(array.data.bytes()), stored.checksum)));
     }
     files_.Add(array, stored);
     return array;

@@ -207,6 +207,14 @@ std::vector<std::span<const std::byte>> EncodedFrame::pieces() const {
   return pieces;
 }
 
+std::vector<const WriteBatch*> PointersTo(
+    const std::vector<WriteBatch>& batches) {
+  std::vector<const WriteBatch*> pointers;
+  pointers.reserve(batches.size());
+  for (const WriteBatch& batch : batches) pointers.push_back(&batch);
+  return pointers;
+}
+
 uint32_t LogVersionFor(std::span<const WriteBatch* const> batches) {
   for (const WriteBatch* batch : batches) {
     for (const Operation& operation : batch->operations) {

@@ -29,6 +29,10 @@ class EncodedFrame {
   std::vector<std::pair<size_t, Buffer>> large_;
 };
 
+// Lists the batches in the form that EncodedFrame takes.
+std::vector<const WriteBatch*> PointersTo(
+    const std::vector<WriteBatch>& batches);
+
 // Returns the oldest version of the log's format that can hold the batches.
 uint32_t LogVersionFor(std::span<const WriteBatch* const> batches);
 

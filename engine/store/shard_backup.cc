@@ -114,7 +114,8 @@ class ShardBackup {
     }
     auto& [name, checksum] = manifest.changes;
     if (unsent_.contains(name)) {
-      AG_RETURN_IF_ERROR(At(name, CheckChecksum(unsent_[name], checksum)));
+      AG_RETURN_IF_ERROR(
+          At(name, CheckChecksum(Crc32cInPassing(unsent_[name]), checksum)));
       AG_ASSIGN_OR_RETURN(checksums_[name], At(name, SendLog(name)));
     }
     checksum = checksums_[name];

@@ -94,10 +94,7 @@ absl::StatusOr<Buffer> FrameForShard(const Buffer& frame, Schema& schema) {
   AG_ASSIGN_OR_RETURN(std::vector<WriteBatch> batches, DecodeFrame(frame));
   AG_ASSIGN_OR_RETURN(const bool changed, KeepOwnRows(batches, schema));
   if (!changed) return frame;
-  std::vector<const WriteBatch*> pointers;
-  pointers.reserve(batches.size());
-  for (const WriteBatch& batch : batches) pointers.push_back(&batch);
-  const EncodedFrame encoded(pointers);
+  const EncodedFrame encoded(PointersTo(batches));
   return JoinPieces(encoded.pieces());
 }
 

@@ -21,14 +21,6 @@ uint64_t CursorOf(const Snapshot& snapshot, const char* name) {
   return found == snapshot.cursors().end() ? 0 : found->second;
 }
 
-std::vector<const WriteBatch*> PointersTo(
-    const std::vector<WriteBatch>& batches) {
-  std::vector<const WriteBatch*> pointers;
-  pointers.reserve(batches.size());
-  for (const WriteBatch& batch : batches) pointers.push_back(&batch);
-  return pointers;
-}
-
 }  // namespace
 
 absl::Status Writer::KeepLog(uint64_t identity) {

@@ -11,7 +11,6 @@ namespace aethergraph {
 namespace {
 
 using prometheus::BuildCounter;
-using prometheus::BuildGauge;
 
 constexpr std::array kCauseNames = {"truncated",    "oversized",    "wrong_key",
                                     "malformed",    "out_of_range", "invalid",
@@ -55,17 +54,18 @@ IngestMetrics::IngestMetrics(prometheus::Registry& registry,
                         "ingest_visible_seconds",
                         "Time from sending a message until reads see it")
                    .Add({{"source", source}}, Buckets())),
-      lag_(Register(BuildGauge(), registry, "ingest_lag_messages",
-                    "Messages that wait to be applied")
-               .Add({{"source", source}})),
-      stalled_(Register(BuildGauge(), registry, "ingest_stalled_seconds",
-                        "Time since the brokers last answered, or since a "
-                        "partition with waiting messages last moved on")
-                   .Add({{"source", source}})),
-      lost_(Register(BuildGauge(), registry, "ingest_lost_datagrams",
-                     "Datagrams that later ones have passed, and that have not "
-                     "come since")
-                .Add({{"source", source}})),
+      lag_(RegisterGauge(registry, "ingest_lag_messages",
+                         "Messages that wait to be applied",
+                         {{"source", source}})),
+      stalled_(RegisterGauge(registry, "ingest_stalled_seconds",
+                             "Time since the brokers last answered, or since a "
+                             "partition with waiting messages last moved on",
+                             {{"source", source}})),
+      lost_(RegisterGauge(
+          registry, "ingest_lost_datagrams",
+          "Datagrams that later ones have passed, and that have not "
+          "come since",
+          {{"source", source}})),
       reordered_(Register(BuildCounter(), registry, "ingest_reordered_total",
                           "Datagrams that came after a later one")
                      .Add({{"source", source}})),

@@ -187,11 +187,4 @@ absl::StatusOr<std::vector<Events>> ReadJsonEvents(JsonValue json,
   return runs;
 }
 
-absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text,
-                                                    EventIds by_default) {
-  JsonParser parser;
-  AG_ASSIGN_OR_RETURN(const JsonValue json, parser.Parse(text));
-  return ReadJsonEvents(json, by_default);
-}
-
 }  // namespace aethergraph

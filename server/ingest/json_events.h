@@ -18,10 +18,6 @@ bool LooksLikeJson(std::string_view text);
 absl::StatusOr<std::vector<Events>> ReadJsonEvents(JsonValue json,
                                                    EventIds by_default);
 
-// Parses the text, and does the same. Text that is no JSON at all is DATA_LOSS.
-absl::StatusOr<std::vector<Events>> ParseJsonEvents(
-    std::string_view text, EventIds by_default = EventIds::kOwn);
-
 }  // namespace aethergraph
 
 #endif  // AETHERGRAPH_SERVER_INGEST_JSON_EVENTS_H_

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "client/transport/deadline.h"
 #include "engine/base/sleep.h"
 #include "engine/base/status.h"
 #include "proto/replication.grpc.pb.h"
@@ -15,10 +16,6 @@ namespace {
 
 constexpr absl::Duration kFenceTimeout = absl::Seconds(3);
 constexpr std::chrono::milliseconds kBetweenFences{250};
-
-bool IsAway(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
-}
 
 // Waits until the follower has all that its fenced primary had, up to `epoch`.
 absl::Status AwaitLastWrites(Standing& standing, const Store& store,
@@ -96,7 +93,7 @@ absl::StatusOr<v1::PromoteResponse> Role::FenceAll(
   for (const std::string& other : others) {
     const absl::StatusOr<v1::FenceResponse> fenced =
         SendFence(other, term, cancelled);
-    if (IsAway(fenced.status())) {
+    if (IsDown(fenced.status())) {
       response.add_unfenced(other);
       continue;
     }

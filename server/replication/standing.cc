@@ -66,9 +66,7 @@ void Standing::UpdateHealth() {
 
 void Standing::Report() {
   const auto set = [&](const char* name, const char* help, auto value) {
-    Register(prometheus::BuildGauge(), registry_, name, help)
-        .Add({})
-        .Set(static_cast<double>(value));
+    RegisterGauge(registry_, name, help).Set(static_cast<double>(value));
   };
   const size_t followers = feed_ != nullptr ? feed_->followers() : 0;
   const uint64_t epoch = store_.Pin()->epoch();

@@ -34,7 +34,7 @@ TEST_F(LeasesTest, FourClientsHoldAndRenewAllTheLeasesThatThereAre) {
   };
   in_each_client([&](const std::string& client, std::vector<uint64_t>& own) {
     while (own.size() < kEach) {
-      own.push_back(Must(leases.Grant(client, store_->Pin())));
+      own.push_back(Must(leases.Grant(client, store_->Pin())).id());
     }
     EXPECT_THAT(leases.Grant(client, store_->Pin()),
                 Fails(StatusCode::kResourceExhausted, "--client-pins"));
@@ -46,7 +46,7 @@ TEST_F(LeasesTest, FourClientsHoldAndRenewAllTheLeasesThatThereAre) {
   in_each_client([&](const std::string& client, std::vector<uint64_t>& own) {
     for (const uint64_t id : own) EXPECT_EQ(Must(leases.Use(id))->epoch(), 0);
     for (const uint64_t id : own) leases.Release(id);
-    leases.Release(Must(leases.Grant(client, store_->Pin())));
+    leases.Release(Must(leases.Grant(client, store_->Pin())).id());
   });
   EXPECT_EQ(count_.Value(), 0);
 }
@@ -58,7 +58,7 @@ TEST_F(LeasesTest, ExpiryRacesWithUseReleaseAndWrites) {
   for (std::jthread& client : clients) {
     client = std::jthread([&] {
       for (int round = 0; round < 100; ++round) {
-        const uint64_t id = Must(leases.Grant("shared", store_->Pin()));
+        const uint64_t id = Must(leases.Grant("shared", store_->Pin())).id();
         const absl::StatusOr<PinnedSnapshot> used = leases.Use(id);
         std::this_thread::sleep_for(milliseconds(round % 8));
         if (round % 2 == 0) leases.Release(id);
@@ -78,8 +78,8 @@ TEST_F(LeasesTest, ExpiryRacesWithUseReleaseAndWrites) {
 
 TEST_F(LeasesTest, OnlyALeaseThatIsNotRenewedExpires) {
   Leases leases(std::chrono::seconds(2), {2, 2}, count_);
-  const uint64_t renewed = Must(leases.Grant("a", store_->Pin()));
-  const uint64_t abandoned = Must(leases.Grant("a", store_->Pin()));
+  const uint64_t renewed = Must(leases.Grant("a", store_->Pin())).id();
+  const uint64_t abandoned = Must(leases.Grant("a", store_->Pin())).id();
   while (count_.Value() == 2) {
     ASSERT_OK(leases.Use(renewed));
     std::this_thread::sleep_for(milliseconds(5));

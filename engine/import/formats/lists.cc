@@ -125,7 +125,9 @@ absl::Status ReadList(const std::shared_ptr<Table>& table, LineFormat lines,
   return absl::OkStatus();
 }
 
-DialectHints HintsFor(LineFormat lines, const ImportOptions& options) {
+}  // namespace
+
+DialectHints ListHints(LineFormat lines, const ImportOptions& options) {
   const std::string columns = options.columns.value_or("");
   const bool by_name = options.header == Header::kAuto && columns.contains('=');
   return {.header = by_name ? Header::kYes : options.header,
@@ -136,13 +138,11 @@ DialectHints HintsFor(LineFormat lines, const ImportOptions& options) {
           .ragged = lines == LineFormat::kAdjacency};
 }
 
-}  // namespace
-
 absl::Status ReadTextList(TextBlocks blocks, LineFormat lines,
                           GraphBuilder& builder) {
   AG_ASSIGN_OR_RETURN(
       const auto table,
-      OpenTextTable(std::move(blocks), HintsFor(lines, builder.options())));
+      OpenTextTable(std::move(blocks), ListHints(lines, builder.options())));
   return ReadList(table, lines, builder);
 }
 
@@ -150,7 +150,7 @@ absl::Status ReadTextParts(const Path& folder, LineFormat lines,
                            GraphBuilder& builder) {
   AG_ASSIGN_OR_RETURN(
       const auto table,
-      OpenTextTable(folder, HintsFor(lines, builder.options())));
+      OpenTextTable(folder, ListHints(lines, builder.options())));
   return ReadList(table, lines, builder);
 }
 

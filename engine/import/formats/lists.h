@@ -6,9 +6,13 @@
 
 #include "absl/status/status.h"
 #include "engine/import/building/graph_builder.h"
+#include "engine/import/text/dialect.h"
 #include "engine/import/text/text_blocks.h"
 
 namespace aethergraph {
+
+// Returns what the options say of the dialect of a list in text.
+DialectHints ListHints(LineFormat lines, const ImportOptions& options);
 
 absl::Status ReadTextList(TextBlocks blocks, LineFormat lines,
                           GraphBuilder& builder);

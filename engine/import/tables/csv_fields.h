@@ -1,4 +1,5 @@
 // Cuts lines into fields by the rules of RFC 4180, with any separator.
+// csv_table.h says why the looser rules of text/fields.h will not do.
 
 #ifndef AETHERGRAPH_ENGINE_IMPORT_TABLES_CSV_FIELDS_H_
 #define AETHERGRAPH_ENGINE_IMPORT_TABLES_CSV_FIELDS_H_

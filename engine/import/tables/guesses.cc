@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/base/status.h"
+#include "engine/import/formats/lists.h"
 #include "engine/import/formats/matrix_market.h"
 #include "engine/import/formats/ogb.h"
 #include "engine/import/tables/sqlite_schema.h"
@@ -64,19 +65,14 @@ absl::StatusOr<std::shared_ptr<Table>> OpenEdgeList(
     if (detect) AG_RETURN_IF_ERROR(RefuseOtherFormats(input, first.text));
     if (IsMatrixMarket(first.text)) return NoTable(input);
   }
-  const std::string columns = options.columns.value_or("");
-  const Header header = options.header == Header::kAuto && columns.contains('=')
-                            ? Header::kYes
-                            : options.header;
+  const DialectHints hints = ListHints(LineFormat::kEdges, options);
   entry.Add("format", std::string("edges"));
-  if (header != Header::kAuto) entry.Add("header", header == Header::kYes);
+  if (hints.header != Header::kAuto) {
+    entry.Add("header", hints.header == Header::kYes);
+  }
   if (!options.separator.empty()) entry.Add("separator", options.separator);
   if (options.comments) entry.Add("comments", *options.comments);
-  return OpenTextTable(input, {.header = header,
-                               .is_header = Columns::IsHeader,
-                               .exact_tabs = columns.contains('-'),
-                               .separator = options.separator,
-                               .comments = options.comments});
+  return OpenTextTable(input, hints);
 }
 
 absl::StatusOr<Setting> DescribeEdgeList(const Path& input,

@@ -49,6 +49,12 @@ TEST(GroupTest, AMessageHasLimitedOperations) {
   }));
 }
 
+absl::StatusOr<std::vector<Events>> ParseJsonEvents(std::string_view text) {
+  JsonParser parser;
+  AG_ASSIGN_OR_RETURN(const JsonValue json, parser.Parse(text));
+  return ReadJsonEvents(json, EventIds::kOwn);
+}
+
 class JsonTest : public testing::Test {
  protected:
   absl::Status AddTo(Group& group, std::string_view json) {
