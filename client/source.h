@@ -50,7 +50,8 @@ class Source {
     return Checkpoint(cancelled);
   }
 
-  // A read-only source that stays at the newest epoch for as long as it lives.
+  // Returns a read-only source that stays at the present epoch for as long as
+  // it lives.
   virtual absl::StatusOr<std::shared_ptr<Source>> Pin(Cancelled cancelled) = 0;
 
   // Like Pin, for a caller that can start again if the pin is lost. Copies of a
@@ -86,7 +87,8 @@ class Source {
     return absl::FailedPreconditionError("this source cannot be backed up");
   }
 
-  // Of a daemon's snapshot, what another process needs to pin the same one.
+  // If this is a daemon's snapshot, returns what another process needs to pin
+  // the same one.
   virtual std::optional<LeaseName> lease() const { return std::nullopt; }
 
   // Only a snapshot on shards has this name, in place of a lease.
@@ -96,8 +98,9 @@ class Source {
   // Whether rows come from several daemons, so that one RowsQuery for several
   // attributes saves round trips.
   virtual bool sharded() const { return false; }
-  // Of a snapshot, waits until no daemon can show RDMA a row that is older than
-  // the snapshot's. Returns false if that cannot be made sure.
+  // If this is a snapshot, waits until RDMA cannot read a row that is older
+  // than the snapshot's from any daemon. Returns false if that cannot be made
+  // sure.
   virtual absl::StatusOr<bool> AwaitOwners(Cancelled) { return true; }
 
   // Whether a read ends with work that another thread's sampling could overlap.

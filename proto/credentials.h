@@ -15,12 +15,12 @@
 
 namespace aethergraph {
 
-// The metadata of a call.
+// The keys and prefixes in the metadata of a call.
 inline constexpr char kAuthorization[] = "authorization";
 inline constexpr char kBearer[] = "Bearer ";
 inline constexpr char kSeenEpoch[] = "aethergraph-seen";
 
-// In rising order: who may write may read.
+// These ascend, since whoever may write may also read.
 enum class Right : uint8_t { kRead, kWrite };
 
 struct Token {
@@ -30,7 +30,7 @@ struct Token {
 
 absl::Status CheckToken(std::string_view secret);
 
-// At least one.
+// Reads a file of tokens, and fails if it has none.
 absl::StatusOr<std::vector<Token>> ReadTokens(
     const std::filesystem::path& path);
 

@@ -40,7 +40,7 @@ absl::Status Decode(const grpc::Status& status);
 v1::GetSchemaResponse Encode(const Description& description);
 absl::StatusOr<Description> Decode(const v1::GetSchemaResponse& response);
 
-// All of a field but its data.
+// These two convert all of a field but its data.
 v1::ArrayHeader Encode(const Field& field);
 absl::StatusOr<Field> Decode(const v1::ArrayHeader& header);
 

@@ -8,10 +8,10 @@
 
 namespace aethergraph {
 
-// This process's counters and latencies, as of now.
+// Returns the present values of this process's counters and latencies.
 std::vector<prometheus::MetricFamily> ProcessMetrics();
 
-// In Prometheus's text format.
+// Writes the metrics in Prometheus's text format.
 std::string ToText(const std::vector<prometheus::MetricFamily>& metrics);
 
 }  // namespace aethergraph

@@ -5,7 +5,7 @@
 
 namespace aethergraph {
 
-// Its key in the metadata of a call.
+// The key of `trace_parent` in the metadata of a call.
 inline constexpr char kTraceParent[] = "traceparent";
 
 // A W3C trace parent for this thread's calls to daemons, whose spans then join

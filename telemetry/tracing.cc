@@ -24,7 +24,8 @@ namespace otel = opentelemetry;
 namespace sdk = opentelemetry::sdk::trace;
 namespace internal_log = opentelemetry::sdk::common::internal_log;
 
-// So that a collector that is down does not hold up the daemon's end.
+// This is short, so that a collector that is down does not delay the daemon's
+// exit.
 constexpr std::chrono::seconds kExportTimeout{2};
 
 constinit otel::trace::Tracer* tracer = nullptr;

@@ -16,14 +16,16 @@ namespace aethergraph {
 struct TraceOptions {
   std::string collector;  // HOST:PORT for OTLP over gRPC. Empty for none.
   bool tls = false;
-  double ratio = 1;  // Of the traces that start here. Others are as told.
+  // The share to keep of the traces that start here. Any other trace is kept if
+  // its parent was.
+  double ratio = 1;
 };
 
 // Exports spans in the background, and the last ones when it is destroyed. It
 // is made before any thread that makes a span, and outlives them all.
 class Tracing {
  public:
-  // Null if there is no collector.
+  // Returns null if there is no collector.
   static absl::StatusOr<std::unique_ptr<Tracing>> Start(
       const TraceOptions& options);
   virtual ~Tracing() = default;
@@ -34,7 +36,8 @@ class Span {
  public:
   explicit Span(std::string_view name) : Span(name, "", false) {}
 
-  // Under a W3C trace parent from another process, if that is valid.
+  // Starts a span under a W3C trace parent from another process, if that is
+  // valid.
   Span(std::string_view name, std::string_view parent, bool is_call);
   ~Span();
 

@@ -34,7 +34,7 @@ class DatagramKey {
 
   bool empty() const { return secret_.empty(); }
 
-  // What ends a datagram that starts with `bytes`.
+  // Returns the checksum or signature that ends a datagram of these `bytes`.
   std::string Trailer(std::span<const std::byte> bytes) const;
   size_t trailer_bytes() const { return empty() ? 4 : 16; }
 
@@ -82,7 +82,7 @@ class DatagramWriter {
 
   uint64_t events() const { return events_; }
 
-  // The datagram. The writer is then empty.
+  // Returns the datagram, and leaves the writer empty.
   Encoder Finish(const DatagramHeader& header);
 
  private:

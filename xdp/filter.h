@@ -25,7 +25,8 @@ class Filter {
   // Whether it runs in the driver, or else after the kernel has taken a packet.
   bool native() const { return native_; }
 
-  // Until then, the queue's packets go to the kernel.
+  // Sends the queue's packets to `socket`. Until this call, they go to the
+  // kernel.
   absl::Status Redirect(uint32_t queue, int socket) const;
 
  private:

@@ -15,13 +15,13 @@ struct Interface {
   static absl::StatusOr<Interface> Find(const std::string& name);
 
   bool has_ipv6() const;
-  // Whether every packet does. With zero-copy, all of a queue's traffic lands
-  // in our frames, and the card drops what is too large.
+  // Whether every packet fits in one frame. With zero-copy, all of a queue's
+  // traffic lands in our frames, and the card drops what is too large.
   bool fits_frames() const;
 
   std::string name = {};
   int index = 0;
-  uint32_t queues = 1;  // That receive.
+  uint32_t queues = 1;  // The number of receive queues.
   int mtu = 0;
   std::string driver = {};
   bool loopback = false;

@@ -11,7 +11,7 @@
 namespace aethergraph {
 
 struct Frame {
-  // Of a UDP datagram, in the memory of the receiver that got it.
+  // The payload of a UDP datagram, in the memory of the receiver that got it.
   std::span<const std::byte> payload;
   std::chrono::steady_clock::time_point arrival;
 };
@@ -29,7 +29,8 @@ class Receiver {
   // Returns how many.
   virtual size_t Poll() = 0;
 
-  // So far, for want of room. For the polling thread.
+  // Returns how many datagrams have been dropped for lack of room. Only the
+  // polling thread may call it.
   virtual uint64_t Dropped() = 0;
 
   SharedMemoryRing<Frame>& ring() { return ring_; }

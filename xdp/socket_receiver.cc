@@ -66,8 +66,9 @@ class SocketReceiver final : public Receiver {
   }
 
  private:
-  // Less one, for the end of the slab that a frame may have to skip. The head
-  // therefore meets the tail only when no bytes are lent.
+  // Returns how many slots fit in the free part of the slab, less one for the
+  // end that a frame may have to skip. The head therefore meets the tail only
+  // when no bytes are lent.
   size_t SlotsOfRoom() const {
     const size_t free =
         head_ >= tail_ ? slab_.size() - (head_ - tail_) : tail_ - head_;
@@ -86,8 +87,8 @@ class SocketReceiver final : public Receiver {
 
 absl::StatusOr<std::unique_ptr<Receiver>> ReceiveFrom(UdpSocket socket,
                                                       size_t buffer_bytes) {
-  // For the time that the polling thread waits for a core. The kernel grants no
-  // more than net.core.rmem_max.
+  // The socket's buffer covers the time that the polling thread waits for a
+  // core. The kernel grants no more than net.core.rmem_max.
   const int bytes = static_cast<int>(std::min(buffer_bytes, size_t{64} << 20));
   setsockopt(socket.descriptor.get(), SOL_SOCKET, SO_RCVBUF, &bytes,
              sizeof(bytes));

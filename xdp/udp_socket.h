@@ -11,18 +11,18 @@
 namespace aethergraph {
 
 struct UdpSocket {
-  // With an `interface`, only for what arrives there.
+  // If `interface` is given, the socket receives only what arrives there.
   static absl::StatusOr<UdpSocket> Bind(Endpoint endpoint,
                                         const std::string& interface = "");
   static absl::StatusOr<UdpSocket> Connect(const Endpoint& endpoint);
 
-  // Of a connected socket's route.
+  // Returns the MTU of a connected socket's route.
   size_t Mtu() const;
   // What IP and UDP add to a payload.
   size_t header_bytes() const { return endpoint.ipv6() ? 48 : 28; }
 
   Descriptor descriptor;
-  Endpoint endpoint;  // With the port that was picked, for 0.
+  Endpoint endpoint;  // If port 0 was bound, this has the chosen one.
 };
 
 }  // namespace aethergraph

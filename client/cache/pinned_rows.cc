@@ -43,7 +43,7 @@ absl::Status CheckHasHistory(const Description& graph) {
 }
 
 template <class T>
-absl::StatusOr<T> PinnedRows::Noting(absl::StatusOr<T> result) {
+absl::StatusOr<T> PinnedRows::NoteIfLost(absl::StatusOr<T> result) {
   const absl::Status& status = result.status();
   lost_ = absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
           absl::IsFailedPrecondition(status) || absl::IsOutOfRange(status) ||
@@ -52,13 +52,13 @@ absl::StatusOr<T> PinnedRows::Noting(absl::StatusOr<T> result) {
 }
 
 absl::Status PinnedRows::Pin(Source& source) {
-  AG_ASSIGN_OR_RETURN(snapshot_, Noting(source.PinBriefly(cancelled_)));
-  AG_ASSIGN_OR_RETURN(graph_, Noting(snapshot_->Describe(cancelled_)));
+  AG_ASSIGN_OR_RETURN(snapshot_, NoteIfLost(source.PinBriefly(cancelled_)));
+  AG_ASSIGN_OR_RETURN(graph_, NoteIfLost(snapshot_->Describe(cancelled_)));
   return CheckHasHistory(graph_);
 }
 
 absl::StatusOr<Batch> PinnedRows::Read(const Query& query) {
-  return Noting(snapshot_->Read(query, cancelled_));
+  return NoteIfLost(snapshot_->Read(query, cancelled_));
 }
 
 absl::StatusOr<std::optional<Array>> PinnedRows::ChangedSince(ColumnId column,
@@ -123,7 +123,7 @@ absl::StatusOr<std::optional<Array>> PinnedRows::FetchByRdma(
   if (!rdma_ || info.row_shape.empty()) return std::nullopt;
   if (!rdma_is_current_) {
     AG_ASSIGN_OR_RETURN(rdma_is_current_,
-                        Noting(snapshot_->AwaitOwners(cancelled_)));
+                        NoteIfLost(snapshot_->AwaitOwners(cancelled_)));
   }
   if (rdma_is_current_ == false) return std::nullopt;
   absl::StatusOr<std::optional<Array>> read =

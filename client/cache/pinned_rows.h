@@ -63,7 +63,7 @@ class PinnedRows {
     return graph_.schema[column.type].attributes[column.attribute];
   }
   template <class T>
-  absl::StatusOr<T> Noting(absl::StatusOr<T> result);
+  absl::StatusOr<T> NoteIfLost(absl::StatusOr<T> result);
   // Returns nothing if RDMA cannot give rows of the pinned attribute.
   absl::StatusOr<std::optional<Array>> FetchByRdma(ColumnId column,
                                                    FeaturesQuery query);

@@ -19,16 +19,17 @@ namespace aethergraph {
 // How likely each node is to be an end of a negative link.
 class NodeWeights {
  public:
-  NodeWeights() = default;  // All alike.
+  NodeWeights() = default;  // All nodes are equally likely.
   static absl::StatusOr<NodeWeights> Of(std::span<const double> weights);
 
   absl::Status Check(uint64_t num_nodes) const;
 
-  // For a query's candidates, so that the weights need not travel with it.
+  // Draws the candidates for a query's negatives, so that the weights need not
+  // travel with it.
   std::vector<int64_t> Candidates(uint64_t negatives,
                                   uint64_t random_seed) const;
 
-  // The nodes of weight 0, as a query bars them.
+  // Returns the nodes of weight 0, as the bitmap that a SampleQuery takes.
   std::string_view barred() const { return barred_; }
 
  private:

@@ -16,7 +16,8 @@
 
 namespace aethergraph {
 
-// Of the passes that share it. A hit is a batch that was ready when asked for.
+// Totals for all the passes that share this object. A hit is a batch that was
+// ready when asked for.
 struct PrefetchStats {
   std::atomic<uint64_t> hits = 0;
   std::atomic<uint64_t> misses = 0;
@@ -27,7 +28,8 @@ struct PrefetchOptions {
   static constexpr size_t kMaxThreads = 256;
   static constexpr size_t kMaxDepth = 1024;
 
-  // One for each core, up to eight, by when memory bandwidth is the limit.
+  // Returns one for each core, but at most eight, since memory bandwidth is
+  // then the limit.
   static size_t DefaultThreads() { return std::min(AvailableCores(), 8); }
 
   size_t threads = 0;  // Zero for the default.
@@ -47,12 +49,12 @@ class Prefetcher {
   using Make =
       std::function<absl::StatusOr<Batch>(size_t index, Cancelled cancelled)>;
 
-  // `options` have been checked.
+  // `options` must have passed their Check.
   Prefetcher(size_t count, Make make, const PrefetchOptions& options);
   ~Prefetcher();
 
-  // Nothing after the last batch. An error stands in for its batch, and the
-  // ones after it still come. Cancelling the wait skips none.
+  // Returns nullopt after the last batch. An error stands in for its batch, and
+  // the ones after it still come. Cancelling the wait skips none.
   absl::StatusOr<std::optional<Batch>> Next(
       Cancelled cancelled = NeverCancelled);
 

@@ -65,7 +65,8 @@ class Replica {
   std::shared_ptr<RemoteSource> daemon_;
   DaemonRole role_;  // As it was at first.
   std::shared_ptr<RdmaFeatureClient> client_;
-  std::atomic<uint64_t> checked_at_ = 0;  // The client's `refreshes` then.
+  // The client's `refreshes` at the last check.
+  std::atomic<uint64_t> checked_at_ = 0;
 };
 
 struct Owner {

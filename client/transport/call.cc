@@ -42,7 +42,7 @@ bool Call::Await() {
 
 absl::Status Call::Outcome() const {
   AG_RETURN_IF_ERROR(CheckCancelled([&] { return gave_up_; }));
-  // Not by us, so by a daemon that is stopping.
+  // We did not cancel the call, so a daemon that is stopping did.
   if (status_.error_code() == grpc::StatusCode::CANCELLED) {
     return absl::UnavailableError("it is stopping");
   }

@@ -24,7 +24,8 @@ namespace aethergraph {
 
 using Stub = v1::GraphService::Stub;
 
-// gRPC's threads belong to the process that first used it.
+// Fails in a forked child, because gRPC's threads belong to the process that
+// first used it.
 absl::Status CheckNotForked();
 
 // The gRPC channel to one daemon. Thread-safe.
@@ -43,7 +44,8 @@ class Channel {
   // Returns the stub for a call that is about to be made.
   Stub& stub() const;
 
-  // For the stub of another service, which must be made anew for each call.
+  // Returns the channel for the stub of another service. Make that stub anew
+  // for each call.
   std::shared_ptr<grpc::Channel> shared() const { return link().channel; }
 
   SeenEpoch& seen() const { return *seen_; }

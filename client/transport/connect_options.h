@@ -21,15 +21,17 @@ enum class Transport : uint8_t {
 
 struct Secrets;
 
-// docs/security.md describes these. Empty for none.
+// docs/security.md describes these. An empty string means that one is not
+// given.
 struct Credentials {
   std::string token = {};
   std::string token_file = {};
-  bool tls = false;         // Any of those below implies it.
+  bool tls = false;         // Each member below implies it.
   std::string tls_ca = {};  // By default, the system's authorities.
   std::string tls_cert = {};
   std::string tls_key = {};
-  std::string server_name = {};  // In its certificate, if not the address's.
+  // The name in the daemon's certificate, if it is not that of the address.
+  std::string server_name = {};
   // What the files hold. Connections that share this also share the last good
   // files. By default, each reads its own.
   std::shared_ptr<const Secrets> secrets = nullptr;
@@ -53,7 +55,7 @@ class SeenEpoch {
 
 struct ConnectOptions {
   Transport transport = Transport::kAuto;
-  absl::Duration timeout = absl::Seconds(60);  // Of each call.
+  absl::Duration timeout = absl::Seconds(60);  // The limit for each call.
   size_t pool_bytes = kDefaultPoolBytes;
   Credentials credentials = {};
   // How long writes, and reads of the schema, wait for a daemon that is down.

@@ -37,7 +37,7 @@ class Deadline {
 
   void Restart() { end_ = absl::InfiniteFuture(); }
 
-  // NoAnswer if that is why the work was cancelled, or else `status`.
+  // Returns NoAnswer if the timeout cancelled the work, and otherwise `status`.
   absl::Status Explain(const absl::Status& status,
                        std::string_view address) const {
     const bool late = absl::IsCancelled(status) && absl::Now() > end_;

@@ -100,7 +100,8 @@ class Connection final : public RemoteSource,
       options.set_run(point.epoch->run);
     }
     std::shared_ptr<SharedRegion> region = region_.load();
-    // That reply came by TCP instead, as will the next if attaching fails.
+    // A daemon that has restarted does not know the region, and replies by TCP
+    // until this has attached a new one.
     const auto reattach = [this, region, cancelled] {
       if (region_.load() == region) Attach(cancelled).IgnoreError();
     };

@@ -65,18 +65,19 @@ class RemoteSource : public Source {
       const std::string& address, const ConnectOptions& options = {},
       Cancelled cancelled = NeverCancelled);
 
-  // Never kAuto.
+  // Returns the transport that is in use, which is never kAuto.
   virtual Transport transport() const = 0;
 
   // A number that has changed if the connection was lost since it was last
   // asked. The daemon may then have been restarted on another graph.
   virtual uint64_t disconnections() const { return 0; }
 
-  // The snapshot of a lease that is still held, under a lease of its own.
+  // Pins the snapshot of a lease that is still held, under a new lease.
   virtual absl::StatusOr<std::shared_ptr<Source>> PinAgain(
       uint64_t lease, Cancelled cancelled) = 0;
 
-  // The same for a snapshot on shards. It needs a connection to those shards.
+  // Does the same for a snapshot on shards. It needs a connection to those
+  // shards.
   virtual absl::StatusOr<std::shared_ptr<Source>> PinOnShardsAgain(
       const SnapshotName&, Cancelled) {
     return absl::FailedPreconditionError("these daemons are not shards");
@@ -105,7 +106,7 @@ class RemoteSource : public Source {
     return NeedsOne();
   }
 
-  // The daemon's, in Prometheus's text format.
+  // Returns the daemon's metrics, in Prometheus's text format.
   virtual absl::StatusOr<std::string> Metrics(Cancelled cancelled) = 0;
 
   // See WriteBackup. The timeout is for each piece.

@@ -148,8 +148,8 @@ absl::StatusOr<Description> ReplicaSet::DescribeChecked(RemoteSource& source,
   return graph;
 }
 
-ReplicaSet::Verdict ReplicaSet::AskTheChecked(const Schema& schema,
-                                              Cancelled cancelled) {
+ReplicaSet::Verdict ReplicaSet::CompareWithChecked(const Schema& schema,
+                                                   Cancelled cancelled) {
   Verdict verdict = Verdict::kNobodyToAsk;
   for (const Replica& replica : replicas_) {
     MutexLock lock(mutex_);
@@ -173,8 +173,9 @@ absl::Status ReplicaSet::CheckIsAlike(Replica& replica, RemoteSource& source,
   if (expected_.address.empty()) expected_ = {replica.address, graph.schema};
   const bool as_expected = HaveSameTypes(expected_.schema, graph.schema);
   lock.unlock();
-  const Verdict verdict =
-      as_expected ? Verdict::kAlike : AskTheChecked(graph.schema, cancelled);
+  const Verdict verdict = as_expected
+                              ? Verdict::kAlike
+                              : CompareWithChecked(graph.schema, cancelled);
   lock.lock();
   if (verdict == Verdict::kUnlike) replica.checked_at.reset();
   // All connections may have been lost at once, after the graph had grown. A

@@ -185,7 +185,7 @@ absl::Status ReplicaSet::OnPrimary(Cancelled cancelled, Work work) {
 void ReplicaSet::OnEach(Cancelled cancelled, Work work) {
   for (Replica& replica : replicas_) {
     MutexLock lock(mutex_);
-    if (replica.rests_until > absl::Now()) continue;
+    if (replica.avoided_until > absl::Now()) continue;
     lock.unlock();
     Try(replica, cancelled, work).IgnoreError();
   }
@@ -228,7 +228,7 @@ ReplicaSet::Replica& ReplicaSet::Choose(std::vector<Replica*>& untried,
                                : prefer == Prefer::kSameAsBefore &&
                                      has_copies_ && one == same_as_before_;
     const bool balanced = prefer != Prefer::kListedFirst;
-    return std::tuple(std::max(one->rests_until, now), IsFrozen(*one),
+    return std::tuple(std::max(one->avoided_until, now), IsFrozen(*one),
                       !preferred, balanced ? one->calls : 0,
                       balanced ? one->last_turn : 0);
   };
@@ -273,18 +273,19 @@ absl::Status ReplicaSet::Try(Replica& replica, Cancelled cancelled, Work work) {
     const WhileAlive alive(*source, cancelled);
     return alive.Explain(call(alive));
   }();
-  Judge(replica, status, start);
+  RecordOutcome(replica, status, start);
   lock.lock();
   --replica.calls;
   return status;
 }
 
-void ReplicaSet::Judge(Replica& replica, const absl::Status& status,
-                       absl::Time start) {
+void ReplicaSet::RecordOutcome(Replica& replica, const absl::Status& status,
+                               absl::Time start) {
   const absl::Time now = absl::Now();
   const MutexLock lock(mutex_);
-  // A replica that hangs then takes at most a tenth of the time.
-  replica.rests_until =
+  // Avoiding a replica for nine times as long as it took to fail means that one
+  // that hangs wastes at most a tenth of the time.
+  replica.avoided_until =
       IsDown(status) || IsForeign(status)
           ? now + std::max(absl::Seconds(1), 9 * (now - start))
           : absl::InfinitePast();

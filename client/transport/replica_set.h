@@ -81,7 +81,7 @@ class ReplicaSet {
   std::string AddressOf(const Daemon& daemon) const;
   DaemonRole RoleOf(const Daemon& daemon) const;
   bool IsShardThatFailedLately(const Daemon& daemon) const;
-  // Shared memory if any of them gives it.
+  // Returns kSharedMemory if any of the daemons uses that.
   Transport transport() const;
   absl::Duration timeout() const { return options_.timeout; }
 
@@ -94,10 +94,10 @@ class ReplicaSet {
   // another complete set. It waits for a shard as long as the timeout.
   absl::Status OnOwners(Cancelled cancelled,
                         absl::FunctionRef<absl::Status(Owners&)> work);
-  // Does it on the primary, and again on the next if that one is lost. It waits
-  // for a primary as long as the timeout.
+  // Does `work` on the primary, and again on the next if that one is lost. It
+  // waits for a primary as long as the timeout.
   absl::Status OnPrimary(Cancelled cancelled, Work work);
-  // Does it on each daemon that has not failed lately, and ignores errors.
+  // Does `work` on each daemon that has not failed lately, and ignores errors.
   void OnEach(Cancelled cancelled, Work work);
 
   // Describes a daemon that is known to be right. Its types may have grown
@@ -119,9 +119,10 @@ class ReplicaSet {
     std::optional<uint64_t> checked_at = std::nullopt;
     DaemonRole role = {};  // As it was when last asked.
     bool told_role = false;
-    size_t calls = 0;  // Those under way.
+    size_t calls = 0;  // The number of calls that are under way.
     uint64_t last_turn = 0;
-    absl::Time rests_until = absl::InfinitePast();
+    // After a failure, other daemons are tried first until this time.
+    absl::Time avoided_until = absl::InfinitePast();
   };
 
   enum class Verdict : uint8_t { kAlike, kUnlike, kNobodyToAsk };
@@ -132,7 +133,7 @@ class ReplicaSet {
     return absl::IsResourceExhausted(status) || absl::IsOutOfRange(status) ||
            absl::IsNotFound(status);
   }
-  // Names it in messages, such as: shard 1/4 at 127.0.0.1:50051.
+  // Names the daemon in messages, such as: shard 1/4 at 127.0.0.1:50051.
   static std::string Label(const Replica& replica);
 
   // A daemon that has not told its role may be of any kind.
@@ -144,7 +145,8 @@ class ReplicaSet {
   absl::StatusOr<Daemon> Connect(Replica& replica, Cancelled cancelled);
   absl::Status Try(Replica& replica, Cancelled cancelled, Work work);
   // Notes how a call that began at `start` has ended.
-  void Judge(Replica& replica, const absl::Status& status, absl::Time start);
+  void RecordOutcome(Replica& replica, const absl::Status& status,
+                     absl::Time start);
   // Returns the primary of the latest term, or null if none is known.
   absl::StatusOr<Replica*> KnownPrimary();
   // Asks the daemons for their roles, until it has found a primary.
@@ -162,7 +164,7 @@ class ReplicaSet {
 
   // The remaining methods decide whether a daemon may be read.
 
-  // Only Check gives this code.
+  // Whether Check has found that the daemon serves another graph.
   static bool IsForeign(const absl::Status& status) {
     return absl::IsAborted(status);
   }
@@ -176,13 +178,14 @@ class ReplicaSet {
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   absl::Status CheckReadOnlyShard(const Replica& replica) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  // Whether it is read-only, at an older epoch than the connection has seen.
+  // Whether the daemon is read-only, at an older epoch than the connection has
+  // seen.
   bool IsFrozen(const Replica& replica) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   absl::Status CheckIsAlike(Replica& replica, RemoteSource& source,
                             Cancelled cancelled);
   // Compares `schema` with the present types of the checked replicas.
-  Verdict AskTheChecked(const Schema& schema, Cancelled cancelled);
+  Verdict CompareWithChecked(const Schema& schema, Cancelled cancelled);
 
   // Each replica gets these, and does not wait for a restart by itself.
   ConnectOptions options_;

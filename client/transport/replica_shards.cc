@@ -33,7 +33,7 @@ bool ReplicaSet::has_spare_shards() const {
 bool ReplicaSet::IsShardThatFailedLately(const Daemon& daemon) const {
   const MutexLock lock(mutex_);
   const Replica& replica = ReplicaOf(daemon);
-  return replica.is_shard() && replica.rests_until != absl::InfinitePast();
+  return replica.is_shard() && replica.avoided_until != absl::InfinitePast();
 }
 
 std::vector<std::vector<std::string>> ReplicaSet::shards() const {
@@ -68,7 +68,7 @@ bool ReplicaSet::ChooseSet(const std::vector<Replica*>& refused) {
   const absl::Time now = absl::Now();
   const MutexLock lock(mutex_);
   const uint32_t count = CompleteSet([&](const Replica& replica) {
-    return replica.rests_until <= now &&
+    return replica.avoided_until <= now &&
            !std::ranges::contains(refused, &replica);
   });
   if (count > 0) shard_count_ = count;
@@ -138,7 +138,7 @@ ReplicaSet::Owners::~Owners() {
   for (const Turn& turn : turns_) {
     if (turn.replica == nullptr) continue;
     --turn.replica->calls;
-    if (blamed_ == nullptr) turn.replica->rests_until = absl::InfinitePast();
+    if (blamed_ == nullptr) turn.replica->avoided_until = absl::InfinitePast();
   }
 }
 
@@ -181,7 +181,7 @@ absl::Status ReplicaSet::Owners::Blame(uint32_t shard,
   if (status.ok() || !turn.owner) return status;
   blamed_ = &turn;
   absl::Status explained = turn.owner->stop.Explain(status);
-  set_.Judge(*turn.replica, explained, start_);
+  set_.RecordOutcome(*turn.replica, explained, start_);
   // Errors of the query itself read as they do from one daemon.
   if (!IsDown(explained) && !absl::IsNotFound(explained)) return explained;
   return At(absl::StrCat(Shard{shard, count()}.Label(), " at ",

@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "client/transport/mirrored_snapshot.h"
 #include "client/transport/replica_set.h"
+#include "client/transport/replicated_snapshot.h"
 #include "client/transport/shard_reader.h"
 #include "client/transport/sharded_snapshot.h"
 #include "engine/base/status.h"

@@ -40,7 +40,7 @@ class RowMerger {
   // Waits for the ends of the replies.
   absl::Status Finish();
 
-  // After an error, the shard whose reply was being read.
+  // After an error, this is the shard whose reply was being read.
   uint32_t last_read() const { return last_read_; }
 
  private:

@@ -90,7 +90,7 @@ absl::StatusOr<Batch> ShardReader::Answer(FeaturesQuery query) {
   if (query.omit_sharded || query.type.kind == Kind::kEdge) {
     return OnAnyShard(query);
   }
-  if (query.overwritten_only) return OverwrittenRows(query);
+  if (query.overwritten_only) return AnswerOverwritten(query);
   // One shard checks all the ids, so that an error names the first bad one.
   query.omit_sharded = true;
   AG_ASSIGN_OR_RETURN(Batch batch, OnAnyShard(query));
@@ -114,7 +114,8 @@ absl::StatusOr<Batch> ShardReader::Answer(const RowsQuery& query) {
   return batch;
 }
 
-absl::StatusOr<Batch> ShardReader::OverwrittenRows(const FeaturesQuery& query) {
+absl::StatusOr<Batch> ShardReader::AnswerOverwritten(
+    const FeaturesQuery& query) {
   if (!snapshot_) AG_RETURN_IF_ERROR(OnAnyShard(RowsQuery()).status());
   Batch batch;
   std::vector<int64_t> positions;

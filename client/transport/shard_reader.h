@@ -42,7 +42,7 @@ class ShardReader {
   absl::StatusOr<Batch> Answer(FeaturesQuery query);
   absl::StatusOr<Batch> Answer(const RowsQuery& query);
   absl::StatusOr<Batch> Answer(const auto& query) { return OnAnyShard(query); }
-  absl::StatusOr<Batch> OverwrittenRows(const FeaturesQuery& query);
+  absl::StatusOr<Batch> AnswerOverwritten(const FeaturesQuery& query);
 
   absl::StatusOr<Batch> OnAnyShard(const Query& query);
   // Returns the arrays that answer the query, in their order.
@@ -55,7 +55,7 @@ class ShardReader {
   ReplicaSet& shards_;
   const Cancelled cancelled_;
   const std::optional<PointOn> snapshot_;
-  std::optional<EpochName> epoch_;  // That of the first reply.
+  std::optional<EpochName> epoch_;  // The epoch of the first reply.
 };
 
 }  // namespace aethergraph

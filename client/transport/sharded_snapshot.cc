@@ -30,7 +30,7 @@ class ShardedSnapshot final : public PinnedSource {
   EpochPins& pins() { return pins_; }
   void SetDescription(Description graph) { graph_ = std::move(graph); }
 
-  // NOT_FOUND if no replica of some shard has the epoch.
+  // Fails with NOT_FOUND if no replica of some shard has the epoch.
   absl::Status PinOnEveryShard(Cancelled cancelled) {
     return shards().OnOwners(cancelled, [&](ReplicaSet::Owners& owners) {
       for (uint32_t shard = 0; shard < owners.count(); ++shard) {

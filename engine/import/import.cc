@@ -13,7 +13,7 @@
 #include "engine/import/formats/lists.h"
 #include "engine/import/formats/matrix_market.h"
 #include "engine/import/formats/ogb.h"
-#include "engine/import/formats/shards.h"
+#include "engine/import/formats/sharded_text.h"
 #include "engine/import/leftovers.h"
 #include "engine/import/tables/tables.h"
 #include "engine/import/text/other_formats.h"
@@ -108,8 +108,9 @@ absl::StatusOr<Format> ReadInput(const Path& path, GraphBuilder& builder) {
       options.format == Format::kAuto ? FormatByPath(path) : options.format;
   if (format == Format::kSharded || format == Format::kNested) {
     AG_RETURN_IF_ERROR(RefuseListOptions(options, "shards"));
-    AG_ASSIGN_OR_RETURN(const ShardLayout layout, ShardLayout::Read(path));
-    AG_RETURN_IF_ERROR(ReadShards(layout, builder));
+    AG_ASSIGN_OR_RETURN(const ShardedTextLayout layout,
+                        ShardedTextLayout::Read(path));
+    AG_RETURN_IF_ERROR(ReadShardedText(layout, builder));
     return layout.levels.empty() ? Format::kSharded : Format::kNested;
   }
   if (format == Format::kOgb) {

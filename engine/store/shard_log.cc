@@ -48,7 +48,7 @@ absl::StatusOr<Array> OwnRowsOf(const UpdateFeatures& update, Shard shard) {
 }
 
 // Each of these returns whether it has changed the operation.
-struct RowFilter {
+struct OwnRowsKeeper {
   absl::StatusOr<bool> operator()(auto&) const { return false; }
 
   absl::StatusOr<bool> operator()(AddNodeType& add) const {
@@ -83,7 +83,7 @@ absl::StatusOr<bool> KeepOwnRows(std::span<WriteBatch> batches,
   for (WriteBatch& batch : batches) {
     for (Operation& operation : batch.operations) {
       AG_ASSIGN_OR_RETURN(const bool changed,
-                          std::visit(RowFilter{schema}, operation));
+                          std::visit(OwnRowsKeeper{schema}, operation));
       any_changed |= changed;
     }
   }

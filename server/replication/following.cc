@@ -23,7 +23,7 @@ class Role::Listener final : public FollowListener {
     // A fenced primary serves its followers until the new one has taken over.
     role_.feed_->StepDown();
     role_.SetPrimary(address_);
-    role_.Trust(term);
+    role_.MarkTrusted(term);
     role_.standing_.Edit([&](Standing::Facts& facts) {
       facts.term = term;
       facts.linked = true;
@@ -77,7 +77,7 @@ void Role::FollowUntilStopped(std::vector<std::string> addresses,
     if (HasParted(error)) {
       const MutexLock lock(mutex_);
       feed_->StepDown();
-      Suspect().IgnoreError();
+      MarkSuspect().IgnoreError();
     }
     standing_.Edit([&](Standing::Facts& facts) {
       const bool worked = facts.current_at != before.current_at;

@@ -275,7 +275,9 @@ void Role::Lead(uint64_t term, InSync in_sync) {
 
 void Role::Follow(const std::string& address, Membership membership) {
   const MutexLock lock(mutex_);
-  if (!address.empty() && !membership.may_take_back) Suspect().IgnoreError();
+  if (!address.empty() && !membership.may_take_back) {
+    MarkSuspect().IgnoreError();
+  }
   FollowLocked(SplitAddresses(address), membership);
   feed_->StepDown();
 }
@@ -303,7 +305,7 @@ uint64_t Role::last_term() const {
   return record_.term();
 }
 
-void Role::Trust(uint64_t term) {
+void Role::MarkTrusted(uint64_t term) {
   if (record_.term() == term && !record_.suspect()) return;
   record_.set_term(term);
   record_.set_suspect(false);
@@ -312,7 +314,7 @@ void Role::Trust(uint64_t term) {
   Save().IgnoreError();
 }
 
-absl::Status Role::Suspect() {
+absl::Status Role::MarkSuspect() {
   standing_.Edit([](Standing::Facts& facts) { facts.suspect = true; });
   if (record_.suspect()) return absl::OkStatus();
   record_.set_suspect(true);
@@ -363,7 +365,7 @@ absl::Status Role::TakeOver(uint64_t term, std::optional<InSync> in_sync,
   AG_RETURN_IF_ERROR(writer->KeepLog(NewIdentity()));
   MutexLock lock(mutex_);
   if (stop.stop_requested()) return absl::OkStatus();
-  Trust(term);
+  MarkTrusted(term);
   feed_->Lead(term, std::move(in_sync));
   lock.unlock();
   AG_RETURN_IF_ERROR(writer->Share());

@@ -109,10 +109,11 @@ class Role {
   absl::Status Enroll();
   absl::Status Save() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Notes that the graph is known to be that of the term's primary.
-  void Trust(uint64_t term) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Stops reads until then.
-  absl::Status Suspect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void MarkTrusted(uint64_t term) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Stops reads until the next MarkTrusted.
+  absl::Status MarkSuspect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  // Stops the present role's thread, and has a new one do `work` after it.
   void Become(Work work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void LeadLocked(uint64_t term, std::optional<InSync> in_sync)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -147,6 +148,8 @@ class Role {
 
   Mutex promotion_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   mutable Mutex mutex_;
+  // What the role file holds. Its term may lag that of `standing_`, which rises
+  // as soon as a later primary is heard of.
   records::RoleFile record_ ABSL_GUARDED_BY(mutex_);
   std::string address_ ABSL_GUARDED_BY(mutex_);
   // It is set as soon as the role changes, before the role's thread acts.

@@ -7,7 +7,7 @@
 #include "client/python/native/tables.h"
 #include "engine/base/status.h"
 #include "engine/import/formats/arrow_table.h"
-#include "engine/import/formats/shard_writer.h"
+#include "engine/import/formats/sharded_text_writer.h"
 #include "engine/import/import.h"
 #include "engine/import/tables/guesses.h"
 #include "engine/os/process.h"
@@ -134,13 +134,14 @@ nb::bytes GuessTablesOf(const Path& input, const ImportOptions& options) {
   return nb::bytes(toml.data(), toml.size());
 }
 
-Path WriteShardsOf(const Store& store, const Path& path, uint64_t shards,
-                   const std::vector<uint64_t>& levels, LineFormat lines) {
+Path WriteShardedTextOf(const Store& store, const Path& path, uint64_t shards,
+                        const std::vector<uint64_t>& levels, LineFormat lines) {
   return Callbacks(nb::none())
       .Watch([&](Job::Watcher watcher) -> absl::StatusOr<Path> {
         AG_ASSIGN_OR_RETURN(const StoredGraph stored, store.Flatten());
         Job job(AvailableCores(), std::move(watcher));
-        return WriteShards(path, stored.graph, {shards, levels, lines}, job);
+        return WriteShardedText(path, stored.graph, {shards, levels, lines},
+                                job);
       });
 }
 
@@ -213,7 +214,7 @@ void BindImports(nb::module_& module) {
              "progress"_a.none());
   module.def("convert", ConvertGraph, "input"_a, "output"_a, "options"_a,
              "memory"_a.none(), "progress"_a.none());
-  module.def("write_shards", WriteShardsOf);
+  module.def("write_shards", WriteShardedTextOf);
   module.def("guess_tables", GuessTablesOf);
   BindTables(module);
 }

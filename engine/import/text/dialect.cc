@@ -15,9 +15,12 @@
 namespace aethergraph {
 namespace {
 
+using first_lines::AppearsElsewhere;
+using first_lines::FindPreamble;
 using first_lines::Line;
 using first_lines::Lines;
 using first_lines::Splitter;
+using first_lines::TakeSample;
 
 // Whether the tabs only align columns of numbers, and so may come several at a
 // time or mixed with spaces.
@@ -92,7 +95,7 @@ void CheckLeadingComments(Lines comments, Lines lines, Dialect& dialect) {
 // Whether the block is written without `separator`: no line has it, or the
 // first line has a usual separator instead.
 bool LacksSeparator(const TextBlock& block, std::string_view separator) {
-  const std::vector<Line> lines = TakeSample(block, Splitter()).lines;
+  const std::vector<Line> lines = TakeSample(block, {}).lines;
   const auto has_it = [&](const Line& line) {
     return line.text.contains(separator);
   };

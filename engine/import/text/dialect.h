@@ -52,7 +52,7 @@ struct Dialect {
   bool MayBeRow(std::string_view comment) const;
 
   char separator = kWhitespace;
-  // If `separator` is kStandIn, the text that Shorten must replace with it.
+  // If `separator` is kStandIn, this is the text that it stands for.
   std::string long_separator;
   // A mark such as "|" that may be the real separator. If there is one, the
   // user must say which is.

@@ -1,7 +1,7 @@
 #include <cerrno>
 #include <string>
 
-#include "engine/import/formats/shard_writer.h"
+#include "engine/import/formats/sharded_text_writer.h"
 #include "tests/engine/import/fixture.h"
 #include "tests/support/faulty_file_system.h"
 
@@ -81,13 +81,13 @@ TEST_F(FormatTest, ShardsComeBackAsTheyWereWritten) {
          {LineFormat::kEdges, LineFormat::kAdjacency}) {
       const Path path = temp_ / absl::StrCat(i++, "/g.md");
       const auto imported =
-          ReadPath(Must(WriteShards(path, graph, {7, levels, lines}, job)),
+          ReadPath(Must(WriteShardedText(path, graph, {7, levels, lines}, job)),
                    {.lines = lines});
       ASSERT_EQ(Show(imported), lines == LineFormat::kEdges
                                     ? "3>0 0>2 0>1 3>3"
                                     : "0>1 0>2 3>0 3>3");
       EXPECT_EQ(imported->graph.schema()[kNodes].count, 6);
-      EXPECT_THAT(WriteShards(path, graph, {7, levels, lines}, job),
+      EXPECT_THAT(WriteShardedText(path, graph, {7, levels, lines}, job),
                   Fails(StatusCode::kAlreadyExists));
     }
   }
@@ -100,8 +100,8 @@ TEST_F(FormatTest, AFailedWriteLeavesNoShard) {
   for (size_t call = 0;; ++call) {
     FaultyFileSystem files(temp_.path());
     files.FailAfter(call, ENOSPC);
-    if (WriteShards(temp_ / "g.md", GraphOf(2, {0, 1}, {1, 0}), {3, {2, 2}},
-                    job, files)
+    if (WriteShardedText(temp_ / "g.md", GraphOf(2, {0, 1}, {1, 0}),
+                         {3, {2, 2}}, job, files)
             .ok()) {
       EXPECT_FALSE(files.failed());
       break;

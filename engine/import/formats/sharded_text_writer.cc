@@ -1,4 +1,4 @@
-#include "engine/import/formats/shard_writer.h"
+#include "engine/import/formats/sharded_text_writer.h"
 
 #include <algorithm>
 #include <ranges>
@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "engine/base/status.h"
-#include "engine/import/formats/shards.h"
+#include "engine/import/formats/sharded_text.h"
 #include "engine/memory/memory.h"
 #include "engine/os/staged_write.h"
 
@@ -77,12 +77,12 @@ absl::Status WriteLines(WritableFile& file, const AllLines& lines,
 
 // Writes the shards and then the metadata. Appends each path that it may have
 // created to `created`, parents first, so that the caller can clean up.
-absl::Status WriteAll(const ShardLayout& layout, const AllLines& lines,
+absl::Status WriteAll(const ShardedTextLayout& layout, const AllLines& lines,
                       Job& job, FileSystem& files, std::vector<Path>& created) {
   std::set<Path> directories = {layout.metadata.parent_path()};
   std::vector<Path> paths = {layout.metadata};
   for (uint64_t i = 0; i < layout.shards; ++i) {
-    Path parent = paths.emplace_back(layout.Shard(i)).parent_path();
+    Path parent = paths.emplace_back(layout.FileOf(i)).parent_path();
     while (directories.insert(parent).second) parent = parent.parent_path();
   }
   std::error_code error;
@@ -128,9 +128,10 @@ bool HasOneTypeOfEachKind(const Schema& schema) {
 
 }  // namespace
 
-absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
-                                 const ShardOptions& options, Job& job,
-                                 FileSystem& files) {
+absl::StatusOr<Path> WriteShardedText(const Path& path,
+                                      const StaticGraph& graph,
+                                      const ShardedTextOptions& options,
+                                      Job& job, FileSystem& files) {
   const Schema& schema = graph.schema();
   if (!HasOneTypeOfEachKind(schema)) {
     return Invalid("shards hold a graph with one node type and one edge type");
@@ -144,7 +145,7 @@ absl::StatusOr<Path> WriteShards(const Path& path, const StaticGraph& graph,
   const char* suffix = options.levels.empty() ? ".metadata" : ".md";
   Path metadata =
       path.extension() == suffix ? path : Path(path.native() + suffix);
-  const ShardLayout layout = {
+  const ShardedTextLayout layout = {
       Path(".") / metadata, schema.node_types[schema.edge_types[0].src].count,
       schema[kEdges].count, options.shards, options.levels};
   AG_RETURN_IF_ERROR(layout.Check());

@@ -1,4 +1,4 @@
-#include "client/transport/mirrored_snapshot.h"
+#include "client/transport/replicated_snapshot.h"
 
 #include <utility>
 #include <vector>
@@ -13,10 +13,10 @@ namespace {
 
 using Held = EpochPins::Held;
 
-class MirroredSnapshot final : public PinnedSource {
+class ReplicatedSnapshot final : public PinnedSource {
  public:
-  MirroredSnapshot(std::shared_ptr<ReplicaSet> copies,
-                   std::optional<std::string> tag)
+  ReplicatedSnapshot(std::shared_ptr<ReplicaSet> copies,
+                     std::optional<std::string> tag)
       : pins_(std::move(copies), std::move(tag)) {}
 
   // Returns false if a daemon had passed the epoch already. A tag needs no
@@ -101,7 +101,7 @@ absl::StatusOr<std::shared_ptr<Source>> PinOnCopies(
   // After one miss, the daemons keep their latest epochs for a while.
   constexpr int kTries = 3;
   for (int tries = 1;; ++tries) {
-    auto snapshot = std::make_shared<MirroredSnapshot>(copies, tag);
+    auto snapshot = std::make_shared<ReplicatedSnapshot>(copies, tag);
     AG_ASSIGN_OR_RETURN(const bool complete, snapshot->PinFirst(cancelled));
     if (complete || tries == kTries) return snapshot;
   }

@@ -1,10 +1,11 @@
 // Reads a graph that is split into many text files, called shards, which a
 // metadata file describes. In a flat layout the shards lie beside the metadata
 // as PREFIX.0, PREFIX.1 and so on. In a nested layout they lie in levels of
-// numbered directories. See docs/importing.md.
+// numbered directories. See docs/importing.md. They have nothing to do with the
+// daemons of engine/graph/shard.h.
 
-#ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDS_H_
-#define AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDS_H_
+#ifndef AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDED_TEXT_H_
+#define AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDED_TEXT_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -16,18 +17,18 @@
 namespace aethergraph {
 
 // The path and contents of a metadata file.
-struct ShardLayout {
-  static constexpr uint64_t kMaxShards = 1 << 20;
+struct ShardedTextLayout {
+  static constexpr uint64_t kMaxFiles = 1 << 20;
   static constexpr size_t kMaxLevels = 32;
 
   // Reads the metadata. `path` is its path, or the prefix of a flat layout.
-  static absl::StatusOr<ShardLayout> Read(const Path& path);
+  static absl::StatusOr<ShardedTextLayout> Read(const Path& path);
 
   // Checks the limits above, and that the levels have room for every shard.
   absl::Status Check() const;
   // Returns the path of a shard. For example, with levels {2, 3}, shard 4 is
   // "1/1" in the metadata's directory.
-  Path Shard(uint64_t index) const;
+  Path FileOf(uint64_t index) const;
 
   Path metadata;
   uint64_t vertices = 0;
@@ -43,8 +44,9 @@ inline Path MetadataOf(const Path& prefix) {
   return prefix.native() + ".metadata";
 }
 
-absl::Status ReadShards(const ShardLayout& layout, GraphBuilder& builder);
+absl::Status ReadShardedText(const ShardedTextLayout& layout,
+                             GraphBuilder& builder);
 
 }  // namespace aethergraph
 
-#endif  // AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDS_H_
+#endif  // AETHERGRAPH_ENGINE_IMPORT_FORMATS_SHARDED_TEXT_H_

@@ -1,4 +1,4 @@
-#include "engine/import/formats/shards.h"
+#include "engine/import/formats/sharded_text.h"
 
 #include <algorithm>
 #include <ranges>
@@ -12,11 +12,11 @@
 
 namespace aethergraph {
 
-absl::StatusOr<ShardLayout> ShardLayout::Read(const Path& path) {
+absl::StatusOr<ShardedTextLayout> ShardedTextLayout::Read(const Path& path) {
   std::error_code error;
-  ShardLayout layout = {std::filesystem::exists(MetadataOf(path), error)
-                            ? MetadataOf(path)
-                            : path};
+  ShardedTextLayout layout = {std::filesystem::exists(MetadataOf(path), error)
+                                  ? MetadataOf(path)
+                                  : path};
   AG_ASSIGN_OR_RETURN(const std::vector<TextRow> rows,
                       ReadFirstRows(layout.metadata, kMaxLevels + 2));
   AG_ASSIGN_OR_RETURN(layout.vertices,
@@ -24,7 +24,7 @@ absl::StatusOr<ShardLayout> ShardLayout::Read(const Path& path) {
   AG_ASSIGN_OR_RETURN(layout.edges,
                       rows[0].Count(1, "the number of edges", INT64_MAX));
   AG_ASSIGN_OR_RETURN(layout.shards,
-                      rows[0].Count(2, "the number of shards", kMaxShards));
+                      rows[0].Count(2, "the number of shards", kMaxFiles));
   if (rows[0].fields.size() > 3) {
     return Invalid(rows[0].place, ": expected only: vertices edges shards");
   }
@@ -39,21 +39,21 @@ absl::StatusOr<ShardLayout> ShardLayout::Read(const Path& path) {
   return layout;
 }
 
-absl::Status ShardLayout::Check() const {
-  if (shards > kMaxShards || levels.size() > kMaxLevels) {
-    return OverLimit("there are at most ", kMaxShards, " shards, in ",
+absl::Status ShardedTextLayout::Check() const {
+  if (shards > kMaxFiles || levels.size() > kMaxLevels) {
+    return OverLimit("there are at most ", kMaxFiles, " shards, in ",
                      kMaxLevels, " levels");
   }
   uint64_t room = 1;
   for (const uint64_t size : levels) {
-    room = std::min(room * std::min(size, kMaxShards), kMaxShards);
+    room = std::min(room * std::min(size, kMaxFiles), kMaxFiles);
   }
   if (levels.empty() || shards <= room) return absl::OkStatus();
   return Invalid("there are ", shards, " shards, but the levels have room for ",
                  room);
 }
 
-Path ShardLayout::Shard(uint64_t index) const {
+Path ShardedTextLayout::FileOf(uint64_t index) const {
   if (levels.empty()) {
     return Path(metadata).replace_extension(absl::StrCat(index));
   }
@@ -66,11 +66,12 @@ Path ShardLayout::Shard(uint64_t index) const {
   return metadata.parent_path() / tail;
 }
 
-absl::Status ReadShards(const ShardLayout& layout, GraphBuilder& builder) {
+absl::Status ReadShardedText(const ShardedTextLayout& layout,
+                             GraphBuilder& builder) {
   const std::string& name = layout.metadata.native();
   uint64_t bytes = 0;
   for (uint64_t i = 0; i < layout.shards; ++i) {
-    const Path shard = layout.Shard(i);
+    const Path shard = layout.FileOf(i);
     if (std::error_code error;
         !std::filesystem::exists(shard, error) && !error) {
       return absl::NotFoundError(absl::StrCat(shard.native(), " is missing; ",
@@ -84,8 +85,8 @@ absl::Status ReadShards(const ShardLayout& layout, GraphBuilder& builder) {
   AG_RETURN_IF_ERROR(builder.AddNodeType(kDefaultNodeType, nodes).status());
   builder.job().Begin("reading", bytes);
   const auto open = [&](size_t i) {
-    return OpenTextTable(layout.Shard(i), {.header = Header::kNo,
-                                           .separator = options.separator});
+    return OpenTextTable(layout.FileOf(i), {.header = Header::kNo,
+                                            .separator = options.separator});
   };
   const LineFormat lines = options.lines;
   AG_ASSIGN_OR_RETURN(EdgesRead read, ReadEdges(layout.shards, open,
