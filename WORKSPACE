@@ -1,11 +1,14 @@
 workspace(name = "aethergraph")
 
 load("//tools/toolchain:conda.bzl", "conda_repository")
+load("//tools/toolchain:python311.bzl", "python311_repository")
 
 conda_repository(
     name = "conda",
     build_file = "//tools/toolchain:conda.BUILD",
 )
+
+python311_repository(name = "python311")
 
 register_toolchains("//tools/toolchain:clang")
 

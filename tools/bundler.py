@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 import subprocess
 import sys
 from collections.abc import Collection
@@ -14,7 +13,7 @@ import unique_symbols
 
 SYSROOT_GLIBC_MINOR = 28
 # Left to the host: a process can have only one C library and one unwinder.
-HOST_LIBRARIES = re.compile(r"(ld-linux-x86-64|lib(c|dl|gcc_s|m|pthread|resolv|rt|util))\.so\.\d")
+HOST_LIBRARIES = re.compile(r"(ld-linux-[\w-]+|lib(c|dl|gcc_s|m|pthread|resolv|rt|util))\.so\.\d")
 # Packages whose code is compiled into ours, so that no shared library leads to them.
 COMPILED_IN = {"cli11", "cpp-httplib", "dlpack", "nanobind", "nlohmann_json"}
 
@@ -104,11 +103,24 @@ class Bundler:
             digest = hashlib.sha256(original.read_bytes()).hexdigest()[:8]
             own = soname.replace(".so", f"-{digest}.so", 1)
             name = self._bundled[original] = soname if soname in self._keep_names else own
-            copy = shutil.copyfile(original, self._directory / name)
+            copy = write(self._directory / name, self._without_prefix(original.read_bytes()))
             unique_symbols.weaken(copy)
             self.relocate(copy)
             self._run("patchelf", "--set-soname", name, copy)
         return self._bundled[original]
+
+    def _without_prefix(self, library: bytes) -> bytes:
+        """Moves the paths that conda wrote into a library to a folder that only root can make.
+
+        OpenSSL would otherwise load its settings, and any module that they name, from wherever
+        the library was built.
+        """
+        prefix = bytes(self._prefix)
+
+        def move(text: re.Match[bytes]) -> bytes:
+            return text[0].replace(prefix, b"/usr/lib/aethergraph").ljust(len(text[0]), b"\0")
+
+        return re.sub(re.escape(prefix) + rb"[^\0]*", move, library)
 
     def _run(self, tool: str, *args: str | Path) -> str:
         return subprocess.check_output([self._prefix / "bin" / tool, *args], text=True)

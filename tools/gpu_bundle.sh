@@ -17,7 +17,7 @@ cp --parents --recursive -t "$bundle" pyproject.toml benchmarks/*.py rigs/*.py \
   tests/conftest.py tests/support/*.py tests/golden/q8-v1 $tests
 cat >"$bundle/run" <<'EOF'
 #!/usr/bin/env bash
-# Needs a GPU, and a python3 of 3.12 or later with torch, torch_geometric, psutil and pytest.
+# Needs a GPU, and a python3 of 3.11 or later with torch, torch_geometric, psutil and pytest.
 set -euo pipefail
 cd "$(dirname "$0")"
 python3 -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'

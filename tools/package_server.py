@@ -3,6 +3,7 @@
 Usage: package_server.py BAZEL_BIN CONDA_PREFIX OUTPUT_DIRECTORY
 """
 
+import platform
 import re
 import shutil
 import sys
@@ -86,7 +87,7 @@ def main() -> None:
             write(tree / name, (ROOT / name).read_bytes())
 
         output.mkdir(parents=True, exist_ok=True)
-        tarball = output / f"{tree.name}-linux-x86_64.tar.gz"
+        tarball = output / f"{tree.name}-linux-{platform.machine()}.tar.gz"
         with tarfile.open(tarball, "w:gz", compresslevel=6) as archive:
             archive.add(tree, tree.name, filter=as_installed)
     print(tarball)

@@ -5,6 +5,7 @@ Usage: package_wheel.py STAGE CONDA_PREFIX OUTPUT_DIRECTORY
 
 import base64
 import hashlib
+import platform
 import sys
 import tempfile
 import tomllib
@@ -74,13 +75,17 @@ def main() -> None:
             is_python = name.startswith("python/")
             copy = tree / name.removeprefix("python/") if is_python else package / name
             write(copy, (stage / name).read_bytes())
+        # Python 3.11 prefers a file with this name to _native.abi3.so, and later ones ignore it.
+        machine = platform.machine()
+        older = stage.parent / "client/python/_native_311.so"
+        write(package / f"_native.cpython-311-{machine}-linux-gnu.so", older.read_bytes())
 
         binaries = [*package.rglob("*.so"), *package.glob("bin/*")]
         bundler = Bundler(prefix, package / "lib")
         for binary in binaries:
             bundler.relocate(binary)
 
-        tag = f"cp312-abi3-manylinux_2_{bundler.glibc_minor}_x86_64"
+        tag = f"cp311-abi3-manylinux_2_{bundler.glibc_minor}_{machine}"
         dist_info = tree / f"{stem}.dist-info"
         write_metadata(dist_info, project, tag)
         bundler.copy_licences(dist_info / "licenses")

@@ -34,9 +34,9 @@ print(open("/proc/self/maps").read())
 """
 
 
-def install(venv, *arguments):
+def install(venv, *arguments, python=sys.executable):
     if not (venv / "bin/python").exists():
-        output(sys.executable, "-I", "-m", "venv", "--without-pip", venv)
+        output(python, "-I", "-m", "venv", "--without-pip", venv)
     pip = sys.executable, "-I", "-m", "pip", f"--python={venv}"
     output(*pip, "install", "--no-compile", "--no-cache-dir", *arguments, timeout=1800)
     return venv / "bin"
@@ -51,9 +51,17 @@ def full(dist):
     return install(venv, "--force-reinstall", "--no-deps", dist[0]).parent
 
 
-def test_the_core_and_both_programs_need_only_numpy(dist, tmp_path):
-    programs = install(tmp_path / "venv", dist[0])
+def python311():
+    """Debian 12's own if it is there, and else the one whose headers the wheel was built with."""
+    ours = Path(os.environ["AETHERGRAPH_CACHE"]).glob("envs/*python311*/bin/python")
+    return next(filter(Path.exists, [Path("/usr/bin/python3.11"), *ours]))
+
+
+@pytest.mark.parametrize("older", [False, True])
+def test_the_core_and_both_programs_need_only_numpy(dist, tmp_path, older):
+    programs = install(tmp_path / "venv", dist[0], python=python311() if older else sys.executable)
     mapped = output(programs / "python", "-c", CORE)
+    assert ("_native.cpython-311" if older else "_native.abi3") in mapped
     assert "libgrpc" in mapped
     assert os.environ["AETHERGRAPH_TOOLCHAIN"] not in mapped
     with serving(programs / "aethergraphd", "graph", "--listen=127.0.0.1:0") as addresses:
@@ -95,6 +103,14 @@ def test_it_has_type_stubs_and_licences(dist):
         assert "Version 3, 29 June 2007" in (licences / "libstdcxx/COPYING3").read_text()
         assert "Permission is hereby" in (licences / "cpp-httplib/LICENSE").read_text()
         assert "disclaims copyright" in (licences / "libsqlite/LICENSE").read_text()
+
+
+def test_no_library_looks_for_files_where_it_was_built(dist):
+    prefix = os.environ["AETHERGRAPH_TOOLCHAIN"].encode()
+    with zipfile.ZipFile(dist[0]) as wheel:
+        libraries = [name for name in wheel.namelist() if name.startswith("aethergraph/lib/")]
+        assert any("libcrypto" in name for name in libraries)
+        assert [name for name in libraries if prefix in wheel.read(name)] == []
 
 
 def test_pip_builds_the_last_commit(full, tmp_path):

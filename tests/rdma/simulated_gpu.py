@@ -3,6 +3,7 @@
 import ctypes
 import logging.handlers
 import os
+import platform
 import resource
 import subprocess
 import sys
@@ -22,7 +23,9 @@ def build(directory):
     """Puts the driver there, under its own name and NVRTC's."""
     source, library = ROOT / "tests/cuda/simulated_driver.cc", directory / "libcuda.so.1"
     flags = "-std=c++20", "-O1", "-shared", "-fPIC", f"-I{ROOT}"
-    subprocess.run(["x86_64-conda-linux-gnu-clang++", *flags, source, "-o", library], check=True)
+    subprocess.run(
+        [f"{platform.machine()}-conda-linux-gnu-clang++", *flags, source, "-o", library], check=True
+    )
     (directory / "libnvrtc.so.99").symlink_to(library.name)
 
 

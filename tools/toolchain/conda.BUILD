@@ -66,29 +66,35 @@ cc_library(
     linkopts = ["-luring"],
 )
 
-# Built for the stable ABI, so one wheel serves Python 3.12 and later.
+# With the stable ABI, one extension serves Python 3.12 and later.
 cc_library(
-    name = "nanobind",
+    name = "stable_python",
+    hdrs = glob(["python_include/**/*.h"]),
+    defines = ["Py_LIMITED_API=0x030C0000"],
+    includes = ["python_include"],
+)
+
+[cc_library(
+    name = name,
     srcs = ["nanobind_root/src/nb_combined.cpp"],
-    hdrs = glob([
-        "nanobind_root/include/**/*.h",
-        "python_include/**/*.h",
-    ]),
+    hdrs = glob(["nanobind_root/include/**/*.h"]),
     copts = [
         "-fno-strict-aliasing",
         "-fvisibility=hidden",
     ],
-    defines = ["Py_LIMITED_API=0x030C0000"],
     includes = [
         "nanobind_root/ext/robin_map/include",
         "nanobind_root/include",
-        "python_include",
     ],
     textual_hdrs = glob([
         "nanobind_root/ext/**/*.h",
         "nanobind_root/src/*",
     ]),
-)
+    deps = [python],
+) for name, python in {
+    "nanobind": ":stable_python",
+    "nanobind_311": "@python311//:headers",
+}.items()]
 
 # The library is loaded at run time, as is libibverbs.
 cc_library(
