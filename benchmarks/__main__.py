@@ -47,6 +47,7 @@ BENCHMARKS: dict[str, Callable[[harness.Run], None]] = {
     "sampling": sampling.sampling_only,
     "embedded": sampling.embedded,
     "shm": sampling.shared_memory,
+    "shm-overhead": sampling.shared_memory_overhead,
     "tcp": sampling.tcp,
     "small": sampling.small_batches,
     "threads": sampling.two_threads,

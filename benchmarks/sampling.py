@@ -12,7 +12,7 @@ import aethergraph as ag
 from aethergraph.pytorch import NeighborLoader
 
 from .harness import Run, Work
-from .setups import BATCH_SIZE, BATCHES, FANOUT, on_one_core, served, whole_pass
+from .setups import BATCH_SIZE, BATCHES, FANOUT, loader_of, on_one_core, served, whole_pass
 
 
 def sampling_only(run: Run) -> None:
@@ -33,7 +33,7 @@ def sampling_only(run: Run) -> None:
     ours = NeighborLoader(
         ag.Graph.load(run.workload.path), FANOUT, seeds, batch_size=BATCH_SIZE, attrs=[]
     )
-    run.compare("Sampling only, against pyg-lib", whole_pass(ours), baseline, ">= 15", BATCHES)
+    run.compare("Sampling only, against pyg-lib", whole_pass(ours), baseline, ">= 30", BATCHES)
 
 
 def against_pyg(
@@ -55,7 +55,7 @@ def against_pyg(
 
 def embedded(run: Run) -> None:
     on_one_core(run)
-    against_pyg(run, "Batches with x, embedded", ag.Graph.load(run.workload.path), ">= 8")
+    against_pyg(run, "Batches with x, embedded", ag.Graph.load(run.workload.path), ">= 15")
 
 
 def small_batches(run: Run) -> None:
@@ -74,6 +74,14 @@ def through_daemon(run: Run, transport: Literal["shm", "tcp"], target: str) -> N
 
 def shared_memory(run: Run) -> None:
     through_daemon(run, "shm", ">= 4")
+
+
+def shared_memory_overhead(run: Run) -> None:
+    on_one_core(run)
+    own = whole_pass(loader_of(run, ag.Graph.load(run.workload.path), BATCHES))
+    with served(run.workload.path) as daemon:
+        shared = whole_pass(loader_of(run, ag.connect(daemon.address, "shm"), BATCHES))
+        run.compare("Batches with x, shm against embedded", shared, own, "<= 1.2", BATCHES)
 
 
 def tcp(run: Run) -> None:
