@@ -24,7 +24,6 @@ thread_local Index blockIdx;
 thread_local Index threadIdx;
 std::barrier<>* warp = nullptr;
 
-// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names.
 #define __device__
 #define __global__
 
@@ -38,7 +37,6 @@ uint64_t __shfl_xor_sync(uint32_t, uint64_t value, uint32_t other) {
   warp->arrive_and_wait();
   return value;
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 uint32_t atomicAdd(uint32_t* counter, uint32_t count) {
   return std::atomic_ref(*counter).fetch_add(count);

@@ -22,7 +22,7 @@ Array Matrix(const Floats& values, uint64_t length) {
           Must(CopyOf(std::as_bytes(std::span(values))))};
 }
 
-Floats ValuesOf(const Array& q8) {
+Floats FloatsOf(const Array& q8) {
   const Array wide = Must(Dequantize(q8));
   return {wide.As<float>().begin(), wide.As<float>().end()};
 }
@@ -32,7 +32,7 @@ TEST(Q8Test, ARowIsItsCodesThenItsScaleAndOffset) {
   const std::vector<uint8_t> expected = {0, 255, 11, 2, 0,    0,
                                          0, 64,  0,  0, 0x20, 0xc1};
   EXPECT_TRUE(std::ranges::equal(q8.As<uint8_t>(), expected));
-  EXPECT_EQ(ValuesOf(q8), (Floats{-10, 500, 12, -6}));
+  EXPECT_EQ(FloatsOf(q8), (Floats{-10, 500, 12, -6}));
 }
 
 TEST(Q8Test, EveryLengthAndInstructionSetIsWithinHalfAStep) {
@@ -45,7 +45,7 @@ TEST(Q8Test, EveryLengthAndInstructionSetIsWithinHalfAStep) {
                              static_cast<int>(i / length) - 149);
     }
     const Array q8 = Must(Quantize(Matrix(values, length)));
-    const Floats read = ValuesOf(q8);
+    const Floats read = FloatsOf(q8);
     ExpectTheSameOnAllProcessors({q8.As<char>().data(), q8.data.size()});
     for (size_t i = 0; i < values.size(); ++i) {
       float scale = 0;
@@ -56,13 +56,13 @@ TEST(Q8Test, EveryLengthAndInstructionSetIsWithinHalfAStep) {
     }
     for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
       LimitIsa(isa);
-      EXPECT_EQ(ValuesOf(Must(Quantize(Matrix(values, length)))), read);
+      EXPECT_EQ(FloatsOf(Must(Quantize(Matrix(values, length)))), read);
     }
   }
 }
 
 TEST(Q8Test, ConstantAndMissingRowsAreExact) {
-  const Floats read = ValuesOf(Must(Quantize(Matrix({7, 7, NAN, NAN}, 2))));
+  const Floats read = FloatsOf(Must(Quantize(Matrix({7, 7, NAN, NAN}, 2))));
   EXPECT_EQ(read[0], 7);
   EXPECT_EQ(read[1], 7);
   EXPECT_TRUE(std::isnan(read[2]) && std::isnan(read[3]));
@@ -86,7 +86,7 @@ TEST(Q8Test, AddsRowsAsFloats) {
   const Array sum = Must(Quantize(Matrix({0, 255, 100}, 3)));
   const Array addend = Must(Quantize(Matrix({1, 256, 101}, 3)));
   ASSERT_OK(AddNumbers(DType::kQ8, addend.data.bytes(), sum.data.bytes()));
-  EXPECT_EQ(ValuesOf(sum), (Floats{1, 511, 201}));
+  EXPECT_EQ(FloatsOf(sum), (Floats{1, 511, 201}));
 }
 
 }  // namespace
