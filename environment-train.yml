@@ -20,6 +20,7 @@ dependencies:
   - pyarrow
   - pyg-lib=0.4
   - pytest=9
+  - pytest-xdist
   - pytorch 2.* cpu*  # Spaces, because py-rattler rejects the form with "=" here.
   - pytorch_geometric=2
   - tqdm

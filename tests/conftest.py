@@ -149,6 +149,11 @@ def public_data():
     return path
 
 
+def pytest_itemcollected(item):
+    if item.path.name.endswith("_checks.py"):
+        item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")

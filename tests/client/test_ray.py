@@ -3,7 +3,10 @@
 import sys
 from pathlib import Path
 
+import pytest
 from support.loopback import run_on_loopback
+
+pytestmark = pytest.mark.slow
 
 
 def test_sampling_on_ray_data(tmp_path):

@@ -29,6 +29,7 @@ from benchmarks import chart
 READ_ONLY = 'mount --rbind "$0" "$0" && mount -o remount,bind,ro / && exec "$@"'
 
 
+@pytest.mark.slow
 def test_the_examples_run(tmp_path):
     run_on_loopback(
         *("unshare", "--mount", "sh", "-c", READ_ONLY, tempfile.gettempdir()),

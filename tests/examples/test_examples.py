@@ -26,10 +26,12 @@ def test_the_demo_says_what_a_users_graph_lacks(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_graphsage_learns_cora_through_the_daemon(public_data):
     assert accuracy("cora.py", public_data / "cora") >= 0.77
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("launcher", "script"),
     [
@@ -49,10 +51,12 @@ def test_the_cpp_client(serve):
     )
 
 
+@pytest.mark.slow
 def test_training_while_messages_are_replayed(public_data):
     assert accuracy("live_messages.py", public_data / "konect-ucsocial/out.opsahl-ucsocial") > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "path", "least"),
     [("codex.py", "codex-s", 0.6), ("ucsocial.py", "konect-ucsocial/out.opsahl-ucsocial", 0.6)],
@@ -66,6 +70,7 @@ def test_link_prediction_scores_as_from_pygs_loader(public_data, script, path, l
     assert abs(ours - theirs) <= max(high - low for low, high in (our_range, their_range))
 
 
+@pytest.mark.slow
 def test_movielens_from_import_to_a_recommendation(public_data):
     output = run_on_loopback(
         sys.executable, "-m", "examples.movielens", public_data / "movielens-small", cwd=ROOT

@@ -3,8 +3,11 @@
 import re
 import sys
 
+import pytest
 from support import ROOT
 from support.loopback import run_on_loopback
+
+pytestmark = pytest.mark.slow
 
 # Python's own sockets and look-ups end the run. The daemon's connection is native, so it passes.
 OFFLINE = """

@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
 from support import ROOT, run_python
+
+pytestmark = pytest.mark.slow
 
 
 def accuracies(output):

@@ -43,6 +43,7 @@ def test_pools_are_pinned_for_a_simulated_gpu(driver, serve, shared):
     simulated_gpu.play(driver, simulated_gpu.batches_are_copied_from_their_pinned_pool, *address)
 
 
+@pytest.mark.slow
 def test_gathers_on_soft_roce(tmp_path, driver, monkeypatch):
     if reason := soft_roce.unavailable():
         pytest.skip(f"Soft-RoCE: {reason}")
