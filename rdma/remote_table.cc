@@ -36,7 +36,7 @@ absl::StatusOr<RemoteTable> RemoteTable::From(const v1::RdmaTable& message) {
        table.shard_.whole() ? message.regions() : message.shard_regions()) {
     if (region.segment() > kMaxNodes >> table.segment_bits_) return damaged();
     table.regions_.resize(
-        std::max(table.regions_.size(), region.segment() + 1));
+        std::max<uint64_t>(table.regions_.size(), region.segment() + 1));
     table.regions_[region.segment()] = {{region.address(), region.key()},
                                         region.rows()};
   }

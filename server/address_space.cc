@@ -35,13 +35,24 @@ uint64_t UnusedAddressSpace() {
 
 }  // namespace
 
-void LimitMallocArenas() {
+void TuneAllocator() {
 #ifdef __GLIBC__
+  // Left to itself, the allocator raises these thresholds as it meets large
+  // blocks, until each thread's heap may keep 64 MiB that even malloc_trim does
+  // not free.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
   const uint64_t arenas = AddressSpaceLimit() / 16 / (64 * kMiB);
   // By default, glibc makes up to eight for each core.
   if (arenas < 8 * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN))) {
     mallopt(M_ARENA_MAX, std::max(1, static_cast<int>(arenas)));
   }
+#endif
+}
+
+void TrimAllocator() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 

@@ -15,8 +15,12 @@
 namespace aethergraph {
 
 // Keeps malloc's arenas, which reserve 64 MiB each, to a sixteenth of the
-// limit. Call it before any thread starts.
-void LimitMallocArenas();
+// limit, and keeps each from holding on to much freed memory. Call it before
+// any thread starts.
+void TuneAllocator();
+
+// Gives the allocator's free pages back to the system.
+void TrimAllocator();
 
 // The default of --pool-size: kDefaultPoolBytes, or a sixteenth of the unused
 // address space if that is less.

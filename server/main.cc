@@ -6,8 +6,6 @@
 // also prints "failed: " and the reason to stdout, for the program that started
 // it.
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <climits>
 #include <csignal>
@@ -75,7 +73,7 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStore(const Flags& flags) {
   options.on_checkpoint = [](const absl::Status& status) {
     // The writes that came during the checkpoint were kept in small blocks,
     // whose pages the allocator would otherwise hold on to.
-    malloc_trim(0);
+    TrimAllocator();
     if (status.ok()) spdlog::info("checkpoint: done");
   };
   options.warn = [](std::string_view message) { spdlog::error("{}", message); };
@@ -196,12 +194,7 @@ int main(int argc, char** argv) {
     return exit_status;
   }
 
-  aethergraph::LimitMallocArenas();
-  // Left to itself, the allocator raises these thresholds as it meets large
-  // blocks, until each thread's heap may keep 64 MiB that even malloc_trim does
-  // not free.
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 1 << 20);
+  aethergraph::TuneAllocator();
   std::signal(SIGPIPE, SIG_IGN);  // The reader of our output may exit.
   // A file that outgrows `ulimit -f` is then an error, as on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);

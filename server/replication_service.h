@@ -1,8 +1,7 @@
 #ifndef AETHERGRAPH_SERVER_REPLICATION_SERVICE_H_
 #define AETHERGRAPH_SERVER_REPLICATION_SERVICE_H_
 
-#include <atomic>
-
+#include "engine/base/guarded.h"
 #include "proto/replication.grpc.pb.h"
 #include "server/gate.h"
 #include "server/leases.h"
@@ -23,7 +22,7 @@ class ReplicationService final : public v1::ReplicationService::Service {
 
   // Sets the cluster that the daemon is a member of.
   void set_cluster(std::weak_ptr<Cluster> cluster) {
-    cluster_ = std::move(cluster);
+    cluster_.store(std::move(cluster));
   }
 
  private:
@@ -43,7 +42,7 @@ class ReplicationService final : public v1::ReplicationService::Service {
   Role& role_;
   Leases& leases_;
   const Gate gate_;
-  std::atomic<std::weak_ptr<Cluster>> cluster_;
+  Guarded<std::weak_ptr<Cluster>> cluster_;
 };
 
 }  // namespace aethergraph

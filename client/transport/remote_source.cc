@@ -11,6 +11,7 @@
 #include "client/transport/read_call.h"
 #include "client/transport/shared_region.h"
 #include "client/transport/transfers.h"
+#include "engine/base/guarded.h"
 #include "engine/base/status.h"
 #include "engine/formats/backup.h"
 #include "engine/sampling/read_metrics.h"
@@ -68,7 +69,7 @@ class Connection final : public RemoteSource,
     if (options_.transport == Transport::kTcp) return absl::OkStatus();
     const auto region = SharedRegion::Attach(response, options_.timeout);
     if (region.ok() || options_.transport == Transport::kAuto) {
-      region_ = region.value_or(nullptr);
+      region_.store(region.value_or(nullptr));
       return absl::OkStatus();
     }
     return absl::UnavailableError(absl::StrCat("no shared memory from ",
@@ -324,7 +325,7 @@ class Connection final : public RemoteSource,
   const std::unique_ptr<BlockPool> pool_;
   const std::unique_ptr<Channel> channel_;
   std::unique_ptr<LeaseKeeper> leases_;
-  std::atomic<std::shared_ptr<SharedRegion>> region_;
+  Guarded<std::shared_ptr<SharedRegion>> region_;
   // The value of disconnections() when the daemon last lacked narrow ids.
   std::atomic<uint64_t> wide_ids_on_ = UINT64_MAX;
 };

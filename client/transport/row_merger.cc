@@ -82,7 +82,8 @@ class RowMerger::Reply {
         return {};
       }
     }
-    const RowSpan piece = unread_.first(std::min(left_, unread_.size()));
+    const RowSpan piece =
+        unread_.first(std::min<uint64_t>(left_, unread_.size()));
     unread_ = unread_.subspan(piece.size());
     left_ -= piece.size();
     return piece;

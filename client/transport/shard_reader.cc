@@ -41,7 +41,8 @@ std::vector<std::optional<Query>> Shares(const RowsQuery& query,
     }
     if (owns_some) queries[shard] = std::move(share);
   }
-  if (std::ranges::none_of(queries, &std::optional<Query>::has_value)) {
+  if (std::ranges::none_of(
+          queries, [](const auto& asked) { return asked.has_value(); })) {
     queries[0] = query;
   }
   return queries;

@@ -1,5 +1,7 @@
 #include "engine/features/feature_table.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -346,10 +348,10 @@ uint64_t FeatureTable::bytes() const {
 
 uint64_t FeatureTable::memory() const {
   if (resident_ || segments_.empty()) return 0;
-  constexpr uint64_t kPageBytes = 4096;
+  const uint64_t page_bytes = getpagesize();  // Up to 64 KiB on Arm.
   const uint64_t all_pages = segments_.size() * segments_.front().memory.size();
   const uint64_t heap = heap_ != nullptr ? heap_->bytes() : 0;
-  return std::max(bytes(), std::min(bytes() + scattered_rows_ * kPageBytes,
+  return std::max(bytes(), std::min(bytes() + scattered_rows_ * page_bytes,
                                     all_pages + heap));
 }
 

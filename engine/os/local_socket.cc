@@ -167,6 +167,7 @@ absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket) {
   }
   int fd = -1;
   std::memcpy(&fd, CMSG_DATA(control), sizeof(fd));
+  fcntl(fd, F_SETFD, FD_CLOEXEC);  // Only Linux has done so already.
   return LabelledDescriptor{message.label, Descriptor(fd)};
 }
 

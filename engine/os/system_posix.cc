@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,6 +36,13 @@ bool SyncAll(const Descriptor& file) {
 void StartWriteback(const Descriptor&) {}
 
 bool AllocateSpace(const Descriptor& file, size_t size) {
+  // Without this check, a size that cannot fit would first fill the disk.
+  struct statvfs disk = {};
+  if (fstatvfs(file.get(), &disk) != 0) return false;
+  if (size / disk.f_frsize > disk.f_bavail) {
+    errno = ENOSPC;
+    return false;
+  }
   const std::vector<char> zeros(std::min(size, size_t{1} << 20));
   while (size > 0) {
     const ssize_t written = Uninterrupted([&] {

@@ -29,8 +29,9 @@ absl::Status Chooser::Choose(const Frontier& frontier, const DrawPlan& plan,
   ByteCount all_edges = 0;
   for (DrawPlan block = plan; block.first_row < rows_.size();) {
     constexpr size_t kRowsBetweenPolls = 4096;
-    size_t count = std::min(rows_.size() - block.first_row,
-                            plan.key_seed ? kRowsByKeys : kRowsBetweenPolls);
+    size_t count =
+        std::min<uint64_t>(rows_.size() - block.first_row,
+                           plan.key_seed ? kRowsByKeys : kRowsBetweenPolls);
     AG_RETURN_IF_ERROR(CheckCancelled(frontier.cancelled));
     if (index.covers != Covers::kEverything) {
       AG_ASSIGN_OR_RETURN(

@@ -202,7 +202,8 @@ void RowPrefetcher::PrefetchRow(size_t i) const {
   if (i >= rows_.size() || rows_[i].first >= neighbors_.size()) return;
   constexpr size_t kStep = kCacheLine / sizeof(NodeId);
   const auto [first, degree] = rows_[i];
-  for (size_t j = kStep; j < std::min(degree, kNeighborsAhead); j += kStep) {
+  for (size_t j = kStep; j < std::min<uint64_t>(degree, kNeighborsAhead);
+       j += kStep) {
     Prefetch(&neighbors_[first + j]);
   }
 }

@@ -96,7 +96,8 @@ absl::StatusOr<Batch> ResultBatch(const Snapshot& snapshot,
   for (uint64_t begin = 0; begin < count; begin += kBlock) {
     AG_RETURN_IF_ERROR(CheckCancelled(context.cancelled));
     AG_RETURN_IF_ERROR(fill(
-        begin, out.As<T>().subspan(begin, std::min(kBlock, count - begin))));
+        begin,
+        out.As<T>().subspan(begin, std::min<uint64_t>(kBlock, count - begin))));
   }
   return std::move(batch).Finish();
 }

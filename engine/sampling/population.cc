@@ -31,7 +31,7 @@ void Population::FindEarliest(int64_t max_time) {
   std::array<int64_t, kBlock> times;
   std::vector<std::pair<int64_t, NodeId>> found;
   for (uint64_t first = 0; first < size_; first += kBlock) {
-    const size_t count = std::min(kBlock, size_ - first);
+    const size_t count = std::min<uint64_t>(kBlock, size_ - first);
     for (size_t i = 0; i < count; ++i) nodes[i] = (*this)[first + i];
     times_.Read({nodes.data(), count}, {times.data(), count});
     if (!times_.status().ok()) return;

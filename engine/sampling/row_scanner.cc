@@ -80,7 +80,8 @@ absl::Status RowScanner::FindEligible(const Frontier& frontier,
     }
   }
   const std::span<RowEdge> all = eligible_.span();
-  const std::span latest = all.last(std::min(all.size(), max_eligible));
+  const std::span latest =
+      all.last(std::min<uint64_t>(all.size(), max_eligible));
   if (frontier.order.time && !searchable) {
     std::ranges::nth_element(all, latest.begin());
     std::ranges::sort(latest);

@@ -99,15 +99,17 @@ absl::StatusOr<Cluster::View> Cluster::Read() {
 absl::Status Cluster::FollowOrTakeOver() {
   AG_ASSIGN_OR_RETURN(const View view, Read());
   if (view.in_sync_revision != 0) AG_RETURN_IF_ERROR(role_.Join(name_));
-  // An etcd that has lost its keys counts its revisions from the start again.
-  if (view.primary_revision == 0) followed_revision_ = 0;
+  if (view.primary_revision == 0) followed_ = {};
   // A member that has restarted need not wait for its own lease to expire.
   if (view.primary_revision == 0 || view.primary.member() == role_.member()) {
     AG_RETURN_IF_ERROR(CheckEligible(view));
     return TakeOver(view);
   }
-  if (followed_revision_ != view.primary_revision) {
-    followed_revision_ = view.primary_revision;
+  // An etcd that has lost its keys counts its revisions from the start again,
+  // so a revision alone does not tell one primary from the next.
+  const std::pair primary(view.primary_revision, view.primary.term());
+  if (followed_ != primary) {
+    followed_ = primary;
     // A primary that was forced may lack a write that this member acknowledged.
     role_.Follow(
         view.primary.address(),
@@ -174,7 +176,7 @@ absl::Status Cluster::TakeOver(const View& view) {
   tenure.primary_revision = tenure.in_sync_revision = *revision;
   tenure.recorded = others;
   tenure_ = tenure;
-  followed_revision_ = 0;
+  followed_ = {};
   role_.Lead(tenure.term,
              InSync(others, Clock::duration(lease_) / 2, Clock::now()));
   return role_.Join(name_);

@@ -21,6 +21,7 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "engine/base/mutex.h"
@@ -93,7 +94,8 @@ class Cluster {
   Mutex mutex_;
   Etcd etcd_ ABSL_GUARDED_BY(mutex_);
   std::optional<Tenure> tenure_ ABSL_GUARDED_BY(mutex_);
-  int64_t followed_revision_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The revision and the term of the primary that this member follows.
+  std::pair<int64_t, uint64_t> followed_ ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

@@ -108,7 +108,7 @@ nb::tuple ToPython(const Array& array) {
       array.data.empty() ? static_cast<void*>(share.get()) : array.data.data();
   std::ignore = share.release();
   // Python sees a matrix of q8 as its bytes, whose rows are longer.
-  Shape shape = array.shape;
+  absl::InlinedVector<size_t, 4> shape(array.shape.begin(), array.shape.end());
   if (array.dtype == DType::kQ8) shape.back() += kQ8TrailerBytes;
   nb::ndarray<nb::numpy> values(data, shape.size(), shape.data(), owner,
                                 nullptr, NumpyType(array.dtype));

@@ -133,6 +133,8 @@ class Resumable(DataLoader[Any], abc.ABC):
 
     def _samplers_epoch(self) -> int:
         """What `set_epoch` has last told the sampler, if it keeps that as torch's does, or 0."""
+        if not self._of_samplers("set_epoch"):  # Then an attribute `epoch` is the sampler's own.
+            return 0
         return next((told for told in self._of_samplers("epoch") if isinstance(told, int)), 0)
 
     def _select_inputs(self) -> Ids | None:
