@@ -47,6 +47,7 @@ def test_convert_takes_the_abbreviations_of_the_first_release(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [(b"0 1\n1 x\n", "line 2"), (gzip.compress(b"0 1\n" * 999)[:-9], "unexpected end")],
+    ids=["bad-line", "cut-gzip"],
 )
 def test_a_failed_convert_says_why_and_keeps_the_old_output(tmp_path, content, cause):
     graph_of(9, "0>1").save(tmp_path / "graph.bin")

@@ -265,6 +265,15 @@ def test_a_pass_has_at_least_the_epoch_that_its_sampler_was_told():
     assert inputs_of(loader) == passes[1]
 
 
+def test_a_samplers_own_count_of_epochs_is_not_the_loaders():
+    class Counting(list):
+        epoch = 5
+
+    loader = NeighborLoader(ring(20), [1], batch_size=10, sampler=Counting(range(20)))
+    list(loader)
+    assert loader.state_dict()["epoch"] <= 1
+
+
 def test_a_loaded_graph_pickles_as_its_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     random_graph().save("graph")
