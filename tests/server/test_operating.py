@@ -152,8 +152,10 @@ def test_sigterm_under_load_ends_in_time_and_loses_no_acknowledged_write(serve, 
     with ThreadPoolExecutor(6) as pool:
         load = [pool.submit(write_until_refused, daemon.address, i, acknowledged) for i in range(4)]
         load += [pool.submit(sample), pool.submit(checkpoint)]
-        eventually(lambda: len(acknowledged) > 300)
-        daemon.process.terminate()
+        try:
+            eventually(lambda: len(acknowledged) > 300)
+        finally:  # The pool's threads end only when the daemon does.
+            daemon.process.terminate()
         assert daemon.process.wait(5 + 5) == 0
     assert [future.exception() for future in load] == [None] * 6
     assert has_all(ag.Graph.load(path), acknowledged)
