@@ -1,5 +1,7 @@
 #include "engine/formats/coding.h"
 
+#include <cstring>
+
 #include "absl/crc/crc32c.h"
 #include "engine/base/status.h"
 #include "engine/memory/memory.h"
@@ -7,17 +9,40 @@
 
 namespace aethergraph {
 
-uint32_t Crc32c(std::span<const std::byte> bytes) {
-  return static_cast<uint32_t>(absl::ComputeCrc32c(AsText(bytes)));
+#ifdef __aarch64__
+// The Abseil that conda-forge builds for Arm does without these instructions,
+// which every Arm server has.
+[[gnu::target("crc")]] static uint32_t ExtendCrc32c(
+    uint32_t before, std::span<const std::byte> bytes) {
+  uint32_t state = ~before;
+  for (uint64_t word = 0; bytes.size() >= sizeof(word);) {
+    std::memcpy(&word, bytes.data(), sizeof(word));
+    state = __builtin_arm_crc32cd(state, word);
+    bytes = bytes.subspan(sizeof(word));
+  }
+  for (const std::byte byte : bytes) {
+    state = __builtin_arm_crc32cb(state, static_cast<uint8_t>(byte));
+  }
+  return ~state;
+}
+#endif
+
+uint32_t Crc32c(std::span<const std::byte> bytes, uint32_t before) {
+#ifdef __aarch64__
+  return ExtendCrc32c(before, bytes);
+#else
+  return static_cast<uint32_t>(
+      absl::ExtendCrc32c(absl::crc32c_t{before}, AsText(bytes)));
+#endif
 }
 
 uint32_t Crc32cInPassing(const Buffer& bytes) {
-  absl::crc32c_t checksum{0};
+  uint32_t checksum = 0;
   ForEachPiece(bytes, [&](std::span<const std::byte> piece) {
-    checksum = absl::ExtendCrc32c(checksum, AsText(piece));
+    checksum = Crc32c(piece, checksum);
     return absl::OkStatus();
   }).IgnoreError();
-  return static_cast<uint32_t>(checksum);
+  return checksum;
 }
 
 void Encoder::Text(std::string_view text) {

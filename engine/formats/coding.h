@@ -18,7 +18,8 @@
 
 namespace aethergraph {
 
-uint32_t Crc32c(std::span<const std::byte> bytes);
+// `before` is the checksum of the bytes that precede these, if there are any.
+uint32_t Crc32c(std::span<const std::byte> bytes, uint32_t before = 0);
 // Returns the same, but leaves the pages of a mapped file out of memory.
 uint32_t Crc32cInPassing(const Buffer& bytes);
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string_view>
 
-#include "absl/crc/crc32c.h"
 #include "engine/base/status.h"
 #include "engine/formats/coding.h"
 #include "engine/memory/memory.h"
@@ -123,12 +122,10 @@ absl::Status LogWriter::Commit(Pieces payload) {
 
 absl::Status LogWriter::Append(Pieces payload) {
   FrameHeader header = {};
-  absl::crc32c_t checksum{0};
   for (const std::span<const std::byte> piece : payload) {
     header.size += piece.size();
-    checksum = absl::ExtendCrc32c(checksum, AsText(piece));
+    header.payload_checksum = Crc32c(piece, header.payload_checksum);
   }
-  header.payload_checksum = static_cast<uint32_t>(checksum);
   header.checksum = header.ExpectedChecksum(size_);
   AG_RETURN_IF_ERROR(file_->Append(std::as_bytes(std::span(&header, 1))));
   for (const std::span<const std::byte> piece : payload) {

@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
-#include "absl/crc/crc32c.h"
 #include "engine/base/status.h"
+#include "engine/formats/coding.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/ragged.h"
 
@@ -80,12 +80,11 @@ absl::Status StreamOwnRows(const Array& column, Shard shard,
     AG_RETURN_IF_ERROR(StreamOwnOffsets(column, shard, sink));
   }
   PageTrail trail(column.data);
-  absl::crc32c_t actual{0};
+  uint32_t actual = 0;
   size_t done = 0;
   const auto move_to = [&](size_t offset) {
     if (checksum) {
-      actual = absl::ExtendCrc32c(
-          actual, AsText(column.data.bytes().subspan(done, offset - done)));
+      actual = Crc32c(column.data.bytes().subspan(done, offset - done), actual);
     }
     trail.MoveTo(offset);
     done = offset;
@@ -97,7 +96,7 @@ absl::Status StreamOwnRows(const Array& column, Shard shard,
     return sink(row);
   }));
   move_to(column.data.size());
-  if (!checksum || *checksum == static_cast<uint32_t>(actual)) {
+  if (!checksum || *checksum == actual) {
     return absl::OkStatus();
   }
   return Corrupt("the contents do not match the manifest's checksum");

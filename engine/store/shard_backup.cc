@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/crc/crc32c.h"
 #include "engine/base/status.h"
+#include "engine/formats/coding.h"
 #include "engine/formats/column_file.h"
 #include "engine/formats/data_directory.h"
 #include "engine/formats/log_file.h"
@@ -26,7 +26,7 @@ class SentFile final : public WritableFile {
       : name_(std::move(name)), piece_bytes_(piece_bytes), sink_(sink) {}
 
   absl::Status Append(std::span<const std::byte> bytes) override {
-    checksum_ = absl::ExtendCrc32c(checksum_, AsText(bytes));
+    checksum_ = Crc32c(bytes, checksum_);
     while (!bytes.empty()) {
       if (piece_.size() == piece_bytes_) AG_RETURN_IF_ERROR(Flush());
       const size_t size = std::min(bytes.size(), piece_bytes_ - piece_.size());
@@ -44,16 +44,14 @@ class SentFile final : public WritableFile {
   }
 
   // Returns the CRC32C of what was appended since the last call.
-  uint32_t TakeChecksum() {
-    return static_cast<uint32_t>(std::exchange(checksum_, absl::crc32c_t{0}));
-  }
+  uint32_t TakeChecksum() { return std::exchange(checksum_, 0); }
 
  private:
   const std::string name_;
   const size_t piece_bytes_;
   const FileSink sink_;
   std::string piece_;
-  absl::crc32c_t checksum_{0};
+  uint32_t checksum_ = 0;
 };
 
 class ShardBackup {

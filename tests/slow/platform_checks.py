@@ -34,7 +34,9 @@ def checksums(*flags):
     for report in (ROOT / "bazel-testlogs/tests/engine").rglob("test.xml"):
         for case in ElementTree.parse(report).iter("testcase"):
             if (checksum := case.find("properties/property[@name='bytes']")) is not None:
-                found[case.get("classname"), case.get("name")] = checksum.get("value")
+                # The number after a slash counts only the parameters that this run took.
+                name = case.get("classname"), case.get("name").partition("/")[0]
+                found[*name, case.get("value_param")] = checksum.get("value")
     return found
 
 
