@@ -54,6 +54,9 @@ void Job::Begin(std::string_view stage, uint64_t total) {
   stage_ = stage;
   total_ = total;
   done_ = 0;
+  // The helpers may do all of a stage, and they never call the watcher. The
+  // next call of Advance repeats any error.
+  Advance(0).IgnoreError();
 }
 
 absl::Status Job::Advance(uint64_t amount) {

@@ -20,6 +20,7 @@ import aethergraph as ag
 from aethergraph.pytorch import LinkNeighborLoader, NeighborLoader
 
 
+@pytest.mark.slow
 def test_lightning_with_two_ranks(tmp_path):
     script = Path(__file__).with_name("lightning_ranks.py")
     assert run_on_loopback(sys.executable, script, tmp_path).count("passed") == 2

@@ -171,7 +171,7 @@ def test_writes_meanwhile_do_not_show(live):
     assert live.deleted_nodes().tolist() == [2, 3, 4]
 
 
-def test_batches_are_bounded_and_leave_no_files(tmp_path, capsys):
+def test_batches_are_bounded_and_leave_no_files(tmp_path):
     graph, sizes = random_graph(dim=2), []
 
     def record(x, edge_index):
@@ -182,7 +182,6 @@ def test_batches_are_bounded_and_leave_no_files(tmp_path, capsys):
     assert max(sizes[2:]) <= 1000 + graph.degrees(direction="in").max()
     assert sum(sizes[2:]) == graph.num_edges  # The first two calls only try the layer.
     assert not list(tmp_path.iterdir())
-    assert "layer 1 of 1: 100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -48,5 +48,9 @@ def test_a_terminal_gets_a_bar(job):
     assert "100%|" in shown_on_a_terminal(job)
 
 
+def test_infers_bar_names_the_layer(graph):
+    assert "layer 1 of 1: 100%" in shown_on_a_terminal(lambda: infer(graph, [torch.relu], out=None))
+
+
 def test_infer_can_leave_its_bar_off_a_terminal(graph):
     assert shown_on_a_terminal(lambda: infer(graph, [torch.relu], out=None, progress=False)) == ""

@@ -61,6 +61,7 @@ def memory_of(daemon):
     return sum(int(size) << 10 for size in re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))
 
 
+@pytest.mark.slow
 def test_a_writer_at_full_speed_stays_within_the_limit(limited):
     graph, rng = ag.connect(limited.address), np.random.default_rng(0)
     sizes, done = [], threading.Event()
