@@ -5,7 +5,9 @@ The cases that are costly are in tests/slow/limits_checks.py.
 
 import contextlib
 import ctypes
+import functools
 import gzip
+import os
 import re
 import resource
 import struct
@@ -16,7 +18,7 @@ import psutil
 import pyarrow
 import pytest
 import torch
-from support import one_batch, ring
+from support import failure, one_batch, ring
 
 import aethergraph as ag
 from aethergraph.pytorch import ClusterData, LinkNeighborLoader, NeighborLoader
@@ -113,6 +115,40 @@ def test_a_call(host, name):
     with refused(message):
         call(graph)
     assert (graph.current_epoch, graph.add_nodes(1)) == (0, 3)
+
+
+def pinsage(graph, **options):
+    return one_batch(graph, [1], [0], method="pinsage", **options)
+
+
+def add_by_id(graph, size):
+    graph.ensure_nodes(ag.External(["a" * size]), node_type="named")
+
+
+TO = ("node", "to", "node")
+BOUNDARIES = {
+    "a row of text": (lambda g, n: g.update_features("t", [0], ["a" * n]), 2**24, "of 16777216"),
+    "an external id": (add_by_id, 2**16, "65536 bytes"),
+    "visits": (lambda g, n: pinsage(g, num_walks=n, walk_length=1), 2**20, "at most 1048576"),
+    "PinSAGE's metapath": (lambda g, n: pinsage(g, metapaths={TO: [TO] * n}), 128, "128 edge"),
+    "a walk's metapath": (lambda g, n: g.random_walks([0], 9, metapath=[TO] * n), 128, "128 edge"),
+    "watched names": (lambda g, n: g.changed_nodes(1, "node", attributes=["t"] * n), 1024, "1024"),
+}
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_calls_at_their_limits(serve, served):
+    base = ring(3, t=["", "", ""])
+    base.set_features("time", np.arange(3), edge_type=TO)
+    graph = ag.connect(serve(base).address) if served else ag.DynamicGraph.from_graph(base)
+    graph.add_node_type("named")
+    for call, limit, message in BOUNDARIES.values():
+        check_boundary(functools.partial(call, graph), limit, message)
+    assert len(graph.temporal_neighbors([0], [9], [1] * 63)) == 63
+    with refused("128 hops"):
+        graph.temporal_neighbors([0], [9], [1] * 129)
+    with refused("reply would take"):
+        graph.temporal_neighbors([0], [9], [2**16, 2**16])
 
 
 def test_queue_pairs():
@@ -248,6 +284,15 @@ def test_lines_above_a_header(tmp_path):
     check_boundary(read, 40, 'no column "id"')
 
 
+def test_items_of_a_row_in_a_table(tmp_path):
+    items = pyarrow.ListArray.from_arrays([0, 2**24 + 1], np.zeros(2**24 + 1, np.int8))
+    with refused('row 1: "x": a list has at most 16777216 items'):
+        read_nodes(pyarrow.table({"x": items}), attributes=["x"])
+    (path := tmp_path / "split.csv").write_text("x\n" + "1|" * 2**23 + "1\n")
+    with refused('line 2: "x": a cell to split has at most 16777216 bytes'):
+        read_nodes(path, attributes={"x": {"split": "|", "dtype": "int8"}})
+
+
 @pytest.mark.parametrize(
     "text", ["a = " + "[" * 17 + "]" * 17, "a = " + "[" * 9999, "a." * 50 + "a = 1"], ids=len
 )
@@ -271,3 +316,19 @@ def test_a_long_value_in_a_description(tmp_path):
         path.write_text("[nodes.a]\nnull = [\n" + item * 10_000 + "]\nwrong = 1\n")
         with refused(f"graph.toml, {place}nodes.a.wrong"):
             ag.read_graph(path)
+
+
+@pytest.mark.parametrize(
+    ("flag", "line", "limit", "message"),
+    [
+        ("--token-file", "write abc\n", 2**24, "larger than 16777216 bytes"),
+        ("--config", "threads = 1\n", 2**20, "larger than 1 MiB"),
+    ],
+)
+def test_a_file_of_settings(tmp_path, flag, line, limit, message):
+    (path := tmp_path / "settings").write_text(line.ljust(limit, "#"))
+    with ag.Daemon(tmp_path / "graph", f"{flag}={path}"):
+        pass
+    for size in limit + 1, 1 << 36:
+        os.truncate(path, size)
+        assert message in failure(tmp_path / "graph", "--listen=127.0.0.1:0", f"{flag}={path}")

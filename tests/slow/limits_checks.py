@@ -15,6 +15,7 @@ from pathlib import Path
 
 import grpc
 import numpy as np
+import pyarrow
 import pytest
 
 import aethergraph as ag
@@ -38,6 +39,18 @@ def small_directory():
 
 def read_nodes(table, **keys):
     return ag.read_graph({"nodes": {"a": {"file": table} | keys}})
+
+
+@case
+def tags_of_a_directory():
+    with ag.DynamicGraph.open(small_directory()) as graph:
+        for i in range(1024):
+            graph.add_nodes(1)
+            graph.tag(f"t{i}")
+        with pytest.raises(ag.LimitError, match="1024 tags"):
+            graph.tag("more")
+    with ag.DynamicGraph.open("graph") as graph:
+        assert [graph.snapshot(tag).num_nodes for tag in ("t0", "t1023")] == [4, 1027]
 
 
 @case
@@ -111,6 +124,13 @@ def a_key_in_etcd():
 
 
 @case
+def items_of_an_arrow_list():
+    items = pyarrow.ListArray.from_arrays([0, 2**24], np.ones(2**24, np.int8))
+    graph = read_nodes(pyarrow.table({"x": items}), attributes=["x"])
+    assert sum(graph.get_features("x", [0])[0]) == 2**24
+
+
+@case
 def a_cell_to_split():
     Path("t.csv").write_text("x\n" + "1|" * (2**23 - 1) + "11\n")
     graph = read_nodes("t.csv", attributes={"x": {"split": "|", "dtype": "int8"}})
@@ -152,6 +172,29 @@ def damaged_toml_files():
         except ag.Error:
             assert number > 0
     assert accepted > 20
+
+
+@case
+def frames():
+    import torch
+    from torch_frame import TensorFrame, stype
+
+    def frame(name):
+        return TensorFrame({stype.numerical: torch.ones(1, 1)}, {stype.numerical: [name]})
+
+    def with_types(count):
+        graph = ag.HeteroGraph.from_edge_arrays({f"t{i}": 1 for i in range(count)}, {})
+        graph.set_features("tf", frame("a"), node_type="t0")
+
+    with_types(254)
+    with pytest.raises(ag.LimitError, match="255 node types"):
+        with_types(255)
+
+    graph = ag.Graph.from_edges(1, [0], [0])
+    graph.set_features("tf", frame(name := "n" * (2**28 - 1000)))
+    assert graph.get_features("tf", [0]).col_names_dict[stype.numerical] == [name]
+    with pytest.raises(ag.LimitError, match="256 MiB as JSON"):
+        graph.set_features("tf", frame("n" * 2**28))
 
 
 @pytest.mark.parametrize("name", CASES)
