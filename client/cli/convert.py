@@ -26,7 +26,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     output.required = False
     add("--print-tables", action="store_true", help="only print the same import as a TOML file")
     add("--format", choices=choices(_native.Format), default="auto")
-    add("--lines", choices=choices(_native.Lines), default="edges", help="what shards hold")
+    add("--lines", choices=choices(_native.Lines), default="edges", help="what a part's lines hold")
     add(
         "--columns",
         help="what each field holds, such as src:user,-,dst:item,weight,time,relation, where - "

@@ -1,4 +1,4 @@
-"""Writes a graph's edges as flat or nested text shards."""
+"""Writes a graph's edges as text, in parts that are flat or nested in folders."""
 
 import argparse
 import sys
@@ -15,8 +15,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
     declare_graph(parser)
     add = parser.add_argument
     add("output", metavar="OUTPUT", type=Path, help="a flat prefix, or a nested metadata file")
-    add("--shards", metavar="N", type=int, help="by default, as many as the levels have room for")
-    add("--levels", metavar="N,N...", type=sizes, default=[], help="nest the shards")
+    add("--shards", metavar="N", type=int, help="the number of parts; by default, the most that fit")
+    add("--levels", metavar="N,N...", type=sizes, default=[], help="nest the parts in folders")
     add("--lines", choices=choices(_native.Lines), default="edges")
 
 
