@@ -13,6 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+# clang-tidy drops the flags for dependency files, which leaves -fmodule-file-deps unused.
+CLANG_TIDY = "clang-tidy", "--quiet", "-p=.", "--extra-arg=-Wno-unused-command-line-argument"
+
 
 @functools.cache
 def digest(path: Path) -> str:
@@ -33,7 +36,7 @@ def passes(command: dict[str, Any], cache: Path) -> bool:
     mark = cache / fingerprint(command)
     if not mark.exists():
         file = Path(command["directory"], command["file"])
-        result = subprocess.run(["clang-tidy", "--quiet", "-p", ".", file], capture_output=True)
+        result = subprocess.run([*CLANG_TIDY, file], capture_output=True)
         if result.returncode != 0:
             os.write(sys.stderr.fileno(), result.stdout + result.stderr)
             return False
