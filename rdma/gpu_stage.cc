@@ -89,8 +89,9 @@ class GpuStage final : public Stage {
     const unsigned on = 1;
     cuda_.PointerSetAttribute(&on, Cuda::kPointerSyncMemops, on_gpu_);
     description_ = "GPU memory, by nvidia-peermem";
-    if (auto done = device.Register(slots, Device::Access::kLocal); done.ok())
+    if (auto done = device.Register(slots, Device::Access::kLocal); done.ok()) {
       return done;
+    }
     return absl::FailedPreconditionError(
         "the card can reach the GPU's memory neither by dma-buf nor by "
         "nvidia-peermem");

@@ -199,8 +199,9 @@ uint64_t RunSize::EventsThatFit(uint64_t first, size_t bytes) const {
   if (bytes < fixed_) return 0;
   bytes -= fixed_;
   const uint64_t left = run_.size() - first;
-  if (!HasTexts())
+  if (!HasTexts()) {
     return each_ == 0 ? left : std::min<uint64_t>(left, bytes / each_);
+  }
   uint64_t count = 0;
   for (; count < left && OfEvent(first + count) <= bytes; ++count) {
     bytes -= OfEvent(first + count);

@@ -15,7 +15,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
     declare_graph(parser)
     add = parser.add_argument
     add("output", metavar="OUTPUT", type=Path, help="a flat prefix, or a nested metadata file")
-    add("--shards", metavar="N", type=int, help="the number of parts; by default, the most that fit")
+    add(
+        "--shards", metavar="N", type=int, help="the number of parts; by default, the most that fit"
+    )
     add("--levels", metavar="N,N...", type=sizes, default=[], help="nest the parts in folders")
     add("--lines", choices=choices(_native.Lines), default="edges")
 

@@ -60,7 +60,8 @@ class PieceReader final : public grpc::ServerReaderInterface<v1::WritePiece> {
   void SendInitialMetadata() override {}
   bool NextMessageSize(uint32_t*) override { return false; }
   bool Read(v1::WritePiece* piece) override {
-    return next_ < pieces_.size() && piece->ParseFromString(pieces_[next_++]);
+    if (next_ == pieces_.size()) return false;
+    return piece->ParseFromString(pieces_[next_++]);
   }
 
  private:
