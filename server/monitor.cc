@@ -1,11 +1,16 @@
 #include "server/monitor.h"
 
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <functional>
+#include <memory>
+#include <semaphore>
 #include <thread>
+#include <tuple>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "engine/base/status.h"
 #include "httplib.h"
 #include "telemetry/process_metrics.h"
@@ -19,20 +24,34 @@ namespace {
 class Workers final : public httplib::TaskQueue {
  public:
   bool enqueue(std::function<void()> request) override try {
-    return pool_.enqueue([request = std::move(request)] {
-      try {
-        request();
-      } catch (const std::exception&) {
-        return;
-      }
-    });
+    const auto started = std::make_shared<std::binary_semaphore>(0);
+    const bool queued =
+        pool_.enqueue([this, started, request = std::move(request)] {
+          ++busy_;
+          const absl::Cleanup done = [this] { --busy_; };
+          started->release();
+          try {
+            request();
+          } catch (const std::exception&) {
+            return;
+          }
+        });
+    // The pool adds a thread only if none is idle. Without this wait, a burst
+    // of connections would all queue for one thread that has not woken yet.
+    if (queued && busy_ < kThreads) {
+      std::ignore = started->try_acquire_for(std::chrono::milliseconds(200));
+    }
+    return queued;
   } catch (const std::exception&) {
     return true;  // The pool queues a request before it adds a thread.
   }
   void shutdown() override { pool_.shutdown(); }
 
  private:
-  httplib::ThreadPool pool_{/*n=*/1, /*max_n=*/16, /*mqr=*/256};
+  static constexpr size_t kThreads = 16;
+
+  std::atomic<size_t> busy_ = 0;
+  httplib::ThreadPool pool_{/*n=*/1, /*max_n=*/kThreads, /*mqr=*/256};
 };
 
 class HttpMonitor final : public Monitor {

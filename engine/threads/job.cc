@@ -54,9 +54,6 @@ void Job::Begin(std::string_view stage, uint64_t total) {
   stage_ = stage;
   total_ = total;
   done_ = 0;
-  // The helpers may do all of a stage, and they never call the watcher. The
-  // next call of Advance repeats any error.
-  Advance(0).IgnoreError();
 }
 
 absl::Status Job::Advance(uint64_t amount) {
@@ -72,6 +69,8 @@ absl::Status Job::Advance(uint64_t amount) {
 
 absl::Status Job::ForEach(size_t count,
                           absl::FunctionRef<absl::Status(size_t)> body) {
+  // The helpers may do all the work, and they never call the watcher.
+  AG_RETURN_IF_ERROR(Advance(0));
   std::atomic<size_t> next = 0;
   FirstError first_error;
   const auto work = [&, parent = MemoryBudget::Current()] {
