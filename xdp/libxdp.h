@@ -56,6 +56,7 @@ struct LibXdp {
     uint32_t padding = 0;
   };
 
+  // NOLINTBEGIN(bugprone-reserved-identifier): the libraries' own names.
   int (*xsk_umem__create)(Umem**, void* area, uint64_t size, Ring* fill,
                           Ring* completion, const UmemConfig*);
   int (*xsk_umem__delete)(Umem*);
@@ -81,6 +82,7 @@ struct LibXdp {
                              __u64 flags);
   int (*bpf_link_create)(int program, int target, int attach_type,
                          const LinkOptions*);
+  // NOLINTEND(bugprone-reserved-identifier)
 };
 
 }  // namespace aethergraph

@@ -31,10 +31,12 @@ constexpr Index blockDim = {1};
 constexpr Index threadIdx = {0};
 Index blockIdx;
 
+// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names.
 #define __device__
 #define __global__
 int __ffs(uint32_t bits) { return std::countr_zero(bits) + 1; }
 uint64_t __shfl_xor_sync(uint32_t, uint64_t, uint32_t) { __builtin_trap(); }
+// NOLINTEND(bugprone-reserved-identifier)
 uint32_t atomicAdd(uint32_t* counter, uint32_t count) {
   return std::exchange(*counter, *counter + count);
 }

@@ -8,11 +8,18 @@ from support import ROOT
 from support.programs import output
 
 
+def make(command, tmp_path_factory):
+    return Path(output(ROOT / "dev", command, tmp_path_factory.mktemp("dist")).splitlines()[-1])
+
+
 @pytest.fixture(scope="session")
-def dist(tmp_path_factory):
-    """The wheel and the tarball."""
-    made = output(ROOT / "dev", "dist", tmp_path_factory.mktemp("dist"))
-    return [Path(line) for line in made.splitlines()]
+def wheel(tmp_path_factory):
+    return make("wheel", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def tarball(tmp_path_factory):
+    return make("dist", tmp_path_factory)
 
 
 @pytest.fixture(autouse=True)

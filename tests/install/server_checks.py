@@ -14,9 +14,9 @@ import aethergraph as ag
 
 
 @pytest.fixture(scope="module")
-def tree(dist, tmp_path_factory):
+def tree(tarball, tmp_path_factory):
     directory = tmp_path_factory.mktemp("server")
-    output("tar", "--extract", "--strip-components=1", "--file", dist[1], cwd=directory)
+    output("tar", "--extract", "--strip-components=1", "--file", tarball, cwd=directory)
     return directory
 
 

@@ -43,12 +43,12 @@ def install(venv, *arguments, python=sys.executable):
 
 
 @pytest.fixture(scope="module")
-def full(dist):
+def full(wheel):
     """An environment with every extra. PyPI's torch is 6 GB, so it is kept for the next run."""
     key = hashlib.sha256(repr([sys.executable, EXTRAS]).encode()).hexdigest()[:12]
     venv = Path(os.environ["AETHERGRAPH_CACHE"], "envs", f"pypi-{key}")
-    install(venv, f"{dist[0]}[{','.join(EXTRAS)}]", "grpcio")
-    return install(venv, "--force-reinstall", "--no-deps", dist[0]).parent
+    install(venv, f"{wheel}[{','.join(EXTRAS)}]", "grpcio")
+    return install(venv, "--force-reinstall", "--no-deps", wheel).parent
 
 
 def python311():
@@ -57,9 +57,10 @@ def python311():
     return next(filter(Path.exists, [Path("/usr/bin/python3.11"), *ours]))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("older", [False, True])
-def test_the_core_and_both_programs_need_only_numpy(dist, tmp_path, older):
-    programs = install(tmp_path / "venv", dist[0], python=python311() if older else sys.executable)
+def test_the_core_and_both_programs_need_only_numpy(wheel, tmp_path, older):
+    programs = install(tmp_path / "venv", wheel, python=python311() if older else sys.executable)
     mapped = output(programs / "python", "-c", CORE)
     assert ("_native.cpython-311" if older else "_native.abi3") in mapped
     assert "libgrpc" in mapped
@@ -91,13 +92,14 @@ for module in pkgutil.walk_packages(aethergraph.__path__, "aethergraph."):
     assert expected - {"aethergraph"} <= set(output(full / "bin/python", "-c", script).split())
 
 
-def test_it_has_type_stubs_and_licences(dist):
-    with zipfile.ZipFile(dist[0]) as wheel:
-        names = wheel.namelist()
+@pytest.mark.quick
+def test_it_has_type_stubs_and_licences(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
         assert {"aethergraph/py.typed", "aethergraph/_native.pyi"} <= set(names)
         (index,) = (name for name in names if name.endswith("licenses/BUNDLED.txt"))
-        licences = zipfile.Path(wheel, index).parent
-        packages = {line.split()[0] for line in wheel.read(index).decode().splitlines()}
+        licences = zipfile.Path(archive, index).parent
+        packages = {line.split()[0] for line in archive.read(index).decode().splitlines()}
         assert {"libgrpc", "nanobind", "openssl"} <= packages
         assert all((licences / f"{package}/").exists() for package in packages)
         assert "Version 3, 29 June 2007" in (licences / "libstdcxx/COPYING3").read_text()
@@ -105,12 +107,13 @@ def test_it_has_type_stubs_and_licences(dist):
         assert "disclaims copyright" in (licences / "libsqlite/LICENSE").read_text()
 
 
-def test_no_library_looks_for_files_where_it_was_built(dist):
+@pytest.mark.quick
+def test_no_library_looks_for_files_where_it_was_built(wheel):
     prefix = os.environ["AETHERGRAPH_TOOLCHAIN"].encode()
-    with zipfile.ZipFile(dist[0]) as wheel:
-        libraries = [name for name in wheel.namelist() if name.startswith("aethergraph/lib/")]
+    with zipfile.ZipFile(wheel) as archive:
+        libraries = [name for name in archive.namelist() if name.startswith("aethergraph/lib/")]
         assert any("libcrypto" in name for name in libraries)
-        assert [name for name in libraries if prefix in wheel.read(name)] == []
+        assert [name for name in libraries if prefix in archive.read(name)] == []
 
 
 def test_pip_builds_the_last_commit(full, tmp_path):

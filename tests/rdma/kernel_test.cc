@@ -24,6 +24,7 @@ thread_local Index blockIdx;
 thread_local Index threadIdx;
 std::barrier<>* warp = nullptr;
 
+// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names.
 #define __device__
 #define __global__
 
@@ -37,6 +38,7 @@ uint64_t __shfl_xor_sync(uint32_t, uint64_t value, uint32_t other) {
   warp->arrive_and_wait();
   return value;
 }
+// NOLINTEND(bugprone-reserved-identifier)
 
 uint32_t atomicAdd(uint32_t* counter, uint32_t count) {
   return std::atomic_ref(*counter).fetch_add(count);

@@ -12,6 +12,7 @@
 
 // ThreadSanitizer cannot see the atomics inside the prebuilt librdkafka, so it
 // is told to ignore the calls that the library itself makes.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" const char* __tsan_default_suppressions() {
   return "called_from_lib:librdkafka.so\n";
 }
