@@ -109,6 +109,8 @@ class Receiver {
 
   absl::Status Read() {
     silence_.Restart();
+    // Otherwise each piece would keep room for the largest that it has held.
+    message_ = {};
     stream_->Read(&message_, &call_);
     return call_.Await() ? absl::OkStatus() : Closed();
   }

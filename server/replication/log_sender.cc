@@ -51,7 +51,8 @@ class Sender {
     AG_ASSIGN_OR_RETURN(
         const Feed::News news,
         feed_.Await(subscriber_, sent_, committed_, kHeartbeat));
-    message_.Clear();
+    // After Clear, each piece would keep room for the largest that it has held.
+    message_ = {};
     message_.set_committed_epoch(committed_ = news.committed_epoch);
     if (sent_.marks != news.available.marks) {
       sent_.marks = news.available.marks;
