@@ -3,8 +3,6 @@
 Usage: cross_packages.py CONDA_PREFIX
 """
 
-import asyncio
-import importlib
 import shutil
 import subprocess
 import sys
@@ -42,23 +40,10 @@ def add_macos_headers(destination: Path, scratch: Path) -> None:
         shutil.copytree(shipped / library / "include", destination / library)
 
 
-async def add_conda_libraries(destination: Path, scratch: Path) -> None:
+def add_conda_libraries(destination: Path, scratch: Path) -> None:
     pip_install("py-rattler==0.26.*")
-    importlib.invalidate_caches()
-    import rattler
-
-    system = {"__glibc": "2.39", "__linux": "6.12", "__unix": "0"}
-    records = await rattler.solve(
-        ["conda-forge"],
-        ARM_FROM_CONDA,
-        gateway=rattler.Gateway(cache_dir=scratch / "repodata"),
-        platforms=["linux-aarch64", "noarch"],
-        virtual_packages=[
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
-            for name, version in system.items()
-        ],
-    )
-    await rattler.install(records, destination, cache_dir=scratch / "conda", show_progress=False)
+    create_env = sys.executable, "-I", Path(__file__).with_name("create_env.py"), "--arm"
+    subprocess.run([*create_env, destination, scratch / "conda", *ARM_FROM_CONDA], check=True)
 
 
 def add_debian_libraries(destination: Path, scratch: Path) -> None:
@@ -87,5 +72,5 @@ if __name__ == "__main__":
     prefix = Path(sys.argv[1])
     with tempfile.TemporaryDirectory() as temporary:
         add_macos_headers(prefix / "macos", Path(temporary))
-        asyncio.run(add_conda_libraries(prefix / "aarch64", Path(temporary)))
+        add_conda_libraries(prefix / "aarch64", Path(temporary))
         add_debian_libraries(prefix / "aarch64", Path(temporary))
