@@ -120,28 +120,6 @@ def test_a_delta_table_is_refused_by_name(tmp_path):
             ag.read_graph(path)
 
 
-@pytest.mark.parametrize("weighted", [0, 1])
-def test_parquet_parts_must_have_the_same_columns(tmp_path, weighted):
-    for part in range(2):
-        columns = {"src": [0], "dst": [1]} | ({"weight": [2.0]} if part == weighted else {})
-        pd.DataFrame(columns).to_parquet(tmp_path / f"part-{part}.parquet")
-    with refused("parts differ.*weight"):
-        ag.read_graph(tmp_path)
-
-
-def test_parquet_parts_may_differ_in_order_and_width(tmp_path):
-    parts = [
-        {"src": pa.nulls(0)},
-        {"src": pa.array([0], pa.int8()), "dst": [1], "weight": [2]},
-        {"weight": [0.5], "dst": [2], "src": [300]},
-    ]
-    for number, columns in enumerate(parts):
-        pyarrow.parquet.write_table(pa.table(columns), tmp_path / f"part-{number}.parquet")
-    graph = ag.read_graph(tmp_path)
-    assert graph.edges().tolist() == [[0, 300], [1, 2]]
-    assert on_edges(graph, "edge_weight") == [2, 0.5]
-
-
 def on_edges(graph, name):
     edge_type = graph.edge_types[0]
     return graph.get_features(

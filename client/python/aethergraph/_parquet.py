@@ -1,9 +1,10 @@
 """Opens Parquet for the native importer, which takes Arrow's C stream."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -15,13 +16,15 @@ try:
 except ImportError as error:
     raise StateError("reading Parquet needs pyarrow: pip install pyarrow") from error
 
+# Spark's INT96 times would otherwise be nanoseconds, which wrap around after the year 2262.
+_FORMAT = pyarrow.dataset.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
+
 
 def open_stream(path: Path) -> tuple[object, int]:
     """A capsule with the stream of a file or a directory, and its number of rows."""
     try:
         table = _dataset(str(path.absolute()))
-        rows = table.count_rows()
-        return _reader(table, rows).__arrow_c_stream__(), rows
+        return _reader(table).__arrow_c_stream__(), table.count_rows()
     except InvalidArgumentError:
         raise
     except FileNotFoundError as error:
@@ -34,16 +37,21 @@ def open_stream(path: Path) -> tuple[object, int]:
 def _dataset(path: str) -> Any:
     """Opens a file, or a directory whose parts are then in numeric order: 2 before 10."""
     if not Path(path).is_dir():
-        return pyarrow.dataset.dataset(path, format="parquet")
+        return pyarrow.dataset.dataset(path, format=_FORMAT)
     # Arrow may fail on such a table's metadata while it lists the files.
     _refuse_table_formats(Path(path), [])
-    found = pyarrow.dataset.dataset(path, format="parquet")
+    found = pyarrow.dataset.dataset(path, format=_FORMAT)
     _refuse_table_formats(Path(path), found.files)
     files = sorted(found.files, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
-    parts = pyarrow.dataset.dataset(
-        files, format="parquet", partitioning="hive", partition_base_dir=path
+    stored = _common_schema(pyarrow.dataset.dataset(files, format=_FORMAT))
+    partitions = _partition_schema([Path(name).relative_to(path) for name in files], stored)
+    return pyarrow.dataset.dataset(
+        files,
+        pyarrow.unify_schemas([stored, partitions]),
+        format=_FORMAT,
+        partitioning=pyarrow.dataset.partitioning(partitions, flavor="hive"),
+        partition_base_dir=path,
     )
-    return parts.replace_schema(_common_schema(parts))
 
 
 def _refuse_table_formats(folder: Path, files: list[str]) -> None:
@@ -79,44 +87,97 @@ def _common_schema(parts: Any) -> Any:
             raise InvalidArgumentError(
                 f"the parts differ: only one of {first} and {path} has {', '.join(sorted(odd))}"
             )
-    stored = {name for part in parts.get_fragments() for name in part.physical_schema.names}
-    partitions = pyarrow.schema([field for field in parts.schema if field.name not in stored])
-    return pyarrow.unify_schemas([*schemas.values(), partitions], promote_options="permissive")
+    return pyarrow.unify_schemas([*schemas.values()], promote_options="permissive")
 
 
-def _reader(table: Any, rows: int) -> Any:
+def _partition_schema(files: list[Path], stored: Any) -> Any:
+    """The columns that folders such as day=9 stand for.
+
+    Arrow's own guess reads 007 as 7, and fails if the parts hold the column too, as Polars' do.
+    """
+    columns: dict[str, set[str]] = {}
+    for folder in (name for file in files for name in file.parent.parts if "=" in name):
+        name, _, value = folder.partition("=")
+        columns.setdefault(unquote(name), set()).add(value)
+
+    def type_of(name: str) -> Any:
+        if name in stored.names:
+            return stored.field(name).type
+        values = columns[name] - {"__HIVE_DEFAULT_PARTITION__"}
+        if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values):
+            return pyarrow.string()
+        return pyarrow.int32() if all(abs(int(one)) < 2**31 for one in values) else pyarrow.int64()
+
+    return pyarrow.schema([(name, type_of(name)) for name in columns])
+
+
+def _reader(table: Any) -> Any:
     """Reads the table with pandas' index as its first columns, as in the CSV of pandas.
 
     In Parquet, pandas stores its index last, and a range index only as metadata.
     """
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    index = _index_columns(table.schema)
     # Arrow's memory is outside the import's budget, so it may read only a little ahead.
-    reader = table.scanner(
+    scanner = table.scanner(
         columns=sorted(table.schema.names, key=lambda name: name not in index),
         batch_size=1 << 14,
         batch_readahead=1,
         fragment_readahead=1,
         fragment_scan_options=pyarrow.dataset.ParquetFragmentScanOptions(
-            pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
+            pre_buffer=False,
+            use_buffered_stream=True,
+            buffer_size=1 << 16,
+            page_checksum_verification=True,
         ),
-    ).to_reader()
-    match index:
-        case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
-            values = range(start, stop, step)
-            if len(values) == rows and (name is not None or values != range(rows)):
-                return _with_first_column(reader, "" if name is None else str(name), values)
-    return reader
+    )
+    found = _range_index(table)
+    return scanner.to_reader() if found is None else _with_first_column(scanner, *found)
 
 
-def _with_first_column(reader: Any, name: str, values: range) -> Any:
-    schema = reader.schema.insert(0, pyarrow.field(name, pyarrow.int64()))
+def _index_columns(schema: Any) -> list[Any]:
+    return list((schema.pandas_metadata or {}).get("index_columns", []))
+
+
+def _range_index(table: Any) -> tuple[str, dict[str, range]] | None:
+    """The name of a range index and its values in each file, unless it only counts the rows."""
+    parts = [part for part in table.get_fragments() if part.count_rows()]
+    name, ranges = None, {}
+    for part in parts:
+        match _index_columns(part.physical_schema):
+            case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
+                ranges[part.path] = range(start, stop, step)
+            case _:
+                return None
+    if name in table.schema.names or (name is None and _only_count(ranges.values())):
+        return None
+    if all(len(ranges[part.path]) == part.count_rows() for part in parts):
+        return "" if name is None else str(name), ranges
+    if len(parts) == 1:  # It was cut after pandas described it, and pandas too drops the index.
+        return None
+    raise InvalidArgumentError(
+        f"{parts[0].path} has the index of a whole DataFrame as a range, which does not say what "
+        "rows each part got; write the parts with index=True"
+    )
+
+
+def _only_count(ranges: Iterable[range]) -> bool:
+    """Whether each part's range counts from 0, or goes on from where the last one stopped."""
+    end = 0
+    for values in ranges:
+        if values not in (range(len(values)), range(end, end + len(values))):
+            return False
+        end = values[-1] + 1 if values else end
+    return True
+
+
+def _with_first_column(scanner: Any, name: str, ranges: dict[str, range]) -> Any:
+    schema = scanner.projected_schema.insert(0, pyarrow.field(name, pyarrow.int64()))
 
     def batches() -> Iterator[Any]:
-        done = 0
-        for batch in reader:
-            part = values[done : done + len(batch)]
-            done += len(batch)
-            column = np.arange(part.start, part.stop, part.step)
+        for batch, part in scanner.scan_batches():
+            left = ranges.get(part.path, range(0))
+            values, ranges[part.path] = left[: len(batch)], left[len(batch) :]
+            column = np.arange(values.start, values.stop, values.step)
             yield pyarrow.record_batch([column, *batch.columns], schema=schema)
 
     return pyarrow.RecordBatchReader.from_batches(schema, batches())

@@ -125,5 +125,10 @@ class _Converter:
 
 def _open_stream(table: Any) -> tuple[object, int]:
     """The capsule, and the rows for the progress bar, if counting them runs no query."""
+    # pandas exports a range index only as metadata, and `set_index` makes one of consecutive ids.
+    if type(index := getattr(table, "index", None)).__name__ == "RangeIndex":
+        name = getattr(index, "name", None)
+        if isinstance(name, str) and name not in table.columns:
+            table = table.assign(**{name: index})
     is_frame = type(table).__name__ in ("DataFrame", "Table", "RecordBatch")
     return table.__arrow_c_stream__(), len(table) if is_frame and hasattr(table, "__len__") else 0
