@@ -22,7 +22,7 @@ using uint64_t = unsigned long;
 // The functions of one major version of NVRTC.
 struct Nvrtc {
   static absl::StatusOr<Nvrtc> Load(int version) {
-    SharedLibrary library({absl::StrCat("libnvrtc.so.", version).c_str()});
+    SharedLibrary library(absl::StrCat("libnvrtc.so.", version).c_str());
     Nvrtc nvrtc = {};
     library.Find("nvrtcCreateProgram", nvrtc.create);
     library.Find("nvrtcDestroyProgram", nvrtc.destroy);

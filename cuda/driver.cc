@@ -5,7 +5,7 @@
 namespace aethergraph {
 
 absl::StatusOr<Cuda> Cuda::Load() {
-  SharedLibrary library({"libcuda.so.1"});
+  SharedLibrary library("libcuda.so.1");
   Cuda cuda = {};
 #define AG_FIND(name) library.Find("cu" #name, cuda.name)
   AG_FIND(Init);

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import cora
@@ -61,6 +62,7 @@ def main() -> None:
     parser.add_argument("--aligned", action="store_true", help="make batches along partitions")
     parser.add_argument("--store", help="the type to keep x in, such as f16 or q8")
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     with tempfile.TemporaryDirectory() as scratch:
         try:
             path = prepare(arguments.path, Path(scratch), arguments.store)

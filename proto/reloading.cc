@@ -21,7 +21,7 @@ absl::Status ReloadingFiles::ReadFirst() {
   contents_ = Contents();
   next_refresh_ = std::chrono::steady_clock::now() + kBetweenRefreshes;
   AG_ASSIGN_OR_RETURN(std::shared_ptr<const void> value, read_(nullptr));
-  Set({std::move(value), absl::OkStatus()});
+  state_.store({std::move(value), absl::OkStatus()});
   return absl::OkStatus();
 }
 
@@ -33,18 +33,13 @@ void ReloadingFiles::Refresh() {
 
   const std::shared_ptr<const void> last = state().value;
   std::vector<std::string> contents = Contents();
-  if (contents == contents_) return Set({last, absl::OkStatus()});
+  if (contents == contents_) return state_.store({last, absl::OkStatus()});
   absl::StatusOr<std::shared_ptr<const void>> value = read_(last.get());
-  if (!value.ok()) return Set({last, value.status()});
+  if (!value.ok()) return state_.store({last, value.status()});
   std::this_thread::sleep_for(kSettlingTime);
   if (Contents() != contents) return;
   contents_ = std::move(contents);
-  Set({*std::move(value), absl::OkStatus()});
-}
-
-ReloadingFiles::State ReloadingFiles::state() const {
-  const MutexLock lock(mutex_);
-  return state_;
+  state_.store({*std::move(value), absl::OkStatus()});
 }
 
 std::vector<std::string> ReloadingFiles::Contents() const {
@@ -54,11 +49,6 @@ std::vector<std::string> ReloadingFiles::Contents() const {
     contents.push_back(ReadCredentialFile(path).value_or(""));
   }
   return contents;
-}
-
-void ReloadingFiles::Set(State state) {
-  const MutexLock lock(mutex_);
-  state_ = std::move(state);
 }
 
 absl::StatusOr<std::shared_ptr<Reloading<TlsFiles>>> OpenTlsFiles(

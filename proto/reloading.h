@@ -17,7 +17,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/base/mutex.h"
+#include "engine/base/guarded.h"
 #include "engine/base/status.h"
 #include "proto/credentials.h"
 
@@ -36,7 +36,7 @@ class ReloadingFiles {
   // ran within the last second, or is running on another thread.
   void Refresh();
 
-  State state() const;
+  State state() const { return state_.load(); }
   bool has_files() const { return !paths_.empty(); }
 
  protected:
@@ -48,7 +48,6 @@ class ReloadingFiles {
 
  private:
   std::vector<std::string> Contents() const;
-  void Set(State state);
 
   std::vector<std::string> paths_;
   const Read read_;
@@ -57,8 +56,7 @@ class ReloadingFiles {
   std::chrono::steady_clock::time_point next_refresh_;
   std::vector<std::string> contents_;  // Those that gave the current value.
 
-  mutable Mutex mutex_;
-  State state_ ABSL_GUARDED_BY(mutex_);
+  Guarded<State> state_;
 };
 
 // The last good value that some files held.

@@ -20,6 +20,7 @@
 #include "absl/status/statusor.h"
 #include "engine/features/row_checksum.h"
 #include "engine/memory/array.h"
+#include "engine/os/mapping.h"
 #include "rdma/device.h"
 #include "rdma/wanted_row.h"
 
@@ -58,8 +59,7 @@ class Stage {
 
   // The size of a part that holds at least one slot for rows of this size.
   static constexpr size_t PartBytesFor(size_t row_bytes) {
-    constexpr size_t kUnit = size_t{128} << 10;
-    return (SlotBytes(row_bytes) + kUnit - 1) / kUnit * kUnit;
+    return RoundUp(SlotBytes(row_bytes), size_t{128} << 10);
   }
 
   virtual ~Stage() = default;

@@ -5,7 +5,7 @@
 namespace aethergraph {
 
 absl::StatusOr<Verbs> Verbs::Load() {
-  SharedLibrary library({"libibverbs.so.1"});
+  SharedLibrary library("libibverbs.so.1");
   Verbs verbs = {};
 #define AG_FIND(name) library.Find("ibv_" #name, verbs.name)
   AG_FIND(get_device_list);

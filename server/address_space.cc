@@ -1,7 +1,6 @@
 #include "server/address_space.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -12,6 +11,7 @@
 
 #include "engine/base/status.h"
 #include "engine/memory/block_pool.h"
+#include "engine/os/mapping.h"
 
 namespace aethergraph {
 namespace {
@@ -30,7 +30,7 @@ uint64_t UnusedAddressSpace() {
   if (limit == RLIM_INFINITY) return limit;
   uint64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
-  return limit - std::min<uint64_t>(limit, pages * sysconf(_SC_PAGESIZE));
+  return limit - std::min<uint64_t>(limit, pages * PageBytes());
 }
 
 }  // namespace

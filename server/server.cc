@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/base/guarded.h"
 #include "engine/base/status.h"
 #include "engine/memory/block_pool.h"
 #include "engine/os/endpoint.h"
@@ -135,8 +136,7 @@ class RunningServer final : public Server {
     return metrics_;
   }
   std::map<std::string, std::string> ingest_addresses() const override {
-    const MutexLock lock(mutex_);
-    return ingest_addresses_;
+    return ingest_addresses_.load();
   }
 
  private:
@@ -158,8 +158,7 @@ class RunningServer final : public Server {
     AG_ASSIGN_OR_RETURN(streams->ingest,
                         Ingest::Start(*store_, metrics_->registry(), ingest,
                                       options_.access.insecure()));
-    const MutexLock lock(mutex_);
-    ingest_addresses_ = streams->ingest->addresses();
+    ingest_addresses_.store(streams->ingest->addresses());
     return streams;
   }
 
@@ -243,8 +242,7 @@ class RunningServer final : public Server {
   std::unique_ptr<BlockPool> pool_;
   std::unique_ptr<SharedMemoryHub> hub_;
   std::unique_ptr<RdmaHost> rdma_;
-  mutable Mutex mutex_;
-  std::map<std::string, std::string> ingest_addresses_ ABSL_GUARDED_BY(mutex_);
+  Guarded<std::map<std::string, std::string>> ingest_addresses_;
   std::unique_ptr<Role> role_;
   std::shared_ptr<Cluster> cluster_;
   std::unique_ptr<ReplicationService> replication_;

@@ -5,8 +5,8 @@
 namespace aethergraph {
 
 absl::StatusOr<LibXdp> LibXdp::Load() {
-  SharedLibrary xdp({"libxdp.so.1"});
-  SharedLibrary bpf({"libbpf.so.1"});
+  SharedLibrary xdp("libxdp.so.1");
+  SharedLibrary bpf("libbpf.so.1");
   LibXdp functions = {};
 #define AG_FIND(library, name) library.Find(#name, functions.name)
   AG_FIND(xdp, xsk_umem__create);

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from aethergraph import GraphView, Schema, StateError, TypeInfo
 from aethergraph._frame_layout import frames_of
+from aethergraph._native import Kind
 
 from .target import declare, open_graph
 from .text import printable
@@ -18,8 +19,8 @@ def run(arguments: argparse.Namespace) -> None:
     schema, tags = graph.schema, _tags_of(graph)
     nodes, edges = schema.node_types, schema.edge_types
     totals = {
-        "num_nodes": sum(info.count for info in nodes.values()),
-        "num_edges": sum(info.count for info in edges.values()),
+        "num_nodes": schema.total(Kind.NODE),
+        "num_edges": schema.total(Kind.EDGE),
         "epoch": schema.epoch,
     }
     if arguments.json:

@@ -76,33 +76,6 @@ class RdmaSource final : public Source {
                                         leave_rows_);
   }
 
-  absl::StatusOr<std::shared_ptr<Source>> PinTag(const std::string& name,
-                                                 Cancelled cancelled) override {
-    // RDMA reads the newest rows, which are not the tag's.
-    return graph_->PinTag(name, cancelled);
-  }
-
-  absl::Status Compact(Cancelled cancelled) override {
-    return graph_->Compact(cancelled);
-  }
-  absl::Status Purge(Cancelled cancelled) override {
-    return graph_->Purge(cancelled);
-  }
-  absl::StatusOr<uint64_t> AddTag(const std::string& name,
-                                  Cancelled cancelled) override {
-    return graph_->AddTag(name, cancelled);
-  }
-  absl::Status DropTag(const std::string& name, Cancelled cancelled) override {
-    return graph_->DropTag(name, cancelled);
-  }
-  absl::StatusOr<TagEpochs> ListTags(Cancelled cancelled) override {
-    return graph_->ListTags(cancelled);
-  }
-  absl::StatusOr<uint64_t> BackUpTo(const std::filesystem::path& target,
-                                    Cancelled cancelled) override {
-    return graph_->BackUpTo(target, cancelled);
-  }
-
   bool waits() const override { return true; }
 
  private:

@@ -19,7 +19,7 @@ Isa SupportedIsa();
 // unless LimitIsa or the environment (AETHERGRAPH_ISA=portable or avx2) asks
 // for a narrower one.
 Isa ActiveIsa();
-void LimitIsa(Isa limit);
+void LimitIsa(Isa limit);  // For tests and benchmarks.
 
 // A SIMD vector of kCount elements.
 template <class T, size_t kCount>

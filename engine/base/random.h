@@ -23,6 +23,11 @@ class Random {
     return static_cast<__uint128_t>(Next()) * bound >> 64;
   }
 
+  // Returns a number in [0, 1).
+  constexpr double Fraction() {
+    return static_cast<double>(Next() >> 11) * 0x1p-53;
+  }
+
  private:
   uint64_t state_;
 };

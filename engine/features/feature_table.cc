@@ -1,7 +1,5 @@
 #include "engine/features/feature_table.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -16,6 +14,7 @@
 #include "engine/features/row_heap.h"
 #include "engine/memory/memory.h"
 #include "engine/memory/stream_copy.h"
+#include "engine/os/mapping.h"
 
 namespace aethergraph {
 namespace {
@@ -348,11 +347,11 @@ uint64_t FeatureTable::bytes() const {
 
 uint64_t FeatureTable::memory() const {
   if (resident_ || segments_.empty()) return 0;
-  const uint64_t page_bytes = getpagesize();  // Up to 64 KiB on Arm.
   const uint64_t all_pages = segments_.size() * segments_.front().memory.size();
   const uint64_t heap = heap_ != nullptr ? heap_->bytes() : 0;
-  return std::max(bytes(), std::min(bytes() + scattered_rows_ * page_bytes,
-                                    all_pages + heap));
+  return std::max(bytes(),
+                  std::min<uint64_t>(bytes() + scattered_rows_ * PageBytes(),
+                                     all_pages + heap));
 }
 
 }  // namespace aethergraph

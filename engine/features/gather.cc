@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "engine/base/status.h"
 #include "engine/memory/memory.h"
+#include "engine/memory/ragged.h"
 #include "engine/memory/stream_copy.h"
 
 namespace aethergraph {
@@ -47,5 +49,16 @@ template void GatherRows(const Array&, std::span<const uint32_t>,
                          std::span<std::byte>);
 template void GatherRows(const Array&, std::span<const uint64_t>,
                          std::span<std::byte>);
+
+absl::StatusOr<Array> GatherArray(const Array& column,
+                                  std::span<const uint64_t> ids) {
+  if (IsRagged(column.dtype)) {
+    return TakeRows(column, ids.size(), [&](uint64_t row) { return ids[row]; });
+  }
+  Array taken = {column.dtype, WithRows(ids.size(), column.row_shape()), {}};
+  AG_ASSIGN_OR_RETURN(taken.data, Allocate(ids.size() * column.row_bytes()));
+  GatherRows(column, ids, taken.data.bytes());
+  return taken;
+}
 
 }  // namespace aethergraph

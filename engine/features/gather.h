@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <span>
 
+#include "absl/status/statusor.h"
 #include "engine/memory/array.h"
 
 namespace aethergraph {
@@ -18,6 +19,10 @@ namespace aethergraph {
 template <class Id>
 void GatherRows(const Array& column, std::span<const Id> ids,
                 std::span<std::byte> out);
+
+// Returns those rows as a new array. `column` may also be ragged.
+absl::StatusOr<Array> GatherArray(const Array& column,
+                                  std::span<const uint64_t> ids);
 
 }  // namespace aethergraph
 

@@ -67,10 +67,14 @@ bool AnyFrameFollows(const Buffer& file, uint64_t offset) {
 
 }  // namespace
 
-absl::StatusOr<Buffer> JoinPieces(Pieces pieces) {
-  size_t size = 0;
+uint64_t SizeOf(Pieces pieces) {
+  uint64_t size = 0;
   for (const std::span<const std::byte> piece : pieces) size += piece.size();
-  AG_ASSIGN_OR_RETURN(Buffer joined, Allocate(size));
+  return size;
+}
+
+absl::StatusOr<Buffer> JoinPieces(Pieces pieces) {
+  AG_ASSIGN_OR_RETURN(Buffer joined, Allocate(SizeOf(pieces)));
   std::byte* next = joined.data();
   for (const std::span<const std::byte> piece : pieces) {
     next = std::ranges::copy(piece, next).out;
@@ -122,8 +126,8 @@ absl::Status LogWriter::Commit(Pieces payload) {
 
 absl::Status LogWriter::Append(Pieces payload) {
   FrameHeader header = {};
+  header.size = SizeOf(payload);
   for (const std::span<const std::byte> piece : payload) {
-    header.size += piece.size();
     header.payload_checksum = Crc32c(piece, header.payload_checksum);
   }
   header.checksum = header.ExpectedChecksum(size_);

@@ -28,6 +28,8 @@ inline constexpr uint32_t kNewestLogVersion = 2;
 // The bytes of a frame's payload, in pieces that follow one another.
 using Pieces = std::span<const std::span<const std::byte>>;
 
+uint64_t SizeOf(Pieces pieces);
+
 // Returns a copy of the pieces, end to end.
 absl::StatusOr<Buffer> JoinPieces(Pieces pieces);
 

@@ -13,6 +13,8 @@ namespace aethergraph {
 namespace {
 
 absl::Status ForEachOwnRow(const Array& column, Shard shard, PieceSink visit) {
+  // Rows without bytes may be billions, even in a tiny file.
+  if (column.data.empty()) return absl::OkStatus();
   for (uint64_t id = shard.index; id < column.rows(); id += shard.stride()) {
     AG_ASSIGN_OR_RETURN(const RowSpan row, RowAt(column, id));
     AG_RETURN_IF_ERROR(visit(row));

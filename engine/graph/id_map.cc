@@ -69,6 +69,12 @@ absl::StatusOr<std::string_view> IdMap::IdOf(uint64_t node) const {
   return Corrupt("the id of node ", node, " lies outside the id map");
 }
 
+std::string IdMap::TextOf(uint64_t node) const {
+  if (kind() == ExternalIds::kText) return std::string(IdOf(node).value_or(""));
+  return kind() == ExternalIds::kInt64 ? absl::StrCat(ids.As<int64_t>()[node])
+                                       : absl::StrCat(ids.As<uint64_t>()[node]);
+}
+
 absl::StatusOr<bool> IdMap::HasId(uint64_t node) const {
   if (node >= size() || num_ids() == size()) return node < size();
   AG_ASSIGN_OR_RETURN(const std::string_view id, IdOf(node));

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -38,6 +39,8 @@ struct IdMap {
   // Returns the external id of `node`, which must be below size(): its text, or
   // the eight bytes of its integer.
   absl::StatusOr<std::string_view> IdOf(uint64_t node) const;
+  // Returns that id as a message shows it.
+  std::string TextOf(uint64_t node) const;
   absl::StatusOr<bool> HasId(uint64_t node) const;
   // Returns the node that has the external `id`, given in the form that IdOf
   // returns, or nullopt if there is none.

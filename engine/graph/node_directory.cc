@@ -249,7 +249,7 @@ absl::Status NodeDirectory::FlattenInto(StaticGraph& graph,
     const uint64_t count = graph.schema().node_types[node_type].count;
     AG_ASSIGN_OR_RETURN(deleted, Allocate((count + 7) / 8));
     for (uint64_t node = 0; node < count; ++node) {
-      if (IsDeleted(node)) deleted.As<uint8_t>()[node / 8] |= 1 << node % 8;
+      if (IsDeleted(node)) Mark(deleted.bytes(), node);
     }
   }
   AG_RETURN_IF_ERROR(graph.SetDeletedNodes(node_type, deleted));

@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/base/bitmap.h"
 #include "engine/base/buffer.h"
 #include "engine/graph/external.h"
 #include "engine/graph/id_index.h"
@@ -30,8 +31,7 @@ class NodeDirectory {
   NodeDirectory(const StaticGraph& base, uint32_t node_type);
 
   bool IsDeleted(uint64_t node) const {
-    const std::span<const uint8_t> bits = deleted_in_base_.As<uint8_t>();
-    return (node / 8 < bits.size() && (bits[node / 8] >> node % 8 & 1) != 0) ||
+    return IsMarked(deleted_in_base_.bytes(), node) ||
            (!deleted_since_.empty() && deleted_since_.Contains(*arena_, node));
   }
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "engine/base/bitmap.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
 #include "engine/memory/memory.h"
@@ -13,24 +14,19 @@
 namespace aethergraph {
 namespace {
 
-bool IsMarked(const Buffer& bitmap, uint64_t row) {
-  return row / 8 < bitmap.size() &&
-         (bitmap.As<uint8_t>()[row / 8] >> row % 8 & 1) != 0;
-}
-
 // Returns `column` with zeros, or empty rows, where `bitmap` marks them. A
 // dense column is copied only if one of those is not zero yet.
 absl::StatusOr<Array> WithZerosFor(const Buffer& bitmap, const Array& column) {
   if (IsRagged(column.dtype)) {
     return TakeRows(column, column.rows(), [&](uint64_t row) {
-      return IsMarked(bitmap, row) ? column.rows() : row;
+      return IsMarked(bitmap.bytes(), row) ? column.rows() : row;
     });
   }
   const size_t row_bytes = column.row_bytes();
   Buffer copy;
   for (uint64_t row = 0;
        row < std::min<uint64_t>(column.rows(), 8 * bitmap.size()); ++row) {
-    if (!IsMarked(bitmap, row)) continue;
+    if (!IsMarked(bitmap.bytes(), row)) continue;
     const auto bytes =
         column.data.Slice(row * row_bytes, row_bytes).As<uint8_t>();
     if (std::ranges::count(bytes, 0) == std::ssize(bytes)) continue;

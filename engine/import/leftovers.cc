@@ -7,6 +7,7 @@
 #include "engine/base/status.h"
 #include "engine/formats/data_directory.h"
 #include "engine/formats/generation.h"
+#include "engine/os/mapping.h"
 #include "engine/os/staged_write.h"
 
 namespace aethergraph {
@@ -29,7 +30,7 @@ absl::Status ClearLeftovers(const Path& output) {
   const Path parent = target.parent_path();
   for (const std::string& name :
        ListDirectory(parent).value_or(std::vector<std::string>())) {
-    if (name.starts_with("aeth-spill-")) {
+    if (name.starts_with(kTemporaryFilePrefix)) {
       files.Remove(parent / name).IgnoreError();
     }
   }

@@ -1,4 +1,4 @@
-// Every change that the engine makes on disk goes through this interface, so
+// Every change on disk that must be durable goes through this interface, so
 // that tests can fail any one call or drop what was not synced. Errors name the
 // path.
 

@@ -147,10 +147,8 @@ absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket) {
   std::array parts = {message.payload, iovec{reason.data(), reason.size() - 1}};
   message.header.msg_iov = parts.data();
   message.header.msg_iovlen = parts.size();
-  if (os::Uninterrupted([&] {
-        return recvmsg(socket.get(), &message.header,
-                       os::ReceiveDescriptorFlags());
-      }) < 0) {
+  if (os::Uninterrupted(
+          [&] { return os::ReceiveMessage(socket, message.header); }) < 0) {
     if (errno == EAGAIN) {
       return absl::DeadlineExceededError("the peer did not answer in time");
     }
@@ -167,7 +165,6 @@ absl::StatusOr<LabelledDescriptor> ReceiveDescriptor(const Descriptor& socket) {
   }
   int fd = -1;
   std::memcpy(&fd, CMSG_DATA(control), sizeof(fd));
-  fcntl(fd, F_SETFD, FD_CLOEXEC);  // Only Linux has done so already.
   return LabelledDescriptor{message.label, Descriptor(fd)};
 }
 

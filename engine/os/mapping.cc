@@ -18,8 +18,6 @@ namespace {
 
 constexpr size_t kLargestMapping = size_t{1} << 46;
 
-size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
-
 // Returns the distance from `address` up to a multiple of `alignment`.
 size_t PaddingTo(const std::byte* address, size_t alignment) {
   return -reinterpret_cast<uintptr_t>(address) % alignment;
@@ -58,13 +56,15 @@ absl::StatusOr<struct stat> Stat(const Descriptor& file) {
 
 }  // namespace
 
+size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
+
 absl::StatusOr<Buffer> MapMemory(size_t size) {
   return Map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 }
 
 absl::StatusOr<Buffer> MapTemporaryFile(const std::filesystem::path& directory,
                                         size_t size) {
-  std::string name = directory / "aeth-spill-XXXXXX";
+  std::string name = directory / absl::StrCat(kTemporaryFilePrefix, "XXXXXX");
   const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
   // An import may clear the name first, as if a killed process had left it.
   if (!file.valid() || (unlink(name.c_str()) != 0 && errno != ENOENT)) {

@@ -18,12 +18,19 @@ namespace aethergraph {
 
 inline constexpr size_t kHugePage = size_t{2} << 20;
 
+// The size of an ordinary page, which on Arm may be as much as 64 KiB.
+size_t PageBytes();
+
 constexpr size_t RoundUp(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
 // Maps zeroed memory that is private to this process.
 absl::StatusOr<Buffer> MapMemory(size_t size);
+
+// How the name of a file of MapTemporaryFile starts, for the moment in which it
+// has one.
+inline constexpr char kTemporaryFilePrefix[] = "aeth-spill-";
 
 // Maps zeroed memory that is backed by an unlinked file in `directory`, so that
 // the kernel can page it out. The disk space is allocated at once.

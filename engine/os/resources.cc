@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "engine/os/cgroup.h"
+#include "engine/os/mapping.h"
 
 namespace aethergraph {
 namespace {
@@ -28,8 +29,7 @@ constinit std::atomic<uint64_t> lowered_limit = UINT64_MAX;
 }  // namespace
 
 uint64_t MemoryLimit() {
-  static const uint64_t physical =
-      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  static const uint64_t physical = sysconf(_SC_PHYS_PAGES) * PageBytes();
   return std::min({physical, OwnLimits().memory_bytes, lowered_limit.load()});
 }
 

@@ -3,8 +3,6 @@
 
 #include <dlfcn.h>
 
-#include <initializer_list>
-
 #include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -16,14 +14,8 @@ namespace aethergraph {
 // functions and then check status() once.
 class SharedLibrary {
  public:
-  // Loads the first library of `names` that can be loaded.
-  SharedLibrary(std::initializer_list<const char*> names) {
-    for (const char* name : names) {
-      handle_ = dlopen(name, RTLD_NOW);
-      if (handle_ != nullptr) break;
-      RecordError();
-    }
-    if (handle_ != nullptr) status_ = absl::OkStatus();
+  explicit SharedLibrary(const char* name) : handle_(dlopen(name, RTLD_NOW)) {
+    if (handle_ == nullptr) RecordError();
   }
 
   // Sets `function` to the symbol `name`, or to null if the library lacks it.
@@ -46,7 +38,7 @@ class SharedLibrary {
     status_.Update(absl::FailedPreconditionError(dlerror()));
   }
 
-  void* handle_ = nullptr;
+  void* handle_;
   absl::Status status_;
 };
 

@@ -6,6 +6,7 @@
 #ifndef AETHERGRAPH_ENGINE_OS_SYSTEM_H_
 #define AETHERGRAPH_ENGINE_OS_SYSTEM_H_
 
+#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include <cerrno>
@@ -74,8 +75,8 @@ int LocalSocketType();
 // The name of such a socket: a path, or "@" and a name in Linux's abstract
 // namespace.
 std::string LocalSocketName(uint64_t id);
-// The flags of recvmsg that keep received descriptors from being inherited.
-int ReceiveDescriptorFlags();
+// Does what recvmsg does, for a message that may bring one descriptor.
+ssize_t ReceiveMessage(const Descriptor& socket, msghdr& message);
 
 // Reads up to kMostDatagrams that are waiting, each into its own slot, whose
 // iov_len becomes the datagram's size. Returns their number.

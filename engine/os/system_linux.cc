@@ -97,7 +97,9 @@ std::string LocalSocketName(uint64_t id) {
   return absl::StrCat("@aethergraph-", absl::Hex(id));
 }
 
-int ReceiveDescriptorFlags() { return MSG_CMSG_CLOEXEC; }
+ssize_t ReceiveMessage(const Descriptor& socket, msghdr& message) {
+  return recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
+}
 
 size_t ReceiveDatagrams(const Descriptor& socket, std::span<iovec> slots) {
   std::array<mmsghdr, kMostDatagrams> headers;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -116,7 +117,16 @@ std::string LocalSocketName(uint64_t id) {
   return absl::StrCat("/tmp/aethergraph-", absl::Hex(id));
 }
 
-int ReceiveDescriptorFlags() { return 0; }
+ssize_t ReceiveMessage(const Descriptor& socket, msghdr& message) {
+  const ssize_t size = recvmsg(socket.get(), &message, 0);
+  const cmsghdr* const control = size < 0 ? nullptr : CMSG_FIRSTHDR(&message);
+  if (control != nullptr && control->cmsg_type == SCM_RIGHTS) {
+    int fd = -1;
+    std::memcpy(&fd, CMSG_DATA(control), sizeof(fd));
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+  return size;
+}
 
 size_t ReceiveDatagrams(const Descriptor& socket, std::span<iovec> slots) {
   size_t count = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/base/bitmap.h"
 #include "engine/base/status.h"
 #include "engine/features/gather.h"
 #include "engine/graph/csr_builder.h"
@@ -37,17 +38,8 @@ absl::StatusOr<std::vector<NodeId>> Invert(std::span<const int64_t> order,
 
 absl::StatusOr<Array> PermuteRows(const Array& column,
                                   std::span<const int64_t> order) {
-  if (IsRagged(column.dtype)) {
-    return TakeRows(column, order.size(),
-                    [&](uint64_t row) -> uint64_t { return order[row]; });
-  }
-  Array moved = {column.dtype, column.shape, {}};
-  AG_ASSIGN_OR_RETURN(moved.data, Allocate(column.data.size()));
-  GatherRows(
-      column,
-      std::span(reinterpret_cast<const uint64_t*>(order.data()), order.size()),
-      moved.data.bytes());
-  return moved;
+  return GatherArray(
+      column, {reinterpret_cast<const uint64_t*>(order.data()), order.size()});
 }
 
 absl::StatusOr<Topology::Parts> PermuteEdges(const StaticGraph& graph,
@@ -102,8 +94,7 @@ absl::Status PermuteDeletedNodes(const StaticGraph& graph, TypeId type,
   if (old.empty()) return absl::OkStatus();
   AG_ASSIGN_OR_RETURN(Buffer moved, Allocate((new_ids.size() + 7) / 8));
   for (uint64_t node = 0; node < old.size() * 8; ++node) {
-    if ((old.As<uint8_t>()[node / 8] >> node % 8 & 1) == 0) continue;
-    moved.As<uint8_t>()[new_ids[node] / 8] |= 1 << new_ids[node] % 8;
+    if (IsMarked(old.bytes(), node)) Mark(moved.bytes(), new_ids[node]);
   }
   return permuted.SetDeletedNodes(type.index, std::move(moved));
 }

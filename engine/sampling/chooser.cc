@@ -143,7 +143,7 @@ absl::StatusOr<std::span<const NodeId>> Chooser::NeighborsOf(
   if (row.degree > UINT32_MAX) {
     return OverLimit("the method labor takes nodes of fewer than 2^32 edges");
   }
-  if (!PatchedRows::IsPatched(row.first)) {
+  if (TaggedPosition::KindOf(row.first) == RowKind::kInIndex) {
     if (const auto stored = index.edges.StoredNeighbors(row, live_rows_)) {
       return *stored;
     }

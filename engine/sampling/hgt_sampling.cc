@@ -29,8 +29,7 @@ class SumTree {
   // Draws an index, and sets its weight to zero.
   size_t Take(Random& random) {
     const size_t size = sums_.size() / 2;
-    double point =
-        static_cast<double>(random.Next() >> 11) * 0x1p-53 * sums_[1];
+    double point = random.Fraction() * sums_[1];
     size_t leaf = 1;
     while (leaf < size) {
       leaf *= 2;

@@ -7,6 +7,7 @@
 #include "engine/graph/edge_scan.h"
 #include "engine/graph/time_search.h"
 #include "engine/memory/process_budget.h"
+#include "engine/sampling/tagged_position.h"
 
 namespace aethergraph {
 
@@ -115,21 +116,22 @@ absl::Status HubRows::Locate(const Frontier& frontier,
   }
   for (size_t i = 0; i < parts.size(); ++i) {
     const uint64_t rank = parts[i].first - located_[i].first;
-    rows[node_indexes_[i]] = {kFirstPosition + (i << kRankBits) + rank,
+    rows[node_indexes_[i]] = {TaggedPosition{RowKind::kHub, i, rank}.Encode(),
                               parts[i].degree};
   }
   return absl::OkStatus();
 }
 
 SummedRow HubRows::SumsOf(const Row& positions) const {
-  return summed_[RowOf(positions.first)].Part(
-      {RankOf(positions.first), positions.degree});
+  const TaggedPosition first = TaggedPosition::Decode(positions.first);
+  return summed_[first.row].Part({first.rank, positions.degree});
 }
 
 absl::Status HubRows::Resolve(std::span<uint64_t> positions,
                               NodeId* neighbors) const {
   for (uint64_t& position : positions) {
-    position = located_[RowOf(position)].first + RankOf(position);
+    const TaggedPosition parts = TaggedPosition::Decode(position);
+    position = located_[parts.row].first + parts.rank;
   }
   return live_.Resolve(positions, neighbors, live_rows_);
 }

@@ -37,10 +37,6 @@ class HubRows {
     return edits >= kMinEdits && edits / kEditsForOneDraw > fanout;
   }
 
-  // The positions of these rows differ from those of an index, and from those
-  // of a patched row.
-  static bool IsOfHub(uint64_t position) { return position >= kFirstPosition; }
-
   // Removes all rows.
   void Reset();
 
@@ -60,10 +56,6 @@ class HubRows {
   absl::Status Resolve(std::span<uint64_t> positions, NodeId* neighbors) const;
 
  private:
-  static constexpr uint64_t kFirstPosition = uint64_t{3} << 62;
-  // A position holds a rank in this many low bits, and the index of its row
-  // above those.
-  static constexpr int kRankBits = 48;
   // Past this many bytes, the sums of base rows are forgotten, unless they are
   // those of a single row.
   static constexpr uint64_t kMaxBaseSumsBytes = uint64_t{32} << 20;
@@ -81,13 +73,6 @@ class HubRows {
   };
   // An edge type, a direction, the position of the weights, and a node.
   using RowKey = std::tuple<uint32_t, Direction, size_t, NodeId>;
-
-  static size_t RowOf(uint64_t position) {
-    return (position - kFirstPosition) >> kRankBits;
-  }
-  static uint64_t RankOf(uint64_t position) {
-    return position % (uint64_t{1} << kRankBits);
-  }
 
   // Reads all the weights of the row.
   static absl::StatusOr<BaseSums> SumBase(const Snapshot& snapshot,

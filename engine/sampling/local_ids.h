@@ -37,8 +37,8 @@ class LocalIds {
  public:
   enum class Table : uint8_t { kAuto, kDirect, kHashed };
 
-  // The arguments let tests and benchmarks force one kind of table, or start
-  // with a floor that is about to overflow.
+  // `table` forces one kind of table. `floor` lets a test start with a floor
+  // that is about to overflow.
   explicit LocalIds(Table table = Table::kAuto, uint32_t floor = 1)
       : policy_(table), floor_(floor) {}
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_set.h"
+#include "engine/base/bitmap.h"
 #include "engine/base/random.h"
 #include "engine/base/status.h"
 #include "engine/sampling/edge_finder.h"
@@ -46,7 +47,7 @@ struct EndNodes {
         barred(barred) {}
 
   bool IsBarred(NodeId node) const {
-    return node / 8 < barred.size() && (barred[node / 8] >> node % 8 & 1) != 0;
+    return IsMarked(std::as_bytes(std::span(barred)), node);
   }
 
   NodeTimes times;

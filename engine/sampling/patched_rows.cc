@@ -25,7 +25,8 @@ absl::Status PatchedRows::Reset(size_t runs) {
 
 Row PatchedRows::EndRow(const Row& in_index, const uint64_t* index_sums) {
   const size_t begin = std::exchange(end_of_rows_, end_of_runs_);
-  const uint64_t first = kFirstPosition + (rows_.size() << kRankBits);
+  const uint64_t first =
+      TaggedPosition{RowKind::kPatched, rows_.size(), 0}.Encode();
   rows_.push_back({runs_.span().subspan(begin, end_of_runs_ - begin), in_index,
                    index_sums});
   return {first, rows_.back().size() - 1};
@@ -38,8 +39,9 @@ absl::Status PatchedRows::Resolve(const Adjacency& index,
   hub_positions_.clear();
   hub_indexes_.clear();
   for (size_t i = 0; i < positions.size(); ++i) {
-    if (!IsPatched(positions[i])) continue;
-    if (HubRows::IsOfHub(positions[i])) {
+    const RowKind kind = TaggedPosition::KindOf(positions[i]);
+    if (kind == RowKind::kInIndex) continue;
+    if (kind == RowKind::kHub) {
       hub_indexes_.push_back(i);
       hub_positions_.push_back(std::exchange(positions[i], 0));
       continue;

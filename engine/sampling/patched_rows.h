@@ -21,6 +21,7 @@
 #include "engine/graph/adjacency.h"
 #include "engine/memory/scratch.h"
 #include "engine/sampling/hub_rows.h"
+#include "engine/sampling/tagged_position.h"
 
 namespace aethergraph {
 
@@ -72,14 +73,9 @@ struct PatchedRow {
 // Does for a patched row what its namesake in weights.h does.
 uint64_t FindWeighted(const PatchedRow& row, uint64_t point);
 
-// A block of patched rows. Their positions differ from all those of the index,
-// so one draw can take both kinds of row. So do those of its hubs.
+// A block of patched rows, whose edges each have a TaggedPosition.
 class PatchedRows {
  public:
-  static bool IsPatched(uint64_t position) {
-    return position >= kFirstPosition;
-  }
-
   // Removes all rows, and makes room for `runs` runs.
   absl::Status Reset(size_t runs);
 
@@ -95,8 +91,9 @@ class PatchedRows {
 
   // Returns the rest of a row that has runs, from one of its positions on.
   PatchedRow From(uint64_t position) const {
-    PatchedRow row = rows_[(position - kFirstPosition) >> kRankBits];
-    row.first = position % (uint64_t{1} << kRankBits);
+    const TaggedPosition parts = TaggedPosition::Decode(position);
+    PatchedRow row = rows_[parts.row];
+    row.first = parts.rank;
     return row;
   }
 
@@ -105,11 +102,6 @@ class PatchedRows {
                        NodeId* neighbors);
 
  private:
-  static constexpr uint64_t kFirstPosition = uint64_t{1} << 63;
-  // A patched position holds a rank in this many low bits, and the index of its
-  // row above those.
-  static constexpr int kRankBits = 48;
-
   std::vector<PatchedRow> rows_;
   Scratch<PatchedRow::Run> runs_;
   size_t end_of_rows_ = 0;  // The number of runs that belong to `rows_`.

@@ -90,8 +90,8 @@ enum class Negatives : uint8_t {
 // Which nodes the negatives are made of. A node has appeared once it has an
 // edge with a time no later than the link's; see node_times.h.
 enum class NegativePool : uint8_t {
-  // Like kAppeared if edges have times, but like kAny if no such node fits, if
-  // the query has candidates, or if a live graph lacks an index that it takes.
+  // Like kAppeared if edges have times, but like kAny if no such node fits or
+  // the query has candidates.
   kDefault,
   kAny,
   kAppeared,

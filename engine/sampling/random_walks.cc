@@ -17,11 +17,6 @@ namespace {
 constexpr size_t kWalksInBlock = 2048;
 constexpr uint64_t kMaxProposals = 32;
 
-// Returns a number in [0, 1).
-double Fraction(Random& random) {
-  return static_cast<double>(random.Next() >> 11) * 0x1p-53;
-}
-
 SamplingOptions OptionsOf(const RandomWalksQuery& query) {
   return {.direction = Direction::kOut,
           .weight_attribute = query.weight_attribute};
@@ -146,7 +141,7 @@ class Walks {
     for (size_t i = 0; i < edges.size(); ++i) {
       const Walker& walker = proposing_[edges.owners[i]];
       const NodeId next = edges.neighbors[i];
-      const double needed = Fraction(random) * largest_bias_;
+      const double needed = random.Fraction() * largest_bias_;
       // Most proposals are settled without looking for an edge.
       double bias = least;
       if (next == walker.previous) {
@@ -200,7 +195,7 @@ class Walks {
           BiasOf(walker, end, std::ranges::binary_search(nodes_, end));
       if (!weights.empty()) share *= weights[i] / unit;
       total += share;
-      if (Fraction(random) * total < share) next = end;
+      if (random.Fraction() * total < share) next = end;
     }
     moved_.push_back(walker.To(next));
     return absl::OkStatus();

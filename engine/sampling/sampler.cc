@@ -37,9 +37,11 @@ absl::StatusOr<Batch> Sampler::Sample(const Snapshot& snapshot,
       return Sample(snapshot, query, context, SampleByVisits);
     case Method::kHgt:
       return Sample(snapshot, query, context, SampleByBudgets);
-    default:
-      return Sample(snapshot, query, context, SampleNeighbors);
+    case Method::kUniform:
+    case Method::kLabor:
+      break;
   }
+  return Sample(snapshot, query, context, SampleNeighbors);
 }
 
 absl::StatusOr<Batch> Sampler::Sample(const Snapshot& snapshot,

@@ -18,8 +18,8 @@ namespace aethergraph {
 using SamplingAlgorithm = absl::FunctionRef<absl::Status(SubgraphBuilder&)>;
 
 // Owns the working memory for sampling, so only one thread at a time may use
-// it. Once that memory has grown to the size of the batches, sampling from
-// nodes allocates nothing.
+// it. Once that memory has grown to the size of the batches, plain neighbor
+// sampling from nodes allocates nothing.
 class Sampler {
  public:
   // Samples by the query's method.

@@ -144,11 +144,14 @@ absl::StatusOr<uint64_t> DrawWeighted(std::span<const Row> rows,
   constexpr size_t kAhead = 4;
   uint64_t total = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kAhead < rows.size() && !HubRows::IsOfHub(rows[i + kAhead].first)) {
+    if (i + kAhead < rows.size()) {
       const Row& next = rows[i + kAhead];
-      PrefetchSums(sums, PatchedRows::IsPatched(next.first)
-                             ? patched.From(next.first).in_index
-                             : next);
+      const RowKind kind = TaggedPosition::KindOf(next.first);
+      if (kind == RowKind::kInIndex) {
+        PrefetchSums(sums, next);
+      } else if (kind == RowKind::kPatched) {
+        PrefetchSums(sums, patched.From(next.first).in_index);
+      }
     }
     const auto [first, degree] = rows[i];
     if (degree == 0) continue;
@@ -158,8 +161,9 @@ absl::StatusOr<uint64_t> DrawWeighted(std::span<const Row> rows,
           .Draw(plan, offsets, memory);
     };
     const auto draw_any_row = [&] {
-      if (HubRows::IsOfHub(first)) return draw(patched.hubs().SumsOf(rows[i]));
-      return PatchedRows::IsPatched(first)
+      const RowKind kind = TaggedPosition::KindOf(first);
+      if (kind == RowKind::kHub) return draw(patched.hubs().SumsOf(rows[i]));
+      return kind == RowKind::kPatched
                  ? draw(patched.From(first))
                  : draw(std::span(sums + first, degree + 1));
     };

@@ -90,6 +90,16 @@ absl::Status Admission::Add(Operation operation, const RowFilter& filter) {
   return Append(std::move(operation));
 }
 
+absl::Status Admission::AddBatch(const WriteBatch& batch) {
+  Reserve(batch.operations.size());
+  return AllOrNothing([&] {
+    AG_RETURN_IF_ERROR(
+        AdmitEach(batch, [&](const Operation& one) { return Add(one); }));
+    // Each operation may have brought others with it.
+    return CheckOperationCount(size());
+  });
+}
+
 absl::Status Admission::Append(Operation&& operation) {
   AG_RETURN_IF_ERROR(Admit(operation, schema_));
   std::optional<TypeId> reshaped;

@@ -48,6 +48,9 @@ class Admission {
   // Admits one operation. Call it only inside AllOrNothing.
   absl::Status Add(Operation operation, const RowFilter& filter = nullptr);
 
+  // Admits all of a batch's operations, or none.
+  absl::Status AddBatch(const WriteBatch& batch);
+
   // Makes room for this many more operations.
   void Reserve(size_t count);
 

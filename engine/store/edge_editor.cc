@@ -18,11 +18,6 @@ std::vector<EdgeChange> ChangesIn(Direction direction, EdgeEditor::Ids src,
                                       : SortedChanges(dst, src);
 }
 
-EdgeEnds EndsOf(Direction direction, NodeId row, NodeId neighbor) {
-  return direction == Direction::kOut ? EdgeEnds{row, neighbor}
-                                      : EdgeEnds{neighbor, row};
-}
-
 }  // namespace
 
 absl::Status EdgeEditor::Change(int sign, size_t edges, const auto& change,
@@ -35,7 +30,7 @@ absl::Status EdgeEditor::Change(int sign, size_t edges, const auto& change,
                           NodeId row, NodeId neighbor, uint64_t id,
                           int64_t time) {
       if (!counts) return;
-      const auto [src, dst] = EndsOf(direction, row, neighbor);
+      const auto [src, dst] = EdgeEnds::Of(direction, row, neighbor);
       info_.count += sign;
       state_.journal_.Add(ChangeJournal::Ends(src, dst));
       if (changed != nullptr) changed->Add(src, dst, id, time);
@@ -173,7 +168,7 @@ absl::Status EdgeEditor::DeleteAround(uint32_t node_type,
     AG_ASSIGN_OR_RETURN(const Adjacency index, state_.Edges(type_, read));
     const auto add = [&](NodeId row, NodeId neighbor, uint64_t) {
       if (!indexed && !std::ranges::binary_search(nodes, neighbor)) return;
-      const auto [src, dst] = EndsOf(read, row, neighbor);
+      const auto [src, dst] = EdgeEnds::Of(read, row, neighbor);
       edges.Add(src, dst);
     };
     const uint64_t rows = state_.schema_.node_types[info_.row_type(read)].count;
@@ -192,7 +187,7 @@ absl::Status EdgeEditor::AdaptToAttributes() {
         state_.schema_.node_types[info_.row_type(primary())].count;
     AG_RETURN_IF_ERROR(ForEachEdge(
         index, AllNodes(rows), [&](NodeId row, NodeId neighbor, uint64_t id) {
-          const auto [src, dst] = EndsOf(primary(), row, neighbor);
+          const auto [src, dst] = EdgeEnds::Of(primary(), row, neighbor);
           if (id == kNoEdgeId) pairs.emplace_back(src, dst);
         }));
   }

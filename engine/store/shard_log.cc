@@ -37,14 +37,7 @@ absl::StatusOr<Array> OwnRowsOf(const UpdateFeatures& update, Shard shard) {
   for (size_t i = 0; i < ids.size(); ++i) {
     if (shard.Owns(ids[i])) positions.push_back(i);
   }
-  if (IsRagged(all.dtype)) {
-    return TakeRows(all, positions.size(),
-                    [&](uint64_t row) { return positions[row]; });
-  }
-  Array own = {all.dtype, WithRows(positions.size(), all.row_shape()), {}};
-  AG_ASSIGN_OR_RETURN(own.data, Allocate(positions.size() * all.row_bytes()));
-  GatherRows<uint64_t>(all, positions, own.data.bytes());
-  return own;
+  return GatherArray(all, positions);
 }
 
 // Each of these returns whether it has changed the operation.

@@ -54,8 +54,7 @@ absl::StatusOr<std::optional<EdgeEnds>> Snapshot::FindEdgeIn(
   const NodeId row = base->RowAt(*position);
   const NodeId neighbor = base->neighbors.As<NodeId>()[*position];
   if (neighbor >= base->num_columns) return base->BadEntry(*position);
-  return direction == Direction::kOut ? EdgeEnds{row, neighbor}
-                                      : EdgeEnds{neighbor, row};
+  return EdgeEnds::Of(direction, row, neighbor);
 }
 
 absl::StatusOr<bool> Snapshot::HasEdge(uint32_t edge_type, uint64_t id) const {

@@ -39,6 +39,12 @@ namespace aethergraph {
 std::string LostAttributeCursor(TypeId type, std::string_view attribute);
 
 struct EdgeEnds {
+  // Returns the ends of the edge to `neighbor` in a row of an index.
+  static EdgeEnds Of(Direction direction, NodeId row, NodeId neighbor) {
+    return direction == Direction::kOut ? EdgeEnds{row, neighbor}
+                                        : EdgeEnds{neighbor, row};
+  }
+
   NodeId src;
   NodeId dst;
 };

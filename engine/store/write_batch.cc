@@ -90,20 +90,27 @@ absl::Status Admit(const Operation& operation, Schema& schema) {
   return absl::OkStatus();
 }
 
-absl::Status Admit(const WriteBatch& batch, Schema& schema) {
+absl::Status AdmitEach(
+    const WriteBatch& batch,
+    absl::FunctionRef<absl::Status(const Operation&)> admit) {
   if (batch.key.size() > kMaxKeyBytes) {
     return OverLimit("an idempotency key has at most ", kMaxKeyBytes, " bytes");
   }
   AG_RETURN_IF_ERROR(CheckOperationCount(batch.operations.size()));
-  Schema after = schema;
   for (size_t i = 0; i < batch.operations.size(); ++i) {
-    absl::Status status = Admit(batch.operations[i], after);
-    if (!status.ok()) {
-      return batch.operations.size() == 1
-                 ? status
-                 : At(absl::StrCat("write ", i + 1, " of the batch"), status);
-    }
+    absl::Status status = admit(batch.operations[i]);
+    if (status.ok()) continue;
+    return batch.operations.size() == 1
+               ? status
+               : At(absl::StrCat("write ", i + 1, " of the batch"), status);
   }
+  return absl::OkStatus();
+}
+
+absl::Status Admit(const WriteBatch& batch, Schema& schema) {
+  Schema after = schema;
+  AG_RETURN_IF_ERROR(AdmitEach(
+      batch, [&](const Operation& one) { return Admit(one, after); }));
   schema = std::move(after);
   return absl::OkStatus();
 }

@@ -22,6 +22,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/graph/external.h"
@@ -68,7 +69,8 @@ struct InsertEdges {
 // Removes every copy of each pair. An absent pair is no error.
 struct DeleteEdges {
   static constexpr std::string_view kName = "delete_edges";
-  // Marks an operation that may leave its `edge_type` with fewer edges.
+  // Marks an operation that may remove edges: of its `edge_type`, or of any
+  // type if it has no such member.
   static constexpr bool kRemovesEdges = true;
   static constexpr std::array kFields = {"edge_type", "src", "dst",
                                          "external_src", "external_dst"};
@@ -312,6 +314,11 @@ absl::Status AdmitAlone(const Operation& operation, Schema& schema);
 // the edges tell which ones match.
 std::vector<Operation> MirrorsOf(const Operation& operation,
                                  const Schema& schema);
+
+// Checks the batch's limits, and calls `admit` on each operation in turn. An
+// error says which operation it is about.
+absl::Status AdmitEach(const WriteBatch& batch,
+                       absl::FunctionRef<absl::Status(const Operation&)> admit);
 
 // Admits each operation of the batch. On an error, the schema is as it was.
 absl::Status Admit(const WriteBatch& batch, Schema& schema);

@@ -39,8 +39,7 @@ absl::Status WriteLog::Append(uint64_t first_epoch, uint32_t version,
     if (keeping_) kept_.Add(path, first_epoch, keep_bytes_).IgnoreError();
   }
   tail_.last_frame = file_->size();
-  uint64_t size = 0;
-  for (const std::span<const std::byte> piece : frame) size += piece.size();
+  const uint64_t size = SizeOf(frame);
   tail_.bytes += size;
   const Latency::Timer timer(syncing);
   AG_RETURN_IF_ERROR(file_->Commit(frame));

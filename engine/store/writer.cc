@@ -24,23 +24,6 @@ Counter failures("store_failures_total", "Failures that stopped writes");
 Counter waits("store_write_waits_total",
               "Writes that waited for a checkpoint to free memory");
 
-absl::Status AdmitAll(const WriteBatch& batch, Admission& admission) {
-  if (batch.key.size() > kMaxKeyBytes) {
-    return OverLimit("an idempotency key has at most ", kMaxKeyBytes, " bytes");
-  }
-  const std::vector<Operation>& operations = batch.operations;
-  AG_RETURN_IF_ERROR(CheckOperationCount(operations.size()));
-  admission.Reserve(operations.size());
-  for (size_t i = 0; i < operations.size(); ++i) {
-    absl::Status status = admission.Add(operations[i]);
-    if (status.ok()) continue;
-    return operations.size() == 1
-               ? status
-               : At(absl::StrCat("write ", i + 1, " of the batch"), status);
-  }
-  return CheckOperationCount(admission.size());
-}
-
 }  // namespace
 
 Writer::Writer(EpochClock<Snapshot>& clock, Tags& tags, LiveState state,
@@ -67,8 +50,7 @@ absl::StatusOr<WriteResult> Writer::Write(const WriteBatch& batch) {
   return Submit(
       batch.key,
       [&](Admission& admission) -> absl::StatusOr<std::optional<WriteBatch>> {
-        AG_RETURN_IF_ERROR(
-            admission.AllOrNothing([&] { return AdmitAll(batch, admission); }));
+        AG_RETURN_IF_ERROR(admission.AddBatch(batch));
         return WriteBatch{admission.Take(), batch.key, batch.cursors};
       });
 }
@@ -192,9 +174,7 @@ absl::Status Writer::Log(Pieces frame, Batches batches) {
                                              LogVersionFor(batches), frame);
     if (!status.ok()) return Stop(status);
   }
-  for (const std::span<const std::byte> piece : frame) {
-    kept_bytes_ += piece.size();
-  }
+  kept_bytes_ += SizeOf(frame);
   return absl::OkStatus();
 }
 

@@ -60,7 +60,7 @@ struct LiveOptions {
   bool auto_checkpoint = true;
   uint64_t checkpoint_bytes = uint64_t{32} << 20;
   // The memory for changes, by default MemoryForChanges(). Writers wait for a
-  // running checkpoint once they have used it.
+  // running checkpoint once they have used it. Only tests set this.
   std::optional<uint64_t> change_bytes;
   // Called after each checkpoint, from any thread.
   std::function<void(const absl::Status&)> on_checkpoint;

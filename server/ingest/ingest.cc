@@ -39,6 +39,30 @@ absl::StatusOr<Endpoint> UdpEndpointOf(const IngestOptions& options,
   return endpoint;
 }
 
+absl::StatusOr<XdpPort::Options> XdpOptionsOf(const IngestOptions& options,
+                                              bool insecure) {
+  const std::string& address = options.xdp;
+  const size_t colon = address.rfind(':');
+  uint32_t port = 0;
+  if (colon == std::string::npos ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
+      port > UINT16_MAX) {
+    return Invalid(Quote(address), " is not INTERFACE:PORT, such as eth0:7000");
+  }
+  return XdpPort::Options{
+      .interface = address.substr(0, colon),
+      .port = static_cast<uint16_t>(port),
+      .beyond_loopback = CheckAllowed(options, insecure, address),
+      .buffer_bytes = options.buffer_bytes,
+      .busy_poll = options.busy_poll};
+}
+
+absl::Status CheckXdp(const IngestOptions& options, bool insecure) {
+  AG_ASSIGN_OR_RETURN(const XdpPort::Options where,
+                      XdpOptionsOf(options, insecure));
+  return XdpPort::Check(where);
+}
+
 absl::StatusOr<KafkaSettings> KafkaSettingsOf(const IngestOptions& options) {
   AG_ASSIGN_OR_RETURN(KafkaSettings settings,
                       KafkaSettings::Parse(options.kafka));
@@ -105,22 +129,9 @@ class RunningIngest final : public Ingest {
   }
 
   absl::Status OpenXdp() {
-    const std::string& address = options_.xdp;
-    const size_t colon = address.rfind(':');
-    uint32_t port = 0;
-    if (colon == std::string::npos ||
-        !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
-        port > UINT16_MAX) {
-      return Invalid(Quote(address),
-                     " is not INTERFACE:PORT, such as eth0:7000");
-    }
+    AG_ASSIGN_OR_RETURN(const XdpPort::Options where,
+                        XdpOptionsOf(options_, insecure_));
     IngestMetrics& metrics = metrics_.emplace_back(registry_, "xdp");
-    const XdpPort::Options where = {
-        .interface = address.substr(0, colon),
-        .port = static_cast<uint16_t>(port),
-        .beyond_loopback = CheckAllowed(options_, insecure_, address),
-        .buffer_bytes = options_.buffer_bytes,
-        .busy_poll = options_.busy_poll};
     AG_ASSIGN_OR_RETURN(XdpPort opened, XdpPort::Open(where, metrics));
     addresses_["xdp"] =
         absl::StrCat(where.interface, ":", opened.socket.endpoint.port);
@@ -173,6 +184,9 @@ absl::Status Ingest::Check(const IngestOptions& options, bool insecure) {
   AG_RETURN_IF_ERROR(KeyOf(options).status());
   if (!options.udp.empty()) {
     AG_RETURN_IF_ERROR(At("--udp", UdpEndpointOf(options, insecure).status()));
+  }
+  if (!options.xdp.empty()) {
+    AG_RETURN_IF_ERROR(At("--xdp", CheckXdp(options, insecure)));
   }
   return options.kafka.empty() ? absl::OkStatus()
                                : At("--kafka", CheckKafka(options));

@@ -176,11 +176,6 @@ void ThrowIfOutOfMemory(const absl::Status& status) {
   }
 }
 
-absl::StatusOr<Message> DecodeKafkaMessage(std::string_view bytes,
-                                           EventIds by_default) {
-  return MessageDecoder(by_default).DecodeFirst({&bytes, 1}).message;
-}
-
 std::deque<DecodedMessages> DecodeKafkaMessages(
     std::span<const std::string_view> values, EventIds by_default, bool join) {
   MessageDecoder decoder(by_default);

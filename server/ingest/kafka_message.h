@@ -19,10 +19,6 @@ namespace aethergraph {
 // pass, so it must not be taken for a fault of the message.
 void ThrowIfOutOfMemory(const absl::Status& status);
 
-// An empty message has no events. Throws std::bad_alloc if memory runs out.
-absl::StatusOr<Message> DecodeKafkaMessage(
-    std::string_view bytes, EventIds by_default = EventIds::kOwn);
-
 // Stands for `count` consecutive messages. If they are several, each inserts
 // one edge, and `message` holds one Events with all of those, for
 // Group::AddJoined.
@@ -33,6 +29,7 @@ struct DecodedMessages {
 
 // Decodes the messages in order, and with `join` joins those that form a
 // JsonRun.
+// An empty message has no events. Throws std::bad_alloc if memory runs out.
 std::deque<DecodedMessages> DecodeKafkaMessages(
     std::span<const std::string_view> values, EventIds by_default,
     bool join = true);

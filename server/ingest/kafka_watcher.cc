@@ -42,8 +42,7 @@ KafkaWatcher::KafkaWatcher(const Store& store, const KafkaTopic& topic,
           [this](const std::stop_token& stop) { WatchUntilStopped(stop); }) {}
 
 std::shared_ptr<const TopicState> KafkaWatcher::newest() const {
-  const MutexLock lock(mutex_);
-  return newest_;
+  return newest_.load();
 }
 
 void KafkaWatcher::WatchUntilStopped(const std::stop_token& stop) {
@@ -68,10 +67,7 @@ void KafkaWatcher::Check(const std::stop_token& stop) {
   answer_ = answer.status();
   const auto state =
       answer.ok() ? std::make_shared<const TopicState>(*answer) : nullptr;
-  {
-    const MutexLock lock(mutex_);
-    newest_ = state;
-  }
+  newest_.store(state);
   if (state != nullptr) ends_ = state->ends;
   const KafkaOffsets stored = StoredOffsets();
   metrics_.lag().Set(static_cast<double>(Lag(stored, ends_)));

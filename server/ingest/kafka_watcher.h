@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "engine/base/mutex.h"
+#include "engine/base/guarded.h"
 #include "engine/store/store.h"
 #include "server/ingest/ingest_metrics.h"
 #include "server/ingest/kafka_topic.h"
@@ -46,8 +46,7 @@ class KafkaWatcher {
   IngestMetrics& metrics_;
   const std::string group_;
 
-  mutable Mutex mutex_;
-  std::shared_ptr<const TopicState> newest_ ABSL_GUARDED_BY(mutex_);
+  Guarded<std::shared_ptr<const TopicState>> newest_;
 
   // Only the watcher's thread uses these.
   absl::Status answer_;    // Of the brokers, at the latest check.

@@ -8,23 +8,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "engine/base/status.h"
+#include "engine/features/gather.h"
 #include "engine/memory/memory.h"
 
 namespace aethergraph {
 namespace {
 
 constexpr std::string_view kPrefix = "sender/";
-
-absl::Status KeepRows(const std::vector<size_t>& kept, Array& array) {
-  const size_t row_bytes = array.row_bytes();
-  AG_ASSIGN_OR_RETURN(Buffer data, Allocate(kept.size() * row_bytes));
-  for (std::byte* out = data.data(); const size_t row : kept) {
-    out = std::copy_n(array.data.data() + row * row_bytes, row_bytes, out);
-  }
-  array.shape[0] = kept.size();
-  array.data = std::move(data);
-  return absl::OkStatus();
-}
 
 }  // namespace
 
@@ -90,7 +80,7 @@ absl::StatusOr<uint64_t> Senders::RemoveLateRows(const DatagramHeader& header,
     const auto found = sender.last_writer.find(RowOf(update, id, add));
     return found != sender.last_writer.end() && found->second > header.sequence;
   };
-  std::vector<size_t> kept;
+  std::vector<uint64_t> kept;
   for (size_t i = 0; i < update.ids.rows(); ++i) {
     const int64_t id = update.ids.As<int64_t>()[i];
     if (written_later(id, false) || (!update.add && written_later(id, true))) {
@@ -100,8 +90,9 @@ absl::StatusOr<uint64_t> Senders::RemoveLateRows(const DatagramHeader& header,
   }
   const uint64_t removed = update.ids.rows() - kept.size();
   if (removed == 0) return 0;
-  AG_RETURN_IF_ERROR(KeepRows(kept, update.ids));
-  AG_RETURN_IF_ERROR(KeepRows(kept, update.rows.values));
+  for (Array* const array : {&update.ids, &update.rows.values}) {
+    AG_ASSIGN_OR_RETURN(*array, GatherArray(*array, kept));
+  }
   return removed;
 }
 

@@ -25,6 +25,8 @@ struct XdpPort {
     bool busy_poll = false;
   };
 
+  // Refuses what Open would, as far as that shows without taking the port.
+  static absl::Status Check(const Options& options);
   static absl::StatusOr<XdpPort> Open(const Options& options,
                                       IngestMetrics& metrics);
 

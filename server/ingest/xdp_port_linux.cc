@@ -9,11 +9,10 @@
 #include "xdp/xdp_receiver.h"
 
 namespace aethergraph {
+namespace {
 
-absl::StatusOr<XdpPort> XdpPort::Open(const Options& options,
-                                      IngestMetrics& metrics) {
-  AG_ASSIGN_OR_RETURN(const Interface interface,
-                      Interface::Find(options.interface));
+absl::StatusOr<Interface> UsableInterface(const XdpPort::Options& options) {
+  AG_ASSIGN_OR_RETURN(Interface interface, Interface::Find(options.interface));
   if (!interface.loopback) AG_RETURN_IF_ERROR(options.beyond_loopback);
   AG_RETURN_IF_ERROR(CheckXdpAllowed());
   if (interface.queues > kMaxXdpQueues) {
@@ -21,6 +20,18 @@ absl::StatusOr<XdpPort> XdpPort::Open(const Options& options,
                      " queues, and AF_XDP takes at most ", int{kMaxXdpQueues},
                      ": set fewer with `ethtool -L`");
   }
+  return interface;
+}
+
+}  // namespace
+
+absl::Status XdpPort::Check(const Options& options) {
+  return UsableInterface(options).status();
+}
+
+absl::StatusOr<XdpPort> XdpPort::Open(const Options& options,
+                                      IngestMetrics& metrics) {
+  AG_ASSIGN_OR_RETURN(const Interface interface, UsableInterface(options));
   AG_ASSIGN_OR_RETURN(
       UdpSocket socket,
       UdpSocket::Bind({interface.has_ipv6() ? "::" : "0.0.0.0", options.port},

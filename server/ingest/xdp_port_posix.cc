@@ -2,10 +2,14 @@
 
 namespace aethergraph {
 
-absl::StatusOr<XdpPort> XdpPort::Open(const Options&, IngestMetrics&) {
+absl::Status XdpPort::Check(const Options&) {
   return absl::FailedPreconditionError(
       "this build has no AF_XDP, which needs Linux; --udp takes the same "
       "datagrams");
+}
+
+absl::StatusOr<XdpPort> XdpPort::Open(const Options& options, IngestMetrics&) {
+  return Check(options);
 }
 
 }  // namespace aethergraph

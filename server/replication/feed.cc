@@ -13,9 +13,7 @@ constexpr size_t kMaxFrameBytes = size_t{16} << 20;  // For all of `frames_`.
 
 // Returns the pieces end to end, or nullopt if they are too large to keep.
 std::optional<Buffer> Joined(Pieces pieces) {
-  size_t size = 0;
-  for (const std::span<const std::byte> piece : pieces) size += piece.size();
-  if (size > kMaxFrameBytes) return std::nullopt;
+  if (SizeOf(pieces) > kMaxFrameBytes) return std::nullopt;
   const absl::StatusOr<Buffer> joined = JoinPieces(pieces);
   return joined.ok() ? std::optional(*joined) : std::nullopt;
 }

@@ -33,7 +33,6 @@ class InSync {
  public:
   using Clock = std::chrono::steady_clock;
 
-  InSync() = default;
   // A member is late once it has been silent for `patience`.
   InSync(const Members& recorded, Clock::duration patience,
          Clock::time_point now);

@@ -82,7 +82,7 @@ class Role {
   absl::StatusOr<v1::PromoteResponse> AwaitLeading(v1::PromoteResponse response,
                                                    Cancelled cancelled);
 
-  // The remaining methods are for Cluster.
+  // The next five methods are for Cluster.
   void Lead(uint64_t term, InSync in_sync);
   // Follows the primary at `address`, or if that is empty, waits for one.
   void Follow(const std::string& address, Membership membership);

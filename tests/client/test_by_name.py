@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import torch
 from support import ring
@@ -37,17 +36,6 @@ def test_an_unknown_field_reaches_the_user(visits):
     for transform in None, lambda output: output:
         (batch,) = NeighborLoader(graph, [1], [2], transform_sampler_output=transform)
         assert torch.equal(batch.visits, torch.tensor([11]))
-
-
-def test_the_native_loader_prefetches_any_query(host):
-    graph = host(ring(5, y=np.arange(5) * 10))
-    fields = {"type": {"kind": _native.Kind.NODE}, "name": "y", "ids": np.array([4, 0, 2])}
-    loader = _native.Loader.for_query(graph._source, "features", fields, ["ids"], 2, 2)
-    batches = loader.start(0, 0, np.array([2, 1, 0]), np.array([2, 3]), 0)
-    assert [{field[2]: field[4][0].tolist() for field in answer} for _, answer in batches] == [
-        {"y": [20, 0], "input_id": [2, 1]},
-        {"y": [40], "input_id": [0]},
-    ]
 
 
 def test_a_name_that_the_engine_lacks_is_never_dropped():

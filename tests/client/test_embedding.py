@@ -15,7 +15,7 @@ from aethergraph.pytorch import Embedding
 def test_it_learns_as_torchs_embedding_with_sgd(host_edges):
     graph = host_edges(ring(9))
     ours = Embedding(graph, "embedding", lr=0.05, dim=4, seed=1)
-    start = Embedding(ring(9), dim=4, seed=1)(range(9)).detach()
+    start = Embedding(ring(9), dim=4, seed=np.int64(1))(range(9)).detach()
     theirs = torch.nn.Embedding.from_pretrained(start.clone(), freeze=False, sparse=True)
     optimizer = torch.optim.SGD(theirs.parameters(), lr=0.05)
     for pairs in torch.randint(8, (5, 2, 6), generator=torch.Generator().manual_seed(0)):

@@ -136,6 +136,21 @@ def test_features_round_as_torch_does(tmp_path, write, dtype):
     assert torch.equal(one_batch(graph, [0], range(300)).x, torch.from_numpy(X).to(dtype))
 
 
+@pytest.mark.parametrize("dtype", [None, torch.float16])
+def test_features_that_are_not_numbers(tmp_path, dtype):
+    (edges := tmp_path / "edges.txt").write_text("0 1\n")
+    graph = ag.read_graph(edges)
+    graph.set_features("title", ["Heat", "Up"])
+    graph.save(tmp_path / "graph")
+    (titles,) = (tmp_path / "graph").glob("*.col")
+    with pytest.raises(ag.InvalidArgumentError, match=r"\.col: it holds text, not numbers"):
+        ag.read_graph(edges, features=titles, dtype=dtype)
+    np.save(array := tmp_path / "x.npy", np.ones(2, np.float32))
+    array.write_bytes(array.read_bytes().replace(b"<f4", b"<l4"))
+    with pytest.raises(ag.InvalidArgumentError, match="does not hold plain numbers"):
+        ag.read_graph(edges, features=array, dtype=dtype)
+
+
 @pytest.mark.parametrize(
     "ids", [["Zoë", "a,b", "7"], [-(2**63), 5, 2**63 - 1], [2**64 - 1, 0, 2**40]], ids=str
 )

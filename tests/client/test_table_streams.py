@@ -177,6 +177,25 @@ def test_a_stream_that_is_used_up_or_fails():
         ag.read_graph(tables(np.arange(3)))
 
 
+def test_an_interrupt_while_a_stream_opens_stays_an_interrupt():
+    class Slow:
+        def __arrow_c_stream__(self, requested_schema=None):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ag.read_graph({"nodes": {"n": {"file": Slow(), "id": "u"}}})
+
+
+@pytest.mark.parametrize("drop", [True, False])
+@pytest.mark.parametrize("ids", [[1, 2, 3], [1, 2, 4]])
+def test_a_named_index_is_a_column(tmp_path, ids, drop):
+    frame = pd.DataFrame({"id": ids, "a": [7, 8, 9]}).set_index("id", drop=drop)
+    frame.to_parquet(path := tmp_path / "n.parquet")
+    for file in frame, path:
+        graph, _ = read({"nodes": {"n": {"file": file, "id": "id", "attributes": ["a"]}}})
+        assert by_id(graph, "n", "a") == dict(zip(ids, [7, 8, 9], strict=True))
+
+
 @pytest.mark.parametrize(
     "x",
     [

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/time/clock.h"
 #include "client/transport/row_merger.h"
 #include "engine/os/cgroup.h"
 #include "grpcpp/security/server_credentials.h"
@@ -36,6 +37,8 @@ class Peer {
     server_ = grpc::ServerBuilder()
                   .AddListeningPort("127.0.0.1:0",
                                     grpc::InsecureServerCredentials(), &port)
+                  // LeakSanitizer takes a thread that is ending for a leak.
+                  .SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 1000)
                   .RegisterService(&primary_)
                   .RegisterService(&shard_)
                   .BuildAndStart();
@@ -153,9 +156,11 @@ void FollowAndExercise(Peer& peer, std::string_view bytes, bool may_take_back) {
     const std::shared_ptr<Store> store =
         Must(Store::Open(temp.path(), options));
     DeafListener listener;
+    // Both sides may be waiting, which the follower would put up with for long.
+    const absl::Time deadline = absl::Now() + absl::Milliseconds(200);
     ReceiveLog(*store, peer.Expect(bytes, store->LineageOf(*store->Pin())),
                /*member=*/1, {.may_take_back = may_take_back}, listener,
-               NeverCancelled)
+               [&] { return absl::Now() > deadline; })
         .IgnoreError();
   }
   Exercise(*Must(Store::Load(temp.path()))->Pin());

@@ -201,6 +201,7 @@ def streams():
         *seeds,
         described({"edges": [edges | {"time": "t"}]}, {"t.parquet": "s l d i t tdD" + data}),
         bundle(0, {"e.parquet": small}),
+        bundle(0, {"e.parquet": ""}),  # It has rows, but no columns.
         bundle(0, {"e": "0 1\n", "x.parquet": "a +w:2 f b +s c e\n"}),
         bundle(0, {"e": "0 1\n", "y.parquet": "y dictionary c l\n"}),
     ]

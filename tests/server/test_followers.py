@@ -5,6 +5,7 @@ import signal
 import threading
 
 import numpy as np
+import psutil
 import pytest
 from support import ROOT, eventually, failure, ring
 from support.copies import (
@@ -266,6 +267,22 @@ def test_tls_and_tokens_apply(serve, tmp_path):
     eventually(lambda: ag.connect(reading.address, **client).num_nodes == 51)
 
 
+def test_a_follower_that_often_lags_keeps_no_more_memory(primary, follow):
+    follower, graph = follow(), ag.connect(primary.address)
+    graph.add_attribute("wide", "uint8", 1 << 19)
+    copy, process, held = caught_up(follower, primary), psutil.Process(follower.process.pid), []
+    for lag in range(64):
+        # The large frame has another place in each message.
+        process.suspend()
+        for _ in range(lag):
+            graph.add_nodes(0)
+        graph.update_features("wide", [0], np.ones((1, 1 << 19), np.uint8))
+        process.resume()
+        eventually(lambda: copy.current_epoch == graph.current_epoch)
+        held.append((memory := process.memory_info()).rss - memory.shared)
+    assert min(held[-8:]) - max(held[:8]) < 8 << 20
+
+
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
@@ -275,6 +292,8 @@ def test_tls_and_tokens_apply(serve, tmp_path):
         (["--follow={primary}", "--cluster={primary}/a"], "excludes"),
         (["--follow={frozen}"], "no log to follow"),
         (["--follow={primary}", "--kafka={primary}"], "BROKERS/TOPIC"),
+        (["--follow={primary}", "--xdp=lo"], "INTERFACE:PORT"),
+        (["--follow={primary}", "--xdp=absent0:7000"], "absent0"),
         (["--follow={primary}", "--retain=to", "--time-unit=s"], "RELATION=AGE"),
         (["--cluster={primary}"], "ETCD_HOST:PORT/NAME"),
     ],

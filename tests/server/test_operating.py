@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -112,6 +113,25 @@ def test_idle_connections_do_not_fail_a_probe(serve):
         for _ in range(20):
             idle.enter_context(socket.create_connection(probes.split(":")))
         assert status_of(probes, "/livez") == 200
+
+
+def test_a_burst_of_idle_connections_does_not_delay_a_probe(serve):
+    daemon = serve(ring(3))
+    probes, process = daemon.addresses["metrics"], psutil.Process(daemon.process.pid)
+    # On one core, and without preemption, the whole burst is accepted before any worker wakes.
+    for thread in process.threads():
+        os.sched_setaffinity(thread.id, [min(os.sched_getaffinity(0))])
+        os.sched_setscheduler(thread.id, os.SCHED_BATCH, os.sched_param(0))
+    assert status_of(probes, "/livez") == 200
+    with contextlib.ExitStack() as stack:
+        process.suspend()
+        stack.callback(process.resume)
+        connect = lambda: stack.enter_context(socket.create_connection(probes.split(":"), 10))  # noqa: E731
+        *idle, probe = (connect() for _ in range(4))
+        probe.sendall(b"GET /livez HTTP/1.1\r\n\r\n")
+        process.resume()
+        assert probe.recv(99).startswith(b"HTTP/1.1 200")
+        assert select.select(idle, [], [], 0)[0] == [], "the probe waited until one was closed"
 
 
 def test_json_logs(tmp_path):

@@ -363,15 +363,6 @@ class Loader:
         keep_q8: bool = False,
         pool_bytes: int = ...,
     ) -> Loader: ...
-    @staticmethod
-    def for_query(
-        source: Source,
-        name: str,
-        fields: dict[str, Any],
-        per_input: Sequence[str],
-        threads: int,
-        depth: int,
-    ) -> Loader: ...
     def start(
         self, seed: int, epoch: int, order: _Ids, ends: _Ids, first_index: int, /
     ) -> Prefetcher: ...

@@ -130,7 +130,8 @@ class Connection(LiveGraph):
     def snapshot(self, tag: str | None = None) -> Snapshot:
         """Pins the newest epoch, or the one that `tag` keeps.
 
-        While the snapshot is open, a pickled copy of it pins the same epoch on the same daemons.
+        While the snapshot is open, a pickled copy of it pins the same epoch: on the same shards,
+        or else on one daemon.
         """
         return _LeasedSnapshot(self._pin(tag), self._route)
 

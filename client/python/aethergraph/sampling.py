@@ -15,7 +15,7 @@ from aethergraph.errors import InvalidArgumentError
 from aethergraph.subgraph import HeteroSampledSubgraph, Part, SampledSubgraph, Splitter
 from aethergraph.view import GraphView
 
-SEED_MASK = (1 << 64) - 1
+SEED_MASK = (1 << 64) - 1  # A released name. The package itself calls `_arrays.random_seed`.
 
 
 class _Sampler:

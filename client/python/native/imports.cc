@@ -33,6 +33,7 @@ class Callbacks {
         });
       });
     } catch (const nb::python_error&) {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
       std::rethrow_exception(raised_ ? raised_ : std::current_exception());
     }
   }

@@ -77,19 +77,6 @@ Loader CreateLoader(const std::shared_ptr<Source>& source,
   });
 }
 
-Loader CreateQueryLoader(const std::shared_ptr<Source>& source,
-                         std::string_view name, const nb::dict& fields,
-                         const std::vector<std::string>& per_input,
-                         size_t threads, size_t depth) {
-  const auto owned = std::make_shared<std::pair<FieldFiller, Query>>();
-  owned->second = owned->first.Make<Query>(name, fields);
-  const QueryInputs inputs = {{owned, &owned->second}, per_input};
-  return Run([&](Cancelled cancelled) {
-    return Loader::CreateForQuery(source, inputs,
-                                  {.prefetch = {threads, depth}}, cancelled);
-  });
-}
-
 nb::tuple IdsToPython(const std::vector<int64_t>& values) {
   return ToPython(Array{DType::kInt64,
                         {values.size()},
@@ -132,8 +119,6 @@ void BindLoaders(nb::module_& module) {
       .def_static("create", CreateLoader, "source"_a, "sampling"_a, "inputs"_a,
                   "threads"_a, "depth"_a, "stats"_a = nb::none(),
                   "keep_q8"_a = false, "pool_bytes"_a = kDefaultPoolBytes)
-      .def_static("for_query", CreateQueryLoader, "source"_a, "name"_a,
-                  "fields"_a, "per_input"_a, "threads"_a, "depth"_a)
       .def("start", [](const Loader& loader, uint64_t seed, uint64_t epoch,
                        const Ids& order, const Ids& ends, uint64_t first) {
         AdoptTraceParent();

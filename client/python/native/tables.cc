@@ -26,6 +26,8 @@ OpenStream ToOpenStream(nb::handle open) {
       }
       return rows;
     } catch (const nb::python_error& error) {
+      // The interrupt is raised again once the import has ended.
+      if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
       return Invalid("cannot read: ", nb::repr(error.value()).c_str());
     } catch (const std::exception&) {
       return Invalid("__arrow_c_stream__ gave no stream");

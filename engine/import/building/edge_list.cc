@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/btree_set.h"
+#include "engine/base/bitmap.h"
 #include "engine/base/status.h"
 #include "engine/graph/csr_builder.h"
 #include "engine/memory/ragged.h"
@@ -169,7 +170,7 @@ absl::StatusOr<Buffer> FindRepeats(const EdgeList& list,
     } else if (const std::span<const int64_t> edge_times = times.As<int64_t>();
                edge_times.empty() || edge_times[id] == edge_times[first] ||
                !seen.insert(edge_times[id]).second) {
-      repeats.As<uint8_t>()[id / 8] |= 1 << id % 8;
+      Mark(repeats.bytes(), id);
     }
   });
   return repeats;
@@ -212,8 +213,7 @@ absl::Status EdgeList::Dedupe(const StaticGraph& graph, Job& job) {
   const std::vector<uint64_t> first_ids = FirstIds(*this);
   return job.ForEach(pieces.size(), [&](size_t i) {
     Filter(pieces[i], [&](size_t j) {
-      const uint64_t id = first_ids[i] + j;
-      return (repeats.As<uint8_t>()[id / 8] >> id % 8 & 1) == 0;
+      return !IsMarked(repeats.bytes(), first_ids[i] + j);
     });
     return absl::OkStatus();
   });

@@ -122,6 +122,7 @@ class BlockEdges {
   }
 
   absl::Status CheckWidth(Cells cells, uint64_t row) {
+    if (cells.empty()) return Invalid("the table has no columns");
     if (cells.size() < width_) {
       return Invalid("expected ", width_, " fields, but there are ",
                      cells.size(), ", ending with ",

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "engine/base/status.h"
+#include "engine/graph/external.h"
 
 namespace aethergraph {
 namespace {
@@ -137,8 +138,8 @@ bool HasLeadingZero(const Cell& cell) {
 }  // namespace
 
 absl::Status Numbering::CheckText(std::string_view text) {
-  if (text.size() > kMaxIdBytes) {
-    return OverLimit("an id has at most ", kMaxIdBytes, " bytes");
+  if (text.size() > kMaxExternalIdBytes) {
+    return OverLimit("an id has at most ", kMaxExternalIdBytes, " bytes");
   }
   if (text.starts_with("{\"") || text.starts_with("{'") || text == "{}") {
     return Invalid(Quote(text),

@@ -57,7 +57,6 @@ struct NumberedNodes {
 // all must be done before Finish is called.
 class Numbering {
  public:
-  static constexpr size_t kMaxIdBytes = 1 << 16;
   // Where an id appears: at either end of an edge; on its own, as in a file of
   // features; or as the key of a node table.
   enum class Role : uint8_t { kSource, kDestination, kNode, kKey };

@@ -31,15 +31,6 @@ bool HasEdge(const LinkedNodes& nodes, NodeId node) {
   });
 }
 
-std::string IdOf(const IdMap& map, NodeId node) {
-  if (map.kind() == ExternalIds::kText) {
-    return std::string(map.IdOf(node).value_or(""));
-  }
-  return map.kind() == ExternalIds::kInt64
-             ? absl::StrCat(map.ids.As<int64_t>()[node])
-             : absl::StrCat(map.ids.As<uint64_t>()[node]);
-}
-
 // Reports the rows whose ids no edge names.
 absl::Status CheckIds(AttributeRows& rows, const LinkedNodes& nodes) {
   AG_ASSIGN_OR_RETURN(const Buffer buffer,
@@ -67,7 +58,7 @@ absl::Status CheckIds(AttributeRows& rows, const LinkedNodes& nodes) {
   if (unlinked == 0 || nodes.map.size() == 0) return absl::OkStatus();
   std::vector<std::string> ids;
   ids.reserve(last.size());
-  for (const NodeId node : last) ids.push_back(IdOf(nodes.map, node));
+  for (const NodeId node : last) ids.push_back(nodes.map.TextOf(node));
   rows.table.notes.push_back(absl::StrCat(
       "no edge names the ids of ", unlinked, " of its ", rows.rows(),
       " rows, which became nodes without edges",

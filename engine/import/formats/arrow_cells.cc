@@ -198,6 +198,28 @@ ColumnType ScalarType(std::string_view format) {
   return {format == "n" ? Kind::kByCell : Kind::kUnreadable};
 }
 
+// Whether the type is pandas' Period, whose integers count months or other
+// spans and would pass for times. The metadata is a count of pairs, and then
+// each key and value after its length.
+bool IsPeriod(const ArrowSchema& type) {
+  const char* next = type.metadata;
+  const auto number = [&] {
+    int32_t value = 0;
+    std::memcpy(&value, std::exchange(next, next + sizeof(value)),
+                sizeof(value));
+    return value;
+  };
+  const auto text = [&] {
+    const int32_t size = number();
+    return std::string_view(std::exchange(next, next + size), size);
+  };
+  for (int32_t pairs = next != nullptr ? number() : 0; pairs > 0; --pairs) {
+    const std::string_view key = text();
+    if (text() == "pandas.period" && key == "ARROW:extension:name") return true;
+  }
+  return false;
+}
+
 // Names a type for a message.
 std::string TypeName(const ArrowSchema& type) {
   static constexpr std::array<std::pair<const char*, const char*>, 8> kNames = {
@@ -231,15 +253,27 @@ std::string TypeName(const ArrowSchema& type) {
 
 ColumnType TypeOf(const ArrowSchema& type) {
   const bool is_list = IsList(type.format);
-  const ArrowSchema& item = is_list ? *type.children[0] : type;
-  ColumnType column =
-      ScalarType((item.dictionary != nullptr ? *item.dictionary : item).format);
+  const ArrowSchema* item = is_list ? type.children[0] : &type;
+  while (item->dictionary != nullptr) item = item->dictionary;
+  if (IsPeriod(*item)) {
+    return {.kind = ColumnType::Kind::kUnreadable, .name = "period"};
+  }
+  ColumnType column = ScalarType(item->format);
   if (is_list) {
     column.nesting = type.format[1] == 'w' ? ColumnType::Nesting::kFixedList
                                            : ColumnType::Nesting::kList;
   }
   column.name = TypeName(type);
   return column;
+}
+
+bool HasNulls(const ArrowArray& array) {
+  // A negative count means that the producer has not counted.
+  if (array.null_count >= 0) return array.null_count > 0;
+  for (int64_t row = 0; row < array.length; ++row) {
+    if (IsNull(array, array.offset + row)) return true;
+  }
+  return false;
 }
 
 int64_t LengthOfList(const ArrowSchema& type, const ArrowArray& array,

@@ -18,6 +18,8 @@ ColumnType TypeOf(const ArrowSchema& type);
 // Nulls, lists and unreadable types give a missing cell.
 Cell CellOf(const ArrowSchema& type, const ArrowArray& array, int64_t row);
 
+bool HasNulls(const ArrowArray& array);
+
 // Returns the number of items in `row` of a column of lists.
 int64_t LengthOfList(const ArrowSchema& type, const ArrowArray& array,
                      int64_t row);

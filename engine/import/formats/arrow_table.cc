@@ -50,9 +50,7 @@ class ArrowTable final : public TypedTable {
       const std::string_view name = type.name != nullptr ? type.name : "";
       types.push_back(TypeOf(type));
       if (nested_ == Nested::kSpread && !CanFlatten(type)) {
-        return Invalid(info.name, ": column ", Quote(name), " has the type ",
-                       types.back().name,
-                       ", which cannot be read; cast it first");
+        return At(info.name, types.back().Refuse(name));
       }
       std::vector<Cell> values(1);
       if (nested_ == Nested::kSpread && batch_->release != nullptr) {
@@ -135,7 +133,7 @@ class ArrowTable final : public TypedTable {
     } while (batch_->release != nullptr && batch_->length == 0);
     // A column of structs has the same type as a table, but its rows may be
     // null, and Arrow leaves the fields of those undefined.
-    if (batch_->release != nullptr && batch_->null_count > 0) {
+    if (batch_->release != nullptr && HasNulls(*batch_)) {
       return Invalid(info.name, " is not a table, because it has null rows");
     }
     return absl::OkStatus();
@@ -254,9 +252,8 @@ OpenStream ParquetStream(const Path& path, const OpenParquet& open) {
   };
 }
 
-absl::StatusOr<std::shared_ptr<Table>> OpenArrowTable(const Path& path,
-                                                      const OpenParquet& open,
-                                                      bool spread_lists) {
+absl::StatusOr<std::shared_ptr<TypedTable>> OpenArrowTable(
+    const Path& path, const OpenParquet& open, bool spread_lists) {
   auto table = std::make_shared<ArrowTable>(spread_lists ? Nested::kSpread
                                                          : Nested::kMissing);
   AG_RETURN_IF_ERROR(table->Open(path, ParquetStream(path, open)));

@@ -33,9 +33,8 @@ absl::StatusOr<std::shared_ptr<TypedTable>> OpenTypedTable(
 // Opens `path` with `open`. If `spread_lists` is set, a column of lists or
 // structs with n values in each row is read as n columns, and differing lengths
 // and unreadable types are errors. Otherwise such columns have missing cells.
-absl::StatusOr<std::shared_ptr<Table>> OpenArrowTable(const Path& path,
-                                                      const OpenParquet& open,
-                                                      bool spread_lists);
+absl::StatusOr<std::shared_ptr<TypedTable>> OpenArrowTable(
+    const Path& path, const OpenParquet& open, bool spread_lists);
 
 }  // namespace aethergraph
 

@@ -303,6 +303,10 @@ absl::StatusOr<RowLayout> LayoutOf(TableInfo& table, const AttributeFile& file,
 absl::StatusOr<AttributeRows> ToAttributeRows(const AttributeFile& file,
                                               Array array,
                                               GraphBuilder& builder) {
+  if (IsRagged(array.dtype)) {
+    return Invalid(file.path.native(), ": it holds ", NameOf(array.dtype),
+                   ", not numbers");
+  }
   if (const std::optional<DType> dtype = TypeToRead(builder.options());
       dtype && !file.is_labels) {
     AG_ASSIGN_OR_RETURN(

@@ -82,13 +82,20 @@ bool MayBeHeader(const TableInfo& table) {
   return std::ranges::none_of(row | std::views::join, absl::ascii_isdigit);
 }
 
+// `types` are those of the columns, if the format has any.
 absl::Status ReadList(const std::shared_ptr<Table>& table, LineFormat lines,
-                      GraphBuilder& builder) {
+                      GraphBuilder& builder,
+                      std::span<const ColumnType> types = {}) {
   const ImportOptions& options = builder.options();
   TableInfo& info = table->info;
   EdgeLayout layout = {.lines = lines};
   AG_RETURN_IF_ERROR(ChooseColumns(info, options, layout));
   const Columns& columns = layout.columns;
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (columns.Reads(i) && types[i].kind == ColumnType::Kind::kUnreadable) {
+      return At(info.name, types[i].Refuse(info.names[i]));
+    }
+  }
   if (lines == LineFormat::kAdjacency &&
       (columns.src != 0 || columns.width() > 2)) {
     return Invalid(
@@ -161,7 +168,7 @@ absl::Status ReadParquetList(const Path& path, GraphBuilder& builder) {
   }
   AG_ASSIGN_OR_RETURN(const auto table,
                       OpenArrowTable(path, options.open_parquet, false));
-  return ReadList(table, LineFormat::kEdges, builder);
+  return ReadList(table, LineFormat::kEdges, builder, table->types);
 }
 
 }  // namespace aethergraph

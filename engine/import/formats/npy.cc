@@ -31,7 +31,7 @@ std::optional<std::string_view> HeaderValue(std::string_view header,
 absl::StatusOr<DType> ElementType(std::string_view description) {
   for (uint64_t number = 0; DTypeFromNumber(number).ok(); ++number) {
     const auto dtype = static_cast<DType>(number);
-    if (dtype != DType::kBFloat16 && dtype != DType::kQ8 &&
+    if (dtype != DType::kBFloat16 && dtype < DType::kQ8 &&
         description.ends_with(
             absl::StrCat(NameOf(dtype).substr(0, 1), SizeOf(dtype)))) {
       return dtype;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/status.h"
 #include "engine/import/text/table.h"
 #include "engine/memory/array.h"
 
@@ -23,6 +24,12 @@ struct ColumnType {
     kUnreadable,
   };
   enum class Nesting : uint8_t { kNone, kList, kFixedList };
+
+  // Returns the error for a column of this type that cannot serve.
+  absl::Status Refuse(std::string_view column) const {
+    return Invalid("column ", Quote(column), " has the type ", name,
+                   ", which cannot be read here; cast it first");
+  }
 
   Kind kind = Kind::kUnparsed;  // For a list, this describes its items.
   DType dtype = DType::kFloat32;

@@ -9,6 +9,7 @@
 #include "engine/import/formats/lists.h"
 #include "engine/import/formats/matrix_market.h"
 #include "engine/import/formats/ogb.h"
+#include "engine/import/tables/spec.h"
 #include "engine/import/tables/sqlite_schema.h"
 #include "engine/import/tables/tables.h"
 #include "engine/import/text/columns.h"
@@ -17,8 +18,6 @@
 
 namespace aethergraph {
 namespace {
-
-constexpr std::array kModes = {"auto", "keep", "map", "string"};
 
 std::string Absolute(const Path& path) {
   std::error_code error;
@@ -111,7 +110,8 @@ absl::StatusOr<Setting> DescribeEdgeList(const Path& input,
   for (const std::string& name : types) {
     Setting& nodes = Entry(Entry(root, "nodes"), name);
     if (!nodes.children.empty()) continue;
-    nodes.Add("ids", std::string(kModes[std::to_underlying(options.ids)]));
+    nodes.Add("ids",
+              std::string(kIdModeNames[std::to_underlying(options.ids)]));
     if (options.num_nodes) {
       nodes.Add("count", static_cast<int64_t>(*options.num_nodes));
     }
@@ -136,9 +136,9 @@ absl::Status AddFlags(const ImportOptions& options, Setting& root) {
     }
   }
   if (options.time_digits) {
-    constexpr std::array kUnits = {"s", "ms", "us", "ns"};
     root.Add("time_unit",
-             std::string(kUnits[std::clamp(*options.time_digits / 3, 0, 3)]));
+             std::string(
+                 kTimeUnitNames[std::clamp(*options.time_digits / 3, 0, 3)]));
   }
   if (options.feature_dtype) {
     root.Add("dtype", std::string(NameOf(*options.feature_dtype)));
@@ -168,7 +168,8 @@ absl::StatusOr<std::string> GuessTables(const Path& input,
       if (options.ids != IdMode::kAuto &&
           !std::ranges::contains(type.children, std::string("ids"),
                                  &Setting::key)) {
-        type.Add("ids", std::string(kModes[std::to_underlying(options.ids)]));
+        type.Add("ids",
+                 std::string(kIdModeNames[std::to_underlying(options.ids)]));
       }
     }
   } else {

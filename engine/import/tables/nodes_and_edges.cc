@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "engine/base/bitmap.h"
 #include "engine/base/status.h"
 #include "engine/memory/numbers.h"
 #include "engine/memory/ragged.h"
@@ -24,12 +25,8 @@ absl::Status RepeatedId(TableRows& rows, const NumberedNodes& nodes,
     }
   }
   const IdMap& map = nodes.map;
-  const std::string id = map.size() == 0 ? absl::StrCat(node)
-                         : map.kind() == ExternalIds::kText
-                             ? Quote(map.IdOf(node).value_or(""))
-                         : map.kind() == ExternalIds::kInt64
-                             ? absl::StrCat(map.ids.As<int64_t>()[node])
-                             : absl::StrCat(map.ids.As<uint64_t>()[node]);
+  std::string id = map.size() == 0 ? absl::StrCat(node) : map.TextOf(node);
+  if (map.size() > 0 && map.kind() == ExternalIds::kText) id = Quote(id);
   return Invalid(places[1], ": the id ", id, " is also at ", places[0],
                  "; a node table has one row for each id");
 }
@@ -62,9 +59,8 @@ absl::Status CheckIdsDiffer(TableRows& rows, const NumberedNodes& nodes) {
                       Allocate(nodes.count / 8 + 1, Access::kRandom));
   for (const TableRows::Piece& piece : rows.pieces() | std::views::values) {
     for (const NodeId node : piece.nodes[0].As<NodeId>()) {
-      uint8_t& bits = seen.As<uint8_t>()[node / 8];
-      if ((bits >> node % 8 & 1) != 0) return RepeatedId(rows, nodes, node);
-      bits |= 1 << node % 8;
+      if (IsMarked(seen.bytes(), node)) return RepeatedId(rows, nodes, node);
+      Mark(seen.bytes(), node);
     }
   }
   return absl::OkStatus();

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +11,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/types/span.h"
 #include "engine/base/status.h"
 #include "engine/import/tables/setting.h"
 
@@ -63,7 +63,7 @@ class SettingReader {
   }
 
   // Returns the position of the value among `choices`.
-  size_t Choice(std::initializer_list<std::string_view> choices) const {
+  size_t Choice(absl::Span<const std::string_view> choices) const {
     const auto* text = std::get_if<std::string>(&setting_.value);
     const auto* found =
         text != nullptr ? std::ranges::find(choices, *text) : choices.end();

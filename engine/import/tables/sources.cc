@@ -137,9 +137,8 @@ absl::StatusOr<std::vector<size_t>> UseColumns(TypedTable& table,
     const bool is_list = type.nesting != ColumnType::Nesting::kNone;
     if (type.kind == ColumnType::Kind::kUnreadable ||
         (use == ColumnUse::kKey && is_list)) {
-      return Invalid(place, ": in ", table.info.name, ", column ",
-                     Quote(table.info.names[*position]), " has the type ",
-                     type.name, ", which cannot be read here; cast it first");
+      return Invalid(place, ": in ", table.info.name, ", ",
+                     type.Refuse(table.info.names[*position]).message());
     }
     if (table.uses[*position] != ColumnUse::kKey) table.uses[*position] = use;
     positions.push_back(*position);

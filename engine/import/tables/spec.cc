@@ -201,8 +201,7 @@ NodeSpec NodesOf(const SettingReader& in) {
     return key;
   };
   if (const auto key = find("ids")) {
-    spec.ids =
-        static_cast<IdMode>(key->Choice({"auto", "keep", "map", "string"}));
+    spec.ids = static_cast<IdMode>(key->Choice(kIdModeNames));
   }
   if (const auto key = find("count")) spec.count = CountOf(*key);
   if (const auto key = find("features")) spec.features = PathOf(*key);
@@ -276,7 +275,7 @@ absl::StatusOr<GraphSpec> ParseSpec(const Setting& root, const Path& file) {
     }
   }
   if (const auto key = in.Find("time_unit")) {
-    spec.time_digits = 3 * key->Choice({"s", "ms", "us", "ns"});
+    spec.time_digits = 3 * key->Choice(kTimeUnitNames);
   }
   if (const auto key = in.Find("dtype")) {
     constexpr std::array kTypes = {DType::kFloat32, DType::kFloat16,

@@ -16,6 +16,11 @@
 
 namespace aethergraph {
 
+// The values of the key `ids`, by IdMode, and of `time_unit`, coarsest first.
+inline constexpr std::string_view kIdModeNames[] = {"auto", "keep", "map",
+                                                    "string"};
+inline constexpr std::string_view kTimeUnitNames[] = {"s", "ms", "us", "ns"};
+
 // A column, by its name or else by its position, counted from 1.
 struct ColumnName {
   std::string name = {};

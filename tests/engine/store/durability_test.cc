@@ -29,6 +29,7 @@ constexpr uint64_t kMostOperations = 20;
 uint64_t ThoroughSeed() {
   static const uint64_t found = [] {
     for (uint64_t seed = 0;; ++seed) {
+      CHECK_LT(seed, 100'000U) << "LiveModel lacks a kind of operation";
       LiveModel model(EntryKind::kTimed, seed);
       for (const char step : kSteps) {
         if (step == 'w') model.NextBatch(kMostOperations);

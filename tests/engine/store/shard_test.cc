@@ -6,6 +6,7 @@
 
 #include "engine/features/row_checksum.h"
 #include "engine/formats/log_file.h"
+#include "engine/formats/shard_column.h"
 #include "engine/memory/ragged.h"
 #include "engine/sampling/reader.h"
 #include "engine/store/carried_changes.h"
@@ -351,6 +352,12 @@ TEST(ShardFilesTest, ReadsAndWritesTheGoldenDirectory) {
               ReadBytes(file))
         << file;
   }
+}
+
+TEST(OwnRowsTest, RowsWithoutBytesTakeNoTime) {
+  const Array column = {DType::kFloat32, {uint64_t{1} << 50, 0}, {}};
+  EXPECT_EQ(Must(CopyOwnRows(column, {1, 2}, std::nullopt)).shape,
+            (Shape{uint64_t{1} << 49, 0}));
 }
 
 }  // namespace

@@ -8,6 +8,12 @@
 namespace aethergraph {
 namespace {
 
+absl::StatusOr<Message> DecodeOne(std::string_view bytes) {
+  return DecodeKafkaMessages({&bytes, 1}, EventIds::kOwn, false)
+      .front()
+      .message;
+}
+
 TEST(KafkaMessageTest, ABatchIsNeverTakenForJson) {
   int like_json = 0;
   for (size_t length = 1; length < 200; ++length) {
@@ -15,8 +21,7 @@ TEST(KafkaMessageTest, ABatchIsNeverTakenForJson) {
         wire::Encode(WriteBatch{{AddNodeType{std::string(length, ' ')}}})
             .SerializeAsString();
     like_json += LooksLikeJson(bytes) ? 1 : 0;
-    EXPECT_EQ(std::get<std::vector<Operation>>(Must(DecodeKafkaMessage(bytes)))
-                  .size(),
+    EXPECT_EQ(std::get<std::vector<Operation>>(Must(DecodeOne(bytes))).size(),
               1);
   }
   EXPECT_GE(like_json, 2);
@@ -25,7 +30,7 @@ TEST(KafkaMessageTest, ABatchIsNeverTakenForJson) {
 TEST(KafkaMessageTest, ALargeBatchIsParsedWhole) {
   Random random(1);
   const Ids ids = RandomIds(500'000, 1'000'000, random);
-  const Message message = Must(DecodeKafkaMessage(
+  const Message message = Must(DecodeOne(
       wire::Encode(WriteBatch{{InsertEdges{0, Int64s(ids), Int64s(ids)}}})
           .SerializeAsString()));
   const auto& insert =
@@ -35,12 +40,11 @@ TEST(KafkaMessageTest, ALargeBatchIsParsedWhole) {
 
 TEST(KafkaMessageTest, RefusesWhatIsNeitherOrTooLarge) {
   for (const char* text : {"1,2,5", "1 2", "hi", "\"text\"", "42"}) {
-    EXPECT_THAT(DecodeKafkaMessage(text),
-                Fails(StatusCode::kDataLoss, "neither"));
+    EXPECT_THAT(DecodeOne(text), Fails(StatusCode::kDataLoss, "neither"));
   }
-  EXPECT_THAT(DecodeKafkaMessage(std::string(17 << 20, '[')),
+  EXPECT_THAT(DecodeOne(std::string(17 << 20, '[')),
               Fails(StatusCode::kResourceExhausted, "the limit is"));
-  EXPECT_OK(DecodeKafkaMessage("\r"));
+  EXPECT_OK(DecodeOne("\r"));
 }
 
 TEST(KafkaMessageTest, ALackOfMemoryIsNotTheMessagesFault) {

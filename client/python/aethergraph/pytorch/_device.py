@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import dataclasses
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
@@ -25,7 +26,7 @@ def parse_device(device: torch.device | str | int | None) -> torch.device | None
     """None for the host."""
     if device is None or str(device) == "cpu":
         return None
-    if not isinstance(device, int) and not str(device).startswith("cuda"):
+    if not isinstance(device, int) and not re.fullmatch(r"cuda(:\d{1,4})?", str(device)):
         raise InvalidArgumentError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
     if not torch.cuda.is_available():
         raise InvalidArgumentError(f"device is {device!r}, but PyTorch sees no GPU")

@@ -38,6 +38,11 @@ def remaining_nodes(graph: GraphView, node_type: str | None, count: int) -> Ids 
     return np.delete(np.arange(count), deleted[deleted < count]) if deleted.size else None
 
 
+def undeleted_nodes(graph: GraphView, node_type: str | None, count: int) -> Ids:
+    remaining = remaining_nodes(graph, node_type, count)
+    return np.arange(count) if remaining is None else remaining
+
+
 def seeds_of(nodes: ArrayLike, input_id: ArrayLike, count: int) -> tuple[ArrayLike, ArrayLike]:
     """The ids and the `input_id` for ids, a mask or None, where there are `count` nodes."""
     if nodes is None:

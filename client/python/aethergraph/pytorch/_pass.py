@@ -12,7 +12,6 @@ import torch
 from aethergraph import _arrays
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.pytorch._schedule import Plan
-from aethergraph.sampling import SEED_MASK
 from aethergraph.tracing import Span
 
 _END = object()
@@ -58,7 +57,7 @@ class Progress:
         arrays = [_arrays.integers(state[name], name) for name in drawn]
         progress = cls(
             _arrays.count(state["epoch"], "epoch"),
-            int(state["seed"]) & SEED_MASK,
+            _arrays.random_seed(int(state["seed"])),
             _arrays.count(state["batches"], "batches"),
             Plan(arrays[0], arrays[1]) if arrays else None,
             {name: state[name] for name in layout},

@@ -17,7 +17,6 @@ from aethergraph.pytorch._pass import Pass, Progress
 from aethergraph.pytorch._schedule import Plan, Schedule
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch.sampler import draw_seed
-from aethergraph.sampling import SEED_MASK
 
 
 class Resumable(DataLoader[Any], abc.ABC):
@@ -146,7 +145,7 @@ class Resumable(DataLoader[Any], abc.ABC):
         return self.dataset if self._selected is None else self._selected
 
     def _draw_seed(self) -> int:
-        return draw_seed(self.generator) if self._seed is None else int(self._seed) & SEED_MASK
+        return draw_seed(self.generator) if self._seed is None else _arrays.random_seed(self._seed)
 
     def _loaded(self) -> Progress | None:
         return self._progress if self._progress and self._progress.epoch == self._epoch else None

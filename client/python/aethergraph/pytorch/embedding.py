@@ -18,7 +18,6 @@ from aethergraph.graph import Graph
 from aethergraph.live import LiveGraph
 from aethergraph.pytorch import _pyg
 from aethergraph.pytorch.sampler import draw_seed
-from aethergraph.sampling import SEED_MASK
 from aethergraph.view import GraphView
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -71,7 +70,8 @@ class Embedding(torch.nn.Module):
                 raise InvalidArgumentError(
                     f"no node has the attribute {name!r}: give dim to add it"
                 )
-            random = np.random.default_rng(draw_seed(None) if seed is None else seed & SEED_MASK)
+            bits = draw_seed(None) if seed is None else _arrays.random_seed(seed)
+            random = np.random.default_rng(bits)
             rows = random.standard_normal((owner.count, _arrays.count(dim, "dim", 1)), np.float32)
             self._add_unless_present(np.multiply(rows, std, out=rows))
         held = graph.schema.types[self.node_type].attributes[name]

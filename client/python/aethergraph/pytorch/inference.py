@@ -25,6 +25,7 @@ from aethergraph._native import Kind
 from aethergraph.errors import Error, InvalidArgumentError
 from aethergraph.graph import Graph, Path
 from aethergraph.live import LiveGraph, Snapshot
+from aethergraph.pytorch._inputs import undeleted_nodes
 from aethergraph.pytorch._layers import Hop, Step, steps_of
 from aethergraph.pytorch.neighbor_loader import HeteroNeighborLoader
 from aethergraph.view import GraphView
@@ -130,7 +131,7 @@ class _Sweeps:
         for triple in snapshot.edge_types:
             if triple[2] == node_type:
                 degrees += snapshot.degrees(None, "in", triple)
-        nodes = np.delete(np.arange(count), snapshot.deleted_nodes(node_type))
+        nodes = undeleted_nodes(snapshot, node_type, count)
         # A type without nodes gets one empty batch, from which the next layer learns its width.
         numbers = np.cumsum(degrees[nodes] + 1) // budget
         self._batches[node_type] = np.split(nodes, np.flatnonzero(np.diff(numbers)) + 1)

@@ -20,6 +20,7 @@ from aethergraph.config import NO_IDS
 from aethergraph.errors import OutOfRangeError
 from aethergraph.graph import Path
 from aethergraph.pytorch._induce import NodeSet, induced_edges
+from aethergraph.pytorch._inputs import undeleted_nodes
 from aethergraph.pytorch._node_sets import NodeSetLoader, pack, unpack
 from aethergraph.pytorch._saint_norms import Norms
 from aethergraph.pytorch._sample import Sample
@@ -86,11 +87,8 @@ class GraphSAINTRandomWalkSampler(
 
     def _possible_roots(self) -> Ids:
         """All the nodes that have not been deleted, packed."""
-        nodes = {}
-        for name, count in self._counts.items():
-            deleted = self._target.graph.deleted_nodes(name)
-            nodes[name] = np.delete(np.arange(count), deleted[deleted < count])
-        return pack(nodes)
+        graph, counts = self._target.graph, self._counts
+        return pack({name: undeleted_nodes(graph, name, counts[name]) for name in counts})
 
     def _visited(self, roots: Ids, steps: int, stream: list[int]) -> NodeSet:
         """The nodes on the walks of this many steps, by type and in the order of their ids."""

@@ -14,7 +14,7 @@ from torch_geometric.sampler import (
     NumNeighbors,
 )
 
-from aethergraph import _native
+from aethergraph import _arrays, _native
 from aethergraph.config import SamplingConfig
 from aethergraph.errors import InvalidArgumentError
 from aethergraph.external import External
@@ -23,7 +23,6 @@ from aethergraph.pytorch._negatives import is_fixed
 from aethergraph.pytorch._sample import Output, to_output
 from aethergraph.pytorch._target import Target
 from aethergraph.pytorch._tasks import LinkTask, NodeTask, Task
-from aethergraph.sampling import SEED_MASK
 
 # With their defaults. As on PyG's sampler, they are attributes that may be assigned.
 _PYG_MODES = {
@@ -170,10 +169,10 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         return self._targets[typed]
 
     def _sample(self, target: Target, task: Task) -> Output:
-        seed = draw_seed(None) if self._seed is None else int(self._seed) & SEED_MASK
+        seed = draw_seed(None) if self._seed is None else _arrays.random_seed(self._seed)
         # Each worker has its own count of calls, and torch gives each another seed every pass.
         worker = torch.utils.data.get_worker_info()
-        stream = 0 if worker is None else worker.seed & SEED_MASK
+        stream = 0 if worker is None else _arrays.random_seed(worker.seed)
         raw = _native.sample(
             target.graph._source, *task.to_native(), seed, stream, next(self._calls)
         )
