@@ -56,11 +56,23 @@ def test_each_part_has_its_own_range_index(tmp_path):
     assert column(tmp_path) == {0: 10, 1: 20, 2: 30, 3: 40}
 
 
-@pytest.mark.parametrize("restart", [False, True])
-def test_an_index_that_only_counts_rows_is_no_column(tmp_path, restart):
-    frame = pd.DataFrame({"u": [5, 6, 7], "v": [6, 7, 5]})
-    frame[:2].to_parquet(tmp_path / "0.parquet")
-    (frame[2:].reset_index(drop=True) if restart else frame[2:]).to_parquet(tmp_path / "1.parquet")
+def test_the_parts_of_one_table_share_its_range_index(tmp_path):
+    table = pa.table(pd.DataFrame({"a": [10, 20, 30]}, pd.RangeIndex(5, 8, name="id")))
+    pyarrow.parquet.write_table(table[:2], tmp_path / "0.parquet")
+    pyarrow.parquet.write_table(table[2:], tmp_path / "1.parquet")
+    assert column(tmp_path) == {5: 10, 6: 20, 7: 30}
+
+
+@pytest.mark.parametrize("partitions", [None, ["day"]])
+@pytest.mark.parametrize("first", [0, 100])
+def test_an_unnamed_index_of_parts_is_no_column(tmp_path, first, partitions):
+    edges = {"u": [5, 6, 7], "v": [6, 7, 5], "day": [1, 2, 3]}
+    frame = pd.DataFrame(edges, pd.RangeIndex(first, first + 3))
+    if partitions:
+        frame.to_parquet(tmp_path, partition_cols=partitions)
+    else:
+        frame[:2].to_parquet(tmp_path / "0.parquet")
+        frame[2:].to_parquet(tmp_path / "1.parquet")
     graph, _ = read(tmp_path, columns="src,dst")
     assert edges_of(graph, graph.edge_types[0]) == [(5, 6), (6, 7), (7, 5)]
 
@@ -68,8 +80,9 @@ def test_an_index_that_only_counts_rows_is_no_column(tmp_path, restart):
 def test_partitions_lose_a_range_index(tmp_path):
     frame = pd.DataFrame({"a": [10, 20, 30], "p": [*"bab"]}, pd.RangeIndex(1, 4, name="id"))
     frame.to_parquet(tmp_path / "range", partition_cols=["p"])
-    with refused("write the parts with index=True"):
+    with refused("row 1: the id is missing"):
         column(tmp_path / "range")
+    assert read({"nodes": {"n": {"file": tmp_path / "range", "id": "a"}}})[0].num_nodes == 3
     frame.to_parquet(tmp_path / "stored", partition_cols=["p"], index=True)
     assert column(tmp_path / "stored") == {1: 10, 2: 20, 3: 30}
 
@@ -81,6 +94,12 @@ def test_the_values_of_partitions(tmp_path, values):
     polars.from_arrow(table).write_parquet(tmp_path / "polars", partition_by="a")
     for writer in "arrow", "polars":
         assert column(tmp_path / writer) == {1: values[0], 2: values[1]}
+
+
+def test_polars_partitions_by_a_category(tmp_path):
+    frame = polars.DataFrame({"id": [1, 2], "a": ["x", "y"]}).cast({"a": polars.Categorical})
+    frame.write_parquet(tmp_path / "t", partition_by="a")
+    assert column(tmp_path / "t") == {1: "x", 2: "y"}
 
 
 def test_sparks_times_do_not_wrap_around(tmp_path):

@@ -1,6 +1,7 @@
 """Tables from other libraries, through Arrow's C stream interface."""
 
 import datetime
+import signal
 from decimal import Decimal
 
 import deltalake
@@ -177,7 +178,11 @@ def test_a_stream_that_is_used_up_or_fails():
         ag.read_graph(tables(np.arange(3)))
 
 
-def test_an_interrupt_while_a_stream_opens_stays_an_interrupt():
+def test_an_interrupt_while_a_stream_opens_stays_an_interrupt(request):
+    # A background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     class Slow:
         def __arrow_c_stream__(self, requested_schema=None):
             raise KeyboardInterrupt

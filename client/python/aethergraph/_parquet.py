@@ -1,7 +1,8 @@
 """Opens Parquet for the native importer, which takes Arrow's C stream."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -91,9 +92,9 @@ def _common_schema(parts: Any) -> Any:
 
 
 def _partition_schema(files: list[Path], stored: Any) -> Any:
-    """The columns that folders such as day=9 stand for.
+    """The columns that folders such as day=9 stand for, unless the parts hold them too.
 
-    Arrow's own guess reads 007 as 7, and fails if the parts hold the column too, as Polars' do.
+    Arrow's own guess reads 007 as 7, and fails on the parts of Polars, which do.
     """
     columns: dict[str, set[str]] = {}
     for folder in (name for file in files for name in file.parent.parts if "=" in name):
@@ -101,14 +102,12 @@ def _partition_schema(files: list[Path], stored: Any) -> Any:
         columns.setdefault(unquote(name), set()).add(value)
 
     def type_of(name: str) -> Any:
-        if name in stored.names:
-            return stored.field(name).type
         values = columns[name] - {"__HIVE_DEFAULT_PARTITION__"}
         if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values):
             return pyarrow.string()
         return pyarrow.int32() if all(abs(int(one)) < 2**31 for one in values) else pyarrow.int64()
 
-    return pyarrow.schema([(name, type_of(name)) for name in columns])
+    return pyarrow.schema([(name, type_of(name)) for name in columns if name not in stored.names])
 
 
 def _reader(table: Any) -> Any:
@@ -139,35 +138,32 @@ def _index_columns(schema: Any) -> list[Any]:
 
 
 def _range_index(table: Any) -> tuple[str, dict[str, range]] | None:
-    """The name of a range index and its values in each file, unless it only counts the rows."""
+    """The name of a range index, unless it only counts rows, and its values in each file.
+
+    Partitions each get the range of the whole frame, which does not say what rows they have. Their
+    values are left out.
+    """
     parts = [part for part in table.get_fragments() if part.count_rows()]
-    name, ranges = None, {}
+    name, ranges = None, []
     for part in parts:
         match _index_columns(part.physical_schema):
             case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
-                ranges[part.path] = range(start, stop, step)
+                ranges.append(range(start, stop, step))
             case _:
                 return None
-    if name in table.schema.names or (name is None and _only_count(ranges.values())):
+    if not parts or name in table.schema.names:
         return None
-    if all(len(ranges[part.path]) == part.count_rows() for part in parts):
-        return "" if name is None else str(name), ranges
-    if len(parts) == 1:  # It was cut after pandas described it, and pandas too drops the index.
+    sizes = [part.count_rows() for part in parts]
+    in_order = len({Path(part.path).parent for part in parts}) == 1
+    if in_order and len(set(ranges)) == 1 and len(whole := ranges[0]) == sum(sizes):
+        if name is None and whole == range(len(whole)):
+            return None
+        ranges = [whole[first:end] for first, end in pairwise(accumulate(sizes, initial=0))]
+    elif name is None or len(parts) == 1:
         return None
-    raise InvalidArgumentError(
-        f"{parts[0].path} has the index of a whole DataFrame as a range, which does not say what "
-        "rows each part got; write the parts with index=True"
-    )
-
-
-def _only_count(ranges: Iterable[range]) -> bool:
-    """Whether each part's range counts from 0, or goes on from where the last one stopped."""
-    end = 0
-    for values in ranges:
-        if values not in (range(len(values)), range(end, end + len(values))):
-            return False
-        end = values[-1] + 1 if values else end
-    return True
+    known = zip(parts, ranges, sizes, strict=True)
+    values = {part.path: own for part, own, size in known if len(own) == size}
+    return "" if name is None else str(name), values
 
 
 def _with_first_column(scanner: Any, name: str, ranges: dict[str, range]) -> Any:
@@ -175,9 +171,10 @@ def _with_first_column(scanner: Any, name: str, ranges: dict[str, range]) -> Any
 
     def batches() -> Iterator[Any]:
         for batch, part in scanner.scan_batches():
-            left = ranges.get(part.path, range(0))
-            values, ranges[part.path] = left[: len(batch)], left[len(batch) :]
-            column = np.arange(values.start, values.stop, values.step)
+            column = pyarrow.nulls(len(batch), pyarrow.int64())
+            if left := ranges.get(part.path):
+                values, ranges[part.path] = left[: len(batch)], left[len(batch) :]
+                column = np.arange(values.start, values.stop, values.step)
             yield pyarrow.record_batch([column, *batch.columns], schema=schema)
 
     return pyarrow.RecordBatchReader.from_batches(schema, batches())
