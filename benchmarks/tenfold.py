@@ -1,4 +1,4 @@
-"""Whether time and memory grow no faster than the job, when that is ten times its usual size.
+"""How time and memory grow when a job is ten times its usual size.
 
 Each job is a generator, which sets up for a multiple of its usual size and yields the work to time.
 """
@@ -49,6 +49,11 @@ def stream(edges: int) -> ag.Graph:
     return ag.Graph.from_edges(edges // 10, src, dst, timestamps=range(edges))
 
 
+def in_memory(workload: Workload) -> ag.Graph:
+    """The first touches of a mapped graph would cost both sizes the same."""
+    return ag.Graph.load(workload.path, storage="memory")
+
+
 def external_ids(run: Run, times: int) -> Job:
     """Adds 4 million text ids, makes a checkpoint, and looks them all up."""
     firsts = range(0, int(4e6 * run.workload.scale) * times, business.BATCH)
@@ -60,7 +65,8 @@ def external_ids(run: Run, times: int) -> Job:
         for first in firsts:
             graph.degrees(ag.External(business.names(first, business.BATCH)))
 
-    with business.new_daemon(run, NO_CHECKPOINTS) as (_, graph, _):
+    with business.new_daemon(run, NO_CHECKPOINTS) as (daemon, _, _):
+        graph = ag.connect(daemon.address, timeout=600)
         yield work
 
 
@@ -93,7 +99,7 @@ def text(run: Run, times: int) -> Job:
     graph, order = ag.DynamicGraph.from_graph(base), random.permutation(count)
 
     def work() -> None:
-        for ids in order.reshape(-1, 1000):
+        for ids in np.array_split(order, count // 1000 + 1):
             graph.update_features("title", ids, base.get_features("title", ids[::-1], raw=True))
         graph.checkpoint()
         graph.get_features("title", order, raw=True)
@@ -139,14 +145,17 @@ def batches(run: Run, graph: ag.GraphView, size: int, /, **options: Any) -> Call
 
 def by_method(run: Run, times: int, **options: Any) -> Job:
     """Batches of 1,024 seeds, without attributes."""
-    yield batches(run, ag.Graph.load(run.workload.path), BATCH_SIZE * times, attrs=[], **options)
+    yield batches(run, in_memory(run.workload), BATCH_SIZE * times, attrs=[], **options)
 
 
 def from_daemons(run: Run, times: int, shards: int, **options: Any) -> Job:
     """Batches of 1,024 seeds with `x`, by TCP."""
     with contextlib.ExitStack() as stack:
         flags = [[f"--shard={i}/{shards}"] for i in range(shards)] if shards > 1 else [[]]
-        daemons = [stack.enter_context(served(run.workload.path, *one)) for one in flags]
+        daemons = [
+            stack.enter_context(served(run.workload.path, "--storage=memory", *one))
+            for one in flags
+        ]
         graph = ag.connect([daemon.address for daemon in daemons], "tcp")
         yield batches(run, graph, BATCH_SIZE * times, **options)
 
@@ -164,14 +173,14 @@ def frames(run: Run, times: int) -> Job:
 
 def hgt(run: Run, times: int) -> Job:
     """Batches of 128 seeds, with 512 nodes at each of 4 hops."""
-    data = ag.Graph.load(run.workload.path)
+    data = in_memory(run.workload)
     seeds = "node", run.workload.seeds(8 * 128 * times)
     yield whole_pass(HGTLoader(data, [512 * times] * 4, seeds, batch_size=128 * times, attrs=[]))
 
 
 def walks(run: Run, times: int) -> Job:
     """100,000 walks of 20 steps."""
-    graph = ag.Graph.load(run.workload.path)
+    graph = in_memory(run.workload)
     graph.random_walks([0], 1)
     yield partial(graph.random_walks, random.integers(graph.num_nodes, size=10**5 * times), 20)
 
@@ -197,13 +206,13 @@ def negatives(run: Run, times: int) -> Job:
 
 def inference(run: Run, times: int) -> Job:
     """Three layers of GraphSAGE for 49,000 nodes."""
-    graph = ag.Graph.load(Workload(run.workload.scale * times / 50).path)
+    graph = in_memory(Workload(run.workload.scale * times / 50))
     yield partial(infer, graph, GraphSAGE(100, 128, 3, 47).eval(), progress=False)
 
 
 def clusters(run: Run, times: int) -> Job:
     """Cuts 245,000 nodes into parts of 160."""
-    graph = ag.Graph.load(Workload(run.workload.scale * times / 10).path)
+    graph = in_memory(Workload(run.workload.scale * times / 10))
     yield partial(ClusterData, graph, graph.num_nodes // 160, log=False)
 
 

@@ -27,7 +27,9 @@ def build_plugin(cache: Path, headers: str) -> tuple[Path, list[str]]:
     command = ["clang++", "-std=c++23", "-fPIC", "-DNDEBUG", "-isystem", headers]
     command += ["-MD", "-MF", str(plugin.with_suffix(".d")), str(PLUGIN_SOURCE)]
     if not plugin.exists():
-        subprocess.run([*command, "-shared", "-o", plugin], check=True)
+        staged = plugin.with_suffix(f".{os.getpid()}")  # Other checkouts share the cache.
+        subprocess.run([*command, "-shared", "-o", staged], check=True)
+        staged.replace(plugin)
     return plugin, command
 
 
