@@ -30,16 +30,18 @@ class SocketReceiver final : public Receiver {
         slab_(std::move(slab)) {}
 
   size_t Poll() override {
+    pollfd readable = {socket_.descriptor.get(), POLLIN, 0};
+    if (poll(&readable, 1, kWaitMilliseconds) <= 0) return 0;
     ring().Reclaim([&](Frame frame) {
       tail_ = frame.payload.data() + frame.payload.size() - slab_.data();
     });
+    // Going on round the circle would in time make the whole slab resident.
+    if (ring().lent() == 0) head_ = tail_ = 0;
     const size_t wanted = std::min({kBatch, ring().room(), SlotsOfRoom()});
-    pollfd readable = {socket_.descriptor.get(), POLLIN, 0};
     if (wanted == 0) {
       poll(nullptr, 0, 1);
       return 0;
     }
-    if (poll(&readable, 1, kWaitMilliseconds) <= 0) return 0;
     std::array<iovec, kBatch> slots;
     for (size_t i = 0; i < wanted; ++i) {
       slots[i] = {slots_.data() + i * kSlotBytes, kSlotBytes};

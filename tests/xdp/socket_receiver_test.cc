@@ -45,5 +45,20 @@ TEST(SocketReceiverTest, FramesStayWholeUntilTheyAreReleased) {
   }
 }
 
+TEST(SocketReceiverTest, AReaderThatKeepsUpTouchesNoMoreMemory) {
+  UdpSocket bound = Must(UdpSocket::Bind({"127.0.0.1"}));
+  const UdpSocket sender = Must(UdpSocket::Connect(bound.endpoint));
+  const auto receiver = Must(ReceiveFrom(std::move(bound), 1 << 20));
+  const auto pass_one = [&] {
+    CHECK_EQ(send(sender.descriptor.get(), "event", 5, 0), 5);
+    while (receiver->Poll() == 0) std::this_thread::yield();
+    const std::byte* const place = receiver->ring().Front().payload.data();
+    receiver->ring().Release();
+    return place;
+  };
+  const std::byte* const first = pass_one();
+  EXPECT_EQ(pass_one(), first);
+}
+
 }  // namespace
 }  // namespace aethergraph
