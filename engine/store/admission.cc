@@ -91,7 +91,7 @@ absl::Status Admission::Add(Operation operation, const RowFilter& filter) {
 }
 
 absl::Status Admission::AddBatch(const WriteBatch& batch) {
-  Reserve(batch.operations.size());
+  Reserve(std::min<size_t>(batch.operations.size(), kMaxOperations));
   return AllOrNothing([&] {
     AG_RETURN_IF_ERROR(
         AdmitEach(batch, [&](const Operation& one) { return Add(one); }));

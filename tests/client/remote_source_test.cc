@@ -4,6 +4,7 @@
 #include <string>
 #include <thread>
 
+#include "client/loader/loader.h"
 #include "client/transport/local_source.h"
 #include "client/transport/reply_assembler.h"
 #include "server/server.h"
@@ -53,6 +54,21 @@ TEST_P(RemoteSourceTest, AnswersEveryQueryAsTheEmbeddedGraphDoes) {
     EXPECT_FALSE(expected.ok());
     EXPECT_EQ(remote_->Read(query, NeverCancelled).status(), expected);
   }
+}
+
+TEST_P(RemoteSourceTest, PrefetchesAnyQuery) {
+  const auto query =
+      std::make_shared<const Query>(DegreesQuery{0, Direction::kOut, ids_});
+  const auto pass = [&](std::shared_ptr<Source> source) {
+    const Loader loader = Must(Loader::CreateForQuery(
+        std::move(source), {query, {"nodes"}}, {.batch_size = 4}));
+    const auto batches = loader.Start(1, 0);
+    std::string bytes;
+    while (const auto batch = Must(batches->Next())) bytes += BytesOf(*batch);
+    return bytes;
+  };
+  EXPECT_FALSE(pass(local_).empty());
+  EXPECT_TRUE(pass(remote_) == pass(local_));
 }
 
 TEST_P(RemoteSourceTest, KeptBatchesStayIntactAmidOtherCallsAndPastThePool) {

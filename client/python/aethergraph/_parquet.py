@@ -171,10 +171,11 @@ def _with_first_column(scanner: Any, name: str, ranges: dict[str, range]) -> Any
 
     def batches() -> Iterator[Any]:
         for batch, part in scanner.scan_batches():
-            column = pyarrow.nulls(len(batch), pyarrow.int64())
             if left := ranges.get(part.path):
                 values, ranges[part.path] = left[: len(batch)], left[len(batch) :]
                 column = np.arange(values.start, values.stop, values.step)
+            else:
+                column = pyarrow.nulls(len(batch), pyarrow.int64())
             yield pyarrow.record_batch([column, *batch.columns], schema=schema)
 
     return pyarrow.RecordBatchReader.from_batches(schema, batches())
