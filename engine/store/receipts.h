@@ -1,11 +1,9 @@
 #ifndef AETHERGRAPH_ENGINE_STORE_RECEIPTS_H_
 #define AETHERGRAPH_ENGINE_STORE_RECEIPTS_H_
 
-#include <array>
-#include <deque>
+#include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "engine/formats/manifest.h"
@@ -27,6 +25,7 @@ class Receipts {
   static constexpr size_t kKept = 65536;  // For each of the two kinds of key.
 
   explicit Receipts(const std::vector<Receipt>& stored = {});
+  ~Receipts();
 
   // Does nothing if the key is empty or known.
   void Add(const std::string& key, const WriteResult& result);
@@ -39,11 +38,8 @@ class Receipts {
   std::vector<Receipt> ToStored(uint64_t epoch) const;
 
  private:
-  std::unordered_map<std::string, WriteResult> results_
-      ABSL_GUARDED_BY(ForkSafeMutex<Receipts>());
-  // The chosen keys and the automatic keys, each with the oldest first.
-  std::array<std::deque<std::string>, 2> keys_
-      ABSL_GUARDED_BY(ForkSafeMutex<Receipts>());
+  struct Kept;
+  std::unique_ptr<Kept> kept_ ABSL_GUARDED_BY(ForkSafeMutex<Receipts>());
 };
 
 }  // namespace aethergraph
