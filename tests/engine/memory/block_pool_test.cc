@@ -1,5 +1,7 @@
 #include "engine/memory/block_pool.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <thread>
 #include <vector>
@@ -35,6 +37,16 @@ TEST(BlockPoolTest, AllocatesOutsideTheRegionPastItsLimits) {
   EXPECT_EQ(pool->LentOffsets().size(), BlockPool::kMaxBlocks);
 }
 
+// qemu-user accepts this advice, but does not pass it on to the kernel.
+bool SystemIgnoresRemoval([[maybe_unused]] const Buffer& shared) {
+#ifdef MADV_REMOVE
+  return madvise(shared.data(), kPage, MADV_REMOVE) == 0 &&
+         shared.As<char>()[0] != 0;
+#else
+  return false;
+#endif
+}
+
 TEST(BlockPoolTest, OnlyKeptBlocksOutliveThePool) {
   const Buffer region =
       Must(MapSharedMemory(Must(CreateSharedMemory(4 * kPage))));
@@ -45,7 +57,9 @@ TEST(BlockPoolTest, OnlyKeptBlocksOutliveThePool) {
     kept = Must(pool.Allocate(kPage));
     std::ranges::fill(region.As<char>(), 7);
   }
-  EXPECT_EQ(region.As<char>()[0], 0);
+  const char first = region.As<char>()[0];
+  if (SystemIgnoresRemoval(region)) GTEST_SKIP() << "MADV_REMOVE does nothing";
+  EXPECT_EQ(first, 0);
   EXPECT_EQ(std::ranges::count(kept.As<char>(), 7), kPage);
   kept = {};
   EXPECT_EQ(std::ranges::count(region.As<char>(), 7), 0);

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "client/transport/event_sender.h"
+#include "engine/os/system.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/graphs.h"
 #include "xdp/socket_receiver.h"
@@ -76,7 +77,10 @@ TEST_F(DatagramIngestTest, AStuckSyncFillsTheBufferAndTheRestIsCounted) {
     SendEdges(*senders_[0], 1000);
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
-  EXPECT_GT(Dropped("overload"), 0);
+  // The POSIX side cannot ask the kernel what it has dropped.
+  const UdpSocket any = Must(UdpSocket::Bind({"127.0.0.1"}));
+  EXPECT_EQ(Dropped("overload") > 0,
+            os::DroppedDatagrams(any.descriptor).has_value());
   EXPECT_GT(metrics_.lag().Value(), 500);
   EXPECT_EQ(edges(), 0);
   stuck = false;
