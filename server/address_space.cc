@@ -42,11 +42,12 @@ void TuneAllocator() {
   // not free.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 20);
-  const uint64_t arenas = AddressSpaceLimit() / 16 / (64 * kMiB);
-  // By default, glibc makes up to eight for each core.
-  if (arenas < 8 * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN))) {
-    mallopt(M_ARENA_MAX, std::max(1, static_cast<int>(arenas)));
-  }
+  // By default there are up to eight arenas for each core. Threads come and go
+  // among them, and each in time keeps its own holes and untrimmed end.
+  const uint64_t arenas =
+      std::min<uint64_t>(2 * sysconf(_SC_NPROCESSORS_ONLN),
+                         AddressSpaceLimit() / 16 / (64 * kMiB));
+  mallopt(M_ARENA_MAX, std::max(1, static_cast<int>(arenas)));
 #endif
 }
 

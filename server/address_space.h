@@ -3,7 +3,6 @@
 // Under such a limit, memory that is only reserved counts too: reply pools, the
 // stacks of threads and the allocator's arenas. gRPC aborts or hangs when it
 // cannot get memory or a thread, so some space must always be left for it.
-// Without a limit, nothing here has any effect.
 
 #ifndef AETHERGRAPH_SERVER_ADDRESS_SPACE_H_
 #define AETHERGRAPH_SERVER_ADDRESS_SPACE_H_
@@ -14,9 +13,9 @@
 
 namespace aethergraph {
 
-// Keeps malloc's arenas, which reserve 64 MiB each, to a sixteenth of the
-// limit, and keeps each from holding on to much freed memory. Call it before
-// any thread starts.
+// Keeps malloc's arenas, which reserve 64 MiB each, to two for each core and to
+// a sixteenth of the limit, and keeps each from holding on to much freed
+// memory. Call it before any thread starts.
 void TuneAllocator();
 
 // Gives the allocator's free pages back to the system.

@@ -65,9 +65,10 @@ absl::Status Writer::PurgeFiles(bool repeated) {
   const uint64_t below = clock_.Pin()->epoch() + 1;
   AG_RETURN_IF_ERROR(
       RunCheckpoint([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(checkpoint_mutex_) {
-        return ReplaceBase(DropRows::kAlways);
+        // The tags are inside, so that `on_checkpoint` follows all the work.
+        const absl::Status merged = ReplaceBase(DropRows::kAlways);
+        return merged.ok() ? tags_.Purge() : merged;
       }));
-  AG_RETURN_IF_ERROR(tags_.Purge());
   if (directory_.empty()) return absl::OkStatus();
   AG_RETURN_IF_ERROR(KeptLogs(directory_).DropBelow(*options_.files, below));
   const MutexLock lock(commit_mutex_);
