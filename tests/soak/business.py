@@ -51,13 +51,26 @@ def write(batch, step):
     batch.insert_edges([0], [1], [time.time_ns() // 10**6], edge_type=PINGS)
 
 
+def visits_by_mirror(graph, users):
+    """These users must have all of the mirror's edges.
+
+    `edges` would sample from every user that was ever numbered. A daemon's samplers keep the
+    working memory of their largest request, which would then grow for as long as the soak runs.
+    """
+    sampler = ag.HeteroNeighborSampler(graph, ag.SamplingConfig([-1]))
+    batch = sampler.sample_neighbors("user", users)
+    places, own = batch.edge_index[VISITED_BY]
+    assert len(own) == graph.schema.edge_types[VISITED_BY].count, "another user has a visit"
+    return [batch.n_id["user"][own].tolist(), batch.n_id["place"][places].tolist()]
+
+
 def check_graph(graph):
     """For a snapshot or a static graph. Returns the number of steps that it has."""
     users = graph.schema.node_types["user"]
     steps = np.arange(1, users.count + 1)
     visits, kept = steps[-KEPT_VISITS:], steps[-KEPT_USERS:]
     ends = [(visits - 1).tolist(), (visits % PLACES).tolist()]
-    assert graph.edges(VISITS).tolist() == graph.edges(VISITED_BY)[::-1].tolist() == ends
+    assert graph.edges(VISITS).tolist() == visits_by_mirror(graph, visits - 1) == ends
     assert graph.edge_ids(VISITS).tolist() == (2 * visits - 2).tolist()
     assert users.count - users.deleted == len(kept), "a user was not erased"
     names = [user(step) for step in kept]
