@@ -3,7 +3,7 @@
 These have limits, but the soak's own writes would take many minutes to reach them:
 
   the journal, for `changed_nodes` and caches    32 MiB in each daemon
-  the receipts of chosen idempotency keys        65,536, or 11 MiB, in each daemon
+  the receipts of chosen idempotency keys        65,536, or 13 MiB, in each daemon
   the latest frames of the log, for followers    16 MiB in the primary
 """
 
