@@ -1,6 +1,7 @@
 """Parquet as pandas, Polars and Spark write it: parts, partitions, indexes and odd types."""
 
 import datetime
+import shutil
 
 import pandas as pd
 import polars
@@ -94,6 +95,13 @@ def test_the_values_of_partitions(tmp_path, values):
     polars.from_arrow(table).write_parquet(tmp_path / "polars", partition_by="a")
     for writer in "arrow", "polars":
         assert column(tmp_path / writer) == {1: values[0], 2: values[1]}
+
+
+def test_a_partition_may_start_with_an_underscore(tmp_path):
+    pyarrow.parquet.write_to_dataset(pa.table({"id": [1, 2], "_a": [5, 6]}), tmp_path, ["_a"])
+    (tmp_path / "_SUCCESS").touch()
+    shutil.copytree(tmp_path / "_a=5", tmp_path / "_temporary/_a=5")
+    assert column(tmp_path, column="_a") == {1: 5, 2: 6}
 
 
 def test_polars_partitions_by_a_category(tmp_path):

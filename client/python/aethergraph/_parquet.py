@@ -36,14 +36,11 @@ def open_stream(path: Path) -> tuple[object, int]:
 
 
 def _dataset(path: str) -> Any:
-    """Opens a file, or a directory whose parts are then in numeric order: 2 before 10."""
+    """Opens a file, or a directory of parts."""
     if not Path(path).is_dir():
         return pyarrow.dataset.dataset(path, format=_FORMAT)
-    # Arrow may fail on such a table's metadata while it lists the files.
-    _refuse_table_formats(Path(path), [])
-    found = pyarrow.dataset.dataset(path, format=_FORMAT)
-    _refuse_table_formats(Path(path), found.files)
-    files = sorted(found.files, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
+    files = _list_parts(path)
+    _refuse_table_formats(Path(path), files)
     stored = _common_schema(pyarrow.dataset.dataset(files, format=_FORMAT))
     partitions = _partition_schema([Path(name).relative_to(path) for name in files], stored)
     return pyarrow.dataset.dataset(
@@ -53,6 +50,22 @@ def _dataset(path: str) -> Any:
         partitioning=pyarrow.dataset.partitioning(partitions, flavor="hive"),
         partition_base_dir=path,
     )
+
+
+def _list_parts(folder: str) -> list[str]:
+    """Lists the parts in numeric order: 2 before 10.
+
+    As in Spark, a name such as _SUCCESS is passed over, but not a partition such as _day=9.
+    """
+
+    def is_part(file: str) -> bool:
+        names = Path(file).relative_to(folder).parts
+        return all("=" in name for name in names if name.startswith("_"))
+
+    # Given a schema, Arrow opens none of the files.
+    found = pyarrow.dataset.dataset(folder, pyarrow.schema([]), _FORMAT, ignore_prefixes=["."])
+    parts = filter(is_part, found.files)
+    return sorted(parts, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
 
 
 def _refuse_table_formats(folder: Path, files: list[str]) -> None:
