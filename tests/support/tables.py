@@ -1,10 +1,27 @@
-"""Shows an imported graph by the ids of its tables."""
+"""Writes small tables, and shows an imported graph by their ids."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 
 import aethergraph as ag
+
+RATES = ("user", "rates", "item")
+
+
+def file(text, name="t.csv"):
+    """Writes to the current folder. A slash ends a line."""
+    Path(name).write_text(text.replace(" / ", "\n") + "\n", newline="")
+    return name
+
+
+def items(text, attributes=("a",), **keys):
+    return {"nodes": {"item": {"file": file(text), "id": "id", "attributes": attributes} | keys}}
+
+
+def rates(text, name="e.csv", **keys):
+    return {"file": file(text, name), "type": RATES, "src": "u", "dst": "i"} | keys
 
 
 def read(tables, **options):
