@@ -25,6 +25,9 @@ Counter copies("replication_copies_total",
 constexpr absl::Duration kSilence = absl::Seconds(20);
 // A follower that is catching up syncs once for about this many bytes.
 constexpr size_t kBytesPerSync = size_t{8} << 20;
+// A pool keeps the pages of the largest backlog that it has held, so a follower
+// that is up to date replaces its pool this often.
+constexpr auto kPoolLifetime = std::chrono::seconds(1);
 
 // These two errors have payloads, since any code could also come from a file.
 constexpr char kPartedPayload[] = "aethergraph/parted";
@@ -156,6 +159,7 @@ class Receiver {
     if (size > kBytesPerSync) return store_.AllocateRows(size);
     if (pool_ == nullptr) {
       AG_ASSIGN_OR_RETURN(pool_, BlockPool::Create(2 * kBytesPerSync));
+      pool_made_at_ = received_at_;
     }
     return pool_->Allocate(size);
   }
@@ -199,6 +203,7 @@ class Receiver {
     AG_RETURN_IF_ERROR(Apply());
     if (more) return absl::OkStatus();
     listener_.OnCurrent(time);
+    if (time - pool_made_at_ > kPoolLifetime) pool_.reset();
     return received_early_ ? absl::OkStatus() : Acknowledge();
   }
 
@@ -273,6 +278,7 @@ class Receiver {
   Marks marks_;
   uint64_t next_mark_ = UINT64_MAX;  // The epoch at which to copy the marks.
   std::unique_ptr<BlockPool> pool_;
+  Clock::time_point pool_made_at_;
   std::vector<LoggedFrame> frames_;  // Received, but not yet logged.
   size_t frame_bytes_ = 0;
   Buffer partial_;  // The frame whose pieces are arriving.

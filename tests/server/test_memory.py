@@ -5,12 +5,14 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import eventually, one_batch, random_graph
+from support.copies import caught_up
 
 import aethergraph as ag
 
@@ -98,3 +100,24 @@ def test_replies_that_clients_hold_share_the_limit(serve):
         held.extend(client.get_features("x", np.zeros(10_000, np.int64)) for client in clients)
     assert len(held) >= 2
     assert memory_of(daemon) < LIMIT
+
+
+def test_a_follower_gives_back_the_memory_of_a_backlog(serve, tmp_path):
+    primary = serve(random_graph(50, dim=1024))
+    follower = serve(tmp_path / "follower", f"--follow={primary.address}")
+    graph, rows = ag.connect(primary.address), np.ones((50, 1024), np.float32)
+
+    def write(count):
+        for _ in range(count):
+            graph.update_features("x", range(50), rows)
+
+    write(3)
+    caught_up(follower, primary)
+    before = memory_of(follower)
+    follower.process.send_signal(signal.SIGSTOP)
+    try:
+        write(60)  # These are 12 MB.
+    finally:
+        follower.process.send_signal(signal.SIGCONT)
+    caught_up(follower, primary).checkpoint()
+    eventually(lambda: memory_of(follower) < before + (4 << 20))
