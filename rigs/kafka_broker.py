@@ -95,13 +95,20 @@ def unavailable() -> str | None:
     return None
 
 
+def _users_path() -> str:
+    """PATH without Bazel's Java, which lacks the certificates that the machine's own trusts."""
+    tools = Path(os.environ["AETHERGRAPH_TOOLCHAIN"], "bin")
+    return os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != tools)
+
+
 def _fetch() -> None:
     _jars().parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=_jars().parent) as folder:
         Path(folder, "pom.xml").write_text(_POM)
         repository = Path(os.environ["AETHERGRAPH_CACHE"], "maven")
         places = f"-Dmaven.repo.local={repository}", "-DoutputDirectory=jars"
-        subprocess.run(["mvn", "-B", "-q", *places, _COPY_JARS], cwd=folder, check=True)
+        command = ["mvn", "-B", "-q", *places, _COPY_JARS]
+        subprocess.run(command, cwd=folder, env=os.environ | {"PATH": _users_path()}, check=True)
         Path(folder, "jars").rename(_jars())
 
 
