@@ -166,3 +166,9 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") and "GPU" not in str(report.longrepr):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    """Makes the test's own folder the current one."""
+    monkeypatch.chdir(tmp_path)

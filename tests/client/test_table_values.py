@@ -7,10 +7,7 @@ from support.tables import by_id, contents, edges_of, items, rates, read
 
 import aethergraph as ag
 
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.mark.parametrize(

@@ -35,10 +35,7 @@ time = "timestamp"
 attributes = ["tag"]
 """
 
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def test_movielens_is_what_pandas_finds(public_data, tmp_path, host):
