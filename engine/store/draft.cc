@@ -228,7 +228,7 @@ void Draft::Publish(EpochClock<Snapshot>& clock) {
   }
   clock.Publish(state_.epoch_, std::make_unique<const Snapshot>(state_));
   // A pin from before a checkpoint sees none of this draft's memory.
-  Reclaim(clock.Oldest([&](const Snapshot& pinned) {
+  Reclaim(clock.Readable([&](const Snapshot& pinned) {
     return pinned.arena_ == state_.arena_;
   }),
           clock.Oldest([](const Snapshot&) { return true; }));
@@ -257,9 +257,11 @@ void Draft::Retire() {
   }
 }
 
-void Draft::Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft) {
-  state_.arena_->Advance(state_.epoch_, oldest);
-  state_.out_arena_->Advance(state_.epoch_, oldest);
+void Draft::Reclaim(std::span<const uint64_t> readable,
+                    uint64_t oldest_of_any_draft) {
+  const uint64_t oldest = readable.front();
+  state_.arena_->Advance(state_.epoch_, oldest, readable);
+  state_.out_arena_->Advance(state_.epoch_, oldest, readable);
   for (const auto& [type, columns] : state_.columns_) {
     for (const auto& column : columns) {
       FeatureTable& table = *column.table;

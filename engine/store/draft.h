@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -47,7 +48,7 @@ class Draft {
   void NoteCarried();
 
   // Reuses the memory of replaced versions, in a draft that has no readers yet.
-  void Reclaim() { Reclaim(state_.epoch_, state_.epoch_); }
+  void Reclaim() { Reclaim({&state_.epoch_, 1}, state_.epoch_); }
 
   // Takes over the journal and the resident tables of the draft that this one
   // replaces, which is at the same epoch, so that their slots never move.
@@ -84,9 +85,11 @@ class Draft {
   // Lets an edge type adapt to the attribute that it has just gained, if that
   // is its first or its times.
   absl::Status AdaptEdges(TypeId type, bool had_attributes);
-  // Reuses memory that no reader from the epoch `oldest` on can see. Readers of
-  // earlier drafts share the resident tables, so those go by the second epoch.
-  void Reclaim(uint64_t oldest, uint64_t oldest_of_any_draft);
+  // Reuses memory that no reader of the `readable` epochs, which ascend, can
+  // see. Readers of earlier drafts share the resident tables, so those go by
+  // the second argument.
+  void Reclaim(std::span<const uint64_t> readable,
+               uint64_t oldest_of_any_draft);
 
   Snapshot state_;
   Residents residents_;

@@ -1,5 +1,5 @@
-// Publishes an immutable value for each epoch, and tracks the oldest epoch that
-// a reader still has pinned, so that the writer knows which memory it may
+// Publishes an immutable value for each epoch, and tracks the epochs that
+// readers still have pinned, so that the writer knows which memory it may
 // reuse.
 //
 // Any thread may call Pin, which takes no lock and never delays the writer.
@@ -102,6 +102,15 @@ class EpochClock {
                 in_use_,
                 [&](const Record* record) { return matters(*record->value); }))
         ->epoch;
+  }
+
+  // Returns all such epochs, oldest first. An epoch may be repeated.
+  std::vector<uint64_t> Readable(const auto& matters) const {
+    std::vector<uint64_t> epochs;
+    for (const Record* record : in_use_) {
+      if (matters(*record->value)) epochs.push_back(record->epoch);
+    }
+    return epochs;
   }
 
  private:

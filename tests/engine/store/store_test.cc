@@ -177,6 +177,23 @@ TEST(StoreTest, MemoryIsHeldBehindAPinAndReusedAfterIt) {
   EXPECT_EQ(churn(50), steady);
 }
 
+TEST(StoreTest, APinDoesNotHoldTheEdgesThatComeAndGoAfterIt) {
+  const auto store = Must(Store::InMemory({RandomGraph(5000, 0, 8)}));
+  Random random(1);
+  const auto churn = [&](int rounds) {
+    for (int i = 0; i < rounds; ++i) {
+      const Array src = Int64s(RandomIds(1000, 5000, random));
+      const Array dst = Int64s(RandomIds(1000, 5000, random));
+      CHECK_OK(store->Write({{InsertEdges{0, src, dst}}}));
+      CHECK_OK(store->Write({{DeleteEdges{0, src, dst}}}));
+    }
+    return store->Pin()->bytes();
+  };
+  const PinnedSnapshot pin = store->Pin();
+  const uint64_t held = churn(50);
+  EXPECT_EQ(churn(100), held);
+}
+
 // Write k moves every node's one in-edge to come from k % kNodeCount, and fills
 // every row with k, so a batch shows one k throughout or is wrong.
 TEST(StoreTest, ReadersSeeWholeTransactionsWhileWritesAndCheckpointsGoOn) {

@@ -93,6 +93,17 @@ TEST_F(EpochClockTest, OldestSkipsValuesThatDoNotMatter) {
             1);
 }
 
+TEST_F(EpochClockTest, ListsThePinnedEpochsThatMatterAndTheNewest) {
+  Publish(0);
+  const Pinned ignored = clock_.Pin();
+  Publish(1);
+  const Pinned counted = clock_.Pin();
+  Publish(2);
+  Publish(3);
+  EXPECT_EQ(clock_.Readable([](const Value& value) { return value.epoch > 0; }),
+            (Epochs{1, 3}));
+}
+
 TEST_F(EpochClockTest, PinsHoldWhileTheWriterPublishes) {
   constexpr int kReaders = 3;
   std::atomic<uint64_t> oldest = 0;  // The writer's last result of Oldest.
