@@ -130,6 +130,8 @@ absl::StatusOr<std::shared_ptr<const RowReader>> FeatureDisk::Open(
     const std::filesystem::path& path, uint64_t offset, const Array& column,
     uint64_t all_bytes, uint64_t stride) {
   absl::StatusOr<DirectFile> file = OpenFile(path);
+  // A checkpoint may have just deleted the file, which is no fault of the disk.
+  if (absl::IsNotFound(file.status())) return file.status();
   if (!file.ok()) {
     const MutexLock lock(ForkSafeMutex<FeatureDisk>());
     return unavailable_ = file.status();

@@ -127,6 +127,11 @@ absl::StatusOr<TextBlock> TextBlocks::Read() {
             "this is a zip archive, as .xlsx, .npz and .pt files are; unpack "
             "it, or save the table as CSV");
       }
+      if (line_ == 1 && text.starts_with("ARROW1")) {
+        return Invalid(
+            "this is an Arrow or Feather file; save the table as Parquet or "
+            "CSV");
+      }
       line_ += CountChar({text.data(), zero}, '\n');
       return Invalid(
           "this is not UTF-8 text: it may be UTF-16, an array, or compressed "

@@ -140,6 +140,14 @@ TEST_F(FeatureDiskTest, ThreadsShareRingsWhenNoMoreCanBeMade) {
   }
 }
 
+TEST_F(FeatureDiskTest, ADeletedFileDoesNotMakeTheDiskUnavailable) {
+  const Array column = Open(10, 300, {});
+  std::filesystem::remove(path_);
+  EXPECT_THAT(options_.disk->Open(path_, 0, column, column.data.size()),
+              Fails(StatusCode::kNotFound, "No such file"));
+  EXPECT_OK(options_.disk->unavailable());
+}
+
 TEST_F(FeatureDiskTest, AnIoErrorReachesTheCaller) {
   const DirectFile unreadable = {
       Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT, 0600)), 512};

@@ -184,6 +184,8 @@ TEST_F(ListTest, ABadLineIsNamedWithItsCause) {
       Read("%%MatrixMarket matrix\n3 3 1\n1 2\n", {.format = Format::kEdges}),
       invalid("Matrix Market"));
   EXPECT_THAT(Read(FromHex("fffe 3000 2000 3100")), invalid("UTF-16"));
+  EXPECT_THAT(Read(FromHex("504b 0304 1400")), invalid("zip archive"));
+  EXPECT_THAT(Read(FromHex("4152 524f 5731 0000")), invalid("Feather"));
   EXPECT_THAT(Read("0 1\n0 2\n", {.num_nodes = 2}),
               Fails(StatusCode::kOutOfRange, "line 2"));
 }
