@@ -161,11 +161,13 @@ ShardedSnapshots::Pinned ShardedSnapshots::Pin(
     const std::optional<std::string>& tag, Cancelled cancelled) {
   const bool follow = shards_->has_copies();
   if (!follow && !tag) return OfReadOnlyShards(cancelled);
-  // A daemon may have passed the epoch, and a shard may be yet to hear of a
-  // tag.
+  // A shard may have passed the epoch, as one does that lags and is then filled
+  // anew. It may also be yet to hear of a tag, but that takes only moments.
   constexpr int kLeastTries = 3;
+  const absl::Duration patience =
+      tag ? absl::Seconds(follow ? 5 : 0) : absl::InfiniteDuration();
   const absl::Time give_up =
-      absl::Now() + std::min(shards_->timeout(), absl::Seconds(follow ? 5 : 0));
+      absl::Now() + std::min(shards_->timeout(), patience);
   for (int tries = 1;; ++tries) {
     auto snapshot =
         std::make_shared<ShardedSnapshot>(shards_, tag, Leases::kOnEach);
@@ -180,6 +182,11 @@ ShardedSnapshots::Pinned ShardedSnapshots::Pin(
         (tries < kLeastTries || absl::Now() < give_up)) {
       AG_RETURN_IF_ERROR(Pause(cancelled));
       continue;
+    }
+    if (absl::IsNotFound(status) && !tag) {
+      return absl::UnavailableError(
+          absl::StrCat("the shards are too far apart to hold one epoch: ",
+                       status.message()));
     }
     AG_RETURN_IF_ERROR(status);
     AG_RETURN_IF_ERROR(snapshot->FetchDescription(cancelled));

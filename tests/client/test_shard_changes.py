@@ -129,6 +129,28 @@ def test_a_gather_that_comes_too_late_for_its_epoch_is_made_afresh(shards, stamp
     timer.join()
 
 
+def test_a_snapshot_waits_for_shards_that_keep_passing_its_epoch(shards, stamped):
+    daemons = shards.following(stamped, 4)
+    graph, writer = connect(*daemons), connect(stamped)
+    for daemon in daemons[1:]:
+        kill(daemon)
+
+    def come_back():
+        """Each is filled anew, at an epoch after the one that the snapshot is waiting for."""
+        for index in 1, 2, 3:
+            time.sleep(1.8)
+            stamp(writer, index)
+            flags = f"--shard={index}/4", f"--follow={stamped.address}", *same_port(daemons[index])
+            shards.start(shards.new_path(), *flags)
+
+    (thread := threading.Thread(target=come_back)).start()
+    try:
+        with graph.snapshot() as snapshot:
+            assert stamps_of(loader(snapshot)) == {3}
+    finally:
+        thread.join()
+
+
 def test_inference_and_embeddings_write_through_the_primary(shards):
     whole = varied_graph()
     primary = shards.start(shards.save(whole))
