@@ -1,4 +1,4 @@
-# Build it in the unpacked server tarball: docker build -t aethergraph:0.1.0 -f deploy/Dockerfile .
+# Build it in the unpacked server tarball: docker build -t aethergraph:0.2.0 -f deploy/Dockerfile .
 ARG BASE=debian:12-slim
 FROM $BASE
 
