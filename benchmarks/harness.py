@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import platform
 import re
 import statistics
 import subprocess
@@ -85,7 +86,8 @@ def report(title: str, ratios: Sequence[float], target: str, detail: str) -> Non
 
 def hardware() -> str:
     cpu = Path("/proc/cpuinfo").read_text()
-    model = re.findall(r"model name\s*: (.*)", cpu)[0]
+    # Arm's processors give no name.
+    model = next(iter(re.findall(r"model name\s*: (.*)", cpu)), platform.machine())
     vectors = "AVX-512" if " avx512f" in cpu else "AVX2" if " avx2" in cpu else "no AVX2"
     return f"{model}, {os.cpu_count()} cores, {vectors}, {psutil.virtual_memory().total >> 30} GiB"
 
