@@ -5,6 +5,7 @@ Each job is a generator, which sets up for a multiple of its usual size and yiel
 
 import contextlib
 import multiprocessing
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,9 +21,12 @@ from torch_geometric.nn import GraphSAGE
 import aethergraph as ag
 from aethergraph.pytorch import (
     ClusterData,
+    Embedding,
+    GraphSAINTRandomWalkSampler,
     HGTLoader,
     LinkNeighborLoader,
     NeighborLoader,
+    ShaDowKHopSampler,
     infer,
 )
 
@@ -112,6 +116,51 @@ def from_tables(run: Run, times: int) -> Job:
     description = tables.make_tables(run.workload.scale * times / 10) / "graph.toml"
     with scratch(run) as folder:
         yield partial(ag.convert, description, folder / "graph", memory="1G")
+
+
+def from_sqlite(run: Run, times: int) -> Job:
+    """Converts a database of a million sales, and a tenth as many customers."""
+    customers = int(1e5 * run.workload.scale) * times
+    with scratch(run) as folder:
+        with contextlib.closing(sqlite3.connect(folder / "shop.sqlite")) as database, database:
+            database.execute("CREATE TABLE customer (id INTEGER PRIMARY KEY, name TEXT)")
+            database.execute("CREATE TABLE sale (buyer REFERENCES customer, total REAL)")
+            names = enumerate(business.names(0, customers))
+            database.executemany("INSERT INTO customer VALUES (?, ?)", names)
+            buyers = enumerate(map(int, random.integers(customers, size=10 * customers)))
+            database.executemany("INSERT INTO sale (total, buyer) VALUES (?, ?)", buyers)
+        yield partial(ag.convert, folder / "shop.sqlite", folder / "graph", memory="1G")
+
+
+def tags(run: Run, times: int) -> Job:
+    """Inserts 100,000 edges beside 4 million, tags them, and lists the changed nodes."""
+    with scratch(run) as path:
+        stream(edges := int(4e6 * run.workload.scale) * times).save(path)
+        with ag.DynamicGraph.open(path) as graph:
+            src, dst = random.integers(graph.num_nodes, size=(2, edges // 40))
+
+            def work() -> None:
+                epoch = graph.current_epoch
+                graph.insert_edges(src, dst, np.full(len(src), edges))
+                graph.tag("run")
+                graph.changed_nodes(epoch)
+
+            yield work
+
+
+def replacing(run: Run, times: int) -> Job:
+    """Durably replaces 500,000 rows of 100 floats with q8 rows, and reads them in random order."""
+    count = int(5e5 * run.workload.scale) * times
+    rows, order = random.random((count, 100), np.float32), random.permutation(count)
+    with scratch(run) as path, ag.DynamicGraph.open(path) as graph:
+        graph.add_nodes(count)
+        graph.add_attribute("x", "q8", (100,))
+
+        def work() -> None:
+            graph.replace_attribute("x", rows, store="q8")
+            graph.get_features("x", order)
+
+        yield work
 
 
 def catching_up(run: Run, times: int) -> Job:
@@ -204,6 +253,33 @@ def negatives(run: Run, times: int) -> Job:
     yield whole_pass(loader)
 
 
+def shadow(run: Run, times: int) -> Job:
+    """Batches of 256 subgraphs, of two hops with 10 neighbors."""
+    graph, size = in_memory(run.workload), 256 * times
+    seeds = run.workload.seeds(8 * size)
+    yield whole_pass(ShaDowKHopSampler(graph, 2, 10, seeds, batch_size=size, attrs=[]))
+
+
+def saint(run: Run, times: int) -> Job:
+    """Batches of 3,000 walks of 2 steps."""
+    graph = in_memory(run.workload)
+    graph.random_walks([0], 1)
+    yield whole_pass(GraphSAINTRandomWalkSampler(graph, 3000 * times, 2, 8, attrs=[]))
+
+
+def embedding(run: Run, times: int) -> Job:
+    """8 steps that each train 20,000 of 400,000 vectors of 64 floats."""
+    graph = ag.DynamicGraph(count := int(4e5 * run.workload.scale) * times)
+    table, steps = Embedding(graph, "vector", 0.1, dim=64), torch.randint(count, (8, count // 20))
+
+    def work() -> None:
+        for ids in steps:
+            table(ids).sum().backward()
+            table.step()
+
+    yield work
+
+
 def inference(run: Run, times: int) -> Job:
     """Three layers of GraphSAGE for 49,000 nodes."""
     graph = in_memory(Workload(run.workload.scale * times / 50))
@@ -222,6 +298,9 @@ JOBS: dict[str, Callable[[Run, int], Job]] = {
     "Erasure": erasure,
     "Text": text,
     "Tables": from_tables,
+    "SQLite": from_sqlite,
+    "Tags": tags,
+    "Replacing with q8": replacing,
     "A follower": catching_up,
     "Four shards": partial(from_daemons, shards=4),
     "A feature cache": partial(from_daemons, shards=1, feature_cache="all"),
@@ -233,6 +312,9 @@ JOBS: dict[str, Callable[[Run, int], Job]] = {
     "Walks": walks,
     "Temporal neighbors": temporal_neighbors,
     "Negatives": negatives,
+    "ShaDow": shadow,
+    "GraphSAINT": saint,
+    "Embedding": embedding,
     "Inference": inference,
     "Clusters": clusters,
 }
