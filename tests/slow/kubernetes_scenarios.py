@@ -178,15 +178,16 @@ def test_a_rollout_restarts_one_member_at_a_time(release):
     assert time.monotonic() - start > 8, "the first had no time to get in sync"
 
 
-def test_the_first_release_upgrades_with_no_change(plane, tmp_path):
+def test_the_first_release_upgrades_with_no_change_but_the_image(plane, tmp_path):
+    same = {"image": {"tag": "same"}}  # By default, each chart names the image of its release.
     folder = CHART.relative_to(ROOT)
     output("git", "-C", ROOT, "archive", f"--output={tmp_path}/old.tar", FIRST_RELEASE, folder)
     output("tar", "--extract", "--file=old.tar", cwd=tmp_path)
     secrets = {"kafka": {"source": "kafka/edges", "configSecret": "a"}, "extraArgs": ["--queue=9"]}
     for values in EVERYTHING, SECURE | secrets, {"insecure": True, "readOnly": True, "replicas": 2}:
-        assert render(values) == render(values, tmp_path / folder)
+        assert render(values | same) == render(values | same, tmp_path / folder)
     release = Release(plane, "privileged")
-    release.install(PRIVILEGED, chart=tmp_path / folder)
+    release.install(PRIVILEGED | same, chart=tmp_path / folder)
     # With this flag, the values that are new since then have no defaults.
     release.install({}, "--reuse-values")
     assert release.get("statefulsets")["graph"]["metadata"]["generation"] == 1
