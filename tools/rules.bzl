@@ -95,7 +95,7 @@ def unit_test(name, deps, **kwargs):
     """The GoogleTest program made of NAME.cc."""
     _compile(
         native.cc_test,
-        deps + ["//tests/support:testing", "//tests/support:warm_abseil"],
+        deps + ["//tests/support:testing", "//tests/support:abseil_for_tsan"],
         name = name,
         srcs = [name + ".cc"],
         # Tests spell small structs by position.
