@@ -46,6 +46,12 @@ def stamps_of(batches):
     return seen
 
 
+def replace_shard(shards, primary, dead, label):
+    """Starts an empty shard at the address of one that was killed."""
+    flags = f"--shard={label}", f"--follow={primary.address}", *same_port(dead)
+    shards.start(shards.new_path(), *flags)
+
+
 def test_writes_go_to_the_primary_and_are_read_back_at_once(shards):
     primary = shards.start(shards.save(varied_graph()))
     graph, whole = connect(*shards.following(primary, 3), primary), connect(primary)
@@ -121,8 +127,7 @@ def test_a_gather_that_comes_too_late_for_its_epoch_is_made_afresh(shards, stamp
     def come_back():
         """It is filled anew, so it has only an epoch after the one that the read has named."""
         stamp(writer, 1)
-        flags = "--shard=1/2", f"--follow={stamped.address}", *same_port(far)
-        shards.start(shards.new_path(), *flags)
+        replace_shard(shards, stamped, far, "1/2")
 
     (timer := threading.Timer(0.3, come_back)).start()
     assert set(graph.get_features("x", [0, 1]).flat) == {1}
@@ -140,8 +145,7 @@ def test_a_snapshot_waits_for_shards_that_keep_passing_its_epoch(shards, stamped
         for index in 1, 2, 3:
             time.sleep(1.8)
             stamp(writer, index)
-            flags = f"--shard={index}/4", f"--follow={stamped.address}", *same_port(daemons[index])
-            shards.start(shards.new_path(), *flags)
+            replace_shard(shards, stamped, daemons[index], f"{index}/4")
 
     (thread := threading.Thread(target=come_back)).start()
     try:

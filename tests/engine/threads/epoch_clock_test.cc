@@ -82,26 +82,17 @@ TEST_F(EpochClockTest, KeepsOnlyPinnedValuesAndTheNewest) {
   EXPECT_EQ(Oldest(), 5);
 }
 
-TEST_F(EpochClockTest, OldestSkipsValuesThatDoNotMatter) {
-  Publish(0);
-  const Pinned ignored = clock_.Pin();
-  Publish(1);
-  const Pinned counted = clock_.Pin();
-  Publish(2);
-  EXPECT_EQ(Oldest(), 0);
-  EXPECT_EQ(clock_.Oldest([](const Value& value) { return value.epoch > 0; }),
-            1);
-}
-
-TEST_F(EpochClockTest, ListsThePinnedEpochsThatMatterAndTheNewest) {
+TEST_F(EpochClockTest, SkipsValuesThatDoNotMatter) {
   Publish(0);
   const Pinned ignored = clock_.Pin();
   Publish(1);
   const Pinned counted = clock_.Pin();
   Publish(2);
   Publish(3);
-  EXPECT_EQ(clock_.Readable([](const Value& value) { return value.epoch > 0; }),
-            (Epochs{1, 3}));
+  const auto matters = [](const Value& value) { return value.epoch > 0; };
+  EXPECT_EQ(Oldest(), 0);
+  EXPECT_EQ(clock_.Oldest(matters), 1);
+  EXPECT_EQ(clock_.Readable(matters), (Epochs{1, 3}));
 }
 
 TEST_F(EpochClockTest, PinsHoldWhileTheWriterPublishes) {
